@@ -1,0 +1,41 @@
+import type { Problem } from "../format/definition.js";
+
+/** Each reason for a refusal, with the HTTP status that it stands for. */
+export const ERROR_STATUSES = {
+  BAD_INPUT: 400,
+  INVALID_WORKFLOW: 400,
+  NODE_NOT_FAILED: 400,
+  PARENT_NOT_FINISHED: 400,
+  UNAUTHENTICATED: 401,
+  FORBIDDEN: 403,
+  NOT_FOUND: 404,
+  NOT_ABORTED: 409,
+  ALREADY_RESUMED: 409,
+  ALREADY_RETRIED: 409,
+  DEFINITION_CHANGED: 409,
+  RESTART_IN_PROGRESS: 409,
+  NOT_WAITING: 409,
+  TOO_LARGE: 413,
+  LIMIT_REACHED: 429,
+  UNAVAILABLE: 503,
+} as const;
+export type ErrorCode = keyof typeof ERROR_STATUSES;
+
+/** A refusal, the same in process and over the network. Its message is a sentence for a person. */
+export class MillraceError extends Error {
+  override readonly name: string = "MillraceError";
+  readonly code: ErrorCode;
+  readonly status: number;
+  readonly problems: readonly Problem[];
+
+  constructor(
+    code: ErrorCode,
+    message: string,
+    details: ErrorOptions & { problems?: readonly Problem[] } = {},
+  ) {
+    super(message, details);
+    this.code = code;
+    this.status = ERROR_STATUSES[code];
+    this.problems = details.problems ?? [];
+  }
+}

@@ -1,0 +1,32 @@
+import type { Json } from "../format/json.js";
+import type { DateTime, ExecutionStatus, Failure, Message, NodeStatus } from "./model.js";
+
+/** What each kind of event says of a node. */
+export interface NodeEventFields {
+  NodeStarted: Record<never, never>;
+  NodeEnded: { nodeStatus: NodeStatus; error: Failure | null };
+  MessageEmitted: { message: Message };
+  ProgressReported: { messageId: string; data: Json };
+  /** `retryAt` is null when the message is out of attempts. */
+  AttemptFailed: { messageId: string; attempt: number; failure: Failure; retryAt: DateTime | null };
+  WaitOpened: { waitId: string; name: string; expiresAt: DateTime | null };
+  SignalTaken: { waitId: string; name: string; decision: string; data: Json; by: string | null };
+  WaitTimedOut: { waitId: string; name: string };
+  SignalExpired: { name: string };
+  ChildStarted: { childId: string };
+  IterationEnded: { messageId: string; iteration: number };
+}
+
+export type NodeEvent<NodeId extends string = string> = {
+  [Type in keyof NodeEventFields]: Readonly<{ type: Type; nodeId: NodeId } & NodeEventFields[Type]>;
+}[keyof NodeEventFields];
+
+/** Every execution's events begin with `ExecutionCreated` and finish with `ExecutionEnded`. */
+export type ExecutionEvent<NodeId extends string = string> = {
+  readonly cursor: string;
+  readonly at: DateTime;
+} & (
+  | { readonly type: "ExecutionCreated" }
+  | NodeEvent<NodeId>
+  | { readonly type: "ExecutionEnded"; readonly status: ExecutionStatus; readonly error: Failure | null }
+);

@@ -1,0 +1,45 @@
+import type { Json, JsonObject } from "./json.js";
+
+/** A TypeScript function as it stands in the JSON. The name comes from workflow, revision and node. */
+export type FunctionReference = { readonly $fn: string };
+
+export interface NodeDefinition {
+  readonly nodeId: string;
+  readonly type: string;
+  readonly config?: JsonObject;
+}
+
+export interface EdgeDefinition {
+  readonly source: string;
+  readonly target: string;
+  readonly sourcePort?: string;
+}
+
+export interface Schedule {
+  readonly cron: string;
+  readonly timeZone?: string;
+  readonly input?: Json;
+}
+
+/** A workflow as JSON: what the builder compiles to, and what can be written by hand. */
+export interface WorkflowDefinition {
+  readonly workflowId: string;
+  readonly description?: string;
+  readonly revision?: number;
+  readonly autoResume?: boolean;
+  /** Limit on an execution from its start; it ends `TIMED_OUT`. */
+  readonly deadlineMs?: number;
+  /** At most `limit` executions at once for each value of `key`, which reads the input as `payload`. */
+  readonly concurrency?: { readonly limit: number; readonly key?: string | FunctionReference };
+  readonly schedules?: readonly Schedule[];
+  readonly nodes: readonly NodeDefinition[];
+  readonly edges: readonly EdgeDefinition[];
+}
+
+/** One thing that is wrong with a workflow or with input. */
+export interface Problem {
+  readonly message: string;
+  readonly nodeId?: string | null;
+  /** The option or field at fault, such as `config.engine.retry` or `orders[3].sku`. */
+  readonly path?: string | null;
+}

@@ -1,0 +1,18 @@
+export type Json = null | boolean | number | string | readonly Json[] | JsonObject;
+
+export interface JsonObject {
+  readonly [key: string]: Json;
+}
+
+/** A JSON value as `JSON.stringify` writes it: one line, with no control character or lone surrogate. */
+export type JsonText = string & { readonly __brand: "JsonText" };
+
+/** Gives a fresh copy each time, so no reader can alter what another sees. */
+export function parseJson(text: JsonText): Json {
+  return JSON.parse(text);
+}
+
+/** For values that are known to be JSON. What a user's function returned goes through `encodePayload`. */
+export function stringifyJson(value: Json): JsonText {
+  return JSON.stringify(value) as JsonText;
+}

@@ -1,0 +1,134 @@
+import type { ExecutionEvent } from "../../sdk/client/events.js";
+import type {
+  ExecutionFilter,
+  ExecutionSummary,
+  Limits,
+  Message,
+  NodeRun,
+  Page,
+  PageRequest,
+  SignalReceipt,
+  WaitSummary,
+} from "../../sdk/client/model.js";
+import type { Problem, WorkflowDefinition } from "../../sdk/format/definition.js";
+import type { Json, JsonObject } from "../../sdk/format/json.js";
+import type { Workflow } from "../../sdk/format/workflow.js";
+
+/** One version of a workflow, as stored. */
+export interface DeployedWorkflow {
+  readonly id: string;
+  readonly namespace: string;
+  readonly version: string;
+  readonly definition: WorkflowDefinition;
+  /** JSON Schema of what callers send: `{}` for a schema that gives none, null or absent for no schema. */
+  readonly inputSchema: JsonObject | null;
+  readonly signalSchemas: Readonly<Record<string, JsonObject>>;
+}
+
+export interface StartRequest {
+  readonly workflowId: string;
+  readonly namespace?: string;
+  readonly input?: unknown;
+  readonly idempotencyKey?: string;
+  readonly priority?: number;
+  /** Metadata for the first message. */
+  readonly metadata?: JsonObject;
+}
+
+export interface SignalRequest {
+  readonly executionId: string;
+  readonly name: string;
+  readonly nodeId?: string;
+  readonly decision?: string;
+  readonly data?: unknown;
+  readonly waitId?: string;
+  readonly idempotencyKey?: string;
+  /** Who sent it; becomes the metadata `signal.by`. */
+  readonly by?: string;
+}
+
+export interface ExecutionQuery extends ExecutionFilter {
+  /** Confines the answer to these namespaces. */
+  readonly within?: readonly string[];
+  readonly parentId?: string;
+}
+
+export interface WaitQuery {
+  readonly namespace?: string;
+  readonly within?: readonly string[];
+}
+
+/** A node's checkpoint or, without `nodeId`, the execution's results. */
+export interface OutputQuery {
+  readonly executionId: string;
+  readonly nodeId?: string;
+}
+
+/** Reads by id are batched: any number made in one tick cost one statement. */
+export interface Queries {
+  /** The current version of each. */
+  workflows(namespace?: string): Promise<DeployedWorkflow[]>;
+  workflow(id: string, namespace?: string, version?: string): Promise<DeployedWorkflow | null>;
+  /** Takes a workflow or a bundle. */
+  validate(definition: unknown, namespace?: string): Promise<Problem[]>;
+  execution(id: string): Promise<ExecutionSummary | null>;
+  /** Newest first. */
+  executions(query: ExecutionQuery, page?: PageRequest): Promise<Page<ExecutionSummary>>;
+  countExecutions(query: ExecutionQuery): Promise<number>;
+  input(executionId: string): Promise<Json>;
+  nodes(executionId: string): Promise<NodeRun[]>;
+  /** A message's `payload` is parsed when it is first read. */
+  output(query: OutputQuery, page?: PageRequest): Promise<Page<Message>>;
+  countOutput(query: OutputQuery): Promise<number>;
+  /** The events so far, of one node if `nodeId` is given. */
+  history(query: OutputQuery, page?: PageRequest): Promise<Page<ExecutionEvent>>;
+  waits(executionId: string): Promise<WaitSummary[]>;
+  /** Oldest first. */
+  approvals(query: WaitQuery, page?: PageRequest): Promise<Page<WaitSummary>>;
+  countApprovals(query: WaitQuery): Promise<number>;
+  heldMessage(wait: WaitSummary): Promise<Message>;
+  blockedBy(executionId: string): Promise<string | null>;
+  limits(): Promise<Limits>;
+}
+
+/** Each resolves once what it did is on disk, or throws a `MillraceError` and changes nothing. */
+export interface Commands {
+  /** Takes a workflow or a bundle, and gives what it held, in order. */
+  deploy(definition: unknown, namespace?: string): Promise<DeployedWorkflow[]>;
+  /** Gives this server the workflows' code and makes them current. Code loaded earlier stays, unless replaced. */
+  load(workflows: readonly Workflow[]): Promise<void>;
+  start(request: StartRequest): Promise<ExecutionSummary>;
+  restart(executionId: string, fromNodeId?: string): Promise<ExecutionSummary>;
+  retryNode(executionId: string, nodeId: string): Promise<ExecutionSummary>;
+  resume(executionId: string, onStartedVersion?: boolean): Promise<ExecutionSummary>;
+  signal(request: SignalRequest): Promise<SignalReceipt>;
+  cancel(executionId: string): Promise<ExecutionSummary>;
+  /** Null lifts a limit; one that is left out stays as it is. */
+  setLimits(limits: Partial<Limits>): Promise<Limits>;
+}
+
+/**
+ * Streams read from the database as they are pulled, so a slow reader buffers nothing and holds up nothing.
+ * `signal` ends one quietly, even in the middle of a `next()`. Closing the engine fails it with `UNAVAILABLE`.
+ */
+export interface Subscriptions {
+  /** The execution now and after each change to it or its nodes, until it ends. */
+  watchExecution(id: string, signal?: AbortSignal): AsyncGenerator<ExecutionSummary, void>;
+  events(executionId: string, after?: string, signal?: AbortSignal): AsyncGenerator<ExecutionEvent, void>;
+  /** Executions as they start or change status, from the first `next()` on. */
+  watchExecutions(query: ExecutionQuery, signal?: AbortSignal): AsyncGenerator<ExecutionSummary, void>;
+  /** The first page of open waits, now and after each change. */
+  watchApprovals(
+    query: WaitQuery,
+    first?: number,
+    signal?: AbortSignal,
+  ): AsyncGenerator<Page<WaitSummary>, void>;
+  /** The execution once it has ended, or as it is when `signal` fires. */
+  awaitEnd(id: string, signal?: AbortSignal): Promise<ExecutionSummary>;
+}
+
+/** Everything that an engine does, by id and untyped. The GraphQL API and the typed handles are built on it. */
+export interface Operations extends Queries, Commands, Subscriptions {
+  /** Calls `listener` whenever the set of current workflows changes. Returns the way to stop. */
+  onWorkflowsChange(listener: () => void): () => void;
+}

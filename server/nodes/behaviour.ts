@@ -1,0 +1,130 @@
+import type { Failure } from "../../sdk/client/model.js";
+import type { Json, JsonText } from "../../sdk/format/json.js";
+import type { PlanNode } from "../../sdk/format/plan.js";
+import type { WorkflowFunction } from "../../sdk/format/workflow.js";
+import type { Emission, Message } from "./message.js";
+
+/** The part of pino's interface that Millrace uses. */
+export type Logger = Record<"debug" | "info" | "warn" | "error", (fields: object, message: string) => void>;
+
+/** What a node type is given, once for each node of a workflow version, to make its behaviour. */
+export interface Setting {
+  readonly node: PlanNode;
+  readonly functions: ReadonlyMap<string, WorkflowFunction>;
+  readonly allowCommands: readonly string[];
+  readonly maxMessageBytes: number;
+  readonly logger: Logger;
+}
+
+export type SignalPause = {
+  readonly name: string;
+  readonly expiresAt: number | null;
+};
+
+export type ChildPause = {
+  readonly workflowId: string;
+  /** The engine wraps and checks it, as the child's input schema requires. */
+  readonly input: JsonText;
+  readonly expiresAt: number | null;
+};
+
+/**
+ * Asks to be called again with the same message: after a time, a signal or a child, or with none of them as
+ * soon as this is on disk. A pause outlives the process.
+ */
+export interface Pause {
+  readonly until?: number;
+  readonly signal?: SignalPause;
+  readonly child?: ChildPause;
+  /** Comes back as `task.state`, also after a failed attempt. */
+  readonly state?: Json;
+  /** Output that goes out now, with the pause or not at all. Needs `concurrency` 1. */
+  readonly emit?: readonly Emission[];
+}
+
+/** What ended a pause. After a failed attempt there is no answer, so the handler asks again. */
+export type Answer =
+  | { readonly kind: "time" }
+  | { readonly kind: "signal"; readonly decision: string; readonly data: Json; readonly by: string | null }
+  | { readonly kind: "child"; readonly executionId: string; readonly results: readonly JsonText[] }
+  /** The child failed, was cancelled, or could not be started. */
+  | { readonly kind: "childFailed"; readonly executionId: string | null; readonly failure: Failure }
+  /** `expiresAt` came first. A child has then been cancelled. */
+  | { readonly kind: "expired" };
+
+/** One call of a handler. */
+export interface Task {
+  readonly executionId: string;
+  /** The execution's input. */
+  readonly input: JsonText;
+  /** Unique to the delivery, and the same in every attempt, resume and retry. Safe in a header. */
+  readonly key: string;
+  readonly attempt: number;
+  /** When the message reached the node, which may be long before its turn. */
+  readonly arrivedAt: number;
+  readonly state: Json | undefined;
+  readonly answer: Answer | undefined;
+  now(): number;
+  /** Made on first use, since most attempts never look at it. */
+  abortSignal(): AbortSignal;
+  progress(data: unknown): void;
+  /** Records an `IterationEnded` event with this call's outcome. */
+  endIteration(iteration: number): void;
+}
+
+export type Outcome = readonly Emission[] | Pause;
+
+/**
+ * Takes each message by itself. A trigger gets one message, which holds the execution's input; a terminal's
+ * output is the results. To fail, throw: an error whose `retryable` is false is not tried again, and one whose
+ * `escalates` is true fails the execution whatever the policy.
+ */
+export interface Handler {
+  readonly kind: "handler";
+  /** Whether a call may touch the outside world. If not, it must be synchronous, and it runs ahead of commits. */
+  readonly effects: boolean;
+  /** How many messages it holds at once, paused ones included. */
+  readonly concurrency: number;
+  /** Set if it waits for a signal, so that a sender can be answered while the execution is parked. */
+  readonly signal?: {
+    readonly name: string;
+    readonly decisions: readonly string[] | null;
+    /** How long an early signal is kept; null for as long as the execution lives. */
+    readonly keepMs: number | null;
+  };
+  handle(message: Message, task: Task): Outcome | Promise<Outcome>;
+  /** Gets any failure of `handle`, a time-out included, before the node's policy does. May throw. */
+  recover?(error: unknown, message: Message, task: Task): Outcome;
+}
+
+/** What a collector works with. All that it does in one call is recorded together. */
+export interface Collection {
+  /** What it holds, in the order added. It outlives the process, unless the collector `waitsForEnd`. */
+  readonly held: ReadonlyMap<string, Json>;
+  hold(key: string, value: Json): void;
+  release(key: string): void;
+  emit(message: Message): void;
+  /** Applies the node's `onError`. Throws if that fails the node, so release what it concerns afterwards. */
+  fail(message: Message, error: Error): void;
+  /** Whether the link at this place in `node.inputs` has ended and given all its messages. */
+  hasEnded(input: number): boolean;
+  now(): number;
+}
+
+/** Combines messages. Synchronous and free of side effects; `open` is called once in each life of an execution. */
+export interface Collector {
+  readonly kind: "collector";
+  /** It is given nothing until every parent has ended, and then everything, so it needs no durable state. */
+  readonly waitsForEnd: boolean;
+  open(collection: Collection): {
+    /** `input` is the link's place in `node.inputs`; `position` is unique to the delivery. */
+    take(message: Message, input: number, position: number): void;
+    /** Called after each input ends. If a parent's failure fails this node too, it is not called for that one. */
+    inputEnded(): void;
+    /** The time at which it wants `ring` called. Asked after each burst of calls. */
+    alarm?(): number | undefined;
+    ring?(): void;
+  };
+}
+
+export type Behaviour = Handler | Collector;

@@ -1,0 +1,12 @@
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+  // Tests and examples import the package by its public names; this points those at the source.
+  ssr: { resolve: { conditions: ["millrace-source", "node"] } },
+  test: {
+    include: ["test/**/*.test.{ts,tsx}", "examples/**/*.test.ts"],
+    globalSetup: ["test/support/global-setup.ts"],
+    testTimeout: 60_000,
+    hookTimeout: 120_000,
+  },
+});
