@@ -1,0 +1,32 @@
+import type { JsonObject } from "../format/json.js";
+
+/** The second argument of every function in a workflow. `Metadata` is what the nodes upstream are known to add. */
+export interface MessageContext<Input = unknown, Metadata = unknown> {
+  readonly executionId: string;
+  readonly messageId: string;
+  readonly metadata: Metadata & JsonObject;
+  /** The input that the execution was started with. */
+  readonly input: Input;
+  /** Inside a split: the item's place, from 1. */
+  readonly sequenceNumber: number | undefined;
+  /** Inside a split: how many items it has. */
+  readonly sequenceSize: number | undefined;
+}
+
+export interface StepContext<Input = unknown, Metadata = unknown> extends MessageContext<Input, Metadata> {
+  /** Unique to this piece of work, and the same in every attempt, resume and retry. Pass it to what you call. */
+  readonly idempotencyKey: string;
+  /** Counts from 1. */
+  readonly attempt: number;
+  /** Fires when the attempt times out or the execution is cancelled. */
+  readonly abortSignal: AbortSignal;
+  /** Sends `data` to subscribers as an event, and resets any idle limit. */
+  progress(data: unknown): void;
+}
+
+/** What a loop's `until` gets beside the latest result. */
+export interface LoopContext<Input = unknown, Metadata = unknown> extends MessageContext<Input, Metadata> {
+  /** Iterations done so far. */
+  readonly iterationCount: number;
+  readonly elapsedTimeMs: number;
+}
