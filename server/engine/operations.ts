@@ -1,3 +1,4 @@
+import type { DeployedWorkflow, OutputQuery, SignalRequest, StartRequest } from "../../sdk/client/backend.js";
 import type { ExecutionEvent } from "../../sdk/client/events.js";
 import type {
   ExecutionFilter,
@@ -10,42 +11,11 @@ import type {
   SignalReceipt,
   WaitSummary,
 } from "../../sdk/client/model.js";
-import type { Problem, WorkflowDefinition } from "../../sdk/format/definition.js";
-import type { Json, JsonObject } from "../../sdk/format/json.js";
+import type { Problem } from "../../sdk/format/definition.js";
+import type { Json } from "../../sdk/format/json.js";
 import type { Workflow } from "../../sdk/format/workflow.js";
 
-/** One version of a workflow, as stored. */
-export interface DeployedWorkflow {
-  readonly id: string;
-  readonly namespace: string;
-  readonly version: string;
-  readonly definition: WorkflowDefinition;
-  /** JSON Schema of what callers send: `{}` for a schema that gives none, null or absent for no schema. */
-  readonly inputSchema: JsonObject | null;
-  readonly signalSchemas: Readonly<Record<string, JsonObject>>;
-}
-
-export interface StartRequest {
-  readonly workflowId: string;
-  readonly namespace?: string;
-  readonly input?: unknown;
-  readonly idempotencyKey?: string;
-  readonly priority?: number;
-  /** Metadata for the first message. */
-  readonly metadata?: JsonObject;
-}
-
-export interface SignalRequest {
-  readonly executionId: string;
-  readonly name: string;
-  readonly nodeId?: string;
-  readonly decision?: string;
-  readonly data?: unknown;
-  readonly waitId?: string;
-  readonly idempotencyKey?: string;
-  /** Who sent it; becomes the metadata `signal.by`. */
-  readonly by?: string;
-}
+export type { DeployedWorkflow, OutputQuery, SignalRequest, StartRequest };
 
 export interface ExecutionQuery extends ExecutionFilter {
   /** Confines the answer to these namespaces. */
@@ -56,12 +26,6 @@ export interface ExecutionQuery extends ExecutionFilter {
 export interface WaitQuery {
   readonly namespace?: string;
   readonly within?: readonly string[];
-}
-
-/** A node's checkpoint or, without `nodeId`, the execution's results. */
-export interface OutputQuery {
-  readonly executionId: string;
-  readonly nodeId?: string;
 }
 
 /** Reads by id are batched: any number made in one tick cost one statement. */

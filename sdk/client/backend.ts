@@ -1,0 +1,87 @@
+import type { WorkflowDefinition } from "../format/definition.js";
+import type { Json, JsonObject } from "../format/json.js";
+import type { ExecutionEvent } from "./events.js";
+import type {
+  ExecutionSummary,
+  Message,
+  NodeRun,
+  Page,
+  PageRequest,
+  SignalReceipt,
+  WaitSummary,
+} from "./model.js";
+
+/** One version of a workflow, as stored. */
+export interface DeployedWorkflow {
+  readonly id: string;
+  readonly namespace: string;
+  readonly version: string;
+  readonly definition: WorkflowDefinition;
+  /** JSON Schema of what callers send: `{}` for a schema that gives none, null or absent for no schema. */
+  readonly inputSchema: JsonObject | null;
+  readonly signalSchemas: Readonly<Record<string, JsonObject>>;
+}
+
+export interface StartRequest {
+  readonly workflowId: string;
+  readonly namespace?: string;
+  readonly input?: unknown;
+  readonly idempotencyKey?: string;
+  readonly priority?: number;
+  /** Metadata for the first message. */
+  readonly metadata?: JsonObject;
+}
+
+export interface SignalRequest {
+  readonly executionId: string;
+  readonly name: string;
+  readonly nodeId?: string;
+  readonly decision?: string;
+  readonly data?: unknown;
+  readonly waitId?: string;
+  readonly idempotencyKey?: string;
+  /**
+   * Marks the repeats of one call, which give the first receipt. Unlike `idempotencyKey` it says nothing of
+   * the sender's intent, so two calls in quick succession are still a double submit.
+   */
+  readonly requestId?: string;
+  /** Who sent it; becomes the metadata `signal.by`. */
+  readonly by?: string;
+}
+
+/** A node's checkpoint or, without `nodeId`, the execution's results. */
+export interface OutputQuery {
+  readonly executionId: string;
+  readonly nodeId?: string;
+}
+
+/** An execution, with whatever a backend that pays for each round trip sent ahead. The rest is asked for. */
+export interface ExecutionReport extends ExecutionSummary {
+  readonly nodes?: readonly NodeRun[];
+  readonly waits?: readonly WaitSummary[];
+  /** The first page. */
+  readonly results?: Page<Message>;
+}
+
+/** What an execution's handle runs on: the engine's own operations in process, or GraphQL from afar. */
+export interface Backend {
+  execution(id: string): Promise<ExecutionSummary | null>;
+  input(executionId: string): Promise<Json>;
+  nodes(executionId: string): Promise<NodeRun[]>;
+  waits(executionId: string): Promise<WaitSummary[]>;
+  blockedBy(executionId: string): Promise<string | null>;
+  output(query: OutputQuery, page?: PageRequest): Promise<Page<Message>>;
+  history(query: OutputQuery, page?: PageRequest): Promise<Page<ExecutionEvent>>;
+
+  signal(request: SignalRequest): Promise<SignalReceipt>;
+  restart(executionId: string, fromNodeId?: string): Promise<ExecutionSummary>;
+  retryNode(executionId: string, nodeId: string): Promise<ExecutionSummary>;
+  resume(executionId: string, onStartedVersion?: boolean): Promise<ExecutionSummary>;
+  cancel(executionId: string): Promise<ExecutionSummary>;
+
+  /** `signal` ends a stream quietly. */
+  watchExecution(id: string, signal?: AbortSignal): AsyncGenerator<ExecutionReport, void>;
+  events(executionId: string, after?: string, signal?: AbortSignal): AsyncGenerator<ExecutionEvent, void>;
+  /** Settles early, one way or the other, when `signal` fires. `withResults` says that they are read next. */
+  awaitEnd(id: string, signal?: AbortSignal, withResults?: boolean): Promise<ExecutionReport>;
+}

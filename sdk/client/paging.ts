@@ -1,0 +1,16 @@
+import type { Page, PageRequest } from "./model.js";
+
+const LARGEST_PAGE = 1000;
+
+/** Every item of a paged list, a page at a time as they are pulled. */
+export async function* paginate<Item>(
+  read: (page: PageRequest) => Promise<Page<Item>>,
+  firstPage?: Page<Item>,
+): AsyncGenerator<Item, void> {
+  let page = firstPage ?? (await read({ first: LARGEST_PAGE }));
+  for (;;) {
+    for (const edge of page.edges) yield edge.node;
+    if (!page.hasNextPage) return;
+    page = await read({ first: LARGEST_PAGE, after: page.edges.at(-1)?.cursor });
+  }
+}

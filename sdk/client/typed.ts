@@ -1,0 +1,49 @@
+import type { WorkflowTypes } from "../format/workflow.js";
+import type { ExecutionEvent } from "./events.js";
+import type { ExecutionSummary, Message, NodeRun, WaitSummary } from "./model.js";
+
+export type NodeId<Types extends WorkflowTypes> = keyof Types["nodes"] & string;
+export type SignalName<Types extends WorkflowTypes> = keyof Types["signals"] & string;
+
+export interface Wait<Types extends WorkflowTypes = WorkflowTypes> extends WaitSummary {
+  readonly nodeId: NodeId<Types>;
+  readonly name: SignalName<Types>;
+}
+
+/** An execution at one moment. */
+export interface ExecutionState<Types extends WorkflowTypes = WorkflowTypes> extends ExecutionSummary {
+  readonly nodes: readonly NodeRun<NodeId<Types>>[];
+  readonly waits: readonly Wait<Types>[];
+}
+
+/** An event of this workflow. Testing a `MessageEmitted`'s `nodeId` narrows its payload. */
+export type WorkflowEvent<Types extends WorkflowTypes = WorkflowTypes> =
+  | Exclude<ExecutionEvent<NodeId<Types>>, { type: "MessageEmitted" }>
+  | {
+      [Id in NodeId<Types>]: Omit<Extract<ExecutionEvent<Id>, { type: "MessageEmitted" }>, "message"> & {
+        readonly message: Message<Types["nodes"][Id]>;
+      };
+    }[NodeId<Types>];
+
+/** What a signal says. `data` is required where the signal's schema requires it. */
+export type Answer<Signal extends WorkflowTypes["signals"][string]> = {
+  /** `approve` unless given. */
+  readonly decision?: Signal["decision"];
+  /** A repeat with the same key gives the first receipt. */
+  readonly idempotencyKey?: string;
+} & (undefined extends Signal["data"]
+  ? { readonly data?: Signal["data"] }
+  : { readonly data: Signal["data"] });
+
+export type SignalOptions<Types extends WorkflowTypes, Name extends SignalName<Types>> = Answer<
+  Types["signals"][Name]
+> & {
+  /** Answers this open wait or nothing, so that a stale click cannot approve the next message. */
+  readonly waitId?: string;
+  /** Needed only when several nodes wait for this name. */
+  readonly nodeId?: NodeId<Types>;
+};
+
+/** A last parameter that may be left out when nothing in it is required. */
+export type OptionsParameter<Options> =
+  Record<never, never> extends Options ? [options?: Options] : [options: Options];
