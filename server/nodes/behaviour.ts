@@ -18,6 +18,8 @@ export interface Setting {
 
 export type SignalPause = {
   readonly name: string;
+  /** What the wait shows to whoever decides. In a loop it is not the message that reached the node. */
+  readonly message: Message;
   readonly expiresAt: number | null;
 };
 
