@@ -1,0 +1,31 @@
+import type { Json } from "./json.js";
+import { isMessageField, type Subject } from "./subject.js";
+import { fieldOf, isList } from "./values.js";
+
+/** `a.b[0]` and `a.b.0` are the same path. */
+export function splitPath(path: string): string[] {
+  return path.replaceAll(/\[(\d+)\]/g, ".$1").split(".");
+}
+
+/** Unlike an expression, a path never fails: it gives `undefined` wherever it leads to nothing. */
+export function readPath(root: Json | undefined, names: readonly string[]): Json | undefined {
+  let value = root;
+  for (const name of names)
+    value = isList(value) && /^\d+$/.test(name) ? value[Number(name)] : fieldOf(value, name);
+  return value;
+}
+
+/** Gives nothing unless the path starts at a field of the message. */
+export function compileMessagePath(path: string): ((message: Subject) => Json | undefined) | undefined {
+  const [field = "", ...names] = splitPath(path);
+  if (!isMessageField(field)) return undefined;
+  if (field !== "metadata" || names.length === 0) return (message) => readPath(message[field], names);
+  // A metadata key may hold dots, so the longest key that is there wins.
+  return ({ metadata }) => {
+    for (let length = names.length; length > 0; length--) {
+      const value = fieldOf(metadata, names.slice(0, length).join("."));
+      if (value !== undefined) return readPath(value, names.slice(length));
+    }
+    return undefined;
+  };
+}

@@ -1,0 +1,54 @@
+import type { Budget } from "./budget.js";
+import type { Json, JsonObject } from "./json.js";
+
+export const isList = Array.isArray as (value: unknown) => value is readonly Json[];
+
+export function isMap(value: Json | undefined): value is JsonObject {
+  return typeof value === "object" && value !== null && !isList(value);
+}
+
+/** Own data only: nothing that a value inherits can be read. */
+export function fieldOf(value: Json | undefined, name: string): Json | undefined {
+  if (isMap(value)) return Object.hasOwn(value, name) ? value[name] : undefined;
+  return name === "length" && (isList(value) || typeof value === "string") ? value.length : undefined;
+}
+
+export function kindOf(value: Json): string {
+  if (value === null) return "null";
+  if (typeof value === "string") return "text";
+  if (typeof value === "object") return isList(value) ? "a list" : "a map";
+  return `a ${typeof value}`;
+}
+
+/** A value as it stands inside longer text: nothing for null, and JSON for a list or map. */
+export function asText(value: Json | undefined): string {
+  if (value === undefined || value === null) return "";
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+/** What Java's `toString` gives. */
+export function javaText(value: Json, budget: Budget): string {
+  const write = (part: Json): string => {
+    if (isList(part)) return `[${part.map(write).join(", ")}]`;
+    if (!isMap(part)) return String(part);
+    const fields = Object.entries(part).map(([key, field]) => `${key}=${write(field)}`);
+    return `{${fields.join(", ")}}`;
+  };
+  budget.spendOnValue(value);
+  return write(value);
+}
+
+export function areEqual(left: Json, right: Json, budget: Budget): boolean {
+  budget.spendOnText(typeof left === "string" ? left.length : 0);
+  if (left === right) return true;
+  if (isList(left)) {
+    if (!isList(right) || left.length !== right.length) return false;
+    return left.every((item, index) => areEqual(item, right[index] as Json, budget));
+  }
+  if (!isMap(left) || !isMap(right)) return false;
+  const keys = budget.keysOf(left);
+  return (
+    keys.length === budget.keysOf(right).length &&
+    keys.every((key) => Object.hasOwn(right, key) && areEqual(left[key] as Json, right[key] as Json, budget))
+  );
+}
