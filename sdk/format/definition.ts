@@ -1,7 +1,11 @@
-import type { Json, JsonObject } from "./json.js";
+import { isRecord, type Json, type JsonObject } from "./json.js";
 
 /** A TypeScript function as it stands in the JSON. The name comes from workflow, revision and node. */
 export type FunctionReference = { readonly $fn: string };
+
+export function isFunctionReference(value: unknown): value is FunctionReference {
+  return isRecord(value) && typeof value.$fn === "string" && Object.keys(value).length === 1;
+}
 
 export interface NodeDefinition {
   readonly nodeId: string;

@@ -1,8 +1,6 @@
-export type Json = null | boolean | number | string | readonly Json[] | JsonObject;
+import type { Json } from "../expression/json.js";
 
-export interface JsonObject {
-  readonly [key: string]: Json;
-}
+export type { Json, JsonObject } from "../expression/json.js";
 
 /** A JSON value as `JSON.stringify` writes it: one line, with no control character or lone surrogate. */
 export type JsonText = string & { readonly __brand: "JsonText" };
@@ -15,4 +13,9 @@ export function parseJson(text: JsonText): Json {
 /** For values that are known to be JSON. What a user's function returned goes through `encodePayload`. */
 export function stringifyJson(value: Json): JsonText {
   return JSON.stringify(value) as JsonText;
+}
+
+/** Whether it is an object with fields, and no list. */
+export function isRecord(value: unknown): value is Readonly<Record<string, unknown>> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

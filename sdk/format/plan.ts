@@ -1,5 +1,10 @@
 import type { WorkflowDefinition } from "./definition.js";
 
+export const DEFAULT_PORT = "default";
+/** Where `onError: "ROUTE"` sends a message that is out of attempts. */
+export const ERROR_PORT = "error";
+/** As an edge's `sourcePort`: all but the ports that are set aside. */
+export const EVERY_PORT = "*";
 /** The port on which a SPLITTER tells its GATHER of each message that it split. Users never see it. */
 export const SPLIT_PORT = "$split";
 

@@ -1,5 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { WorkflowDefinition } from "./definition.js";
+import { isRecord } from "./json.js";
 
 export const DEFAULT_NAMESPACE = "default";
 
@@ -10,6 +11,8 @@ export interface WorkflowTypes {
   /** Each node's output, by node id. */
   readonly nodes: Readonly<Record<string, unknown>>;
   readonly signals: Readonly<Record<string, { readonly data: unknown; readonly decision: string }>>;
+  /** Each step's function, by node id, so that a test's replacement is typed. */
+  readonly steps?: unknown;
 }
 
 /** Called as `(payload, context)`. */
@@ -28,4 +31,44 @@ export interface Workflow<Types extends WorkflowTypes = WorkflowTypes> {
   readonly children: readonly Workflow[];
   /** Exists only for the type checker. */
   readonly "~types"?: Types;
+}
+
+/** Goes by shape, since a workflow file may import another copy of this package than the server did. */
+export function isWorkflow(value: unknown): value is Workflow {
+  return (
+    isRecord(value) &&
+    typeof value.id === "string" &&
+    isRecord(value.definition) &&
+    value.functions instanceof Map &&
+    Array.isArray(value.children)
+  );
+}
+
+export function workflowOf(definition: WorkflowDefinition, namespace: string = DEFAULT_NAMESPACE): Workflow {
+  return {
+    id: definition.workflowId,
+    namespace,
+    definition,
+    functions: new Map(),
+    signalSchemas: new Map(),
+    children: [],
+  };
+}
+
+/**
+ * The workflows with all their descendants, children first, each once for every namespace that needs it.
+ * Two different workflows that claim one id are both kept, for the caller to refuse or tell apart by revision.
+ */
+export function withChildren(workflows: readonly Workflow[]): Workflow[] {
+  const all: Workflow[] = [];
+  const placed = new Map<WorkflowDefinition, Set<string>>();
+  const place = (workflow: Workflow, namespace: string): void => {
+    const namespaces = placed.get(workflow.definition) ?? new Set();
+    if (namespaces.has(namespace)) return;
+    placed.set(workflow.definition, namespaces.add(namespace));
+    for (const child of workflow.children) place(child, namespace);
+    all.push(workflow.namespace === namespace ? workflow : { ...workflow, namespace });
+  };
+  for (const workflow of workflows) place(workflow, workflow.namespace);
+  return all;
 }

@@ -1,0 +1,129 @@
+import type { Problem } from "./definition.js";
+import type { Edge, Graph, Vertex } from "./graph.js";
+import { isRecord } from "./json.js";
+import { nodeTypes } from "./node-types/index.js";
+import { port as portName } from "./node-types/values.js";
+import { ERROR_PORT, EVERY_PORT } from "./plan.js";
+import { carrier, routesErrors } from "./ports.js";
+import { didYouMean, formatPath, offer, quote } from "./problem.js";
+
+/** `loose` holds the ids at the sound end of each edge to or from nowhere, which need no second complaint. */
+export function* checkGraph(graph: Graph, loose: ReadonlySet<unknown>): Generator<Problem> {
+  const vertices = [...graph.vertices.values()];
+  const lacks = (role: string): boolean => vertices.every(({ type }) => type && type.role !== role);
+  if (lacks("trigger")) yield { path: "nodes", message: "there is no trigger, such as an API_TRIGGER" };
+  if (lacks("terminal")) yield { path: "nodes", message: "there is no terminal, such as a RESULT_TERMINAL" };
+  yield* checkCycles(graph);
+  for (const vertex of vertices) {
+    const problems = [
+      ...checkRole(vertex, loose.has(vertex.id)),
+      ...checkPorts(vertex, loose.has(vertex.id)),
+      ...checkDuplicates(vertex),
+      ...checkJoinFields(vertex),
+    ];
+    for (const problem of problems) yield { nodeId: vertex.id, ...problem };
+  }
+}
+
+/** A depth-first search of what could not be sorted. A tangle is shown by a few of its cycles, not by all. */
+function* checkCycles({ vertices, order }: Graph): Generator<Problem> {
+  const explored = new Set(order);
+  const path = new Set<Vertex>();
+  const reported = new Set<Vertex>();
+  function* explore(vertex: Vertex): Generator<Problem> {
+    explored.add(vertex);
+    path.add(vertex);
+    for (const { target } of vertex.outputs) {
+      if (!explored.has(target)) yield* explore(target);
+      else if (path.has(target) && !reported.has(vertex)) {
+        const steps = [...path];
+        const cycle = steps.slice(steps.indexOf(target));
+        for (const member of cycle) reported.add(member);
+        const shown = [...cycle, target].map(({ id }) => id).join(" -> ");
+        yield { nodeId: target.id, message: `the edges form a cycle: ${shown}` };
+      }
+    }
+    path.delete(vertex);
+  }
+  for (const vertex of vertices.values()) if (!explored.has(vertex)) yield* explore(vertex);
+}
+
+function* checkRole({ type, inputs, outputs }: Vertex, isLoose: boolean): Generator<Problem> {
+  if (!type) return;
+  if (type.role === "trigger") {
+    for (const { index, source } of inputs) {
+      yield {
+        path: `edges[${index}]`,
+        message: `a trigger takes no input, but ${quote(source.id)} leads to it`,
+      };
+    }
+  } else if (inputs.length === 0 && !isLoose) {
+    yield { message: "no edge leads to this node, and it is no trigger" };
+  }
+  if (type.role === "terminal") {
+    for (const { index, target } of outputs) {
+      yield {
+        path: `edges[${index}]`,
+        message: `a terminal has no output, but it leads to ${quote(target.id)}`,
+      };
+    }
+  } else if (outputs.length === 0 && !isLoose) {
+    yield {
+      message: "no edge leaves this node, and it is no terminal; end the branch with a DISCARD_TERMINAL",
+    };
+  }
+}
+
+function* checkPorts({ type, ports, config, outputs }: Vertex, isLoose: boolean): Generator<Problem> {
+  if (!ports || type?.role === "terminal") return;
+  for (const { index, port } of outputs) {
+    if (port === EVERY_PORT || ports.all.has(port) || (ports.open && portName.safeParse(port).success))
+      continue;
+    const hint =
+      port === ERROR_PORT
+        ? '; it needs "onError": "ROUTE" in config.engine'
+        : ports.open
+          ? ""
+          : offer(port, [...ports.all]);
+    yield { path: `edges[${index}].sourcePort`, message: `the node has no port ${quote(port)}${hint}` };
+  }
+  if (routesErrors(config) && ports.mustBeWired.has(ERROR_PORT)) {
+    const message = `would mix failed messages with those of the case that goes to ${quote(ERROR_PORT)}`;
+    yield { path: "config.engine.onError", message };
+  }
+  if (isLoose) return;
+  const isWired = carrier(new Set(outputs.map(({ port }) => port)), ports);
+  for (const port of ports.mustBeWired) {
+    if (!isWired(port)) yield { message: `the port ${quote(port)} is not wired to any node` };
+  }
+}
+
+/** Two edges between one pair are duplicates when one message could take both. */
+function* checkDuplicates({ ports, outputs }: Vertex): Generator<Problem> {
+  const covers = (edge: Edge, other: Edge): boolean =>
+    edge.port === other.port || (edge.port === EVERY_PORT && ports?.setAside.has(other.port) === false);
+  for (const [place, edge] of outputs.entries()) {
+    const twin = outputs.find(
+      (other, before) =>
+        before < place && other.target === edge.target && (covers(edge, other) || covers(other, edge)),
+    );
+    if (!twin) continue;
+    const message = `the edge to ${quote(edge.target.id)} is a duplicate: edges[${twin.index}] carries the same messages`;
+    yield { path: `edges[${edge.index}]`, message };
+  }
+}
+
+function* checkJoinFields({ type, config: { fields }, inputs }: Vertex): Generator<Problem> {
+  if (type !== nodeTypes.JOIN || !isRecord(fields)) return;
+  const parents = new Set(inputs.map(({ source }) => source.id));
+  const unnamed = new Set(parents);
+  for (const [field, parent] of Object.entries(fields)) {
+    if (typeof parent !== "string" || unnamed.delete(parent)) continue;
+    const message = parents.has(parent)
+      ? `${quote(parent)} has a field already`
+      : `${quote(parent)} is not a parent of this node${didYouMean(parent, parents)}`;
+    yield { path: formatPath(["config", "fields", field]), message };
+  }
+  for (const parent of unnamed)
+    yield { path: "config.fields", message: `has no field for the parent ${quote(parent)}` };
+}

@@ -1,0 +1,85 @@
+import { isRecord } from "./json.js";
+import { nodeTypesByName } from "./node-types/index.js";
+import type { NodeType, Written } from "./node-types/node-type.js";
+import { EVERY_PORT } from "./plan.js";
+import { type Ports, portsOf } from "./ports.js";
+
+export interface Vertex {
+  /** Its place in the definition's `nodes`. */
+  readonly index: number;
+  readonly id: string;
+  /** Absent, like `ports`, when the type is unknown. */
+  readonly type: NodeType | undefined;
+  readonly ports: Ports | undefined;
+  readonly config: Written;
+  readonly inputs: Edge[];
+  readonly outputs: Edge[];
+}
+
+export interface Edge {
+  /** Its place in the definition's `edges`. */
+  readonly index: number;
+  readonly source: Vertex;
+  readonly target: Vertex;
+  readonly port: string;
+}
+
+export interface Graph {
+  /** By id. Of nodes that share an id, the first. */
+  readonly vertices: ReadonlyMap<string, Vertex>;
+  /** Those whose two ends exist. */
+  readonly edges: readonly Edge[];
+  /** Parents before their children. It lacks the nodes that are in or after a cycle. */
+  readonly order: readonly Vertex[];
+}
+
+/** As much of a graph as can be made out, so that it can be checked even when parts of the definition are wrong. */
+export function graphOf(nodes: readonly unknown[], edgeList: readonly unknown[]): Graph {
+  const vertices = new Map<string, Vertex>();
+  for (const [index, node] of nodes.entries()) {
+    if (!isRecord(node) || typeof node.nodeId !== "string" || vertices.has(node.nodeId)) continue;
+    const type = nodeTypesByName.get(node.type as string);
+    const config = isRecord(node.config) ? node.config : {};
+    const ports = type && portsOf(type, config);
+    vertices.set(node.nodeId, { index, id: node.nodeId, type, ports, config, inputs: [], outputs: [] });
+  }
+
+  const edges: Edge[] = [];
+  for (const [index, written] of edgeList.entries()) {
+    if (!isRecord(written)) continue;
+    const source = vertices.get(written.source as string);
+    const target = vertices.get(written.target as string);
+    if (!source || !target) continue;
+    const port = typeof written.sourcePort === "string" ? written.sourcePort : EVERY_PORT;
+    const edge = { index, source, target, port };
+    edges.push(edge);
+    source.outputs.push(edge);
+    target.inputs.push(edge);
+  }
+  return { vertices, edges, order: sort([...vertices.values()]) };
+}
+
+function sort(vertices: readonly Vertex[]): Vertex[] {
+  const unmet = new Map(vertices.map((vertex) => [vertex, vertex.inputs.length]));
+  const order = vertices.filter((vertex) => vertex.inputs.length === 0);
+  for (const vertex of order) {
+    for (const { target } of vertex.outputs) {
+      const left = (unmet.get(target) ?? 0) - 1;
+      unmet.set(target, left);
+      if (left === 0) order.push(target);
+    }
+  }
+  return order;
+}
+
+/** A node, and then the targets inside it when it is a loop. `keys` leads to each one's options. */
+export function* layersOf(
+  type: NodeType | undefined,
+  config: Written,
+  keys: readonly string[] = ["config"],
+): Generator<{ type: NodeType; config: Written; keys: readonly string[] }> {
+  if (!type) return;
+  yield { type, config, keys };
+  const target = type.target(config);
+  if (target) yield* layersOf(target.type, target.config, [...keys, "targetConfig"]);
+}

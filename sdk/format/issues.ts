@@ -1,0 +1,87 @@
+import type { z } from "zod";
+import { MAX_PROBLEMS } from "./limits.js";
+import { didYouMean, offer, oneOf, quote } from "./problem.js";
+
+type Issue = z.core.$ZodIssue;
+
+const KINDS: Readonly<Record<string, string>> = {
+  string: "text",
+  number: "a number",
+  int: "a whole number",
+  boolean: "true or false",
+  array: "a list",
+  object: "an object",
+  map: "an object",
+};
+
+/** What is wrong with a value by one of the format's schemas, in our words. Paths start at the value. */
+export function problemsWith(schema: z.ZodType, value: unknown): { keys: PropertyKey[]; message: string }[] {
+  // A finished issue no longer knows its schema, so the names that it allows are noted while it does.
+  const allowed = new Map<readonly string[], string[]>();
+  const { error } = schema.safeParse(value, {
+    reportInput: true,
+    error(issue) {
+      if (issue.code === "unrecognized_keys")
+        allowed.set(issue.keys, Object.keys((issue.inst as z.ZodObject).shape));
+      return describe(issue);
+    },
+  });
+  const expand = (issue: Issue, parent: readonly PropertyKey[]): ReturnType<typeof problemsWith> => {
+    const keys = [...parent, ...issue.path];
+    if (issue.code === "unrecognized_keys") {
+      return issue.keys.slice(0, MAX_PROBLEMS).map((key) => ({
+        keys: [...keys, key],
+        message: `unknown option ${quote(key)}${offer(key, allowed.get(issue.keys) ?? [])}`,
+      }));
+    }
+    const meant = issue.code === "invalid_union" ? intendedForm(issue.errors) : undefined;
+    return meant ? meant.flatMap((inner) => expand(inner, keys)) : [{ keys, message: issue.message }];
+  };
+  return error?.issues.slice(0, MAX_PROBLEMS).flatMap((issue) => expand(issue, [])) ?? [];
+}
+
+function isOtherKind(issue: Issue): boolean {
+  if (issue.path.length > 0) return false;
+  return issue.code === "invalid_type" || (issue.code === "invalid_value" && typeof issue.input !== "string");
+}
+
+/** Of the forms that an option may take, the issues of the one that was most likely meant. */
+function intendedForm(forms: readonly Issue[][]): Issue[] | undefined {
+  const lacksFunctionName = (issue: Issue): boolean => issue.path[0] === "$fn" && issue.input === undefined;
+  return forms.find((issues) => !issues.some((issue) => isOtherKind(issue) || lacksFunctionName(issue)));
+}
+
+function describe(issue: z.core.$ZodRawIssue): string | undefined {
+  const { input } = issue;
+  if (input === undefined) return "is required";
+  switch (issue.code) {
+    case "invalid_type":
+      return `must be ${KINDS[issue.expected] ?? issue.expected}, not ${show(input)}`;
+    case "invalid_value": {
+      const values = issue.values.map(String);
+      const hint = typeof input === "string" ? didYouMean(input, values) : "";
+      return `must be ${oneOf(values.map(quote))}, not ${show(input)}${hint}`;
+    }
+    case "invalid_union":
+      return `must be ${oneOf([...new Set(issue.errors.flatMap(describeForm))])}, not ${show(input)}`;
+    case "too_small":
+      if (typeof input !== "number") return "must not be empty";
+      return `must be ${issue.inclusive ? "at least" : "more than"} ${issue.minimum}, not ${input}`;
+    case "too_big":
+      return `must be at most ${issue.maximum}, not ${show(input)}`;
+    default:
+      return undefined;
+  }
+}
+
+function describeForm([issue]: readonly Issue[]): string[] {
+  if (issue?.code === "invalid_value") return issue.values.map((value) => quote(String(value)));
+  if (issue?.code !== "invalid_type") return [];
+  return [issue.path[0] === "$fn" ? "a function" : (KINDS[issue.expected] ?? issue.expected)];
+}
+
+function show(value: unknown): string {
+  if (typeof value === "string") return quote(value);
+  if (typeof value !== "object" || value === null) return String(value);
+  return Array.isArray(value) ? "a list" : "an object";
+}

@@ -1,0 +1,12 @@
+export const MAX_NODES = 500;
+export const MAX_EDGES = 2_000;
+export const MAX_ID_LENGTH = 256;
+/** Of lists and objects inside each other, in a payload or a definition. */
+export const MAX_NESTING = 200;
+export const MAX_SUB_WORKFLOW_DEPTH = 5;
+/** A thousand years, so that every due time is a date that JavaScript and PostgreSQL can both write. */
+export const MAX_DURATION_MS = 1_000 * 365 * 86_400_000;
+export const DEFAULT_MAX_REQUEST_BYTES = 16 * 2 ** 20;
+export const DEFAULT_MAX_MESSAGE_BYTES = 64 * 2 ** 20;
+/** Validation stops once it has found this many. */
+export const MAX_PROBLEMS = 1_000;

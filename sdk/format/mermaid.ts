@@ -1,0 +1,28 @@
+import type { WorkflowDefinition } from "./definition.js";
+import { nodeTypesByName } from "./node-types/index.js";
+import { DEFAULT_PORT, EVERY_PORT } from "./plan.js";
+
+/** A valid definition as a Mermaid flowchart. */
+export function toMermaid({ nodes, edges }: WorkflowDefinition): string {
+  // Ids stand only inside labels, where a keyword such as `end` means nothing.
+  const names = new Map(nodes.map(({ nodeId }, index) => [nodeId, `n${index}`]));
+  const boxes = nodes.map(({ nodeId, type }) => {
+    const label = `"${asText(nodeId)}<br/>${asText(type)}"`;
+    return (
+      names.get(nodeId) + (nodeTypesByName.get(type)?.role === "processor" ? `[${label}]` : `([${label}])`)
+    );
+  });
+  const arrows = edges.map(({ source, target, sourcePort = EVERY_PORT }) => {
+    const label = sourcePort === EVERY_PORT || sourcePort === DEFAULT_PORT ? "" : `|"${asText(sourcePort)}"|`;
+    return `${names.get(source)} -->${label} ${names.get(target)}`;
+  });
+  return ["flowchart TD", ...boxes, ...arrows].join("\n  ");
+}
+
+/** Writes as an entity whatever Mermaid, HTML or Markdown could act on. */
+function asText(text: string): string {
+  return text.replace(
+    /[^\p{L}\p{M}\p{N} _-]|(?<![\p{L}\p{N}])[_-]/gu,
+    (character) => `#${character.codePointAt(0)};`,
+  );
+}

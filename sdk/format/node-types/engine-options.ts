@@ -1,0 +1,40 @@
+import { z } from "zod";
+import { count, milliseconds, millisecondsOrNone } from "./values.js";
+
+const errorNames = z.array(z.string().min(1)).readonly().optional();
+
+const retry = z.strictObject({
+  maxAttempts: count.default(3).describe("Attempts at each message, the first included."),
+  backoffMs: millisecondsOrNone.default(200).describe("The first pause. It doubles each time, with jitter."),
+  maxBackoffMs: millisecondsOrNone.default(10_000).describe("The longest pause."),
+  retryOn: errorNames.describe("Retry only errors that have one of these names, or a cause that does."),
+  noRetryOn: errorNames.describe("Never retry errors with these names. Wins over retryOn."),
+});
+
+const failureBudget = z.strictObject({
+  maxFailures: z.int().nonnegative().describe("How many messages may be dropped or routed."),
+  windowMs: milliseconds.optional().describe("Count only the failures this recent."),
+});
+
+export const engineOptions = z
+  .strictObject({
+    retry: retry.optional().describe("Try a failed message again. Without it there is one attempt."),
+    onError: z
+      .enum(["FAIL", "CONTINUE", "ROUTE"])
+      .default("FAIL")
+      .describe(
+        "For a message out of attempts: fail the node, drop the message, or send it to the port `error`.",
+      ),
+    failureBudget: failureBudget.optional().describe("Fails the node when too many messages fail."),
+    trigger: z
+      .enum(["ALL_SUCCESS", "ALL_DONE", "ONE_SUCCESS"])
+      .default("ALL_SUCCESS")
+      .describe("Whether the node fails when any parent fails, never, or when all of them do."),
+    elementTimeoutMs: milliseconds.optional().describe("Limit on one attempt, which may then be retried."),
+    deadlineMs: milliseconds.optional().describe("Limit on the node from its first activity."),
+  })
+  .describe("What the engine applies to a node of any type: retries, error handling and time limits.");
+
+/** `config.engine`, as written. */
+export type EngineConfig = z.input<typeof engineOptions>;
+export type EnginePolicy = z.output<typeof engineOptions>;

@@ -1,0 +1,131 @@
+import { z } from "zod";
+import type { Problem } from "../definition.js";
+import { isRecord } from "../json.js";
+import { DEFAULT_PORT } from "../plan.js";
+import { offer, quote } from "../problem.js";
+import {
+  common,
+  concurrency,
+  idleLimit,
+  idleLimitOf,
+  type NodeType,
+  nodeType,
+  type Written,
+} from "./node-type.js";
+import { loopCondition } from "./syntax.js";
+import { count, isoDuration, json, mapOf } from "./values.js";
+
+/** The node types by name. A function, since the loops are among them. */
+type Catalogue = () => ReadonlyMap<string, NodeType>;
+
+const shape = {
+  ...common,
+  targetPluginId: z
+    .string()
+    .describe("The type of node to repeat: any processor that takes messages one by one."),
+  targetConfig: mapOf(json).optional().describe("The target's options."),
+  exitCondition: loopCondition
+    .optional()
+    .describe("Ends the loop when true. Reads the latest result, #iterationCount and #elapsedTimeMs."),
+  maxIterations: count.default(10).describe("The most iterations for one message."),
+  maxDuration: isoDuration
+    .nullable()
+    .prefault("PT1M")
+    .describe("Limit on the loop for one message, checked between iterations. Null for none."),
+  delayInterval: isoDuration.prefault("PT0S").describe("The pause between iterations."),
+  failureStrategy: z
+    .enum(["ABORT", "RETRY", "SKIP", "ESCALATE"])
+    .default("ABORT")
+    .describe(
+      "After a failed iteration: fail the message, go on from the same input, or fail the execution.",
+    ),
+  onLimit: z
+    .enum(["CONTINUE", "FAIL"])
+    .default("CONTINUE")
+    .describe("Whether reaching a limit fails the message."),
+  timeoutSeconds: idleLimit.optional(),
+};
+
+const predicateOptions = z.strictObject({ ...shape, concurrency: concurrency.default(1) });
+const streamOptions = z.strictObject(shape);
+type Parsed = z.output<typeof streamOptions>;
+
+type Resolved<Options> = Omit<Options, "maxDuration" | "delayInterval"> & {
+  maxDurationMs: number | null;
+  delayIntervalMs: number;
+  /** `options` is `targetConfig` as the target's schema parsed it. */
+  target: { type: string; options: unknown };
+};
+
+type LoopType<Schema extends z.ZodType> = NodeType<z.ZodType<Resolved<z.output<Schema>>, z.input<Schema>>>;
+
+export function canBeLooped(type: NodeType): boolean {
+  return type.role === "processor" && !type.combines;
+}
+
+function loop<Schema extends z.ZodType<Parsed>>(
+  description: string,
+  schema: Schema,
+  catalogue: Catalogue,
+): LoopType<Schema> {
+  const targetOf = ({ targetPluginId, targetConfig = {} }: Written): ReturnType<NodeType["target"]> => {
+    const type = catalogue().get(targetPluginId as string);
+    return type && canBeLooped(type) && isRecord(targetConfig) ? { type, config: targetConfig } : undefined;
+  };
+  const resolve = ({ maxDuration, delayInterval, ...options }: Parsed): Resolved<Parsed> => {
+    const target = targetOf(options);
+    return {
+      ...options,
+      maxDurationMs: maxDuration,
+      delayIntervalMs: delayInterval,
+      // What is wrong with the target is reported when the validator turns to it.
+      target: { type: options.targetPluginId, options: target?.type.options.safeParse(target.config).data },
+    };
+  };
+  return nodeType<z.ZodType<Resolved<Parsed>>>({
+    description,
+    options: schema.transform(resolve),
+    target: targetOf,
+    ports(config) {
+      const target = targetOf(config);
+      return { named: [DEFAULT_PORT], setAside: target?.type.ports(target.config).setAside };
+    },
+    check: (config) => checkTarget(config, catalogue()),
+    timeLimits({ target, timeoutSeconds }) {
+      const inherited = catalogue().get(target.type)?.timeLimits(target.options) ?? {};
+      if (timeoutSeconds === undefined) return inherited;
+      const { idleLimitMs: _, ...others } = inherited;
+      return { ...others, ...idleLimitOf({ timeoutSeconds }) };
+    },
+  }) as LoopType<Schema>;
+}
+
+function checkTarget({ targetPluginId, targetConfig }: Written, types: ReturnType<Catalogue>): Problem[] {
+  const problems: Problem[] = [];
+  const allowed = [...types].filter(([, type]) => canBeLooped(type)).map(([name]) => name);
+  if (typeof targetPluginId === "string" && !allowed.includes(targetPluginId)) {
+    const message = types.has(targetPluginId)
+      ? `${targetPluginId} cannot be repeated; a loop's target is a processor that takes messages one by one`
+      : `${quote(targetPluginId)} is not a node type${offer(targetPluginId, allowed)}`;
+    problems.push({ path: "targetPluginId", message });
+  }
+  if (isRecord(targetConfig) && isRecord(targetConfig.engine)) {
+    problems.push({
+      path: "targetConfig.engine",
+      message: "has no effect here; move it to the loop's own config",
+    });
+  }
+  return problems;
+}
+
+export function loopPredicate(catalogue: Catalogue): LoopType<typeof predicateOptions> {
+  return loop("Repeats a node on its own output, and emits the final result.", predicateOptions, catalogue);
+}
+
+export function loopStream(catalogue: Catalogue): LoopType<typeof streamOptions> {
+  return loop(
+    "Repeats a node on its own output, and emits all output as it comes.",
+    streamOptions,
+    catalogue,
+  );
+}

@@ -1,0 +1,86 @@
+import { z } from "zod";
+import type { Problem } from "../definition.js";
+import { secondsToMilliseconds } from "../duration.js";
+import { DEFAULT_PORT, type NodePolicy, type PlanNode } from "../plan.js";
+import { engineOptions } from "./engine-options.js";
+import { count, port, seconds } from "./values.js";
+
+/** A `config` that may be wrong in any way. Reading this, and not the parsed one, lets no problem hide another. */
+export type Written = Readonly<Record<string, unknown>>;
+
+/** Entries that are not text are ignored, so options can be passed on unchecked. */
+export interface DeclaredPorts {
+  readonly named: readonly unknown[];
+  /** Those that an edge carries only if it names them. */
+  readonly setAside?: readonly unknown[];
+  readonly mustBeWired?: readonly unknown[];
+  /** Whether any other name is a port too. */
+  readonly open?: boolean;
+}
+
+export type TimeLimits = Pick<NodePolicy, "idleLimitMs" | "elementTimeoutMs">;
+
+/** All that the format knows of a node type. Validation, planning, types and the JSON Schema derive from it. */
+export interface NodeType<Schema extends z.ZodType = z.ZodType> {
+  readonly description: string;
+  readonly role: PlanNode["role"];
+  readonly options: Schema;
+  /** Whether it combines messages, and so cannot be a loop's target. */
+  readonly combines: boolean;
+  readonly givesResults: boolean;
+  ports(config: Written): DeclaredPorts;
+  /** Rules that span several options. Paths start inside `config`. */
+  check(config: Written): Problem[];
+  /** The node that it runs inside itself, as a loop does. */
+  target(config: Written): { readonly type: NodeType; readonly config: Written } | undefined;
+  /** The limits that hold unless `config.engine` sets its own. */
+  timeLimits(options: z.output<Schema>): TimeLimits;
+}
+
+type Declaration<Schema extends z.ZodType> = Pick<NodeType<Schema>, "description" | "options"> &
+  Partial<NodeType<Schema>>;
+
+/** Unless it says otherwise, a type is a processor of single messages with one port and an idle limit. */
+export function nodeType<Schema extends z.ZodType>(declaration: Declaration<Schema>): NodeType<Schema> {
+  return {
+    role: "processor",
+    combines: false,
+    givesResults: false,
+    ports: () => ({ named: [DEFAULT_PORT] }),
+    check: () => [],
+    target: () => undefined,
+    timeLimits: (options) => idleLimitOf(options as { timeoutSeconds: number | null }),
+    ...declaration,
+  };
+}
+
+export function idleLimitOf({ timeoutSeconds }: { timeoutSeconds: number | null }): TimeLimits {
+  return timeoutSeconds === null ? {} : { idleLimitMs: secondsToMilliseconds(timeoutSeconds) };
+}
+
+export const idleLimit = seconds
+  .nullable()
+  .describe("The idle limit: how long the node may work without output or progress. Null for none.");
+
+/** The options of every node. A type spreads them first, and may then give one another default or meaning. */
+export const common = { engine: engineOptions.optional(), timeoutSeconds: idleLimit.default(30) };
+
+export const concurrency = count.describe("How many messages the node works on at once.");
+
+/** The options of a type whose expressions may fail on a message. */
+export const evaluationFailure = {
+  strictMode: z
+    .boolean()
+    .default(true)
+    .describe("Whether a message that cannot be evaluated is an error when there is no errorPort."),
+  errorPort: port.optional().describe("The port for a message that cannot be evaluated."),
+};
+
+export const parallel = z
+  .boolean()
+  .default(true)
+  .describe("Accepted, with no effect: output keeps its order.");
+
+export function requires(config: Written, option: string, when: string): Problem[] {
+  return config[option] === undefined ? [{ path: option, message: `is required ${when}` }] : [];
+}

@@ -1,0 +1,74 @@
+import { z } from "zod";
+import { DEFAULT_PORT } from "../plan.js";
+import { common, concurrency, idleLimit, type NodeType, nodeType } from "./node-type.js";
+import { json, mapOf, seconds } from "./values.js";
+
+export const SUCCESS_PORT = "success";
+export const FAILURE_PORT = "failure";
+
+const call = {
+  ...common,
+  timeoutSeconds: idleLimit.default(null),
+  failureMode: z
+    .enum(["ERROR", "CONTINUE"])
+    .default("ERROR")
+    .describe("Whether an unsuccessful outcome fails the message, or is emitted like any other."),
+};
+
+const routing = z
+  .boolean()
+  .default(false)
+  .describe("Emit on the ports `success` and `failure`. Needs failureMode CONTINUE.");
+
+function routedBy(option: string): Pick<NodeType, "ports" | "check"> {
+  return {
+    ports: (config) => ({ named: config[option] === true ? [SUCCESS_PORT, FAILURE_PORT] : [DEFAULT_PORT] }),
+    check: (config) =>
+      config[option] === true && config.failureMode !== "CONTINUE"
+        ? [{ path: option, message: 'needs "failureMode": "CONTINUE", or no failure would reach its port' }]
+        : [],
+  };
+}
+
+const headerName = z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "is not a valid header name");
+const variableName = z.string().regex(/^[^=\0]+$/, "is not a valid name for an environment variable");
+
+export const httpRequest = nodeType({
+  description: "Sends an HTTP request for each message, and emits { status, success, headers, body }.",
+  options: z.strictObject({
+    ...call,
+    url: z.string().min(1).describe("The address. Text from the message is percent-encoded in it."),
+    method: z
+      .enum(["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"])
+      .default("GET")
+      .describe("The request's method."),
+    headers: mapOf(z.string(), { key: headerName }).optional().describe("The request's headers."),
+    body: json.optional().describe("Text goes as it is, and anything else as JSON."),
+    timeout: seconds.default(30).describe("Limit on one request, in seconds."),
+    concurrency: concurrency.default(16),
+    routeByStatus: routing,
+  }),
+  ...routedBy("routeByStatus"),
+});
+
+export const processExecutor = nodeType({
+  description: "Runs a program that the operator allows, and emits its exit code and output.",
+  options: z.strictObject({
+    ...call,
+    command: z
+      .array(z.string())
+      .min(1)
+      .readonly()
+      .describe("The program and its arguments. No shell reads them."),
+    inputMode: z
+      .enum(["NONE", "STDIN"])
+      .default("NONE")
+      .describe("Whether the payload goes to standard input."),
+    workingDir: z.string().optional().describe("The folder to run in."),
+    env: mapOf(z.string(), { key: variableName }).optional().describe("Its environment variables."),
+    timeout: seconds.default(300).describe("Limit on one run, in seconds."),
+    concurrency: concurrency.default(4),
+    routeByExitCode: routing,
+  }),
+  ...routedBy("routeByExitCode"),
+});

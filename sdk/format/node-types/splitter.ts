@@ -1,0 +1,20 @@
+import { z } from "zod";
+import { DEFAULT_PORT } from "../plan.js";
+import { common, evaluationFailure, nodeType, parallel } from "./node-type.js";
+import { expression } from "./syntax.js";
+import { count, mapOf } from "./values.js";
+
+export const splitter = nodeType({
+  description: "Turns a message into one message for each item of a list.",
+  options: z.strictObject({
+    ...common,
+    itemsPath: expression.describe("Gives the list. A value that is no list is one item."),
+    headerMapping: mapOf(expression)
+      .optional()
+      .describe("Metadata for each item: from key to an expression on the message that is split."),
+    parallel,
+    concurrency: count.default(1024).describe("Accepted, with no effect: each later node has its own."),
+    ...evaluationFailure,
+  }),
+  ports: ({ errorPort }) => ({ named: [DEFAULT_PORT, errorPort] }),
+});

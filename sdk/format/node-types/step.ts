@@ -1,0 +1,20 @@
+import { z } from "zod";
+import { common, concurrency, idleLimit, idleLimitOf, nodeType } from "./node-type.js";
+import { functionReference } from "./values.js";
+
+const ATTEMPT_LIMIT_MS = 10 * 60_000;
+
+export const step = nodeType({
+  description: "Calls a TypeScript function once for each message.",
+  options: z.strictObject({
+    ...common,
+    function: functionReference.describe("The function to call."),
+    concurrency: concurrency.default(1),
+    output: z
+      .enum(["REPLACE", "KEEP", "ASSIGN"])
+      .default("REPLACE")
+      .describe("Emit the result, the input as it was, or the input with the result's fields added."),
+    timeoutSeconds: idleLimit.default(null),
+  }),
+  timeLimits: (options) => ({ elementTimeoutMs: ATTEMPT_LIMIT_MS, ...idleLimitOf(options) }),
+});

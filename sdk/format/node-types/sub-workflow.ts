@@ -1,0 +1,25 @@
+import { z } from "zod";
+import { common, concurrency, nodeType } from "./node-type.js";
+import { jsonWithoutSecrets } from "./syntax.js";
+import { id, mapOf, seconds } from "./values.js";
+
+export const subWorkflow = nodeType({
+  description: "Runs another workflow for each message, and emits { executionId, results }.",
+  options: z.strictObject({
+    ...common,
+    workflowId: id.describe("The workflow to start, in the same namespace."),
+    payload: mapOf(jsonWithoutSecrets)
+      .optional()
+      .describe("The child's input, with placeholders. Without it the child gets the message's payload."),
+    timeoutSeconds: seconds
+      .nullable()
+      .default(300)
+      .describe("How long a child may take before it is cancelled and the message fails. Null for no limit."),
+    concurrency: concurrency.default(1),
+    singleResult: z
+      .boolean()
+      .default(false)
+      .describe("Emit the child's only result instead. The message fails unless there is exactly one."),
+  }),
+  timeLimits: () => ({}),
+});

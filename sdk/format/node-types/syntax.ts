@@ -1,0 +1,42 @@
+import { z } from "zod";
+import {
+  compileExpression,
+  compileSimpleTest,
+  compileTemplate,
+  ExpressionSyntaxError,
+  LOOP_VARIABLES,
+  namesSecret,
+} from "../../expression/index.js";
+import type { FunctionReference } from "../definition.js";
+import { checkedText, functionReference, json } from "./values.js";
+
+/** Text in the expression language, or a TypeScript function. */
+export type Expression = string | FunctionReference;
+
+function faultFinder(compile: (source: string) => unknown): (source: string) => string | undefined {
+  return (source) => {
+    try {
+      compile(source);
+      return undefined;
+    } catch (error) {
+      if (error instanceof ExpressionSyntaxError) return error.message;
+      throw error;
+    }
+  };
+}
+
+export const expressionFault = faultFinder(compileExpression);
+export const simpleTestFault = faultFinder(compileSimpleTest);
+export const templateFault = faultFinder(compileTemplate);
+
+export const expression = z.union([checkedText(expressionFault), functionReference]);
+export const loopCondition = z.union([
+  checkedText(faultFinder((source) => compileExpression(source, LOOP_VARIABLES))),
+  functionReference,
+]);
+
+/** For a value whose placeholders are filled into a message. */
+export const jsonWithoutSecrets = json.refine(
+  (value) => !namesSecret(value),
+  "names a secret, which would be stored with the message; only HTTP_REQUEST and PROCESS_EXECUTOR take secrets",
+);

@@ -1,0 +1,78 @@
+import { z } from "zod";
+import type { FunctionReference } from "../definition.js";
+import { fromIsoDuration, ISO_DURATION, wholeMilliseconds } from "../duration.js";
+import { idFault, nameFault } from "../id.js";
+import { isRecord, type Json } from "../json.js";
+import { MAX_DURATION_MS, MAX_ID_LENGTH } from "../limits.js";
+import { EVERY_PORT, SPLIT_PORT } from "../plan.js";
+
+/** Text that `faultOf` finds nothing wrong with. */
+export function checkedText(faultOf: (text: string) => string | undefined): z.ZodString {
+  return z.string().superRefine((text, context) => {
+    const message = faultOf(text);
+    if (message) context.addIssue({ code: "custom", message });
+  });
+}
+
+const NAME_LENGTH = { minLength: 1, maxLength: MAX_ID_LENGTH };
+
+export const id = checkedText(idFault).meta(NAME_LENGTH);
+export const name = checkedText(nameFault).meta(NAME_LENGTH);
+export const port = checkedText((text) =>
+  text === EVERY_PORT || text === SPLIT_PORT
+    ? `"${text}" is reserved, and cannot name a port`
+    : nameFault(text),
+).meta(NAME_LENGTH);
+
+export const count = z.int().positive();
+
+const TOO_LONG = "is longer than the limit of 1,000 years";
+const span = z.number().max(MAX_DURATION_MS, TOO_LONG);
+export const milliseconds = span.positive().overwrite(wholeMilliseconds);
+export const millisecondsOrNone = span.nonnegative().overwrite(wholeMilliseconds);
+export const seconds = z
+  .number()
+  .positive()
+  .max(MAX_DURATION_MS / 1_000, TOO_LONG);
+
+/** Parses to milliseconds. */
+export const isoDuration = z
+  .string()
+  .regex(
+    ISO_DURATION,
+    'must be an ISO 8601 duration in weeks, days, hours, minutes or seconds, such as "PT90S"',
+  )
+  .transform(fromIsoDuration)
+  .pipe(span);
+
+/** The validator has seen that the whole definition is JSON, so this keeps the value exactly as it is. */
+export const json = z.unknown() as z.ZodType<Json, Json>;
+
+/** A reference as parsed. Its class tells it from a look-alike in the user's data. */
+export class ParsedReference implements FunctionReference {
+  readonly $fn: string;
+
+  constructor({ $fn }: FunctionReference) {
+    this.$fn = $fn;
+  }
+}
+
+export const functionReference = z
+  .strictObject({ $fn: z.string().min(1).describe("The function's name, which the builder gives it.") })
+  .transform((reference): FunctionReference => new ParsedReference(reference));
+
+type MapOf<Value> = Readonly<Record<string, Value>>;
+
+/** An object whose keys the author chooses. It goes through a Map, since `z.record` drops a key named `__proto__`. */
+export function mapOf<Value extends z.ZodType>(
+  value: Value,
+  { atLeast = 0, key = z.string() }: { atLeast?: number; key?: z.ZodString } = {},
+): z.ZodType<MapOf<z.output<Value>>, MapOf<z.input<Value>>> {
+  const toMap = (input: unknown): unknown =>
+    isRecord(input) ? new Map(Object.entries(input).filter(([, field]) => field !== undefined)) : input;
+  const entries = z
+    .map(key, value)
+    .min(atLeast)
+    .meta(atLeast > 0 ? { minProperties: atLeast } : {});
+  return z.preprocess(toMap, entries).transform((map) => Object.fromEntries(map)) as never;
+}

@@ -1,0 +1,143 @@
+import type { JsonText } from "./json.js";
+import { MAX_NESTING } from "./limits.js";
+import { NonRetryableError } from "./non-retryable-error.js";
+import { formatPath } from "./problem.js";
+
+/** A value that cannot be a payload. Another attempt would give the same. */
+export class PayloadError extends NonRetryableError {
+  override readonly name: string = "PayloadError";
+  /** Whether its size is what is wrong with it. */
+  readonly tooLarge: boolean;
+  /** The way to the part at fault; empty for the whole. */
+  readonly keys: readonly PropertyKey[];
+  /** The message without its subject, such as "is NaN, which JSON cannot hold". */
+  readonly reason: string;
+
+  constructor(reason: string, keys: readonly PropertyKey[], tooLarge = false) {
+    super(`${keys.length > 0 ? formatPath(["payload", ...keys]) : "The payload"} ${reason}`);
+    this.tooLarge = tooLarge;
+    this.keys = keys;
+    this.reason = reason;
+  }
+}
+
+/** Writes a value as JSON, or throws a `PayloadError` rather than let JSON corrupt it. */
+export function encodePayload(value: unknown, maxBytes: number): JsonText {
+  const fault = inspect(value, "", 0, { bytes: maxBytes });
+  if (fault) throw explain(fault, maxBytes);
+  const text = JSON.stringify(value) ?? "null";
+  // A UTF-16 unit is at most three bytes, so most payloads need no counting.
+  if (text.length * 3 > maxBytes && Buffer.byteLength(text) > maxBytes) throw tooLarge(maxBytes);
+  return text as JsonText;
+}
+
+const TOO_DEEP = Symbol("too deep");
+const TOO_LARGE = Symbol("too large");
+
+interface Fault {
+  readonly found: string | typeof TOO_DEEP | typeof TOO_LARGE;
+  /** The way to it, innermost first. It is noted on the way out, so a sound payload pays nothing for it. */
+  readonly trail: { readonly holder: unknown; readonly key: string | number }[];
+}
+
+/** Counts down by the least that the text will take, so a huge or endlessly shared value stops the walk early. */
+interface Budget {
+  bytes: number;
+}
+
+const fault = (found: Fault["found"]): Fault => ({ found, trail: [] });
+
+function inspect(value: unknown, key: string | number, depth: number, budget: Budget): Fault | undefined {
+  switch (typeof value) {
+    case "string":
+      budget.bytes -= value.length;
+      return budget.bytes < 0 ? fault(TOO_LARGE) : undefined;
+    case "number":
+      return Number.isFinite(value) ? undefined : fault(String(value));
+    case "object":
+      return value === null ? undefined : inspectObject(value, key, depth, budget);
+    case "bigint":
+      return fault("a BigInt");
+    case "function":
+    case "symbol":
+      return fault(`a ${typeof value}`);
+    default:
+      return undefined;
+  }
+}
+
+function inspectObject(
+  source: object,
+  key: string | number,
+  depth: number,
+  budget: Budget,
+): Fault | undefined {
+  const { toJSON } = source as { toJSON?: unknown };
+  if (typeof toJSON !== "function") return inspectContents(source, source, depth, budget);
+  // These two have a toJSON, but what it gives does not stand for them.
+  if (ArrayBuffer.isView(source)) return fault("bytes");
+  if (source instanceof Date && Number.isNaN(source.getTime())) return fault("an invalid Date");
+  const value: unknown = toJSON.call(source, String(key));
+  return typeof value === "object" && value !== null
+    ? inspectContents(value, source, depth, budget)
+    : inspect(value, key, depth, budget);
+}
+
+function inspectContents(value: object, holder: object, depth: number, budget: Budget): Fault | undefined {
+  if (depth >= MAX_NESTING) return fault(TOO_DEEP);
+  if (Array.isArray(value)) {
+    budget.bytes -= value.length;
+    if (budget.bytes < 0) return fault(TOO_LARGE);
+    for (let key = 0; key < value.length; key++) {
+      const found = inspect(value[key], key, depth + 1, budget);
+      if (found) return via(found, holder, key);
+    }
+    return undefined;
+  }
+  if (Object.getPrototypeOf(value) !== Object.prototype) {
+    const kind = builtInKind(value);
+    if (kind) return fault(kind);
+  }
+  for (const key in value) {
+    // biome-ignore lint/suspicious/noPrototypeBuiltins: V8 makes this form, and no other, free inside for-in
+    if (!Object.prototype.hasOwnProperty.call(value, key)) continue;
+    const field = (value as Record<string, unknown>)[key];
+    if (field === undefined) continue;
+    budget.bytes -= 1;
+    const found = budget.bytes < 0 ? fault(TOO_LARGE) : inspect(field, key, depth + 1, budget);
+    if (found) return via(found, holder, key);
+  }
+  return undefined;
+}
+
+function via(found: Fault, holder: object, key: string | number): Fault {
+  found.trail.push({ holder, key });
+  return found;
+}
+
+/** A Map, Set, Promise, Error and the like keep their contents out of JSON's sight. A class's instance does not. */
+function builtInKind(value: object): string | undefined {
+  if (ArrayBuffer.isView(value)) return "bytes";
+  const tag = Object.prototype.toString.call(value).slice("[object ".length, -1);
+  if (tag === "Object" || tag === "Module") return undefined;
+  if (tag.endsWith("ArrayBuffer")) return "bytes";
+  return tag === "Promise"
+    ? "a Promise (is an await missing?)"
+    : `${/^[AEIO]/.test(tag) ? "an" : "a"} ${tag}`;
+}
+
+function explain({ found, trail }: Fault, maxBytes: number): PayloadError {
+  const steps = trail.toReversed();
+  const keys = steps.map(({ key }) => key);
+  if (typeof found === "string") return new PayloadError(`is ${found}, which JSON cannot hold`, keys);
+  // A cycle shows itself by running into one of the limits.
+  const holders = steps.map(({ holder }) => holder);
+  const repeat = holders.findIndex((holder, place) => holders.indexOf(holder) < place);
+  if (repeat >= 0) return new PayloadError("closes a cycle, which JSON cannot hold", keys.slice(0, repeat));
+  if (found === TOO_LARGE) return tooLarge(maxBytes);
+  return new PayloadError(`is nested deeper than the limit of ${MAX_NESTING} levels`, keys.slice(0, 3));
+}
+
+function tooLarge(maxBytes: number): PayloadError {
+  return new PayloadError(`is larger than the limit of ${maxBytes.toLocaleString("en-US")} bytes`, [], true);
+}

@@ -1,0 +1,62 @@
+import type { WorkflowDefinition } from "./definition.js";
+import { graphOf, type Vertex } from "./graph.js";
+import { type EnginePolicy, engineOptions } from "./node-types/engine-options.js";
+import type { NodeType } from "./node-types/node-type.js";
+import { type Link, type NodePolicy, type Plan, type PlanNode, SPLIT_PORT } from "./plan.js";
+import { carrier, type Ports } from "./ports.js";
+import { pairSplits } from "./splits.js";
+
+type Draft = PlanNode & { readonly inputs: Link[]; readonly outputs: Link[] };
+
+const DEFAULT_POLICY = engineOptions.parse({});
+
+/** Takes a definition that has passed validation. */
+export function planWorkflow(definition: WorkflowDefinition): Plan {
+  const graph = graphOf(definition.nodes, definition.edges);
+  const nodes = Array.from(graph.vertices.values(), (vertex) => planNode(vertex, definition));
+  const planned = ({ index }: Vertex): Draft => nodes[index] as Draft;
+  const link = (from: Vertex, to: Vertex, pairing: boolean, carries: Link["carries"]): void => {
+    const [source, target] = [planned(from), planned(to)];
+    const link = { source, target, pairing, carries };
+    source.outputs.push(link);
+    target.inputs.push(link);
+  };
+
+  for (const edge of graph.edges) {
+    const { source, target } = edge;
+    const between = source.outputs.filter((other) => other.target === target);
+    if (between[0] !== edge) continue;
+    link(source, target, false, carrier(new Set(between.map(({ port }) => port)), source.ports as Ports));
+  }
+  for (const [gather, splitter] of pairSplits(graph).splitters) {
+    link(splitter, gather, true, (port) => port === SPLIT_PORT);
+  }
+  return { definition, nodes, order: graph.order.map(planned) };
+}
+
+function planNode({ index, id, type: known, config }: Vertex, { nodes }: WorkflowDefinition): Draft {
+  const type = known as NodeType;
+  const options = type.options.parse(config);
+  return {
+    index,
+    id,
+    type: nodes[index]?.type as string,
+    role: type.role,
+    options,
+    policy: policyOf(type, options),
+    inputs: [],
+    outputs: [],
+    givesResults: type.givesResults,
+  };
+}
+
+function policyOf(type: NodeType, options: unknown): NodePolicy {
+  // On a FILTER, `engine` may be the name of a language.
+  const { engine } = options as { engine?: EnginePolicy | string };
+  const { elementTimeoutMs, ...policy } = typeof engine === "object" ? engine : DEFAULT_POLICY;
+  return {
+    ...policy,
+    ...type.timeLimits(options),
+    ...(elementTimeoutMs !== undefined && { elementTimeoutMs }),
+  };
+}

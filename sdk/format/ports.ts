@@ -1,0 +1,33 @@
+import { isRecord } from "./json.js";
+import type { NodeType, Written } from "./node-types/node-type.js";
+import { ERROR_PORT, EVERY_PORT, SPLIT_PORT } from "./plan.js";
+
+/** The ports of one node. */
+export interface Ports {
+  readonly all: ReadonlySet<string>;
+  readonly setAside: ReadonlySet<string>;
+  readonly mustBeWired: ReadonlySet<string>;
+  /** Whether any other name is a port too. */
+  readonly open: boolean;
+}
+
+export function routesErrors({ engine }: Written): boolean {
+  return isRecord(engine) && engine.onError === "ROUTE";
+}
+
+export function portsOf(type: NodeType, config: Written): Ports {
+  const { named, setAside = [], mustBeWired = [], open = false } = type.ports(config);
+  const aside = routesErrors(config) ? [...setAside, ERROR_PORT] : setAside;
+  return { all: names([...named, ...aside]), setAside: names(aside), mustBeWired: names(mustBeWired), open };
+}
+
+function names(ports: readonly unknown[]): Set<string> {
+  return new Set(ports.filter((port) => typeof port === "string"));
+}
+
+/** Whether edges with these `sourcePort`s, taken together, carry a port. */
+export function carrier(sourcePorts: ReadonlySet<string>, { setAside }: Ports): (port: string) => boolean {
+  if (!sourcePorts.has(EVERY_PORT)) return (port) => sourcePorts.has(port);
+  const skipped = new Set([SPLIT_PORT, ...[...setAside].filter((port) => !sourcePorts.has(port))]);
+  return (port) => !skipped.has(port);
+}

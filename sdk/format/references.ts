@@ -1,0 +1,25 @@
+import { isFunctionReference, type WorkflowDefinition } from "./definition.js";
+import { layersOf } from "./graph.js";
+import { nodeTypes, nodeTypesByName } from "./node-types/index.js";
+import { ParsedReference } from "./node-types/values.js";
+
+/** The functions that a server needs in order to run a valid definition. */
+export function functionNames({ concurrency, nodes }: WorkflowDefinition): string[] {
+  const names = new Set<string>();
+  const collect = (parsed: unknown): void => {
+    if (parsed instanceof ParsedReference) names.add(parsed.$fn);
+    else if (typeof parsed === "object" && parsed !== null) Object.values(parsed).forEach(collect);
+  };
+  if (isFunctionReference(concurrency?.key)) names.add(concurrency.key.$fn);
+  for (const { type, config = {} } of nodes) collect(nodeTypesByName.get(type)?.options.parse(config));
+  return [...names];
+}
+
+/** The workflows that a valid definition starts, itself included if it recurses. */
+export function childWorkflowIds({ nodes }: WorkflowDefinition): string[] {
+  const ids = nodes
+    .flatMap(({ type, config = {} }) => [...layersOf(nodeTypesByName.get(type), config)])
+    .filter(({ type }) => type === nodeTypes.SUB_WORKFLOW)
+    .map(({ config }) => config.workflowId as string);
+  return [...new Set(ids)];
+}

@@ -1,0 +1,35 @@
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
+import type { Problem } from "./definition.js";
+import type { JsonObject } from "./json.js";
+import { formatPath } from "./problem.js";
+
+/** Gives the value as the schema parsed it, or what is wrong with it. */
+export async function checkSchema(
+  schema: StandardSchemaV1,
+  value: unknown,
+): Promise<{ value: unknown } | { problems: Problem[] }> {
+  const result = await schema["~standard"].validate(value);
+  if (!result.issues) return { value: result.value };
+  // Array.from, since a library's lists may be subclasses that `map` cannot construct.
+  const problems = Array.from(result.issues, ({ message, path = [] }): Problem => {
+    const keys = Array.from(path, (step) => (typeof step === "object" ? step.key : step));
+    return keys.length > 0 ? { message, path: formatPath(keys) } : { message };
+  });
+  return { problems };
+}
+
+/** JSON Schema of what a schema accepts, or `{}` when its library cannot say. */
+export function jsonSchemaOf(schema: StandardSchemaV1): JsonObject {
+  const { jsonSchema } = schema["~standard"] as Partial<StandardJSONSchemaV1.Props>;
+  try {
+    // Without this option, one field that Zod cannot describe would cost us all the others.
+    const described = jsonSchema?.input({
+      target: "draft-2020-12",
+      libraryOptions: { unrepresentable: "any" },
+    });
+    return JSON.parse(JSON.stringify(described ?? {}));
+  } catch {
+    // Throwing is how the standard lets a library say that it cannot.
+    return {};
+  }
+}

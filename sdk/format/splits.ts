@@ -1,0 +1,92 @@
+import type { Problem } from "./definition.js";
+import { type Edge, type Graph, layersOf, type Vertex } from "./graph.js";
+import { nodeTypes } from "./node-types/index.js";
+import { DEFAULT_PORT, EVERY_PORT } from "./plan.js";
+import { quote } from "./problem.js";
+
+/** Which splits the messages at some point are inside. Equal scopes are the same object. */
+type Scope =
+  | { readonly kind: "outside" }
+  | { readonly kind: "split"; readonly splitter: Vertex; readonly outer: Scope }
+  /** No GATHER can close it. `since` says why. */
+  | { readonly kind: "lost"; readonly since: string }
+  /** After a problem that is reported elsewhere. */
+  | { readonly kind: "unknown" };
+
+const OUTSIDE: Scope = { kind: "outside" };
+const UNKNOWN: Scope = { kind: "unknown" };
+
+export interface Pairing {
+  /** From each GATHER to its SPLITTER. */
+  readonly splitters: ReadonlyMap<Vertex, Vertex>;
+  readonly problems: readonly Problem[];
+}
+
+/** Pairs SPLITTERs and GATHERs like brackets, and sees that the parents of each JOIN are inside the same ones. */
+export function pairSplits({ order }: Graph): Pairing {
+  const splitters = new Map<Vertex, Vertex>();
+  const problems: Problem[] = [];
+  const entering = new Map<Vertex, Scope>();
+  const leaving = new Map<Vertex, Scope>();
+
+  const carriedBy = ({ source, port }: Edge): Scope[] => {
+    const after = leaving.get(source) ?? UNKNOWN;
+    if (!splits(source)) return [after];
+    // A message that could not be split leaves whole, on a port other than the items'.
+    const whole = entering.get(source) ?? UNKNOWN;
+    if (port !== EVERY_PORT) return [port === DEFAULT_PORT ? after : whole];
+    const { errorPort } = source.config;
+    return typeof errorPort === "string" && !source.ports?.setAside.has(errorPort) ? [after, whole] : [after];
+  };
+  const refuse = ({ id }: Vertex, message: string): Scope => {
+    problems.push({ nodeId: id, message });
+    return UNKNOWN;
+  };
+  const enter = (vertex: Vertex): Scope => {
+    const scopes = new Set(vertex.inputs.flatMap(carriedBy));
+    const [first = vertex.type?.role === "trigger" ? OUTSIDE : UNKNOWN, second] = scopes;
+    if (!second) return first;
+    if (scopes.has(UNKNOWN)) return UNKNOWN;
+    const mix = `messages ${describe(first)} with messages ${describe(second)}`;
+    return vertex.type === nodeTypes.JOIN
+      ? refuse(vertex, `the parents of a JOIN must lie inside the same splits, but it would join ${mix}`)
+      : {
+          kind: "lost",
+          since: `the merge at ${quote(vertex.id)} of different splits, or of a split with what is outside it`,
+        };
+  };
+  const leave = (vertex: Vertex, scope: Scope): Scope => {
+    const { type, id } = vertex;
+    if (!type) return UNKNOWN;
+    if (type === nodeTypes.SPLITTER) return { kind: "split", splitter: vertex, outer: scope };
+    if (splits(vertex)) return { kind: "lost", since: `the loop ${quote(id)}, which splits messages itself` };
+    if (type === nodeTypes.AGGREGATE && scope.kind === "split") {
+      return {
+        kind: "lost",
+        since: `the AGGREGATE ${quote(id)}, which mixes the items of different messages`,
+      };
+    }
+    if (type !== nodeTypes.GATHER || scope.kind === "unknown") return scope;
+    if (scope.kind === "outside") return refuse(vertex, "this GATHER has no SPLITTER before it to pair with");
+    if (scope.kind === "lost")
+      return refuse(vertex, `this GATHER cannot pair with a SPLITTER across ${scope.since}`);
+    splitters.set(vertex, scope.splitter);
+    return scope.outer;
+  };
+
+  for (const vertex of order) {
+    const scope = enter(vertex);
+    entering.set(vertex, scope);
+    leaving.set(vertex, leave(vertex, scope));
+  }
+  return { splitters, problems };
+}
+
+function splits({ type, config }: Vertex): boolean {
+  return [...layersOf(type, config)].some((layer) => layer.type === nodeTypes.SPLITTER);
+}
+
+function describe(scope: Scope): string {
+  if (scope.kind === "split") return `split by ${quote(scope.splitter.id)}`;
+  return scope.kind === "lost" ? `from ${scope.since},` : "outside any split";
+}

@@ -1,0 +1,46 @@
+import { createHash } from "node:crypto";
+import type { WorkflowDefinition } from "./definition.js";
+import { isRecord } from "./json.js";
+import { EVERY_PORT } from "./plan.js";
+
+export { childWorkflowIds, functionNames } from "./references.js";
+
+/** The options whose keys the format names. In any other the author does, and their order shows in what runs. */
+const FIXED_KEYS = new Set(["engine", "retry", "failureBudget", "targetConfig"]);
+
+/**
+ * A hash of the graph and its options. Stored executions refer to it, so it must never change for a definition:
+ * that is why it reads what was written, and not the schemas or their defaults.
+ */
+export function versionOf(definition: WorkflowDefinition): string {
+  const {
+    workflowId,
+    revision = 1,
+    autoResume,
+    deadlineMs,
+    concurrency,
+    schedules,
+    nodes,
+    edges,
+  } = definition;
+  const essence = {
+    workflowId,
+    revision,
+    autoResume,
+    deadlineMs,
+    concurrency: sorted(concurrency),
+    schedules: schedules?.map(sorted),
+    nodes: nodes.map(({ nodeId, type, config = {} }) => [nodeId, type, sorted(config)]),
+    edges: edges.map(({ source, target, sourcePort = EVERY_PORT }) => [source, target, sourcePort]),
+  };
+  return createHash("sha256").update(JSON.stringify(essence)).digest("hex").slice(0, 16);
+}
+
+function sorted(options: unknown): unknown {
+  if (!isRecord(options)) return options;
+  const entries = Object.entries(options).map(([key, value]): [string, unknown] => {
+    if (key === "cases" && Array.isArray(value)) return [key, value.map(sorted)];
+    return [key, FIXED_KEYS.has(key) ? sorted(value) : value];
+  });
+  return Object.fromEntries(entries.sort(([one], [other]) => (one < other ? -1 : 1)));
+}

@@ -1,0 +1,90 @@
+import { Cron } from "croner";
+import { z } from "zod";
+import { MAX_EDGES, MAX_NODES } from "./limits.js";
+import { expression } from "./node-types/syntax.js";
+import { checkedText, count, id, json, mapOf, milliseconds } from "./node-types/values.js";
+import { quote } from "./problem.js";
+
+function cronFault(pattern: string): string | undefined {
+  // Croner would read text with a colon as one date.
+  if (pattern.includes(":")) return `${quote(pattern)} is not a cron pattern, such as "0 6 * * MON-FRI"`;
+  try {
+    // From a fixed moment, so that a stored workflow stays valid once its last tick has passed.
+    const tick = new Cron(pattern, { utcOffset: 0 }).nextRun(new Date("2000-01-01T00:00:00Z"));
+    return tick ? undefined : `${quote(pattern)} names a day that never comes`;
+  } catch (error) {
+    return `${quote(pattern)} is not a cron pattern: ${(error as Error).message.replace(/^CronPattern: /, "")}`;
+  }
+}
+
+function timeZoneFault(timeZone: string): string | undefined {
+  try {
+    new Intl.DateTimeFormat("en", { timeZone });
+    return undefined;
+  } catch {
+    return `${quote(timeZone)} is not a time zone; use an IANA name such as "Europe/Berlin"`;
+  }
+}
+
+const descriptive = json.optional().describe("For people and tools. It has no effect.");
+
+const schedule = z.strictObject({
+  cron: checkedText(cronFault).describe("When to start: five fields, or six with seconds first."),
+  timeZone: checkedText(timeZoneFault).optional().describe("An IANA time zone; UTC unless given."),
+  input: json.optional().describe("The input of each execution."),
+});
+
+/** A node but for its options, which its type's schema checks. */
+export const nodeSchema = z.strictObject({
+  nodeId: id.describe("Names the node within its workflow."),
+  type: z.string().describe("What the node does."),
+  config: mapOf(json).optional().describe("The options of its type."),
+  group: descriptive,
+  color: descriptive,
+});
+
+const edge = z.strictObject({
+  source: z.string().describe("The node that messages leave."),
+  target: z.string().describe("The node that they reach."),
+  sourcePort: z
+    .string()
+    .optional()
+    .describe("The one port to carry. Without it, or with `*`, all but the messages that are set aside."),
+});
+
+export const workflowSchema = z.strictObject({
+  $schema: descriptive,
+  workflowId: id.describe("Names the workflow within its namespace."),
+  description: z.string().optional().describe("What the workflow is for."),
+  revision: count
+    .max(2 ** 31 - 1)
+    .optional()
+    .describe("Raise it when the functions change what they pass each other."),
+  autoResume: z
+    .boolean()
+    .optional()
+    .describe("Resume an execution that a crash aborted, without being asked."),
+  deadlineMs: milliseconds.optional().describe("Limit on an execution from its start."),
+  concurrency: z
+    .strictObject({
+      limit: count.max(2 ** 31 - 1).describe("How many executions may run at once for each key."),
+      key: expression.optional().describe("Computed from the input, which it reads as `payload`."),
+    })
+    .optional()
+    .describe("Queues the executions past a limit."),
+  schedules: z.array(schedule).optional().describe("Each starts one execution a tick."),
+  nodes: z.array(nodeSchema).max(MAX_NODES).describe("The graph's nodes."),
+  edges: z.array(edge).max(MAX_EDGES).describe("The graph's edges."),
+  groupColors: descriptive,
+});
+
+export const bundleSchema = z.strictObject({
+  $schema: descriptive,
+  sessionId: id.optional().describe("The namespace."),
+  workflows: mapOf(mapOf(json), { atLeast: 1 }).describe("The workflows by id."),
+  name: descriptive,
+  description: descriptive,
+  initiator: descriptive,
+  projectPath: descriptive,
+  tags: descriptive,
+});
