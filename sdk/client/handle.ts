@@ -22,7 +22,7 @@ import type {
   WorkflowEvent,
 } from "./typed.js";
 
-export type StartOptions = Omit<StartRequest, "workflowId" | "namespace" | "input">;
+export type StartOptions = Pick<StartRequest, "idempotencyKey" | "priority" | "metadata">;
 
 export interface Abortable {
   /** Ends a stream quietly, and rejects a promise with its reason. The execution goes on. */

@@ -1,6 +1,6 @@
 import type { WorkflowTypes } from "../format/workflow.js";
 import type { ExecutionEvent } from "./events.js";
-import type { ExecutionSummary, Message, NodeRun, WaitSummary } from "./model.js";
+import type { ExecutionSummary, Message, NodeRun, SignalReceipt, WaitSummary } from "./model.js";
 
 export type NodeId<Types extends WorkflowTypes> = keyof Types["nodes"] & string;
 export type SignalName<Types extends WorkflowTypes> = keyof Types["signals"] & string;
@@ -43,6 +43,18 @@ export type SignalOptions<Types extends WorkflowTypes, Name extends SignalName<T
   /** Needed only when several nodes wait for this name. */
   readonly nodeId?: NodeId<Types>;
 };
+
+/** An open wait, with the message that it holds and the way to answer it. Testing `name` narrows both. */
+export type Approval<Types extends WorkflowTypes = WorkflowTypes> = {
+  [Name in SignalName<Types>]: Wait<Types> & {
+    readonly name: Name;
+    readonly workflowId: string;
+    readonly namespace: string;
+    readonly message: Message<Types["signals"][Name] extends { held: infer Held } ? Held : unknown>;
+    /** Answers this wait or, if it has closed meanwhile, is refused with `NOT_WAITING`. */
+    answer(...options: OptionsParameter<Answer<Types["signals"][Name]>>): Promise<SignalReceipt>;
+  };
+}[SignalName<Types>];
 
 /** A last parameter that may be left out when nothing in it is required. */
 export type OptionsParameter<Options> =

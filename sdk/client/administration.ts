@@ -1,0 +1,68 @@
+import type { Problem } from "../format/definition.js";
+import type { AccessToken, AccessTokenRequest } from "./access-token.js";
+import type { DeployedWorkflow } from "./backend.js";
+import { field, valueFrom } from "./graphql/field.js";
+import { LIMITS, WORKFLOW } from "./graphql/selections.js";
+import type { Limits } from "./model.js";
+import type { Connection } from "./network/connection.js";
+
+export interface InNamespace {
+  readonly namespace?: string;
+}
+
+/** What concerns the server and its workflows, and no one execution. */
+export interface Administration {
+  /** The current version of each workflow. */
+  listWorkflows(options?: InNamespace): Promise<DeployedWorkflow[]>;
+  /** The current version, unless one is named; null if there is none. */
+  findWorkflow(
+    id: string,
+    options?: InNamespace & { readonly version?: string },
+  ): Promise<DeployedWorkflow | null>;
+  /** Every problem of a JSON workflow or bundle. Stores nothing. */
+  validate(definition: unknown, options?: InNamespace): Promise<Problem[]>;
+  /** Stores a JSON workflow or bundle, and gives what it held, in order. */
+  deploy(definition: unknown, options?: InNamespace): Promise<DeployedWorkflow[]>;
+  limits(): Promise<Limits>;
+  /** Null lifts a limit; one that is left out stays as it is. */
+  setLimits(limits: Partial<Limits>): Promise<Limits>;
+  /** Makes the `key` for a browser, which must never hold an API key. */
+  createAccessToken(request: AccessTokenRequest): Promise<AccessToken>;
+}
+
+const inNamespace = { namespace: "String" };
+const definition = { definition: "JSON!", ...inNamespace };
+
+const WORKFLOWS = field("query", "workflows", inNamespace, `{ ${WORKFLOW} }`);
+const FIND = field("query", "workflow", { id: "ID!", version: "String", ...inNamespace }, `{ ${WORKFLOW} }`);
+const VALIDATE = field("query", "validateWorkflow", definition, "{ message nodeId path }");
+const DEPLOY = field("mutation", "deployWorkflows", definition, `{ ${WORKFLOW} }`);
+const GET_LIMITS = field("query", "limits", {}, `{ ${LIMITS} }`);
+const SET_LIMITS = field("mutation", "setLimits", { limits: "LimitsInput!" }, `{ ${LIMITS} }`);
+const CREATE_TOKEN = field(
+  "mutation",
+  "createAccessToken",
+  {
+    executionId: "ID",
+    workflowId: "ID",
+    ...inNamespace,
+    signals: "[String!]",
+    outputs: "Boolean",
+    stacks: "Boolean",
+    subject: "String",
+    expiresInSeconds: "Int",
+  },
+  "{ token expiresAt }",
+);
+
+export function administration(connection: Connection): Administration {
+  return {
+    listWorkflows: (options = {}) => valueFrom(connection.request(WORKFLOWS(options))),
+    findWorkflow: (id, options) => valueFrom(connection.request(FIND({ ...options, id }))),
+    validate: (definition, options) => valueFrom(connection.request(VALIDATE({ ...options, definition }))),
+    deploy: (definition, options) => valueFrom(connection.request(DEPLOY({ ...options, definition }))),
+    limits: () => valueFrom(connection.request(GET_LIMITS({}))),
+    setLimits: (limits) => valueFrom(connection.request(SET_LIMITS({ limits }))),
+    createAccessToken: (request) => valueFrom(connection.request(CREATE_TOKEN(request))),
+  };
+}

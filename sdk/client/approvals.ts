@@ -1,0 +1,60 @@
+import type { WorkflowTypes } from "../format/workflow.js";
+import { type Answered, field, valueFrom } from "./graphql/field.js";
+import type { RemoteBackend } from "./graphql/remote-backend.js";
+import { MESSAGE, PAGE, type RelayPage, relayPage, WAIT } from "./graphql/selections.js";
+import type { Abortable } from "./handle.js";
+import type { ExecutionFilter, Message, Page, PageRequest, WaitSummary } from "./model.js";
+import type { Connection } from "./network/connection.js";
+import type { Approval } from "./typed.js";
+
+export type ApprovalFilter = Pick<ExecutionFilter, "namespace" | "workflowId">;
+
+/** The open waits of one workflow, or of all. */
+export interface ApprovalSource<Types extends WorkflowTypes = WorkflowTypes, Filter = unknown> {
+  /** A page of the open waits for a signal, oldest first. */
+  approvals(options?: Filter & PageRequest): Promise<Page<Approval<Types>>>;
+  /** The first page, now and after each change. */
+  watchApprovals(
+    options?: Filter & Pick<PageRequest, "first"> & Abortable,
+  ): AsyncGenerator<Page<Approval<Types>>, void>;
+}
+
+interface HeldWait extends WaitSummary {
+  readonly message: Message;
+  readonly execution: Required<ApprovalFilter>;
+}
+
+const FILTER = { namespace: "String", workflowId: "ID" };
+const HELD_WAITS = relayPage(`${WAIT} message { ${MESSAGE} } execution { workflowId namespace }`);
+const APPROVALS = field("query", "approvals", { ...FILTER, ...PAGE }, HELD_WAITS);
+const WATCH_APPROVALS = field("subscription", "approvals", { ...FILTER, first: PAGE.first }, HELD_WAITS);
+
+export function approvalSource(
+  connection: Connection,
+  backend: RemoteBackend,
+): ApprovalSource<WorkflowTypes, ApprovalFilter> {
+  function approvalOf({ execution, ...wait }: HeldWait): Approval {
+    const { id: waitId, executionId, nodeId, name } = wait;
+    return {
+      ...wait,
+      ...execution,
+      answer: (options) => backend.signal({ ...options, executionId, nodeId, name, waitId }),
+    };
+  }
+
+  function pageOfApprovals({ edges, pageInfo }: RelayPage<HeldWait>): Page<Approval> {
+    return { edges: edges.map(({ cursor, node }) => ({ cursor, node: approvalOf(node) })), ...pageInfo };
+  }
+
+  return {
+    approvals: async (options = {}) =>
+      pageOfApprovals(await valueFrom(connection.request(APPROVALS(options)))),
+    async *watchApprovals({ abortSignal, ...options } = {}) {
+      const pages = connection.stream<Answered<RelayPage<HeldWait>>>(
+        () => WATCH_APPROVALS(options),
+        abortSignal,
+      );
+      for await (const { value } of pages) yield pageOfApprovals(value);
+    },
+  };
+}

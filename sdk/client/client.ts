@@ -1,0 +1,70 @@
+import type { WorkflowTypes } from "../format/workflow.js";
+import { type Administration, administration, type InNamespace } from "./administration.js";
+import { type ApprovalFilter, type ApprovalSource, approvalSource } from "./approvals.js";
+import { field, valueFrom, valuesFrom } from "./graphql/field.js";
+import { RemoteBackend } from "./graphql/remote-backend.js";
+import { EXECUTION, PAGE, pageOf, relayPage } from "./graphql/selections.js";
+import { type Abortable, createHandle, type ExecutionHandle, type StartOptions } from "./handle.js";
+import type { ExecutionFilter, ExecutionSummary, Page, PageRequest } from "./model.js";
+import { Connection } from "./network/connection.js";
+import type { ClientOptions } from "./options.js";
+import { type WorkflowClient, workflowClient } from "./workflow-client.js";
+
+/** A server, by ids and untyped. A generated client adds `workflows`, typed. */
+export interface Client extends Administration, ApprovalSource<WorkflowTypes, ApprovalFilter> {
+  /** One workflow, on the caller's word for its types. Makes no request. */
+  workflow<Types extends WorkflowTypes = WorkflowTypes>(
+    id: string,
+    namespace?: string,
+  ): WorkflowClient<Types>;
+  /** Resolves once the start is on disk. However often it has to be sent, it starts one execution. */
+  start(workflowId: string, input?: unknown, options?: StartOptions & InNamespace): Promise<ExecutionHandle>;
+  /** The handle of an execution that was started earlier. Makes no request. */
+  get(executionId: string): ExecutionHandle;
+  /** A page of executions, newest first. */
+  executions(options?: ExecutionFilter & PageRequest): Promise<Page<ExecutionSummary>>;
+  countExecutions(filter?: ExecutionFilter): Promise<number>;
+  /** Executions as they start or change status. Changes made while the server was out of reach are missed. */
+  watchExecutions(options?: ExecutionFilter & Abortable): AsyncGenerator<ExecutionSummary, void>;
+  /** A page of the sub-workflows that an execution started, newest first. */
+  children(executionId: string, page?: PageRequest): Promise<Page<ExecutionSummary>>;
+  /** Any GraphQL query or mutation. It is sent once. */
+  request<Data = unknown>(query: string, variables?: object): Promise<Data>;
+  /** Any GraphQL subscription. After an outage it is sent again as it is. */
+  subscribe<Data = unknown>(
+    query: string,
+    variables?: object,
+    options?: Abortable,
+  ): AsyncGenerator<Data, void>;
+}
+
+const FILTER = { filter: "ExecutionFilter" };
+const EXECUTIONS = field("query", "executions", { ...FILTER, ...PAGE }, relayPage(EXECUTION));
+const COUNT = field("query", "executions", FILTER, "{ totalCount }");
+const WATCH_EXECUTIONS = field("subscription", "executions", FILTER, `{ ${EXECUTION} }`);
+
+/** Holds no connection but while a request or a subscription is open, so there is nothing to close. */
+export function createClient(options: ClientOptions): Client {
+  const connection = new Connection(options);
+  const backend = new RemoteBackend(connection);
+  const client: Client = {
+    ...administration(connection),
+    ...approvalSource(connection, backend),
+    workflow: <Types extends WorkflowTypes>(id: string, namespace?: string) =>
+      workflowClient(client, id, namespace) as unknown as WorkflowClient<Types>,
+    start: async (workflowId, input, options) =>
+      createHandle(backend, await backend.start({ ...options, workflowId, input })),
+    get: (executionId) => createHandle(backend, executionId),
+    executions: async ({ first, after, ...filter } = {}) =>
+      pageOf(await valueFrom(connection.request(EXECUTIONS({ filter, first, after })))),
+    countExecutions: async (filter) =>
+      (await valueFrom<{ totalCount: number }>(connection.request(COUNT({ filter })))).totalCount,
+    watchExecutions: ({ abortSignal, ...filter } = {}) =>
+      valuesFrom(connection.stream(() => WATCH_EXECUTIONS({ filter }), abortSignal)),
+    children: (executionId, page) => backend.children(executionId, page),
+    request: (query, variables) => connection.requestOnce({ query, variables }),
+    subscribe: (query, variables, options) =>
+      connection.stream(() => ({ query, variables }), options?.abortSignal),
+  };
+  return client;
+}

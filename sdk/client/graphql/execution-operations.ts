@@ -1,0 +1,75 @@
+import { field, type Prepared } from "./field.js";
+import { EVENT, EXECUTION, MESSAGE, NODE_RUN, PAGE, pageField, relayPage, WAIT } from "./selections.js";
+
+/** Shorter than the time after which proxies, and this client, take a silent connection for dead. */
+const HOLD_MS = 25_000;
+
+const byId = { id: "ID!" };
+const target = { executionId: "ID!" };
+const execution = `{ ${EXECUTION} }`;
+
+export const START = field(
+  "mutation",
+  "start",
+  {
+    workflowId: "ID!",
+    namespace: "String",
+    input: "JSON",
+    idempotencyKey: "String",
+    priority: "Int",
+    metadata: "JSON",
+  },
+  "{ id }",
+);
+export const SIGNAL = field(
+  "mutation",
+  "signal",
+  {
+    ...target,
+    name: "String!",
+    nodeId: "ID",
+    decision: "String",
+    data: "JSON",
+    waitId: "ID",
+    idempotencyKey: "String",
+    requestId: "String",
+  },
+  "{ outcome executionId expiresAt }",
+);
+export const RESTART = field("mutation", "restart", { ...target, fromNodeId: "ID" }, execution);
+export const RETRY_NODE = field("mutation", "retryNode", { ...target, nodeId: "ID!" }, execution);
+export const RESUME = field("mutation", "resume", { ...target, onStartedVersion: "Boolean" }, execution);
+export const CANCEL = field("mutation", "cancel", target, execution);
+
+export const SUMMARY = field("query", "execution", byId, execution);
+export const INPUT = part("input");
+export const BLOCKED_BY = part("blockedBy");
+export const NODES = part(`nodes { ${NODE_RUN} }`);
+export const WAITS = part(`waits { ${WAIT} }`);
+export const RESULTS = part(pageField("results", MESSAGE), PAGE);
+export const CHILDREN = part(pageField("children", EXECUTION), PAGE);
+export const OUTPUT = part(`node(id: $nodeId) { ${pageField("output", MESSAGE)} }`, {
+  ...PAGE,
+  nodeId: "ID!",
+});
+export const HISTORY = part(pageField("history", EVENT, "nodeId: $nodeId"), { ...PAGE, nodeId: "ID" });
+export const AWAIT_END = part(
+  `awaitEnd(timeoutMs: ${HOLD_MS}) { ${EXECUTION} results @include(if: $withResults) ${relayPage(MESSAGE)} }`,
+  { withResults: "Boolean!" },
+);
+
+export const WATCH = field(
+  "subscription",
+  "execution",
+  byId,
+  `{ ${EXECUTION} nodes { ${NODE_RUN} } waits { ${WAIT} } }`,
+);
+export const EVENTS = field("subscription", "events", { ...target, after: "String" }, `{ ${EVENT} }`);
+
+/** A query for one field of an execution, which it names `part`. */
+function part<Nested extends string = never>(
+  selection: string,
+  nested?: Record<Nested, string>,
+): Prepared<"id" | Nested> {
+  return field("query", "execution", byId, `{ part: ${selection} }`, nested);
+}

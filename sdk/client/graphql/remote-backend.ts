@@ -1,0 +1,134 @@
+import { v7 as uniqueKey } from "uuid";
+import type { Json } from "../../format/json.js";
+import type { Backend, ExecutionReport, OutputQuery, SignalRequest, StartRequest } from "../backend.js";
+import { MillraceError } from "../errors.js";
+import type { ExecutionEvent } from "../events.js";
+import { noSuchExecution } from "../handle.js";
+import {
+  type ExecutionSummary,
+  hasEnded,
+  type Message,
+  type NodeRun,
+  type Page,
+  type PageRequest,
+  type SignalReceipt,
+  type WaitSummary,
+} from "../model.js";
+import type { Connection } from "../network/connection.js";
+import type { Operation } from "../network/transport.js";
+import * as operations from "./execution-operations.js";
+import { type Answered, valueFrom, valuesFrom } from "./field.js";
+import { pageOf, type RelayPage } from "./selections.js";
+import { checkSendable } from "./sendable.js";
+
+type Part<Value> = { readonly part: Value } | null;
+type Ending = ExecutionSummary & { readonly results?: RelayPage<Message> };
+
+/** The executions of a server, through its GraphQL API. */
+export class RemoteBackend implements Backend {
+  readonly #connection: Connection;
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+  }
+
+  /** Gives the execution's id. The key makes it safe to send again when the answer is lost. */
+  async start(request: StartRequest): Promise<string> {
+    checkSendable("input", request.input);
+    checkSendable("metadata", request.metadata);
+    const start = operations.START({ ...request, idempotencyKey: request.idempotencyKey ?? uniqueKey() });
+    return (await valueFrom<{ id: string }>(this.#connection.request(start))).id;
+  }
+
+  async signal(request: SignalRequest): Promise<SignalReceipt> {
+    checkSendable("signal's data", request.data);
+    const requestId = request.idempotencyKey === undefined ? uniqueKey() : undefined;
+    return valueFrom(this.#connection.request(operations.SIGNAL({ ...request, requestId })));
+  }
+
+  restart(executionId: string, fromNodeId?: string): Promise<ExecutionSummary> {
+    return valueFrom(this.#connection.requestOnce(operations.RESTART({ executionId, fromNodeId })));
+  }
+
+  retryNode(executionId: string, nodeId: string): Promise<ExecutionSummary> {
+    return valueFrom(this.#connection.requestOnce(operations.RETRY_NODE({ executionId, nodeId })));
+  }
+
+  resume(executionId: string, onStartedVersion?: boolean): Promise<ExecutionSummary> {
+    return valueFrom(this.#connection.requestOnce(operations.RESUME({ executionId, onStartedVersion })));
+  }
+
+  cancel(executionId: string): Promise<ExecutionSummary> {
+    return valueFrom(this.#connection.request(operations.CANCEL({ executionId })));
+  }
+
+  execution(id: string): Promise<ExecutionSummary | null> {
+    return valueFrom(this.#connection.request(operations.SUMMARY({ id })));
+  }
+
+  input(id: string): Promise<Json> {
+    return this.#part(id, operations.INPUT({ id }));
+  }
+
+  nodes(id: string): Promise<NodeRun[]> {
+    return this.#part(id, operations.NODES({ id }));
+  }
+
+  waits(id: string): Promise<WaitSummary[]> {
+    return this.#part(id, operations.WAITS({ id }));
+  }
+
+  blockedBy(id: string): Promise<string | null> {
+    return this.#part(id, operations.BLOCKED_BY({ id }));
+  }
+
+  async children(id: string, page?: PageRequest): Promise<Page<ExecutionSummary>> {
+    return pageOf(await this.#part(id, operations.CHILDREN({ id, ...page })));
+  }
+
+  async history({ executionId: id, nodeId }: OutputQuery, page?: PageRequest): Promise<Page<ExecutionEvent>> {
+    return pageOf(await this.#part(id, operations.HISTORY({ id, nodeId, ...page })));
+  }
+
+  async output({ executionId: id, nodeId }: OutputQuery, page?: PageRequest): Promise<Page<Message>> {
+    if (nodeId === undefined) return pageOf(await this.#part(id, operations.RESULTS({ id, ...page })));
+    const query = operations.OUTPUT({ id, nodeId, ...page });
+    const node = await this.#part<{ output: RelayPage<Message> } | null>(id, query);
+    if (!node) throw new MillraceError("NOT_FOUND", `Execution ${id} has no node "${nodeId}".`);
+    return pageOf(node.output);
+  }
+
+  watchExecution(id: string, signal?: AbortSignal): AsyncGenerator<ExecutionReport, void> {
+    return valuesFrom(this.#connection.stream(() => operations.WATCH({ id }), signal));
+  }
+
+  async *events(
+    executionId: string,
+    after?: string,
+    signal?: AbortSignal,
+  ): AsyncGenerator<ExecutionEvent, void> {
+    const fromCursor = (): Operation => operations.EVENTS({ executionId, after });
+    for await (const { value } of this.#connection.stream<Answered<ExecutionEvent>>(fromCursor, signal)) {
+      after = value.cursor;
+      yield value;
+    }
+  }
+
+  async awaitEnd(id: string, signal?: AbortSignal, withResults = false): Promise<ExecutionReport> {
+    const query = operations.AWAIT_END({ id, withResults });
+    for (;;) {
+      const held = await valueFrom<Part<Ending>>(this.#connection.hold(query, signal));
+      const { results, ...execution } = partOf(id, held);
+      if (hasEnded(execution.status)) return results ? { ...execution, results: pageOf(results) } : execution;
+    }
+  }
+
+  async #part<Value>(id: string, query: Operation): Promise<Value> {
+    return partOf(id, await valueFrom<Part<Value>>(this.#connection.request(query)));
+  }
+}
+
+function partOf<Value>(id: string, execution: Part<Value>): Value {
+  if (!execution) throw noSuchExecution(id);
+  return execution.part;
+}

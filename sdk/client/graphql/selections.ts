@@ -1,0 +1,48 @@
+import type { Page } from "../model.js";
+
+// Each selection gives exactly the fields of the type of the same name in the model.
+
+const FAILURE = "{ name message nodeId stack }";
+
+export const EXECUTION = `id namespace workflowId version status priority error ${FAILURE}
+  originId continuedAsId parentId createdAt endedAt`;
+export const NODE_RUN = `nodeId type status replayed received emitted error ${FAILURE}`;
+export const MESSAGE = "id traceId correlationId sequenceNumber sequenceSize port payload metadata";
+export const WAIT = "id executionId nodeId name decisions since expiresAt";
+export const WORKFLOW = "id namespace version definition inputSchema signalSchemas";
+export const LIMITS =
+  "maxConcurrent maxConcurrentPerWorkflow maxConcurrentPerNamespace onLimit queueCapacity";
+
+export const EVENT = `type cursor at
+  ... on NodeEvent { nodeId }
+  ... on ExecutionEnded { status error ${FAILURE} }
+  ... on NodeEnded { nodeStatus error ${FAILURE} }
+  ... on MessageEmitted { message { ${MESSAGE} } }
+  ... on ProgressReported { messageId data }
+  ... on AttemptFailed { messageId attempt failure ${FAILURE} retryAt }
+  ... on WaitOpened { waitId name expiresAt }
+  ... on SignalTaken { waitId name decision data by }
+  ... on WaitTimedOut { waitId name }
+  ... on SignalExpired { name }
+  ... on ChildStarted { childId }
+  ... on IterationEnded { messageId iteration }`;
+
+export interface RelayPage<Item> {
+  readonly edges: Page<Item>["edges"];
+  readonly pageInfo: { readonly hasNextPage: boolean };
+}
+
+export function relayPage(item: string): string {
+  return `{ edges { cursor node { ${item} } } pageInfo { hasNextPage } }`;
+}
+
+export const PAGE = { first: "Int", after: "String" };
+
+/** A nested connection, paged by the variables in `PAGE`. */
+export function pageField(name: string, item: string, otherArguments = ""): string {
+  return `${name}(first: $first, after: $after ${otherArguments}) ${relayPage(item)}`;
+}
+
+export function pageOf<Item>({ edges, pageInfo }: RelayPage<Item>): Page<Item> {
+  return { edges, hasNextPage: pageInfo.hasNextPage };
+}

@@ -1,0 +1,132 @@
+import { MillraceError } from "../errors.js";
+import type { ClientOptions } from "../options.js";
+import { httpTransport } from "./http.js";
+import { Outage } from "./outage.js";
+import { socketTransport } from "./socket.js";
+import { dataOf, type Operation, ServerError, SILENCE_MS, type Transport } from "./transport.js";
+
+const RETRY_FOR_MS = 10_000;
+/** An operation that stayed open this long had been accepted, even if it had nothing to say. */
+const ACCEPTED_AFTER_MS = 500;
+
+interface Delivery {
+  readonly transport: Transport;
+  /** How long an outage may last before the operation fails. */
+  patienceMs(): number;
+  readonly signal?: AbortSignal;
+}
+
+/** Carries operations to one server, and sends them again while it is away. */
+export class Connection {
+  readonly #options: ClientOptions;
+  readonly #retryForMs: number;
+  readonly #http: Transport;
+  readonly #lasting: Transport;
+  #hasConnected = false;
+  #connected = true;
+
+  constructor(options: ClientOptions) {
+    const page: Location | undefined = globalThis.location;
+    const url = absoluteUrl(options.url, page?.href);
+    const webSocket = options.webSocket ?? (page && !options.headers && globalThis.WebSocket);
+    this.#options = options;
+    this.#retryForMs = options.retryForMs ?? RETRY_FOR_MS;
+    this.#http = httpTransport({ ...options, url });
+    this.#lasting = webSocket ? socketTransport(url, webSocket, this.#http) : this.#http;
+  }
+
+  /** An operation that is safe to repeat. */
+  request<Data>(operation: Operation): Promise<Data> {
+    return only(this.#send(() => operation, { transport: this.#http, patienceMs: () => this.#retryForMs }));
+  }
+
+  /** An operation that must not be repeated: when it fails as `UNAVAILABLE`, it may have taken effect. */
+  requestOnce<Data>(operation: Operation): Promise<Data> {
+    return only(this.#send(() => operation, { transport: this.#http, patienceMs: () => 0 }));
+  }
+
+  /** A query that the server holds open. It outlasts outages as a subscription does. */
+  hold<Data>(operation: Operation, signal?: AbortSignal): Promise<Data> {
+    return only(
+      this.stream(() => operation, signal),
+      signal,
+    );
+  }
+
+  /** A subscription. `operation` is asked anew on each reconnection. */
+  stream<Data>(operation: () => Operation, signal?: AbortSignal): AsyncGenerator<Data, void> {
+    const patienceMs = (): number => (this.#hasConnected ? Number.POSITIVE_INFINITY : this.#retryForMs);
+    return this.#send(operation, { transport: this.#lasting, patienceMs, signal });
+  }
+
+  async *#send<Data>(operation: () => Operation, delivery: Delivery): AsyncGenerator<Data, void> {
+    const { signal } = delivery;
+    // The key is kept until it is refused: another token might give an idempotency key another meaning.
+    const keySource = this.#options.key;
+    let key = typeof keySource === "function" ? await keySource() : keySource;
+    let outage: Outage | undefined;
+    let wasRefused = false;
+
+    while (!signal?.aborted) {
+      const attempt = new AbortController();
+      const abort = (): void => attempt.abort();
+      const silence = setTimeout(abort, SILENCE_MS);
+      signal?.addEventListener("abort", abort);
+      let openedAt = Number.POSITIVE_INFINITY;
+      let completed = false;
+      try {
+        const replies = await delivery.transport(operation(), key, attempt.signal);
+        clearTimeout(silence);
+        openedAt = Date.now();
+        this.#setConnected(true);
+        for await (const reply of replies) {
+          if (signal?.aborted) return;
+          yield dataOf(reply) as Data;
+          [outage, wasRefused] = [undefined, false];
+        }
+        completed = true;
+        return;
+      } catch (error) {
+        if (signal?.aborted) return;
+        if (Date.now() - openedAt > ACCEPTED_AFTER_MS) [outage, wasRefused] = [undefined, false];
+        const code = error instanceof MillraceError && error.code;
+        if (code === "UNAUTHENTICATED" && typeof keySource === "function" && !wasRefused) {
+          [key, wasRefused] = [await keySource(), true];
+          continue;
+        }
+        if (code !== "UNAVAILABLE") throw error;
+        this.#setConnected(false);
+        outage ??= new Outage();
+        if (outage.durationMs >= delivery.patienceMs()) throw error;
+      } finally {
+        clearTimeout(silence);
+        signal?.removeEventListener("abort", abort);
+        if (!completed) abort();
+      }
+      await outage.pause(signal);
+    }
+  }
+
+  #setConnected(connected: boolean): void {
+    this.#hasConnected ||= connected;
+    if (connected === this.#connected) return;
+    this.#connected = connected;
+    this.#options.onConnectionChange?.(connected);
+  }
+}
+
+async function only<Data>(replies: AsyncIterable<Data>, signal?: AbortSignal): Promise<Data> {
+  let last: Data | undefined;
+  for await (const data of replies) last = data;
+  signal?.throwIfAborted();
+  if (last === undefined) throw new ServerError("The server completed the request without an answer.");
+  return last;
+}
+
+function absoluteUrl(url: string, base: string | undefined): string {
+  try {
+    const { href, protocol } = new URL(url, base);
+    if (protocol === "http:" || protocol === "https:") return href;
+  } catch {}
+  throw new MillraceError("BAD_INPUT", `"${url}" is not an address such as http://localhost:4000/graphql.`);
+}

@@ -1,0 +1,27 @@
+const FIRST_PAUSE_MS = 100;
+const LONGEST_PAUSE_MS = 3000;
+
+/** One stretch of failed attempts. Its pauses double, with jitter so that clients do not return as one. */
+export class Outage {
+  readonly #since = Date.now();
+  #pauseMs = FIRST_PAUSE_MS;
+
+  get durationMs(): number {
+    return Date.now() - this.#since;
+  }
+
+  /** Ends early when `signal` fires. */
+  pause(signal?: AbortSignal): Promise<void> {
+    const ms = this.#pauseMs * (0.5 + Math.random() / 2);
+    this.#pauseMs = Math.min(this.#pauseMs * 2, LONGEST_PAUSE_MS);
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        clearTimeout(timer);
+        signal?.removeEventListener("abort", wake);
+        resolve();
+      };
+      const timer = setTimeout(wake, ms);
+      signal?.addEventListener("abort", wake);
+    });
+  }
+}

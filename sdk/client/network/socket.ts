@@ -1,0 +1,96 @@
+import { type Client, CloseCode, createClient } from "graphql-ws/client";
+import { MillraceError } from "../errors.js";
+import { chunksOf, type Reply, SILENCE_MS, type Transport, unreachable } from "./transport.js";
+
+const PING_MS = SILENCE_MS / 3;
+/** Keeps the socket through the gap between one subscription and the next, as when a page changes. */
+const LINGER_MS = 1000;
+
+interface Socket {
+  readonly key: string | undefined;
+  readonly client: Client;
+  /** Settles when the server has accepted the connection, or it has failed. */
+  readonly accepted: Promise<void>;
+}
+
+/**
+ * All operations over one WebSocket, where HTTP/1.1 would spend one of a browser's six connections on each.
+ * Until a socket has opened once, `fallback` takes over when it fails: some hosts offer no WebSocket.
+ */
+export function socketTransport(url: string, webSocketImpl: unknown, fallback: Transport): Transport {
+  let current: Socket | undefined;
+  let hasOpened = false;
+
+  function failureOf(event: unknown): MillraceError {
+    const { code, reason } = event as Partial<CloseEvent>;
+    return code === CloseCode.Unauthorized || code === CloseCode.Forbidden
+      ? new MillraceError("UNAUTHENTICATED", `The server refused the connection: ${reason}`)
+      : unreachable(url, event);
+  }
+
+  function open(key: string | undefined): Socket {
+    let pongTimer: ReturnType<typeof setTimeout> | undefined;
+    const client = createClient({
+      url: url.replace(/^http/, "ws"),
+      webSocketImpl,
+      connectionParams: key ? { authorization: `Bearer ${key}` } : undefined,
+      // Reconnecting is left to the caller, who knows the cursor to go on from.
+      retryAttempts: 0,
+      lazyCloseTimeout: LINGER_MS,
+      keepAlive: PING_MS,
+      connectionAckWaitTimeout: SILENCE_MS,
+      on: {
+        opened: () => {
+          hasOpened = true;
+        },
+        ping: (received) => {
+          if (!received) pongTimer = setTimeout(client.terminate, SILENCE_MS - PING_MS);
+        },
+        pong: (received) => received && clearTimeout(pongTimer),
+      },
+    });
+    const accepted = new Promise<void>((resolve, reject) => {
+      const end = (event: unknown): void => {
+        clearTimeout(pongTimer);
+        if (current?.client === client) current = undefined;
+        reject(failureOf(event));
+      };
+      client.on("connected", () => resolve());
+      client.on("closed", end);
+      client.on("error", end);
+    });
+    return { key, client, accepted };
+  }
+
+  return async (operation, key, signal) => {
+    // A socket keeps the key that it opened with, and closes by itself when its last operation ends.
+    if (!current || current.key !== key) current = open(key);
+    const { client, accepted } = current;
+    const replies = new ReadableStream<Reply>({
+      start(queue) {
+        const unsubscribe = client.subscribe(operation as { query: string }, {
+          next: (reply) => queue.enqueue(reply as Reply),
+          complete: () => signal.aborted || queue.close(),
+          error: (error) => {
+            if (Array.isArray(error)) queue.enqueue({ errors: error });
+            else queue.error(failureOf(error));
+          },
+        });
+        signal.addEventListener("abort", () => {
+          unsubscribe();
+          queue.error(signal.reason);
+        });
+      },
+    });
+    try {
+      await new Promise((resolve, reject) => {
+        accepted.then(resolve, reject);
+        signal.addEventListener("abort", () => reject(unreachable(url)));
+      });
+    } catch (error) {
+      if (hasOpened || signal.aborted) throw error;
+      return fallback(operation, key, signal);
+    }
+    return chunksOf(replies);
+  };
+}

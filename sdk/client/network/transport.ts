@@ -1,0 +1,63 @@
+import type { Problem } from "../../format/definition.js";
+import { ERROR_STATUSES, type ErrorCode, MillraceError } from "../errors.js";
+
+export interface Operation {
+  readonly query: string;
+  readonly variables?: object;
+}
+
+export interface GraphQLError {
+  readonly message: string;
+  readonly path?: readonly (string | number)[];
+  readonly extensions?: { readonly code?: string; readonly problems?: readonly Problem[] };
+}
+
+export interface Reply {
+  readonly data?: unknown;
+  readonly errors?: readonly GraphQLError[];
+}
+
+export type Replies = AsyncIterable<Reply> | readonly Reply[];
+
+/**
+ * Sends one operation and resolves once the server is reached. A connection that fails, then or later, is
+ * `UNAVAILABLE`. `signal` releases the connection.
+ */
+export type Transport = (
+  operation: Operation,
+  key: string | undefined,
+  signal: AbortSignal,
+) => Promise<Replies>;
+
+/** A connection that shows no sign of life for this long is taken for dead. Servers send heartbeats. */
+export const SILENCE_MS = 45_000;
+
+/** An answer that is neither data nor a refusal: a fault in the server or the query, or the wrong address. */
+export class ServerError extends Error {
+  override readonly name = "ServerError";
+  readonly errors: readonly GraphQLError[];
+
+  constructor(message: string, errors: readonly GraphQLError[] = []) {
+    super(message);
+    this.errors = errors;
+  }
+}
+
+export function dataOf({ data, errors }: Reply): unknown {
+  const error = errors?.[0];
+  if (!error) return data;
+  const { code = "", problems } = error.extensions ?? {};
+  throw Object.hasOwn(ERROR_STATUSES, code)
+    ? new MillraceError(code as ErrorCode, error.message, { problems })
+    : new ServerError(error.message, errors);
+}
+
+export function unreachable(url: string, cause?: unknown): MillraceError {
+  return new MillraceError("UNAVAILABLE", `Cannot reach the Millrace server at ${url}.`, { cause });
+}
+
+/** Safari cannot iterate a stream with `for await`. */
+export async function* chunksOf<Chunk>(stream: ReadableStream<Chunk>): AsyncGenerator<Chunk, void> {
+  const reader = stream.getReader();
+  for (let next = await reader.read(); !next.done; next = await reader.read()) yield next.value;
+}

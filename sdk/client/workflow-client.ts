@@ -1,0 +1,40 @@
+import { DEFAULT_NAMESPACE, type WorkflowTypes } from "../format/workflow.js";
+import type { ApprovalSource } from "./approvals.js";
+import type { Client } from "./client.js";
+import type { ExecutionHandle, StartOptions } from "./handle.js";
+import type { ExecutionFilter, ExecutionSummary, Page, PageRequest } from "./model.js";
+
+/** The input may be left out where an empty object would do, since that is what the server puts in its place. */
+type StartParameters<Input> =
+  Record<never, never> extends Input
+    ? [input?: Input, options?: StartOptions]
+    : [input: Input, options?: StartOptions];
+
+/** One workflow on a server, with its types. */
+export interface WorkflowClient<Types extends WorkflowTypes = WorkflowTypes> extends ApprovalSource<Types> {
+  readonly id: string;
+  readonly namespace: string;
+  /** Resolves once the start is on disk. However often it has to be sent, it starts one execution. */
+  start(...parameters: StartParameters<Types["input"]>): Promise<ExecutionHandle<Types>>;
+  /** The handle of an execution that was started earlier. Makes no request. */
+  get(executionId: string): ExecutionHandle<Types>;
+  /** A page of its executions, newest first. */
+  executions(options?: Pick<ExecutionFilter, "status"> & PageRequest): Promise<Page<ExecutionSummary>>;
+}
+
+export function workflowClient(
+  client: Client,
+  workflowId: string,
+  namespace = DEFAULT_NAMESPACE,
+): WorkflowClient {
+  const own = { workflowId, namespace };
+  return {
+    id: workflowId,
+    namespace,
+    start: (input, options) => client.start(workflowId, input, { ...options, namespace }),
+    get: client.get,
+    executions: (options) => client.executions({ ...options, ...own }),
+    approvals: (options) => client.approvals({ ...options, ...own }),
+    watchApprovals: (options) => client.watchApprovals({ ...options, ...own }),
+  };
+}
