@@ -1,0 +1,83 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { Problem, WorkflowDefinition } from "../format/definition.js";
+import { checkId } from "../format/id.js";
+import { didYouMean, quote } from "../format/problem.js";
+import { validateWorkflow } from "../format/validate.js";
+import { DEFAULT_NAMESPACE, type Workflow, type WorkflowFunction } from "../format/workflow.js";
+import { type CallSite, invalidWorkflow } from "./call-site.js";
+import { blaming } from "./create-stream.js";
+import { withReferences } from "./function-references.js";
+import type { Graph } from "./graph.js";
+import { milliseconds } from "./policy-config.js";
+import type { WorkflowOptions } from "./workflow-options.js";
+
+/** Writes a finished graph in the DAG format, or throws all its problems, each with the line that caused it. */
+export function compile(graph: Graph, options: WorkflowOptions, site: CallSite): Workflow {
+  const { id, namespace = DEFAULT_NAMESPACE, input, signals = {}, deadline, ...settings } = options;
+  const functions = new Map<string, WorkflowFunction>();
+  const prefix = `${id}/${options.revision ?? 1}`;
+  const header = {
+    workflowId: id,
+    ...settings,
+    deadlineMs: blaming(graph, site, undefined, () => milliseconds(deadline)),
+  };
+  const nodes = graph.nodes.map(({ id: nodeId, type, config }) => {
+    const written = withReferences(config, `${prefix}/${nodeId}`, functions) as object;
+    return Object.keys(written).length > 0 ? { nodeId, type, config: written } : { nodeId, type };
+  });
+  const definition = {
+    ...(withReferences(header, `${prefix}/$workflow`, functions) as typeof header),
+    nodes,
+    edges: graph.edges,
+  } as WorkflowDefinition;
+
+  const problems = [
+    ...optionProblems(options),
+    ...undeclaredSignals(graph, Object.keys(signals)),
+    ...validateWorkflow(definition),
+  ];
+  if (problems.length > 0) {
+    // Of two nodes with one id, the later is at fault.
+    const sites = new Map<unknown, CallSite>(graph.nodes.map((node) => [node.id, node.site]));
+    throw invalidWorkflow(
+      id,
+      problems.map((problem) => ({ ...problem, site: sites.get(problem.nodeId) ?? site })),
+    );
+  }
+  return {
+    id,
+    namespace,
+    definition,
+    functions,
+    inputSchema: input,
+    signalSchemas: new Map(
+      Object.entries(signals).flatMap(([name, schema]) => (schema ? [[name, schema]] : [])),
+    ),
+    children: [...new Set(graph.nodes.flatMap(({ child }) => child ?? []))],
+  };
+}
+
+/** What the validator cannot see, since it is no part of the definition. */
+function optionProblems({ namespace = DEFAULT_NAMESPACE, input, signals = {} }: WorkflowOptions): Problem[] {
+  const schemas = [
+    ["input", input] as const,
+    ...Object.entries(signals).map(([name, schema]) => [`signals.${name}`, schema] as const),
+  ];
+  const problems: Problem[] = schemas
+    .filter(([, schema]) => schema !== undefined && schema !== null && !isStandardSchema(schema))
+    .map(([path]) => ({ path, message: "must be a Standard Schema, such as one from Zod or Valibot" }));
+  const message = checkId("The namespace", namespace);
+  return message ? [{ message }, ...problems] : problems;
+}
+
+function isStandardSchema(schema: unknown): boolean {
+  return typeof (schema as Partial<StandardSchemaV1>)["~standard"]?.validate === "function";
+}
+
+function undeclaredSignals({ nodes }: Graph, declared: readonly string[]): Problem[] {
+  return nodes.flatMap(({ id, type, config: { signal } }) => {
+    if (type !== "WAIT_FOR_SIGNAL" || typeof signal !== "string" || declared.includes(signal)) return [];
+    const message = `${quote(signal)} is not among the workflow's signals${didYouMean(signal, declared)}`;
+    return [{ nodeId: id, path: "config.signal", message }];
+  });
+}

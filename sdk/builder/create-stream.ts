@@ -1,0 +1,79 @@
+import { isRecord } from "../format/json.js";
+import { REJECTED_PORT, TIMED_OUT_PORT } from "../format/node-types/wait-for-signal.js";
+import { DEFAULT_PORT, ERROR_PORT } from "../format/plan.js";
+import { type CallSite, callSite } from "./call-site.js";
+import { type Graph, type GraphNode, isTerminal, type Outlet } from "./graph.js";
+import { type NodeCall, nodeCalls } from "./node-calls.js";
+import type { Config } from "./policy-config.js";
+import type { Stream, StreamTypes } from "./stream.js";
+
+/** What a stream is at run time. A merged one has several outlets, and a discarded one has none. */
+export interface Source {
+  readonly graph: Graph;
+  readonly outlets: readonly Outlet[];
+}
+
+type NodeMethod = Exclude<keyof Stream, keyof StreamTypes | "discard">;
+
+const callsByMethod: Record<NodeMethod, (...args: never[]) => NodeCall> = nodeCalls;
+const sources = new WeakMap<object, Source>();
+
+export function sourceOf(stream: unknown): Source | undefined {
+  return sources.get(stream as object);
+}
+
+export function createStream({ graph, outlets }: Source): object {
+  const methods = Object.entries(callsByMethod).map(([name, toCall]) => {
+    const method = (id: string, ...args: never[]): object => {
+      const site = callSite(method);
+      const call = blaming(graph, site, id, () => toCall(...args));
+      return outputOf(graph, graph.add(id, call, outlets, site));
+    };
+    return [name, method];
+  });
+  const discard = (): object => {
+    graph.discard(outlets, callSite(discard));
+    return createStream({ graph, outlets: [] });
+  };
+  const stream = { ...Object.fromEntries(methods), discard };
+  sources.set(stream, { graph, outlets });
+  return stream;
+}
+
+/** Turns an argument that cannot be read, such as a bad duration, into a problem at the call's line. */
+export function blaming<Value>(
+  graph: Graph,
+  site: CallSite,
+  nodeId: string | undefined,
+  read: () => Value,
+): Value {
+  try {
+    return read();
+  } catch (error) {
+    throw graph.refuse(site, (error as Error).message, nodeId);
+  }
+}
+
+/** What the call that added `node` returns. `Stream` decides which of the extra ports each method shows. */
+export function outputOf(graph: Graph, node: GraphNode): object {
+  const port = (name: string, open?: Outlet["open"]): object =>
+    createStream({ graph, outlets: isTerminal(node) ? [] : [{ node, port: name, open }] });
+  if (node.ports) {
+    return Object.fromEntries(Object.entries(node.ports).map(([field, name]) => [field, port(name)]));
+  }
+  const stream = Object.assign(port(DEFAULT_PORT), {
+    port: (name: string) => port(name),
+    errors: port(ERROR_PORT, routeErrors),
+  });
+  if (node.type !== "WAIT_FOR_SIGNAL") return stream;
+  return Object.assign(stream, {
+    rejected: port(REJECTED_PORT, (config) => ({ ...config, onReject: "ROUTE" })),
+    timedOut: port(TIMED_OUT_PORT, (config) => ({ ...config, onTimeout: "ROUTE" })),
+  });
+}
+
+function routeErrors(config: Config): Config {
+  const { engine = {} } = config;
+  // On a FILTER, `engine` may name a language instead, and then there is no such port.
+  return isRecord(engine) ? { ...config, engine: { ...engine, onError: "ROUTE" } } : config;
+}

@@ -1,0 +1,78 @@
+import type { EdgeDefinition } from "../format/definition.js";
+import { nodeTypesByName } from "../format/node-types/index.js";
+import { DEFAULT_PORT } from "../format/plan.js";
+import type { InvalidWorkflowError } from "../format/problem.js";
+import { type CallSite, invalidWorkflow } from "./call-site.js";
+import type { NodeCall } from "./node-calls.js";
+import type { Config } from "./policy-config.js";
+
+export interface GraphNode extends NodeCall {
+  readonly id: string;
+  readonly site: CallSite;
+  config: Config;
+}
+
+/** One port of one node. */
+export interface Outlet {
+  readonly node: GraphNode;
+  readonly port: string;
+  /** For a port that is closed until something is wired to it: gives the node's config with it open. */
+  readonly open?: (config: Config) => Config;
+}
+
+export function isTerminal({ type }: NodeCall): boolean {
+  return nodeTypesByName.get(type)?.role === "terminal";
+}
+
+/** A workflow while it is being built. The ids that it makes up begin with `$`, and are the same in every run. */
+export class Graph {
+  readonly nodes: GraphNode[] = [];
+  readonly edges: Required<EdgeDefinition>[] = [];
+  readonly #workflowId: string;
+  readonly #wired = new Set<GraphNode>();
+  #discards = 0;
+  #finished = false;
+
+  constructor(workflowId: string) {
+    this.#workflowId = workflowId;
+  }
+
+  add(id: string, call: NodeCall, inputs: readonly Outlet[], site: CallSite): GraphNode {
+    if (this.#finished) {
+      throw this.refuse(site, "Nodes can be added only while the workflow's build function runs.", id);
+    }
+    const node = { ...call, id, site };
+    this.nodes.push(node);
+    for (const { node: source, port, open } of inputs) {
+      if (open) source.config = open(source.config);
+      this.#wired.add(source);
+      this.edges.push({ source: source.id, target: id, sourcePort: port });
+    }
+    return node;
+  }
+
+  discard(outlets: readonly Outlet[], site: CallSite): void {
+    if (outlets.length === 0) return;
+    this.#discards += 1;
+    this.add(`$discard-${this.#discards}`, { type: "DISCARD_TERMINAL", config: {} }, outlets, site);
+  }
+
+  /** Ends every loose end in a terminal, but for a branch, whose unused ports the validator is left to report. */
+  finish(results: readonly Outlet[], site: CallSite): void {
+    if (results.length > 0) this.add("$result", { type: "RESULT_TERMINAL", config: {} }, results, site);
+    const leaves = this.nodes.filter(
+      (node) => !this.#wired.has(node) && !isTerminal(node) && node.type !== "BRANCH",
+    );
+    for (const node of leaves) this.discard([{ node, port: firstPort(node) }], node.site);
+    this.#finished = true;
+  }
+
+  refuse(site: CallSite, message: string, nodeId?: string): InvalidWorkflowError {
+    return invalidWorkflow(this.#workflowId, [{ site, message, nodeId }]);
+  }
+}
+
+function firstPort({ type, config, ports }: GraphNode): string {
+  const declared = ports ? Object.values(ports) : nodeTypesByName.get(type)?.ports(config).named;
+  return declared?.find((port) => typeof port === "string") ?? DEFAULT_PORT;
+}

@@ -1,0 +1,168 @@
+import { type Duration, toIsoDuration, toMilliseconds } from "../format/duration.js";
+import type { NodeTypeName } from "../format/node-types/index.js";
+import { NonRetryableError } from "../format/non-retryable-error.js";
+import { DEFAULT_PORT } from "../format/plan.js";
+import { offer, quote } from "../format/problem.js";
+import { isWorkflow, type Workflow, type WorkflowFunction } from "../format/workflow.js";
+import type { Discriminant } from "./compile-errors.js";
+import { attemptConfig, type Config, milliseconds, policyConfig, seconds } from "./policy-config.js";
+import type {
+  AggregateOptions,
+  LoopOptions,
+  StepOptions,
+  SubWorkflowOptions,
+  WaitOptions,
+} from "./stream-options.js";
+
+/** The node that one call of a stream's method adds. Its config still holds the functions themselves. */
+export interface NodeCall {
+  readonly type: NodeTypeName;
+  readonly config: Config;
+  /** If given, the call returns these ports by name, and otherwise the default port's stream. */
+  readonly ports?: Readonly<Record<string, string>>;
+  readonly child?: Workflow;
+}
+
+type Child = Pick<Workflow, "id">;
+type Fallback = { readonly otherwise?: string };
+type AnyLoopOptions = LoopOptions<never, never, never> & Pick<StepOptions, "concurrency">;
+
+function named(ports: readonly (string | undefined)[]): Record<string, string> {
+  return Object.fromEntries(ports.flatMap((port) => (port === undefined ? [] : [[port, port]])));
+}
+
+function step(
+  output: "KEEP" | "ASSIGN" | undefined,
+  run: WorkflowFunction,
+  { concurrency, ...options }: StepOptions = {},
+): NodeCall {
+  return { type: "STEP", config: { function: run, output, concurrency, ...attemptConfig(options) } };
+}
+
+function subWorkflow(
+  child: Child,
+  { concurrency, timeout, singleResult, ...policy }: SubWorkflowOptions = {},
+): NodeCall {
+  if (typeof child?.id !== "string") {
+    throw new TypeError(
+      "The child must be a workflow. If it is imported, do the two files import each other?",
+    );
+  }
+  const timeoutSeconds = seconds(timeout) ?? null;
+  return {
+    type: "SUB_WORKFLOW",
+    config: { workflowId: child.id, timeoutSeconds, concurrency, singleResult, ...policyConfig(policy) },
+    // What is no workflow yet is `self`, the one being built.
+    child: isWorkflow(child) ? child : undefined,
+  };
+}
+
+function loop(type: NodeTypeName, body: WorkflowFunction | Child, options: AnyLoopOptions): NodeCall {
+  if (options?.until === undefined || options.maxIterations === undefined) {
+    throw new TypeError("A loop needs the options until and maxIterations.");
+  }
+  const {
+    until,
+    maxIterations,
+    maxDuration,
+    interval,
+    onLimit = "FAIL",
+    failureStrategy,
+    concurrency,
+    timeout,
+    ...rest
+  } = options;
+  const isStep = typeof body === "function";
+  const target = isStep ? step(undefined, body) : subWorkflow(body, { singleResult: true, timeout });
+  const config = {
+    targetPluginId: target.type,
+    targetConfig: target.config,
+    exitCondition: until,
+    maxIterations,
+    maxDuration: maxDuration === undefined ? null : toIsoDuration(maxDuration),
+    delayInterval: interval === undefined ? undefined : toIsoDuration(interval),
+    onLimit,
+    failureStrategy,
+    concurrency,
+    ...attemptConfig(isStep ? { ...rest, timeout } : rest),
+  };
+  return { type, config, child: target.child };
+}
+
+/** The format takes any name from a function, and would drop a message sent to a misspelt one. */
+function choosingAmong(ports: readonly string[], choose: WorkflowFunction): WorkflowFunction {
+  return (payload, context) => {
+    const chosen = choose(payload, context);
+    const stray = [chosen].flat().find((port) => typeof port === "string" && !ports.includes(port));
+    if (typeof stray !== "string") return chosen;
+    throw new NonRetryableError(`${quote(stray)} is not one of this node's ports${offer(stray, ports)}`);
+  };
+}
+
+/** By the method's name, from its arguments after the id. */
+export const nodeCalls = {
+  step: (run: WorkflowFunction, options?: StepOptions) => step(undefined, run, options),
+  tap: (run: WorkflowFunction, options?: StepOptions) => step("KEEP", run, options),
+  assign: (run: WorkflowFunction, options?: StepOptions) => step("ASSIGN", run, options),
+  map: (mapping: WorkflowFunction) => ({ type: "MAPPER", config: { mode: "PROJECTION", mapping } }),
+  filter: (condition: WorkflowFunction) => ({ type: "FILTER", config: { condition } }),
+  partition: (condition: WorkflowFunction) => ({
+    type: "FILTER",
+    config: { condition, discardPort: "rest" },
+    ports: { matched: DEFAULT_PORT, rest: "rest" },
+  }),
+  branch: (tests: Record<string, WorkflowFunction>, { otherwise, ...unknown }: Fallback = {}) => ({
+    type: "BRANCH",
+    config: {
+      mode: "EXPRESSION",
+      cases: Object.entries(tests).map(([port, when]) => ({ when, port })),
+      defaultPort: otherwise,
+      ...unknown,
+    },
+    ports: named([...Object.keys(tests), otherwise]),
+  }),
+  switch: (field: string, cases: readonly Discriminant[], { otherwise, ...unknown }: Fallback = {}) => ({
+    type: "BRANCH",
+    config: {
+      mode: "SELECT_KEY",
+      selector: `payload['${field.replaceAll("'", "''")}']`,
+      cases: named(cases.map(String)),
+      defaultPort: otherwise,
+      ...unknown,
+    },
+    ports: named([...cases.map(String), otherwise]),
+  }),
+  recipients: (ports: readonly string[], choose?: WorkflowFunction) => ({
+    type: "RECIPIENT_LIST",
+    config: choose ? { expression: choosingAmong(ports, choose) } : { mode: "STATIC", recipients: ports },
+    ports: named(ports),
+  }),
+  split: (itemsPath: WorkflowFunction) => ({ type: "SPLITTER", config: { itemsPath } }),
+  gather: () => ({ type: "GATHER", config: {} }),
+  aggregate: ({ timeout, ...options }: AggregateOptions) => ({
+    type: "AGGREGATE",
+    config: { ...options, timeoutMs: milliseconds(timeout) },
+  }),
+  delay: (duration: Duration) => ({ type: "DELAY", config: { delayMs: toMilliseconds(duration) } }),
+  sleep: (duration: Duration) => ({
+    type: "DELAY",
+    config: { delayMs: toMilliseconds(duration), serial: false },
+  }),
+  loop: (body: WorkflowFunction | Child, options: AnyLoopOptions) => loop("LOOP_PREDICATE", body, options),
+  loopStream: (body: WorkflowFunction | Child, options: AnyLoopOptions) => loop("LOOP_STREAM", body, options),
+  subWorkflow,
+  waitForSignal: (
+    signal: string,
+    { timeout, decisions = ["approve", "reject"], keepEarlySignal, ...options }: WaitOptions = {},
+  ) => ({
+    type: "WAIT_FOR_SIGNAL",
+    config: {
+      signal,
+      decisions,
+      timeoutSeconds: seconds(timeout) ?? null,
+      earlySignalSeconds: keepEarlySignal === null ? null : seconds(keepEarlySignal),
+      ...options,
+    },
+  }),
+  node: (type: NodeTypeName, config: Config = {}) => ({ type, config }),
+} satisfies Record<string, (...args: never[]) => NodeCall>;

@@ -1,0 +1,36 @@
+// A stream's type lists the nodes upstream of it as one flat union of these records. Each call adds a member and
+// nests nothing, so the cost of checking a workflow does not compound with its length.
+
+export interface NodeRecord<Id extends string, Output> {
+  readonly node: Id;
+  readonly output: Output;
+}
+
+/** A function that a test may replace. A child's steps are listed in its parent too. */
+export interface StepRecord<Id extends string, Payload, Context, Result> {
+  readonly step: Id;
+  readonly payload: Payload;
+  readonly context: Context;
+  readonly result: Result;
+}
+
+export interface WaitRecord<Name, Decision extends string, Payload> {
+  readonly signal: Name;
+  readonly decision: Decision;
+  readonly held: Payload;
+}
+
+export type NodeOutputs<Records> = {
+  [Each in Extract<Records, { node: string; output: unknown }> as Each["node"]]: Each["output"];
+};
+
+export type StepRecords<Records> = Extract<Records, { step: string }>;
+
+type AnyWait = WaitRecord<unknown, string, unknown>;
+
+/** The waits for this signal; any wait at all, if none is known. */
+export type Waits<Records, Name> = [Extract<Records, { signal: Name }>] extends [never]
+  ? AnyWait
+  : Extract<Records, WaitRecord<Name, string, unknown>>;
+
+export type ChildSteps<Child> = Child extends { steps: infer Steps } ? Steps : never;

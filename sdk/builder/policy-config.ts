@@ -1,0 +1,42 @@
+import { type Duration, toMilliseconds } from "../format/duration.js";
+import { isRecord } from "../format/json.js";
+import type { AttemptOptions, PolicyOptions, RetryOptions } from "./stream-options.js";
+
+// Options that are not known here are passed along, so that the validator names them and offers the right spelling.
+
+/** A node's options as the format has them, but for functions and `undefined`. */
+export type Config = Readonly<Record<string, unknown>>;
+
+export function milliseconds(duration: Duration | undefined): number | undefined {
+  return duration === undefined ? undefined : toMilliseconds(duration);
+}
+
+export function seconds(duration: Duration | undefined): number | undefined {
+  return duration === undefined ? undefined : toMilliseconds(duration) / 1_000;
+}
+
+function retryConfig({ backoff, maxBackoff, ...retry }: RetryOptions): Config {
+  return { backoffMs: milliseconds(backoff), maxBackoffMs: milliseconds(maxBackoff), ...retry };
+}
+
+function budgetConfig({ window, ...budget }: NonNullable<PolicyOptions["failureBudget"]>): Config {
+  return { windowMs: milliseconds(window), ...budget };
+}
+
+export function policyConfig(
+  { retry, failureBudget, deadline, ...policy }: PolicyOptions,
+  elementTimeoutMs?: number,
+): Config {
+  const engine = {
+    retry: isRecord(retry) ? retryConfig(retry) : retry,
+    failureBudget: failureBudget && budgetConfig(failureBudget),
+    deadlineMs: milliseconds(deadline),
+    elementTimeoutMs,
+    ...policy,
+  };
+  return Object.values(engine).some((value) => value !== undefined) ? { engine } : {};
+}
+
+export function attemptConfig({ timeout, idleTimeout, ...policy }: AttemptOptions): Config {
+  return { timeoutSeconds: seconds(idleTimeout), ...policyConfig(policy, milliseconds(timeout)) };
+}

@@ -1,0 +1,62 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { Duration } from "../format/duration.js";
+import type { Json } from "../format/json.js";
+import type { Jsonified } from "../format/jsonified.js";
+import type { Waits } from "./node-records.js";
+
+/** Each signal's name, with the schema of its data or null for none. */
+export type SignalSchemas = Readonly<Record<string, StandardSchemaV1 | null>>;
+
+/** What a caller sends. */
+export type Sent<Schema, Default> = Schema extends StandardSchemaV1
+  ? StandardSchemaV1.InferInput<Schema>
+  : Default;
+
+/** What the workflow's functions receive. */
+export type Received<Schema, Default> = Schema extends StandardSchemaV1
+  ? Jsonified<StandardSchemaV1.InferOutput<Schema>>
+  : Default;
+
+export type ScopeOf<Input, Signals> = {
+  input: Received<Input, unknown>;
+  signals: { [Name in keyof Signals]: Received<Signals[Name], Json> };
+};
+
+export type SignalTypes<Signals, Nodes> = {
+  [Name in keyof Signals]: {
+    data: Sent<Signals[Name], unknown>;
+    decision: Waits<Nodes, Name>["decision"];
+    held: Waits<Nodes, Name>["held"];
+  };
+};
+
+export interface WorkflowOptions<
+  Id extends string = string,
+  Namespace extends string = string,
+  Input extends StandardSchemaV1 | undefined = StandardSchemaV1 | undefined,
+  Signals extends SignalSchemas = SignalSchemas,
+> {
+  readonly id: Id;
+  /** `default` unless given. */
+  readonly namespace?: Namespace;
+  readonly description?: string;
+  /** Raise it when you change what the functions pass each other: 1 unless given. */
+  readonly revision?: number;
+  /** Any Standard Schema. Input that fails it starts nothing. */
+  readonly input?: Input;
+  readonly signals?: Signals;
+  /** Resume an execution that a crash aborted, which may repeat a side effect. */
+  readonly autoResume?: boolean;
+  /** Limit on an execution from its start: none unless given. */
+  readonly deadline?: Duration;
+  /** At most `limit` executions at once, for each value of `key` if there is one. The rest queue. */
+  readonly concurrency?: {
+    readonly limit: number;
+    readonly key?: (input: Received<Input, unknown>) => string | number;
+  };
+  readonly schedules?: readonly {
+    readonly cron: string;
+    readonly timeZone?: string;
+    readonly input?: NoInfer<Sent<Input, Json>>;
+  }[];
+}

@@ -1,0 +1,68 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import { DEFAULT_PORT } from "../format/plan.js";
+import type { DEFAULT_NAMESPACE, Workflow } from "../format/workflow.js";
+import { callSite } from "./call-site.js";
+import { outletsOf } from "./combine.js";
+import { compile } from "./compile.js";
+import { createStream, sourceOf } from "./create-stream.js";
+import { Graph } from "./graph.js";
+import type { NodeOutputs, StepRecords } from "./node-records.js";
+import type { Callable, Stream, StreamTypes } from "./stream.js";
+import type {
+  Received,
+  ScopeOf,
+  Sent,
+  SignalSchemas,
+  SignalTypes,
+  WorkflowOptions,
+} from "./workflow-options.js";
+
+/** Stands for the workflow that is being built, as a child of itself. Its result is not known yet, so state it. */
+export type Self<Input> = <Result = unknown>() => Callable<{
+  input: Input;
+  result: Result;
+  nodes: Record<never, never>;
+  signals: Record<never, never>;
+}>;
+
+/**
+ * Builds a workflow and validates it. `build` gets the stream that holds the input, and returns the one that gives
+ * the results. It runs once, here, to lay out the graph; the functions that it names run for each message.
+ */
+export function workflow<
+  Id extends string,
+  Namespace extends string = typeof DEFAULT_NAMESPACE,
+  Input extends StandardSchemaV1 | undefined = undefined,
+  Signals extends SignalSchemas = Record<never, never>,
+  Result = never,
+  Nodes = never,
+>(
+  options: WorkflowOptions<Id, Namespace, Input, Signals>,
+  build: (
+    start: Stream<Received<Input, unknown>, ScopeOf<Input, Signals>, never>,
+    self: Self<Sent<Input, unknown>>,
+  ) => Pick<StreamTypes<Result, never, Nodes>, "~payload" | "~nodes">,
+): Workflow<{
+  id: Id;
+  namespace: Namespace;
+  input: Sent<Input, unknown>;
+  result: Result;
+  nodes: NodeOutputs<Nodes>;
+  signals: SignalTypes<Signals, Nodes>;
+  steps: StepRecords<Nodes>;
+}>;
+export function workflow(options: WorkflowOptions, build: (start: never, self: never) => unknown): Workflow {
+  const site = callSite(workflow);
+  const graph = new Graph(options.id);
+  const trigger = graph.add("$start", { type: "API_TRIGGER", config: {} }, [], site);
+  const start = createStream({ graph, outlets: [{ node: trigger, port: DEFAULT_PORT }] });
+  const results = build(start as never, (() => ({ id: options.id })) as never);
+  if (!sourceOf(results)) {
+    throw graph.refuse(
+      site,
+      "The build function must be synchronous, and return the stream that gives the results.",
+    );
+  }
+  graph.finish(outletsOf(graph, results, site), site);
+  return compile(graph, options, site);
+}

@@ -1,0 +1,35 @@
+export type { HttpResponse, ProcessOutcome } from "./builder/any-node.js";
+export { join, merge } from "./builder/combine.js";
+export type { LoopContext, MessageContext, StepContext } from "./builder/context.js";
+export type { FailureMetadata, SignalMetadata } from "./builder/metadata.js";
+export type { NodeRecord, StepRecord, WaitRecord } from "./builder/node-records.js";
+export type { Batch, ChildRun } from "./builder/payloads.js";
+export type { StepReplacements } from "./builder/replace-steps.js";
+export type { Scope, Stream } from "./builder/stream.js";
+export type {
+  AggregateOptions,
+  JoinOptions,
+  LoopOptions,
+  RetryOptions,
+  StepOptions,
+  SubWorkflowOptions,
+  WaitOptions,
+} from "./builder/stream-options.js";
+export { workflow } from "./builder/workflow.js";
+export type { WorkflowOptions } from "./builder/workflow-options.js";
+export type {
+  EdgeDefinition,
+  FunctionReference,
+  NodeDefinition,
+  Problem,
+  Schedule,
+  WorkflowDefinition,
+} from "./format/definition.js";
+export type { Duration } from "./format/duration.js";
+export type { Json, JsonObject } from "./format/json.js";
+export type { Jsonified } from "./format/jsonified.js";
+export type { NodeConfig, NodeTypeName } from "./format/node-types/index.js";
+export { NonRetryableError } from "./format/non-retryable-error.js";
+export { InvalidWorkflowError } from "./format/problem.js";
+export { validateWorkflow } from "./format/validate.js";
+export type { Workflow, WorkflowTypes } from "./format/workflow.js";
