@@ -1,8 +1,10 @@
 import type { Problem } from "./definition.js";
-import { problemsWith } from "./issues.js";
+import { findingsOf } from "./findings.js";
 import { isRecord } from "./json.js";
-import { formatPath, InvalidWorkflowError, quote } from "./problem.js";
+import { collectProblems, formatPath, InvalidWorkflowError, quote } from "./problem.js";
 import { bundleSchema } from "./workflow-schema.js";
+
+type Fields = Readonly<Record<string, unknown>>;
 
 export interface Definitions {
   readonly namespace: string | undefined;
@@ -15,19 +17,22 @@ export function readDefinitions(value: unknown): Definitions {
   const isBundle = isRecord(value) && !("nodes" in value) && ("workflows" in value || "sessionId" in value);
   if (!isBundle) return { namespace: undefined, definitions: [value] };
 
-  const problems = problemsWith(bundleSchema, value).map(
-    ({ keys, message }): Problem => ({ path: formatPath(keys), message }),
-  );
-  const definitions: unknown[] = [];
-  for (const [id, workflow] of Object.entries(isRecord(value.workflows) ? value.workflows : {})) {
-    if (!isRecord(workflow)) continue;
-    const { workflowId = id, ...rest } = workflow;
-    if (workflowId !== id) {
-      const message = `differs from the workflow's key, ${quote(id)}; make them the same, or leave it out`;
-      problems.push({ path: formatPath(["workflows", id, "workflowId"]), message });
-    }
-    definitions.push({ workflowId, ...rest });
-  }
+  const problems = collectProblems(checkBundle(value));
   if (problems.length > 0) throw new InvalidWorkflowError(problems);
-  return { namespace: value.sessionId as string | undefined, definitions };
+  const { sessionId, workflows } = value as { sessionId?: string; workflows: Record<string, Fields> };
+  return {
+    namespace: sessionId,
+    definitions: Object.entries(workflows).map(([workflowId, workflow]) => ({ workflowId, ...workflow })),
+  };
+}
+
+function* checkBundle(bundle: Fields): Generator<Problem> {
+  for (const { keys, message } of findingsOf(bundleSchema, bundle)) yield { path: formatPath(keys), message };
+  for (const [id, workflow] of Object.entries(isRecord(bundle.workflows) ? bundle.workflows : {})) {
+    if (!isRecord(workflow) || (workflow.workflowId ?? id) === id) continue;
+    yield {
+      path: formatPath(["workflows", id, "workflowId"]),
+      message: `differs from the workflow's key, ${quote(id)}; make them the same, or leave it out`,
+    };
+  }
 }

@@ -5,23 +5,33 @@ import { nodeTypes } from "./node-types/index.js";
 import { port as portName } from "./node-types/values.js";
 import { ERROR_PORT, EVERY_PORT } from "./plan.js";
 import { carrier, routesErrors } from "./ports.js";
-import { didYouMean, formatPath, offer, quote } from "./problem.js";
+import { didYouMean, formatPath, offer, quote, shorten } from "./problem.js";
 
-/** `loose` holds the ids at the sound end of each edge to or from nowhere, which need no second complaint. */
-export function* checkGraph(graph: Graph, loose: ReadonlySet<unknown>): Generator<Problem> {
+export function* checkGraph(graph: Graph): Generator<Problem> {
   const vertices = [...graph.vertices.values()];
   const lacks = (role: string): boolean => vertices.every(({ type }) => type && type.role !== role);
   if (lacks("trigger")) yield { path: "nodes", message: "there is no trigger, such as an API_TRIGGER" };
   if (lacks("terminal")) yield { path: "nodes", message: "there is no terminal, such as a RESULT_TERMINAL" };
+  yield* checkLooseEnds(graph);
   yield* checkCycles(graph);
+  // A node with an edge to or from nowhere needs no second complaint that the edge is missing.
+  const loose = new Set(graph.looseEnds.map(({ other }) => other));
   for (const vertex of vertices) {
     const problems = [
-      ...checkRole(vertex, loose.has(vertex.id)),
-      ...checkPorts(vertex, loose.has(vertex.id)),
+      ...checkRole(vertex, loose.has(vertex)),
+      ...checkPorts(vertex, loose.has(vertex)),
       ...checkDuplicates(vertex),
       ...checkJoinFields(vertex),
     ];
     for (const problem of problems) yield { nodeId: vertex.id, ...problem };
+  }
+}
+
+function* checkLooseEnds({ vertices, looseEnds }: Graph): Generator<Problem> {
+  for (const { index, end, written, other } of looseEnds) {
+    if (typeof written !== "string") continue;
+    const message = `there is no node ${quote(written)}${didYouMean(written, vertices.keys())}`;
+    yield { ...(other && { nodeId: other.id }), path: `edges[${index}].${end}`, message };
   }
 }
 
@@ -35,11 +45,12 @@ function* checkCycles({ vertices, order }: Graph): Generator<Problem> {
     path.add(vertex);
     for (const { target } of vertex.outputs) {
       if (!explored.has(target)) yield* explore(target);
-      else if (path.has(target) && !reported.has(vertex)) {
+      else if (path.has(target)) {
         const steps = [...path];
         const cycle = steps.slice(steps.indexOf(target));
+        if (cycle.some((member) => reported.has(member))) continue;
         for (const member of cycle) reported.add(member);
-        const shown = [...cycle, target].map(({ id }) => id).join(" -> ");
+        const shown = [...cycle, target].map(({ id }) => shorten(id)).join(" -> ");
         yield { nodeId: target.id, message: `the edges form a cycle: ${shown}` };
       }
     }

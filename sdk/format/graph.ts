@@ -24,11 +24,20 @@ export interface Edge {
   readonly port: string;
 }
 
+export interface LooseEnd {
+  readonly index: number;
+  readonly end: "source" | "target";
+  readonly written: unknown;
+  readonly other: Vertex | undefined;
+}
+
 export interface Graph {
   /** By id. Of nodes that share an id, the first. */
   readonly vertices: ReadonlyMap<string, Vertex>;
   /** Those whose two ends exist. */
   readonly edges: readonly Edge[];
+  /** The ends of the others that name no node, each with the node at the edge's other end. */
+  readonly looseEnds: readonly LooseEnd[];
   /** Parents before their children. It lacks the nodes that are in or after a cycle. */
   readonly order: readonly Vertex[];
 }
@@ -45,10 +54,13 @@ export function graphOf(nodes: readonly unknown[], edgeList: readonly unknown[])
   }
 
   const edges: Edge[] = [];
+  const looseEnds: LooseEnd[] = [];
   for (const [index, written] of edgeList.entries()) {
     if (!isRecord(written)) continue;
     const source = vertices.get(written.source as string);
     const target = vertices.get(written.target as string);
+    if (!source) looseEnds.push({ index, end: "source", written: written.source, other: target });
+    if (!target) looseEnds.push({ index, end: "target", written: written.target, other: source });
     if (!source || !target) continue;
     const port = typeof written.sourcePort === "string" ? written.sourcePort : EVERY_PORT;
     const edge = { index, source, target, port };
@@ -56,7 +68,7 @@ export function graphOf(nodes: readonly unknown[], edgeList: readonly unknown[])
     source.outputs.push(edge);
     target.inputs.push(edge);
   }
-  return { vertices, edges, order: sort([...vertices.values()]) };
+  return { vertices, edges, looseEnds, order: sort([...vertices.values()]) };
 }
 
 function sort(vertices: readonly Vertex[]): Vertex[] {

@@ -1,5 +1,8 @@
 export const MAX_NODES = 500;
 export const MAX_EDGES = 2_000;
+export const MAX_SCHEDULES = 100;
+/** In an option that is a list or a map. What its entries hold is bounded only by size and nesting. */
+export const MAX_OPTION_ENTRIES = 10_000;
 export const MAX_ID_LENGTH = 256;
 /** Of lists and objects inside each other, in a payload or a definition. */
 export const MAX_NESTING = 200;

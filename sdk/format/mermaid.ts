@@ -19,10 +19,9 @@ export function toMermaid({ nodes, edges }: WorkflowDefinition): string {
   return ["flowchart TD", ...boxes, ...arrows].join("\n  ");
 }
 
-/** Writes as an entity whatever Mermaid, HTML or Markdown could act on. */
+/** All that Mermaid, HTML or Markdown could act on. Mermaid reads `direction TB` as a command even inside quotes. */
+const MARKUP = /[^\p{L}\p{M}\p{N} _$-]|(?<![\p{L}\p{N}])[_-]|\$(?=\$)|(?<=direction) /gu;
+
 function asText(text: string): string {
-  return text.replace(
-    /[^\p{L}\p{M}\p{N} _-]|(?<![\p{L}\p{N}])[_-]/gu,
-    (character) => `#${character.codePointAt(0)};`,
-  );
+  return text.replace(MARKUP, (character) => `#${character.codePointAt(0)};`);
 }

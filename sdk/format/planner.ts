@@ -12,8 +12,10 @@ const DEFAULT_POLICY = engineOptions.parse({});
 
 /** Takes a definition that has passed validation. */
 export function planWorkflow(definition: WorkflowDefinition): Plan {
-  const graph = graphOf(definition.nodes, definition.edges);
-  const nodes = Array.from(graph.vertices.values(), (vertex) => planNode(vertex, definition));
+  // As it is stored and was validated, so that every server runs the same thing.
+  const stored: WorkflowDefinition = JSON.parse(JSON.stringify(definition));
+  const graph = graphOf(stored.nodes, stored.edges);
+  const nodes = Array.from(graph.vertices.values(), (vertex) => planNode(vertex, stored));
   const planned = ({ index }: Vertex): Draft => nodes[index] as Draft;
   const link = (from: Vertex, to: Vertex, pairing: boolean, carries: Link["carries"]): void => {
     const [source, target] = [planned(from), planned(to)];

@@ -1,5 +1,6 @@
 import { distance } from "fastest-levenshtein";
 import type { Problem } from "./definition.js";
+import { MAX_ID_LENGTH, MAX_PROBLEMS } from "./limits.js";
 
 const SHOWN_PROBLEMS = 50;
 const SHOWN_CHARACTERS = 80;
@@ -17,6 +18,18 @@ export class InvalidWorkflowError extends Error {
   }
 }
 
+/** Stops at the limit, so that a huge and hopeless definition costs no more than a small one. */
+export function collectProblems(found: Iterable<Problem>): Problem[] {
+  const problems: Problem[] = [];
+  for (const problem of found) {
+    if (problems.length === MAX_PROBLEMS)
+      return [...problems, { message: "there are more problems than these" }];
+    const { nodeId } = problem;
+    problems.push(nodeId ? { ...problem, nodeId: shorten(nodeId, MAX_ID_LENGTH) } : problem);
+  }
+  return problems;
+}
+
 /** One line, such as `node "late", config.condition: is required`. */
 export function describeProblem({ message, nodeId, path }: Problem): string {
   const place = [typeof nodeId === "string" && `node ${quote(nodeId)}`, path].filter(Boolean).join(", ");
@@ -25,7 +38,15 @@ export function describeProblem({ message, nodeId, path }: Problem): string {
 
 /** Someone's text, made fit to stand in a message. */
 export function quote(text: string): string {
-  return JSON.stringify(text.length > SHOWN_CHARACTERS ? `${text.slice(0, SHOWN_CHARACTERS)}...` : text);
+  return JSON.stringify(shorten(text));
+}
+
+export function shorten(text: string, length: number = SHOWN_CHARACTERS): string {
+  return text.length > length ? `${text.slice(0, length)}...` : text;
+}
+
+export function pastLimit(size: number, what: string, limit: number): string {
+  return `has ${size.toLocaleString("en-US")} ${what}, and the limit is ${limit.toLocaleString("en-US")}`;
 }
 
 /** As JavaScript would write it: `orders[3].sku`, `headers["Content-Type"]`. */
@@ -41,21 +62,24 @@ export function formatPath(keys: readonly PropertyKey[]): string {
 
 /** The end of a sentence that offers the nearest of `names`, or nothing when none is near. */
 export function didYouMean(name: string, names: Iterable<string>): string {
-  const written = name.toLowerCase();
-  let nearest: string | undefined;
-  let least = Number.POSITIVE_INFINITY;
+  if (name.length > SHOWN_CHARACTERS) return "";
+  let nearest = { name: "", edits: Number.POSITIVE_INFINITY };
   for (const candidate of names) {
-    const known = candidate.toLowerCase();
-    const tolerance = Math.max(2, Math.floor(known.length / 3));
-    const shorter = Math.min(written.length, known.length);
-    const isPart =
-      shorter >= 4 && (known.startsWith(written) || written.startsWith(known) || known.endsWith(written));
-    if (!isPart && Math.abs(written.length - known.length) > tolerance) continue;
-    const edits = isPart ? Math.abs(written.length - known.length) : distance(written, known);
-    if (edits < least && (isPart || (edits <= tolerance && edits < shorter)))
-      [nearest, least] = [candidate, edits];
+    if (candidate.length > SHOWN_CHARACTERS) continue;
+    const edits = editsBetween(name.toLowerCase(), candidate.toLowerCase());
+    if (edits < nearest.edits) nearest = { name: candidate, edits };
   }
-  return nearest === undefined ? "" : `; did you mean ${quote(nearest)}?`;
+  return nearest.name === "" ? "" : `; did you mean ${quote(nearest.name)}?`;
+}
+
+/** Infinite unless one could be a slip for the other: a few wrong letters, or a part left off or added. */
+function editsBetween(written: string, known: string): number {
+  const edits = distance(written, known);
+  const shorter = Math.min(written.length, known.length);
+  const isPart =
+    shorter >= 4 && (known.startsWith(written) || known.endsWith(written) || written.startsWith(known));
+  const isTypo = edits < shorter && edits <= Math.max(2, known.length / 3);
+  return isPart || isTypo ? edits : Number.POSITIVE_INFINITY;
 }
 
 /** The end of a sentence about a name that is none of `names`: the nearest, or else all of them. */

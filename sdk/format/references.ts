@@ -2,16 +2,18 @@ import { isFunctionReference, type WorkflowDefinition } from "./definition.js";
 import { layersOf } from "./graph.js";
 import { nodeTypes, nodeTypesByName } from "./node-types/index.js";
 import { ParsedReference } from "./node-types/values.js";
+import { planWorkflow } from "./planner.js";
 
 /** The functions that a server needs in order to run a valid definition. */
-export function functionNames({ concurrency, nodes }: WorkflowDefinition): string[] {
+export function functionNames(definition: WorkflowDefinition): string[] {
   const names = new Set<string>();
   const collect = (parsed: unknown): void => {
     if (parsed instanceof ParsedReference) names.add(parsed.$fn);
     else if (typeof parsed === "object" && parsed !== null) Object.values(parsed).forEach(collect);
   };
-  if (isFunctionReference(concurrency?.key)) names.add(concurrency.key.$fn);
-  for (const { type, config = {} } of nodes) collect(nodeTypesByName.get(type)?.options.parse(config));
+  const key = definition.concurrency?.key;
+  if (isFunctionReference(key)) names.add(key.$fn);
+  for (const { options } of planWorkflow(definition).nodes) collect(options);
   return [...names];
 }
 

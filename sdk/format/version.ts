@@ -5,8 +5,8 @@ import { EVERY_PORT } from "./plan.js";
 
 export { childWorkflowIds, functionNames } from "./references.js";
 
-/** The options whose keys the format names. In any other the author does, and their order shows in what runs. */
-const FIXED_KEYS = new Set(["engine", "retry", "failureBudget", "targetConfig"]);
+/** The options whose keys may be in any order. In every other, the order shows in what runs or is emitted. */
+const UNORDERED = new Set(["engine", "retry", "failureBudget", "targetConfig", "headers", "env"]);
 
 /**
  * A hash of the graph and its options. Stored executions refer to it, so it must never change for a definition:
@@ -40,7 +40,7 @@ function sorted(options: unknown): unknown {
   if (!isRecord(options)) return options;
   const entries = Object.entries(options).map(([key, value]): [string, unknown] => {
     if (key === "cases" && Array.isArray(value)) return [key, value.map(sorted)];
-    return [key, FIXED_KEYS.has(key) ? sorted(value) : value];
+    return [key, UNORDERED.has(key) ? sorted(value) : value];
   });
   return Object.fromEntries(entries.sort(([one], [other]) => (one < other ? -1 : 1)));
 }

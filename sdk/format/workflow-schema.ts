@@ -1,13 +1,16 @@
 import { Cron } from "croner";
 import { z } from "zod";
-import { MAX_EDGES, MAX_NODES } from "./limits.js";
+import { MAX_EDGES, MAX_NODES, MAX_SCHEDULES } from "./limits.js";
 import { expression } from "./node-types/syntax.js";
 import { checkedText, count, id, json, mapOf, milliseconds } from "./node-types/values.js";
 import { quote } from "./problem.js";
 
+const MAX_PATTERN_LENGTH = 1_000;
+
 function cronFault(pattern: string): string | undefined {
   // Croner would read text with a colon as one date.
-  if (pattern.includes(":")) return `${quote(pattern)} is not a cron pattern, such as "0 6 * * MON-FRI"`;
+  if (pattern.length > MAX_PATTERN_LENGTH || pattern.includes(":"))
+    return `${quote(pattern)} is not a cron pattern, such as "0 6 * * MON-FRI"`;
   try {
     // From a fixed moment, so that a stored workflow stays valid once its last tick has passed.
     const tick = new Cron(pattern, { utcOffset: 0 }).nextRun(new Date("2000-01-01T00:00:00Z"));
@@ -26,6 +29,7 @@ function timeZoneFault(timeZone: string): string | undefined {
   }
 }
 
+const anyObject = z.object({}).meta({ additionalProperties: true });
 const descriptive = json.optional().describe("For people and tools. It has no effect.");
 
 const schedule = z.strictObject({
@@ -38,7 +42,7 @@ const schedule = z.strictObject({
 export const nodeSchema = z.strictObject({
   nodeId: id.describe("Names the node within its workflow."),
   type: z.string().describe("What the node does."),
-  config: mapOf(json).optional().describe("The options of its type."),
+  config: anyObject.optional().describe("The options of its type."),
   group: descriptive,
   color: descriptive,
 });
@@ -72,7 +76,7 @@ export const workflowSchema = z.strictObject({
     })
     .optional()
     .describe("Queues the executions past a limit."),
-  schedules: z.array(schedule).optional().describe("Each starts one execution a tick."),
+  schedules: z.array(schedule).max(MAX_SCHEDULES).optional().describe("Each starts one execution a tick."),
   nodes: z.array(nodeSchema).max(MAX_NODES).describe("The graph's nodes."),
   edges: z.array(edge).max(MAX_EDGES).describe("The graph's edges."),
   groupColors: descriptive,
@@ -81,7 +85,7 @@ export const workflowSchema = z.strictObject({
 export const bundleSchema = z.strictObject({
   $schema: descriptive,
   sessionId: id.optional().describe("The namespace."),
-  workflows: mapOf(mapOf(json), { atLeast: 1 }).describe("The workflows by id."),
+  workflows: mapOf(anyObject, { atLeast: 1 }).describe("The workflows by id."),
   name: descriptive,
   description: descriptive,
   initiator: descriptive,

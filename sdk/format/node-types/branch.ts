@@ -4,7 +4,7 @@ import { isRecord } from "../json.js";
 import { formatPath } from "../problem.js";
 import { common, evaluationFailure, nodeType, requires, type Written } from "./node-type.js";
 import { type Expression, expression, expressionFault } from "./syntax.js";
-import { mapOf, port } from "./values.js";
+import { listOf, mapOf, port } from "./values.js";
 
 const orderedCase = z.strictObject({
   when: expression.describe("The test."),
@@ -18,7 +18,7 @@ const written = z.strictObject({
     .describe("Look the selector's value up in `cases`, or test each case in turn."),
   selector: expression.optional().describe("For SELECT_KEY: its value, as text, is the key to look up."),
   cases: z
-    .union([mapOf(port, { atLeast: 1 }), z.array(orderedCase).min(1).readonly()])
+    .union([mapOf(port, { atLeast: 1 }), listOf(orderedCase, { atLeast: 1 })])
     .describe(
       "From key or test to port. Tests are tried in written order, and may be a list of { when, port }.",
     ),

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { count, milliseconds, millisecondsOrNone } from "./values.js";
+import { count, listOf, milliseconds, millisecondsOrNone } from "./values.js";
 
-const errorNames = z.array(z.string().min(1)).readonly().optional();
+const errorNames = listOf(z.string().min(1)).optional();
 
 const retry = z.strictObject({
   maxAttempts: count.default(3).describe("Attempts at each message, the first included."),

@@ -15,7 +15,9 @@ export function toJsonSchema(schema: z.core.$ZodType): JsonObject {
           additionalProperties: toJsonSchema(zodSchema.valueType),
         });
       }
-      delete jsonSchema.readOnly;
+      // Bounds that say nothing would only be noise in an editor.
+      if (jsonSchema.minItems === 0) delete jsonSchema.minItems;
+      if (jsonSchema.minProperties === 0) delete jsonSchema.minProperties;
       if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
     },
   });

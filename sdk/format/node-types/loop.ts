@@ -43,14 +43,19 @@ const shape = {
     .enum(["CONTINUE", "FAIL"])
     .default("CONTINUE")
     .describe("Whether reaching a limit fails the message."),
-  timeoutSeconds: idleLimit.optional(),
+  timeoutSeconds: idleLimit
+    .optional()
+    .describe("The idle limit, if it is not to be the target's. Null for none."),
 };
 
 const predicateOptions = z.strictObject({ ...shape, concurrency: concurrency.default(1) });
 const streamOptions = z.strictObject(shape);
 type Parsed = z.output<typeof streamOptions>;
 
-type Resolved<Options> = Omit<Options, "maxDuration" | "delayInterval"> & {
+type Resolved<Options> = Omit<
+  Options,
+  "maxDuration" | "delayInterval" | "targetPluginId" | "targetConfig"
+> & {
   maxDurationMs: number | null;
   delayIntervalMs: number;
   /** `options` is `targetConfig` as the target's schema parsed it. */
@@ -72,14 +77,13 @@ function loop<Schema extends z.ZodType<Parsed>>(
     const type = catalogue().get(targetPluginId as string);
     return type && canBeLooped(type) && isRecord(targetConfig) ? { type, config: targetConfig } : undefined;
   };
-  const resolve = ({ maxDuration, delayInterval, ...options }: Parsed): Resolved<Parsed> => {
-    const target = targetOf(options);
+  const resolve = (parsed: Parsed): Resolved<Parsed> => {
+    const { maxDuration, delayInterval, targetPluginId, targetConfig = {}, ...options } = parsed;
     return {
       ...options,
       maxDurationMs: maxDuration,
       delayIntervalMs: delayInterval,
-      // What is wrong with the target is reported when the validator turns to it.
-      target: { type: options.targetPluginId, options: target?.type.options.safeParse(target.config).data },
+      target: { type: targetPluginId, options: catalogue().get(targetPluginId)?.options.parse(targetConfig) },
     };
   };
   return nodeType<z.ZodType<Resolved<Parsed>>>({

@@ -1,7 +1,8 @@
 import { z } from "zod";
+import { namesSecret } from "../../expression/index.js";
 import { DEFAULT_PORT } from "../plan.js";
 import { common, concurrency, idleLimit, type NodeType, nodeType } from "./node-type.js";
-import { json, mapOf, seconds } from "./values.js";
+import { checkedText, json, listOf, mapOf, seconds } from "./values.js";
 
 export const SUCCESS_PORT = "success";
 export const FAILURE_PORT = "failure";
@@ -33,11 +34,17 @@ function routedBy(option: string): Pick<NodeType, "ports" | "check"> {
 const headerName = z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "is not a valid header name");
 const variableName = z.string().regex(/^[^=\0]+$/, "is not a valid name for an environment variable");
 
+/** Only what no placeholder or secret could put right. */
+function urlFault(url: string): string | undefined {
+  const isSound = url.includes("${") || namesSecret(url) || (/^https?:\/\//i.test(url) && URL.canParse(url));
+  return isSound ? undefined : "must be an address that begins with http:// or https://";
+}
+
 export const httpRequest = nodeType({
   description: "Sends an HTTP request for each message, and emits { status, success, headers, body }.",
   options: z.strictObject({
     ...call,
-    url: z.string().min(1).describe("The address. Text from the message is percent-encoded in it."),
+    url: checkedText(urlFault).describe("The address. Text from the message is percent-encoded in it."),
     method: z
       .enum(["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"])
       .default("GET")
@@ -55,11 +62,9 @@ export const processExecutor = nodeType({
   description: "Runs a program that the operator allows, and emits its exit code and output.",
   options: z.strictObject({
     ...call,
-    command: z
-      .array(z.string())
-      .min(1)
-      .readonly()
-      .describe("The program and its arguments. No shell reads them."),
+    command: listOf(z.string(), { atLeast: 1 }).describe(
+      "The program and its arguments. No shell reads them.",
+    ),
     inputMode: z
       .enum(["NONE", "STDIN"])
       .default("NONE")

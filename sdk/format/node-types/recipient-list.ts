@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { common, evaluationFailure, nodeType, parallel, requires } from "./node-type.js";
 import { type Expression, expression } from "./syntax.js";
-import { port } from "./values.js";
+import { listOf, port } from "./values.js";
 
 const SOURCES = new Map<unknown, string>([
   ["DYNAMIC", "expression"],
@@ -16,7 +16,7 @@ const written = z.strictObject({
     .default("DYNAMIC")
     .describe("Whether `expression`, `recipients` or `sourceField` names the ports."),
   expression: expression.optional().describe("For DYNAMIC: gives a port or a list of them."),
-  recipients: z.array(port).min(1).readonly().optional().describe("For STATIC: the ports."),
+  recipients: listOf(port, { atLeast: 1 }).optional().describe("For STATIC: the ports."),
   sourceField: expression.optional().describe("For EXTERNAL: gives a port or a list of them."),
   parallel,
   ...evaluationFailure,

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { DEFAULT_PORT } from "../plan.js";
 import { common, nodeType, requires } from "./node-type.js";
-import { mapOf } from "./values.js";
+import { listOf, mapOf } from "./values.js";
 
 export const INVALID_PORT = "invalid";
 
@@ -9,7 +9,7 @@ export const validate = nodeType({
   description: "Checks each payload's fields, and sets a bad message aside on the port `invalid`.",
   options: z.strictObject({
     ...common,
-    required: z.array(z.string()).readonly().optional().describe("Fields that must be there and not null."),
+    required: listOf(z.string()).optional().describe("Fields that must be there and not null."),
     types: mapOf(z.enum(["string", "number", "boolean", "object", "array"]))
       .optional()
       .describe("From field to the type that it must have when it is there."),

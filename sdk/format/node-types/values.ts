@@ -3,8 +3,9 @@ import type { FunctionReference } from "../definition.js";
 import { fromIsoDuration, ISO_DURATION, wholeMilliseconds } from "../duration.js";
 import { idFault, nameFault } from "../id.js";
 import { isRecord, type Json } from "../json.js";
-import { MAX_DURATION_MS, MAX_ID_LENGTH } from "../limits.js";
+import { MAX_DURATION_MS, MAX_ID_LENGTH, MAX_OPTION_ENTRIES } from "../limits.js";
 import { EVERY_PORT, SPLIT_PORT } from "../plan.js";
+import { pastLimit } from "../problem.js";
 
 /** Text that `faultOf` finds nothing wrong with. */
 export function checkedText(faultOf: (text: string) => string | undefined): z.ZodString {
@@ -14,7 +15,7 @@ export function checkedText(faultOf: (text: string) => string | undefined): z.Zo
   });
 }
 
-const NAME_LENGTH = { minLength: 1, maxLength: MAX_ID_LENGTH };
+const NAME_LENGTH = { minLength: 1, maxLength: MAX_ID_LENGTH, MAX_OPTION_ENTRIES };
 
 export const id = checkedText(idFault).meta(NAME_LENGTH);
 export const name = checkedText(nameFault).meta(NAME_LENGTH);
@@ -61,6 +62,23 @@ export const functionReference = z
   .strictObject({ $fn: z.string().min(1).describe("The function's name, which the builder gives it.") })
   .transform((reference): FunctionReference => new ParsedReference(reference));
 
+/** Counts the entries before it looks at any, so a huge collection costs one problem and not one for each. */
+function bounded<Collection extends z.ZodType>(collection: Collection): z.ZodType<z.output<Collection>> {
+  const admit = (input: unknown, context: z.RefinementCtx): unknown => {
+    const size = isRecord(input) ? Object.keys(input).length : Array.isArray(input) ? input.length : 0;
+    if (size > MAX_OPTION_ENTRIES) context.addIssue(pastLimit(size, "entries", MAX_OPTION_ENTRIES));
+    return input;
+  };
+  return z.preprocess(admit, collection).nonoptional();
+}
+
+export function listOf<Item extends z.ZodType>(
+  item: Item,
+  { atLeast = 0 }: { atLeast?: number } = {},
+): z.ZodType<readonly z.output<Item>[], readonly z.input<Item>[]> {
+  return bounded(z.array(item).min(atLeast)) as never;
+}
+
 type MapOf<Value> = Readonly<Record<string, Value>>;
 
 /** An object whose keys the author chooses. It goes through a Map, since `z.record` drops a key named `__proto__`. */
@@ -68,11 +86,7 @@ export function mapOf<Value extends z.ZodType>(
   value: Value,
   { atLeast = 0, key = z.string() }: { atLeast?: number; key?: z.ZodString } = {},
 ): z.ZodType<MapOf<z.output<Value>>, MapOf<z.input<Value>>> {
-  const toMap = (input: unknown): unknown =>
-    isRecord(input) ? new Map(Object.entries(input).filter(([, field]) => field !== undefined)) : input;
-  const entries = z
-    .map(key, value)
-    .min(atLeast)
-    .meta(atLeast > 0 ? { minProperties: atLeast } : {});
-  return z.preprocess(toMap, entries).transform((map) => Object.fromEntries(map)) as never;
+  const entries = z.map(key, value).min(atLeast).meta({ minProperties: atLeast });
+  const toMap = (input: unknown): unknown => (isRecord(input) ? new Map(Object.entries(input)) : input);
+  return bounded(z.preprocess(toMap, entries)).transform((map) => Object.fromEntries(map)) as never;
 }

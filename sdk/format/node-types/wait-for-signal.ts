@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { DEFAULT_PORT } from "../plan.js";
 import { common, concurrency, nodeType } from "./node-type.js";
-import { name, seconds } from "./values.js";
+import { listOf, name, seconds } from "./values.js";
 
 export const REJECTED_PORT = "rejected";
 export const TIMED_OUT_PORT = "timedOut";
@@ -18,7 +18,7 @@ export const waitForSignal = nodeType({
       "Fail the message, release it with the decision `timeout`, or send it to the port `timedOut`.",
     ),
     onReject: reaction.describe("Fail the message, drop it, or send it to the port `rejected`."),
-    decisions: z.array(name).min(1).readonly().optional().describe("The decisions allowed; any when absent."),
+    decisions: listOf(name, { atLeast: 1 }).optional().describe("The decisions allowed; any when absent."),
     concurrency: concurrency.default(1),
     earlySignalSeconds: seconds
       .nullable()

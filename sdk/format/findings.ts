@@ -1,5 +1,4 @@
-import type { z } from "zod";
-import { MAX_PROBLEMS } from "./limits.js";
+import { z } from "zod";
 import { didYouMean, offer, oneOf, quote } from "./problem.js";
 
 type Issue = z.core.$ZodIssue;
@@ -14,30 +13,41 @@ const KINDS: Readonly<Record<string, string>> = {
   map: "an object",
 };
 
-/** What is wrong with a value by one of the format's schemas, in our words. Paths start at the value. */
-export function problemsWith(schema: z.ZodType, value: unknown): { keys: PropertyKey[]; message: string }[] {
+export interface Finding {
+  /** The way from the value to the part at fault. */
+  readonly keys: readonly PropertyKey[];
+  readonly message: string;
+}
+
+/** What is wrong with a value by one of the format's schemas, in our words. */
+export function* findingsOf(schema: z.ZodType, value: unknown): Generator<Finding> {
   // A finished issue no longer knows its schema, so the names that it allows are noted while it does.
   const allowed = new Map<readonly string[], string[]>();
-  const { error } = schema.safeParse(value, {
+  // A schema's last transform only reshapes what is valid.
+  const { error } = (schema instanceof z.ZodPipe ? (schema.in as z.ZodType) : schema).safeParse(value, {
     reportInput: true,
     error(issue) {
-      if (issue.code === "unrecognized_keys")
+      if (issue.code === "unrecognized_keys") {
         allowed.set(issue.keys, Object.keys((issue.inst as z.ZodObject).shape));
+      }
       return describe(issue);
     },
   });
-  const expand = (issue: Issue, parent: readonly PropertyKey[]): ReturnType<typeof problemsWith> => {
-    const keys = [...parent, ...issue.path];
-    if (issue.code === "unrecognized_keys") {
-      return issue.keys.slice(0, MAX_PROBLEMS).map((key) => ({
-        keys: [...keys, key],
-        message: `unknown option ${quote(key)}${offer(key, allowed.get(issue.keys) ?? [])}`,
-      }));
+  function* expand(issues: readonly Issue[], parent: readonly PropertyKey[]): Generator<Finding> {
+    for (const issue of issues) {
+      const keys = [...parent, ...issue.path];
+      const meant = issue.code === "invalid_union" ? intendedForm(issue.errors) : undefined;
+      if (meant) yield* expand(meant, keys);
+      else if (issue.code !== "unrecognized_keys") yield { keys, message: issue.message };
+      else {
+        const names = allowed.get(issue.keys) ?? [];
+        for (const key of issue.keys) {
+          yield { keys: [...keys, key], message: `unknown option ${quote(key)}${offer(key, names)}` };
+        }
+      }
     }
-    const meant = issue.code === "invalid_union" ? intendedForm(issue.errors) : undefined;
-    return meant ? meant.flatMap((inner) => expand(inner, keys)) : [{ keys, message: issue.message }];
-  };
-  return error?.issues.slice(0, MAX_PROBLEMS).flatMap((issue) => expand(issue, [])) ?? [];
+  }
+  yield* expand(error?.issues ?? [], []);
 }
 
 function isOtherKind(issue: Issue): boolean {
