@@ -1,0 +1,61 @@
+import type { AccessToken, AccessTokenRequest } from "../../sdk/client/access-token.js";
+import { MillraceError } from "../../sdk/client/errors.js";
+import { DEFAULT_NAMESPACE } from "../../sdk/format/workflow.js";
+import type { Permission } from "./access.js";
+import { builder, given } from "./builder.js";
+import { record } from "./command-record.js";
+import type { Context } from "./context.js";
+import { demand, demandExecution, on } from "./guards.js";
+
+/** Nobody passes on a right that they lack, and nobody can make a token that goes by another caller's name. */
+async function delegate(context: Context, request: AccessTokenRequest): Promise<AccessToken> {
+  const { executionId, workflowId, namespace = DEFAULT_NAMESPACE, signals = [], subject } = request;
+  const { viewer } = context.access;
+  const use: Permission =
+    executionId === undefined
+      ? { action: "start", namespace, workflowId }
+      : on(await demandExecution(context, executionId), "read");
+  await demand(context, { ...use, action: "createAccessToken" });
+  await demand(context, use);
+  for (const signal of signals) await demand(context, { ...use, action: "signal", signal });
+  if ((request.outputs && !viewer.outputs) || (request.stacks && !viewer.stacks)) {
+    throw new MillraceError("FORBIDDEN", "A token cannot show outputs or stack traces that you may not see.");
+  }
+  const holder = subject ?? crypto.randomUUID();
+  const named = { ...request, subject: viewer.name === null ? holder : `${holder} via ${viewer.name}` };
+  const issued = await context.signToken(named);
+  const details = { ...named, expiresAt: issued.expiresAt };
+  await record(context, "createAccessToken", { id: executionId, namespace: use.namespace }, details);
+  return issued;
+}
+
+const AccessTokenType = builder.objectRef<AccessToken>("AccessToken").implement({
+  description: "A short-lived credential that a browser can safely hold.",
+  fields: (t) => ({
+    token: t.exposeString("token", { description: "Send it where a key would go." }),
+    expiresAt: t.expose("expiresAt", {
+      type: "DateTime",
+      description: "When it, and its subscriptions, end.",
+    }),
+  }),
+});
+
+builder.mutationField("createAccessToken", (t) =>
+  t.field({
+    type: AccessTokenType,
+    description: "Makes a token for one execution, or for starting one workflow. Give one of the two.",
+    args: {
+      executionId: t.arg.id({ description: "The holder may watch it, its successors and its children." }),
+      workflowId: t.arg.id({
+        description: "The holder may start it, and watch what was started under the same `subject`.",
+      }),
+      namespace: t.arg.string({ description: "The workflow's namespace: `default` unless given." }),
+      signals: t.arg.stringList({ description: "The names of the signals that the holder may send." }),
+      outputs: t.arg.boolean({ description: "Show the input and what passes between nodes." }),
+      stacks: t.arg.boolean({ description: "Show stack traces." }),
+      subject: t.arg.string({ description: "The one person who will hold it. A random name unless given." }),
+      expiresInSeconds: t.arg.int({ description: "15 minutes unless given; at most a day." }),
+    },
+    resolve: (_, request, context) => delegate(context, given(request)),
+  }),
+);

@@ -1,0 +1,37 @@
+import SchemaBuilder from "@pothos/core";
+import type { DateTime } from "../../sdk/client/model.js";
+import type { Context } from "./context.js";
+
+export const builder = new SchemaBuilder<{
+  Context: Context;
+  DefaultFieldNullability: false;
+  Scalars: {
+    ID: { Input: string; Output: string };
+    JSON: { Input: unknown; Output: unknown };
+    DateTime: { Input: never; Output: DateTime };
+  };
+}>({ defaultFieldNullability: false });
+
+builder.queryType({ description: "Read workflows and executions." });
+builder.mutationType({
+  description: "Start and control executions. Each answers once its effect is on disk.",
+});
+builder.subscriptionType({ description: "Follow executions live, over WebSocket or server-sent events." });
+
+builder.scalarType("JSON", {
+  description: "Any JSON value. It comes back exactly as it was sent.",
+  serialize: (value) => value,
+  parseValue: (value) => value,
+});
+
+builder.scalarType("DateTime", {
+  description: "A moment in ISO 8601 form, in UTC.",
+  serialize: (moment) => moment,
+});
+
+export type Given<Arguments> = { [Name in keyof Arguments]: Exclude<Arguments[Name], null> };
+
+/** GraphQL lets a caller write null for an argument that it leaves out; the engine takes only the latter. */
+export function given<Arguments extends object>(values: Arguments): Given<Arguments> {
+  return Object.fromEntries(Object.entries(values).filter(([, value]) => value !== null)) as Given<Arguments>;
+}

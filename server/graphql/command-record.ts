@@ -1,0 +1,97 @@
+import type { ExecutionSummary, PageRequest } from "../../sdk/client/model.js";
+import type { JsonObject } from "../../sdk/format/json.js";
+import type { Operations } from "../engine/operations.js";
+import type { Action } from "./access.js";
+import { builder, given } from "./builder.js";
+import { type Connection, connect, connectionType, pageArguments } from "./connection.js";
+import type { Context } from "./context.js";
+import { describeFault } from "./errors.js";
+import { ExecutionType } from "./executions.js";
+import { demandList, visibleExecution } from "./guards.js";
+
+type Command = Awaited<ReturnType<Operations["commands"]>>["edges"][number]["node"];
+
+/** Notes a command that took effect. A failure here is not the caller's: what was asked for has been done. */
+export async function record(
+  { operations, access, logger }: Context,
+  command: Action,
+  target: Partial<Pick<ExecutionSummary, "id" | "namespace">>,
+  details: object = {},
+): Promise<void> {
+  const entry = {
+    command,
+    by: access.viewer.name,
+    namespace: target.namespace ?? null,
+    executionId: target.id ?? null,
+  };
+  try {
+    await operations.recordCommand({ ...entry, details: details as JsonObject });
+  } catch (error) {
+    logger.error(
+      { ...entry, fault: describeFault(error) },
+      "A command took effect but could not be recorded",
+    );
+  }
+}
+
+const CommandType = builder.objectRef<Command>("Command").implement({
+  description: "A mutation that took effect, and who sent it. For `start`, see `Execution.startedBy`.",
+  fields: (t) => ({
+    command: t.exposeString("command", { description: "What was done, such as `cancel` or `deploy`." }),
+    by: t.exposeString("by", { nullable: true, description: "Who sent it; null on a server without keys." }),
+    namespace: t.exposeString("namespace", {
+      nullable: true,
+      description: "The namespace that it concerned.",
+    }),
+    executionId: t.exposeID("executionId", {
+      nullable: true,
+      description: "The execution that it addressed.",
+    }),
+    details: t.field({
+      type: "JSON",
+      description: "Its arguments and outcome, without any payload.",
+      resolve: ({ details }) => details,
+    }),
+    at: t.expose("at", { type: "DateTime", description: "When it took effect." }),
+  }),
+});
+
+const CommandConnectionType = connectionType(CommandType, { counted: false });
+
+function connectCommands(
+  context: Context,
+  query: Parameters<Operations["commands"]>[0],
+  page: PageRequest,
+): Connection<Command> {
+  return connect(context, {
+    page: () => context.operations.commands(query, page),
+    visible: async ({ executionId, namespace }) => {
+      const execution = executionId === null ? null : await context.operations.execution(executionId);
+      if (execution) return visibleExecution(context, executionId);
+      return context.access.allows(
+        namespace === null ? { action: "readLimits" } : { action: "readWorkflow", namespace },
+      );
+    },
+  });
+}
+
+builder.queryField("commands", (t) =>
+  t.field({
+    type: CommandConnectionType,
+    description: "The record of commands, newest first.",
+    args: pageArguments,
+    resolve: async (_, page, context) => connectCommands(context, await demandList(context, {}), given(page)),
+  }),
+);
+
+builder.objectField(ExecutionType, "commands", (t) =>
+  t.field({
+    type: CommandConnectionType,
+    description: "The commands that were sent to it, newest first. Not for holders of an access token.",
+    args: pageArguments,
+    resolve: async ({ id, namespace, workflowId }, page, context) => {
+      await demandList(context, { namespace, workflowId });
+      return connectCommands(context, { executionId: id }, given(page));
+    },
+  }),
+);

@@ -1,0 +1,76 @@
+import type { ExecutionSummary } from "../../sdk/client/model.js";
+import type { Action } from "./access.js";
+import { builder, given } from "./builder.js";
+import { record } from "./command-record.js";
+import type { Context } from "./context.js";
+import { ExecutionType } from "./executions.js";
+import { demandExecution } from "./guards.js";
+
+async function control(
+  context: Context,
+  action: Action,
+  { executionId, ...details }: { executionId: string },
+  perform: () => Promise<ExecutionSummary>,
+): Promise<ExecutionSummary> {
+  const target = await demandExecution(context, executionId, action);
+  const outcome = await perform();
+  await record(
+    context,
+    action,
+    target,
+    outcome.id === target.id ? details : { ...details, createdId: outcome.id },
+  );
+  return outcome;
+}
+
+const target = builder.args((t) => ({
+  executionId: t.id({ required: true, description: "The execution to act on." }),
+}));
+
+builder.mutationFields((t) => ({
+  restart: t.field({
+    type: ExecutionType,
+    description: "Runs an execution again, as a new one with the same input. One still going is cancelled.",
+    args: {
+      ...target,
+      fromNodeId: t.arg.id({ description: "Run only this node and those after it, on recorded output." }),
+    },
+    resolve: (_, values, context) =>
+      control(context, "restart", given(values), () =>
+        context.operations.restart(values.executionId, values.fromNodeId ?? undefined),
+      ),
+  }),
+  retryNode: t.field({
+    type: ExecutionType,
+    description: "Goes on from a failed node, as a new execution. Nothing that was recorded runs again.",
+    args: {
+      ...target,
+      nodeId: t.arg.id({ required: true, description: "A node that failed or timed out." }),
+    },
+    resolve: (_, values, context) =>
+      control(context, "retryNode", values, () =>
+        context.operations.retryNode(values.executionId, values.nodeId),
+      ),
+  }),
+  resume: t.field({
+    type: ExecutionType,
+    description: "Goes on from where a crash aborted an execution, as a new one.",
+    args: {
+      ...target,
+      onStartedVersion: t.arg.boolean({
+        description: "Go on even if its version is no longer the current one.",
+      }),
+    },
+    resolve: (_, values, context) =>
+      control(context, "resume", given(values), () =>
+        context.operations.resume(values.executionId, values.onStartedVersion ?? undefined),
+      ),
+  }),
+  cancel: t.field({
+    type: ExecutionType,
+    description: "Stops an execution and all its descendants. An aborted one is given up for good.",
+    args: target,
+    resolve: (_, values, context) =>
+      control(context, "cancel", values, () => context.operations.cancel(values.executionId)),
+  }),
+}));

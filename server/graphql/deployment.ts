@@ -1,0 +1,108 @@
+import type { Problem } from "../../sdk/format/definition.js";
+import { isRecord } from "../../sdk/format/json.js";
+import { describeNodeTypes, type NodeTypeDescription } from "../../sdk/format/node-types/index.js";
+import { DEFAULT_NAMESPACE } from "../../sdk/format/workflow.js";
+import type { DeployedWorkflow } from "../engine/operations.js";
+import type { Action } from "./access.js";
+import { builder, given } from "./builder.js";
+import { record } from "./command-record.js";
+import type { Context } from "./context.js";
+import { demand } from "./guards.js";
+import { WorkflowType } from "./workflows.js";
+
+interface Submission {
+  readonly definition?: unknown;
+  readonly namespace?: string;
+}
+
+/** A bundle names a namespace of its own, which must be as open to the caller as the argument's. */
+async function demandNamespaces(context: Context, action: Action, submission: Submission): Promise<void> {
+  const { definition, namespace } = submission;
+  const own =
+    isRecord(definition) && typeof definition.sessionId === "string" ? definition.sessionId : undefined;
+  for (const name of new Set([
+    namespace ?? own ?? DEFAULT_NAMESPACE,
+    own ?? namespace ?? DEFAULT_NAMESPACE,
+  ])) {
+    await demand(context, { action, namespace: name });
+  }
+}
+
+async function deploy(context: Context, submission: Submission): Promise<DeployedWorkflow[]> {
+  await demandNamespaces(context, "deploy", submission);
+  const deployed = await context.operations.deploy(submission.definition, submission.namespace);
+  await Promise.all(
+    deployed.map(({ id, namespace, version }) =>
+      record(context, "deploy", { namespace }, { workflowId: id, version }),
+    ),
+  );
+  return deployed;
+}
+
+const submission = builder.args((t) => ({
+  definition: t.field({
+    type: "JSON",
+    required: true,
+    description: "A workflow or a bundle, in the JSON format.",
+  }),
+  namespace: t.string({ description: "The bundle's own, or else `default`, unless given." }),
+}));
+
+const ProblemType = builder.objectRef<Problem>("Problem").implement({
+  description: "One thing that is wrong with a workflow.",
+  fields: (t) => ({
+    message: t.exposeString("message", { description: "What is wrong." }),
+    nodeId: t.exposeID("nodeId", { nullable: true, description: "The node at fault." }),
+    path: t.exposeString("path", {
+      nullable: true,
+      description: "The option at fault, such as `config.condition`.",
+    }),
+  }),
+});
+
+const NodeTypeType = builder.objectRef<NodeTypeDescription>("NodeType").implement({
+  description: "A kind of node that a workflow can use.",
+  fields: (t) => ({
+    type: t.exposeString("type", { description: "Its name, such as `SPLITTER`." }),
+    description: t.exposeString("description", { description: "What it does." }),
+    optionsSchema: t.field({
+      type: "JSON",
+      description: "JSON Schema of its `config`.",
+      resolve: ({ optionsSchema }) => optionsSchema,
+    }),
+  }),
+});
+
+builder.queryFields((t) => ({
+  nodeTypes: t.field({
+    type: [NodeTypeType],
+    description: "Every kind of node.",
+    resolve: describeNodeTypes,
+  }),
+  validateWorkflow: t.field({
+    type: [ProblemType],
+    description: "Every problem with a definition; none if it could be deployed. Nothing is stored.",
+    args: submission,
+    resolve: async (_, values, context) => {
+      const submitted = given(values);
+      await demandNamespaces(context, "readWorkflow", submitted);
+      return context.operations.validate(submitted.definition, submitted.namespace);
+    },
+  }),
+}));
+
+builder.mutationFields((t) => ({
+  deployWorkflow: t.field({
+    type: WorkflowType,
+    description:
+      "Stores a workflow and makes it current. For a bundle, deploys all of it and gives the first.",
+    args: submission,
+    resolve: async (_, values, context) => (await deploy(context, given(values)))[0] as DeployedWorkflow,
+  }),
+  deployWorkflows: t.field({
+    type: [WorkflowType],
+    description: "As `deployWorkflow`, but gives every workflow of a bundle.",
+    args: submission,
+    resolve: (_, values, context) => deploy(context, given(values)),
+  }),
+}));

@@ -1,0 +1,84 @@
+import { eventType } from "./events.js";
+import { MessageType } from "./messages.js";
+import { ExecutionStatusType, FailureType, NodeStatusType } from "./statuses.js";
+
+const messageId = { description: "The message that the node was handling." };
+const waitId = { description: "The wait." };
+const name = { description: "The signal's name." };
+const error = { type: FailureType, nullable: true, description: "Why it did not succeed." } as const;
+
+eventType("ExecutionCreated", "The execution was started.");
+
+eventType("ExecutionEnded", "The execution ended.", (t) => ({
+  status: t.expose("status", { type: ExecutionStatusType, description: "How it ended." }),
+  error: t.expose("error", error),
+}));
+
+eventType("NodeStarted", "A node took its first message.");
+
+eventType("NodeEnded", "A node ended.", (t) => ({
+  nodeStatus: t.expose("nodeStatus", { type: NodeStatusType, description: "How it ended." }),
+  error: t.expose("error", error),
+}));
+
+eventType("MessageEmitted", "A node emitted a message. Only callers who may see outputs get these.", (t) => ({
+  message: t.expose("message", { type: MessageType, description: "The message." }),
+}));
+
+eventType("ProgressReported", "A step called `ctx.progress`.", (t) => ({
+  messageId: t.exposeID("messageId", messageId),
+  data: t.field({
+    type: "JSON",
+    nullable: true,
+    description: "What it reported.",
+    resolve: ({ data }) => data,
+  }),
+}));
+
+eventType("AttemptFailed", "An attempt at a message failed.", (t) => ({
+  messageId: t.exposeID("messageId", messageId),
+  attempt: t.exposeInt("attempt", { description: "Which attempt, counting from 1." }),
+  failure: t.expose("failure", { type: FailureType, description: "Why it failed." }),
+  retryAt: t.expose("retryAt", {
+    type: "DateTime",
+    nullable: true,
+    description: "When the next is due; null when the message is out of attempts.",
+  }),
+}));
+
+eventType("WaitOpened", "A node began to wait for a signal.", (t) => ({
+  waitId: t.exposeID("waitId", waitId),
+  name: t.exposeString("name", name),
+  expiresAt: t.expose("expiresAt", { type: "DateTime", nullable: true, description: "When it times out." }),
+}));
+
+eventType("SignalTaken", "A signal answered a wait.", (t) => ({
+  waitId: t.exposeID("waitId", waitId),
+  name: t.exposeString("name", name),
+  decision: t.exposeString("decision", { description: "What was decided." }),
+  data: t.field({
+    type: "JSON",
+    nullable: true,
+    description: "What came with it. Null for a caller who may not see outputs.",
+    resolve: ({ data }, _, { access }) => (access.viewer.outputs ? data : null),
+  }),
+  by: t.exposeString("by", { nullable: true, description: "Who sent it." }),
+}));
+
+eventType("WaitTimedOut", "No signal came in time.", (t) => ({
+  waitId: t.exposeID("waitId", waitId),
+  name: t.exposeString("name", name),
+}));
+
+eventType("SignalExpired", "A signal that came early was dropped, as no wait took it in time.", (t) => ({
+  name: t.exposeString("name", name),
+}));
+
+eventType("ChildStarted", "A node started a sub-workflow.", (t) => ({
+  childId: t.exposeID("childId", { description: "The child execution." }),
+}));
+
+eventType("IterationEnded", "A loop finished an iteration.", (t) => ({
+  messageId: t.exposeID("messageId", messageId),
+  iteration: t.exposeInt("iteration", { description: "Which iteration." }),
+}));

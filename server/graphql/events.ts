@@ -1,0 +1,86 @@
+import type { FieldMap, ObjectFieldBuilder } from "@pothos/core";
+import type { ExecutionEvent } from "../../sdk/client/events.js";
+import type { PageRequest } from "../../sdk/client/model.js";
+import type { OutputQuery } from "../engine/operations.js";
+import { builder, given } from "./builder.js";
+import { type Connection, connect, connectionType } from "./connection.js";
+import type { Context } from "./context.js";
+import { demandExecution } from "./guards.js";
+import { stream } from "./stream.js";
+
+type EventOf<Type> = Extract<ExecutionEvent, { type: Type }>;
+
+const EventType = builder.interfaceRef<ExecutionEvent>("Event").implement({
+  description:
+    "Something that happened in an execution. Each kind has a type of its own; the first event is " +
+    "`ExecutionCreated` and the last `ExecutionEnded`.",
+  resolveType: ({ type }) => type,
+  fields: (t) => ({
+    type: t.exposeString("type", { description: "The kind of event, which is its type's name." }),
+    cursor: t.exposeString("cursor", {
+      description: "Pass it as `after`, to any server, to go on from here.",
+    }),
+    at: t.expose("at", { type: "DateTime", description: "When it happened." }),
+  }),
+});
+
+const NodeEventType = builder
+  .interfaceRef<Extract<ExecutionEvent, { nodeId: string }>>("NodeEvent")
+  .implement({
+    description: "An event that concerns one node.",
+    interfaces: [EventType],
+    resolveType: ({ type }) => type,
+    fields: (t) => ({ nodeId: t.exposeID("nodeId", { description: "The node." }) }),
+  });
+
+/** Fields of the same name must have the same type in every event, or one selection could not hold both. */
+export function eventType<Type extends ExecutionEvent["type"]>(
+  type: Type,
+  description: string,
+  fields?: (t: ObjectFieldBuilder<typeof builder.$inferSchemaTypes, EventOf<Type>>) => FieldMap,
+): void {
+  const interfaces = type.startsWith("Execution") ? [EventType] : [EventType, NodeEventType];
+  builder.objectRef<EventOf<Type>>(type).implement({ description, interfaces: interfaces as [], fields });
+}
+
+export const EventConnectionType = connectionType(EventType, { counted: false });
+
+function visibleTo({ access }: Context): (event: ExecutionEvent) => boolean {
+  return ({ type }) => access.viewer.outputs || type !== "MessageEmitted";
+}
+
+export function connectHistory(
+  context: Context,
+  query: OutputQuery,
+  page: PageRequest,
+): Connection<ExecutionEvent> {
+  return connect(context, {
+    page: () => context.operations.history(query, page),
+    visible: visibleTo(context),
+  });
+}
+
+builder.subscriptionField("events", (t) =>
+  t.field({
+    type: EventType,
+    description:
+      "Every event after the cursor, in order, with no gap or repeat, from any server; completes when the " +
+      "execution ends.",
+    args: {
+      executionId: t.arg.id({ required: true, description: "The execution to follow." }),
+      after: t.arg.string({
+        description: "The cursor of the last event seen. Without it, from the beginning.",
+      }),
+    },
+    subscribe: async (_, values, context) => {
+      const { executionId, after } = given(values);
+      await demandExecution(context, executionId);
+      return stream(
+        context,
+        (signal) => context.operations.events(executionId, after, signal),
+        visibleTo(context),
+      );
+    },
+    resolve: (event: ExecutionEvent) => event,
+  }),
+);

@@ -1,0 +1,97 @@
+import type { ExecutionSummary, PageRequest } from "../../sdk/client/model.js";
+import type { ExecutionQuery } from "../engine/operations.js";
+import { builder, given } from "./builder.js";
+import { type Connection, connect, connectionType, pageArguments } from "./connection.js";
+import type { Context } from "./context.js";
+import { ExecutionType } from "./executions.js";
+import { demand, demandExecution, demandList, on } from "./guards.js";
+import { ExecutionStatusType } from "./statuses.js";
+import { stream } from "./stream.js";
+
+const ExecutionConnectionType = connectionType(ExecutionType, { counted: true });
+
+const ExecutionFilterType = builder.inputType("ExecutionFilter", {
+  description: "Which executions to give. All that is set must match.",
+  fields: (t) => ({
+    namespace: t.string({ description: "Only those in this namespace." }),
+    workflowId: t.id({ description: "Only those of this workflow." }),
+    status: t.field({ type: [ExecutionStatusType], description: "Only those with one of these statuses." }),
+  }),
+});
+
+const idArgument = builder.args((t) => ({
+  id: t.id({ required: true, description: "The execution's id." }),
+}));
+
+const filterArgument = builder.args((t) => ({
+  filter: t.field({ type: ExecutionFilterType, description: "Without it, all that the caller may see." }),
+}));
+
+function connectExecutions(
+  context: Context,
+  query: ExecutionQuery,
+  page: PageRequest,
+): Connection<ExecutionSummary> {
+  return connect(context, {
+    page: () => context.operations.executions(query, page),
+    count: () => context.operations.countExecutions(query),
+    visible: (execution) => context.access.allows(on(execution, "read")),
+  });
+}
+
+builder.objectField(ExecutionType, "children", (t) =>
+  t.field({
+    type: ExecutionConnectionType,
+    description: "The sub-workflows that it started, newest first.",
+    args: pageArguments,
+    resolve: ({ id }, page, context) => connectExecutions(context, { parentId: id }, given(page)),
+  }),
+);
+
+builder.queryFields((t) => ({
+  execution: t.field({
+    type: ExecutionType,
+    nullable: true,
+    description: "One execution; null if there is none with that id.",
+    args: idArgument,
+    resolve: async (_, { id }, context) => {
+      const execution = await context.operations.execution(id);
+      if (execution) await demand(context, on(execution, "read"));
+      return execution;
+    },
+  }),
+  executions: t.field({
+    type: ExecutionConnectionType,
+    description: "Newest first.",
+    args: { ...filterArgument, ...pageArguments },
+    resolve: async (_, { filter, ...page }, context) =>
+      connectExecutions(context, await demandList(context, given(filter ?? {})), given(page)),
+  }),
+}));
+
+builder.subscriptionFields((t) => ({
+  execution: t.field({
+    type: ExecutionType,
+    description: "The execution now and after each change, coalesced; completes when it ends.",
+    args: idArgument,
+    subscribe: async (_, { id }, context) => {
+      await demandExecution(context, id);
+      return stream(context, (signal) => context.operations.watchExecution(id, signal));
+    },
+    resolve: (execution: ExecutionSummary) => execution,
+  }),
+  executions: t.field({
+    type: ExecutionType,
+    description: "Executions as they start or change status.",
+    args: filterArgument,
+    subscribe: async (_, { filter }, context) => {
+      const query = await demandList(context, given(filter ?? {}));
+      return stream(
+        context,
+        (signal) => context.operations.watchExecutions(query, signal),
+        (execution) => context.access.allows(on(execution, "read")),
+      );
+    },
+    resolve: (execution: ExecutionSummary) => execution,
+  }),
+}));

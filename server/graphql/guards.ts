@@ -1,0 +1,87 @@
+import { MillraceError } from "../../sdk/client/errors.js";
+import { noSuchExecution } from "../../sdk/client/handle.js";
+import type { ExecutionSummary } from "../../sdk/client/model.js";
+import type { Action, Permission } from "./access.js";
+import type { Context } from "./context.js";
+
+// Every execution that a resolver hands out has passed a guard here, so its own fields need none.
+
+const VERBS: Record<Action, string> = {
+  read: "read",
+  list: "list executions",
+  readWorkflow: "read workflows",
+  readLimits: "read the limits",
+  start: "start",
+  signal: "send that signal to",
+  restart: "restart",
+  retryNode: "retry a node of",
+  resume: "resume",
+  cancel: "cancel",
+  createAccessToken: "create an access token for",
+  deploy: "deploy workflows",
+  setLimits: "set the limits",
+};
+
+/** It names only what the caller named, so that a refusal tells nothing about an execution. */
+export function forbidden({ action, namespace, workflowId, execution }: Permission): MillraceError {
+  const where = namespace === undefined ? "" : ` in namespace "${namespace}"`;
+  const workflow = action === "start" || action === "createAccessToken" ? ` workflow "${workflowId}"` : "";
+  const target = execution ? ` execution ${execution.id}` : workflow + where;
+  return new MillraceError("FORBIDDEN", `You are not allowed to ${VERBS[action]}${target}.`);
+}
+
+export function on(execution: ExecutionSummary, action: Action, signal?: string): Permission {
+  return { action, namespace: execution.namespace, workflowId: execution.workflowId, execution, signal };
+}
+
+export async function demand({ access }: Context, permission: Permission): Promise<void> {
+  if (!(await access.allows(permission))) throw forbidden(permission);
+}
+
+export function demandOutputs({ access }: Context): void {
+  if (access.viewer.outputs) return;
+  throw new MillraceError(
+    "FORBIDDEN",
+    "You may see statuses, progress and results, but not what passes between nodes.",
+  );
+}
+
+/** The execution, if it exists and the caller may do this to it. */
+export async function demandExecution(
+  context: Context,
+  id: string,
+  action: Action = "read",
+  signal?: string,
+): Promise<ExecutionSummary> {
+  context.budget.spend(1);
+  const execution = await context.operations.execution(id);
+  if (!execution) throw noSuchExecution(id);
+  await demand(context, on(execution, action, signal));
+  return execution;
+}
+
+/** The execution, or null if it is gone or the caller may not see it. */
+export async function visibleExecution(
+  context: Context,
+  id: string | null,
+): Promise<ExecutionSummary | null> {
+  if (id === null) return null;
+  context.budget.spend(1);
+  const execution = await context.operations.execution(id);
+  return execution && (await context.access.allows(on(execution, "read"))) ? execution : null;
+}
+
+/** Checks that the caller may ask for this list, and confines it to the caller's namespaces. */
+export async function demandList<Filter extends { namespace?: string; workflowId?: string }>(
+  context: Context,
+  filter: Filter,
+): Promise<Filter & { within?: readonly string[] }> {
+  await demand(context, { action: "list", namespace: filter.namespace, workflowId: filter.workflowId });
+  return { ...filter, within: context.access.viewer.namespaces ?? undefined };
+}
+
+/** Tests all at once, so that the reads behind the tests are batched. */
+export async function keep<Item>(items: readonly Item[], test: (item: Item) => unknown): Promise<Item[]> {
+  const verdicts = await Promise.all(items.map((item) => test(item)));
+  return items.filter((_, index) => verdicts[index]);
+}

@@ -1,0 +1,64 @@
+import type { NodeRun } from "../../sdk/client/model.js";
+import type { OutputQuery } from "../engine/operations.js";
+import { builder, given } from "./builder.js";
+import { pageArguments } from "./connection.js";
+import type { Context } from "./context.js";
+import { connectHistory, EventConnectionType } from "./events.js";
+import { ExecutionType } from "./executions.js";
+import { demandOutputs } from "./guards.js";
+import { connectOutput, MessageConnectionType } from "./messages.js";
+import { FailureType, NodeStatusType } from "./statuses.js";
+
+type LocatedRun = NodeRun & Required<OutputQuery>;
+
+const NodeRunType = builder.objectRef<LocatedRun>("NodeRun").implement({
+  description: "One node in one execution.",
+  fields: (t) => ({
+    nodeId: t.exposeID("nodeId", { description: "The node's id in its workflow." }),
+    type: t.exposeString("type", { description: "The node's type, such as `STEP`." }),
+    status: t.expose("status", { type: NodeStatusType, description: "Where it stands." }),
+    replayed: t.exposeBoolean("replayed", {
+      description: "Whether its whole checkpoint was kept from the execution's origin.",
+    }),
+    received: t.exposeInt("received", { description: "How many messages it has taken." }),
+    emitted: t.exposeInt("emitted", { description: "How many messages it has emitted." }),
+    error: t.expose("error", { type: FailureType, nullable: true, description: "Why it did not succeed." }),
+    output: t.field({
+      type: MessageConnectionType,
+      description:
+        "The node's checkpoint: all that it emitted, in order. Only for callers who may see outputs.",
+      args: pageArguments,
+      resolve: ({ executionId, nodeId }, page, context) => {
+        demandOutputs(context);
+        return connectOutput(context, { executionId, nodeId }, given(page));
+      },
+    }),
+    events: t.field({
+      type: EventConnectionType,
+      description: "The node's events so far, failed attempts included, oldest first.",
+      args: pageArguments,
+      resolve: ({ executionId, nodeId }, page, context) =>
+        connectHistory(context, { executionId, nodeId }, given(page)),
+    }),
+  }),
+});
+
+async function runsOf({ operations }: Context, executionId: string): Promise<LocatedRun[]> {
+  return (await operations.nodes(executionId)).map((run) => ({ ...run, executionId }));
+}
+
+builder.objectFields(ExecutionType, (t) => ({
+  nodes: t.field({
+    type: [NodeRunType],
+    description: "Every node of its workflow.",
+    resolve: async ({ id }, _, context) => context.budget.take(await runsOf(context, id)),
+  }),
+  node: t.field({
+    type: NodeRunType,
+    nullable: true,
+    description: "One node; null if the workflow has none with that id.",
+    args: { id: t.arg.id({ required: true, description: "The node's id." }) },
+    resolve: async (execution, { id }, context) =>
+      (await runsOf(context, execution.id)).find(({ nodeId }) => nodeId === id),
+  }),
+}));

@@ -1,0 +1,67 @@
+import type { SignalReceipt } from "../../sdk/client/model.js";
+import type { SignalRequest } from "../engine/operations.js";
+import { builder, given } from "./builder.js";
+import { record } from "./command-record.js";
+import type { Context } from "./context.js";
+import { ExecutionType } from "./executions.js";
+import { demandExecution } from "./guards.js";
+
+async function signal(context: Context, request: SignalRequest): Promise<SignalReceipt> {
+  const { executionId, name, decision, nodeId, waitId } = request;
+  const execution = await demandExecution(context, executionId, "signal", name);
+  const receipt = await context.operations.signal({
+    ...request,
+    by: context.access.viewer.name ?? undefined,
+  });
+  await record(context, "signal", execution, { name, decision, nodeId, waitId, outcome: receipt.outcome });
+  return receipt;
+}
+
+const SignalOutcomeType = builder.enumType("SignalOutcome", {
+  description: "What became of a signal.",
+  values: {
+    ACCEPTED: { description: "A waiting node took it." },
+    QUEUED: { description: "It is kept for the node's next wait." },
+  },
+});
+
+const SignalReceiptType = builder.objectRef<SignalReceipt>("SignalReceipt").implement({
+  description: "Proof that a signal is on disk.",
+  fields: (t) => ({
+    outcome: t.expose("outcome", { type: SignalOutcomeType, description: "What became of it." }),
+    executionId: t.exposeID("executionId", { description: "The id of `execution`." }),
+    execution: t.field({
+      type: ExecutionType,
+      description: "The execution that took it: the one addressed or, if that was continued, its successor.",
+      resolve: ({ executionId }, _, context) => demandExecution(context, executionId),
+    }),
+    expiresAt: t.expose("expiresAt", {
+      type: "DateTime",
+      nullable: true,
+      description: "When a kept signal is dropped.",
+    }),
+  }),
+});
+
+builder.mutationField("signal", (t) =>
+  t.field({
+    type: SignalReceiptType,
+    description: "Answers a node that waits for a signal, or keeps the answer for one that has yet to wait.",
+    args: {
+      executionId: t.arg.id({ required: true, description: "The execution to send it to." }),
+      name: t.arg.string({ required: true, description: "The signal's name." }),
+      nodeId: t.arg.id({ description: "Needed only when several nodes wait for that name." }),
+      decision: t.arg.string({ description: "`approve` unless given." }),
+      data: t.arg({ type: "JSON", description: "What comes with it. It must fit the signal's schema." }),
+      waitId: t.arg.id({ description: "Answer this open wait or nothing." }),
+      idempotencyKey: t.arg.string({
+        description: "A repeat gives the first receipt. Never a double submit.",
+      }),
+      requestId: t.arg.string({
+        description:
+          "A repeat gives the first receipt, but a new one can still be refused as a double submit.",
+      }),
+    },
+    resolve: (_, { data, ...options }, context) => signal(context, { ...given(options), data }),
+  }),
+);

@@ -1,0 +1,60 @@
+import { createHash } from "node:crypto";
+import { MillraceError } from "../../sdk/client/errors.js";
+import type { ExecutionSummary } from "../../sdk/client/model.js";
+import { isRecord, type JsonObject } from "../../sdk/format/json.js";
+import { DEFAULT_NAMESPACE } from "../../sdk/format/workflow.js";
+import type { StartRequest } from "../engine/operations.js";
+import { builder, given } from "./builder.js";
+import type { Context } from "./context.js";
+import { ExecutionType } from "./executions.js";
+import { demand, on } from "./guards.js";
+
+async function start(context: Context, request: StartRequest): Promise<ExecutionSummary> {
+  const { workflowId, namespace = DEFAULT_NAMESPACE } = request;
+  const { name, role } = context.access.viewer;
+  await demand(context, { action: "start", namespace, workflowId });
+  const allowed = role === null ? fromBrowser(request, name) : request;
+  const execution = await context.operations.start({ ...allowed, by: name ?? undefined });
+  // A repeated idempotency key gives the earlier execution, which may be someone else's.
+  if (execution.startedBy !== name) await demand(context, on(execution, "read"));
+  return execution;
+}
+
+/** A token's holder cannot jump the queue, forge metadata, or take an idempotency key that another will use. */
+function fromBrowser(request: StartRequest, holder: string | null): StartRequest {
+  if (request.priority || request.metadata) {
+    throw new MillraceError("FORBIDDEN", "An access token cannot set an execution's priority or metadata.");
+  }
+  if (request.idempotencyKey === undefined) return request;
+  const scoped = JSON.stringify([holder, request.idempotencyKey]);
+  return { ...request, idempotencyKey: createHash("sha256").update(scoped).digest("base64url") };
+}
+
+function asMetadata(value: unknown): JsonObject | undefined {
+  if (value === undefined || isRecord(value)) return value as JsonObject;
+  const message = "metadata must be a JSON object.";
+  throw new MillraceError("BAD_INPUT", message, { problems: [{ message, path: "metadata" }] });
+}
+
+builder.mutationField("start", (t) =>
+  t.field({
+    type: ExecutionType,
+    description:
+      "Starts a workflow's current version. Select `awaitEnd` to get the outcome in the same request.",
+    args: {
+      workflowId: t.arg.id({ required: true, description: "The workflow to start." }),
+      input: t.arg({
+        type: "JSON",
+        description: "The first message's payload. It must fit the input schema.",
+      }),
+      namespace: t.arg.string({ description: "The workflow's namespace: `default` unless given." }),
+      idempotencyKey: t.arg.string({
+        description: "A key already used for this workflow gives that execution.",
+      }),
+      priority: t.arg.int({ description: "Higher ones leave the queue first: 0 unless given." }),
+      metadata: t.arg({ type: "JSON", description: "An object: the first message's metadata." }),
+    },
+    resolve: (_, { input, metadata, ...options }, context) =>
+      start(context, { ...given(options), input, metadata: asMetadata(metadata ?? undefined) }),
+  }),
+);

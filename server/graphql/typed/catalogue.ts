@@ -1,0 +1,54 @@
+import type { GraphQLSchema } from "graphql";
+import { LRUCache } from "lru-cache";
+import type { DeployedWorkflow, Operations } from "../../engine/operations.js";
+import type { Access } from "../access.js";
+import { keep } from "../guards.js";
+import { coreSchema } from "../schema.js";
+import { mayUseTypedMutations, withTypedMutations } from "./mutations.js";
+
+/** The workflows between two changes, and the schemas made of them so far, by who is in each. */
+interface Edition {
+  readonly workflows: readonly DeployedWorkflow[];
+  readonly schemas: LRUCache<string, GraphQLSchema>;
+}
+
+/** Gives each caller a schema with the mutations of the workflows that it may see, and no trace of the others. */
+export class SchemaCatalogue {
+  readonly close: () => void;
+  readonly #operations: Operations;
+  #edition: Promise<Edition> | undefined;
+
+  constructor(operations: Operations) {
+    this.#operations = operations;
+    this.close = operations.onWorkflowsChange(() => {
+      this.#edition = undefined;
+    });
+  }
+
+  async schemaFor(access: Access, source: string): Promise<GraphQLSchema> {
+    // This spares most operations a question to `access` for each workflow.
+    if (!mayUseTypedMutations(source)) return coreSchema;
+    this.#edition ??= this.#read();
+    const { workflows, schemas } = await this.#edition;
+    const visible = await keep(workflows, async ({ id: workflowId, namespace }) => {
+      const asked = { namespace, workflowId };
+      return (
+        (await access.allows({ ...asked, action: "readWorkflow" })) ||
+        access.allows({ ...asked, action: "start" })
+      );
+    });
+    const key = JSON.stringify(visible.map(({ namespace, id }) => [namespace, id]));
+    const schema = schemas.get(key) ?? withTypedMutations(visible);
+    schemas.set(key, schema);
+    return schema;
+  }
+
+  async #read(): Promise<Edition> {
+    try {
+      return { workflows: await this.#operations.workflows(), schemas: new LRUCache({ max: 50 }) };
+    } catch (error) {
+      this.#edition = undefined;
+      throw error;
+    }
+  }
+}

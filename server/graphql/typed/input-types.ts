@@ -1,0 +1,153 @@
+import {
+  GraphQLBoolean,
+  GraphQLEnumType,
+  GraphQLError,
+  GraphQLFloat,
+  GraphQLInputObjectType,
+  type GraphQLInputType,
+  GraphQLInt,
+  GraphQLList,
+  GraphQLNonNull,
+  GraphQLScalarType,
+  type GraphQLSchema,
+  GraphQLString,
+} from "graphql";
+import { isName, pascalCase } from "./names.js";
+
+/** The keywords of JSON Schema that Millrace reads. */
+export interface Shape {
+  readonly $ref?: string;
+  readonly $defs?: Readonly<Record<string, Shape>>;
+  readonly type?: string | readonly string[];
+  readonly anyOf?: readonly Shape[];
+  readonly enum?: readonly unknown[];
+  readonly minimum?: number;
+  readonly maximum?: number;
+  readonly items?: Shape;
+  readonly prefixItems?: readonly Shape[];
+  readonly properties?: Readonly<Record<string, Shape>>;
+  readonly required?: readonly string[];
+  readonly additionalProperties?: Shape | boolean;
+  readonly patternProperties?: object;
+  readonly description?: string;
+  readonly examples?: readonly unknown[];
+  readonly default?: unknown;
+  readonly const?: unknown;
+}
+
+const SafeInt = new GraphQLScalarType({
+  name: "SafeInt",
+  description: "A whole number that, unlike `Int`, may need more than 32 bits.",
+  parseValue(value) {
+    if (Number.isSafeInteger(value)) return value;
+    throw new GraphQLError("Expected a whole number.");
+  },
+});
+
+/**
+ * Makes GraphQL input types of JSON Schemas. A type may let through what the workflow's schema will refuse, but
+ * never refuses what that would take: a shape that GraphQL cannot say becomes `JSON`.
+ */
+export class InputTypes {
+  readonly #json: GraphQLScalarType;
+  readonly #taken: Set<string>;
+
+  constructor(core: GraphQLSchema) {
+    this.#json = core.getType("JSON") as GraphQLScalarType;
+    this.#taken = new Set([...Object.keys(core.getTypeMap()), SafeInt.name, GraphQLFloat.name]);
+  }
+
+  of(root: Shape, name: string): GraphQLInputType {
+    const referred = new Map<string, GraphQLInputType>();
+
+    const follow = (reference: string, name: string): GraphQLInputType => {
+      if (!referred.has(reference)) {
+        // Met again before it is made, a shape is recursive, and JSON from there on.
+        referred.set(reference, this.#json);
+        const target = root.$defs?.[reference.replace("#/$defs/", "")];
+        if (target) referred.set(reference, convert(target, name));
+      }
+      return referred.get(reference) as GraphQLInputType;
+    };
+
+    const convert = (shape: Shape, name: string): GraphQLInputType => {
+      if (shape.$ref) return follow(shape.$ref, name);
+      const choices =
+        shape.anyOf ?? (Array.isArray(shape.type) ? shape.type.map((type) => ({ ...shape, type })) : null);
+      if (choices) {
+        const [only, ...others] = choices.filter(({ type }) => type !== "null");
+        return only && others.length === 0 ? optional(convert(only, name)) : this.#json;
+      }
+      const type = this.#plain(shape, name, convert);
+      return type ? new GraphQLNonNull(type) : this.#json;
+    };
+
+    return convert(root, name);
+  }
+
+  #plain(shape: Shape, name: string, convert: Convert): NullableInput | undefined {
+    switch (shape.type) {
+      case "string":
+        return this.#enum(shape, name) ?? GraphQLString;
+      case "boolean":
+        return GraphQLBoolean;
+      case "number":
+        return GraphQLFloat;
+      case "integer":
+        return Math.max(-(shape.minimum ?? -Infinity), shape.maximum ?? Infinity) < 2 ** 31
+          ? GraphQLInt
+          : SafeInt;
+      case "array":
+        return shape.items && !shape.prefixItems
+          ? new GraphQLList(convert(shape.items, `${name}Item`))
+          : this.#json;
+      case "object":
+        return this.#object(shape, name, convert) ?? this.#json;
+      default:
+        return undefined;
+    }
+  }
+
+  #enum({ enum: values = [], description }: Shape, name: string): GraphQLEnumType | undefined {
+    const sayable = values.every((value) => isName(value) && !/^(true|false|null)$/.test(value));
+    if (values.length === 0 || !sayable) return undefined;
+    const config = Object.fromEntries(values.map((value) => [value, { value }]));
+    return new GraphQLEnumType({ name: this.#claim(name), description, values: config });
+  }
+
+  #object(shape: Shape, name: string, convert: Convert): GraphQLInputObjectType | undefined {
+    const properties = Object.entries(shape.properties ?? {});
+    // GraphQL would read an absent `constructor` or `toString` off the prototype of the caller's variables.
+    const sayable = properties.every(([key]) => isName(key) && !(key in Object.prototype));
+    if (properties.length === 0 || !sayable || shape.additionalProperties || shape.patternProperties)
+      return undefined;
+    const own = this.#claim(name);
+    const fields = properties.map(([key, property]) => {
+      const type = convert(property, own + pascalCase(key));
+      return [
+        key,
+        { type: shape.required?.includes(key) ? type : optional(type), description: property.description },
+      ];
+    });
+    return new GraphQLInputObjectType({
+      name: own,
+      description: shape.description,
+      fields: Object.fromEntries(fields),
+    });
+  }
+
+  #claim(wanted: string): string {
+    let name = wanted;
+    for (let suffix = 2; this.#taken.has(name); suffix++) name = `${wanted}${suffix}`;
+    this.#taken.add(name);
+    return name;
+  }
+}
+
+type Convert = (shape: Shape, name: string) => GraphQLInputType;
+type NullableInput =
+  GraphQLScalarType | GraphQLEnumType | GraphQLInputObjectType | GraphQLList<GraphQLInputType>;
+
+function optional(type: GraphQLInputType): GraphQLInputType {
+  return type instanceof GraphQLNonNull ? type.ofType : type;
+}

@@ -1,0 +1,80 @@
+import { toMermaid } from "../../sdk/format/mermaid.js";
+import { DEFAULT_NAMESPACE } from "../../sdk/format/workflow.js";
+import type { DeployedWorkflow } from "../engine/operations.js";
+import { builder, given } from "./builder.js";
+import { ExecutionType } from "./executions.js";
+import { demand, keep } from "./guards.js";
+
+export const WorkflowType = builder.objectRef<DeployedWorkflow>("Workflow").implement({
+  description: "One version of a workflow.",
+  fields: (t) => ({
+    id: t.exposeID("id", { description: "Unique in its namespace." }),
+    namespace: t.exposeString("namespace", { description: "The group that it belongs to." }),
+    version: t.exposeString("version", {
+      description: "A hash of its graph and options, never of source code.",
+    }),
+    description: t.string({
+      nullable: true,
+      description: "What its author says of it.",
+      resolve: ({ definition }) => definition.description,
+    }),
+    definition: t.field({ type: "JSON", description: "Its graph.", resolve: ({ definition }) => definition }),
+    mermaid: t.string({
+      description: "Its graph as a Mermaid flowchart.",
+      resolve: ({ definition }) => toMermaid(definition),
+    }),
+    inputSchema: t.field({
+      type: "JSON",
+      nullable: true,
+      description: "JSON Schema of its input: `{}` for a schema that gives none, and null for no schema.",
+      resolve: ({ inputSchema }) => inputSchema,
+    }),
+    signalSchemas: t.field({
+      type: "JSON",
+      description: "JSON Schema of each declared signal's data, by the signal's name.",
+      resolve: ({ signalSchemas }) => signalSchemas,
+    }),
+  }),
+});
+
+builder.objectField(ExecutionType, "workflow", (t) =>
+  t.field({
+    type: WorkflowType,
+    nullable: true,
+    description: "The version of the workflow that it runs. Not for holders of an access token.",
+    resolve: async ({ workflowId, namespace, version }, _, context) => {
+      await demand(context, { action: "readWorkflow", namespace, workflowId });
+      return context.operations.workflow(workflowId, namespace, version);
+    },
+  }),
+);
+
+builder.queryFields((t) => ({
+  workflows: t.field({
+    type: [WorkflowType],
+    description: "The current version of each workflow that the caller may see.",
+    args: { namespace: t.arg.string({ description: "Only those in this namespace." }) },
+    resolve: async (_, values, context) => {
+      const filter = given(values);
+      await demand(context, { action: "readWorkflow", ...filter });
+      return keep(await context.operations.workflows(filter.namespace), ({ id, namespace }) =>
+        context.access.allows({ action: "readWorkflow", namespace, workflowId: id }),
+      );
+    },
+  }),
+  workflow: t.field({
+    type: WorkflowType,
+    nullable: true,
+    description: "One workflow; null if there is no such workflow or version.",
+    args: {
+      id: t.arg.id({ required: true, description: "The workflow's id." }),
+      namespace: t.arg.string({ description: "`default` unless given." }),
+      version: t.arg.string({ description: "The current one unless given." }),
+    },
+    resolve: async (_, values, context) => {
+      const { id, namespace = DEFAULT_NAMESPACE, version } = given(values);
+      await demand(context, { action: "readWorkflow", namespace, workflowId: id });
+      return context.operations.workflow(id, namespace, version);
+    },
+  }),
+}));

@@ -1,0 +1,68 @@
+import type { IncomingMessage } from "node:http";
+import type { GraphQLError, GraphQLSchema } from "graphql";
+import { DEFAULT_MAX_REQUEST_BYTES } from "../../sdk/format/limits.js";
+import type { Engine } from "../engine/create-engine.js";
+import type { Access } from "../graphql/access.js";
+import { Budget } from "../graphql/budget.js";
+import type { Context } from "../graphql/context.js";
+import { presentError } from "../graphql/errors.js";
+import { SchemaCatalogue } from "../graphql/typed/catalogue.js";
+import type { Identify } from "./access/identify.js";
+import { checkOrigin, type OriginRule } from "./access/origins.js";
+import { createAccessToken } from "./access/tokens.js";
+import { Holds } from "./holds.js";
+import type { TransportOptions } from "./options.js";
+
+export interface EndpointOptions extends Omit<TransportOptions, "allowOrigins"> {
+  readonly engine: Engine;
+  readonly identify: Identify;
+  readonly allowsOrigin: OriginRule;
+}
+
+export type OperationContext = Context & { readonly schema: GraphQLSchema };
+
+/** What HTTP and WebSocket have in common: who gets in, what an operation works with, and what errors say. */
+export class Endpoint {
+  readonly options: EndpointOptions;
+  readonly maxBodyBytes: number;
+  readonly #holds = new Holds();
+  readonly #catalogue: SchemaCatalogue;
+
+  constructor(options: EndpointOptions) {
+    this.options = options;
+    this.maxBodyBytes = options.maxBodyBytes ?? DEFAULT_MAX_REQUEST_BYTES;
+    this.#catalogue = new SchemaCatalogue(options.engine.operations);
+  }
+
+  /** The checks that need no credential. */
+  screen(request: Request): void {
+    this.#holds.assertOpen();
+    checkOrigin(request, this.options.allowsOrigin);
+  }
+
+  async admit(request: Request, raw?: IncomingMessage): Promise<Access> {
+    this.screen(request);
+    return this.options.identify(request, raw);
+  }
+
+  /** `gone` fires when the caller has hung up. */
+  async contextFor(access: Access, source: string, gone: AbortSignal): Promise<OperationContext> {
+    const { engine } = this.options;
+    return {
+      schema: await this.#catalogue.schemaFor(access, source),
+      operations: engine.operations,
+      logger: engine.logger,
+      access,
+      budget: new Budget(),
+      hold: () => this.#holds.hold(access.viewer, gone),
+      signToken: (request) => createAccessToken(engine, request),
+    };
+  }
+
+  readonly present = (error: unknown): GraphQLError => presentError(error, this.options.engine.logger);
+
+  close(): void {
+    this.#holds.close();
+    this.#catalogue.close();
+  }
+}

@@ -1,0 +1,40 @@
+import { MillraceError } from "../../sdk/client/errors.js";
+import { systemClock } from "../engine/clock.js";
+import type { Viewer } from "../graphql/access.js";
+import type { Hold } from "../graphql/context.js";
+import { expired } from "./access/identify.js";
+
+/** The subscriptions and long polls of one handler, so that closing it can end them all. */
+export class Holds {
+  readonly #open = new Set<AbortController>();
+  #closed: MillraceError | undefined;
+
+  /** `gone` fires when the caller has hung up. */
+  hold({ expiresAt }: Viewer, gone: AbortSignal): Hold {
+    const controller = new AbortController();
+    const interrupt = (): void => controller.abort();
+    const expire = (): void => controller.abort(expired());
+    const cancelExpiry = expiresAt === null ? undefined : systemClock.at(Date.parse(expiresAt), expire);
+    this.#open.add(controller);
+    gone.addEventListener("abort", interrupt);
+    if (this.#closed || gone.aborted) controller.abort(this.#closed);
+    return {
+      signal: controller.signal,
+      interrupt,
+      release: () => {
+        this.#open.delete(controller);
+        gone.removeEventListener("abort", interrupt);
+        cancelExpiry?.();
+      },
+    };
+  }
+
+  assertOpen(): void {
+    if (this.#closed) throw this.#closed;
+  }
+
+  close(): void {
+    this.#closed ??= new MillraceError("UNAVAILABLE", "The server is shutting down. Try again.");
+    for (const controller of this.#open) controller.abort(this.#closed);
+  }
+}

@@ -1,0 +1,39 @@
+import { maxAliasesRule } from "@escape.tech/graphql-armor-max-aliases";
+import { maxDepthRule } from "@escape.tech/graphql-armor-max-depth";
+import { type DocumentNode, GraphQLError, parse, type Source, type ValidationContext } from "graphql";
+import { MillraceError } from "../../sdk/client/errors.js";
+
+const MAX_DEPTH = 15;
+const MAX_ALIASES = 100;
+const MAX_TOKENS = 2_000;
+
+export function tooLarge(message: string): GraphQLError {
+  return new GraphQLError(message, {
+    originalError: new MillraceError("TOO_LARGE", message),
+    extensions: { http: { status: 413 } },
+  });
+}
+
+export function parseWithinLimit(source: string | Source): DocumentNode {
+  try {
+    return parse(source, { maxTokens: MAX_TOKENS });
+  } catch (error) {
+    if (!(error instanceof GraphQLError && error.message.includes(`${MAX_TOKENS} tokens`))) throw error;
+    throw tooLarge(`The operation passes the limit of ${MAX_TOKENS} tokens. Send large values as variables.`);
+  }
+}
+
+function reporting(limit: string): {
+  propagateOnRejection: false;
+  onReject: [(context: ValidationContext | null) => void];
+} {
+  return {
+    propagateOnRejection: false,
+    onReject: [(context) => context?.reportError(tooLarge(`The operation passes the limit of ${limit}.`))],
+  };
+}
+
+export const limitRules = [
+  maxDepthRule({ n: MAX_DEPTH, flattenFragments: true, ...reporting(`${MAX_DEPTH} levels of fields`) }),
+  maxAliasesRule({ n: MAX_ALIASES, allowList: [], ...reporting(`${MAX_ALIASES} aliases`) }),
+];

@@ -1,0 +1,85 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import type { Duplex } from "node:stream";
+import { MillraceError } from "../../sdk/client/errors.js";
+import type { Engine } from "../engine/create-engine.js";
+import { presentError } from "../graphql/errors.js";
+import type { Doorkeeper } from "./access/doorkeeper.js";
+import { identifier } from "./access/identify.js";
+import { consoleFiles } from "./console-files.js";
+import type { Handler } from "./handler.js";
+import type { ServeOptions } from "./options.js";
+import { answer, refuseUpgrade } from "./plain-responses.js";
+import { openTransports } from "./transports.js";
+
+export type Routes = Omit<Handler, "fetch">;
+
+function pathOf({ url = "" }: IncomingMessage): string {
+  return url.replace(/\/?(\?.*)?$/, "");
+}
+
+/** All that `serve` answers. */
+export function openRoutes(engine: Engine, options: ServeOptions, doorkeeper: Doorkeeper): Routes {
+  const identify = identifier({
+    engine,
+    authenticate: ({ headers }) => doorkeeper.callerOf(headers.get("authorization")),
+  });
+  const api = openTransports({ ...options, engine, identify, allowsOrigin: doorkeeper.allowsOrigin });
+  const files = consoleFiles(options.consoleDir);
+
+  async function health(response: ServerResponse): Promise<void> {
+    const healthy = await engine.health();
+    answer(
+      response,
+      healthy ? 200 : 503,
+      JSON.stringify({ status: healthy ? "ok" : "unavailable" }),
+      "application/json",
+    );
+  }
+
+  async function metrics(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const caller = doorkeeper.callerOf(request.headers.authorization);
+    if (!caller)
+      throw new MillraceError("UNAUTHENTICATED", 'Metrics need a key, in "Authorization: Bearer ...".');
+    if (caller.namespaces)
+      throw new MillraceError("FORBIDDEN", "Metrics cover every namespace, and this key does not.");
+    answer(response, 200, await engine.metrics(), "text/plain; version=0.0.4");
+  }
+
+  function route(request: IncomingMessage, response: ServerResponse): unknown {
+    doorkeeper.checkHost(request);
+    const path = pathOf(request);
+    if (path === "/graphql") return api.node(request, response);
+    if (request.method !== "GET" && request.method !== "HEAD") throw notFound();
+    if (path === "/health") return health(response);
+    return path === "/metrics" ? metrics(request, response) : files(request, response);
+  }
+
+  return {
+    async node(request, response) {
+      try {
+        await route(request, response);
+      } catch (error) {
+        const refusal = presentError(error, engine.logger);
+        const { http: _, ...extensions } = refusal.extensions;
+        const body = JSON.stringify({ errors: [{ message: refusal.message, extensions }] });
+        if (response.headersSent) response.destroy();
+        else answer(response, extensions.status as number, body, "application/json");
+      }
+    },
+    async upgrade(request: IncomingMessage, stream: Duplex, head: Buffer) {
+      try {
+        doorkeeper.checkHost(request);
+        if (pathOf(request) !== "/graphql") throw notFound();
+      } catch (error) {
+        const { status, message } = error as MillraceError;
+        return refuseUpgrade(stream, status, message);
+      }
+      await api.upgrade(request, stream, head);
+    },
+    close: api.close,
+  };
+}
+
+function notFound(): MillraceError {
+  return new MillraceError("NOT_FOUND", "There is nothing here. The API is at /graphql.");
+}

@@ -1,0 +1,28 @@
+import { setImmediate } from "node:timers/promises";
+import { Endpoint, type EndpointOptions } from "./endpoint.js";
+import type { Handler } from "./handler.js";
+import { WebSocketTransport } from "./websocket.js";
+import { createHttpTransport } from "./yoga.js";
+
+/** The API on all its transports. This module brings in GraphQL and Yoga, so it is imported only when needed. */
+export function openTransports(options: EndpointOptions): Handler {
+  const endpoint = new Endpoint(options);
+  const yoga = createHttpTransport(endpoint);
+  const sockets = new WebSocketTransport(endpoint, yoga);
+  let closing: Promise<void> | undefined;
+  return {
+    node: async (request, response) => yoga.requestListener(request, response),
+    async fetch(request) {
+      // Yoga's responses are its own lighter kind, which frameworks that test for `Response` refuse.
+      const { body, status, headers } = await yoga.fetch(request);
+      return new Response(body, { status, headers: [...headers] });
+    },
+    upgrade: async (request, stream, head) => sockets.upgrade(request, stream, head),
+    close() {
+      endpoint.close();
+      // A turn of the loop lets each subscription tell its caller why it ends.
+      closing ??= setImmediate().then(() => sockets.close());
+      return closing;
+    },
+  };
+}

@@ -1,0 +1,187 @@
+import { once, setMaxListeners } from "node:events";
+import type { IncomingMessage } from "node:http";
+import type { Duplex } from "node:stream";
+import type { ExecutionArgs, GraphQLError } from "graphql";
+import { CloseCode, handleProtocols, makeServer, type Server, type SubscribePayload } from "graphql-ws";
+import { type WebSocket, WebSocketServer } from "ws";
+import { MillraceError } from "../../sdk/client/errors.js";
+import type { Endpoint } from "./endpoint.js";
+import { refuseUpgrade } from "./plain-responses.js";
+import type { Yoga } from "./yoga.js";
+
+const MAX_OPERATIONS = 2_000;
+const MAX_UNSENT_BYTES = 2 ** 20;
+const HEARTBEAT_MS = 30_000;
+const GOING_AWAY = 1001;
+const CLOSE_GRACE_MS = 1_000;
+
+interface Peer {
+  readonly socket: WebSocket;
+  readonly raw: IncomingMessage;
+  /** The upgrade request, with the credential of `connection_init` once that has come. */
+  readonly request: Request;
+  readonly gone: AbortSignal;
+  /** The messages being handled. That of an operation counts until the operation ends. */
+  busy: number;
+}
+
+type Prepared = ExecutionArgs & { readonly rootValue: ReturnType<Yoga["getEnveloped"]> };
+
+/** The graphql-ws protocol. Operations go through Yoga's plugins, so that they meet the same rules as on HTTP. */
+export class WebSocketTransport {
+  readonly #endpoint: Endpoint;
+  readonly #yoga: Yoga;
+  readonly #sockets: WebSocketServer;
+  readonly #protocol: Server<Peer>;
+
+  constructor(endpoint: Endpoint, yoga: Yoga) {
+    this.#endpoint = endpoint;
+    this.#yoga = yoga;
+    this.#sockets = new WebSocketServer({
+      noServer: true,
+      maxPayload: endpoint.maxBodyBytes,
+      handleProtocols,
+    });
+    this.#protocol = makeServer<Record<string, unknown>, Peer>({
+      onConnect: ({ extra, connectionParams }) => this.#greet(extra, connectionParams),
+      onSubscribe: ({ extra }, _, payload) => this.#prepare(extra, payload),
+      execute: (prepared) => (prepared as Prepared).rootValue.execute(prepared),
+      subscribe: (prepared) => (prepared as Prepared).rootValue.subscribe(prepared),
+      onError: (_, __, ___, errors) => errors.map((error) => endpoint.present(error).toJSON()),
+    });
+  }
+
+  upgrade(raw: IncomingMessage, stream: Duplex, head: Buffer): void {
+    try {
+      const headers = Object.entries(raw.headers).map(([name, value]): [string, string] => [
+        name,
+        String(value),
+      ]);
+      const url = URL.parse(`http://${raw.headers.host}${raw.url}`);
+      if (!url || url.username || url.password)
+        throw new MillraceError("BAD_INPUT", "The Host header is not valid.");
+      const request = new Request(url, { headers });
+      this.#endpoint.screen(request);
+      this.#sockets.handleUpgrade(raw, stream, head, (socket) => this.#open(socket, raw, request));
+    } catch (error) {
+      const { message, extensions } = this.#endpoint.present(error);
+      refuseUpgrade(stream, extensions.status as number, message);
+    }
+  }
+
+  /** Sockets close as "going away", which clients answer by connecting again. */
+  async close(): Promise<void> {
+    const closed = once(this.#sockets, "close");
+    const sockets = [...this.#sockets.clients];
+    this.#sockets.close();
+    for (const socket of sockets) socket.close(GOING_AWAY, "The server is shutting down");
+    const timer = setTimeout(() => {
+      for (const socket of sockets) socket.terminate();
+    }, CLOSE_GRACE_MS);
+    await closed;
+    clearTimeout(timer);
+  }
+
+  #open(socket: WebSocket, raw: IncomingMessage, request: Request): void {
+    const gone = new AbortController();
+    setMaxListeners(0, gone.signal);
+    const peer: Peer = { socket, raw, request, gone: gone.signal, busy: 0 };
+    const fail = (error: unknown): void =>
+      socket.close(CloseCode.InternalServerError, this.#endpoint.present(error).message.slice(0, 120));
+    const closed = this.#protocol.opened(
+      {
+        protocol: socket.protocol,
+        send: (message) => send(socket, message),
+        close: (code, reason) => socket.close(code, reason),
+        onMessage: (handle) =>
+          socket.on("message", async (message) => {
+            peer.busy++;
+            await handle(String(message)).catch(fail);
+            peer.busy--;
+          }),
+      },
+      peer,
+    );
+    // A broken frame or one past the limit: `ws` has told the peer and is closing the socket.
+    socket.on("error", () => {});
+    socket.once("close", (code, reason) => {
+      closed(code, String(reason)).catch(fail);
+      gone.abort();
+    });
+    dropWhenSilent(socket);
+  }
+
+  async #greet({ socket, raw, request }: Peer, parameters: Record<string, unknown> = {}): Promise<boolean> {
+    const written = parameters.authorization ?? parameters.Authorization;
+    if (typeof written === "string") {
+      if (!/^[ -~]*$/.test(written)) return false;
+      request.headers.set("authorization", written.includes(" ") ? written : `Bearer ${written}`);
+    }
+    try {
+      await this.#endpoint.admit(request, raw);
+      return true;
+    } catch (error) {
+      if (!(error instanceof MillraceError)) throw error;
+      if (error.code === "UNAVAILABLE") socket.close(GOING_AWAY);
+      return false;
+    }
+  }
+
+  async #prepare(
+    peer: Peer,
+    { query, variables, operationName }: SubscribePayload,
+  ): Promise<Prepared | GraphQLError[]> {
+    try {
+      if (peer.busy > MAX_OPERATIONS) {
+        throw new MillraceError(
+          "LIMIT_REACHED",
+          `A socket carries at most ${MAX_OPERATIONS} operations at once.`,
+        );
+      }
+      const access = await this.#endpoint.admit(peer.request, peer.raw);
+      const enveloped = this.#yoga.getEnveloped(await this.#endpoint.contextFor(access, query, peer.gone));
+      const { schema, parse, validate, contextFactory } = enveloped;
+      const document = parse(query);
+      const errors = validate(schema, document);
+      if (errors.length > 0) return errors;
+      const contextValue = await contextFactory();
+      return {
+        schema,
+        document,
+        operationName,
+        variableValues: variables,
+        contextValue,
+        rootValue: enveloped,
+      };
+    } catch (error) {
+      return [this.#endpoint.present(error)];
+    }
+  }
+}
+
+/**
+ * Resolves when the message has left this process, so each subscription has at most one unsent. A peer that is
+ * far behind is not read from either, or it could pile up answers by asking without listening.
+ */
+function send(socket: WebSocket, message: string): Promise<void> {
+  return new Promise((resolve) => {
+    socket.send(message, () => {
+      if (socket.isPaused && socket.bufferedAmount <= MAX_UNSENT_BYTES) socket.resume();
+      resolve();
+    });
+    if (socket.bufferedAmount > MAX_UNSENT_BYTES) socket.pause();
+  });
+}
+
+function dropWhenSilent(socket: WebSocket): void {
+  let answered = true;
+  const heartbeat = setInterval(() => {
+    if (!answered) return socket.terminate();
+    answered = false;
+    socket.ping();
+  }, HEARTBEAT_MS);
+  socket.on("pong", () => {
+    answered = true;
+  });
+  socket.once("close", () => clearInterval(heartbeat));
+}

@@ -1,0 +1,85 @@
+import type { IncomingMessage } from "node:http";
+import type { DocumentNode, GraphQLError } from "graphql";
+import { createYoga, type Plugin, shouldRenderGraphiQL, type YogaServerInstance } from "graphql-yoga";
+import { LRUCache } from "lru-cache";
+import type { Access } from "../graphql/access.js";
+import type { Endpoint, OperationContext } from "./endpoint.js";
+import { graphiqlPage } from "./graphiql.js";
+import { limitRules, parseWithinLimit } from "./operation-limits.js";
+import { readParams } from "./request-body.js";
+
+type ServerContext = { req?: IncomingMessage; access?: Access };
+export type Yoga = YogaServerInstance<ServerContext, OperationContext>;
+
+/** Yoga's own caches count entries, each of which may be as large as a request. */
+function cacheBySource<Value extends object>(): LRUCache<string, Value> {
+  return new LRUCache<string, Value>({
+    max: 500,
+    maxSize: 2 ** 20,
+    maxEntrySize: 2 ** 15,
+    sizeCalculation: (_, source) => source.length + 1,
+  });
+}
+
+/** What every operation goes through, whichever transport brought it. */
+function useOperationRules(endpoint: Endpoint): Plugin<OperationContext> {
+  return {
+    onEnveloped: ({ context, setSchema }) => setSchema(context?.schema),
+    onParse: ({ setParseFn }) => setParseFn(parseWithinLimit),
+    onValidate({ addValidationRule }) {
+      for (const rule of limitRules) addValidationRule(rule);
+      return ({ valid, result, setResult }) => {
+        if (!valid) setResult((result as GraphQLError[]).map(endpoint.present));
+      };
+    },
+  };
+}
+
+function useHttp(endpoint: Endpoint): Plugin<object, ServerContext> {
+  return {
+    async onRequestParse({ request, serverContext, setRequestParser, endResponse, fetchAPI }) {
+      if (endpoint.options.graphiql !== false && shouldRenderGraphiQL(request)) {
+        const { body, headers } = await graphiqlPage(endpoint, request, serverContext.req);
+        return endResponse(new fetchAPI.Response(body, { headers }));
+      }
+      serverContext.access = await endpoint.admit(request, serverContext.req).catch((error) => {
+        const refusal = endpoint.present(error);
+        const { status } = refusal.extensions;
+        refusal.extensions.http = { status, headers: status === 401 ? { "www-authenticate": "Bearer" } : {} };
+        throw refusal;
+      });
+      if (request.method === "POST") setRequestParser(() => readParams(request, endpoint.maxBodyBytes));
+    },
+    async onParams({ params: { query }, request, context }) {
+      const source = typeof query === "string" ? query : "";
+      Object.assign(context, await endpoint.contextFor(context.access as Access, source, request.signal));
+    },
+    onResponse({ response: { headers } }) {
+      // No proxy may keep an answer that was meant for one caller, or hold back a stream.
+      headers.set("cache-control", "no-store");
+      headers.set("x-accel-buffering", "no");
+    },
+  };
+}
+
+export function createHttpTransport(endpoint: Endpoint): Yoga {
+  return createYoga<ServerContext, OperationContext>({
+    // Routing is the business of whoever mounts the handler.
+    graphqlEndpoint: "*",
+    healthCheckEndpoint: "#",
+    graphiql: false,
+    logging: false,
+    maxRequestBodySize: false,
+    maskedErrors: { maskError: endpoint.present },
+    parserAndValidationCache: {
+      documentCache: cacheBySource<DocumentNode>(),
+      errorCache: cacheBySource<Error>(),
+    },
+    cors({ headers }) {
+      const origin = headers.get("origin");
+      if (origin === null || !endpoint.options.allowsOrigin(origin)) return false;
+      return { origin, credentials: true, methods: ["GET", "POST"], maxAge: 600 };
+    },
+    plugins: [useOperationRules(endpoint), useHttp(endpoint)],
+  });
+}
