@@ -5,7 +5,7 @@ export type { FailureMetadata, SignalMetadata } from "./builder/metadata.js";
 export type { NodeRecord, StepRecord, WaitRecord } from "./builder/node-records.js";
 export type { Batch, ChildRun } from "./builder/payloads.js";
 export type { StepReplacements } from "./builder/replace-steps.js";
-export type { Scope, Stream } from "./builder/stream.js";
+export type { Stream } from "./builder/stream.js";
 export type {
   AggregateOptions,
   JoinOptions,
@@ -15,6 +15,7 @@ export type {
   SubWorkflowOptions,
   WaitOptions,
 } from "./builder/stream-options.js";
+export type { Scope } from "./builder/stream-types.js";
 export { workflow } from "./builder/workflow.js";
 export type { WorkflowOptions } from "./builder/workflow-options.js";
 export type {

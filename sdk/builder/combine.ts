@@ -5,8 +5,9 @@ import type { Graph, GraphNode, Outlet } from "./graph.js";
 import { nodeCalls } from "./node-calls.js";
 import type { NodeRecord } from "./node-records.js";
 import { policyConfig } from "./policy-config.js";
-import type { Stream, StreamTypes } from "./stream.js";
+import type { Stream } from "./stream.js";
 import type { JoinOptions } from "./stream-options.js";
+import type { StreamTypes } from "./stream-types.js";
 
 type Joined<Streams extends Record<string, StreamTypes>, IsPartial> = [IsPartial] extends [false]
   ? { -readonly [Field in keyof Streams]: Streams[Field]["~payload"] }

@@ -1,45 +1,9 @@
-import type { Json } from "../format/json.js";
+import type { NotJson } from "./not-json.js";
 
 // Each type here stands where a parameter's type would. It is that type when the call is right, and otherwise a
 // sentence, which the compiler then quotes: `Type 'X' is not assignable to type '"The sentence."'`.
 
 type Unless<Sentence, Otherwise> = [Sentence] extends [never] ? Otherwise : Sentence;
-
-type Lossy<Value> = Value extends bigint
-  ? "a bigint"
-  : Value extends symbol
-    ? "a symbol"
-    : Value extends ReadonlyMap<unknown, unknown>
-      ? "a Map"
-      : Value extends ReadonlySet<unknown>
-        ? "a Set"
-        : Value extends ArrayBuffer | ArrayBufferView
-          ? "binary data"
-          : Value extends PromiseLike<unknown>
-            ? "a Promise"
-            : Value extends (...args: never) => unknown
-              ? "a function"
-              : never;
-
-// `Seen` holds the enclosing types, so that a recursive type is walked once.
-type NotJson<Value, Path extends string, Seen = never> = unknown extends Value
-  ? never
-  : Value extends Json | undefined | Seen | { toJSON(): unknown }
-    ? Value extends ArrayBufferView
-      ? `${Path} is binary data, which JSON cannot hold.`
-      : never
-    : [Lossy<Value>] extends [never]
-      ? Value extends readonly (infer Item)[]
-        ? NotJson<Item, `${Path}[]`, Seen | Value>
-        : FieldsNotJson<Value, Path, Seen | Value, keyof Value>
-      : `${Path} is ${Lossy<Value>}, which JSON cannot hold.`;
-
-// A field that is a function may be a class's method, which is no part of the data.
-type FieldsNotJson<Value, Path extends string, Seen, Field extends keyof Value> = Field extends
-  | string
-  | number
-  ? NotJson<Exclude<Value[Field], (...args: never) => unknown>, `${Path}.${Field}`, Seen>
-  : never;
 
 export type StepResult<Result> = Unless<NotJson<Awaited<Result>, "result">, Result>;
 
@@ -52,9 +16,16 @@ export type PureResult<Result> = Unless<
   Result
 >;
 
-export type AssignResult<Payload, Result> = [Payload, Awaited<Result>] extends [object, object]
-  ? StepResult<Result>
-  : "assign adds the fields of one object to another, so the payload and the result must be objects.";
+type NoFields<Value, Subject extends string> = unknown extends Value
+  ? never
+  : Value extends string | number | boolean | null | undefined | readonly unknown[]
+    ? `assign adds the fields of one object to another, but the ${Subject} is not an object.`
+    : never;
+
+export type AssignResult<Payload, Result> = Unless<
+  NoFields<Payload, "payload"> | NoFields<Awaited<Result>, "result">,
+  StepResult<Result>
+>;
 
 type Mismatch<Given, Wanted, Field extends keyof Wanted = keyof Wanted> = Field extends string
   ? Given extends Pick<Wanted, Field>

@@ -7,7 +7,7 @@ import { DEFAULT_NAMESPACE, type Workflow, type WorkflowFunction } from "../form
 import { type CallSite, invalidWorkflow } from "./call-site.js";
 import { blaming } from "./create-stream.js";
 import { withReferences } from "./function-references.js";
-import type { Graph } from "./graph.js";
+import type { Graph, GraphNode } from "./graph.js";
 import { milliseconds } from "./policy-config.js";
 import type { WorkflowOptions } from "./workflow-options.js";
 
@@ -21,7 +21,8 @@ export function compile(graph: Graph, options: WorkflowOptions, site: CallSite):
     ...settings,
     deadlineMs: blaming(graph, site, undefined, () => milliseconds(deadline)),
   };
-  const nodes = graph.nodes.map(({ id: nodeId, type, config }) => {
+  const calls = [...graph.nodes.values()];
+  const nodes = calls.map(({ id: nodeId, type, config }) => {
     const written = withReferences(config, `${prefix}/${nodeId}`, functions) as object;
     return Object.keys(written).length > 0 ? { nodeId, type, config: written } : { nodeId, type };
   });
@@ -33,17 +34,13 @@ export function compile(graph: Graph, options: WorkflowOptions, site: CallSite):
 
   const problems = [
     ...optionProblems(options),
-    ...undeclaredSignals(graph, Object.keys(signals)),
+    ...undeclaredSignals(calls, Object.keys(signals)),
     ...validateWorkflow(definition),
   ];
-  if (problems.length > 0) {
-    // Of two nodes with one id, the later is at fault.
-    const sites = new Map<unknown, CallSite>(graph.nodes.map((node) => [node.id, node.site]));
-    throw invalidWorkflow(
-      id,
-      problems.map((problem) => ({ ...problem, site: sites.get(problem.nodeId) ?? site })),
-    );
-  }
+  const siteOf = ({ nodeId }: Problem): CallSite => graph.nodes.get(nodeId as string)?.site ?? site;
+  const mistakes = [...graph.mistakes, ...problems.map((problem) => ({ ...problem, site: siteOf(problem) }))];
+  if (mistakes.length > 0) throw invalidWorkflow(id, mistakes);
+
   return {
     id,
     namespace,
@@ -53,7 +50,7 @@ export function compile(graph: Graph, options: WorkflowOptions, site: CallSite):
     signalSchemas: new Map(
       Object.entries(signals).flatMap(([name, schema]) => (schema ? [[name, schema]] : [])),
     ),
-    children: [...new Set(graph.nodes.flatMap(({ child }) => child ?? []))],
+    children: [...new Set(calls.flatMap(({ child }) => child ?? []))],
   };
 }
 
@@ -74,7 +71,7 @@ function isStandardSchema(schema: unknown): boolean {
   return typeof (schema as Partial<StandardSchemaV1>)["~standard"]?.validate === "function";
 }
 
-function undeclaredSignals({ nodes }: Graph, declared: readonly string[]): Problem[] {
+function undeclaredSignals(nodes: readonly GraphNode[], declared: readonly string[]): Problem[] {
   return nodes.flatMap(({ id, type, config: { signal } }) => {
     if (type !== "WAIT_FOR_SIGNAL" || typeof signal !== "string" || declared.includes(signal)) return [];
     const message = `${quote(signal)} is not among the workflow's signals${didYouMean(signal, declared)}`;

@@ -5,7 +5,8 @@ import { type CallSite, callSite } from "./call-site.js";
 import { type Graph, type GraphNode, isTerminal, type Outlet } from "./graph.js";
 import { type NodeCall, nodeCalls } from "./node-calls.js";
 import type { Config } from "./policy-config.js";
-import type { Stream, StreamTypes } from "./stream.js";
+import type { Stream } from "./stream.js";
+import type { StreamTypes } from "./stream-types.js";
 
 /** What a stream is at run time. A merged one has several outlets, and a discarded one has none. */
 export interface Source {

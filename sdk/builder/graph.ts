@@ -2,7 +2,7 @@ import type { EdgeDefinition } from "../format/definition.js";
 import { nodeTypesByName } from "../format/node-types/index.js";
 import { DEFAULT_PORT } from "../format/plan.js";
 import type { InvalidWorkflowError } from "../format/problem.js";
-import { type CallSite, invalidWorkflow } from "./call-site.js";
+import { type CallSite, invalidWorkflow, type Mistake } from "./call-site.js";
 import type { NodeCall } from "./node-calls.js";
 import type { Config } from "./policy-config.js";
 
@@ -26,8 +26,9 @@ export function isTerminal({ type }: NodeCall): boolean {
 
 /** A workflow while it is being built. The ids that it makes up begin with `$`, and are the same in every run. */
 export class Graph {
-  readonly nodes: GraphNode[] = [];
+  readonly nodes = new Map<string, GraphNode>();
   readonly edges: Required<EdgeDefinition>[] = [];
+  readonly mistakes: Mistake[] = [];
   readonly #workflowId: string;
   readonly #wired = new Set<GraphNode>();
   #discards = 0;
@@ -41,12 +42,12 @@ export class Graph {
     if (this.#finished) {
       throw this.refuse(site, "Nodes can be added only while the workflow's build function runs.", id);
     }
-    const node = { ...call, id, site };
-    this.nodes.push(node);
+    const node = { ...call, id: this.#claim(id, site), site };
+    this.nodes.set(node.id, node);
     for (const { node: source, port, open } of inputs) {
       if (open) source.config = open(source.config);
       this.#wired.add(source);
-      this.edges.push({ source: source.id, target: id, sourcePort: port });
+      this.edges.push({ source: source.id, target: node.id, sourcePort: port });
     }
     return node;
   }
@@ -60,7 +61,7 @@ export class Graph {
   /** Ends every loose end in a terminal, but for a branch, whose unused ports the validator is left to report. */
   finish(results: readonly Outlet[], site: CallSite): void {
     if (results.length > 0) this.add("$result", { type: "RESULT_TERMINAL", config: {} }, results, site);
-    const leaves = this.nodes.filter(
+    const leaves = [...this.nodes.values()].filter(
       (node) => !this.#wired.has(node) && !isTerminal(node) && node.type !== "BRANCH",
     );
     for (const node of leaves) this.discard([{ node, port: firstPort(node) }], node.site);
@@ -69,6 +70,13 @@ export class Graph {
 
   refuse(site: CallSite, message: string, nodeId?: string): InvalidWorkflowError {
     return invalidWorkflow(this.#workflowId, [{ site, message, nodeId }]);
+  }
+
+  /** A second node with one id gets another, so that it is not also reported as a cycle through the first. */
+  #claim(id: string, site: CallSite): string {
+    if (!this.nodes.has(id)) return id;
+    this.mistakes.push({ site, nodeId: id, message: "an earlier node has this id" });
+    return `${id} #${this.nodes.size}`;
   }
 }
 

@@ -20,11 +20,15 @@ export interface WaitRecord<Name, Decision extends string, Payload> {
   readonly held: Payload;
 }
 
-export type NodeOutputs<Records> = {
-  [Each in Extract<Records, { node: string; output: unknown }> as Each["node"]]: Each["output"];
-};
+// `Records` is unknown after a function whose parameter is a plain `Stream<Payload>`.
 
-export type StepRecords<Records> = Extract<Records, { step: string }>;
+export type NodeOutputs<Records> = unknown extends Records
+  ? Record<string, unknown>
+  : {
+      [Each in Extract<Records, { node: string; output: unknown }> as Each["node"]]: Each["output"];
+    };
+
+export type StepRecords<Records> = unknown extends Records ? unknown : Extract<Records, { step: string }>;
 
 type AnyWait = WaitRecord<unknown, string, unknown>;
 

@@ -47,3 +47,5 @@ export type Matching<Payload, Field extends keyof Payload, Value> = Payload exte
 export type Batch<Item> = { items: Item[]; count: number };
 
 export type ChildRun<Result> = { executionId: string; results: Result[] };
+
+export type ChildOutput<Result, Single> = Single extends true ? Result : ChildRun<Result>;

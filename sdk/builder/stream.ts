@@ -1,71 +1,40 @@
 import type { Duration } from "../format/duration.js";
-import type { Workflow, WorkflowTypes } from "../format/workflow.js";
+import type { WorkflowTypes } from "../format/workflow.js";
 import type { ConfigWith, DownstreamType, NodeOutput } from "./any-node.js";
 import type {
   AssignResult,
   ChildInput,
   ChosenPorts,
   Discriminant,
-  NextIteration,
   PureResult,
   SignalName,
   StepResult,
   SwitchCases,
 } from "./compile-errors.js";
-import type { MessageContext, StepContext } from "./context.js";
-import type { FailureMetadata, SignalMetadata, WithoutSignal } from "./metadata.js";
-import type { ChildSteps, NodeRecord, StepRecord, WaitRecord } from "./node-records.js";
-import type { Assigned, Batch, ChildRun, Failing, Matching, Output, Passing } from "./payloads.js";
-import type {
-  AggregateOptions,
-  LoopOptions,
-  StepOptions,
-  SubWorkflowOptions,
-  WaitOptions,
-} from "./stream-options.js";
-
-/** What every node of a workflow knows of it: its input and each signal's data, as their schemas give them. */
-export interface Scope {
-  readonly input: unknown;
-  readonly signals: object;
-}
-
-/** A stream's types without its methods. These properties exist only for the type checker. */
-export interface StreamTypes<
-  Payload = unknown,
-  S extends Scope = Scope,
-  Nodes = unknown,
-  Metadata = unknown,
-> {
-  readonly "~payload": Payload;
-  readonly "~scope": S;
-  readonly "~nodes": Nodes;
-  readonly "~metadata": Metadata;
-}
-
-type Pure<Payload, S extends Scope, Metadata, Result> = (
-  payload: Payload,
-  context: MessageContext<S["input"], Metadata>,
-) => Result;
-
-type Effect<Payload, S extends Scope, Metadata, Result> = (
-  payload: Payload,
-  context: StepContext<S["input"], Metadata>,
-) => Result;
-
-type StepOf<Id extends string, Payload, S extends Scope, Metadata, Result> = StepRecord<
-  Id,
-  Payload,
-  StepContext<S["input"], Metadata>,
-  Awaited<Result>
->;
+import type { LoopMethod } from "./loop-method.js";
+import type { WithoutSignal } from "./metadata.js";
+import type { ChildSteps, NodeRecord, WaitRecord } from "./node-records.js";
+import type { Assigned, Batch, ChildOutput, Failing, Matching, Output, Passing } from "./payloads.js";
+import type { FallibleStream, NodeStream, Ports, WaitStream } from "./ports.js";
+import type { AggregateOptions, StepOptions, SubWorkflowOptions, WaitOptions } from "./stream-options.js";
+import type { Callable, Effect, Pure, Scope, StepOf, StreamTypes } from "./stream-types.js";
 
 /**
  * The messages that leave one port of one node. Each method adds a node, named by its first argument, and gives
  * that node's output. Calling several methods on one stream sends every message to each of them.
  */
-export interface Stream<Payload = unknown, S extends Scope = Scope, Nodes = unknown, Metadata = unknown>
-  extends StreamTypes<Payload, S, Nodes, Metadata> {
+export interface Stream<
+  // biome-ignore-start lint/suspicious/noTsIgnore: whether there is an error depends on the compiler's version
+  /** @ts-ignore The variance is stated, since the compiler cannot see it through conditional types. */
+  out Payload = unknown,
+  /** @ts-ignore */
+  out S extends Scope = Scope,
+  /** @ts-ignore */
+  out Nodes = unknown,
+  /** @ts-ignore */
+  out Metadata = unknown,
+  // biome-ignore-end lint/suspicious/noTsIgnore: see above
+> extends StreamTypes<Payload, S, Nodes, Metadata> {
   /** Runs `run` for each message and records what it returns. Side effects belong here. */
   step<Id extends string, Result>(
     id: Id,
@@ -217,9 +186,9 @@ export interface Stream<Payload = unknown, S extends Scope = Scope, Nodes = unkn
     child: ChildInput<Payload, Child["input"], Callable<Child>>,
     options?: SubWorkflowOptions<Single>,
   ): FallibleStream<
-    ChildOutput<Child, Single>,
+    ChildOutput<Child["result"], Single>,
     S,
-    Nodes | NodeRecord<Id, ChildOutput<Child, Single>> | ChildSteps<Child>,
+    Nodes | NodeRecord<Id, ChildOutput<Child["result"], Single>> | ChildSteps<Child>,
     Metadata,
     Id,
     Payload
@@ -253,77 +222,3 @@ export interface Stream<Payload = unknown, S extends Scope = Scope, Nodes = unkn
   /** Drops these messages on purpose. Gives an empty stream, which `merge` accepts. */
   discard(): Stream<never, S, Nodes, never>;
 }
-
-export type Ports<Payloads, S extends Scope, Nodes, Metadata> = {
-  readonly [Port in keyof Payloads]: Stream<Payloads[Port], S, Nodes, Metadata>;
-};
-
-export interface FallibleStream<Payload, S extends Scope, Nodes, Metadata, Id extends string, Input>
-  extends Stream<Payload, S, Nodes, Metadata> {
-  /** The inputs that ran out of attempts. Unless something is wired to this, one of them fails the execution. */
-  readonly errors: Stream<Input, S, Nodes | NodeRecord<Id, Input>, Metadata & FailureMetadata>;
-}
-
-type Signal<S extends Scope, Name, Decision> = SignalMetadata<
-  Name,
-  Decision,
-  S["signals"][Name & keyof S["signals"]]
->;
-
-type Rejection<Decision> = Decision extends string
-  ? Lowercase<Decision> extends "reject"
-    ? Decision
-    : never
-  : never;
-
-export interface WaitStream<Payload, S extends Scope, Nodes, Metadata, Name, Decision>
-  extends Stream<Payload, S, Nodes, Metadata & Signal<S, Name, Exclude<Decision, Rejection<Decision>>>> {
-  /** Messages answered with `reject`. Unless something is wired to this, a rejection fails the execution. */
-  readonly rejected: Stream<Payload, S, Nodes, Metadata & Signal<S, Name, Rejection<Decision>>>;
-  /** Messages that outlasted `timeout`. Unless something is wired to this, a time-out fails the execution. */
-  readonly timedOut: Stream<Payload, S, Nodes, Metadata>;
-}
-
-export interface NodeStream<Payload, S extends Scope, Nodes, Id extends string, Input>
-  extends FallibleStream<Payload, S, Nodes, unknown, Id, Input> {
-  /** One of the node's other ports, which `workflow` checks. */
-  port(name: string): Stream<Payload | Input, S, Nodes>;
-}
-
-/** A workflow, or the one being built, as a child. */
-export type Callable<Types extends WorkflowTypes> = Pick<Workflow<Types>, "id" | "~types">;
-
-type ChildOutput<Child extends WorkflowTypes, Single> = Single extends true
-  ? Child["result"]
-  : ChildRun<Child["result"]>;
-
-type Iterated<Result, Child extends WorkflowTypes> = [Child] extends [never]
-  ? Output<Result>
-  : Child["result"];
-
-type LoopMethod<Payload, S extends Scope, Nodes, Metadata, MoreOptions = unknown> = <
-  Id extends string,
-  Result = never,
-  Child extends WorkflowTypes = never,
->(
-  id: Id,
-  body:
-    | Effect<Payload, S, Metadata, NextIteration<Output<Result>, Payload, StepResult<Result>>>
-    | ([Child] extends [never]
-        ? never
-        : ChildInput<
-            Payload,
-            Child["input"],
-            NextIteration<Child["result"], Child["input"], Callable<Child>>
-          >),
-  options: LoopOptions<Iterated<Result, Child>, S["input"], Metadata> & MoreOptions,
-) => FallibleStream<
-  Iterated<Result, Child>,
-  S,
-  | Nodes
-  | NodeRecord<Id, Iterated<Result, Child>>
-  | ([Child] extends [never] ? StepOf<Id, Payload, S, Metadata, Result> : ChildSteps<Child>),
-  Metadata,
-  Id,
-  Payload
->;

@@ -7,7 +7,8 @@ import { compile } from "./compile.js";
 import { createStream, sourceOf } from "./create-stream.js";
 import { Graph } from "./graph.js";
 import type { NodeOutputs, StepRecords } from "./node-records.js";
-import type { Callable, Stream, StreamTypes } from "./stream.js";
+import type { Stream } from "./stream.js";
+import type { Callable, StreamTypes } from "./stream-types.js";
 import type {
   Received,
   ScopeOf,

@@ -1,0 +1,39 @@
+import type { WorkflowTypes } from "../format/workflow.js";
+import type { ChildInput, NextIteration, StepResult } from "./compile-errors.js";
+import type { ChildSteps, NodeRecord } from "./node-records.js";
+import type { Output } from "./payloads.js";
+import type { FallibleStream } from "./ports.js";
+import type { LoopOptions } from "./stream-options.js";
+import type { Callable, Effect, Scope, StepOf } from "./stream-types.js";
+
+type Iterated<Result, Child extends WorkflowTypes> = [Child] extends [never]
+  ? Output<Result>
+  : Child["result"];
+
+/** One signature for both kinds of body, because the compiler explains overloads badly. */
+export type LoopMethod<Payload, S extends Scope, Nodes, Metadata, MoreOptions = unknown> = <
+  Id extends string,
+  Result = Payload,
+  Child extends WorkflowTypes = never,
+>(
+  id: Id,
+  body:
+    | Effect<Payload, S, Metadata, NextIteration<Output<Result>, Payload, StepResult<Result>>>
+    | ([Child] extends [never]
+        ? never
+        : ChildInput<
+            Payload,
+            Child["input"],
+            NextIteration<Child["result"], Child["input"], Callable<Child>>
+          >),
+  options: LoopOptions<Iterated<Result, Child>, S["input"], Metadata> & MoreOptions,
+) => FallibleStream<
+  Iterated<Result, Child>,
+  S,
+  | Nodes
+  | NodeRecord<Id, Iterated<Result, Child>>
+  | ([Child] extends [never] ? StepOf<Id, Payload, S, Metadata, Result> : ChildSteps<Child>),
+  Metadata,
+  Id,
+  Payload
+>;

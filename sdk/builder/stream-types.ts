@@ -1,0 +1,42 @@
+import type { Workflow, WorkflowTypes } from "../format/workflow.js";
+import type { MessageContext, StepContext } from "./context.js";
+import type { StepRecord } from "./node-records.js";
+
+/** What every node of a workflow knows of it: its input and each signal's data, as their schemas give them. */
+export interface Scope {
+  readonly input: unknown;
+  readonly signals: object;
+}
+
+/** A stream's types without its methods. These properties exist only for the type checker. */
+export interface StreamTypes<
+  Payload = unknown,
+  S extends Scope = Scope,
+  Nodes = unknown,
+  Metadata = unknown,
+> {
+  readonly "~payload": Payload;
+  readonly "~scope": S;
+  readonly "~nodes": Nodes;
+  readonly "~metadata": Metadata;
+}
+
+export type Pure<Payload, S extends Scope, Metadata, Result> = (
+  payload: Payload,
+  context: MessageContext<S["input"], Metadata>,
+) => Result;
+
+export type Effect<Payload, S extends Scope, Metadata, Result> = (
+  payload: Payload,
+  context: StepContext<S["input"], Metadata>,
+) => Result;
+
+export type StepOf<Id extends string, Payload, S extends Scope, Metadata, Result> = StepRecord<
+  Id,
+  Payload,
+  StepContext<S["input"], Metadata>,
+  Awaited<Result>
+>;
+
+/** A workflow, or the one being built, as a child. */
+export type Callable<Types extends WorkflowTypes> = Pick<Workflow<Types>, "id" | "~types">;
