@@ -1,0 +1,54 @@
+import { randomUUID } from "node:crypto";
+import type { NodeOptions } from "../../sdk/format/node-types/index.js";
+import type { Collector, Setting } from "./behaviour.js";
+import type { Message } from "./message.js";
+import { combinePayloads } from "./payload-text.js";
+
+type Member = { readonly message: Message; readonly since: number };
+
+export function aggregate({ size, timeoutMs }: NodeOptions<"AGGREGATE">, setting: Setting): Collector {
+  const { node, maxMessageBytes } = setting;
+  return {
+    kind: "collector",
+    waitsForEnd: false,
+    open(collection) {
+      const members = (): IterableIterator<Member> => collection.held.values() as IterableIterator<Member>;
+
+      /** `last` completes the batch. It is never held, so that a failure here leaves it to be delivered again. */
+      const flush = (last?: Message): void => {
+        const messages = Array.from(members(), ({ message }) => message);
+        if (last) messages.push(last);
+        const [first] = messages;
+        if (!first) return;
+        const parts = messages.map(({ payload }) => payload);
+        const payload = combinePayloads('{"items":[', parts, `],"count":${parts.length}}`, maxMessageBytes);
+        if (typeof payload === "string") {
+          const { traceId, priority } = first.envelope;
+          const envelope = { id: randomUUID(), traceId, priority, timestamp: collection.now(), metadata: {} };
+          collection.emit({ envelope, payload });
+        } else for (const message of messages) collection.fail(message, payload);
+        for (const key of [...collection.held.keys()]) collection.release(key);
+      };
+
+      const alarm = (): number | undefined => {
+        if (timeoutMs === undefined) return undefined;
+        const [first] = members();
+        return first && first.since + timeoutMs;
+      };
+
+      return {
+        take(message, _, position) {
+          const now = collection.now();
+          if (now >= (alarm() ?? Number.POSITIVE_INFINITY)) flush();
+          if (collection.held.size + 1 >= size) flush(message);
+          else collection.hold(String(position), { message, since: now } satisfies Member);
+        },
+        inputEnded() {
+          if (node.inputs.every((_, input) => collection.hasEnded(input))) flush();
+        },
+        alarm,
+        ring: () => flush(),
+      };
+    },
+  };
+}

@@ -1,0 +1,54 @@
+import { asText } from "../../sdk/expression/values.js";
+import type { Json } from "../../sdk/format/json.js";
+import type { NodeOptions } from "../../sdk/format/node-types/index.js";
+import type { Handler, Setting, Task } from "./behaviour.js";
+import { compileEvaluator, evaluatingHandler } from "./evaluation.js";
+import { NodeError } from "./failure.js";
+import { NOTHING, send } from "./handler.js";
+import type { MessageView } from "./message-view.js";
+
+type Options = NodeOptions<"BRANCH">;
+/** `key` is what was looked up, for the error when nothing matches. */
+type Match = (
+  view: MessageView,
+  task: Task,
+) => { readonly ports: readonly string[]; readonly key?: string | null };
+
+export function branch(options: Options, setting: Setting): Handler {
+  const match = options.mode === "SELECT_KEY" ? matchByKey(options, setting) : matchByTests(options, setting);
+  return evaluatingHandler(options, setting, match, ({ ports, key }, { message }) => {
+    if (ports.length > 0) return ports.map((port) => ({ port, message }));
+    if (options.defaultPort !== undefined) return send(message, options.defaultPort);
+    if (!options.strictMode) return NOTHING;
+    const subject = key === undefined ? "the message" : JSON.stringify(key);
+    throw new NodeError("NoMatchError", `No case matches ${subject}, and there is no default port`, {
+      retryable: false,
+    });
+  });
+}
+
+function matchByKey({ selector, cases }: Options & { mode: "SELECT_KEY" }, setting: Setting): Match {
+  const select = compileEvaluator(selector, setting);
+  const portsByKey = new Map<string | null, string[]>(cases.map(({ when, port }) => [when, [port]]));
+  return (view, task) => {
+    const value = select(view, task) as Json;
+    const key = value === null ? null : asText(value);
+    return { ports: portsByKey.get(key) ?? [], key };
+  };
+}
+
+function matchByTests(
+  { cases, allowMultipleMatches }: Options & { mode: "EXPRESSION" },
+  setting: Setting,
+): Match {
+  const tests = cases.map(({ when, port }) => ({ holds: compileEvaluator(when, setting), port }));
+  return (view, task) => {
+    const ports: string[] = [];
+    for (const { holds, port } of tests) {
+      if (holds(view, task) !== true) continue;
+      if (!ports.includes(port)) ports.push(port);
+      if (!allowMultipleMatches) break;
+    }
+    return { ports };
+  };
+}

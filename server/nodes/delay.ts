@@ -1,0 +1,12 @@
+import type { NodeOptions } from "../../sdk/format/node-types/index.js";
+import type { Handler } from "./behaviour.js";
+import { pureHandler, send } from "./handler.js";
+
+/** Messages come in order of arrival, so even when each has its own time, only the oldest needs a timer. */
+export function delay({ delayMs, serial }: NodeOptions<"DELAY">): Handler {
+  return pureHandler((message, task) => {
+    if (task.answer) return send(message);
+    const until = (serial ? task.now() : task.arrivedAt) + delayMs;
+    return until <= task.now() ? send(message) : { until };
+  });
+}

@@ -1,0 +1,72 @@
+import { compileExpression } from "../../sdk/expression/index.js";
+import type { JsonObject } from "../../sdk/format/json.js";
+import type { Expression } from "../../sdk/format/node-types/index.js";
+import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
+import type { Handler, Setting, Task } from "./behaviour.js";
+import { describeFailure, withFailure } from "./failure.js";
+import { callFunction, FunctionContext, isPromiseLike } from "./functions.js";
+import { NOTHING, pureHandler, send } from "./handler.js";
+import type { Emission } from "./message.js";
+import { MessageView } from "./message-view.js";
+
+/** Never gives `undefined`. What a function gave has yet to be checked for being JSON. */
+export type Evaluator = (view: MessageView, task: Task, variables?: JsonObject) => unknown;
+
+export interface FailureOptions {
+  readonly strictMode: boolean;
+  readonly errorPort?: string;
+}
+
+export function compileEvaluator(
+  source: Expression,
+  setting: Setting,
+  variables?: readonly string[],
+): Evaluator {
+  if (typeof source === "string") {
+    const expression = compileExpression(source, variables);
+    return (view, _, values) => expression(view, values);
+  }
+  return ({ message }, task, values) => {
+    const result = callFunction(
+      source,
+      setting,
+      message,
+      Object.assign(new FunctionContext(message, task), values),
+    );
+    if (!isPromiseLike(result)) return result ?? null;
+    // Nobody waits for it, and a rejection that nobody hears would end the process.
+    result.then(undefined, () => {});
+    throw new NonRetryableError(
+      `The function of "${setting.node.id}" returned a promise, but must be synchronous. Do asynchronous work in a step.`,
+    );
+  };
+}
+
+/**
+ * A handler in two parts. If `evaluate` throws, the message goes to `errorPort`; without one that is an error,
+ * or a drop when `strictMode` is off. `emit` is outside that rule.
+ */
+export function evaluatingHandler<Value>(
+  { strictMode, errorPort }: FailureOptions,
+  { node }: Setting,
+  evaluate: (view: MessageView, task: Task) => Value,
+  emit: (value: Value, view: MessageView, task: Task) => readonly Emission[],
+): Handler {
+  return pureHandler((message, task) => {
+    const view = new MessageView(message);
+    let value: Value;
+    try {
+      value = evaluate(view, task);
+    } catch (error) {
+      if (errorPort !== undefined) {
+        return send(
+          withFailure(message, describeFailure(error, node.id), task.attempt, task.now()),
+          errorPort,
+        );
+      }
+      if (strictMode) throw error;
+      return NOTHING;
+    }
+    return emit(value, view, task);
+  });
+}

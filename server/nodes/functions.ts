@@ -1,0 +1,76 @@
+import type { MessageContext, StepContext } from "../../sdk/builder/context.js";
+import type { FunctionReference } from "../../sdk/format/definition.js";
+import { type Json, type JsonObject, parseJson, stringifyJson } from "../../sdk/format/json.js";
+import type { Setting, Task } from "./behaviour.js";
+import type { Envelope, Message } from "./message.js";
+
+/** Gives the function a copy of the payload that is its own. */
+export function callFunction(
+  { $fn: name }: FunctionReference,
+  { functions }: Setting,
+  message: Message,
+  context: MessageContext,
+): unknown {
+  const call = functions.get(name);
+  if (!call) throw new Error(`This server has not loaded the function "${name}"`);
+  return call(parseJson(message.payload) as never, context as never);
+}
+
+export function isPromiseLike(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as { then?: unknown } | null | undefined)?.then === "function";
+}
+
+/** Most functions read little of their context, so whatever costs anything is made on first use. */
+export class FunctionContext implements MessageContext {
+  readonly executionId: string;
+  readonly messageId: string;
+  readonly sequenceNumber: number | undefined;
+  readonly sequenceSize: number | undefined;
+  readonly #envelope: Envelope;
+  readonly #task: Task;
+  #metadata: JsonObject | undefined;
+  #input: Json | undefined;
+
+  constructor({ envelope }: Message, task: Task) {
+    this.executionId = task.executionId;
+    this.messageId = envelope.id;
+    this.sequenceNumber = envelope.sequenceNumber;
+    this.sequenceSize = envelope.sequenceSize;
+    this.#envelope = envelope;
+    this.#task = task;
+  }
+
+  get metadata(): JsonObject {
+    this.#metadata ??= parseJson(stringifyJson(this.#envelope.metadata)) as JsonObject;
+    return this.#metadata;
+  }
+
+  get input(): Json {
+    this.#input ??= parseJson(this.#task.input);
+    return this.#input;
+  }
+}
+
+export class AttemptContext extends FunctionContext implements StepContext {
+  readonly attempt: number;
+  readonly #task: Task;
+
+  constructor(message: Message, task: Task) {
+    super(message, task);
+    this.attempt = task.attempt;
+    this.#task = task;
+  }
+
+  get idempotencyKey(): string {
+    return this.#task.key;
+  }
+
+  get abortSignal(): AbortSignal {
+    return this.#task.abortSignal();
+  }
+
+  /** A getter, so that it works when taken out of the context. */
+  get progress(): (data: unknown) => void {
+    return (data) => this.#task.progress(data);
+  }
+}

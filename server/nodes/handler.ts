@@ -1,0 +1,23 @@
+import { secondsToMilliseconds } from "../../sdk/format/duration.js";
+import { DEFAULT_PORT } from "../../sdk/format/plan.js";
+import type { Handler, Outcome, Task } from "./behaviour.js";
+import type { Emission, Message } from "./message.js";
+
+export const NOTHING: readonly Emission[] = [];
+
+/** A handler that touches nothing outside its execution. */
+export function pureHandler(
+  handle: (message: Message, task: Task) => Outcome,
+  concurrency: number = 1,
+): Handler {
+  return { kind: "handler", effects: false, concurrency, handle };
+}
+
+export function send(message: Message, port: string = DEFAULT_PORT): readonly Emission[] {
+  return [{ port, message }];
+}
+
+/** When a pause that begins now runs out. */
+export function expiryOf(timeoutSeconds: number | null, task: Task): number | null {
+  return timeoutSeconds === null ? null : task.now() + secondsToMilliseconds(timeoutSeconds);
+}

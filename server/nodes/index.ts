@@ -1,0 +1,51 @@
+import type { NodeOptions, NodeTypeName } from "../../sdk/format/node-types/index.js";
+import { aggregate } from "./aggregate.js";
+import type { Behaviour, Setting } from "./behaviour.js";
+import { branch } from "./branch.js";
+import { delay } from "./delay.js";
+import { filter } from "./filter.js";
+import { gather } from "./gather.js";
+import { httpRequest } from "./http-request.js";
+import { join } from "./join.js";
+import { loopPredicate, loopStream } from "./loop.js";
+import { mapper } from "./mapper.js";
+import { processExecutor } from "./process-executor.js";
+import { recipientList } from "./recipient-list.js";
+import { splitter } from "./splitter.js";
+import { step } from "./step.js";
+import { subWorkflow } from "./sub-workflow.js";
+import { consoleTerminal, discardTerminal, resultTerminal } from "./terminals.js";
+import { apiTrigger, constantSource } from "./triggers.js";
+import { validate } from "./validate.js";
+import { waitForSignal } from "./wait-for-signal.js";
+
+const BEHAVIOURS: { [Type in NodeTypeName]: (options: NodeOptions<Type>, setting: Setting) => Behaviour } = {
+  API_TRIGGER: apiTrigger,
+  CONSTANT_SOURCE: constantSource,
+  STEP: step,
+  MAPPER: mapper,
+  VALIDATE: validate,
+  FILTER: filter,
+  BRANCH: branch,
+  RECIPIENT_LIST: recipientList,
+  SPLITTER: splitter,
+  GATHER: gather,
+  AGGREGATE: aggregate,
+  JOIN: join,
+  DELAY: delay,
+  LOOP_PREDICATE: (options, setting) => loopPredicate(options, setting, createBehaviour),
+  LOOP_STREAM: (options, setting) => loopStream(options, setting, createBehaviour),
+  SUB_WORKFLOW: subWorkflow,
+  WAIT_FOR_SIGNAL: waitForSignal,
+  HTTP_REQUEST: httpRequest,
+  PROCESS_EXECUTOR: processExecutor,
+  RESULT_TERMINAL: resultTerminal,
+  CONSOLE_TERMINAL: consoleTerminal,
+  DISCARD_TERMINAL: discardTerminal,
+};
+
+/** The node must come from a valid plan. Its functions are looked up only when they are called. */
+export function createBehaviour(setting: Setting): Behaviour {
+  const { type, options } = setting.node;
+  return BEHAVIOURS[type as NodeTypeName](options as never, setting);
+}

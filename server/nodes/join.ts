@@ -1,0 +1,100 @@
+import type { JsonObject } from "../../sdk/format/json.js";
+import type { NodeOptions } from "../../sdk/format/node-types/index.js";
+import type { PlanNode } from "../../sdk/format/plan.js";
+import type { Collection, Collector, Setting } from "./behaviour.js";
+import { NodeError } from "./failure.js";
+import type { Message } from "./message.js";
+import { combinePayloads } from "./payload-text.js";
+import { mayRepeatIds } from "./repeated-ids.js";
+
+interface Field {
+  /** The field's name as JSON, with its colon. */
+  readonly label: string;
+  readonly parentId: string;
+  /** The parent's place in `node.inputs`. */
+  readonly input: number;
+}
+
+const partKey = (input: number, id: string): string => `${input}:${id}`;
+const doneKey = (id: string): string => `done:${id}`;
+const joinError = (message: string): Error => new NodeError("JoinError", message, { retryable: false });
+
+export function join(options: NodeOptions<"JOIN">, { node, maxMessageBytes }: Setting): Collector {
+  const fields = fieldsOf(options, node);
+  // Remembering each joined id costs memory for as long as the node runs, so it is done only where needed.
+  const marksDone = mayRepeatIds(node);
+
+  function emitJoined(collection: Collection, parts: readonly (Message | undefined)[]): void {
+    const first = parts.find((part) => part !== undefined) as Message;
+    const texts = fields.flatMap(({ label }, place) => (parts[place] ? [label + parts[place].payload] : []));
+    const payload = combinePayloads("{", texts, "}", maxMessageBytes);
+    if (typeof payload !== "string") {
+      collection.fail(first, payload);
+      return;
+    }
+    const joined = { envelope: { ...first.envelope, metadata: mergedMetadata(first, parts) }, payload };
+    if (options.partial || texts.length === fields.length) collection.emit(joined);
+    else {
+      const missing = fields.filter((_, place) => !parts[place]).map(({ parentId }) => `"${parentId}"`);
+      collection.fail(
+        joined,
+        joinError(`${missing.join(" and ")} ended without sending the message to join`),
+      );
+    }
+  }
+
+  /** Joins `id` if every parent has sent it or ended. The part that has just come is not held yet. */
+  function settle(collection: Collection, id: string, newest?: Message, newestInput?: number): boolean {
+    const parts = fields.map(({ input }) =>
+      input === newestInput ? newest : (collection.held.get(partKey(input, id)) as Message | undefined),
+    );
+    if (!fields.every(({ input }, place) => parts[place] || collection.hasEnded(input))) return false;
+    emitJoined(collection, parts);
+    for (const [place, { input }] of fields.entries()) {
+      if (parts[place] && input !== newestInput) collection.release(partKey(input, id));
+    }
+    if (marksDone) collection.hold(doneKey(id), true);
+    return true;
+  }
+
+  return {
+    kind: "collector",
+    waitsForEnd: false,
+    open: (collection) => ({
+      take(message, input) {
+        const { id } = message.envelope;
+        if (collection.held.has(partKey(input, id)) || collection.held.has(doneKey(id))) {
+          collection.fail(
+            message,
+            joinError(`"${node.inputs[input]?.source.id}" sent the same message twice`),
+          );
+        } else if (!settle(collection, id, message, input)) collection.hold(partKey(input, id), message);
+      },
+      inputEnded() {
+        const pending = new Set<string>();
+        for (const part of collection.held.values())
+          if (part !== true) pending.add((part as Message).envelope.id);
+        for (const id of pending) settle(collection, id);
+      },
+    }),
+  };
+}
+
+function fieldsOf({ fields }: NodeOptions<"JOIN">, { inputs }: PlanNode): Field[] {
+  const parentIds = inputs.map(({ source }) => source.id);
+  const named = fields ? Object.entries(fields) : parentIds.map((id) => [id, id] as const);
+  return named.map(([name, parentId]) => ({
+    label: `${JSON.stringify(name)}:`,
+    parentId,
+    input: parentIds.indexOf(parentId),
+  }));
+}
+
+/** Where parents disagree on a key, the later field wins. */
+function mergedMetadata(first: Message, parts: readonly (Message | undefined)[]): JsonObject {
+  let merged = first.envelope.metadata;
+  for (const part of parts) {
+    if (part && part.envelope.metadata !== merged) merged = { ...merged, ...part.envelope.metadata };
+  }
+  return merged;
+}

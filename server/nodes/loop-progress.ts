@@ -1,0 +1,43 @@
+import type { Json } from "../../sdk/format/json.js";
+import type { Task } from "./behaviour.js";
+import type { Message } from "./message.js";
+
+/** How far a loop has come with one message. It is the state of each of the loop's pauses. */
+export type Progress = {
+  /**
+   * - `next`: an iteration is to begin.
+   * - `paused`: the target has paused in the middle of one.
+   * - `judge`: one has ended, and whether to go on is still to be decided.
+   */
+  readonly phase: "next" | "paused" | "judge";
+  readonly startedAt: number;
+  /** The iterations that have ended, failed ones included. */
+  readonly done: number;
+  readonly lastFailed: boolean;
+  /** The latest result, which the next iteration takes. Null until there is one. */
+  readonly result: Message | null;
+  /** Only while `paused`. `output` is the last that the target has emitted in this iteration. */
+  readonly target?: { readonly since: number; readonly state?: Json; readonly output?: Message };
+};
+
+export function firstProgress(startedAt: number): Progress {
+  return { phase: "next", startedAt, done: 0, lastFailed: false, result: null };
+}
+
+/** The task as the loop's target sees it: each iteration is a delivery of its own. */
+export function iterationTask(task: Task, { done, target }: Progress): Task {
+  return {
+    executionId: task.executionId,
+    input: task.input,
+    key: `${task.key}.${done + 1}`,
+    attempt: task.attempt,
+    arrivedAt: target?.since ?? task.now(),
+    state: target?.state,
+    answer: target && task.answer,
+    now: () => task.now(),
+    abortSignal: () => task.abortSignal(),
+    progress: (data) => task.progress(data),
+    // Events count the iterations of the node itself, and not those of a loop inside it.
+    endIteration: () => {},
+  };
+}

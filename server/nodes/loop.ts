@@ -1,0 +1,188 @@
+import { LOOP_VARIABLES } from "../../sdk/expression/index.js";
+import { type NodeOptions, nodeTypes } from "../../sdk/format/node-types/index.js";
+import { DEFAULT_PORT } from "../../sdk/format/plan.js";
+import type { Behaviour, Handler, Outcome, Pause, Setting, Task } from "./behaviour.js";
+import { compileEvaluator, type Evaluator } from "./evaluation.js";
+import { describeFailure, NodeError } from "./failure.js";
+import { NOTHING, send } from "./handler.js";
+import { firstProgress, iterationTask, type Progress } from "./loop-progress.js";
+import type { Emission, Message } from "./message.js";
+import { MessageView } from "./message-view.js";
+
+type Options = NodeOptions<"LOOP_STREAM">;
+type CreateBehaviour = (setting: Setting) => Behaviour;
+
+/** One call of the loop. */
+interface Turn {
+  readonly message: Message;
+  readonly task: Task;
+  readonly progress: Progress;
+}
+
+export function loopPredicate(
+  options: NodeOptions<"LOOP_PREDICATE">,
+  setting: Setting,
+  create: CreateBehaviour,
+): Handler {
+  return new Loop(options, setting, create, { streams: false, concurrency: options.concurrency });
+}
+
+export function loopStream(options: Options, setting: Setting, create: CreateBehaviour): Handler {
+  return new Loop(options, setting, create, { streams: true, concurrency: 1 });
+}
+
+/** Each call runs at most one iteration and then pauses, which is what makes every iteration a checkpoint. */
+class Loop implements Handler {
+  readonly kind = "handler";
+  readonly effects: boolean;
+  readonly concurrency: number;
+  readonly signal: Handler["signal"];
+  readonly #options: Options;
+  readonly #nodeId: string;
+  readonly #streams: boolean;
+  readonly #target: Handler;
+  readonly #exitCondition: Evaluator;
+  /** The target's ports that keep their names, and on which a message leaves the loop. */
+  readonly #setAside: readonly unknown[];
+  /** When a first iteration began. No state says so yet if that iteration fails. */
+  readonly #starts: WeakMap<Task, number> = new WeakMap();
+
+  constructor(
+    options: Options,
+    setting: Setting,
+    create: CreateBehaviour,
+    kind: { streams: boolean; concurrency: number },
+  ) {
+    const { target, exitCondition } = options;
+    this.#options = options;
+    this.#nodeId = setting.node.id;
+    this.#streams = kind.streams;
+    this.#target = create({ ...setting, node: { ...setting.node, ...target, outputs: [] } }) as Handler;
+    this.#exitCondition = compileEvaluator(exitCondition ?? "true", setting, LOOP_VARIABLES);
+    this.#setAside = nodeTypes.LOOP_STREAM.ports(options).setAside ?? [];
+    this.effects = this.#target.effects;
+    this.concurrency = kind.concurrency;
+    this.signal = this.#target.signal;
+  }
+
+  handle(message: Message, task: Task): Outcome | Promise<Outcome> {
+    if (task.state === undefined) this.#starts.set(task, task.now());
+    const turn = this.#turn(message, task);
+    const { progress } = turn;
+    if (progress.phase === "judge") return this.#judge(turn, NOTHING);
+    if (progress.phase === "next" && progress.done > 0 && this.#limitReached(turn))
+      return this.#goOn(turn, NOTHING);
+    const outcome = this.#target.handle(progress.result ?? message, iterationTask(task, progress));
+    return outcome instanceof Promise
+      ? outcome.then((settled) => this.#afterTarget(turn, settled))
+      : this.#afterTarget(turn, outcome);
+  }
+
+  recover(error: unknown, message: Message, task: Task): Outcome {
+    const turn = this.#turn(message, task);
+    const { progress } = turn;
+    if (progress.phase === "judge") throw error;
+    if (!this.#target.recover) return this.#afterFailure(turn, error);
+    let outcome: Outcome;
+    try {
+      outcome = this.#target.recover(error, progress.result ?? message, iterationTask(task, progress));
+    } catch (unrecovered) {
+      return this.#afterFailure(turn, unrecovered);
+    }
+    return this.#afterTarget(turn, outcome);
+  }
+
+  #turn(message: Message, task: Task): Turn {
+    const progress =
+      (task.state as Progress | undefined) ?? firstProgress(this.#starts.get(task) ?? task.now());
+    return { message, task, progress };
+  }
+
+  #afterTarget(turn: Turn, outcome: Outcome): Outcome {
+    const { message, task, progress } = turn;
+    const pause = Array.isArray(outcome) ? undefined : (outcome as Pause);
+    const emitted = pause ? (pause.emit ?? NOTHING) : (outcome as readonly Emission[]);
+    const outputs = emitted
+      .filter(({ port }) => !this.#setAside.includes(port))
+      .map((each) => inPlaceOf(message, each));
+    const emit = this.#streams ? outputs : NOTHING;
+    const output = outputs.at(-1)?.message ?? progress.target?.output;
+    if (pause) {
+      const target = { since: progress.target?.since ?? task.now(), state: pause.state, output };
+      const state: Progress = { ...progress, phase: "paused", target };
+      return { ...pause, emit, state };
+    }
+    const setAside = emitted.filter(({ port }) => this.#setAside.includes(port));
+    const ended = endIteration(turn, output ?? null, false);
+    // A message that the target dropped or set aside has left the loop.
+    return output && setAside.length === 0 ? this.#goOn(ended, emit) : [...emit, ...setAside];
+  }
+
+  #afterFailure(turn: Turn, error: unknown): Outcome {
+    const { failureStrategy } = this.#options;
+    if (failureStrategy === "ABORT" || error instanceof EscalatedError) throw error;
+    if (failureStrategy !== "ESCALATE")
+      return this.#goOn(endIteration(turn, turn.progress.result, true), NOTHING);
+    const { name, message } = describeFailure(error, this.#nodeId);
+    throw new EscalatedError(name, message, { cause: error, retryable: false });
+  }
+
+  /** If the verdict is a failure, the iteration is recorded first, so that no retry runs it again. */
+  #goOn(turn: Turn, emit: readonly Emission[]): Outcome {
+    try {
+      return this.#judge(turn, emit);
+    } catch {
+      return { emit, state: { ...turn.progress, phase: "judge" } satisfies Progress };
+    }
+  }
+
+  #judge(turn: Turn, emit: readonly Emission[]): Outcome {
+    const { message, task, progress } = turn;
+    const { onLimit, delayIntervalMs, maxDurationMs } = this.#options;
+    const result = progress.result ?? message;
+    const variables = { iterationCount: progress.done, elapsedTimeMs: task.now() - progress.startedAt };
+    if (progress.lastFailed || this.#exitCondition(new MessageView(result), task, variables) !== true) {
+      const limit = this.#limitReached(turn);
+      if (!limit) {
+        const latest = progress.startedAt + (maxDurationMs ?? Number.POSITIVE_INFINITY);
+        const until = delayIntervalMs > 0 ? Math.min(task.now() + delayIntervalMs, latest) : undefined;
+        return { until, emit, state: { ...progress, phase: "next" } satisfies Progress };
+      }
+      if (onLimit === "FAIL") {
+        throw new NodeError("LoopLimitError", `The loop reached its limit of ${limit}`, { retryable: false });
+      }
+    }
+    return this.#streams ? emit : send(result);
+  }
+
+  #limitReached({ task, progress }: Turn): string | undefined {
+    const { maxIterations, maxDurationMs } = this.#options;
+    if (progress.done >= maxIterations) return `${maxIterations} iterations`;
+    const outOfTime = maxDurationMs !== null && task.now() - progress.startedAt >= maxDurationMs;
+    return outOfTime ? `${maxDurationMs} ms` : undefined;
+  }
+}
+
+class EscalatedError extends NodeError {
+  readonly escalates: boolean = true;
+}
+
+function endIteration({ message, task, progress }: Turn, result: Message | null, lastFailed: boolean): Turn {
+  const done = progress.done + 1;
+  task.endIteration(done);
+  return {
+    message,
+    task,
+    progress: { phase: "judge", startedAt: progress.startedAt, done, lastFailed, result },
+  };
+}
+
+/** A target that splits gives its items new places, but a GATHER after the loop needs the one that came in. */
+function inPlaceOf(
+  { envelope: { split, sequenceNumber, sequenceSize } }: Message,
+  { message }: Emission,
+): Emission {
+  if (message.envelope.split === split) return { port: DEFAULT_PORT, message };
+  const envelope = { ...message.envelope, split, sequenceNumber, sequenceSize };
+  return { port: DEFAULT_PORT, message: { envelope, payload: message.payload } };
+}

@@ -1,0 +1,33 @@
+import type { Subject } from "../../sdk/expression/index.js";
+import { type Json, type JsonObject, parseJson } from "../../sdk/format/json.js";
+import type { Message } from "./message.js";
+
+/** A message as expressions and placeholders read it. They share one payload, parsed when it is first read. */
+export class MessageView implements Subject {
+  readonly id: string;
+  readonly traceId: string;
+  readonly correlationId: string | undefined;
+  readonly sequenceNumber: number | undefined;
+  readonly sequenceSize: number | undefined;
+  readonly priority: number;
+  readonly timestamp: number;
+  readonly metadata: JsonObject;
+  #payload: Json | undefined;
+
+  constructor(readonly message: Message) {
+    const { envelope } = message;
+    this.id = envelope.id;
+    this.traceId = envelope.traceId;
+    this.correlationId = envelope.correlationId;
+    this.sequenceNumber = envelope.sequenceNumber;
+    this.sequenceSize = envelope.sequenceSize;
+    this.priority = envelope.priority;
+    this.timestamp = envelope.timestamp;
+    this.metadata = envelope.metadata;
+  }
+
+  get payload(): Json {
+    this.#payload ??= parseJson(this.message.payload);
+    return this.#payload;
+  }
+}

@@ -1,0 +1,57 @@
+import type { PlaceholderScope } from "../../sdk/expression/index.js";
+import { isList, isMap } from "../../sdk/expression/values.js";
+import { type Json, parseJson } from "../../sdk/format/json.js";
+import type { Task } from "./behaviour.js";
+import type { Message } from "./message.js";
+import { MessageView } from "./message-view.js";
+
+const REDACTED = "[secret]";
+
+/** What one call's placeholders read. It remembers the secrets that they took, to keep those out of the journal. */
+export class Scope implements PlaceholderScope {
+  readonly message: MessageView;
+  readonly env: PlaceholderScope["env"] = process.env;
+  readonly #task: Task;
+  readonly #secrets: string[] = [];
+  #start: Json | undefined;
+
+  constructor(message: Message, task: Task) {
+    this.message = new MessageView(message);
+    this.#task = task;
+  }
+
+  start(): Json {
+    this.#start ??= parseJson(this.#task.input);
+    return this.#start;
+  }
+
+  onSecret(secret: string): void {
+    if (secret === "") return;
+    // A program that is given JSON, or a server that is given a URL, repeats the secret as it was written there.
+    this.#secrets.push(secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret));
+    // Longest first, or a secret that lies inside another would leave the rest of that one showing.
+    this.#secrets.sort((a, b) => b.length - a.length);
+  }
+
+  holdsSecret(text: string): boolean {
+    return this.#secrets.some((secret) => text.includes(secret));
+  }
+
+  redactText(text: string): string {
+    if (!this.holdsSecret(text)) return text;
+    let pieces = [text];
+    for (const secret of this.#secrets) pieces = pieces.flatMap((piece) => piece.split(secret));
+    return pieces.join(REDACTED);
+  }
+
+  redact(value: Json): Json {
+    if (this.#secrets.length === 0) return value;
+    if (typeof value === "string") return this.redactText(value);
+    if (typeof value === "number") return this.#secrets.includes(String(value)) ? REDACTED : value;
+    if (isList(value)) return value.map((item) => this.redact(item));
+    if (!isMap(value)) return value;
+    return Object.fromEntries(
+      Object.entries(value).map(([key, field]) => [this.redactText(key), this.redact(field)]),
+    );
+  }
+}

@@ -1,0 +1,95 @@
+import { resolve } from "node:path";
+import which from "which";
+import { compilePlaceholders } from "../../sdk/expression/index.js";
+import { asText } from "../../sdk/expression/values.js";
+import type { Json, JsonObject } from "../../sdk/format/json.js";
+import type { NodeOptions } from "../../sdk/format/node-types/index.js";
+import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
+import { encodePayload } from "../../sdk/format/payload.js";
+import type { Handler, Outcome, Setting, Task } from "./behaviour.js";
+import { NodeError } from "./failure.js";
+import { send } from "./handler.js";
+import { type Message, withMetadata } from "./message.js";
+import { outcomePort, withTimeLimit } from "./outside-call.js";
+import { Scope } from "./placeholder-scope.js";
+import { type Program, type ProgramRun, runProgram } from "./run-program.js";
+
+type Options = NodeOptions<"PROCESS_EXECUTOR">;
+
+/** All that a program inherits. Any other variable of the server's may be a secret. */
+const INHERITED = ["PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR", "TEMP", "SystemRoot"];
+const QUOTED_STDERR_LENGTH = 2_000;
+
+export function processExecutor(options: Options, { allowCommands, maxMessageBytes }: Setting): Handler {
+  const { timeout, failureMode, routeByExitCode, concurrency } = options;
+  const programOf = compileProgram(options, allowCommands);
+  const described = `The program "${options.command[0]}"`;
+
+  async function run(program: Program, signal: AbortSignal): Promise<ProgramRun & { timedOut: boolean }> {
+    try {
+      return { ...(await runProgram(program, signal)), timedOut: signal.aborted };
+    } catch (error) {
+      // The error's own message may quote an argument, which may be a secret.
+      const { code } = error as NodeJS.ErrnoException;
+      const reason = code === "ENOENT" && program.cwd ? "its workingDir does not exist" : code;
+      const retryable = !(error instanceof TypeError);
+      throw new NodeError("ProcessError", `${described} could not be started: ${reason}`, { retryable });
+    }
+  }
+
+  async function handle(message: Message, task: Task): Promise<Outcome> {
+    const scope = new Scope(message, task);
+    const program = await programOf(scope);
+    const ran = await withTimeLimit(timeout, task, (signal) => run(program, signal));
+    const { exitCode, timedOut, durationMillis, outputTruncated } = ran;
+    const [stdout, stderr] = [scope.redactText(ran.stdout), scope.redactText(ran.stderr)];
+    const success = exitCode === 0 && !timedOut;
+    if (!success && failureMode === "ERROR") {
+      if (timedOut) throw new NodeError("TimeoutError", `${described} took longer than ${timeout} s`);
+      const quoted = stderr.trim().slice(-QUOTED_STDERR_LENGTH);
+      throw new NodeError(
+        "ProcessError",
+        `${described} exited with code ${exitCode}${quoted && `: ${quoted}`}`,
+      );
+    }
+    const outcome = { exitCode, success, timedOut, durationMillis, outputTruncated, stdout, stderr };
+    const emitted = { envelope: message.envelope, payload: encodePayload(outcome, maxMessageBytes) };
+    return send(withMetadata(emitted, { exitCode }), outcomePort(routeByExitCode, success));
+  }
+
+  return { kind: "handler", effects: true, concurrency, handle };
+}
+
+function compileProgram(options: Options, allowed: readonly string[]): (scope: Scope) => Promise<Program> {
+  const fillCommand = compilePlaceholders(options.command);
+  const fillFolder = compilePlaceholders(options.workingDir ?? "");
+  const fillEnv = compilePlaceholders(options.env ?? {});
+  return async (scope) => {
+    const [name = "", ...args] = (fillCommand(scope) as readonly Json[]).map(asText);
+    const shown = scope.redactText(name);
+    if (!allowed.includes(name)) {
+      throw new NonRetryableError(`The program "${shown}" is not allowed. List it with --allow-command.`);
+    }
+    // Found from the server's own PATH and folder, so that `env` and `workingDir` cannot swap in another program.
+    const path = await which(name, { nothrow: true });
+    if (path === null) throw new NonRetryableError(`The program "${shown}" was not found on this server`);
+    const inherited = INHERITED.map((variable) => [variable, process.env[variable]]);
+    const own = Object.entries(fillEnv(scope) as JsonObject).map(([variable, value]) => [
+      variable,
+      asText(value),
+    ]);
+    return {
+      path: resolve(path),
+      args,
+      cwd: asText(fillFolder(scope)) || undefined,
+      env: Object.fromEntries([...inherited, ...own]),
+      stdin: options.inputMode === "STDIN" ? inputOf(scope) : "",
+    };
+  };
+}
+
+/** Text goes as it is, and any other payload as JSON. */
+function inputOf({ message: view }: Scope): string {
+  const { payload } = view.message;
+  return payload.startsWith('"') ? asText(view.payload) : payload;
+}

@@ -1,0 +1,92 @@
+import { randomUUID } from "node:crypto";
+import { EvaluationError } from "../../sdk/expression/index.js";
+import {
+  type Json,
+  type JsonObject,
+  type JsonText,
+  parseJson,
+  stringifyJson,
+} from "../../sdk/format/json.js";
+import type { NodeOptions } from "../../sdk/format/node-types/index.js";
+import { encodePayload } from "../../sdk/format/payload.js";
+import { DEFAULT_PORT, SPLIT_PORT } from "../../sdk/format/plan.js";
+import type { Handler, Setting, Task } from "./behaviour.js";
+import { compileEvaluator, evaluatingHandler } from "./evaluation.js";
+import type { Emission } from "./message.js";
+import type { MessageView } from "./message-view.js";
+
+interface Split {
+  readonly payloads: readonly JsonText[];
+  readonly metadata: JsonObject;
+}
+
+export function splitter(options: NodeOptions<"SPLITTER">, setting: Setting): Handler {
+  const { node, maxMessageBytes } = setting;
+  const itemsOf = compileEvaluator(options.itemsPath, setting);
+  const metadataOf = compileHeaderMapping(options, setting);
+  const isGathered = node.outputs.some((link) => link.pairing);
+
+  const evaluate = (view: MessageView, task: Task): Split => {
+    const items = itemsOf(view, task);
+    if (items === null) {
+      const source = typeof options.itemsPath === "string" ? options.itemsPath : "the function's result";
+      throw new EvaluationError(`There is nothing to split, because ${source} is null`);
+    }
+    const payloads = Array.from(Array.isArray(items) ? items : [items], (item) =>
+      encodePayload(item, maxMessageBytes),
+    );
+    return { payloads, metadata: metadataOf(view, task) };
+  };
+
+  return evaluatingHandler(options, setting, evaluate, ({ payloads, metadata }, { message }, task) => {
+    const { id: correlationId, traceId, priority } = message.envelope;
+    const split = isGathered ? task.key : undefined;
+    const sequenceSize = payloads.length;
+    const timestamp = task.now();
+    const emissions = payloads.map((payload, index): Emission => {
+      const id = randomUUID();
+      const sequenceNumber = index + 1;
+      const envelope = {
+        id,
+        traceId,
+        correlationId,
+        sequenceNumber,
+        sequenceSize,
+        priority,
+        timestamp,
+        metadata,
+        split,
+      };
+      return { port: DEFAULT_PORT, message: { envelope, payload } };
+    });
+    if (split !== undefined) {
+      emissions.unshift({
+        port: SPLIT_PORT,
+        message: { envelope: message.envelope, payload: stringifyJson(split) },
+      });
+    }
+    return emissions;
+  });
+}
+
+function compileHeaderMapping(
+  { headerMapping = {}, strictMode, errorPort }: NodeOptions<"SPLITTER">,
+  setting: Setting,
+): (view: MessageView, task: Task) => JsonObject {
+  const mappings = Object.entries(headerMapping).map(([key, source]) => ({
+    key,
+    evaluate: compileEvaluator(source, setting),
+  }));
+  if (mappings.length === 0) return (view) => view.metadata;
+  return (view, task) => {
+    const added: [string, Json][] = [];
+    for (const { key, evaluate } of mappings) {
+      try {
+        added.push([key, parseJson(encodePayload(evaluate(view, task), setting.maxMessageBytes))]);
+      } catch (error) {
+        if (strictMode || errorPort !== undefined) throw error;
+      }
+    }
+    return { ...view.metadata, ...Object.fromEntries(added) };
+  };
+}

@@ -1,0 +1,54 @@
+import { compilePlaceholders } from "../../sdk/expression/index.js";
+import type { JsonText } from "../../sdk/format/json.js";
+import type { NodeOptions } from "../../sdk/format/node-types/index.js";
+import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
+import { encodePayload } from "../../sdk/format/payload.js";
+import type { Answer, Handler, Outcome, Setting, Task } from "./behaviour.js";
+import { NodeError } from "./failure.js";
+import { expiryOf, pureHandler, send } from "./handler.js";
+import type { Message } from "./message.js";
+import { combinePayloads } from "./payload-text.js";
+import { Scope } from "./placeholder-scope.js";
+
+export function subWorkflow(options: NodeOptions<"SUB_WORKFLOW">, { maxMessageBytes }: Setting): Handler {
+  const { workflowId, timeoutSeconds, singleResult } = options;
+  const fill = options.payload && compilePlaceholders(options.payload);
+  const child = `The sub-workflow "${workflowId}"`;
+
+  function payloadOf({ executionId, results }: Answer & { kind: "child" }): JsonText {
+    if (singleResult) {
+      if (results.length === 1) return results[0] as JsonText;
+      throw new NonRetryableError(
+        `${child} (${executionId}) gave ${results.length} results, and not exactly one`,
+      );
+    }
+    const open = `{"executionId":${JSON.stringify(executionId)},"results":[`;
+    const payload = combinePayloads(open, results, "]}", maxMessageBytes);
+    if (typeof payload !== "string") throw payload;
+    return payload;
+  }
+
+  function failureOf({ executionId, failure }: Answer & { kind: "childFailed" }): Error {
+    const started = executionId !== null;
+    const what = started ? `(${executionId}) did not succeed` : "could not be started";
+    // As the cause, the child's error can be named in `retryOn` and `noRetryOn`.
+    const cause = new NodeError(failure.name, failure.message);
+    return new NodeError("SubWorkflowError", `${child} ${what}: ${failure.message}`, {
+      cause,
+      retryable: started,
+    });
+  }
+
+  function handle(message: Message, task: Task): Outcome {
+    const { answer } = task;
+    if (answer?.kind === "child") return send({ envelope: message.envelope, payload: payloadOf(answer) });
+    if (answer?.kind === "childFailed") throw failureOf(answer);
+    if (answer?.kind === "expired") {
+      throw new NodeError("TimeoutError", `${child} took longer than ${timeoutSeconds} s, and was cancelled`);
+    }
+    const input = fill ? encodePayload(fill(new Scope(message, task)), maxMessageBytes) : message.payload;
+    return { child: { workflowId, input, expiresAt: expiryOf(timeoutSeconds, task) } };
+  }
+
+  return pureHandler(handle, options.concurrency);
+}

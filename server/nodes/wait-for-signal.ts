@@ -1,0 +1,54 @@
+import { secondsToMilliseconds } from "../../sdk/format/duration.js";
+import type { Json } from "../../sdk/format/json.js";
+import type { NodeOptions } from "../../sdk/format/node-types/index.js";
+import { REJECTED_PORT, TIMED_OUT_PORT } from "../../sdk/format/node-types/wait-for-signal.js";
+import type { Handler, Outcome, Task } from "./behaviour.js";
+import { NodeError } from "./failure.js";
+import { expiryOf, NOTHING, pureHandler, send } from "./handler.js";
+import type { Message } from "./message.js";
+
+export function waitForSignal(options: NodeOptions<"WAIT_FOR_SIGNAL">): Handler {
+  const { signal: name, timeoutSeconds, onTimeout, onReject, decisions = null, earlySignalSeconds } = options;
+
+  function answered(
+    { envelope, payload }: Message,
+    decision: string,
+    data: Json,
+    by: string | null,
+  ): Message {
+    // The sender of an earlier wait's signal must not pass for the sender of this one.
+    const { "signal.by": _, ...kept } = envelope.metadata;
+    const signal = { "signal.name": name, "signal.decision": decision, "signal.data": data };
+    const metadata = { ...kept, ...signal, ...(by === null ? {} : { "signal.by": by }) };
+    return { envelope: { ...envelope, metadata }, payload };
+  }
+
+  function handle(message: Message, task: Task): Outcome {
+    const { answer } = task;
+    if (answer?.kind === "expired") {
+      if (onTimeout === "FAIL") {
+        throw new NodeError("SignalTimeoutError", `No signal "${name}" came within ${timeoutSeconds} s`);
+      }
+      return send(
+        answered(message, "timeout", null, null),
+        onTimeout === "ROUTE" ? TIMED_OUT_PORT : undefined,
+      );
+    }
+    if (answer?.kind !== "signal")
+      return { signal: { name, message, expiresAt: expiryOf(timeoutSeconds, task) } };
+
+    const released = answered(message, answer.decision, answer.data, answer.by);
+    if (answer.decision.toLowerCase() !== "reject") return send(released);
+    if (onReject === "FAIL") {
+      const sender = answer.by === null ? "" : ` by ${answer.by}`;
+      throw new NodeError(
+        "SignalRejectedError",
+        `The message was rejected${sender}, with the signal "${name}"`,
+      );
+    }
+    return onReject === "ROUTE" ? send(released, REJECTED_PORT) : NOTHING;
+  }
+
+  const keepMs = earlySignalSeconds === null ? null : secondsToMilliseconds(earlySignalSeconds);
+  return { ...pureHandler(handle, options.concurrency), signal: { name, decisions, keepMs } };
+}
