@@ -13,6 +13,23 @@ type Joined<Streams extends Record<string, StreamTypes>, IsPartial> = [IsPartial
   ? { -readonly [Field in keyof Streams]: Streams[Field]["~payload"] }
   : { -readonly [Field in keyof Streams]?: Streams[Field]["~payload"] };
 
+type KnownMetadata<Each> = Each extends StreamTypes
+  ? unknown extends Each["~metadata"]
+    ? never
+    : Each["~metadata"]
+  : never;
+
+/** A join merges its parts' metadata, so what one part is known to carry survives unless that part may be missing. */
+type JoinedMetadata<
+  Streams extends Record<string, StreamTypes>,
+  IsPartial,
+  Known = KnownMetadata<Streams[keyof Streams]>,
+> = [IsPartial] extends [false]
+  ? [Known] extends [never]
+    ? unknown
+    : Known
+  : Streams[keyof Streams]["~metadata"];
+
 /** All the messages of several streams, as they come. It adds no node: the next one has several parents. */
 export function merge<Streams extends readonly StreamTypes[]>(
   ...streams: Streams
@@ -41,7 +58,7 @@ export function join<
   Joined<Streams, IsPartial>,
   Streams[keyof Streams]["~scope"],
   Streams[keyof Streams]["~nodes"] | NodeRecord<Id, Joined<Streams, IsPartial>>,
-  Streams[keyof Streams]["~metadata"]
+  JoinedMetadata<Streams, IsPartial>
 >;
 export function join(
   id: string,

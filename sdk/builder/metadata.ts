@@ -4,7 +4,7 @@ export interface SignalMetadata<Name = string, Decision = string, Data = unknown
   readonly "signal.decision": Decision;
   readonly "signal.data": Data;
   /** Who sent the signal, if the server knows. */
-  readonly "signal.by"?: string | null;
+  readonly "signal.by"?: string;
 }
 
 /** What a message on an `errors` stream carries. */

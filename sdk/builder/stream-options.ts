@@ -50,7 +50,7 @@ export interface LoopOptions<Result, Input, Metadata> extends AttemptOptions {
   readonly interval?: Duration;
   /** Reaching a limit fails the message, unless this is `CONTINUE`. */
   readonly onLimit?: "FAIL" | "CONTINUE";
-  /** What a failed iteration does: `ABORT`, which fails the message, unless given. */
+  /** A failed iteration fails the message (`ABORT`, unless given), is spent (`RETRY`, `SKIP`) or fails the execution. */
   readonly failureStrategy?: "ABORT" | "RETRY" | "SKIP" | "ESCALATE";
 }
 
