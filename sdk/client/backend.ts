@@ -30,6 +30,8 @@ export interface StartRequest {
   readonly priority?: number;
   /** Metadata for the first message. */
   readonly metadata?: JsonObject;
+  /** Who starts it. */
+  readonly by?: string;
 }
 
 export interface SignalRequest {

@@ -1,4 +1,4 @@
-import type { WorkflowTypes } from "../format/workflow.js";
+import { DEFAULT_NAMESPACE, type WorkflowTypes } from "../format/workflow.js";
 import { type Administration, administration, type InNamespace } from "./administration.js";
 import { type ApprovalFilter, type ApprovalSource, approvalSource } from "./approvals.js";
 import { field, valueFrom, valuesFrom } from "./graphql/field.js";
@@ -12,7 +12,7 @@ import { type WorkflowClient, workflowClient } from "./workflow-client.js";
 
 /** A server, by ids and untyped. A generated client adds `workflows`, typed. */
 export interface Client extends Administration, ApprovalSource<WorkflowTypes, ApprovalFilter> {
-  /** One workflow, on the caller's word for its types. Makes no request. */
+  /** One workflow, on the caller's word for its types. Always the same object, so a hook can depend on it. */
   workflow<Types extends WorkflowTypes = WorkflowTypes>(
     id: string,
     namespace?: string,
@@ -47,11 +47,15 @@ const WATCH_EXECUTIONS = field("subscription", "executions", FILTER, `{ ${EXECUT
 export function createClient(options: ClientOptions): Client {
   const connection = new Connection(options);
   const backend = new RemoteBackend(connection);
+  const workflows = new Map<string, WorkflowClient>();
   const client: Client = {
     ...administration(connection),
     ...approvalSource(connection, backend),
-    workflow: <Types extends WorkflowTypes>(id: string, namespace?: string) =>
-      workflowClient(client, id, namespace) as unknown as WorkflowClient<Types>,
+    workflow<Types extends WorkflowTypes>(id: string, namespace = DEFAULT_NAMESPACE) {
+      const address = `${namespace}/${id}`;
+      if (!workflows.has(address)) workflows.set(address, workflowClient(client, id, namespace));
+      return workflows.get(address) as unknown as WorkflowClient<Types>;
+    },
     start: async (workflowId, input, options) =>
       createHandle(backend, await backend.start({ ...options, workflowId, input })),
     get: (executionId) => createHandle(backend, executionId),

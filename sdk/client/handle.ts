@@ -14,6 +14,7 @@ import type {
 import { paginate } from "./paging.js";
 import type {
   ExecutionState,
+  GeneratedNodeId,
   NodeId,
   OptionsParameter,
   SignalName,
@@ -59,7 +60,7 @@ export class ExecutionHandle<Types extends WorkflowTypes = WorkflowTypes> {
     return this.#backend.input(this.id);
   }
 
-  nodes(): Promise<NodeRun<NodeId<Types>>[]> {
+  nodes(): Promise<NodeRun<NodeId<Types> | GeneratedNodeId>[]> {
     return this.#backend.nodes(this.id);
   }
 

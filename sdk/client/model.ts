@@ -48,6 +48,8 @@ export interface ExecutionSummary {
   readonly version: string;
   readonly status: ExecutionStatus;
   readonly priority: number;
+  /** Who started it, where that is known. */
+  readonly startedBy: string | null;
   readonly error: Failure | null;
   readonly originId: string | null;
   readonly continuedAsId: string | null;

@@ -3,6 +3,8 @@ import type { ExecutionEvent } from "./events.js";
 import type { ExecutionSummary, Message, NodeRun, SignalReceipt, WaitSummary } from "./model.js";
 
 export type NodeId<Types extends WorkflowTypes> = keyof Types["nodes"] & string;
+/** The builder adds nodes of its own, such as `$start` and `$result`. */
+export type GeneratedNodeId = `$${string}`;
 export type SignalName<Types extends WorkflowTypes> = keyof Types["signals"] & string;
 
 export interface Wait<Types extends WorkflowTypes = WorkflowTypes> extends WaitSummary {
@@ -12,18 +14,22 @@ export interface Wait<Types extends WorkflowTypes = WorkflowTypes> extends WaitS
 
 /** An execution at one moment. */
 export interface ExecutionState<Types extends WorkflowTypes = WorkflowTypes> extends ExecutionSummary {
-  readonly nodes: readonly NodeRun<NodeId<Types>>[];
+  readonly nodes: readonly NodeRun<NodeId<Types> | GeneratedNodeId>[];
   readonly waits: readonly Wait<Types>[];
 }
 
+type Emitted<Id extends string, Payload> = Omit<
+  Extract<ExecutionEvent<Id>, { type: "MessageEmitted" }>,
+  "message"
+> & {
+  readonly message: Message<Payload>;
+};
+
 /** An event of this workflow. Testing a `MessageEmitted`'s `nodeId` narrows its payload. */
 export type WorkflowEvent<Types extends WorkflowTypes = WorkflowTypes> =
-  | Exclude<ExecutionEvent<NodeId<Types>>, { type: "MessageEmitted" }>
-  | {
-      [Id in NodeId<Types>]: Omit<Extract<ExecutionEvent<Id>, { type: "MessageEmitted" }>, "message"> & {
-        readonly message: Message<Types["nodes"][Id]>;
-      };
-    }[NodeId<Types>];
+  | Exclude<ExecutionEvent<NodeId<Types> | GeneratedNodeId>, { type: "MessageEmitted" }>
+  | Emitted<GeneratedNodeId, unknown>
+  | { [Id in NodeId<Types>]: Emitted<Id, Types["nodes"][Id]> }[NodeId<Types>];
 
 /** What a signal says. `data` is required where the signal's schema requires it. */
 export type Answer<Signal extends WorkflowTypes["signals"][string]> = {

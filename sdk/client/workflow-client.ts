@@ -1,4 +1,4 @@
-import { DEFAULT_NAMESPACE, type WorkflowTypes } from "../format/workflow.js";
+import type { WorkflowTypes } from "../format/workflow.js";
 import type { ApprovalSource } from "./approvals.js";
 import type { Client } from "./client.js";
 import type { ExecutionHandle, StartOptions } from "./handle.js";
@@ -22,11 +22,7 @@ export interface WorkflowClient<Types extends WorkflowTypes = WorkflowTypes> ext
   executions(options?: Pick<ExecutionFilter, "status"> & PageRequest): Promise<Page<ExecutionSummary>>;
 }
 
-export function workflowClient(
-  client: Client,
-  workflowId: string,
-  namespace = DEFAULT_NAMESPACE,
-): WorkflowClient {
+export function workflowClient(client: Client, workflowId: string, namespace: string): WorkflowClient {
   const own = { workflowId, namespace };
   return {
     id: workflowId,

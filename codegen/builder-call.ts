@@ -1,0 +1,49 @@
+import { ts } from "ts-morph";
+import { sortedBy } from "./sorted-by.js";
+import { membersOf, propertyType, stringOf } from "./type-queries.js";
+
+/** The `workflow(options, build)` call that a declaration holds, which says what the workflow's type does not. */
+export class BuilderCall {
+  readonly #checker: ts.TypeChecker;
+  readonly #arguments: readonly ts.Expression[];
+
+  constructor(checker: ts.TypeChecker, declaration: ts.Declaration) {
+    const value = ts.isExportAssignment(declaration)
+      ? declaration.expression
+      : ts.isVariableDeclaration(declaration) && declaration.initializer;
+    this.#checker = checker;
+    this.#arguments = value && ts.isCallExpression(value) ? value.arguments : [];
+  }
+
+  /** The value of an option, if it is a constant. */
+  option(name: string): string | number | ts.PseudoBigInt | undefined {
+    const [options] = this.#arguments;
+    const declaration =
+      options && this.#checker.getTypeAtLocation(options).getProperty(name)?.valueDeclaration;
+    if (!declaration || !ts.isPropertyAssignment(declaration)) return undefined;
+    const type = this.#checker.getTypeAtLocation(declaration.initializer);
+    return type.isLiteral() ? type.value : undefined;
+  }
+
+  /**
+   * The builder's record of each node and wait, in the order in which `build` adds them. The workflow's own
+   * type lists only those that lead to its result.
+   */
+  records(): ts.Type[] {
+    const checker = this.#checker;
+    const records = new Set<ts.Type>();
+    const visit = (node: ts.Node): void => {
+      // A function in here runs for each message, and lays out no nodes.
+      if (ts.isFunctionLike(node)) return;
+      ts.forEachChild(node, visit);
+      if (!ts.isCallExpression(node)) return;
+      const upstream = propertyType(checker, checker.getTypeAtLocation(node), "~nodes");
+      const added = (upstream ? membersOf(upstream) : []).filter((record) => !records.has(record));
+      const idOf = (record: ts.Type): string => stringOf(propertyType(checker, record, "node")) ?? "";
+      for (const record of sortedBy(added, idOf)) records.add(record);
+    };
+    const build = this.#arguments[1];
+    if (build && (ts.isArrowFunction(build) || ts.isFunctionExpression(build))) visit(build.body);
+    return [...records];
+  }
+}

@@ -1,0 +1,1 @@
+export { type GeneratedClient, type GenerateOptions, generateClient } from "./generate-client.js";

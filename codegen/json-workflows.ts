@@ -1,0 +1,50 @@
+import { readDefinitions } from "../sdk/format/bundle.js";
+import type { NodeDefinition, WorkflowDefinition } from "../sdk/format/definition.js";
+import type { NodeConfig } from "../sdk/format/node-types/index.js";
+import { InvalidWorkflowError, validateWorkflow } from "../sdk/format/validate.js";
+import { DEFAULT_NAMESPACE } from "../sdk/format/workflow.js";
+import { readJsonFile } from "./json-file.js";
+import { literal, type SignalShapes, text, UNKNOWN, union, type WorkflowOutline } from "./shape.js";
+
+/** JSON says nothing of payloads, so these have typed node ids, signal names and decisions. */
+export async function readJsonWorkflows(file: string): Promise<WorkflowOutline[]> {
+  const content = await readJsonFile(file);
+  try {
+    const { namespace = DEFAULT_NAMESPACE, definitions } = readDefinitions(content);
+    return definitions.map((definition) => {
+      const problems = validateWorkflow(definition);
+      if (problems.length > 0) throw new InvalidWorkflowError(problems);
+      return outline(definition as WorkflowDefinition, namespace, file);
+    });
+  } catch (cause) {
+    throw new Error(`${file}: ${(cause as Error).message}`, { cause });
+  }
+}
+
+function outline(definition: WorkflowDefinition, namespace: string, source: string): WorkflowOutline {
+  const signals = new Map<string, SignalShapes>();
+  for (const { signal, decisions } of definition.nodes.flatMap(waitsIn)) {
+    const allowed = decisions?.map(literal) ?? [text("string")];
+    const decision = union([signals.get(signal)?.decision ?? [], allowed].flat());
+    signals.set(signal, { data: UNKNOWN, decision, held: UNKNOWN });
+  }
+  return {
+    id: definition.workflowId,
+    namespace,
+    revision: definition.revision ?? 1,
+    doc: definition.description,
+    source,
+    input: UNKNOWN,
+    result: UNKNOWN,
+    nodes: new Map(definition.nodes.map(({ nodeId }) => [nodeId, UNKNOWN])),
+    hasOtherNodes: false,
+    signals,
+  };
+}
+
+/** A loop may have a wait, or another loop, as its target. */
+function waitsIn({ type, config }: Omit<NodeDefinition, "nodeId">): NodeConfig<"WAIT_FOR_SIGNAL">[] {
+  if (type === "WAIT_FOR_SIGNAL") return [config as NodeConfig<"WAIT_FOR_SIGNAL">];
+  const target = { type: config?.targetPluginId, config: config?.targetConfig };
+  return target.type ? waitsIn(target as Omit<NodeDefinition, "nodeId">) : [];
+}

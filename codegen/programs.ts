@@ -1,0 +1,86 @@
+import { dirname, relative, resolve } from "node:path";
+import { Project, ts } from "ts-morph";
+
+/** Laid over the project's own options, so that files resolve as they do when loaded, and no type is widened. */
+const OVERRIDES: ts.CompilerOptions = {
+  module: ts.ModuleKind.Preserve,
+  moduleResolution: ts.ModuleResolutionKind.Bundler,
+  strictNullChecks: true,
+  allowJs: true,
+  resolveJsonModule: true,
+};
+
+const DEFAULTS: ts.CompilerOptions = { strict: true, target: ts.ScriptTarget.ESNext, types: ["*"] };
+
+export interface Compilation {
+  readonly program: ts.Program;
+  /** The files that were asked for, by the paths that they were given as. */
+  readonly roots: ReadonlyMap<string, ts.SourceFile>;
+}
+
+/** One program for each `tsconfig.json` that governs some of the files. It holds only what they import. */
+export function compile(files: readonly string[], tsconfig: string | undefined): Compilation[] {
+  const configs = new Configs();
+  const groups = new Map<ts.ParsedCommandLine | undefined, string[]>();
+  for (const file of files) {
+    const config = tsconfig ? configs.read(tsconfig) : configs.governing(file);
+    groups.set(config, [...(groups.get(config) ?? []), file]);
+  }
+  return Array.from(groups, ([config, members]) => {
+    const project = new Project({ compilerOptions: optionsFor(config), skipFileDependencyResolution: true });
+    // Declaration files can give global types, which nothing imports.
+    for (const name of config?.fileNames ?? [])
+      if (/\.d\.[cm]?ts$/.test(name)) project.addSourceFileAtPath(name);
+    const roots = new Map(
+      members.map((file) => [file, project.addSourceFileAtPath(resolve(file)).compilerNode]),
+    );
+    return { program: project.getProgram().compilerObject, roots };
+  });
+}
+
+function optionsFor(config: ts.ParsedCommandLine | undefined): ts.CompilerOptions {
+  const own = config?.options;
+  return { ...DEFAULTS, ...own, ...OVERRIDES, customConditions: ["node", ...(own?.customConditions ?? [])] };
+}
+
+class Configs {
+  readonly #parsed = new Map<string, ts.ParsedCommandLine>();
+
+  /** The nearest, or the project that it refers to for this file, as in Vite's templates. */
+  governing(file: string): ts.ParsedCommandLine | undefined {
+    const path = ts.findConfigFile(dirname(resolve(file)).replaceAll("\\", "/"), ts.sys.fileExists);
+    if (!path) return undefined;
+    const nearest = this.read(path);
+    const referenced = (nearest.projectReferences ?? []).map((reference) =>
+      ts.resolveProjectReferencePath(reference),
+    );
+    const candidates = [nearest, ...referenced.filter(ts.sys.fileExists).map((each) => this.read(each))];
+    return (
+      candidates.find(({ fileNames }) => fileNames.some((name) => resolve(name) === resolve(file))) ?? nearest
+    );
+  }
+
+  read(path: string): ts.ParsedCommandLine {
+    const parsed = this.#parsed.get(path) ?? parse(path);
+    this.#parsed.set(path, parsed);
+    return parsed;
+  }
+}
+
+function parse(path: string): ts.ParsedCommandLine {
+  const refuse = (diagnostic: ts.Diagnostic): never => {
+    throw new Error(describeDiagnostic(diagnostic));
+  };
+  const host = { ...ts.sys, onUnRecoverableConfigFileDiagnostic: refuse };
+  return ts.getParsedCommandLineOfConfigFile(resolve(path), undefined, host) as ts.ParsedCommandLine;
+}
+
+export function describeDiagnostic({ file, start, messageText }: ts.Diagnostic): string {
+  const message = ts.flattenDiagnosticMessageText(messageText, " ");
+  return file ? `${locate(file, start ?? 0)}: ${message}` : message;
+}
+
+export function locate(file: ts.SourceFile, position: number): string {
+  const { line, character } = file.getLineAndCharacterOfPosition(position);
+  return `${relative(".", file.fileName)}:${line + 1}:${character + 1}`;
+}

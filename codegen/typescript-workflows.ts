@@ -1,0 +1,107 @@
+import { ts } from "ts-morph";
+import { BuilderCall } from "./builder-call.js";
+import { docOf } from "./doc-comments.js";
+import { type Compilation, describeDiagnostic, locate } from "./programs.js";
+import { type Shape, type SignalShapes, union, type WorkflowOutline } from "./shape.js";
+import { sortedBy } from "./sorted-by.js";
+import { propertyType, stringOf } from "./type-queries.js";
+import { TypeReader } from "./type-reader.js";
+
+type Warn = (message: string) => void;
+
+/** The workflows that the files export, from the types that the compiler inferred. No code of theirs runs. */
+export function readTypeScriptWorkflows({ program, roots }: Compilation, warn: Warn): WorkflowOutline[] {
+  const checker = program.getTypeChecker();
+  const reader = new TypeReader(checker, warn);
+  const outlines = new Map<ts.Type, WorkflowOutline | undefined>();
+
+  for (const file of roots.values()) {
+    for (const symbol of exportsOf(file, checker)) {
+      const declaration = symbol.valueDeclaration;
+      if (!declaration) continue;
+      const type = checker.getTypeOfSymbol(symbol);
+      if (type.flags & ts.TypeFlags.Any) warnOfLostTypes(program, declaration, warn);
+      const phantom = propertyType(checker, type, "~types");
+      const types = phantom && checker.getNonNullableType(phantom);
+      if (types && !outlines.has(types)) {
+        outlines.set(types, outline({ checker, reader, warn }, symbol, declaration, types));
+      }
+    }
+  }
+  return [...outlines.values()].filter((found) => found !== undefined);
+}
+
+function exportsOf(file: ts.SourceFile, checker: ts.TypeChecker): ts.Symbol[] {
+  const module = checker.getSymbolAtLocation(file);
+  return sortedBy(module ? checker.getExportsOfModule(module) : [], ({ name }) => name).map((symbol) =>
+    symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol,
+  );
+}
+
+/** A workflow whose imports are not found has the type `any`, and would be passed over in silence. */
+function warnOfLostTypes(program: ts.Program, declaration: ts.Declaration, warn: Warn): void {
+  const [fault] = program.getSemanticDiagnostics(declaration.getSourceFile());
+  if (fault) warn(`${describeDiagnostic(fault)} Any workflow that depends on this is left out.`);
+}
+
+interface Tools {
+  readonly checker: ts.TypeChecker;
+  readonly reader: TypeReader;
+  readonly warn: Warn;
+}
+
+function outline(
+  { checker, reader, warn }: Tools,
+  symbol: ts.Symbol,
+  declaration: ts.Declaration,
+  types: ts.Type,
+): WorkflowOutline | undefined {
+  const part = (type: ts.Type, name: string): ts.Type =>
+    propertyType(checker, type, name) ?? checker.getUnknownType();
+  const source = locate(declaration.getSourceFile(), declaration.getStart());
+  const id = stringOf(part(types, "id"));
+  const namespace = stringOf(part(types, "namespace"));
+  if (id === undefined || namespace === undefined) {
+    const advice = "Make its id and namespace constants, and give it no type annotation";
+    warn(
+      `${source}: "${symbol.name}" is left out, as its type does not say which workflow it is. ${advice}.`,
+    );
+    return undefined;
+  }
+
+  const call = new BuilderCall(checker, declaration);
+  const records = call.records();
+  const read = (candidates: readonly ts.Type[], place: string): Shape =>
+    union(candidates.map((type) => reader.payload(type, `${source}: ${place}`)));
+  const input = reader.argument(part(types, "input"), `${source}: input`);
+  const result = read([part(types, "result")], "result");
+
+  const signals = new Map<string, SignalShapes>();
+  for (const { name } of part(types, "signals").getProperties()) {
+    const declared = part(part(types, "signals"), name);
+    const found = records.filter((record) => stringOf(part(record, "signal")) === name);
+    const ofWaits = (key: string): Shape =>
+      read(
+        (found.length > 0 ? found : [declared]).map((wait) => part(wait, key)),
+        `signals.${name}.${key}`,
+      );
+    const data = reader.argument(part(declared, "data"), `${source}: signals.${name}.data`);
+    signals.set(name, { data, decision: ofWaits("decision"), held: ofWaits("held") });
+  }
+
+  const listed = part(types, "nodes");
+  const outputs = new Map<string, ts.Type[]>();
+  let hasOtherNodes = listed.getStringIndexType() !== undefined;
+  for (const record of records.filter((each) => each.getProperty("node"))) {
+    const nodeId = stringOf(part(record, "node"));
+    if (nodeId === undefined) hasOtherNodes = true;
+    else outputs.set(nodeId, [...(outputs.get(nodeId) ?? []), part(record, "output")]);
+  }
+  for (const { name } of sortedBy(listed.getProperties(), ({ name }) => name))
+    if (!outputs.has(name)) outputs.set(name, [part(listed, name)]);
+  const nodes = new Map(Array.from(outputs, ([nodeId, output]) => [nodeId, read(output, `nodes.${nodeId}`)]));
+
+  const revision = Number(call.option("revision") ?? 1);
+  const doc = docOf(symbol, checker) ?? call.option("description")?.toString();
+  return { id, namespace, revision, doc, source, input, result, nodes, hasOtherNodes, signals };
+}

@@ -1,0 +1,31 @@
+import { useCallback, useMemo } from "react";
+import type { Approval, ApprovalFilter, ApprovalSource, WorkflowTypes } from "../client/index.js";
+import { useLatest } from "./use-latest.js";
+
+/** The filter narrows a client's approvals. A workflow's are its own already. */
+export interface UseApprovalsOptions extends ApprovalFilter {
+  /** How many to show: 100 unless given. */
+  readonly first?: number;
+}
+
+export interface LiveApprovals<Types extends WorkflowTypes> {
+  /** Oldest first. Undefined until the server has answered. */
+  readonly approvals: readonly Approval<Types>[] | undefined;
+  /** Whether more are open than are shown. */
+  readonly hasMore: boolean;
+  readonly error: Error | undefined;
+}
+
+/** The open waits of one workflow or, untyped, of a whole server, kept current while the component is shown. */
+export function useApprovals<Types extends WorkflowTypes = WorkflowTypes>(
+  source: ApprovalSource<Types, ApprovalFilter>,
+  { first, namespace, workflowId }: UseApprovalsOptions = {},
+): LiveApprovals<Types> {
+  const open = useCallback(
+    (abortSignal: AbortSignal) => source.watchApprovals({ first, namespace, workflowId, abortSignal }),
+    [source, first, namespace, workflowId],
+  );
+  const { value: page, error } = useLatest(open);
+  const approvals = useMemo(() => page?.edges.map(({ node }) => node), [page]);
+  return { approvals, hasMore: page?.hasNextPage ?? false, error };
+}

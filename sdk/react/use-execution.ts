@@ -1,0 +1,93 @@
+import { useCallback, useMemo } from "react";
+import {
+  ExecutionError,
+  type ExecutionHandle,
+  type ExecutionState,
+  MillraceError,
+  type WorkflowEvent,
+  type WorkflowTypes,
+} from "../client/index.js";
+import { useEvents } from "./use-events.js";
+import { type Opener, useLatest } from "./use-latest.js";
+
+/** One of a generated client's workflows or, untyped, a client. */
+export interface ExecutionSource<Types extends WorkflowTypes> {
+  get(executionId: string): ExecutionHandle<Types>;
+}
+
+export interface UseExecutionOptions<Types extends WorkflowTypes> {
+  /** Go on with the execution that continued this one, as after an auto-resume: true unless given. */
+  readonly follow?: boolean;
+  /** Called once for each event of the execution that is shown, from its first. */
+  readonly onEvent?: (event: WorkflowEvent<Types>) => void;
+}
+
+export interface LiveExecution<Types extends WorkflowTypes> {
+  /** Undefined until the server has answered. */
+  readonly execution: ExecutionState<Types> | undefined;
+  /** Set in the same render as `SUCCESS`, when there is exactly one. */
+  readonly result: Types["result"] | undefined;
+  /** Why it cannot be watched. Why it failed is `execution.error`. */
+  readonly error: Error | undefined;
+  /** Of the execution that is shown. */
+  readonly handle: ExecutionHandle<Types> | undefined;
+  /** Answers the wait that is shown, if one is, so that a stale click cannot approve a later message. */
+  readonly signal: ExecutionHandle<Types>["signal"];
+}
+
+/** An execution, kept current while the component is shown. Without an id it does nothing. */
+export function useExecution<Types extends WorkflowTypes = WorkflowTypes>(
+  source: ExecutionSource<Types>,
+  executionId: string | null | undefined,
+  { follow = true, onEvent }: UseExecutionOptions<NoInfer<Types>> = {},
+): LiveExecution<Types> {
+  const open = useMemo((): Opener<Pick<LiveExecution<Types>, "execution" | "result">> | undefined => {
+    if (!executionId) return undefined;
+    return async function* (abortSignal) {
+      for await (const execution of source.get(executionId).watch({ follow, abortSignal })) {
+        const succeeded = execution.status === "SUCCESS";
+        yield {
+          execution,
+          result: succeeded ? await onlyResult(source.get(execution.id), abortSignal) : undefined,
+        };
+      }
+    };
+  }, [source, executionId, follow]);
+  const { value, error } = useLatest(open);
+
+  const shownId = value?.execution?.id ?? executionId;
+  const handle = useMemo(() => (shownId ? source.get(shownId) : undefined), [source, shownId]);
+  const eventsError = useEvents(handle, onEvent);
+
+  const waits = value?.execution?.waits;
+  const signal = useCallback<ExecutionHandle["signal"]>(
+    async (name, options = {}) => {
+      if (!handle)
+        throw new MillraceError("BAD_INPUT", "There is no execution to signal: its id is not set.");
+      const shown = waits?.filter(
+        (wait) => wait.name === name && wait.nodeId === (options.nodeId ?? wait.nodeId),
+      );
+      // Where several nodes wait, the server asks which is meant.
+      const oldest = new Set(shown?.map(({ nodeId }) => nodeId)).size === 1 ? shown?.[0] : undefined;
+      return (handle as unknown as ExecutionHandle).signal(name, {
+        ...options,
+        waitId: options.waitId ?? oldest?.id,
+      });
+    },
+    [handle, waits],
+  ) as LiveExecution<Types>["signal"];
+
+  return { execution: value?.execution, result: value?.result, error: error ?? eventsError, handle, signal };
+}
+
+async function onlyResult<Types extends WorkflowTypes>(
+  handle: ExecutionHandle<Types>,
+  abortSignal: AbortSignal,
+): Promise<Types["result"] | undefined> {
+  try {
+    return await handle.result({ abortSignal });
+  } catch (error) {
+    if (error instanceof ExecutionError) return undefined;
+    throw error;
+  }
+}
