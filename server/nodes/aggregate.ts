@@ -26,8 +26,12 @@ export function aggregate({ size, timeoutMs }: NodeOptions<"AGGREGATE">, setting
           const { traceId, priority } = first.envelope;
           const envelope = { id: randomUUID(), traceId, priority, timestamp: collection.now(), metadata: {} };
           collection.emit({ envelope, payload });
-        } else for (const message of messages) collection.fail(message, payload);
-        for (const key of [...collection.held.keys()]) collection.release(key);
+        }
+        const keys = [...collection.held.keys()];
+        for (const [place, message] of messages.entries()) {
+          if (typeof payload !== "string") collection.fail(message, payload);
+          if (place < keys.length) collection.release(keys[place] as string);
+        }
       };
 
       const alarm = (): number | undefined => {

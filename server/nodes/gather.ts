@@ -1,6 +1,5 @@
 import { type JsonText, parseJson, stringifyJson } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
-import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
 import type { Collector, Setting } from "./behaviour.js";
 import type { Message } from "./message.js";
 import { combinePayloads } from "./payload-text.js";
@@ -29,19 +28,14 @@ export function gather(_: NodeOptions<"GATHER">, { node, maxMessageBytes }: Sett
 
       return {
         take(message, input) {
-          const { split, sequenceNumber: place = 0 } = message.envelope;
-          if (node.inputs[input]?.pairing) markers.push(message);
-          else if (split === undefined) {
-            collection.fail(
-              message,
-              new NonRetryableError("The message is not an item of this GATHER's split"),
-            );
-          } else {
-            const item = { place, payload: message.payload };
-            const items = itemsBySplit.get(split);
-            if (items) items.push(item);
-            else itemsBySplit.set(split, [item]);
+          if (node.inputs[input]?.pairing) {
+            markers.push(message);
+            return;
           }
+          const { split, sequenceNumber: place = 0 } = message.envelope;
+          const items = itemsBySplit.get(split) ?? [];
+          items.push({ place, payload: message.payload });
+          itemsBySplit.set(split, items);
         },
         inputEnded() {
           if (!node.inputs.every((_, input) => collection.hasEnded(input))) return;

@@ -15,6 +15,9 @@ interface Field {
   readonly input: number;
 }
 
+/** What each parent has sent of one id, in the order of the fields. */
+type Parts = readonly (Message | undefined)[];
+
 const partKey = (input: number, id: string): string => `${input}:${id}`;
 const doneKey = (id: string): string => `done:${id}`;
 const joinError = (message: string): Error => new NodeError("JoinError", message, { retryable: false });
@@ -24,7 +27,7 @@ export function join(options: NodeOptions<"JOIN">, { node, maxMessageBytes }: Se
   // Remembering each joined id costs memory for as long as the node runs, so it is done only where needed.
   const marksDone = mayRepeatIds(node);
 
-  function emitJoined(collection: Collection, parts: readonly (Message | undefined)[]): void {
+  function emitJoined(collection: Collection, parts: Parts): void {
     const first = parts.find((part) => part !== undefined) as Message;
     const texts = fields.flatMap(({ label }, place) => (parts[place] ? [label + parts[place].payload] : []));
     const payload = combinePayloads("{", texts, "}", maxMessageBytes);
@@ -43,41 +46,45 @@ export function join(options: NodeOptions<"JOIN">, { node, maxMessageBytes }: Se
     }
   }
 
-  /** Joins `id` if every parent has sent it or ended. The part that has just come is not held yet. */
-  function settle(collection: Collection, id: string, newest?: Message, newestInput?: number): boolean {
-    const parts = fields.map(({ input }) =>
-      input === newestInput ? newest : (collection.held.get(partKey(input, id)) as Message | undefined),
-    );
-    if (!fields.every(({ input }, place) => parts[place] || collection.hasEnded(input))) return false;
-    emitJoined(collection, parts);
-    for (const [place, { input }] of fields.entries()) {
-      if (parts[place] && input !== newestInput) collection.release(partKey(input, id));
-    }
-    if (marksDone) collection.hold(doneKey(id), true);
-    return true;
-  }
+  function open(collection: Collection): ReturnType<Collector["open"]> {
+    const { held } = collection;
+    // Read only in `inputEnded`, so that no newer message that lacks a part overtakes those that are held.
+    let ended: readonly boolean[] = [];
 
-  return {
-    kind: "collector",
-    waitsForEnd: false,
-    open: (collection) => ({
+    /** Joins `id` if every parent has sent it or ended. The part that has just come is not held yet. */
+    const settle = (id: string, newest?: Message, newestInput?: number): boolean => {
+      const parts = fields.map(({ input }) =>
+        input === newestInput ? newest : (held.get(partKey(input, id)) as Message | undefined),
+      );
+      if (!parts.every((part, place) => part || ended[place])) return false;
+      emitJoined(collection, parts);
+      for (const [place, { input }] of fields.entries()) {
+        if (parts[place] && input !== newestInput) collection.release(partKey(input, id));
+      }
+      if (marksDone) collection.hold(doneKey(id), true);
+      return true;
+    };
+
+    return {
       take(message, input) {
         const { id } = message.envelope;
-        if (collection.held.has(partKey(input, id)) || collection.held.has(doneKey(id))) {
+        if (held.has(partKey(input, id)) || held.has(doneKey(id))) {
           collection.fail(
             message,
             joinError(`"${node.inputs[input]?.source.id}" sent the same message twice`),
           );
-        } else if (!settle(collection, id, message, input)) collection.hold(partKey(input, id), message);
+        } else if (!settle(id, message, input)) collection.hold(partKey(input, id), message);
       },
       inputEnded() {
+        ended = fields.map(({ input }) => collection.hasEnded(input));
         const pending = new Set<string>();
-        for (const part of collection.held.values())
-          if (part !== true) pending.add((part as Message).envelope.id);
-        for (const id of pending) settle(collection, id);
+        for (const part of held.values()) if (part !== true) pending.add((part as Message).envelope.id);
+        for (const id of pending) settle(id);
       },
-    }),
-  };
+    };
+  }
+
+  return { kind: "collector", waitsForEnd: false, open };
 }
 
 function fieldsOf({ fields }: NodeOptions<"JOIN">, { inputs }: PlanNode): Field[] {
@@ -91,7 +98,7 @@ function fieldsOf({ fields }: NodeOptions<"JOIN">, { inputs }: PlanNode): Field[
 }
 
 /** Where parents disagree on a key, the later field wins. */
-function mergedMetadata(first: Message, parts: readonly (Message | undefined)[]): JsonObject {
+function mergedMetadata(first: Message, parts: Parts): JsonObject {
   let merged = first.envelope.metadata;
   for (const part of parts) {
     if (part && part.envelope.metadata !== merged) merged = { ...merged, ...part.envelope.metadata };

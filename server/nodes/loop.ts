@@ -99,12 +99,12 @@ class Loop implements Handler {
   }
 
   #afterTarget(turn: Turn, outcome: Outcome): Outcome {
-    const { message, task, progress } = turn;
+    const { task, progress } = turn;
     const pause = Array.isArray(outcome) ? undefined : (outcome as Pause);
     const emitted = pause ? (pause.emit ?? NOTHING) : (outcome as readonly Emission[]);
     const outputs = emitted
       .filter(({ port }) => !this.#setAside.includes(port))
-      .map((each) => inPlaceOf(message, each));
+      .map(({ message }) => ({ port: DEFAULT_PORT, message }));
     const emit = this.#streams ? outputs : NOTHING;
     const output = outputs.at(-1)?.message ?? progress.target?.output;
     if (pause) {
@@ -175,14 +175,4 @@ function endIteration({ message, task, progress }: Turn, result: Message | null,
     task,
     progress: { phase: "judge", startedAt: progress.startedAt, done, lastFailed, result },
   };
-}
-
-/** A target that splits gives its items new places, but a GATHER after the loop needs the one that came in. */
-function inPlaceOf(
-  { envelope: { split, sequenceNumber, sequenceSize } }: Message,
-  { message }: Emission,
-): Emission {
-  if (message.envelope.split === split) return { port: DEFAULT_PORT, message };
-  const envelope = { ...message.envelope, split, sequenceNumber, sequenceSize };
-  return { port: DEFAULT_PORT, message: { envelope, payload: message.payload } };
 }
