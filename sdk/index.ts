@@ -4,6 +4,7 @@ export type { LoopContext, MessageContext, StepContext } from "./builder/context
 export type { FailureMetadata, SignalMetadata } from "./builder/metadata.js";
 export type { NodeRecord, StepRecord, WaitRecord } from "./builder/node-records.js";
 export type { Batch, ChildRun } from "./builder/payloads.js";
+export type { FallibleStream, NodeStream, Ports, WaitStream } from "./builder/ports.js";
 export type { StepReplacements } from "./builder/replace-steps.js";
 export type { Stream } from "./builder/stream.js";
 export type {

@@ -1,10 +1,10 @@
 import type { WorkflowTypes } from "../format/workflow.js";
 import type { ChildInput, NextIteration, StepResult } from "./compile-errors.js";
-import type { ChildSteps, NodeRecord } from "./node-records.js";
+import type { ChildSteps, NodeRecord, StepRecord } from "./node-records.js";
 import type { Output } from "./payloads.js";
 import type { FallibleStream } from "./ports.js";
 import type { LoopOptions } from "./stream-options.js";
-import type { Callable, Effect, Scope, StepOf } from "./stream-types.js";
+import type { Callable, Effect, Scope } from "./stream-types.js";
 
 type Iterated<Result, Child extends WorkflowTypes> = [Child] extends [never]
   ? Output<Result>
@@ -32,7 +32,7 @@ export type LoopMethod<Payload, S extends Scope, Nodes, Metadata, MoreOptions = 
   S,
   | Nodes
   | NodeRecord<Id, Iterated<Result, Child>>
-  | ([Child] extends [never] ? StepOf<Id, Payload, S, Metadata, Result> : ChildSteps<Child>),
+  | ([Child] extends [never] ? StepRecord<Id, Payload, S["input"], Metadata, Result> : ChildSteps<Child>),
   Metadata,
   Id,
   Payload

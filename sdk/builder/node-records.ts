@@ -1,3 +1,5 @@
+import type { StepContext } from "./context.js";
+
 // A stream's type lists the nodes upstream of it as one flat union of these records. Each call adds a member and
 // nests nothing, so the cost of checking a workflow does not compound with its length.
 
@@ -7,11 +9,11 @@ export interface NodeRecord<Id extends string, Output> {
 }
 
 /** A function that a test may replace. A child's steps are listed in its parent too. */
-export interface StepRecord<Id extends string, Payload, Context, Result> {
+export interface StepRecord<Id extends string, Payload, Input, Metadata, Result> {
   readonly step: Id;
   readonly payload: Payload;
-  readonly context: Context;
-  readonly result: Result;
+  readonly context: StepContext<Input, Metadata>;
+  readonly result: Awaited<Result>;
 }
 
 export interface WaitRecord<Name, Decision extends string, Payload> {
@@ -38,3 +40,6 @@ export type Waits<Records, Name> = [Extract<Records, { signal: Name }>] extends 
   : Extract<Records, WaitRecord<Name, string, unknown>>;
 
 export type ChildSteps<Child> = Child extends { steps: infer Steps } ? Steps : never;
+
+/** Drops the name of the alias that made a type, which a user's declaration file would have to import. */
+export type Resolved<Type> = [Type] extends [unknown] ? Type : never;

@@ -1,4 +1,5 @@
 import type { Jsonified } from "../format/jsonified.js";
+import type { Resolved } from "./node-records.js";
 
 /** What the next node receives when a function returns `Result`. */
 export type Output<Result> = Jsonified<Awaited<Result>>;
@@ -11,12 +12,14 @@ type Changed<Payload, Added> = {
     : Field;
 }[keyof Added & keyof Payload];
 
-type Overwritten<Payload, Added, Fields extends keyof Payload & keyof Added> = Omit<Payload, Fields> &
-  Omit<Added, Fields> & {
-    [Field in Fields]: undefined extends Added[Field]
-      ? Exclude<Added[Field], undefined> | Payload[Field]
-      : Added[Field];
-  };
+type Overwritten<Payload, Added, Fields extends keyof Payload & keyof Added> = Resolved<
+  Omit<Payload, Fields> &
+    Omit<Added, Fields> & {
+      [Field in Fields]: undefined extends Added[Field]
+        ? Exclude<Added[Field], undefined> | Payload[Field]
+        : Added[Field];
+    }
+>;
 
 /** A plain intersection where no field changes its type, because intersections stay flat in a long chain. */
 export type Assigned<Payload, Added> = Payload extends unknown
@@ -31,7 +34,16 @@ export type Assigned<Payload, Added> = Payload extends unknown
 // biome-ignore lint/suspicious/noExplicitAny: a predicate's type must fit its parameter, and only `any` fits all
 type Guarded<Test> = Test extends (payload: any, context: never) => payload is infer Narrow ? Narrow : never;
 
-export type Passing<Payload, Test> = [Guarded<Test>] extends [never] ? Payload : Guarded<Test>;
+/** As the compiler narrows: a guard that is wider than the payload loses nothing of it. */
+type Narrowed<Payload, Narrow> = [Narrow] extends [Payload]
+  ? Narrow
+  : [Extract<Payload, Narrow>] extends [never]
+    ? Payload & Narrow
+    : Extract<Payload, Narrow>;
+
+export type Passing<Payload, Test> = [Guarded<Test>] extends [never]
+  ? Payload
+  : Narrowed<Payload, Guarded<Test>>;
 
 export type Failing<Payload, Test> = Exclude<Payload, Guarded<Test>>;
 

@@ -1,5 +1,5 @@
 import type { FailureMetadata, SignalMetadata } from "./metadata.js";
-import type { NodeRecord } from "./node-records.js";
+import type { NodeRecord, Resolved } from "./node-records.js";
 import type { Stream } from "./stream.js";
 import type { Scope } from "./stream-types.js";
 
@@ -19,10 +19,8 @@ export type FallibleStream<Payload, S extends Scope, Nodes, Metadata, Id extends
   readonly errors: Stream<Input, S, Nodes | NodeRecord<Id, Input>, Metadata & FailureMetadata>;
 };
 
-type Signal<S extends Scope, Name, Decision> = SignalMetadata<
-  Name,
-  Decision,
-  S["signals"][Name & keyof S["signals"]]
+type Signal<S extends Scope, Name, Decision> = Resolved<
+  SignalMetadata<Name, Decision, S["signals"][Name & keyof S["signals"]]>
 >;
 
 type Rejection<Decision> = Decision extends string

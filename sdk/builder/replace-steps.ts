@@ -5,7 +5,7 @@ import { type Workflow, type WorkflowFunction, withChildren } from "../format/wo
 import type { StepContext } from "./context.js";
 import type { StepRecord } from "./node-records.js";
 
-type AnyStep = StepRecord<string, unknown, unknown, unknown>;
+type AnyStep = StepRecord<string, unknown, unknown, unknown, unknown>;
 
 /** For a workflow whose types are not known. As a method, it lets a replacement name its own payload type. */
 type UntypedReplacements = Record<string, { run(payload: unknown, context: StepContext): unknown }["run"]>;

@@ -1,6 +1,5 @@
 import type { Workflow, WorkflowTypes } from "../format/workflow.js";
 import type { MessageContext, StepContext } from "./context.js";
-import type { StepRecord } from "./node-records.js";
 
 /** What every node of a workflow knows of it: its input and each signal's data, as their schemas give them. */
 export interface Scope {
@@ -30,13 +29,6 @@ export type Effect<Payload, S extends Scope, Metadata, Result> = (
   payload: Payload,
   context: StepContext<S["input"], Metadata>,
 ) => Result;
-
-export type StepOf<Id extends string, Payload, S extends Scope, Metadata, Result> = StepRecord<
-  Id,
-  Payload,
-  StepContext<S["input"], Metadata>,
-  Awaited<Result>
->;
 
 /** A workflow, or the one being built, as a child. */
 export type Callable<Types extends WorkflowTypes> = Pick<Workflow<Types>, "id" | "~types">;

@@ -13,11 +13,11 @@ import type {
 } from "./compile-errors.js";
 import type { LoopMethod } from "./loop-method.js";
 import type { WithoutSignal } from "./metadata.js";
-import type { ChildSteps, NodeRecord, WaitRecord } from "./node-records.js";
+import type { ChildSteps, NodeRecord, StepRecord, WaitRecord } from "./node-records.js";
 import type { Assigned, Batch, ChildOutput, Failing, Matching, Output, Passing } from "./payloads.js";
 import type { FallibleStream, NodeStream, Ports, WaitStream } from "./ports.js";
 import type { AggregateOptions, StepOptions, SubWorkflowOptions, WaitOptions } from "./stream-options.js";
-import type { Callable, Effect, Pure, Scope, StepOf, StreamTypes } from "./stream-types.js";
+import type { Callable, Effect, Pure, Scope, StreamTypes } from "./stream-types.js";
 
 /**
  * The messages that leave one port of one node. Each method adds a node, named by its first argument, and gives
@@ -43,7 +43,7 @@ export interface Stream<
   ): FallibleStream<
     Output<Result>,
     S,
-    Nodes | NodeRecord<Id, Output<Result>> | StepOf<Id, Payload, S, Metadata, Result>,
+    Nodes | NodeRecord<Id, Output<Result>> | StepRecord<Id, Payload, S["input"], Metadata, Result>,
     Metadata,
     Id,
     Payload
@@ -57,7 +57,7 @@ export interface Stream<
   ): FallibleStream<
     Payload,
     S,
-    Nodes | NodeRecord<Id, Payload> | StepOf<Id, Payload, S, Metadata, unknown>,
+    Nodes | NodeRecord<Id, Payload> | StepRecord<Id, Payload, S["input"], Metadata, unknown>,
     Metadata,
     Id,
     Payload
@@ -71,7 +71,9 @@ export interface Stream<
   ): FallibleStream<
     Assigned<Payload, Output<Result>>,
     S,
-    Nodes | NodeRecord<Id, Assigned<Payload, Output<Result>>> | StepOf<Id, Payload, S, Metadata, Result>,
+    | Nodes
+    | NodeRecord<Id, Assigned<Payload, Output<Result>>>
+    | StepRecord<Id, Payload, S["input"], Metadata, Result>,
     Metadata,
     Id,
     Payload

@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Duration } from "../format/duration.js";
 import type { Json } from "../format/json.js";
 import type { Jsonified } from "../format/jsonified.js";
-import type { Waits } from "./node-records.js";
+import type { Resolved, Waits } from "./node-records.js";
 
 /** Each signal's name, with the schema of its data or null for none. */
 export type SignalSchemas = Readonly<Record<string, StandardSchemaV1 | null>>;
@@ -22,13 +22,13 @@ export type ScopeOf<Input, Signals> = {
   signals: { [Name in keyof Signals]: Received<Signals[Name], Json> };
 };
 
-export type SignalTypes<Signals, Nodes> = {
+export type SignalTypes<Signals, Nodes> = Resolved<{
   [Name in keyof Signals]: {
     data: Sent<Signals[Name], unknown>;
     decision: Waits<Nodes, Name>["decision"];
     held: Waits<Nodes, Name>["held"];
   };
-};
+}>;
 
 export interface WorkflowOptions<
   Id extends string = string,

@@ -24,6 +24,8 @@ export type First = Types["nodes"]["a0"];
 const times = (count: number, expression: (index: number) => string): string[] =>
   Array.from({ length: count }, (_, index) => expression(index));
 
+const unexported = (source: string): string => source.replaceAll("export ", "");
+
 const everyKind = [
   (i: number) => `step("a${i}", async (p) => ({ ...p, at${i}: new Date() }))`,
   (i: number) => `assign("a${i}", (p) => ({ field${i}: p.n }))`,
@@ -38,7 +40,10 @@ const everyKind = [
 export const largeWorkflows = {
   // One expression, as people write a chain.
   chain: moduleOf([`s0${times(200, (i) => `.step("a${i}", async (p) => ({ n: p.n + 1 }))`).join("\n")}`]),
-  growing: moduleOf(times(200, (i) => `s${i}.assign("a${i}", (p) => ({ n: p.n + 1, field${i}: p.n }))`)),
+  // A payload that gains 200 fields is more than the compiler will write into a declaration file.
+  growing: unexported(
+    moduleOf(times(200, (i) => `s${i}.assign("a${i}", (p) => ({ n: p.n + 1, field${i}: p.n }))`)),
+  ),
   spreading: moduleOf(times(200, (i) => `s${i}.step("a${i}", (p) => ({ ...p, at${i}: new Date() }))`)),
   mixed: moduleOf(times(200, (i) => `s${i}.${everyKind[i % everyKind.length]?.(i)}`)),
   joins: moduleOf(
