@@ -3,6 +3,8 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   // Tests and examples import the package by its public names; this points those at the source.
   ssr: { resolve: { conditions: ["millrace-source", "node"] } },
+  // Vite would give our source the ES build of graphql, while Node.js gives its libraries the CommonJS one.
+  resolve: { alias: [{ find: /^graphql$/, replacement: "graphql/index.js" }] },
   test: {
     include: ["test/**/*.test.{ts,tsx}", "examples/**/*.test.ts"],
     globalSetup: ["test/support/global-setup.ts"],
