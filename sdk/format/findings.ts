@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { NO_FUNCTION } from "./node-types/values.js";
 import { didYouMean, offer, oneOf, quote } from "./problem.js";
 
 type Issue = z.core.$ZodIssue;
@@ -84,10 +85,12 @@ function describe(issue: z.core.$ZodRawIssue): string | undefined {
   }
 }
 
+/** What the form expects, from the issue by which it refused the value. */
 function describeForm([issue]: readonly Issue[]): string[] {
   if (issue?.code === "invalid_value") return issue.values.map((value) => quote(String(value)));
   if (issue?.code !== "invalid_type") return [];
-  return [issue.path[0] === "$fn" ? "a function" : (KINDS[issue.expected] ?? issue.expected)];
+  const isFunction = issue.path[0] === "$fn" || issue.message === NO_FUNCTION;
+  return [isFunction ? "a function" : (KINDS[issue.expected] ?? issue.expected)];
 }
 
 function show(value: unknown): string {

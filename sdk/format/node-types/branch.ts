@@ -1,9 +1,7 @@
 import { z } from "zod";
-import type { Problem } from "../definition.js";
 import { isRecord } from "../json.js";
-import { formatPath } from "../problem.js";
 import { common, evaluationFailure, nodeType, requires, type Written } from "./node-type.js";
-import { type Expression, expression, expressionFault } from "./syntax.js";
+import { checkSources, type Expression, expression, expressionFault } from "./syntax.js";
 import { listOf, mapOf, port } from "./values.js";
 
 const orderedCase = z.strictObject({
@@ -42,27 +40,27 @@ function listed(cases: unknown): readonly Written[] {
   return isRecord(cases) ? Object.entries(cases).map(([when, port]) => ({ when, port })) : [];
 }
 
-function checkTests(cases: Written): Problem[] {
-  return Object.keys(cases).flatMap((test) => {
-    const message = expressionFault(test);
-    return message ? [{ path: formatPath(["cases", test]), message }] : [];
-  });
-}
-
 export const branch = nodeType({
   description: "Sends each message to the port of the case that it matches.",
   options: written.transform((options) => ({ ...options, cases: listed(options.cases) }) as BranchOptions),
   ports({ cases, defaultPort, errorPort }) {
-    const mustBeWired = [...listed(cases).map(({ port }) => port), defaultPort];
-    return { named: [...mustBeWired, errorPort], mustBeWired, open: listed(cases).length === 0 };
+    const ofCases = listed(cases).map(({ port }) => port);
+    const mustBeWired = [...ofCases, defaultPort];
+    // With no cases to go by, an edge's port cannot be judged.
+    return { named: [...mustBeWired, errorPort], mustBeWired, open: ofCases.length === 0 };
   },
-  check(config) {
-    if (config.mode === "EXPRESSION") return isRecord(config.cases) ? checkTests(config.cases) : [];
-    if (config.mode !== "SELECT_KEY") return [];
-    const problems = requires(config, "selector", "in SELECT_KEY mode");
-    if (Array.isArray(config.cases)) {
-      problems.push({ path: "cases", message: "must be an object from key to port in SELECT_KEY mode" });
+  *check(config) {
+    const { mode, cases } = config;
+    if (mode === "EXPRESSION" && isRecord(cases)) {
+      yield* checkSources(
+        "cases",
+        Object.keys(cases).map((test) => [test, test]),
+        expressionFault,
+      );
     }
-    return problems;
+    if (mode !== "SELECT_KEY") return;
+    yield* requires(config, "selector", "in SELECT_KEY mode");
+    if (Array.isArray(cases))
+      yield { path: "cases", message: "must be an object from key to port in SELECT_KEY mode" };
   },
 });

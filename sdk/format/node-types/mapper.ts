@@ -1,9 +1,8 @@
 import { z } from "zod";
-import { isFunctionReference, type Problem } from "../definition.js";
+import { isFunctionReference } from "../definition.js";
 import { isRecord } from "../json.js";
-import { formatPath } from "../problem.js";
 import { common, nodeType } from "./node-type.js";
-import { expressionFault, templateFault } from "./syntax.js";
+import { checkSources, expressionFault, templateFault } from "./syntax.js";
 import { functionReference, mapOf } from "./values.js";
 
 const written = z.strictObject({
@@ -28,7 +27,7 @@ const written = z.strictObject({
 export const mapper = nodeType({
   description: "Gives each message a new payload, made from expressions, a template or a pure function.",
   options: written,
-  check({ mode, mapping }): Problem[] {
+  check({ mode, mapping }) {
     if (mode !== "PROJECTION" && mode !== "TEMPLATE") return [];
     if (typeof mapping === "string") {
       const message =
@@ -39,9 +38,6 @@ export const mapper = nodeType({
     }
     if (!isRecord(mapping) || isFunctionReference(mapping)) return [];
     const faultOf = mode === "TEMPLATE" ? templateFault : expressionFault;
-    return Object.entries(mapping).flatMap(([field, source]) => {
-      const message = typeof source === "string" && faultOf(source);
-      return message ? [{ path: formatPath(["mapping", field]), message }] : [];
-    });
+    return checkSources("mapping", Object.entries(mapping), faultOf);
   },
 });

@@ -30,7 +30,7 @@ export interface NodeType<Schema extends z.ZodType = z.ZodType> {
   readonly givesResults: boolean;
   ports(config: Written): DeclaredPorts;
   /** Rules that span several options. Paths start inside `config`. */
-  check(config: Written): Problem[];
+  check(config: Written): Iterable<Problem>;
   /** The node that it runs inside itself, as a loop does. */
   target(config: Written): { readonly type: NodeType; readonly config: Written } | undefined;
   /** The limits that hold unless `config.engine` sets its own. */

@@ -7,7 +7,8 @@ import {
   LOOP_VARIABLES,
   namesSecret,
 } from "../../expression/index.js";
-import type { FunctionReference } from "../definition.js";
+import type { FunctionReference, Problem } from "../definition.js";
+import { formatPath } from "../problem.js";
 import { checkedText, functionReference, json } from "./values.js";
 
 /** Text in the expression language, or a TypeScript function. */
@@ -28,6 +29,18 @@ function faultFinder(compile: (source: string) => unknown): (source: string) => 
 export const expressionFault = faultFinder(compileExpression);
 export const simpleTestFault = faultFinder(compileSimpleTest);
 export const templateFault = faultFinder(compileTemplate);
+
+/** Checks the sources in a map option, each given with the key under which a fault is to be shown. */
+export function* checkSources(
+  option: string,
+  sources: readonly (readonly [key: string, source: unknown])[],
+  faultOf: (source: string) => string | undefined,
+): Generator<Problem> {
+  for (const [key, source] of sources) {
+    const message = typeof source === "string" && faultOf(source);
+    if (message) yield { path: formatPath([option, key]), message };
+  }
+}
 
 export const expression = z.union([checkedText(expressionFault), functionReference]);
 export const loopCondition = z.union([

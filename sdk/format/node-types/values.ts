@@ -15,7 +15,7 @@ export function checkedText(faultOf: (text: string) => string | undefined): z.Zo
   });
 }
 
-const NAME_LENGTH = { minLength: 1, maxLength: MAX_ID_LENGTH, MAX_OPTION_ENTRIES };
+const NAME_LENGTH = { minLength: 1, maxLength: MAX_ID_LENGTH };
 
 export const id = checkedText(idFault).meta(NAME_LENGTH);
 export const name = checkedText(nameFault).meta(NAME_LENGTH);
@@ -58,8 +58,15 @@ export class ParsedReference implements FunctionReference {
   }
 }
 
+export const NO_FUNCTION = "must be a TypeScript function, which the builder writes as { $fn: name }";
+
 export const functionReference = z
-  .strictObject({ $fn: z.string().min(1).describe("The function's name, which the builder gives it.") })
+  .strictObject(
+    { $fn: z.string().min(1).describe("The function's name, which the builder gives it.") },
+    {
+      error: ({ code, input }) => (code === "invalid_type" && input !== undefined ? NO_FUNCTION : undefined),
+    },
+  )
   .transform((reference): FunctionReference => new ParsedReference(reference));
 
 /** Counts the entries before it looks at any, so a huge collection costs one problem and not one for each. */
