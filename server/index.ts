@@ -1,6 +1,14 @@
 export type { AccessToken, AccessTokenRequest } from "../sdk/client/access-token.js";
+export { MillraceError } from "../sdk/client/errors.js";
+export { ExecutionError } from "../sdk/client/execution-error.js";
+export type { ExecutionHandle } from "../sdk/client/handle.js";
+export type { Clock } from "./engine/clock.js";
+export { createEngine, type Engine } from "./engine/create-engine.js";
+export type { Operations } from "./engine/operations.js";
+export type { EngineOptions } from "./engine/options.js";
 export type { Action, Permission, Role } from "./graphql/access.js";
 export { createAccessToken } from "./http/access/tokens.js";
 export { createHandler, type Handler } from "./http/handler.js";
 export type { ApiKey, Caller, HandlerOptions, ServeOptions } from "./http/options.js";
 export { type RunningServer, serve } from "./http/serve.js";
+export type { Logger } from "./nodes/behaviour.js";

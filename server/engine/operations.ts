@@ -1,6 +1,7 @@
 import type { DeployedWorkflow, OutputQuery, SignalRequest, StartRequest } from "../../sdk/client/backend.js";
 import type { ExecutionEvent } from "../../sdk/client/events.js";
 import type {
+  DateTime,
   ExecutionFilter,
   ExecutionSummary,
   Limits,
@@ -12,7 +13,7 @@ import type {
   WaitSummary,
 } from "../../sdk/client/model.js";
 import type { Problem } from "../../sdk/format/definition.js";
-import type { Json } from "../../sdk/format/json.js";
+import type { Json, JsonObject } from "../../sdk/format/json.js";
 import type { Workflow } from "../../sdk/format/workflow.js";
 
 export type { DeployedWorkflow, OutputQuery, SignalRequest, StartRequest };
@@ -23,8 +24,23 @@ export interface ExecutionQuery extends ExecutionFilter {
   readonly parentId?: string;
 }
 
+export interface CommandRecord {
+  readonly command: string;
+  readonly by: string | null;
+  readonly namespace: string | null;
+  readonly executionId: string | null;
+  readonly details: JsonObject;
+  readonly at: DateTime;
+}
+
+export interface CommandQuery {
+  readonly executionId?: string;
+  readonly within?: readonly string[];
+}
+
 export interface WaitQuery {
   readonly namespace?: string;
+  readonly workflowId?: string;
   readonly within?: readonly string[];
 }
 
@@ -53,6 +69,8 @@ export interface Queries {
   heldMessage(wait: WaitSummary): Promise<Message>;
   blockedBy(executionId: string): Promise<string | null>;
   limits(): Promise<Limits>;
+  /** Newest first. */
+  commands(query: CommandQuery, page?: PageRequest): Promise<Page<CommandRecord>>;
 }
 
 /** Each resolves once what it did is on disk, or throws a `MillraceError` and changes nothing. */
@@ -69,6 +87,7 @@ export interface Commands {
   cancel(executionId: string): Promise<ExecutionSummary>;
   /** Null lifts a limit; one that is left out stays as it is. */
   setLimits(limits: Partial<Limits>): Promise<Limits>;
+  recordCommand(record: Omit<CommandRecord, "at">): Promise<void>;
 }
 
 /**

@@ -17,6 +17,8 @@ export interface EngineOptions {
   readonly autoResume?: boolean;
   /** These hold until `setLimits` stores others. */
   readonly limits?: Partial<Limits>;
+  /** Delete ended executions that are older than this, or beyond so many of the newest. Off unless given. */
+  readonly retention?: { readonly maxAgeMs?: number; readonly maxRuns?: number };
   /** The programs that PROCESS_EXECUTOR may run. */
   readonly allowCommands?: readonly string[];
   /** The largest payload, as JSON: 64 MiB unless given. */
@@ -29,6 +31,7 @@ export interface EngineOptions {
   readonly leaseMs?: number;
   /** How long attempts get to finish after a failure or on `close()`: 30,000 unless given. */
   readonly graceMs?: number;
+  /** Warnings and errors go to standard error unless one is given. */
   readonly logger?: Logger;
   readonly clock?: Clock;
 }

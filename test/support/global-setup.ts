@@ -1,1 +1,24 @@
-export default function setup() {}
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import path from "node:path";
+import type { TestProject } from "vitest/node";
+import { findPostgres, startCluster } from "./postgres-cluster.js";
+
+declare module "vitest" {
+  interface ProvidedContext {
+    postgresUrl: string | null;
+    scratchFolder: string;
+  }
+}
+
+export default async function setup(project: TestProject) {
+  const given = process.env.TEST_DATABASE_URL;
+  const cluster = !given && findPostgres() ? await startCluster() : undefined;
+  const scratchFolder = mkdtempSync(path.join(tmpdir(), "millrace-test-"));
+  project.provide("postgresUrl", given || cluster?.url || null);
+  project.provide("scratchFolder", scratchFolder);
+  return () => {
+    cluster?.remove();
+    rmSync(scratchFolder, { recursive: true, force: true });
+  };
+}

@@ -1,0 +1,64 @@
+import type { Plan, PlanNode } from "../../../sdk/format/plan.js";
+import { planWorkflow } from "../../../sdk/format/planner.js";
+import { childWorkflowIds } from "../../../sdk/format/references.js";
+import type { Workflow, WorkflowFunction } from "../../../sdk/format/workflow.js";
+import type { Behaviour, Handler, Setting } from "../../nodes/behaviour.js";
+import { createBehaviour } from "../../nodes/index.js";
+import type { DefinitionRow } from "../../store/definitions.js";
+import type { CallerSchemas } from "../../store/schema.js";
+
+export interface SignalNode {
+  readonly node: PlanNode;
+  readonly signal: NonNullable<Handler["signal"]>;
+}
+
+/** One version of a workflow, ready to run. */
+export interface Program {
+  readonly definitionId: number;
+  readonly namespace: string;
+  readonly workflowId: string;
+  readonly version: string;
+  readonly plan: Plan;
+  readonly schemas: CallerSchemas;
+  /** What this server has loaded of its revision. */
+  readonly code: Workflow | undefined;
+  readonly functions: ReadonlyMap<string, WorkflowFunction>;
+  /** Whether this server has all its functions. */
+  readonly isRunnable: boolean;
+  readonly signalNodes: readonly SignalNode[];
+  /** Whether it can have open waits or children. */
+  readonly pausesForOthers: boolean;
+  behaviourOf(node: PlanNode): Behaviour;
+}
+
+export function compileProgram(
+  { id, namespace, workflowId, version, definition, schemas, functions: names }: DefinitionRow,
+  code: Workflow | undefined,
+  setting: Omit<Setting, "node">,
+): Program {
+  const plan = planWorkflow(definition);
+  // A server that lacks the code still answers for the workflow, so it needs the behaviours, if never to call them.
+  const lacking = (name: string) => (): never => {
+    throw new Error(`This server has not loaded the function ${name}.`);
+  };
+  const functions = new Map(names.map((name) => [name, setting.functions.get(name) ?? lacking(name)]));
+  const behaviours = plan.nodes.map((node) => createBehaviour({ ...setting, functions, node }));
+  const signalNodes = plan.nodes.flatMap((node) => {
+    const behaviour = behaviours[node.index];
+    return behaviour?.kind === "handler" && behaviour.signal ? [{ node, signal: behaviour.signal }] : [];
+  });
+  return {
+    definitionId: id,
+    namespace,
+    workflowId,
+    version,
+    plan,
+    schemas,
+    code,
+    functions,
+    isRunnable: names.every((name) => setting.functions.has(name)),
+    signalNodes,
+    pausesForOthers: signalNodes.length > 0 || childWorkflowIds(definition).length > 0,
+    behaviourOf: (node) => behaviours[node.index] as Behaviour,
+  };
+}

@@ -1,0 +1,43 @@
+import { hash } from "node:crypto";
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import { MillraceError } from "../../../sdk/client/errors.js";
+import { type Json, type JsonText, parseJson } from "../../../sdk/format/json.js";
+import { describeProblem, quote } from "../../../sdk/format/problem.js";
+import { checkSchema } from "../../../sdk/format/schema.js";
+import type { Program } from "../catalog/program.js";
+import { requireJson } from "../refusals.js";
+
+const SHOWN_PROBLEMS = 10;
+const LISTED_PROBLEMS = 1000;
+
+/** Stands for a caller's key in an index, which holds neither long text nor NUL. */
+export function digest(key: Json): string {
+  return hash("sha256", JSON.stringify(key), "base64url").slice(0, 27);
+}
+
+export function digestOfKey(key: string | undefined): string | null {
+  if (key === "") throw new MillraceError("BAD_INPUT", "An idempotency key must not be empty.");
+  return key === undefined ? null : digest(key);
+}
+
+export function lackingCode({ workflowId, plan }: Program): MillraceError {
+  const revision = plan.definition.revision ?? 1;
+  const message = `This server has not loaded the code of workflow ${quote(workflowId)} (revision ${revision}), so it cannot check what you sent.`;
+  return new MillraceError("UNAVAILABLE", message);
+}
+
+/** What the schema makes of the data. `what` begins the sentence: "The input". */
+export async function parseWith(
+  schema: StandardSchemaV1,
+  what: string,
+  data: JsonText | undefined,
+  maxBytes: number,
+): Promise<JsonText> {
+  const checked = await checkSchema(schema, data === undefined ? undefined : parseJson(data));
+  if ("value" in checked) return requireJson(what, checked.value, maxBytes);
+  const shown = checked.problems.slice(0, SHOWN_PROBLEMS).map(describeProblem);
+  if (checked.problems.length > shown.length)
+    shown.push(`and ${checked.problems.length - shown.length} more`);
+  const problems = checked.problems.slice(0, LISTED_PROBLEMS);
+  throw new MillraceError("BAD_INPUT", `${what} does not fit its schema: ${shown.join("; ")}`, { problems });
+}

@@ -1,0 +1,33 @@
+import type { ExecutionSummary } from "../../../sdk/client/model.js";
+import { requestCancel } from "../../store/endings.js";
+import type { Core } from "../core.js";
+import { requireExecution } from "../refusals.js";
+import { summaryOf } from "../views/executions.js";
+import { awaitRow } from "../views/watching.js";
+import { latestOf } from "./succession.js";
+
+// An owner that has died takes a lease to be noticed. The request is on disk, so it is carried out all the same.
+const CONFIRM_WITHIN_MS = 20_000;
+
+/** Has executions that were asked to stop do so, and waits until they have. */
+export async function seeCancelled(core: Core, ids: readonly string[]): Promise<void> {
+  core.worker.notice(ids);
+  const deadline = performance.now() + CONFIRM_WITHIN_MS;
+  await core.upkeep.tidy.request();
+  await Promise.all(
+    ids.map((id) => awaitRow(core, id, ({ endedAt }) => endedAt !== null || performance.now() > deadline)),
+  );
+  await core.upkeep.tidy.request();
+  // Their slots are free.
+  void core.upkeep.survey.request();
+}
+
+/** Cancelling an execution that was continued cancels its successor. One that has ended stays as it is. */
+export async function cancel(core: Core, id: string): Promise<ExecutionSummary> {
+  const execution = await latestOf(core, id);
+  const asked = await requestCancel(core.db, [execution.id]);
+  if (asked.length > 0) await seeCancelled(core, asked);
+  const after = await requireExecution(core, execution.id);
+  // A resume got in between.
+  return after.continuedAs === null ? summaryOf(after) : cancel(core, after.continuedAs);
+}

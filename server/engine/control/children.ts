@@ -1,0 +1,113 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { MillraceError } from "../../../sdk/client/errors.js";
+import type { Failure } from "../../../sdk/client/model.js";
+import type { JsonText } from "../../../sdk/format/json.js";
+import { MAX_SUB_WORKFLOW_DEPTH } from "../../../sdk/format/limits.js";
+import type { Answer, ChildPause } from "../../nodes/behaviour.js";
+import { adoptChild, requestCancel } from "../../store/endings.js";
+import type { ExecutionRow } from "../../store/executions.js";
+import type { NewExecution } from "../../store/insert-executions.js";
+import type { Core } from "../core.js";
+import type { ChildNews, ChildQuestion, RunRecord } from "../run/host.js";
+import { readOutput } from "../views/output.js";
+import { forkAll } from "./forks.js";
+import { checkedExecution, requireCurrent } from "./new-execution.js";
+import { latestOf } from "./succession.js";
+
+const LOOK_AGAIN_MS = 50;
+
+export async function prepareChild(
+  core: Core,
+  parent: RunRecord,
+  { workflowId, input }: ChildPause,
+): Promise<NewExecution> {
+  const depth = parent.depth + 1;
+  if (depth > MAX_SUB_WORKFLOW_DEPTH) {
+    throw new MillraceError(
+      "LIMIT_REACHED",
+      `Sub-workflows are nested past the limit of ${MAX_SUB_WORKFLOW_DEPTH}.`,
+    );
+  }
+  const program = await requireCurrent(core, parent.namespace, workflowId);
+  const isWrapped = program.schemas.input === null && !input.startsWith("{");
+  const child = await checkedExecution(core, program, isWrapped ? (`{"input":${input}}` as JsonText) : input);
+  return {
+    ...child,
+    parentId: parent.id,
+    depth,
+    priority: parent.priority,
+    metadata: { depth, parentExecutionId: parent.id },
+  };
+}
+
+function failed(executionId: string, name: string, message: string): Answer {
+  const failure: Failure = { name, message, nodeId: null, stack: null };
+  return { kind: "childFailed", executionId, failure };
+}
+
+async function answerOf(core: Core, child: ExecutionRow): Promise<Answer> {
+  const executionId = child.id;
+  if (child.status !== "SUCCESS") {
+    return child.error
+      ? { kind: "childFailed", executionId, failure: child.error }
+      : failed(executionId, "Cancelled", "It was cancelled.");
+  }
+  const { maxMessageBytes } = core.settings;
+  const { plan } = await core.catalog.program(child.definitionId);
+  const results: JsonText[] = [];
+  let bytes = 0;
+  for await (const { message } of readOutput(
+    core,
+    executionId,
+    plan.nodes.filter((node) => node.givesResults),
+    0,
+  )) {
+    bytes += message.payload.length;
+    if (bytes > maxMessageBytes) {
+      return failed(
+        executionId,
+        "PayloadError",
+        `Its results are larger than the limit of ${maxMessageBytes} bytes for one message.`,
+      );
+    }
+    results.push(message.payload);
+  }
+  return { kind: "child", executionId, results };
+}
+
+export async function cancelChild(core: Core, childId: string): Promise<void> {
+  const asked = await requestCancel(core.db, [(await latestOf(core, childId)).id]);
+  core.worker.notice(asked);
+  void core.upkeep.tidy.request();
+}
+
+/**
+ * Says what became of a child. One from before its parent's resume or retry is taken over first: reused if it
+ * succeeded, awaited if it is open, and otherwise continued from its own checkpoints.
+ */
+export async function followChild(core: Core, question: ChildQuestion): Promise<ChildNews | undefined> {
+  const { parentId, childId, revive, expired } = question;
+  for (;;) {
+    const child = await latestOf(core, childId);
+    const isOwn = child.parentId === parentId && child.id !== revive;
+    const isOver = child.endedAt !== null && child.status !== "ABORTED";
+    if (child.status === "SUCCESS" || (isOwn && isOver))
+      return { executionId: child.id, answer: await answerOf(core, child) };
+    if (expired) {
+      await cancelChild(core, child.id);
+      return { executionId: child.id, answer: { kind: "expired" } };
+    }
+    if (isOwn) return undefined;
+    const origin = await core.reads.detail(child.id);
+    if (!origin || origin.cancelRequested) await sleep(LOOK_AGAIN_MS);
+    else if (origin.endedAt === null && child.id !== revive) await adoptChild(core.db, child.id, parentId);
+    else if (origin.status !== "SUCCESS") {
+      const [outcome] = await forkAll(core, [
+        { origin, fork: { kind: "retry" }, parentId, isAutomatic: true },
+      ]);
+      if (outcome instanceof MillraceError && outcome.code !== "ALREADY_RETRIED") {
+        return { executionId: child.id, answer: failed(child.id, outcome.name, outcome.message) };
+      }
+    }
+  }
+}

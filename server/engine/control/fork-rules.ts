@@ -1,0 +1,65 @@
+import { MillraceError } from "../../../sdk/client/errors.js";
+import type { Plan } from "../../../sdk/format/plan.js";
+import { quote } from "../../../sdk/format/problem.js";
+import type { ExecutionDetail } from "../../store/executions.js";
+import type { Fork } from "../../store/schema.js";
+import type { NodeHead } from "../journal/head.js";
+import { nodeRunsOf } from "../views/node-runs.js";
+import { planFork } from "./inheritance.js";
+
+export interface ForkCase {
+  readonly fork: Fork;
+  readonly origin: ExecutionDetail;
+  readonly plan: Plan;
+  readonly heads: readonly NodeHead[];
+  /** The origin's earlier forks that have not ended. */
+  readonly liveForks: readonly Pick<ExecutionDetail, "id" | "fork">[];
+}
+
+function continuationRefusal({ fork, origin, plan, heads }: ForkCase): MillraceError | undefined {
+  if (origin.continuedAs !== null) {
+    const code = fork.kind === "resume" ? "ALREADY_RESUMED" : "ALREADY_RETRIED";
+    return new MillraceError(
+      code,
+      `Execution ${origin.id} has been continued already, as ${origin.continuedAs}.`,
+    );
+  }
+  const named = fork.node === undefined ? undefined : nodeRunsOf(plan, origin, heads)[fork.node];
+  if (named && named.status !== "FAILURE" && named.status !== "TIMED_OUT") {
+    const message = `Node ${quote(named.nodeId)} is ${named.status}; only one that is FAILURE or TIMED_OUT can be retried.`;
+    return new MillraceError("NODE_NOT_FAILED", message);
+  }
+  if (fork.kind === "resume" && (origin.status !== "ABORTED" || origin.cancelRequested)) {
+    const status = origin.cancelRequested ? "being cancelled" : origin.status;
+    return new MillraceError(
+      "NOT_ABORTED",
+      `Execution ${origin.id} is ${status}; only an ABORTED one can be resumed.`,
+    );
+  }
+  return undefined;
+}
+
+function unfinishedParentRefusal({ fork, origin, plan, heads }: ForkCase): MillraceError | undefined {
+  if (origin.endedAt !== null) return undefined;
+  const { cleared } = planFork(plan, heads, fork);
+  const unfinished = [...cleared]
+    .flatMap((node) => node.inputs.map((link) => link.source))
+    .find((parent) => !cleared.has(parent) && !heads[parent.index]?.head.end);
+  if (!unfinished) return undefined;
+  const message = `Node ${quote(unfinished.id)} has not finished, so its output cannot be replayed yet. Wait for it, or restart from it.`;
+  return new MillraceError("PARENT_NOT_FINISHED", message);
+}
+
+/** Why a restart, retry or resume may not go ahead. */
+export function forkRefusal(forkCase: ForkCase): MillraceError | undefined {
+  const refusal = forkCase.fork.kind === "restart" ? undefined : continuationRefusal(forkCase);
+  if (refusal) return refusal;
+  const restart = forkCase.liveForks.find((earlier) => earlier.fork?.kind === "restart");
+  if (restart) {
+    return new MillraceError(
+      "RESTART_IN_PROGRESS",
+      `An earlier restart of this execution, ${restart.id}, has not ended.`,
+    );
+  }
+  return forkCase.fork.kind === "restart" ? unfinishedParentRefusal(forkCase) : undefined;
+}

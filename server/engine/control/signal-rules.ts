@@ -1,0 +1,74 @@
+import { MillraceError } from "../../../sdk/client/errors.js";
+import { oneOf, quote } from "../../../sdk/format/problem.js";
+import type { SignalledNode, SignalScene } from "../../store/inbox.js";
+import type { SignalNode } from "../catalog/program.js";
+import { pairKeptSignals } from "../kept-signals.js";
+import type { SignalRequest } from "../operations.js";
+
+const DOUBLE_SUBMIT_MS = 5000;
+const MAX_KEPT_SIGNALS = 100;
+
+export function notWaiting(message: string): MillraceError {
+  return new MillraceError("NOT_WAITING", message);
+}
+
+export interface SignalCase {
+  readonly request: SignalRequest;
+  readonly scene: SignalScene;
+  /** Those that wait for the signal's name. */
+  readonly nodes: readonly SignalNode[];
+  readonly now: number;
+  /** By node index. It takes a read, which a signal that finds its wait can do without. */
+  endedNodes(): Promise<readonly boolean[]>;
+}
+
+/** Where a signal goes: to a wait or, with no `waitId`, into the node's keeping. */
+export interface Aim {
+  readonly target: SignalNode;
+  readonly waitId: string | null;
+}
+
+export async function aimSignal({ request, scene, nodes, now, endedNodes }: SignalCase): Promise<Aim> {
+  const candidates = nodes.map((target) => {
+    const state = scene.nodes.find(({ node }) => node === target.node.index) as SignalledNode;
+    // A wait that a kept signal is due to is as good as answered, though its owner may not have seen that yet.
+    const spokenFor = new Set([...pairKeptSignals(state.kept, state.waits).keys()].map(({ id }) => id));
+    return { target, state, spokenFor, waitId: state.waits.find(({ id }) => !spokenFor.has(id))?.id ?? null };
+  });
+
+  const { waitId } = request;
+  if (waitId !== undefined) {
+    const holder = candidates.find(({ state, spokenFor }) => state.hasNamedWait && !spokenFor.has(waitId));
+    if (holder) return { target: holder.target, waitId };
+    throw notWaiting(
+      `The wait ${quote(waitId)} is not open. It has been answered or has timed out, or never was.`,
+    );
+  }
+
+  const isRecent = ({ state }: (typeof candidates)[number]): boolean =>
+    state.lastSignalAt !== null && now - state.lastSignalAt < DOUBLE_SUBMIT_MS;
+  if (request.idempotencyKey === undefined && candidates.some(isRecent)) {
+    throw notWaiting(
+      `A signal ${quote(request.name)} came less than ${DOUBLE_SUBMIT_MS / 1000} s ago, so this counts as a double submit. If it is not one, give its waitId or an idempotencyKey.`,
+    );
+  }
+
+  let open = candidates.filter((candidate) => candidate.waitId !== null);
+  if (open.length === 0) {
+    const ended = await endedNodes();
+    open = candidates.filter(({ target }) => !ended[target.node.index]);
+  }
+  const [chosen, ...others] = open;
+  if (!chosen) throw notWaiting(`Every node that waits for ${quote(request.name)} has ended.`);
+  if (others.length > 0) {
+    const message = `Several nodes wait for ${quote(request.name)}. Give a nodeId: ${oneOf(open.map(({ target }) => quote(target.node.id)))}.`;
+    throw new MillraceError("BAD_INPUT", message, { problems: [{ message, path: "nodeId" }] });
+  }
+  if (chosen.waitId === null && scene.keptCount >= MAX_KEPT_SIGNALS) {
+    throw new MillraceError(
+      "LIMIT_REACHED",
+      `This execution already keeps ${MAX_KEPT_SIGNALS} signals, which is the limit.`,
+    );
+  }
+  return { target: chosen.target, waitId: chosen.waitId };
+}

@@ -1,0 +1,179 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { MillraceError } from "../../../sdk/client/errors.js";
+import type { SignalReceipt } from "../../../sdk/client/model.js";
+import { type Json, parseJson } from "../../../sdk/format/json.js";
+import { didYouMean, oneOf, quote } from "../../../sdk/format/problem.js";
+import type { ExecutionRow } from "../../store/executions.js";
+import { readSignalScene, sendMail } from "../../store/inbox.js";
+import type { Program, SignalNode } from "../catalog/program.js";
+import type { Core } from "../core.js";
+import { parseHeads } from "../journal/head.js";
+import { pairKeptSignals } from "../kept-signals.js";
+import type { SignalRequest } from "../operations.js";
+import { isId } from "../reads.js";
+import { requireJson, requireNode, unknownExecution } from "../refusals.js";
+import { toDateTime } from "../time.js";
+import { digestOfKey, lackingCode, parseWith } from "./caller-data.js";
+import { aimSignal, notWaiting } from "./signal-rules.js";
+import { latestOf } from "./succession.js";
+
+const LOOK_AGAIN_MS = 25;
+const HEIR_WAIT_MS = 20_000;
+const MAX_DECISION_LENGTH = 256;
+
+function nodesFor(program: Program, { name, nodeId }: SignalRequest): SignalNode[] {
+  const named = nodeId === undefined ? undefined : requireNode(program.plan, nodeId);
+  const nodes = program.signalNodes.filter(
+    ({ node, signal }) => signal.name === name && (named ?? node) === node,
+  );
+  if (nodes.length > 0) return nodes;
+  const subject = named ? `Node ${quote(named.id)}` : `Workflow ${quote(program.workflowId)}`;
+  const hint = didYouMean(
+    name,
+    program.signalNodes.map(({ signal }) => signal.name).filter((known) => known !== name),
+  );
+  throw notWaiting(`${subject} waits for no signal named ${quote(name)}${hint || "."}`);
+}
+
+/** The decision as the node spells it. */
+function requireDecision({ node, signal: { decisions } }: SignalNode, decision: string): string {
+  const allowed = decisions
+    ? decisions.find((known) => known.toLowerCase() === decision.toLowerCase())
+    : decision;
+  if (allowed && allowed.length <= MAX_DECISION_LENGTH)
+    return decisions?.includes(decision) ? decision : allowed;
+  const expected = decisions ? oneOf(decisions.map(quote)) : `1 to ${MAX_DECISION_LENGTH} characters`;
+  const message = `Node ${quote(node.id)} does not allow the decision ${quote(decision)}; expected ${expected}.`;
+  throw new MillraceError("BAD_INPUT", message, { problems: [{ message, path: "decision" }] });
+}
+
+async function requireData(core: Core, program: Program, { name, data }: SignalRequest): Promise<Json> {
+  const { maxMessageBytes } = core.settings;
+  const what = "The signal's data";
+  const text = data === undefined ? undefined : requireJson(what, data, maxMessageBytes);
+  if (!Object.hasOwn(program.schemas.signals, name)) return text === undefined ? null : parseJson(text);
+  const schema = program.code?.signalSchemas.get(name);
+  if (!schema) throw lackingCode(program);
+  return parseJson(await parseWith(schema, what, text, maxMessageBytes));
+}
+
+function receiptOf(
+  execution: ExecutionRow,
+  mail: { subject: string | null; expiresAt: number | null },
+): SignalReceipt {
+  // The time of a signal for an aborted execution does not run until it is resumed.
+  const expiresAt = execution.status === "ABORTED" ? null : toDateTime(mail.expiresAt);
+  return { outcome: mail.subject === null ? "QUEUED" : "ACCEPTED", executionId: execution.id, expiresAt };
+}
+
+/** A fork has its origin's waits only once that has stopped. */
+async function addresseeOf(core: Core, id: string): Promise<ExecutionRow> {
+  const deadline = performance.now() + HEIR_WAIT_MS;
+  for (;;) {
+    const execution = await latestOf(core, id);
+    if (execution.inherited !== null) return execution;
+    if (performance.now() > deadline)
+      throw new MillraceError("UNAVAILABLE", "This execution's origin has not stopped yet. Try again.");
+    await sleep(LOOK_AGAIN_MS);
+  }
+}
+
+/** Gives nothing if another sender got in first, and the signal has to be thought about again. */
+async function trySignal(core: Core, request: SignalRequest): Promise<SignalReceipt | undefined> {
+  const execution = await addresseeOf(core, request.executionId);
+  const program = await core.catalog.program(execution.definitionId);
+  const nodes = nodesFor(program, request);
+  const idempotencyKey = digestOfKey(request.idempotencyKey ?? request.requestId);
+  const scene = await readSignalScene(core.db, {
+    executionId: execution.id,
+    nodes: nodes.map(({ node }) => node.index),
+    waitId: request.waitId !== undefined && isId(request.waitId) ? request.waitId : null,
+    idempotencyKey,
+  });
+  if (!scene) throw unknownExecution(execution.id);
+  if (scene.earlier) return receiptOf(execution, scene.earlier);
+  if (!scene.takesSignals) {
+    const now = await latestOf(core, execution.id);
+    if (now.id !== execution.id) return undefined;
+    throw notWaiting(
+      `Execution ${execution.id} ${now.endedAt === null ? "is being cancelled" : `has ended ${now.status}`}.`,
+    );
+  }
+  const endedNodes = async (): Promise<boolean[]> => {
+    const stored = await core.reads.heads({
+      executionId: execution.id,
+      nodeCount: program.plan.nodes.length,
+    });
+    return parseHeads(program.plan.nodes, stored).map(({ head }) => head.end !== undefined);
+  };
+  const sentAt = core.clock.now();
+  const { target, waitId } = await aimSignal({ request, scene, nodes, now: sentAt, endedNodes });
+  const decision = requireDecision(target, request.decision ?? "approve");
+  const { keepMs } = target.signal;
+  const mail = {
+    executionId: execution.id,
+    number: scene.mail + 1,
+    kind: "signal" as const,
+    node: target.node.index,
+    subject: waitId,
+    content: { decision, data: await requireData(core, program, request), by: request.by ?? null },
+    idempotencyKey,
+    sentAt,
+    expiresAt: waitId === null && keepMs !== null ? sentAt + keepMs : null,
+  };
+  if (!(await sendMail(core.db, mail))) return undefined;
+  core.worker.notice([execution.id]);
+  core.changes.announce(execution.id, false);
+  return receiptOf(execution, mail);
+}
+
+const lines = new Map<string, Promise<unknown>>();
+
+/** Senders to one execution take turns within this process, or a crowd of them would each lose to all the others. */
+async function inTurn<Result>(
+  executionId: string,
+  attempt: () => Promise<Result | undefined>,
+): Promise<Result> {
+  const persist = async (): Promise<Result> => {
+    for (;;) {
+      const result = await attempt();
+      if (result !== undefined) return result;
+    }
+  };
+  const turn = (lines.get(executionId) ?? Promise.resolve()).then(persist, persist);
+  lines.set(executionId, turn);
+  try {
+    return await turn;
+  } finally {
+    if (lines.get(executionId) === turn) lines.delete(executionId);
+  }
+}
+
+export function signal(core: Core, request: SignalRequest): Promise<SignalReceipt> {
+  return inTurn(request.executionId, () => trySignal(core, request));
+}
+
+/** The time-out is one more sender, so of it and any racing signals exactly one wins. */
+export async function expireWait(
+  { db, clock }: Core,
+  executionId: string,
+  node: number,
+  waitId: string,
+): Promise<void> {
+  await inTurn(executionId, async () => {
+    const scene = await readSignalScene(db, { executionId, nodes: [node], waitId, idempotencyKey: null });
+    const [state] = scene?.nodes ?? [];
+    if (!scene?.takesSignals || !state?.hasNamedWait) return false;
+    if ([...pairKeptSignals(state.kept, state.waits).keys()].some(({ id }) => id === waitId)) return false;
+    const nothing = { content: null, idempotencyKey: null, expiresAt: null };
+    const mail = {
+      executionId,
+      number: scene.mail + 1,
+      kind: "timeout" as const,
+      node,
+      subject: waitId,
+      sentAt: clock.now(),
+    };
+    return (await sendMail(db, { ...mail, ...nothing })) || undefined;
+  });
+}

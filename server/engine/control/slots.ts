@@ -1,0 +1,63 @@
+import type { Limits } from "../../../sdk/client/model.js";
+import type { Database } from "../../store/database.js";
+import { countSlots, type Queued, type Scope } from "../../store/queue.js";
+
+/** The scope of `maxConcurrent`. Its line also holds whoever has not been looked at yet. */
+export const EVERYWHERE = "";
+
+export type Applicant = Omit<Queued, "id" | "priority" | "queuedFor">;
+
+/** Names the limit behind a scope, for a person. */
+export function describeScope(scope: string): string {
+  const names = ["maxConcurrent", "maxConcurrentPerNamespace", "maxConcurrentPerWorkflow"];
+  return names[scope.split("/").length - 1] ?? "the workflow's own concurrency";
+}
+
+/** The free slots in each scope, counted as they are needed. It is true only while the queue is locked. */
+export class Slots {
+  readonly #tx: Database;
+  readonly #limits: Limits;
+  readonly #held = new Map<string, number>();
+
+  constructor(tx: Database, limits: Limits) {
+    this.#tx = tx;
+    this.#limits = limits;
+  }
+
+  /** The limited scopes that it falls in, widest first. */
+  #scopesOf({ namespace, workflowId, concurrencyKey: key, concurrencyLimit }: Applicant): Scope[] {
+    const { maxConcurrent, maxConcurrentPerNamespace, maxConcurrentPerWorkflow } = this.#limits;
+    const scopes = [
+      { name: EVERYWHERE, limit: maxConcurrent },
+      { name: `/${namespace}`, limit: maxConcurrentPerNamespace, namespace },
+      { name: `/${namespace}/${workflowId}`, limit: maxConcurrentPerWorkflow, namespace, workflowId },
+      { name: `/${namespace}/${workflowId}/${key}`, limit: concurrencyLimit, namespace, workflowId, key },
+    ];
+    return scopes.filter((scope): scope is typeof scope & Scope => scope.limit !== null);
+  }
+
+  async count(applicants: readonly Applicant[]): Promise<void> {
+    const scopes = applicants.flatMap((applicant) => this.#scopesOf(applicant));
+    const unknown = new Map(
+      scopes.filter(({ name }) => !this.#held.has(name)).map((scope) => [scope.name, scope]),
+    );
+    if (unknown.size === 0) return;
+    for (const { name, held } of await countSlots(this.#tx, [...unknown.values()]))
+      this.#held.set(name, held);
+  }
+
+  /** How many more could be admitted from the line that it stands in. */
+  roomFor(applicant: Applicant, line: string): number {
+    const around = this.#scopesOf(applicant).filter(({ name }) => `${line}/`.startsWith(`${name}/`));
+    return Math.min(...around.map(({ name, limit }) => limit - (this.#held.get(name) ?? 0)));
+  }
+
+  /** Takes its slots, or else gives the widest scope that is full. */
+  take(applicant: Applicant): string | null {
+    const scopes = this.#scopesOf(applicant);
+    const full = scopes.find(({ name, limit }) => (this.#held.get(name) ?? 0) >= limit);
+    if (full) return full.name;
+    for (const { name } of scopes) this.#held.set(name, (this.#held.get(name) ?? 0) + 1);
+    return null;
+  }
+}

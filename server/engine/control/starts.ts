@@ -1,0 +1,43 @@
+import { MillraceError } from "../../../sdk/client/errors.js";
+import type { ExecutionSummary } from "../../../sdk/client/model.js";
+import { isRecord, type JsonObject, parseJson } from "../../../sdk/format/json.js";
+import { DEFAULT_NAMESPACE } from "../../../sdk/format/workflow.js";
+import type { Core } from "../core.js";
+import type { StartRequest } from "../operations.js";
+import { requireJson } from "../refusals.js";
+import { summaryOf } from "../views/executions.js";
+import { digestOfKey } from "./caller-data.js";
+import { applyConcurrency, checkedExecution, requireCurrent } from "./new-execution.js";
+
+// Every message carries its own copy of the metadata.
+const MAX_METADATA_BYTES = 64 * 1024;
+
+function requirePriority(priority: number): number {
+  if (Number.isInteger(priority) && Math.abs(priority) < 2 ** 31) return priority;
+  throw new MillraceError("BAD_INPUT", `The priority must be a whole number of 32 bits, not ${priority}.`);
+}
+
+function requireMetadata(metadata: unknown): JsonObject {
+  const copy = parseJson(requireJson("The metadata", metadata, MAX_METADATA_BYTES));
+  if (isRecord(copy)) return copy as JsonObject;
+  throw new MillraceError("BAD_INPUT", "The metadata must be an object.");
+}
+
+export async function start(core: Core, request: StartRequest): Promise<ExecutionSummary> {
+  const { workflowId, namespace = DEFAULT_NAMESPACE, input = {}, priority = 0, metadata, by } = request;
+  const inputText = requireJson("The input", input, core.settings.maxMessageBytes);
+  const program = await requireCurrent(core, namespace, workflowId);
+  const execution = await checkedExecution(core, program, inputText);
+  execution.priority = requirePriority(priority);
+  execution.metadata = metadata === undefined ? null : requireMetadata(metadata);
+  execution.idempotencyKey = digestOfKey(request.idempotencyKey);
+  execution.startedBy = by ?? null;
+  applyConcurrency(program, execution);
+  const created = await (core.admission.applies(program)
+    ? core.admission.start(execution)
+    : core.worker.start(program, execution));
+  if (created) return summaryOf({ ...created, continuedAs: null });
+  const earlier = await core.reads.byKey(execution);
+  // Retention may have removed it in between, which frees the key.
+  return earlier ? summaryOf(earlier) : start(core, request);
+}

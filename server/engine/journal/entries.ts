@@ -1,0 +1,89 @@
+import type { NodeEventFields } from "../../../sdk/client/events.js";
+import type { JsonText } from "../../../sdk/format/json.js";
+import type { Emission, Message } from "../../nodes/message.js";
+import type { StoredRow } from "../../store/journal.js";
+
+// The stored form of a row's entries: a line each, its fields parted by tabs. Every field is JSON, which holds
+// neither character, so a payload is copied in and cut out without being parsed or escaped.
+//
+//   M <port> <envelope> <payload>   the node emitted a message
+//   N <key> <value>                 a note for a later life; without a value, the note is withdrawn
+//   S <node index>                  a first message reached that node
+//   E <fact>                        something that subscribers are told
+//
+// Each line takes one position, and the row's head takes the next.
+
+type FactType = Exclude<keyof NodeEventFields, "NodeStarted" | "NodeEnded" | "MessageEmitted">;
+export type Fact = { [Type in FactType]: { type: Type } & NodeEventFields[Type] }[FactType];
+
+export type Entry = { readonly position: number } & (
+  | ({ readonly kind: "message" } & Emission)
+  | { readonly kind: "note"; readonly key: string; readonly value: unknown }
+  | { readonly kind: "started"; readonly node: number }
+  | { readonly kind: "fact"; readonly fact: Fact }
+);
+
+export function messageLine(port: string, { envelope, payload }: Message): string {
+  return `M\t${JSON.stringify(port)}\t${JSON.stringify(envelope)}\t${payload}`;
+}
+
+export function noteLine(key: string, value: unknown): string {
+  return `N\t${JSON.stringify(key)}\t${value === undefined ? "" : JSON.stringify(value)}`;
+}
+
+export function startedLine(node: number): string {
+  return `S\t${node}`;
+}
+
+export function factLine(fact: Fact): string {
+  return `E\t${JSON.stringify(fact)}`;
+}
+
+/** The message on a line, unless its port is not `wanted`. */
+export function parseMessageLine(
+  line: string,
+  wanted: (port: string) => boolean = () => true,
+): Emission | undefined {
+  const portEnd = line.indexOf("\t", 2);
+  const port: string = JSON.parse(line.slice(2, portEnd));
+  if (!wanted(port)) return undefined;
+  const envelopeEnd = line.indexOf("\t", portEnd + 1);
+  const envelope = JSON.parse(line.slice(portEnd + 1, envelopeEnd));
+  return { port, message: { envelope, payload: line.slice(envelopeEnd + 1) as JsonText } };
+}
+
+/** Says which entries to decode. */
+export interface EntryFilter {
+  readonly after: number;
+  readonly ports?: (port: string) => boolean;
+  readonly notes?: boolean;
+  readonly facts?: boolean;
+}
+
+function parseLine(line: string, position: number, filter: EntryFilter): Entry | undefined {
+  if (line[0] === "M") {
+    const emission = filter.ports && parseMessageLine(line, filter.ports);
+    return emission && { kind: "message", position, port: emission.port, message: emission.message };
+  }
+  if (line[0] === "N") {
+    if (!filter.notes) return undefined;
+    const [, key = "", value] = line.split("\t");
+    return { kind: "note", position, key: JSON.parse(key), value: value ? JSON.parse(value) : undefined };
+  }
+  if (!filter.facts) return undefined;
+  const value = JSON.parse(line.slice(2));
+  return line[0] === "S"
+    ? { kind: "started", position, node: value }
+    : { kind: "fact", position, fact: value };
+}
+
+export function parseEntries(row: StoredRow, filter: EntryFilter): Entry[] {
+  const lines = row.entries === "" ? [] : row.entries.split("\n");
+  const first = row.position - lines.length;
+  const entries: Entry[] = [];
+  for (let index = Math.max(0, filter.after + 1 - first); index < lines.length; index++) {
+    const entry = parseLine(lines[index] as string, first + index, filter);
+    if (entry) entries.push(entry);
+  }
+  return entries;
+}

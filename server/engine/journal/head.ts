@@ -1,0 +1,73 @@
+import type { Failure } from "../../../sdk/client/model.js";
+import type { PlanNode } from "../../../sdk/format/plan.js";
+import type { StoredHead } from "../../store/journal.js";
+
+export interface EndMarker {
+  readonly status: "SUCCESS" | "SKIPPED" | "FAILURE" | "TIMED_OUT" | "UPSTREAM_FAILED";
+  readonly error?: Failure;
+  /** No join rule absorbed this failure, so it ended the execution. */
+  readonly fatal?: true;
+}
+
+/**
+ * Where a node stands after a row of its journal. Every row carries one, so the last row of each node is a
+ * snapshot of the execution, and neither waking it nor showing it reads what is finished.
+ */
+export interface Head {
+  at: number;
+  /** The position of the last message that it is done with. It takes messages in order of position. */
+  cursor: number;
+  emitted: number;
+  /** How many messages each of its links has carried, and the position of the last. */
+  readonly sent: number[];
+  readonly last: number[];
+  /** The position of its oldest note that still holds. */
+  notesFrom?: number;
+  waiting?: true;
+  /** About where its last attempt with side effects was recorded. Only that counts as progress after a crash. */
+  attemptedAt?: number;
+  /** Kept for `deadlineMs`. */
+  startedAt?: number;
+  /** Kept for `failureBudget`: how many messages were set aside and, where it has a window, when. */
+  setAside?: { readonly count: number; readonly times: readonly number[] };
+  /** It acted on a parent's failure, so retrying that parent must clear it. */
+  pastFailure?: true;
+  end?: EndMarker;
+}
+
+export interface NodeHead {
+  /** Of the node's last row; 0 if it has none. */
+  readonly position: number;
+  readonly head: Head;
+}
+
+export function newHead(node: PlanNode): Head {
+  const none = (): number => 0;
+  return { at: 0, cursor: 0, emitted: 0, sent: node.outputs.map(none), last: node.outputs.map(none) };
+}
+
+/** By node index. */
+export function parseHeads(nodes: readonly PlanNode[], stored: readonly StoredHead[]): NodeHead[] {
+  const heads: NodeHead[] = [];
+  for (const { node, position, head } of stored) heads[node] = { position, head: JSON.parse(head) };
+  return nodes.map((node) => heads[node.index] ?? { position: 0, head: newHead(node) });
+}
+
+export function lastPosition(heads: readonly NodeHead[]): number {
+  return heads.reduce((last, { position }) => Math.max(last, position), 0);
+}
+
+export function hasFailed(head: Head): boolean {
+  return head.end !== undefined && head.end.status !== "SUCCESS" && head.end.status !== "SKIPPED";
+}
+
+/** How many messages have reached a node. */
+export function countReceived(node: PlanNode, heads: readonly NodeHead[]): number {
+  if (node.role === "trigger") return heads[node.index]?.position ? 1 : 0;
+  return node.inputs
+    .filter((link) => !link.pairing)
+    .reduce(
+      (sum, link) => sum + (heads[link.source.index]?.head.sent[link.source.outputs.indexOf(link)] ?? 0),
+      0,
+    );
+}

@@ -1,0 +1,126 @@
+import DataLoader from "dataloader";
+import type { Database } from "../store/database.js";
+import {
+  type ExecutionDetail,
+  type ExecutionRow,
+  type ExecutionWithInput,
+  findByKeys,
+  readDetails,
+  readExecutions,
+  readWithInputs,
+  type StartKey,
+} from "../store/executions.js";
+import { listAbortedChildren } from "../store/forks.js";
+import { type Inbox, readInboxes } from "../store/inbox.js";
+import {
+  type HeadsRequest,
+  type JournalPage,
+  type JournalRange,
+  readHeads,
+  readJournal,
+  type StoredHead,
+} from "../store/journal.js";
+import { listServers, type ServerRow } from "../store/servers.js";
+import { readHeldMessages, readWaits, type WaitRow } from "../store/waits.js";
+
+type Read<Key, Value> = (key: Key) => Promise<Value>;
+
+/** Reads by key. Those of one turn of the event loop go as one statement; nothing is cached beyond it. */
+export interface Reads {
+  readonly execution: Read<string, ExecutionRow | undefined>;
+  readonly detail: Read<string, ExecutionDetail | undefined>;
+  readonly withInput: Read<string, ExecutionWithInput | undefined>;
+  readonly byKey: Read<StartKey, ExecutionRow | undefined>;
+  readonly heads: Read<HeadsRequest, StoredHead[]>;
+  readonly journal: Read<JournalRange, JournalPage>;
+  readonly inbox: Read<{ id: string; after: number }, Inbox>;
+  readonly waits: Read<string, WaitRow[]>;
+  readonly heldMessage: Read<Pick<WaitRow, "executionId" | "node" | "id">, string | undefined>;
+  readonly abortedChildren: Read<string, { id: string }[]>;
+  readonly servers: () => Promise<ServerRow[]>;
+}
+
+export function batched<Key, Value>(
+  read: (keys: readonly Key[]) => Promise<readonly Value[]>,
+  maxBatchSize: number,
+  nameOf: (key: Key) => unknown = (key) => key,
+): Read<Key, Value> {
+  const loader: DataLoader<Key, Value, unknown> = new DataLoader(
+    (keys) => {
+      loader.clearAll();
+      return read(keys);
+    },
+    { maxBatchSize, cacheKeyFn: nameOf, batchScheduleFn: setImmediate },
+  );
+  return (key) => loader.load(key);
+}
+
+const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
+
+/** Sorts before every id. */
+export const NO_ID = "00000000-0000-0000-0000-000000000000";
+
+/** Checked before an id joins a batch, where a malformed one would fail the reads of others. */
+export function isId(text: string): boolean {
+  return UUID.test(text);
+}
+
+function byId<Row extends { id: string }>(
+  read: (ids: readonly string[]) => Promise<Row[]>,
+  maxBatchSize: number,
+): Read<string, Row | undefined> {
+  return batched(async (ids) => {
+    const rows = new Map((await read(ids.filter(isId))).map((row) => [row.id, row]));
+    return ids.map((id) => rows.get(id));
+  }, maxBatchSize);
+}
+
+function groupedBy<Row>(
+  read: (ids: readonly string[]) => Promise<Row[]>,
+  idOf: (row: Row) => string | null,
+): Read<string, Row[]> {
+  return batched(async (ids) => {
+    const groups = new Map<string | null, Row[]>(ids.map((id) => [id, []]));
+    for (const row of await read(ids.filter(isId))) groups.get(idOf(row))?.push(row);
+    return ids.map((id) => groups.get(id) ?? []);
+  }, ROWS);
+}
+
+const ROWS = 1000;
+const PAYLOADS = 256;
+
+export function createReads(db: Database): Reads {
+  const servers = batched(async () => [await listServers(db)], 1);
+  return {
+    execution: byId((ids) => readExecutions(db, ids), ROWS),
+    detail: byId((ids) => readDetails(db, ids), ROWS),
+    withInput: byId((ids) => readWithInputs(db, ids), PAYLOADS),
+    byKey: batched((keys) => findByKeys(db, keys), ROWS),
+    heads: batched(
+      (requests) => readHeads(db, requests),
+      ROWS,
+      (request) => request.executionId,
+    ),
+    journal: batched(
+      (ranges) => readJournal(db, ranges),
+      PAYLOADS,
+      (range) => `${range.executionId} ${range.after} ${range.maxRows} ${range.maxBytes} ${range.nodes}`,
+    ),
+    inbox: batched((requests) => readInboxes(db, requests), PAYLOADS),
+    waits: groupedBy(
+      (ids) => readWaits(db, ids),
+      (wait) => wait.executionId,
+    ),
+    heldMessage: batched(async (keys) => {
+      const held = new Map(
+        (await readHeldMessages(db, keys)).map((row) => [row.executionId + row.id, row.message]),
+      );
+      return keys.map((key) => held.get(key.executionId + key.id));
+    }, PAYLOADS),
+    abortedChildren: groupedBy(
+      (ids) => listAbortedChildren(db, ids),
+      (child) => child.parentId,
+    ),
+    servers: () => servers("all"),
+  };
+}

@@ -1,0 +1,62 @@
+import { MillraceError } from "../../sdk/client/errors.js";
+import type { JsonText } from "../../sdk/format/json.js";
+import { encodePayload, PayloadError } from "../../sdk/format/payload.js";
+import type { Plan, PlanNode } from "../../sdk/format/plan.js";
+import { didYouMean, quote } from "../../sdk/format/problem.js";
+import { describeDatabaseError, isDiskFull, isOutage, withoutParameters } from "../store/database-error.js";
+import type { ExecutionRow } from "../store/executions.js";
+import type { Core } from "./core.js";
+
+export function engineClosed(): MillraceError {
+  return new MillraceError("UNAVAILABLE", "The engine has been closed.");
+}
+
+export function unknownExecution(id: string): MillraceError {
+  const message = `There is no execution ${quote(id)}. If retention has removed it, it is no longer restartable.`;
+  return new MillraceError("NOT_FOUND", message);
+}
+
+export async function requireExecution(core: Core, id: string): Promise<ExecutionRow> {
+  const execution = await core.reads.execution(id);
+  if (!execution) throw unknownExecution(id);
+  return execution;
+}
+
+export function requireNode({ nodes, definition }: Plan, nodeId: string): PlanNode {
+  const node = nodes.find((candidate) => candidate.id === nodeId);
+  if (node) return node;
+  const hint =
+    didYouMean(
+      nodeId,
+      nodes.map((candidate) => candidate.id),
+    ) || ".";
+  throw new MillraceError(
+    "NOT_FOUND",
+    `Workflow ${quote(definition.workflowId)} has no node ${quote(nodeId)}${hint}`,
+  );
+}
+
+/** What a caller sent, as JSON. `what` begins the sentence: "The input". */
+export function requireJson(what: string, value: unknown, maxBytes: number): JsonText {
+  try {
+    return encodePayload(value, maxBytes);
+  } catch (error) {
+    if (!(error instanceof PayloadError)) throw error;
+    const problems = [{ message: error.message }];
+    throw new MillraceError(
+      error.tooLarge ? "TOO_LARGE" : "BAD_INPUT",
+      `${what} is refused: ${error.message}`,
+      { problems },
+    );
+  }
+}
+
+/** What a caller may be told of an error: an outage is a refusal, and no statement's parameters go with any. */
+export function forCaller(error: unknown): unknown {
+  if (error instanceof MillraceError || !isOutage(error)) return withoutParameters(error);
+  const cause = new Error(describeDatabaseError(error));
+  const message = isDiskFull(error)
+    ? cause.message
+    : "The database is unavailable, and this may or may not have taken effect. Try again.";
+  return new MillraceError("UNAVAILABLE", message, { cause });
+}

@@ -1,0 +1,36 @@
+import type { Clock } from "../clock.js";
+
+/** A run's timers that a later life can set again from the journal. */
+export class Alarms {
+  readonly #clock: Clock;
+  /** The time of each, by the function that stops it. */
+  readonly #times = new Map<() => void, number>();
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  set(time: number, ring: () => void): () => void {
+    const stop = this.#clock.at(time, () => {
+      this.#times.delete(stop);
+      ring();
+    });
+    this.#times.set(stop, time);
+    return () => {
+      this.#times.delete(stop);
+      stop();
+    };
+  }
+
+  /** When a parked execution must wake. */
+  earliest(): number | null {
+    let earliest: number | null = null;
+    for (const time of this.#times.values()) earliest = Math.min(earliest ?? time, time);
+    return earliest;
+  }
+
+  clear(): void {
+    for (const stop of this.#times.keys()) stop();
+    this.#times.clear();
+  }
+}

@@ -1,0 +1,72 @@
+import { type Json, type JsonText, parseJson } from "../../../sdk/format/json.js";
+import { encodePayload } from "../../../sdk/format/payload.js";
+import type { Answer, Task } from "../../nodes/behaviour.js";
+import { type Message, withMetadata } from "../../nodes/message.js";
+import type { Delivery } from "./delivery.js";
+import type { HandlerRunner } from "./handler-runner.js";
+
+/** One call of a handler, as the handler sees it. */
+export class Attempt implements Task {
+  readonly executionId: string;
+  readonly input: JsonText;
+  readonly key: string;
+  readonly attempt: number;
+  readonly arrivedAt: number;
+  readonly state: Json | undefined;
+  readonly answer: Answer | undefined;
+  readonly delivery: Delivery;
+  readonly message: Message;
+  /** The iteration that this call ended, if it said so. */
+  iteration: number | undefined;
+  /** It has returned, timed out or been cut off. Nothing more from it counts. */
+  isOver = false;
+  cancelTimeout: (() => void) | undefined;
+  readonly #runner: HandlerRunner;
+  #controller: AbortController | undefined;
+
+  constructor(runner: HandlerRunner, delivery: Delivery) {
+    const { run, node } = runner;
+    const [epochId, epochAt] = run.record.epochs?.[node.index] ?? [run.id, 0];
+    this.#runner = runner;
+    this.delivery = delivery;
+    this.executionId = run.id;
+    this.input = run.input;
+    this.key = `${epochId}-${node.index}-${delivery.position}`;
+    this.attempt = delivery.memo.attempt;
+    // A node that was cleared meets its parents' recorded output anew.
+    this.arrivedAt = Math.max(delivery.at, epochAt);
+    this.state = delivery.memo.state;
+    this.answer = delivery.memo.answer;
+    this.message = node.policy.retry
+      ? withMetadata(delivery.message, { attempt: this.attempt })
+      : delivery.message;
+  }
+
+  now(): number {
+    return this.#runner.run.host.clock.now();
+  }
+
+  abortSignal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    return this.#controller.signal;
+  }
+
+  progress(data: unknown): void {
+    const runner = this.#runner;
+    const copy = parseJson(encodePayload(data, runner.run.host.settings.maxMessageBytes));
+    if (this.isOver) return;
+    runner.showActivity();
+    runner.later(() =>
+      runner.record({ type: "ProgressReported", messageId: this.message.envelope.id, data: copy }),
+    );
+  }
+
+  endIteration(iteration: number): void {
+    this.iteration = iteration;
+  }
+
+  abort(reason: Error): void {
+    this.#controller ??= new AbortController();
+    this.#controller.abort(reason);
+  }
+}

@@ -1,0 +1,134 @@
+import type { Json } from "../../../sdk/format/json.js";
+import { DEFAULT_PORT, type PlanNode } from "../../../sdk/format/plan.js";
+import type { Collector } from "../../nodes/behaviour.js";
+import { describeFailure } from "../../nodes/failure.js";
+import type { Emission, Message } from "../../nodes/message.js";
+import { type Head, hasFailed } from "../journal/head.js";
+import { Notes } from "../journal/notes.js";
+import { giveUp } from "./failure-policy.js";
+import type { Arrival, Input } from "./input.js";
+import { comesFromFailure, NodeRunner } from "./node-runner.js";
+import type { Run } from "./run.js";
+
+/** Runs a node that combines messages. */
+export class CollectorRunner extends NodeRunner<Json> {
+  readonly #collector: Collector;
+  #calls: ReturnType<Collector["open"]> | undefined;
+  #scratch: Notes<Json> | undefined;
+  #output: Emission[] = [];
+  #endedInputs = 0;
+  #alarm: { readonly time: number; cancel(): void } | undefined;
+
+  constructor(run: Run, node: PlanNode, head: Head, collector: Collector) {
+    super(run, node, head);
+    this.#collector = collector;
+  }
+
+  /** One that waits for the end starts over in each life, so what it holds is not written. */
+  get #store(): Notes<Json> {
+    if (!this.#collector.waitsForEnd) return this.notes;
+    this.#scratch ??= new Notes();
+    return this.#scratch;
+  }
+
+  #hasEnded(index: number): boolean {
+    const input = this.inputs[index] as Input;
+    if (!input.isDrained) return false;
+    if (!comesFromFailure(input)) return true;
+    // Whether this node survives that failure may hang on parents that have not ended.
+    if (this.node.policy.trigger === "ONE_SUCCESS") return this.inputs.some(endedWell);
+    return !this.isDoomed;
+  }
+
+  protected get isFinished(): boolean {
+    return this.isDrained || (this.#collector.waitsForEnd && this.#parentsHaveEnded && this.isDoomed);
+  }
+
+  get #parentsHaveEnded(): boolean {
+    return this.inputs.every((input) => input.source.head.end !== undefined);
+  }
+
+  protected work(): void {
+    if (this.isHalted) return;
+    if (this.#collector.waitsForEnd && (!this.#parentsHaveEnded || this.isDoomed)) return;
+    this.#calls ??= this.#collector.open({
+      held: this.#store.values,
+      hold: (key, value) => this.#store.set(key, value),
+      release: (key) => this.#store.withdraw(key),
+      emit: (message) => void this.#output.push({ port: DEFAULT_PORT, message }),
+      fail: (message, error) => this.#failMessage(message, error),
+      hasEnded: (index) => this.#hasEnded(index),
+      now: () => this.run.now,
+    });
+    const calls = this.#calls;
+    try {
+      if ((calls.alarm?.() ?? Number.POSITIVE_INFINITY) <= this.run.now) calls.ring?.();
+      for (let input = this.nextInput(); input && this.mayGoOn(); input = this.nextInput())
+        this.#take(input, calls);
+      this.#noticeEnds(calls);
+    } catch (error) {
+      this.fail("FAILURE", describeFailure(error, this.node.id));
+      // It will start over on a retry, and must not say anything twice.
+      if (this.#collector.waitsForEnd) this.#output = [];
+    }
+    this.#send();
+    this.#setAlarm(this.failure ? undefined : calls.alarm?.());
+  }
+
+  protected override close(): void {
+    this.#setAlarm(undefined);
+  }
+
+  #take(input: Input, calls: ReturnType<Collector["open"]>): void {
+    const { message, position } = input.peek() as Arrival;
+    input.take();
+    this.begin();
+    calls.take(message, this.inputs.indexOf(input), position);
+    if (this.#collector.waitsForEnd) return;
+    this.#send();
+    this.head.cursor = position;
+    this.touch();
+  }
+
+  #noticeEnds(calls: ReturnType<Collector["open"]>): void {
+    const ended = this.inputs.filter((_, index) => this.#hasEnded(index));
+    if (ended.length === this.#endedInputs) return;
+    this.#endedInputs = ended.length;
+    if (ended.some(comesFromFailure)) {
+      this.head.pastFailure = true;
+      this.touch();
+    }
+    calls.inputEnded();
+  }
+
+  #failMessage(message: Message, error: Error): void {
+    const failure = describeFailure(error, this.node.id);
+    this.record({
+      type: "AttemptFailed",
+      messageId: message.envelope.id,
+      attempt: 1,
+      failure,
+      retryAt: null,
+    });
+    const output = giveUp(this, message, { failure, attempts: 1, escalates: false });
+    if (!output) throw error;
+    this.#output.push(...output);
+  }
+
+  #send(): void {
+    for (const emission of this.#output) this.emit(emission);
+    this.#output.length = 0;
+  }
+
+  #setAlarm(time: number | undefined): void {
+    if (time === this.#alarm?.time) return;
+    this.#alarm?.cancel();
+    const ring = (): void => {
+      this.#alarm = undefined;
+    };
+    this.#alarm = time === undefined ? undefined : { time, cancel: this.alarm(time, ring) };
+  }
+}
+
+const endedWell = ({ link, source }: Input): boolean =>
+  !link.pairing && source.head.end !== undefined && !hasFailed(source.head);

@@ -1,0 +1,61 @@
+import type { Answer, ChildPause } from "../../nodes/behaviour.js";
+import type { Inbox } from "../../store/inbox.js";
+import type { NewExecution } from "../../store/insert-executions.js";
+import type { JournalPage, JournalRange } from "../../store/journal.js";
+import type { Clock } from "../clock.js";
+import type { Settings } from "../settings.js";
+import type { Telemetry } from "../telemetry.js";
+import type { Run } from "./run.js";
+
+export type RunRecord = Pick<
+  NewExecution,
+  | "id"
+  | "namespace"
+  | "workflowId"
+  | "status"
+  | "priority"
+  | "input"
+  | "parsedInput"
+  | "metadata"
+  | "createdAt"
+  | "parentId"
+  | "depth"
+  | "epochs"
+  | "stalls"
+>;
+
+export interface ChildQuestion {
+  readonly parentId: string;
+  /** The child's first execution. Its successors stand for it. */
+  readonly childId: string;
+  /** A child execution whose failure is known, and which is to go on from its checkpoints. */
+  readonly revive?: string;
+  /** The parent waits no longer: cancel the child unless it has ended. */
+  readonly expired: boolean;
+}
+
+/** What became of a child, and in which of its executions. */
+export interface ChildNews {
+  readonly executionId: string;
+  readonly answer: Answer;
+}
+
+/** What a run needs of the server that holds it. */
+export interface RunHost {
+  readonly clock: Clock;
+  readonly settings: Settings;
+  readonly telemetry: Telemetry;
+  /** Has `run.advance()` called soon. */
+  schedule(run: Run): void;
+  /** Has what the run produced committed. */
+  commit(run: Run): void;
+  readJournal(range: JournalRange): Promise<JournalPage>;
+  readInbox(executionId: string, after: number): Promise<Inbox>;
+  /** Rejects with a `MillraceError` if the child cannot be started. */
+  prepareChild(parent: RunRecord, child: ChildPause): Promise<NewExecution>;
+  /** Gives nothing while the child is still going. */
+  followChild(question: ChildQuestion): Promise<ChildNews | undefined>;
+  cancelChild(childId: string): Promise<unknown>;
+  /** Sends the wait its time-out, unless a signal gets there first. */
+  expireWait(executionId: string, node: number, waitId: string): Promise<void>;
+}

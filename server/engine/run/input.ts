@@ -1,0 +1,128 @@
+import Denque from "denque";
+import type { Link } from "../../../sdk/format/plan.js";
+import type { Message } from "../../nodes/message.js";
+import type { JournalPage } from "../../store/journal.js";
+import { parseEntries } from "../journal/entries.js";
+import type { Head } from "../journal/head.js";
+import type { NodeRunner } from "./node-runner.js";
+
+const BUFFER_BYTES = 4 * 1024 * 1024;
+// What a message costs beyond its payload.
+const MESSAGE_BYTES = 300;
+const LARGEST_PAGE_BYTES = 1024 * 1024;
+
+/** A message on its way to a node. */
+export interface Arrival {
+  readonly position: number;
+  readonly at: number;
+  readonly message: Message;
+}
+
+/**
+ * A link as a cursor over its source's output. Messages are handed over in memory while the target keeps up;
+ * when it falls behind they are read back from the journal, so neither node holds up the other.
+ */
+export class Input {
+  readonly link: Link;
+  readonly source: NodeRunner;
+  readonly target: NodeRunner;
+  readonly #slot: number;
+  readonly #buffer = new Denque<Arrival>();
+  #bytes = 0;
+  /** The buffer holds every message of this link up to this position that has not been taken. */
+  #through: number;
+  #reading = false;
+  /** Doubles with each read, so that a wake-up for one message reads one row. */
+  #pageRows = 1;
+
+  constructor(link: Link, source: NodeRunner, target: NodeRunner) {
+    this.link = link;
+    this.source = source;
+    this.target = target;
+    this.#slot = link.source.outputs.indexOf(link);
+    this.#through = target.head.cursor;
+    source.outputs[this.#slot] = this;
+  }
+
+  get hasCarried(): boolean {
+    return this.source.head.sent[this.#slot] !== 0;
+  }
+
+  get isReading(): boolean {
+    return this.#reading;
+  }
+
+  get #isBehind(): boolean {
+    return this.#through < (this.source.head.last[this.#slot] as number);
+  }
+
+  /** Its source has ended and every message has been taken. */
+  get isDrained(): boolean {
+    return this.source.head.end !== undefined && this.#buffer.isEmpty() && !this.#isBehind;
+  }
+
+  carry(arrival: Arrival): void {
+    if (!this.#isBehind && this.#bytes < BUFFER_BYTES) {
+      this.#push(arrival);
+      this.#through = arrival.position;
+    }
+    const { sent, last } = this.source.head;
+    sent[this.#slot] = (sent[this.#slot] as number) + 1;
+    last[this.#slot] = arrival.position;
+    this.target.wake();
+  }
+
+  /** The next message; null if there is one but it has to be read first. */
+  peek(): Arrival | null | undefined {
+    const next = this.#buffer.peekFront();
+    if (next || !this.#isBehind) return next;
+    this.#read();
+    return null;
+  }
+
+  take(): void {
+    this.#bytes -= (this.#buffer.shift() as Arrival).message.payload.length + MESSAGE_BYTES;
+    // Reading ahead keeps a long run of messages from stalling at the end of each page.
+    if (this.#pageRows > 2 && this.#bytes < LARGEST_PAGE_BYTES && this.#isBehind) this.#read();
+  }
+
+  #push(arrival: Arrival): void {
+    this.#buffer.push(arrival);
+    this.#bytes += arrival.message.payload.length + MESSAGE_BYTES;
+  }
+
+  #read(): void {
+    if (this.#reading) return;
+    const { run } = this.target;
+    const { durable } = run.journal;
+    if (durable <= this.#through) {
+      this.target.awaitCommit();
+      return;
+    }
+    this.#reading = true;
+    const range = {
+      executionId: run.id,
+      nodes: [this.link.source.index],
+      after: this.#through,
+      maxRows: this.#pageRows,
+      maxBytes: LARGEST_PAGE_BYTES,
+    };
+    this.#pageRows = Math.min(this.#pageRows * 2, 1024);
+    this.target.fetch(
+      () => run.host.readJournal(range),
+      (page) => this.#fill(page, durable),
+    );
+  }
+
+  #fill({ rows, truncated }: JournalPage, durable: number): void {
+    const filter = { after: this.#through, ports: (port: string): boolean => this.link.carries(port) };
+    for (const row of rows) {
+      const { at }: Head = JSON.parse(row.head);
+      for (const entry of parseEntries(row, filter)) {
+        if (entry.kind === "message") this.#push({ position: entry.position, at, message: entry.message });
+      }
+    }
+    this.#through = Math.max(rows.at(-1)?.position ?? 0, truncated ? 0 : durable);
+    this.#reading = false;
+  }
+}

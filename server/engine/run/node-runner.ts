@@ -1,0 +1,259 @@
+import type { Failure } from "../../../sdk/client/model.js";
+import { type PlanNode, SPLIT_PORT } from "../../../sdk/format/plan.js";
+import type { Emission } from "../../nodes/message.js";
+import type { Clock } from "../clock.js";
+import { failsWithParents } from "../join-rules.js";
+import { type Fact, factLine, messageLine, startedLine } from "../journal/entries.js";
+import { type EndMarker, type Head, hasFailed } from "../journal/head.js";
+import { Notes } from "../journal/notes.js";
+import { Input } from "./input.js";
+import type { Run } from "./run.js";
+
+// A node yields after this many messages, so that a long run of pure work starves no other execution.
+const MESSAGES_PER_TURN = 1000;
+// It also stops while this much of what it wrote is not yet on disk.
+const UNCOMMITTED_BYTES = 2 * 1024 * 1024;
+
+/**
+ * One node of a running execution: its inputs, its part of the journal and its ending. All that changes state
+ * happens in `advance`, the node's turn; whatever happens in between is queued with `later`.
+ */
+export abstract class NodeRunner<Note = unknown> {
+  readonly run: Run;
+  readonly node: PlanNode;
+  readonly head: Head;
+  inputs: readonly Input[] = [];
+  readonly outputs: Input[] = [];
+  awake: boolean;
+  /** Set from the moment it fails, which may be before its last attempts have finished. */
+  failure: EndMarker | undefined;
+  #notes: Notes<Note> | undefined;
+  #jobs: (() => void)[] = [];
+  #unsealed = false;
+  #turnsLeft = 0;
+  #sealedAt = 0;
+  #uncommittedBytes = 0;
+  #cancelDeadline: (() => void) | undefined;
+
+  constructor(run: Run, node: PlanNode, head: Head) {
+    this.run = run;
+    this.node = node;
+    this.head = head;
+    this.awake = head.end === undefined;
+    if (hasFailed(head)) this.failure = head.end;
+  }
+
+  /** Does what can be done now. */
+  protected abstract work(): void;
+  /** Whether it has done all that it ever will. */
+  protected abstract get isFinished(): boolean;
+  /** How many calls with side effects are under way. */
+  get attempts(): number {
+    return 0;
+  }
+  /** Gives attempts under way so long to finish. */
+  windDown(_clock: Clock, _graceMs: number): void {}
+  /** Called once, before its end marker is written. */
+  protected close(): void {}
+
+  get notes(): Notes<Note> {
+    this.#notes ??= new Notes();
+    return this.#notes;
+  }
+
+  connect(runners: readonly NodeRunner[]): void {
+    this.inputs = this.node.inputs.map(
+      (link) => new Input(link, runners[link.source.index] as NodeRunner, this),
+    );
+  }
+
+  wake(): void {
+    this.awake = true;
+  }
+
+  later(job: () => void): void {
+    this.#jobs.push(job);
+    this.awake = true;
+    this.run.schedule();
+  }
+
+  awaitCommit(): void {
+    this.run.checkpoints.wakeOnCommit(this);
+  }
+
+  fetch<Value>(read: () => Promise<Value>, use: (value: Value) => void): void {
+    this.run.fetch(read, (value) => this.later(() => use(value)));
+  }
+
+  alarm(time: number, ring: () => void): () => void {
+    return this.run.alarms.set(time, () => this.later(ring));
+  }
+
+  advance(): void {
+    this.awake = false;
+    if (this.head.end) return;
+    this.#turnsLeft = MESSAGES_PER_TURN;
+    if (this.#jobs.length > 0) {
+      const jobs = this.#jobs;
+      this.#jobs = [];
+      for (const job of jobs) job();
+    }
+    this.work();
+    if (this.node.policy.deadlineMs !== undefined) this.#watchDeadline(this.node.policy.deadlineMs);
+    if (this.failure) {
+      if (this.attempts === 0) this.#end(this.failure);
+    } else if (!this.run.isHalted && this.isFinished) this.#endWithInput();
+    this.#seal();
+  }
+
+  get isHalted(): boolean {
+    return this.failure !== undefined || this.run.isHalted;
+  }
+
+  /** Whether it may handle one more message in this turn. If not, it will get another turn. */
+  protected mayGoOn(): boolean {
+    if (this.isHalted) return false;
+    if (this.#turnsLeft-- <= 0) {
+      this.wake();
+      return false;
+    }
+    if (!this.#unsealed && this.#sealedAt <= this.run.journal.durable) this.#uncommittedBytes = 0;
+    if (this.#uncommittedBytes < UNCOMMITTED_BYTES) return true;
+    this.awaitCommit();
+    return false;
+  }
+
+  /** The input whose message was emitted first. That order is the same in every life. */
+  protected nextInput(): Input | undefined {
+    let first: Input | undefined;
+    let firstPosition = Number.POSITIVE_INFINITY;
+    for (const input of this.inputs) {
+      const arrival = input.peek();
+      if (arrival === null) firstPosition = 0;
+      else if (arrival && arrival.position < firstPosition) {
+        first = input;
+        firstPosition = arrival.position;
+      }
+    }
+    return firstPosition === 0 ? undefined : first;
+  }
+
+  protected get isDrained(): boolean {
+    return this.inputs.every(isDrained);
+  }
+
+  protected get isDoomed(): boolean {
+    return failsWithParents(this.node, (parent) => hasFailed(this.run.runnerOf(parent).head));
+  }
+
+  /** Notes its first activity, from which `deadlineMs` counts. */
+  protected begin(): void {
+    if (this.node.policy.deadlineMs === undefined || this.head.startedAt !== undefined) return;
+    this.head.startedAt = this.run.now;
+    this.touch();
+  }
+
+  /** Makes sure that a changed head is written. */
+  protected touch(): void {
+    this.#unsealed = true;
+  }
+
+  readonly #append = (line: string): number => {
+    if (this.run.journal.rowIsFull) this.#sealRow();
+    this.#unsealed = true;
+    this.#uncommittedBytes += line.length;
+    return this.run.journal.append(line);
+  };
+
+  record(fact: Fact): void {
+    this.#append(factLine(fact));
+  }
+
+  protected recordStart(node: PlanNode): void {
+    this.#append(startedLine(node.index));
+  }
+
+  protected emit({ port, message }: Emission): void {
+    const arrival = { position: this.#append(messageLine(port, message)), at: this.run.now, message };
+    if (port !== SPLIT_PORT) this.head.emitted++;
+    for (const output of this.outputs) {
+      if (!output.link.carries(port)) continue;
+      const isFirst = !output.hasCarried && !output.target.inputs.some(hasCarried);
+      output.carry(arrival);
+      if (isFirst) this.recordStart(output.link.target);
+    }
+  }
+
+  fail(status: "FAILURE" | "TIMED_OUT", error: Failure, escalates = false): void {
+    if (this.failure) return;
+    this.failure = { status, error };
+    if (escalates || !this.run.absorbsFailures()) {
+      this.failure = { status, error, fatal: true };
+      this.run.fail(status, error);
+    }
+    this.windDown(this.run.host.clock, status === "TIMED_OUT" ? 0 : this.run.host.settings.graceMs);
+  }
+
+  timeOut(message: string): void {
+    this.fail("TIMED_OUT", { name: "TimeoutError", message, nodeId: this.node.id, stack: null });
+  }
+
+  #watchDeadline(deadlineMs: number): void {
+    if (this.head.startedAt === undefined || this.#cancelDeadline) return;
+    // A fork gets the whole time again.
+    const from = Math.max(this.head.startedAt, this.run.record.createdAt);
+    this.#cancelDeadline = this.alarm(from + deadlineMs, () =>
+      this.timeOut(`Node "${this.node.id}" did not finish within its deadline of ${deadlineMs} ms.`),
+    );
+  }
+
+  #endWithInput(): void {
+    if (this.inputs.some(comesFromFailure)) {
+      if (this.isDoomed) {
+        this.failure = { status: "UPSTREAM_FAILED" };
+        this.#end(this.failure);
+        return;
+      }
+      this.head.pastFailure = true;
+    }
+    this.#end(
+      this.inputs.length === 0 || this.inputs.some(hasCarried)
+        ? { status: "SUCCESS" }
+        : { status: "SKIPPED" },
+    );
+  }
+
+  #end(marker: EndMarker): void {
+    this.close();
+    this.#cancelDeadline?.();
+    this.head.waiting = undefined;
+    if (this.failure) {
+      // The marker of a failure gets a row of its own, which a retry leaves out of its copy.
+      this.head.setAside = undefined;
+      this.touch();
+      this.#seal();
+    }
+    this.head.end = marker;
+    this.touch();
+    this.run.nodeEnded();
+    for (const output of this.outputs) output.target.wake();
+  }
+
+  #seal(): void {
+    if (this.#notes) this.head.notesFrom = this.#notes.flush(this.#append);
+    if (this.#unsealed) this.#sealRow();
+  }
+
+  #sealRow(): void {
+    const { journal, now } = this.run;
+    this.head.at = now;
+    journal.seal(this.node.index, this.head);
+    this.#sealedAt = journal.position;
+    this.#unsealed = false;
+  }
+}
+
+const isDrained = (input: Input): boolean => input.isDrained;
+const hasCarried = (input: Input): boolean => input.hasCarried;
+export const comesFromFailure = (input: Input): boolean =>
+  !input.link.pairing && hasFailed(input.source.head);

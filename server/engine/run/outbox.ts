@@ -1,0 +1,49 @@
+import { type NewWait, noWrites, type Writes } from "../../store/commit.js";
+import type { NewExecution } from "../../store/insert-executions.js";
+
+/** What a run has to write besides its journal and its own row. */
+export class Outbox {
+  #writes: Writes | undefined;
+
+  get isEmpty(): boolean {
+    return this.#writes === undefined;
+  }
+
+  get #pending(): Writes {
+    this.#writes ??= noWrites();
+    return this.#writes;
+  }
+
+  create(child: NewExecution): void {
+    this.#pending.created.push(child);
+  }
+
+  openWait(wait: NewWait): void {
+    this.#pending.openedWaits.push(wait);
+  }
+
+  // The parts of a commit do not see each other's rows, so a wait that has yet to be written is dealt with here.
+
+  answerWait(wait: Writes["answeredWaits"][number]): void {
+    const { openedWaits, answeredWaits } = this.#pending;
+    const unwritten = openedWaits.findLastIndex((opened) => opened.id === wait.id);
+    if (unwritten >= 0) openedWaits.splice(unwritten, 1);
+    else answeredWaits.push(wait);
+  }
+
+  closeWaits(node: Writes["failedNodes"][number]): void {
+    const { openedWaits, failedNodes } = this.#pending;
+    for (const opened of openedWaits) if (opened.node === node.node) opened.open = false;
+    failedNodes.push(node);
+  }
+
+  takeMail(mail: Writes["takenMail"][number]): void {
+    this.#pending.takenMail.push(mail);
+  }
+
+  take(): Writes | undefined {
+    const writes = this.#writes;
+    this.#writes = undefined;
+    return writes;
+  }
+}

@@ -1,0 +1,249 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { ExecutionStatus, Failure } from "../../../sdk/client/model.js";
+import type { JsonText } from "../../../sdk/format/json.js";
+import type { PlanNode } from "../../../sdk/format/plan.js";
+import { isOutage } from "../../store/database-error.js";
+import type { Program } from "../catalog/program.js";
+import { type Clock, systemClock } from "../clock.js";
+import { areAbsorbed } from "../join-rules.js";
+import { lastPosition, type NodeHead, newHead } from "../journal/head.js";
+import { Journal } from "../journal/journal.js";
+import { Alarms } from "./alarms.js";
+import { Checkpoints } from "./checkpoints.js";
+import { CollectorRunner } from "./collector-runner.js";
+import { HandlerRunner } from "./handler-runner.js";
+import type { RunHost, RunRecord } from "./host.js";
+import type { Arrival } from "./input.js";
+import { Mailbox } from "./mailbox.js";
+import type { NodeRunner } from "./node-runner.js";
+import { Outbox } from "./outbox.js";
+import { RUNNING, type RunState, stateOf, WAITING } from "./run-state.js";
+
+const RETRY_READ_MS = 250;
+
+/** One life of an execution, in its owner's memory. */
+export class Run {
+  readonly id: string;
+  readonly host: RunHost;
+  readonly record: RunRecord;
+  readonly program: Program;
+  readonly input: JsonText;
+  readonly journal: Journal;
+  readonly checkpoints: Checkpoints;
+  readonly alarms: Alarms;
+  readonly outbox = new Outbox();
+  readonly mailbox = new Mailbox(this);
+  /** By node index. */
+  readonly runners: readonly NodeRunner[];
+  /** The time at which this turn began. */
+  now: number;
+  state: RunState;
+  readonly #order: readonly NodeRunner[];
+  #unended: number;
+  /** True at first, so that nothing gives it a turn before `begin`. */
+  #scheduled = true;
+  #fetching = 0;
+  /** How it will end, once its attempts are over. */
+  #outcome: Pick<RunState, "status" | "error"> | undefined;
+  #handingOver = false;
+  #parking: NodeJS.Timeout | undefined;
+
+  /** Without `heads` it is new, and its row has yet to be written. */
+  constructor(host: RunHost, program: Program, record: RunRecord, heads?: readonly NodeHead[]) {
+    this.id = record.id;
+    this.host = host;
+    this.record = record;
+    this.program = program;
+    this.input = record.parsedInput ?? record.input;
+    this.now = host.clock.now();
+    this.state = stateOf(record.status);
+    this.checkpoints = new Checkpoints(this, heads !== undefined);
+    this.alarms = new Alarms(host.clock);
+    this.journal = new Journal(record.id, heads ? lastPosition(heads) : 0);
+    this.runners = program.plan.nodes.map((node) => {
+      const behaviour = program.behaviourOf(node);
+      const head = heads?.[node.index]?.head ?? newHead(node);
+      return behaviour.kind === "handler"
+        ? new HandlerRunner(this, node, head, behaviour)
+        : new CollectorRunner(this, node, head, behaviour);
+    });
+    this.#order = program.plan.order.map((node) => this.runnerOf(node));
+    this.#unended = this.runners.filter((runner) => !runner.head.end).length;
+    for (const runner of this.runners) {
+      runner.connect(this.runners);
+      const { end } = runner.head;
+      if (end?.fatal) this.#outcome ??= { status: end.status as ExecutionStatus, error: end.error };
+    }
+  }
+
+  begin(): void {
+    const { deadlineMs } = this.program.plan.definition;
+    this.#scheduled = false;
+    if (deadlineMs !== undefined) this.#watchDeadline(deadlineMs);
+    this.schedule();
+  }
+
+  runnerOf(node: PlanNode): NodeRunner {
+    return this.runners[node.index] as NodeRunner;
+  }
+
+  /** What each trigger is given. */
+  startArrival(): Arrival {
+    const { id, priority, createdAt, metadata } = this.record;
+    const envelope = { id, traceId: id, priority, timestamp: this.now, metadata: metadata ?? {} };
+    return { position: 1, at: createdAt, message: { envelope, payload: this.input } };
+  }
+
+  /** No node takes another message. */
+  get isHalted(): boolean {
+    return this.#outcome !== undefined || this.#handingOver;
+  }
+
+  get attempts(): number {
+    let count = 0;
+    for (const runner of this.runners) count += runner.attempts;
+    return count;
+  }
+
+  get isFetching(): boolean {
+    return this.#fetching > 0;
+  }
+
+  schedule(): void {
+    if (this.#scheduled || this.state.leaving) return;
+    this.#scheduled = true;
+    this.host.schedule(this);
+  }
+
+  /** Gives each node that has something to do a turn, parents first, so pure nodes run ahead in one pass. */
+  advance(): void {
+    this.#scheduled = false;
+    if (this.state.leaving) return;
+    clearTimeout(this.#parking);
+    this.now = this.host.clock.now();
+    try {
+      for (const runner of this.#order) if (runner.awake) runner.advance();
+      this.#takeStock();
+    } catch (error) {
+      this.crash(error);
+    }
+    if (this.checkpoints.isDue) this.host.commit(this);
+  }
+
+  #takeStock(): void {
+    const hasMoreTurns = this.#order.some((runner) => runner.awake);
+    if (hasMoreTurns) this.schedule();
+    const isWorking = hasMoreTurns || this.attempts > 0;
+    if (this.#outcome) {
+      if (!isWorking) this.#leave(this.#outcome);
+    } else if (this.#unended === 0) this.#leave({ status: "SUCCESS" });
+    else if (this.#handingOver) {
+      // Unless it was at rest, there may be messages that no node has taken.
+      if (!isWorking) this.#leave({ status: this.state === WAITING ? "WAITING" : "QUEUED" }, 0);
+    } else if (isWorking || this.checkpoints.isAwaited) this.state = RUNNING;
+    else if (this.#fetching === 0) {
+      this.state = WAITING;
+      this.#parking = setTimeout(() => this.#park(), this.host.settings.parkAfterMs);
+    }
+  }
+
+  #park(): void {
+    if (this.#scheduled || this.isFetching) return;
+    this.#leave(WAITING, this.alarms.earliest());
+    this.host.commit(this);
+  }
+
+  #leave(outcome: Pick<RunState, "status" | "error">, wakeAt: number | null = null): void {
+    this.state = {
+      status: outcome.status,
+      error: outcome.error,
+      leaving: { at: this.host.clock.now(), wakeAt },
+    };
+    clearTimeout(this.#parking);
+    this.alarms.clear();
+  }
+
+  /** Asks the database, through any outage. The run stays in memory meanwhile. */
+  fetch<Value>(read: () => Promise<Value>, use: (value: Value) => void): void {
+    this.#fetching++;
+    const attempt = (): Promise<void> =>
+      read().then(
+        (value) => {
+          this.#fetching--;
+          if (!this.state.leaving) use(value);
+          this.schedule();
+        },
+        async (error: unknown) => {
+          if (!isOutage(error)) throw error;
+          await sleep(RETRY_READ_MS);
+          if (!this.state.leaving) await attempt();
+        },
+      );
+    attempt().catch((error: unknown) => {
+      if (this.state.leaving) return;
+      this.crash(error);
+      this.host.commit(this);
+    });
+  }
+
+  nodeEnded(): void {
+    this.#unended--;
+  }
+
+  absorbsFailures(): boolean {
+    return areAbsorbed(this.program.plan, (node) => this.runnerOf(node).failure !== undefined);
+  }
+
+  fail(status: "FAILURE" | "TIMED_OUT", error: Failure): void {
+    this.#outcome ??= { status, error };
+    this.#windDown(this.host.clock, this.host.settings.graceMs);
+  }
+
+  cancel(): void {
+    this.#outcome ??= { status: "CANCELLED" };
+    this.#windDown(this.host.clock, 0);
+  }
+
+  /** Lets attempts finish and gives the execution back, to go on under the same id. */
+  handOver(graceMs: number): void {
+    this.#handingOver = true;
+    this.#windDown(systemClock, graceMs);
+  }
+
+  attemptWasCutOff(runner: NodeRunner): void {
+    if (this.#handingOver && !runner.failure) this.#outcome ??= { status: "ABORTED" };
+  }
+
+  /** Stops without a word to the database, which no longer takes this server's commits. */
+  abandon(): void {
+    this.#leave({ status: "ABORTED" });
+    this.#windDown(systemClock, 0);
+  }
+
+  /** Fails the execution for a fault that is not its workflow's, dropping whatever it had yet to commit. */
+  crash(error: unknown): void {
+    this.journal.takeRows();
+    this.outbox.take();
+    this.#leave({ status: "FAILURE", error: this.host.telemetry.internalError(this.record, error) });
+    this.#windDown(systemClock, 0);
+  }
+
+  #windDown(clock: Clock, graceMs: number): void {
+    for (const runner of this.runners) runner.windDown(clock, graceMs);
+    this.schedule();
+  }
+
+  #watchDeadline(deadlineMs: number): void {
+    const expire = (): void => {
+      const message = `The execution did not finish within its deadline of ${deadlineMs} ms.`;
+      this.#outcome ??= {
+        status: "TIMED_OUT",
+        error: { name: "TimeoutError", message, nodeId: null, stack: null },
+      };
+      this.#windDown(this.host.clock, 0);
+    };
+    const deadline = this.record.createdAt + deadlineMs;
+    if (deadline <= this.host.clock.now()) expire();
+    else this.alarms.set(deadline, expire);
+  }
+}

@@ -1,0 +1,112 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, readlinkSync } from "node:fs";
+import { hostname } from "node:os";
+import {
+  advertise,
+  listServers,
+  registerServer,
+  revokeServers,
+  type ServerRow,
+  type Survey,
+} from "../../store/servers.js";
+import type { Core } from "../core.js";
+
+// Containers may share a host name, and then their process ids mean nothing to each other.
+const PID_NAMESPACE = "/proc/self/ns/pid";
+const HOST = existsSync(PID_NAMESPACE) ? `${hostname()} ${readlinkSync(PID_NAMESPACE)}` : hostname();
+
+function isGone({ host, pid }: ServerRow): boolean {
+  if (host !== HOST) return false;
+  try {
+    process.kill(pid, 0);
+    return false;
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === "ESRCH";
+  }
+}
+
+/** This server's lease, and its part in revoking those of others. */
+export class Membership {
+  serverId = randomUUID();
+  isRegistered = false;
+  readonly #core: Core;
+  #stopRenewing: (() => void) | undefined;
+  #inContactSince = 0;
+  #lastContact = Number.NEGATIVE_INFINITY;
+
+  constructor(core: Core) {
+    this.#core = core;
+  }
+
+  get #news(): Pick<ServerRow, "revision" | "runs"> {
+    const { catalog, settings } = this.#core;
+    return { revision: catalog.revision, runs: settings.worker ? [...catalog.runnable] : [] };
+  }
+
+  async register(): Promise<void> {
+    const { db, connection, settings, worker } = this.#core;
+    const { leaseMs } = settings;
+    await registerServer(db, { id: this.serverId, host: HOST, pid: process.pid, leaseMs, ...this.#news });
+    this.isRegistered = true;
+    this.#stopRenewing = connection.keepLease(this.serverId, leaseMs);
+    worker.open(this.serverId);
+  }
+
+  /** Tells the others what this server knows and can run. */
+  advertise(): Promise<void> {
+    return advertise(this.#core.db, this.serverId, this.#news);
+  }
+
+  /** The next lease has a new id, so nothing sent under the old one can be applied. */
+  lose(): void {
+    this.#stopRenewing?.();
+    this.isRegistered = false;
+    this.serverId = randomUUID();
+  }
+
+  /** Gives the lease up, so that nobody waits for it to run out. */
+  leave(): Promise<void> {
+    return this.revoke([this.serverId], false);
+  }
+
+  /** Recovers the work of servers that are plainly dead, without waiting for their leases. */
+  async revokePredecessors(): Promise<void> {
+    const { db, connection } = this.#core;
+    const dead = (await listServers(db)).filter((server) => connection.exclusive || isGone(server));
+    await this.revoke(
+      dead.map((server) => server.id),
+      false,
+    );
+  }
+
+  contactBroken(): void {
+    this.#lastContact = Number.NEGATIVE_INFINITY;
+  }
+
+  /** A lease is revoked only after this server has had the database for a whole lease, so an outage aborts nothing. */
+  async revokeExpired(peers: Survey["peers"]): Promise<void> {
+    const now = performance.now();
+    if (now - this.#lastContact > this.#core.settings.leaseMs / 2) this.#inContactSince = now;
+    this.#lastContact = now;
+    const expired = peers.filter((peer) => peer.expired && now - this.#inContactSince >= peer.leaseMs);
+    await this.revoke(
+      expired.map((peer) => peer.id),
+      true,
+    );
+  }
+
+  async revoke(ids: readonly string[], onlyExpired: boolean): Promise<void> {
+    if (ids.length === 0) return;
+    const { db, clock, changes, telemetry } = this.#core;
+    const released = await revokeServers(db, { ids, onlyExpired, now: clock.now() });
+    for (const { id, aborted } of released) changes.announce(id, aborted);
+    changes.announceWork();
+    const aborted = released.filter((execution) => execution.aborted).length;
+    telemetry.ended("ABORTED", aborted);
+    if (aborted > 0)
+      telemetry.logger.warn(
+        { aborted },
+        "A server stopped while it was at work, and its executions are aborted",
+      );
+  }
+}

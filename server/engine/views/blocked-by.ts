@@ -1,0 +1,26 @@
+import { quote } from "../../../sdk/format/problem.js";
+import { describeScope } from "../control/slots.js";
+import type { Core } from "../core.js";
+import { unknownExecution } from "../refusals.js";
+
+/** Why an execution is not moving, when no wait or timer explains that. */
+export async function blockedBy({ reads, catalog }: Core, id: string): Promise<string | null> {
+  const execution = await reads.detail(id);
+  if (!execution) throw unknownExecution(id);
+  const { status, owner, queuedFor } = execution;
+  if (status === "ABORTED" && execution.continuedAs === null)
+    return "Its server stopped while it was at work. Resume it, or cancel it.";
+  if (execution.endedAt !== null) return null;
+  if (execution.inherited === null) return `It starts once its origin, ${execution.originId}, has stopped.`;
+  if (queuedFor !== null) return `It is queued for a slot under the limit of ${describeScope(queuedFor)}.`;
+  const [servers, [child]] = await Promise.all([reads.servers(), reads.abortedChildren(id)]);
+  if (child) return `Its child ${child.id} was aborted. Resume that, or cancel it.`;
+  const live = servers.filter((server) => server.isAlive);
+  if (owner !== null) {
+    const isSilent = servers.some((server) => server.id === owner && !server.isAlive);
+    return isSilent ? "Its server has stopped answering. Another will recover it." : null;
+  }
+  if (live.some((server) => server.runs.includes(execution.definitionId))) return null;
+  const { revision = 1 } = (await catalog.program(execution.definitionId)).plan.definition;
+  return `No live worker has the functions of workflow ${quote(execution.workflowId)}, revision ${revision}, version ${execution.version}. Start a server that loads them.`;
+}

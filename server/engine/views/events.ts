@@ -1,0 +1,108 @@
+import type { ExecutionEvent } from "../../../sdk/client/events.js";
+import type { Page, PageRequest } from "../../../sdk/client/model.js";
+import type { Plan, PlanNode } from "../../../sdk/format/plan.js";
+import type { ExecutionRow } from "../../store/executions.js";
+import type { StoredRow } from "../../store/journal.js";
+import type { Core } from "../core.js";
+import { parseEntries } from "../journal/entries.js";
+import type { Head } from "../journal/head.js";
+import { readRows } from "../journal/read-rows.js";
+import type { OutputQuery } from "../operations.js";
+import { requireExecution, requireNode } from "../refusals.js";
+import { toDateTime } from "../time.js";
+import { isVisiblePort, messageOf } from "./output.js";
+import { pageFrom, pageSize, positionCursor, type SizedEdge } from "./paging.js";
+import { changesTo, isSettled } from "./watching.js";
+
+// Between these two, an event's cursor is its position in the journal.
+const CREATED = "0";
+const ENDED = "end";
+
+function* eventsInRow(plan: Plan, row: StoredRow, after: number): Generator<SizedEdge<ExecutionEvent>, void> {
+  const head: Head = JSON.parse(row.head);
+  const idOf = (index: number): string => (plan.nodes[index] as PlanNode).id;
+  const common = { at: toDateTime(head.at), nodeId: idOf(row.node) };
+  const entries = parseEntries(row, { after, ports: isVisiblePort, facts: true });
+  const bytes = row.entries.length / entries.length;
+  for (const entry of entries) {
+    const cursor = String(entry.position);
+    if (entry.kind === "message")
+      yield { cursor, bytes, node: { type: "MessageEmitted", cursor, ...common, message: messageOf(entry) } };
+    else if (entry.kind === "fact") yield { cursor, bytes, node: { cursor, ...common, ...entry.fact } };
+    else if (entry.kind === "started") {
+      yield { cursor, bytes, node: { type: "NodeStarted", cursor, ...common, nodeId: idOf(entry.node) } };
+    }
+  }
+  if (!head.end) return;
+  const cursor = String(row.position);
+  const node = {
+    type: "NodeEnded",
+    cursor,
+    ...common,
+    nodeStatus: head.end.status,
+    error: head.end.error ?? null,
+  } as const;
+  yield { cursor, bytes: 0, node };
+}
+
+/** The events so far. `execution` must have been read first: if it had ended, then its journal is complete. */
+async function* eventsSoFar(
+  core: Core,
+  execution: ExecutionRow,
+  after: string | undefined,
+  nodeId?: string,
+): AsyncGenerator<SizedEdge<ExecutionEvent>, void> {
+  if (after === ENDED) return;
+  const position = positionCursor(after ?? CREATED);
+  const { plan } = await core.catalog.program(execution.definitionId);
+  const only = nodeId === undefined ? undefined : requireNode(plan, nodeId);
+  if (after === undefined && !only) {
+    yield {
+      cursor: CREATED,
+      bytes: 0,
+      node: { type: "ExecutionCreated", cursor: CREATED, at: toDateTime(execution.createdAt) },
+    };
+  }
+  const nodes = (only ? [only] : plan.nodes).map((node) => node.index);
+  for await (const row of readRows(core.reads, execution.id, nodes, position)) {
+    for (const edge of eventsInRow(plan, row, position)) {
+      if (!only || ("nodeId" in edge.node && edge.node.nodeId === only.id)) yield edge;
+    }
+  }
+  const { status, error, endedAt } = execution;
+  if (only || endedAt === null || !isSettled(core, execution)) return;
+  yield {
+    cursor: ENDED,
+    bytes: 0,
+    node: { type: "ExecutionEnded", cursor: ENDED, at: toDateTime(endedAt), status, error },
+  };
+}
+
+export async function pageOfEvents(
+  core: Core,
+  query: OutputQuery,
+  page: PageRequest = {},
+): Promise<Page<ExecutionEvent>> {
+  const size = pageSize(page);
+  return pageFrom(
+    eventsSoFar(core, await requireExecution(core, query.executionId), page.after, query.nodeId),
+    size,
+  );
+}
+
+export async function* followEvents(
+  core: Core,
+  id: string,
+  after?: string,
+  signal?: AbortSignal,
+): AsyncGenerator<ExecutionEvent, void> {
+  let cursor = after;
+  for await (const execution of changesTo(core, id, signal)) {
+    for await (const edge of eventsSoFar(core, execution, cursor)) {
+      if (signal?.aborted) return;
+      cursor = edge.cursor;
+      yield edge.node;
+    }
+    if (cursor === ENDED) return;
+  }
+}

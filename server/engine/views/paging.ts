@@ -1,0 +1,74 @@
+import { MillraceError } from "../../../sdk/client/errors.js";
+import type { Page, PageRequest } from "../../../sdk/client/model.js";
+import { idFault } from "../../../sdk/format/id.js";
+import { quote } from "../../../sdk/format/problem.js";
+import { isId } from "../reads.js";
+
+const USUAL_PAGE = 100;
+const LARGEST_PAGE = 1000;
+// A page of large payloads ends early rather than fill the server's memory.
+const PAGE_BYTES = 16 * 1024 * 1024;
+
+export const EMPTY_PAGE: Page<never> = { edges: [], hasNextPage: false };
+
+export function pageSize({ first = USUAL_PAGE }: PageRequest): number {
+  if (Number.isInteger(first) && first >= 0 && first <= LARGEST_PAGE) return first;
+  throw new MillraceError("BAD_INPUT", `A page holds from 0 to ${LARGEST_PAGE} items, not ${first}.`);
+}
+
+export function badCursor(cursor: string): MillraceError {
+  return new MillraceError("BAD_INPUT", `${quote(cursor)} is not a cursor of this list.`);
+}
+
+export function idCursor(cursor: string | undefined): string | undefined {
+  if (cursor !== undefined && !isId(cursor)) throw badCursor(cursor);
+  return cursor;
+}
+
+export function positionCursor(cursor: string): number {
+  if (!/^\d{1,15}$/.test(cursor)) throw badCursor(cursor);
+  return Number(cursor);
+}
+
+/** Whether a filter holds a name or id that nothing stored can have, and that the database might refuse. */
+export function matchesNothing(filter: {
+  namespace?: string;
+  workflowId?: string;
+  parentId?: string;
+  executionId?: string;
+}): boolean {
+  const { namespace, workflowId, parentId, executionId } = filter;
+  const hasBadName = [namespace, workflowId].some(
+    (name) => name !== undefined && idFault(name) !== undefined,
+  );
+  return hasBadName || [parentId, executionId].some((id) => id !== undefined && !isId(id));
+}
+
+/** `rows` holds one more than the page if there is a next. */
+export function pageOf<Row, Item>(
+  rows: readonly Row[],
+  size: number,
+  edgeOf: (row: Row) => { cursor: string; node: Item },
+): Page<Item> {
+  return { edges: rows.slice(0, size).map(edgeOf), hasNextPage: rows.length > size };
+}
+
+export interface SizedEdge<Item> {
+  readonly cursor: string;
+  readonly node: Item;
+  readonly bytes: number;
+}
+
+export async function pageFrom<Item>(
+  source: AsyncIterable<SizedEdge<Item>>,
+  size: number,
+): Promise<Page<Item>> {
+  const edges: { cursor: string; node: Item }[] = [];
+  let total = 0;
+  for await (const { cursor, node, bytes } of source) {
+    if (edges.length >= size || total >= PAGE_BYTES) return { edges, hasNextPage: true };
+    edges.push({ cursor, node });
+    total += bytes;
+  }
+  return { edges, hasNextPage: false };
+}

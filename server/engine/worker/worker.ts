@@ -1,0 +1,262 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { MillraceError } from "../../../sdk/client/errors.js";
+import type { Claim, Committed, ExecutionState } from "../../store/commit.js";
+import type { NewExecution } from "../../store/insert-executions.js";
+import type { Program } from "../catalog/program.js";
+import type { Core } from "../core.js";
+import type { Checkpoint } from "../run/checkpoints.js";
+import type { RunHost } from "../run/host.js";
+import { Run } from "../run/run.js";
+import { type Claimant, Committer } from "./committer.js";
+import { restoreRun } from "./restore.js";
+import { createRunHost } from "./run-host.js";
+import { type PendingStart, Tenant, wasCreated } from "./tenant.js";
+
+// Small enough that servers which look at the same moment each get a part of the queue.
+const CLAIM_SIZE = 256;
+const RETRY_RESTORE_MS = 250;
+const SUSPECT_SPREAD_MS = 1000;
+
+/** Holds this server's executions in memory, gives them turns and has their work committed. */
+export class Worker implements Claimant {
+  /** How many turns it has given to executions. */
+  turns = 0;
+  readonly #core: Core;
+  readonly #host: RunHost;
+  #committer: Committer | undefined;
+  readonly #tenants = new Map<string, Tenant>();
+  /** Claimed and being read, each with whether mail came meanwhile. */
+  readonly #arriving = new Map<string, boolean>();
+  readonly #starts = new Set<PendingStart>();
+  #due: Run[] = [];
+  #isTurnPlanned = false;
+  #wantsWork = false;
+  #isBacklogged = false;
+  #handOverGraceMs: number | undefined;
+
+  constructor(core: Core) {
+    this.#core = core;
+    this.#host = createRunHost(core, this);
+  }
+
+  get size(): number {
+    return this.#tenants.size + this.#arriving.size;
+  }
+
+  /** Whether anything is under way, side effects apart. */
+  get isBusy(): boolean {
+    if (this.#isTurnPlanned || this.#arriving.size > 0 || this.#committer?.isIdle === false) return true;
+    return [...this.#tenants.values()].some(({ run }) => run.isFetching);
+  }
+
+  get attempts(): number {
+    return [...this.#tenants.values()].reduce((sum, { run }) => sum + run.attempts, 0);
+  }
+
+  get canCommit(): boolean {
+    return this.#committer?.isFailing === false;
+  }
+
+  holds(id: string): boolean {
+    return this.#tenants.has(id);
+  }
+
+  get #room(): number {
+    const { worker, maxInMemory } = this.#core.settings;
+    return worker && this.#handOverGraceMs === undefined ? maxInMemory - this.size : 0;
+  }
+
+  /** Begins to work under a new lease. */
+  open(serverId: string): void {
+    this.#committer = new Committer(this.#core.connection.commitDb, serverId, this, this.#core.telemetry);
+  }
+
+  /** Writes a new execution with the next commit and, if there is room, runs it here. */
+  start(program: Program, execution: NewExecution): Promise<NewExecution | undefined> {
+    const committer = this.#committer;
+    if (!committer || !this.canCommit) {
+      return Promise.reject(
+        new MillraceError("UNAVAILABLE", "The database cannot be written just now. Try again."),
+      );
+    }
+    return new Promise((resolve, reject) => {
+      const start: PendingStart = {
+        execution,
+        resolve: (created) => this.#starts.delete(start) && resolve(created),
+        reject: (error) => this.#starts.delete(start) && reject(error),
+      };
+      this.#starts.add(start);
+      // While others are queued for room, a new one takes its place behind them.
+      if (program.isRunnable && this.#room > 0 && !this.#isBacklogged)
+        this.#startHere(committer, program, start);
+      else this.#enqueue(committer, start);
+      this.#planTurn();
+    });
+  }
+
+  #startHere(committer: Committer, program: Program, start: PendingStart): void {
+    const run = new Run(this.#host, program, { ...start.execution, status: "RUNNING" });
+    const tenant = new Tenant(this, committer.serverId, run, start);
+    this.#tenants.set(run.id, tenant);
+    if (start.execution.idempotencyKey === null) run.begin();
+    else committer.add(tenant);
+  }
+
+  #enqueue(committer: Committer, { execution, resolve, reject }: PendingStart): void {
+    const confirm = (committed: Committed): void => {
+      resolve(wasCreated(execution, committed) ? execution : undefined);
+      this.#core.changes.announce(execution.id, false);
+      this.#core.changes.announceWork();
+      this.seekWork();
+    };
+    committer.add({
+      takeShare: () => ({
+        bytes: execution.input.length,
+        addTo: (writes) => writes.created.push(execution),
+        confirm,
+        refuse: reject,
+      }),
+    });
+  }
+
+  schedule(run: Run): void {
+    this.#due.push(run);
+    this.#planTurn();
+  }
+
+  commit(run: Run): void {
+    const tenant = this.#tenants.get(run.id);
+    if (tenant?.run !== run) return;
+    this.#committer?.add(tenant);
+    this.#planTurn();
+  }
+
+  #planTurn(): void {
+    if (this.#isTurnPlanned) return;
+    this.#isTurnPlanned = true;
+    setImmediate(this.#turn);
+  }
+
+  readonly #turn = (): void => {
+    const due = this.#due;
+    this.#due = [];
+    this.turns += due.length;
+    for (const run of due) run.advance();
+    this.#isTurnPlanned = false;
+    if (this.#due.length > 0) this.#planTurn();
+    this.#committer?.flush();
+  };
+
+  afterCommit(
+    tenant: Tenant,
+    { state: wanted, writes }: Checkpoint,
+    state: ExecutionState | undefined,
+  ): void {
+    const { changes, upkeep, telemetry, admission } = this.#core;
+    const { run } = tenant;
+    const ended = state !== undefined && state.endedAt !== null;
+    if (wanted?.leaving) this.#tenants.delete(run.id);
+    changes.announce(run.id, ended);
+    if (writes?.created.length) {
+      this.seekWork();
+      changes.announceWork();
+    }
+    if (typeof state?.wakeAt === "number") upkeep.expectWake(state.wakeAt);
+    if (!ended) return;
+    telemetry.runEnded(run.record, state.status, wanted?.error);
+    admission.slotFreed(run.program);
+    if (state.unsettled) void upkeep.tidy.request();
+  }
+
+  evict({ run }: Tenant): void {
+    this.#tenants.delete(run.id);
+    run.abandon();
+  }
+
+  /** These executions were sent something. Those that are parked will be claimed. */
+  notice(ids: readonly string[]): void {
+    for (const id of ids) {
+      const run = this.#tenants.get(id)?.run;
+      if (run && !run.state.leaving) run.mailbox.check();
+      else if (this.#arriving.has(id)) this.#arriving.set(id, true);
+      else {
+        this.seekWork();
+        this.#core.changes.announceWork();
+      }
+    }
+  }
+
+  hasUnreadMail(id: string, mail: number): boolean {
+    return (this.#tenants.get(id)?.run.mailbox.seen ?? mail) < mail;
+  }
+
+  seekWork(): void {
+    this.#wantsWork = true;
+    this.#planTurn();
+  }
+
+  nextClaim(): Claim | undefined {
+    if (!this.#wantsWork) return undefined;
+    const limit = Math.min(this.#room, CLAIM_SIZE - this.#arriving.size);
+    if (limit <= 0) return undefined;
+    this.#wantsWork = false;
+    return { limit, definitionIds: this.#core.catalog.runnable, now: this.#core.clock.now() };
+  }
+
+  claimed(claim: Claim, executions: Committed["claimed"]): void {
+    const fresh = executions.filter(({ id }) => !this.#tenants.has(id) && !this.#arriving.has(id));
+    for (const execution of fresh) void this.#moveIn(execution);
+    const mayBeMore = fresh.length >= claim.limit;
+    this.#isBacklogged = mayBeMore && this.#room <= 0;
+    if (mayBeMore) this.seekWork();
+    else this.#core.upkeep.claimedAllDue();
+  }
+
+  async #moveIn(execution: Committed["claimed"][number]): Promise<void> {
+    const committer = this.#committer;
+    const { id } = execution;
+    this.#arriving.set(id, false);
+    while (committer && committer === this.#committer) {
+      try {
+        const run = await restoreRun(this.#core, this.#host, execution);
+        // It may be what keeps killing servers. Starting apart keeps it from taking the same others along each time.
+        if (run.record.stalls > 1 && run.record.status === "QUEUED") {
+          await sleep(Math.random() * SUSPECT_SPREAD_MS * run.record.stalls);
+        }
+        if (committer !== this.#committer) return;
+        this.#tenants.set(id, new Tenant(this, committer.serverId, run));
+        if (this.#arriving.get(id)) run.mailbox.check();
+        this.#arriving.delete(id);
+        run.begin();
+        if (this.#handOverGraceMs !== undefined) run.handOver(0);
+        return;
+      } catch (error) {
+        this.#core.telemetry.backgroundError(error);
+        await sleep(RETRY_RESTORE_MS);
+      }
+    }
+  }
+
+  revoked(serverId: string): void {
+    if (this.#committer?.serverId !== serverId) return;
+    this.stop();
+    this.#core.upkeep.leaseLost();
+  }
+
+  /** Takes no more work, and gives back each execution once its attempts are over. */
+  handOver(graceMs: number): void {
+    this.#handOverGraceMs = graceMs;
+    for (const { run } of this.#tenants.values()) run.handOver(graceMs);
+  }
+
+  /** Drops everything, and commits nothing more. */
+  stop(): void {
+    this.#committer?.stop();
+    this.#committer = undefined;
+    const message =
+      "This server lost its lease, and the start may not have taken effect. Repeat it with an idempotency key.";
+    for (const start of this.#starts) start.reject(new MillraceError("UNAVAILABLE", message));
+    for (const tenant of this.#tenants.values()) this.evict(tenant);
+    this.#arriving.clear();
+  }
+}

@@ -1,0 +1,223 @@
+import { type SQL, sql } from "drizzle-orm";
+import { type Database, given, statement } from "./database.js";
+import { insertNew, type NewExecution, newExecutions, unlessKeyIsUsed } from "./insert-executions.js";
+import type { JournalRow } from "./journal.js";
+import { type RowOf, recordset } from "./recordset.js";
+import { executions, inbox, journal, servers, waits } from "./schema.js";
+
+const states = recordset("states", executions, [
+  "id",
+  "status",
+  "error",
+  "endedAt",
+  "unsettled",
+  "owner",
+  "wakeAt",
+  "mail",
+]);
+const openedWaits = recordset("opened", waits, [
+  "executionId",
+  "id",
+  "namespace",
+  "workflowId",
+  "node",
+  "nodeId",
+  "name",
+  "decisions",
+  "message",
+  "since",
+  "expiresAt",
+  "open",
+]);
+const answeredWaits = recordset("done", waits, ["executionId", "node", "id"]);
+const failedNodes = recordset("failed", waits, ["executionId", "node"]);
+const takenMail = recordset("taken", inbox, ["executionId", "number"]);
+
+/** `mail` is how much of its mail the owner has read. */
+export type ExecutionState = RowOf<typeof states>;
+export type NewWait = RowOf<typeof openedWaits>;
+
+/** Rows to write together. No execution is in both `created` and `states`. */
+export interface Writes {
+  readonly created: NewExecution[];
+  readonly states: ExecutionState[];
+  readonly journal: JournalRow[];
+  readonly openedWaits: NewWait[];
+  readonly answeredWaits: RowOf<typeof answeredWaits>[];
+  /** Their waits close. */
+  readonly failedNodes: RowOf<typeof failedNodes>[];
+  readonly takenMail: RowOf<typeof takenMail>[];
+}
+
+export function noWrites(): Writes {
+  return {
+    created: [],
+    states: [],
+    journal: [],
+    openedWaits: [],
+    answeredWaits: [],
+    failedNodes: [],
+    takenMail: [],
+  };
+}
+
+export interface Claim {
+  readonly limit: number;
+  readonly definitionIds: readonly number[];
+  readonly now: number;
+}
+
+export interface Commit {
+  readonly serverId: string;
+  /** One more than the server's last, so that a commit that is sent twice is applied once. */
+  readonly number: number;
+  readonly writes: Writes;
+  readonly claim?: Claim;
+}
+
+export interface Committed {
+  /** Those of the created executions with an idempotency key whose key was free. */
+  readonly keyed: readonly string[];
+  readonly claimed: readonly { readonly id: string; readonly definitionId: number }[];
+}
+
+// JSON escapes every control character, so this one can part the rows' text with no second round of escaping.
+const SEPARATOR = "\u001e";
+const fenced = sql`exists (select from fence)`;
+
+/** What a server may take over, given the parameter `definitionIds`. */
+export const claimable = sql`owner is null and not cancel_requested and inherited is not null
+  and definition_id = any(${given("definitionIds")}::integer[])`;
+
+const PARTS = {
+  created: sql`created as (${insertNew} where ${fenced} returning id, idempotency_key)`,
+  createdWithKeys: sql`created as (${insertNew} where ${fenced} ${unlessKeyIsUsed} returning id, idempotency_key)`,
+  // Mail that came since the owner last read its inbox leaves the execution due, so no wake-up is lost.
+  states: sql`updated as (
+    update ${executions} e
+    set status = states.status, error = states.error, ended_at = states.ended_at, owner = states.owner,
+        unsettled = states.unsettled, changed_at = now(),
+        cancel_requested = e.cancel_requested and (states.ended_at is null or states.status = 'ABORTED'),
+        wake_at = case when states.ended_at is null and e.mail > states.mail then 0 else states.wake_at end
+    from ${states.rows} where e.id = states.id and ${fenced})`,
+  journal: sql`appended as (
+    insert into ${journal} (execution_id, node, position, head, entries)
+    select execution_id, node, position, head, coalesce(entries, '') from unnest(
+      ${given("executionIds")}::text::uuid[], ${given("nodes")}::text::smallint[], ${given("positions")}::text::bigint[],
+      string_to_array(${given("heads")}::text, chr(30)), string_to_array(${given("entries")}::text, chr(30))
+    ) as r(execution_id, node, position, head, entries)
+    where ${fenced})`,
+  openedWaits: sql`waiting as (
+    insert into ${waits} (${openedWaits.columns}) select * from ${openedWaits.rows} where ${fenced})`,
+  answeredWaits: sql`released as (
+    update ${waits} w set open = false, answered = true from ${answeredWaits.rows}
+    where (w.execution_id, w.node, w.id) = (done.execution_id, done.node, done.id) and ${fenced})`,
+  failedNodes: sql`closed as (
+    update ${waits} w set open = false from ${failedNodes.rows}
+    where (w.execution_id, w.node) = (failed.execution_id, failed.node) and w.open and ${fenced})`,
+  takenMail: sql`consumed as (
+    update ${inbox} i set taken = true, content = null from ${takenMail.rows}
+    where (i.execution_id, i.number) = (taken.execution_id, taken.number) and ${fenced})`,
+  // Work that has begun comes before work that has not.
+  claim: sql`woken as (
+    select id from ${executions}
+    where wake_at <= ${given("now")} and status = 'WAITING' and ${claimable} and ${fenced}
+    order by wake_at limit ${given("limit")} for no key update skip locked
+  ), ready as (
+    select id from ${executions}
+    where status = 'QUEUED' and queued_for is null and ${claimable} and ${fenced}
+    order by priority desc, id limit ${given("limit")} - (select count(*) from woken) for no key update skip locked
+  ), claimed as (
+    update ${executions} e set owner = ${given("serverId")}, wake_at = null
+    from (select id from woken union all select id from ready) chosen where e.id = chosen.id
+    returning e.id, e.definition_id as "definitionId", e.priority)`,
+} satisfies Record<string, SQL>;
+
+type Part = keyof typeof PARTS;
+type CommitStatement = (db: Database, values: object) => Promise<Partial<Committed>[]>;
+
+// A statement for each combination of parts, since PostgreSQL sets up every part whether it has rows or not.
+const statements = new Map<string, CommitStatement>();
+
+function statementOf(parts: readonly Part[]): CommitStatement {
+  const shape = parts.join();
+  const known = statements.get(shape);
+  if (known) return known;
+  const fence = sql`fence as (
+    update ${servers} set commits = commits + 1
+    where id = ${given("serverId")} and commits + 1 = ${given("number")} returning id)`;
+  const keyed = sql`(select json_agg(id) from created where idempotency_key is not null)`;
+  const claimed = sql`(select json_agg(claimed order by priority desc, id) from claimed)`;
+  const made = statement<object, Partial<Committed>>(sql`
+    with ${sql.join([fence, ...parts.map((part) => PARTS[part])], sql`, `)}
+    select ${parts.includes("createdWithKeys") ? keyed : sql`null`} as keyed,
+           ${parts.includes("claim") ? claimed : sql`null`} as claimed
+    from fence`);
+  statements.set(shape, made);
+  return made;
+}
+
+function journalColumns(rows: readonly JournalRow[]): object {
+  return {
+    executionIds: `{${rows.map((row) => row.executionId).join()}}`,
+    nodes: `{${rows.map((row) => row.node).join()}}`,
+    positions: `{${rows.map((row) => row.position).join()}}`,
+    heads: rows.map((row) => row.head).join(SEPARATOR),
+    entries: rows.map((row) => row.entries).join(SEPARATOR),
+  };
+}
+
+/**
+ * The group commit: one statement, so one round trip and one flush. Gives undefined, having written nothing,
+ * if the lease is revoked or this commit was applied before.
+ */
+export async function commit(
+  db: Database,
+  { serverId, number, writes, claim }: Commit,
+): Promise<Committed | undefined> {
+  const parts: Part[] = [];
+  const values = { serverId, number };
+  const add = <Row>(part: Part, rows: readonly Row[], encode: (rows: readonly Row[]) => object): void => {
+    if (rows.length === 0) return;
+    parts.push(part);
+    Object.assign(values, encode(rows));
+  };
+  const hasKeys = writes.created.some((execution) => execution.idempotencyKey !== null);
+  add(hasKeys ? "createdWithKeys" : "created", writes.created, (rows) => ({
+    fresh: newExecutions.encode(rows),
+  }));
+  // Everything that locks several executions does so in order of id, so nothing deadlocks.
+  add("states", writes.states, (rows) => ({
+    states: states.encode(rows.toSorted((a, b) => (a.id < b.id ? -1 : 1))),
+  }));
+  add("journal", writes.journal, journalColumns);
+  add("openedWaits", writes.openedWaits, (rows) => ({ opened: openedWaits.encode(rows) }));
+  add("answeredWaits", writes.answeredWaits, (rows) => ({ done: answeredWaits.encode(rows) }));
+  add("failedNodes", writes.failedNodes, (rows) => ({ failed: failedNodes.encode(rows) }));
+  add("takenMail", writes.takenMail, (rows) => ({ taken: takenMail.encode(rows) }));
+  add("claim", claim ? [claim] : [], () => ({ ...claim }));
+  const [row] = await statementOf(parts)(db, values);
+  return row && { keyed: row.keyed ?? [], claimed: row.claimed ?? [] };
+}
+
+const readOutcome = statement<{ serverId: string; number: number; ids: readonly string[] }, Committed>(sql`
+  select (select coalesce(json_agg(id), '[]') from ${executions} where id = any(${given("ids")}::uuid[])) as keyed,
+         (select coalesce(json_agg(json_build_object('id', id, 'definitionId', definition_id)), '[]')
+          from ${executions} where status in ('QUEUED', 'WAITING') and owner = s.id) as claimed
+  from ${servers} s where id = ${given("serverId")} and commits = ${given("number")}`);
+
+/**
+ * What a commit whose answer was lost did, or undefined if the lease is revoked. `claimed` also holds
+ * executions that the server had before.
+ */
+export async function recallCommit(
+  db: Database,
+  { serverId, number, writes }: Commit,
+): Promise<Committed | undefined> {
+  const [row] = await readOutcome(db, {
+    serverId,
+    number,
+    ids: writes.created.map((execution) => execution.id),
+  });
+  return row;
+}

@@ -1,0 +1,70 @@
+import { type SQL, sql } from "drizzle-orm";
+import { type PgDatabase, PgDialect, type PgQueryResultHKT } from "drizzle-orm/pg-core";
+
+/** A connection pool, or a transaction on one. */
+export type Database = PgDatabase<PgQueryResultHKT>;
+
+/** An open database. Only the way it was opened differs between PostgreSQL and the embedded one. */
+export interface Connection {
+  readonly db: Database;
+  /** For the group commit alone, so that it never queues behind a reader. */
+  readonly commitDb: Database;
+  /** Where it is, in words and without a password. */
+  readonly description: string;
+  /** Whether this process is the only one that can have it open. */
+  readonly exclusive: boolean;
+  /** Renews the server's lease until the returned function is called. */
+  keepLease(serverId: string, leaseMs: number): () => void;
+  /** Hears other servers' hints. Any of them may be lost. */
+  listen(hear: (hint: string) => void): void;
+  close(): Promise<void>;
+}
+
+export const HINT_CHANNEL = "millrace";
+
+/**
+ * Every statement of ours probes an index. Left to choose, the planner picks a scan while a table is new and
+ * small, and a prepared statement keeps that plan as the table grows.
+ */
+export const PLANNER_SETTINGS = {
+  jit: "off",
+  enable_seqscan: "off",
+  enable_bitmapscan: "off",
+  enable_hashjoin: "off",
+  enable_mergejoin: "off",
+} as const;
+
+export const CASING = "snake_case";
+
+const dialect = new PgDialect({ casing: CASING });
+
+/** Names a value that is given when the statement runs. */
+export const given = sql.placeholder;
+
+/** Compiles SQL once and runs it prepared, which is about five times faster than `db.execute`. */
+export function statement<Values extends object, Row = never>(
+  text: SQL,
+): (db: Database, values: Values) => Promise<Row[]> {
+  const query = dialect.sqlToQuery(text);
+  return async (db, values) => {
+    const prepared = db._.session.prepareQuery(query, undefined, "statement", false);
+    const result = (await prepared.execute(values as Record<string, unknown>)) as Row[] | { rows: Row[] };
+    return Array.isArray(result) ? result : result.rows;
+  };
+}
+
+/** The same for a query builder: `build` runs once for each database. */
+export function preparedQuery<Query>(build: (db: Database) => Query): (db: Database) => Query {
+  const built = new WeakMap<Database, Query>();
+  return (db) => built.get(db) ?? (built.set(db, build(db)).get(db) as Query);
+}
+
+const limitIdleTime = statement(sql`set local idle_in_transaction_session_timeout = 5000`);
+
+/** A transaction that the database ends if this process stalls in it, so that its locks hold up no peer for long. */
+export function transaction<Result>(db: Database, work: (tx: Database) => Promise<Result>): Promise<Result> {
+  return db.transaction(async (tx) => {
+    await limitIdleTime(tx, {});
+    return work(tx);
+  });
+}

@@ -1,0 +1,88 @@
+import { and, eq, getTableColumns, inArray, sql } from "drizzle-orm";
+import type { Limits } from "../../sdk/client/model.js";
+import { type Database, transaction } from "./database.js";
+import { lockQueue } from "./queue.js";
+import { type CallerSchemas, definitions, settings, workflows } from "./schema.js";
+
+export type DefinitionRow = typeof definitions.$inferSelect;
+export type NewDefinition = Omit<DefinitionRow, "id" | "schemas"> & {
+  readonly current: boolean;
+  /** Left out for plain JSON, which must not wipe what the same version's code declared. */
+  readonly schemas?: CallerSchemas;
+};
+
+const { definition, schemas, ...listingColumns } = getTableColumns(definitions);
+
+/** A version without its graph. */
+export type Listing = Omit<DefinitionRow, "definition" | "schemas"> & { readonly current: boolean };
+
+async function raiseRevision(tx: Database): Promise<number> {
+  const [row] = await tx
+    .update(settings)
+    .set({ revision: sql`${settings.revision} + 1` })
+    .returning({ revision: settings.revision });
+  return row?.revision ?? 0;
+}
+
+/** Stores versions, all or none, and makes the `current` ones so. Gives the new revision of the settings. */
+export function storeDefinitions(db: Database, stored: readonly NewDefinition[]): Promise<number> {
+  return transaction(db, async (tx) => {
+    const revision = await raiseRevision(tx);
+    for (const { current, ...row } of stored) {
+      const { namespace, workflowId } = row;
+      const [{ id }] = (await tx
+        .insert(definitions)
+        .values({ ...row, schemas: row.schemas ?? { input: null, signals: {} } })
+        .onConflictDoUpdate({
+          target: [definitions.namespace, definitions.workflowId, definitions.version],
+          // Descriptions and schemas are no part of a version.
+          set: { definition: row.definition, schemas: row.schemas },
+        })
+        .returning({ id: definitions.id })) as [{ id: number }];
+      if (!current) continue;
+      await tx
+        .insert(workflows)
+        .values({ namespace, workflowId, definitionId: id })
+        .onConflictDoUpdate({
+          target: [workflows.namespace, workflows.workflowId],
+          set: { definitionId: id, ...(row.definition.schedules?.length ? {} : { scheduledThrough: null }) },
+        });
+    }
+    return revision;
+  });
+}
+
+export function listDefinitions(db: Database): Promise<Listing[]> {
+  return db
+    .select({ ...listingColumns, current: sql<boolean>`${workflows.definitionId} is not null` })
+    .from(definitions)
+    .leftJoin(
+      workflows,
+      and(
+        eq(workflows.namespace, definitions.namespace),
+        eq(workflows.workflowId, definitions.workflowId),
+        eq(workflows.definitionId, definitions.id),
+      ),
+    )
+    .orderBy(definitions.namespace, definitions.workflowId, definitions.version);
+}
+
+export function readDefinitions(db: Database, ids: readonly number[]): Promise<DefinitionRow[]> {
+  return db
+    .select()
+    .from(definitions)
+    .where(inArray(definitions.id, [...ids]));
+}
+
+export async function readSettings(db: Database): Promise<typeof settings.$inferSelect> {
+  return (await db.select().from(settings))[0] as typeof settings.$inferSelect;
+}
+
+/** Lays these limits over the stored ones. Gives the new revision of the settings. */
+export function storeLimits(db: Database, changed: Partial<Limits>): Promise<number> {
+  return transaction(db, async (tx) => {
+    const { limits } = await lockQueue(tx);
+    await tx.update(settings).set({ limits: { ...limits, ...changed } });
+    return raiseRevision(tx);
+  });
+}

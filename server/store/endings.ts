@@ -1,0 +1,92 @@
+import { sql } from "drizzle-orm";
+import { type Database, given, statement } from "./database.js";
+import { wake } from "./inbox.js";
+import { executions, inbox, waits } from "./schema.js";
+
+const BATCH = 1000;
+const unfinished = sql`(e.ended_at is null or (e.status = 'ABORTED' and e.continued_as is null))`;
+
+type Id = { readonly id: string };
+const idsOf = (rows: readonly Id[]): string[] => rows.map((row) => row.id);
+
+const flagTrees = statement<{ ids: readonly string[]; parentIds: readonly string[] }, Id>(sql`
+  with recursive tree as (
+    select id from (
+      select id from ${executions} e where id = any(${given("ids")}::uuid[]) and ${unfinished}
+      union all
+      select id from ${executions} e where parent_id = any(${given("parentIds")}::uuid[]) and ${unfinished}) roots
+    union all
+    select e.id from tree join ${executions} e on e.parent_id = tree.id where ${unfinished}
+  ), locked as (
+    select id from ${executions} e where id = any(array(select id from tree)) and ${unfinished}
+    order by id for no key update)
+  update ${executions} e set cancel_requested = true, mail = mail + 1, ${wake}
+  from locked where e.id = locked.id returning e.id`);
+
+/** Asks these executions, and the children of `parentIds`, to stop with all their descendants. Gives all that it asked. */
+export async function requestCancel(
+  db: Database,
+  ids: readonly string[],
+  parentIds: readonly string[] = [],
+): Promise<string[]> {
+  return idsOf(await flagTrees(db, { ids, parentIds }));
+}
+
+const cancelOwnerless = statement<{ now: number }, Id>(sql`
+  update ${executions} e
+  set status = 'CANCELLED', ended_at = ${given("now")}, changed_at = now(), cancel_requested = false,
+      unsettled = true, wake_at = null, queued_for = null
+  from (
+    select id from ${executions} where cancel_requested and owner is null and inherited is not null
+    order by id limit ${sql.raw(String(BATCH))} for no key update) due
+  where e.id = due.id returning e.id`);
+
+/** Ends some of the executions that were asked to stop and have no owner to do it. */
+export async function endCancelled(db: Database, now: number): Promise<string[]> {
+  return idsOf(await cancelOwnerless(db, { now }));
+}
+
+const selectUnsettled = statement<object, Id>(sql`
+  select id from ${executions} where unsettled
+  order by id limit ${sql.raw(String(BATCH))}`);
+
+export async function listUnsettled(db: Database): Promise<string[]> {
+  return idsOf(await selectUnsettled(db, {}));
+}
+
+const settleEnded = statement<{ ids: readonly string[]; now: number }, Id>(sql`
+  with ended as (
+    select id, parent_id, coalesce(first_id, id) as first_id, row_number() over (partition by parent_id) as place
+    from ${executions} where id = any(${given("ids")}::uuid[]) and unsettled
+  ), locked as (
+    select id from ${executions} where id = any(array(select id from ended union select parent_id from ended))
+    order by id for no key update
+  ), settled as (
+    update ${executions} e set unsettled = false from ended
+    where e.id = ended.id and (select count(*) from locked) > 0 returning e.id
+  ), closed as (
+    update ${waits} w set open = false from settled where w.execution_id = settled.id and w.open
+  ), told as (
+    update ${executions} e set mail = mail + news.count, ${wake}
+    from (select parent_id, count(*) from ended group by parent_id) news
+    where e.id = news.parent_id and e.ended_at is null and (select count(*) from locked) > 0
+    returning e.id, e.mail
+  ), sent as (
+    insert into ${inbox} (execution_id, number, kind, subject, sent_at)
+    select told.id, told.mail + 1 - ended.place, 'child', ended.first_id, ${given("now")}
+    from ended join told on told.id = ended.parent_id)
+  select id from told`);
+
+/** Closes the waits of executions that have ended and tells their parents. Gives those parents. */
+export async function settle(db: Database, ids: readonly string[], now: number): Promise<string[]> {
+  return idsOf(await settleEnded(db, { ids, now }));
+}
+
+const setParent = statement<{ id: string; parentId: string }>(sql`
+  update ${executions} set parent_id = ${given("parentId")}
+  where id = ${given("id")} and ended_at is null and not cancel_requested`);
+
+/** Makes a child that is still going report to its parent's successor. */
+export async function adoptChild(db: Database, id: string, parentId: string): Promise<void> {
+  await setParent(db, { id, parentId });
+}

@@ -1,0 +1,187 @@
+import { and, count, desc, eq, getTableColumns, inArray, lt, type SQL, sql } from "drizzle-orm";
+import type { ExecutionFilter } from "../../sdk/client/model.js";
+import { type Database, given, preparedQuery } from "./database.js";
+import { recordset } from "./recordset.js";
+import { executions } from "./schema.js";
+
+const all = getTableColumns(executions);
+
+/** What is said of an execution to callers, and no more: this is read once for each that is awaited. */
+const summaryColumns = {
+  id: all.id,
+  definitionId: all.definitionId,
+  namespace: all.namespace,
+  workflowId: all.workflowId,
+  version: all.version,
+  status: all.status,
+  priority: all.priority,
+  error: all.error,
+  startedBy: all.startedBy,
+  createdAt: all.createdAt,
+  endedAt: all.endedAt,
+  parentId: all.parentId,
+  originId: all.originId,
+  continuedAs: all.continuedAs,
+  inherited: all.inherited,
+  stalls: all.stalls,
+};
+const { input, parsedInput, changedAt, ...stateColumns } = all;
+
+export { stateColumns };
+
+type Row = typeof executions.$inferSelect;
+export type ExecutionRow = Pick<Row, keyof typeof summaryColumns>;
+/** Everything but its payloads. */
+export type ExecutionDetail = Pick<Row, keyof typeof stateColumns>;
+export type ExecutionWithInput = ExecutionDetail & Pick<Row, "input" | "parsedInput">;
+
+const amongIds = sql`${executions.id} = any(${given("ids")}::uuid[])`;
+
+const selectRows = preparedQuery((db) =>
+  db.select(summaryColumns).from(executions).where(amongIds).prepare("rows"),
+);
+const selectDetails = preparedQuery((db) =>
+  db.select(stateColumns).from(executions).where(amongIds).prepare("details"),
+);
+const selectWithInputs = preparedQuery((db) =>
+  db
+    .select({ ...stateColumns, input, parsedInput })
+    .from(executions)
+    .where(amongIds)
+    .prepare("inputs"),
+);
+
+export function readExecutions(db: Database, ids: readonly string[]): Promise<ExecutionRow[]> {
+  return selectRows(db).execute({ ids });
+}
+
+export function readDetails(db: Database, ids: readonly string[]): Promise<ExecutionDetail[]> {
+  return selectDetails(db).execute({ ids });
+}
+
+export function readWithInputs(db: Database, ids: readonly string[]): Promise<ExecutionWithInput[]> {
+  return selectWithInputs(db).execute({ ids });
+}
+
+export type StartKey = Pick<Row, "namespace" | "workflowId" | "idempotencyKey">;
+
+const startKeys = recordset("keys", executions, ["namespace", "workflowId", "idempotencyKey"]);
+const selectByKeys = preparedQuery((db) =>
+  db
+    .select({ ...summaryColumns, idempotencyKey: all.idempotencyKey })
+    .from(executions)
+    .where(
+      sql`(${all.namespace}, ${all.workflowId}, ${all.idempotencyKey}) in (select * from ${startKeys.rows})`,
+    )
+    .prepare("keys"),
+);
+
+/** The execution that was started with each key, if there is one. */
+export async function findByKeys(
+  db: Database,
+  keys: readonly StartKey[],
+): Promise<(ExecutionRow | undefined)[]> {
+  const nameOf = (key: StartKey): string => `${key.namespace}/${key.workflowId}/${key.idempotencyKey}`;
+  const rows = await selectByKeys(db).execute({ keys: startKeys.encode(keys) });
+  const found = new Map(rows.map((row) => [nameOf(row), row]));
+  return keys.map((key) => found.get(nameOf(key)));
+}
+
+export interface ExecutionSearch extends ExecutionFilter {
+  /** Confines the answer to these namespaces. */
+  readonly within?: readonly string[];
+  readonly parentId?: string;
+}
+
+function matching({ namespace, workflowId, status, within, parentId }: ExecutionSearch): SQL | undefined {
+  return and(
+    namespace === undefined ? undefined : eq(all.namespace, namespace),
+    workflowId === undefined ? undefined : eq(all.workflowId, workflowId),
+    parentId === undefined ? undefined : eq(all.parentId, parentId),
+    status && inArray(all.status, [...status]),
+    within && inArray(all.namespace, [...within]),
+  );
+}
+
+/** Newest first. */
+export async function listExecutions(
+  db: Database,
+  search: ExecutionSearch,
+  limit: number,
+  before?: string,
+): Promise<ExecutionRow[]> {
+  // One status at a time, because the index on status is in order of id only within a status.
+  const searches = search.status
+    ? [...new Set(search.status)].map((one) => ({ ...search, status: [one] }))
+    : [search];
+  const pages = await Promise.all(
+    searches.map((each) =>
+      db
+        .select(summaryColumns)
+        .from(executions)
+        .where(and(matching(each), before === undefined ? undefined : lt(all.id, before)))
+        .orderBy(desc(all.id))
+        .limit(limit),
+    ),
+  );
+  return pages
+    .flat()
+    .sort((a, b) => (a.id < b.id ? 1 : -1))
+    .slice(0, limit);
+}
+
+export async function countExecutions(db: Database, search: ExecutionSearch): Promise<number> {
+  const [row] = await db.select({ count: count() }).from(executions).where(matching(search));
+  return row?.count ?? 0;
+}
+
+/** A place in the order of changes, in microseconds on the database's clock. */
+export interface ChangeMark {
+  readonly at: number;
+  readonly id: string;
+}
+
+const microseconds = (time: SQL | typeof changedAt): SQL<number> =>
+  sql`(extract(epoch from ${time}) * 1e6)::bigint`.mapWith(Number);
+
+export async function databaseTime(db: Database): Promise<number> {
+  const [row] = await db.select({ now: microseconds(sql`now()`) }).from(sql`(select) as nothing`);
+  return row?.now ?? 0;
+}
+
+/** The executions whose row changed after the mark, in order of change. */
+export function listChanged(
+  db: Database,
+  search: ExecutionSearch,
+  after: ChangeMark,
+  limit: number,
+): Promise<(ChangeMark & Pick<Row, "status">)[]> {
+  const time = sql`'epoch'::timestamptz + ${after.at}::bigint * interval '1 microsecond'`;
+  return db
+    .select({ id: all.id, status: all.status, at: microseconds(changedAt) })
+    .from(executions)
+    .where(
+      and(
+        sql`${changedAt} >= ${time} and (${changedAt} > ${time} or ${all.id} > ${after.id})`,
+        matching(search),
+      ),
+    )
+    .orderBy(changedAt, all.id)
+    .limit(limit);
+}
+
+/** How many executions have each of these statuses; `open` leaves out those that were continued. */
+export async function countByStatus(
+  db: Database,
+  statuses: readonly Row["status"][],
+): Promise<{ status: Row["status"]; count: number; open: number }[]> {
+  return db
+    .select({
+      status: all.status,
+      count: count(),
+      open: sql`count(*) filter (where ${all.continuedAs} is null)`.mapWith(Number),
+    })
+    .from(executions)
+    .where(inArray(all.status, [...statuses]))
+    .groupBy(all.status);
+}

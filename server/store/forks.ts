@@ -1,0 +1,132 @@
+import { and, eq, inArray, isNotNull, isNull, sql } from "drizzle-orm";
+import { alias } from "drizzle-orm/pg-core";
+import { type Database, given, statement } from "./database.js";
+import { type ExecutionDetail, stateColumns } from "./executions.js";
+import { type RowOf, recordset } from "./recordset.js";
+import { executions, inbox, journal, waits } from "./schema.js";
+
+export function lockExecutions(tx: Database, ids: readonly string[]): Promise<ExecutionDetail[]> {
+  return tx
+    .select(stateColumns)
+    .from(executions)
+    .where(inArray(executions.id, [...ids]))
+    .orderBy(executions.id)
+    .for("no key update");
+}
+
+/** The forks of these executions that have not ended. */
+export function listLiveForks(db: Database, originIds: readonly string[]): Promise<ExecutionDetail[]> {
+  return db
+    .select(stateColumns)
+    .from(executions)
+    .where(and(inArray(executions.originId, [...originIds]), isNull(executions.endedAt)));
+}
+
+const link = statement<{ ids: readonly string[] }>(sql`
+  with forked as (select id, origin_id, first_id from ${executions} where id = any(${given("ids")}::uuid[])),
+  continued as (
+    update ${executions} e set continued_as = forked.id, changed_at = now() from forked
+    where e.id = forked.origin_id and forked.first_id is not null)
+  update ${executions} e set input = origin.input, parsed_input = origin.parsed_input
+  from forked join ${executions} origin on origin.id = forked.origin_id
+  where e.id = forked.id and e.input = ''`);
+
+/** Marks the origins that these new executions continue, and gives its origin's input to each that has none. */
+export async function linkForks(tx: Database, ids: readonly string[]): Promise<void> {
+  await link(tx, { ids });
+}
+
+/** Forks that have yet to be given the journal of an origin that has ended. */
+export function listHeirs(db: Database, limit: number): Promise<ExecutionDetail[]> {
+  const origin = alias(executions, "origin");
+  return db
+    .select(stateColumns)
+    .from(executions)
+    .innerJoin(origin, eq(origin.id, executions.originId))
+    .where(and(isNull(executions.inherited), isNotNull(origin.endedAt)))
+    .orderBy(executions.id)
+    .limit(limit);
+}
+
+const heirs = recordset("heirs", executions, ["id", "inherited", "epochs"]);
+
+export type Inheritance = RowOf<typeof heirs> & {
+  /** The nodes to copy, each up to a position. An `open` one will run, and gets its waits and signals too. */
+  readonly kept: readonly { readonly node: number; readonly through: number; readonly open: boolean }[];
+};
+
+const copy = statement<{ heirs: string; kept: string; now: number }>(sql`
+  with heir as (
+    update ${executions} e set inherited = heirs.inherited, epochs = heirs.epochs, mail = e.mail + origin.mail
+    from ${heirs.rows}, ${executions} origin
+    where e.id = heirs.id and e.inherited is null and origin.id = e.origin_id
+    returning e.id, e.origin_id, e.first_id is not null as continues, origin.ended_at
+  ), kept as (
+    select k.*, heir.origin_id, heir.ended_at
+    from heir join json_each(${given("kept")}::text::json) as lists on lists.key = heir.id::text
+    cross join lateral (
+      select heir.id, * from json_to_recordset(lists.value) as r(node smallint, through bigint, open boolean)) k
+  ), copied as (
+    insert into ${journal} (execution_id, node, position, head, entries)
+    select kept.id, j.node, j.position, j.head, j.entries
+    from kept join ${journal} j on j.execution_id = kept.origin_id and j.node = kept.node and j.position <= kept.through
+  ), reopened as (
+    insert into ${waits} (execution_id, id, namespace, workflow_id, node, node_id, name, decisions, message, since, expires_at)
+    select kept.id, w.id, w.namespace, w.workflow_id, w.node, w.node_id, w.name, w.decisions, w.message, w.since, w.expires_at
+    from kept join ${waits} w on w.execution_id = kept.origin_id and w.node = kept.node where kept.open and not w.answered
+  ), closed as (
+    update ${waits} w set open = false from heir where w.execution_id = heir.origin_id and heir.continues and w.open)
+  -- A kept signal's time stands still from the origin's end until now.
+  insert into ${inbox} (execution_id, number, kind, node, subject, content, idempotency_key, sent_at, expires_at, taken)
+  select kept.id, i.number, i.kind, i.node, i.subject, i.content, i.idempotency_key, i.sent_at,
+    i.expires_at + case when i.expires_at > kept.ended_at and not i.taken
+      then ${given("now")} - greatest(kept.ended_at, i.sent_at) else 0 end,
+    i.taken or not kept.open
+  from kept join ${inbox} i on i.execution_id = kept.origin_id and i.node = kept.node
+  where not i.taken or i.idempotency_key is not null`);
+
+/** Copies what each fork keeps of its origin, unless that has been done. */
+export async function inherit(
+  db: Database,
+  inheritances: readonly Inheritance[],
+  now: number,
+): Promise<void> {
+  const kept = JSON.stringify(Object.fromEntries(inheritances.map((each) => [each.id, each.kept])));
+  await copy(db, { heirs: heirs.encode(inheritances), kept, now });
+}
+
+/** Aborted executions that nobody has resumed or given up, oldest first. */
+export function listAborted(
+  db: Database,
+  search: { definitionIds: readonly number[]; maxStalls: number; after: string; limit: number },
+): Promise<ExecutionDetail[]> {
+  return db
+    .select(stateColumns)
+    .from(executions)
+    .where(sql`status = 'ABORTED' and continued_as is null and not cancel_requested and id > ${search.after}
+      and stalls < ${search.maxStalls} and definition_id = any(${given("definitionIds")}::integer[])`)
+    .orderBy(executions.id)
+    .limit(search.limit)
+    .execute({ definitionIds: search.definitionIds });
+}
+
+/** Records that an execution was aborted too often to be resumed without being asked. */
+export async function markStalled(db: Database, ids: readonly string[], stalls: number): Promise<void> {
+  await db
+    .update(executions)
+    .set({ stalls })
+    .where(inArray(executions.id, [...ids]));
+}
+
+/** The children of these executions that were aborted and await a resume. */
+export function listAbortedChildren(
+  db: Database,
+  parentIds: readonly string[],
+): Promise<Pick<ExecutionDetail, "id" | "parentId">[]> {
+  return db
+    .select({ id: executions.id, parentId: executions.parentId })
+    .from(executions)
+    .where(
+      and(sql`status = 'ABORTED' and continued_as is null`, inArray(executions.parentId, [...parentIds])),
+    );
+}

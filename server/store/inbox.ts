@@ -1,0 +1,141 @@
+import { sql } from "drizzle-orm";
+import { type Database, given, statement } from "./database.js";
+import { type RowOf, recordset } from "./recordset.js";
+import { executions, inbox, type SignalContent, waits } from "./schema.js";
+import { takesSignals } from "./waits.js";
+
+export type Mail = Pick<
+  typeof inbox.$inferSelect,
+  "number" | "kind" | "node" | "subject" | "content" | "expiresAt"
+>;
+
+/** All from one snapshot, so `mail` counts exactly what was read. */
+export interface Inbox {
+  readonly mail: number;
+  readonly cancelRequested: boolean;
+  readonly pending: readonly Mail[];
+}
+
+type StoredInbox = Omit<Inbox, "pending"> & {
+  pending: (Omit<Mail, "content"> & { content: string | null })[] | null;
+};
+
+const selectInboxes = statement<{ requests: string }, StoredInbox>(sql`
+  select coalesce(e.mail, 0) as mail, coalesce(e.cancel_requested, false) as "cancelRequested",
+    (select json_agg(pending order by number) from (
+      select number, kind, node, subject, content, expires_at as "expiresAt" from ${inbox}
+      where execution_id = e.id and number > r.after and not taken) pending) as pending
+  from rows from (json_to_recordset(${given("requests")}::text::json) as (id uuid, after integer)) with ordinality r
+  left join ${executions} e on e.id = r.id order by r.ordinality`);
+
+/** One for each request, in order. */
+export async function readInboxes(
+  db: Database,
+  requests: readonly { id: string; after: number }[],
+): Promise<Inbox[]> {
+  const rows = await selectInboxes(db, { requests: JSON.stringify(requests) });
+  return rows.map((row) => ({
+    ...row,
+    pending: (row.pending ?? []).map((mail) => ({
+      ...mail,
+      content: mail.content === null ? null : (JSON.parse(mail.content) as SignalContent),
+    })),
+  }));
+}
+
+export interface SignalQuestion {
+  readonly executionId: string;
+  /** The nodes that wait for the signal's name. */
+  readonly nodes: readonly number[];
+  readonly waitId: string | null;
+  readonly idempotencyKey: string | null;
+}
+
+export interface SignalledNode {
+  readonly node: number;
+  /** The oldest open waits: one more than the node keeps signals, since each of those is due to one. */
+  readonly waits: readonly { readonly id: string; readonly since: number }[];
+  readonly hasNamedWait: boolean;
+  readonly kept: readonly { readonly expiresAt: number | null }[];
+  readonly lastSignalAt: number | null;
+}
+
+/** What a sender decides on, from one snapshot. */
+export interface SignalScene {
+  readonly mail: number;
+  readonly takesSignals: boolean;
+  readonly keptCount: number;
+  readonly nodes: readonly SignalledNode[];
+  /** The signal that was sent before with the same idempotency key. */
+  readonly earlier: { readonly subject: string | null; readonly expiresAt: number | null } | null;
+}
+
+const keptSignals = sql`${inbox} where execution_id = e.id and not taken and subject is null`;
+
+const selectScene = statement<SignalQuestion, SignalScene>(sql`
+  select e.mail, ${takesSignals} and not e.cancel_requested as "takesSignals",
+    (select count(*) from ${keptSignals}) as "keptCount",
+    (select json_build_object('subject', subject, 'expiresAt', expires_at) from ${inbox}
+     where execution_id = e.id and idempotency_key = ${given("idempotencyKey")} limit 1) as earlier,
+    (select coalesce(json_agg(json_build_object(
+      'node', n.node,
+      'kept', kept.list,
+      'waits', (select coalesce(json_agg(oldest order by id), '[]') from (
+        select id, since from ${waits} where execution_id = e.id and node = n.node and open
+        order by id limit json_array_length(kept.list) + 1) oldest),
+      'hasNamedWait', exists (
+        select from ${waits} where execution_id = e.id and node = n.node and id = ${given("waitId")}::uuid and open),
+      'lastSignalAt', (
+        select sent_at from ${inbox} where execution_id = e.id and node = n.node and kind = 'signal'
+        order by number desc limit 1))), '[]')
+     from unnest(${given("nodes")}::smallint[]) as n(node)
+     cross join lateral (
+       select coalesce(json_agg(json_build_object('expiresAt', expires_at) order by number), '[]') as list
+       from ${keptSignals} and node = n.node) kept) as nodes
+  from ${executions} e where e.id = ${given("executionId")}`);
+
+export async function readSignalScene(
+  db: Database,
+  question: SignalQuestion,
+): Promise<SignalScene | undefined> {
+  return (await selectScene(db, question))[0];
+}
+
+const sent = recordset("sent", inbox, [
+  "executionId",
+  "number",
+  "kind",
+  "node",
+  "subject",
+  "content",
+  "idempotencyKey",
+  "sentAt",
+  "expiresAt",
+]);
+
+export type NewMail = RowOf<typeof sent>;
+
+/** The assignment that tells the owner of the execution `e`, or any server if it is parked, that it has mail. */
+export const wake = sql`wake_at = case when e.owner is not null or e.status = 'WAITING' then 0 end`;
+
+const insertMail = statement<{ sent: string }, object>(sql`
+  with letter as (select * from ${sent.rows}),
+  addressee as (
+    select e.id from ${executions} e, letter
+    where e.id = letter.execution_id and e.mail = letter.number - 1 and ${takesSignals} for no key update of e),
+  answered as (
+    update ${waits} w set open = false, answered = true from letter, addressee
+    where (w.execution_id, w.node, w.id) = (addressee.id, letter.node, letter.subject) and w.open returning w.id),
+  woken as (
+    update ${executions} e set mail = letter.number, ${wake} from letter, addressee
+    where e.id = addressee.id and (letter.subject is null or exists (select from answered)) returning e.id)
+  insert into ${inbox} (${sent.columns}) select letter.* from letter, woken returning number`);
+
+/**
+ * Sends a signal or a time-out, closing the wait that it answers. It does nothing, and says so, unless this is
+ * the execution's next mail and the wait is still open: of racing senders exactly one wins, and none holds a lock
+ * while it thinks.
+ */
+export async function sendMail(db: Database, mail: NewMail): Promise<boolean> {
+  return (await insertMail(db, { sent: sent.encode([mail]) })).length > 0;
+}

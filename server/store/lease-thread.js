@@ -1,0 +1,34 @@
+// Renews a server's lease from a thread of its own, so that a step that blocks the event loop does not lose it.
+// It is JavaScript because a worker thread loads it with no compiler in between.
+import { setTimeout as sleep } from "node:timers/promises";
+import { parentPort, workerData } from "node:worker_threads";
+import postgres from "postgres";
+
+// A server that is blocked for this long is stuck, and its executions are better off elsewhere.
+const LONGEST_BLOCK_MS = 10 * 60_000;
+
+/** @type {{ url: string, serverId: string, everyMs: number }} */
+const { url, serverId, everyMs } = workerData;
+const timeoutSeconds = Math.max(1, everyMs / 1000);
+const sql = postgres(url, {
+  max: 1,
+  prepare: false,
+  backoff: 0,
+  connect_timeout: timeoutSeconds,
+  query_timeout: timeoutSeconds,
+  cancel_timeout: 1,
+  connection: { application_name: "millrace" },
+});
+
+let lastPulse = performance.now();
+parentPort?.on("message", () => {
+  lastPulse = performance.now();
+});
+
+for (;;) {
+  if (performance.now() - lastPulse < LONGEST_BLOCK_MS) {
+    // The main thread reports outages; here a failure only means trying again.
+    await sql`update millrace.servers set renewed_at = now() where id = ${serverId}`.catch(() => {});
+  }
+  await sleep(everyMs);
+}

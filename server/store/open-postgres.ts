@@ -1,0 +1,78 @@
+import { Worker } from "node:worker_threads";
+import { drizzle } from "drizzle-orm/postgres-js";
+import postgres from "postgres";
+import { CASING, type Connection, HINT_CHANNEL, PLANNER_SETTINGS } from "./database.js";
+
+const POOL_SIZE = 8;
+const RENEWALS_PER_LEASE = 5;
+
+const COMMON_OPTIONS = {
+  connect_timeout: 10,
+  queue_timeout: 15,
+  // The backstop for a network that goes silent, which TCP takes many minutes to notice.
+  query_timeout: 300,
+  backoff: 0.25,
+  onnotice: () => {},
+  types: { bigint: { to: 20, from: [20], parse: Number, serialize: String } },
+};
+
+/** The URL without its password or options. */
+export function describeUrl(url: string): string {
+  return `PostgreSQL at ${url.replace(/^.*@|^\w+:\/\//, "").replace(/\?.*/, "")}`;
+}
+
+/** A pooler such as PgBouncer gives its clients a process id of its own making. */
+async function isPooled(url: string): Promise<boolean> {
+  const probe = postgres(url, { ...COMMON_OPTIONS, max: 1, prepare: false });
+  try {
+    const result =
+      await probe`select pg_backend_pid() as pid, current_setting('server_encoding') as encoding`;
+    const encoding: string = result[0]?.encoding;
+    if (encoding !== "UTF8") throw new Error(`its encoding is ${encoding}. Create it with ENCODING 'UTF8'`);
+    return result[0]?.pid !== result.state.pid;
+  } finally {
+    await probe.end({ timeout: 0 });
+  }
+}
+
+export async function openPostgres(url: string): Promise<Connection> {
+  if (!/^postgres(ql)?:\/\//.test(url)) throw new Error("its URL must begin with postgres://");
+  // In transaction mode a pooler keeps neither prepared statements, nor settings, nor LISTEN.
+  const pooled = await isPooled(url);
+  const connect = (max: number): postgres.Sql =>
+    postgres(url, {
+      ...COMMON_OPTIONS,
+      max,
+      prepare: !pooled,
+      connection: { application_name: "millrace", ...(pooled ? {} : PLANNER_SETTINGS) },
+    });
+  const pool = connect(POOL_SIZE);
+  const committer = connect(1);
+  return {
+    db: drizzle(pool, { casing: CASING }),
+    commitDb: drizzle(committer, { casing: CASING }),
+    description: describeUrl(url),
+    exclusive: false,
+    keepLease(serverId: string, leaseMs: number): () => void {
+      const everyMs = leaseMs / RENEWALS_PER_LEASE;
+      const thread = new Worker(new URL("./lease-thread.js", import.meta.url), {
+        workerData: { url, serverId, everyMs },
+        execArgv: [],
+      });
+      const pulse = setInterval(() => thread.postMessage(null), everyMs);
+      // Should the thread die, the lease runs out, a peer revokes it, and this server registers anew.
+      thread.on("error", () => clearInterval(pulse));
+      return () => {
+        clearInterval(pulse);
+        void thread.terminate();
+      };
+    },
+    listen(hear: (hint: string) => void): void {
+      // Without hints, polling gives the same results a little later.
+      if (!pooled) pool.listen(HINT_CHANNEL, hear).catch(() => {});
+    },
+    async close(): Promise<void> {
+      await Promise.all([pool.end({ timeout: 2 }), committer.end({ timeout: 2 })]);
+    },
+  };
+}

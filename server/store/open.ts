@@ -1,0 +1,37 @@
+import type { Connection } from "./database.js";
+import { describeDatabaseError, withoutParameters } from "./database-error.js";
+import { migrate } from "./migrate.js";
+
+export interface DatabaseLocation {
+  readonly databaseUrl?: string;
+  readonly dataDir?: string;
+}
+
+/** Each driver is loaded only if it is used. */
+async function driverFor({
+  databaseUrl,
+  dataDir = ".millrace",
+}: DatabaseLocation): Promise<{ description: string; open(): Promise<Connection> }> {
+  if (databaseUrl) {
+    const { describeUrl, openPostgres } = await import("./open-postgres.js");
+    return { description: describeUrl(databaseUrl), open: () => openPostgres(databaseUrl) };
+  }
+  const { describeFolder, openEmbedded } = await import("./open-embedded.js");
+  return { description: describeFolder(dataDir), open: () => openEmbedded(dataDir) };
+}
+
+/** Opens the database and brings its schema up to date. */
+export async function openDatabase(location: DatabaseLocation): Promise<Connection> {
+  const driver = await driverFor(location);
+  let connection: Connection | undefined;
+  try {
+    connection = await driver.open();
+    await migrate(connection.db);
+    return connection;
+  } catch (error) {
+    await connection?.close();
+    throw new Error(`Cannot open ${driver.description}: ${describeDatabaseError(error)}`, {
+      cause: withoutParameters(error),
+    });
+  }
+}

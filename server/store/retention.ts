@@ -1,0 +1,73 @@
+import { sql } from "drizzle-orm";
+import { type Database, given, statement } from "./database.js";
+import { commands, executions, inbox, journal, waits } from "./schema.js";
+
+const BATCH = 100;
+
+const selectCutoff = statement<{ keep: number }, { cutoff: string }>(sql`
+  select changed_at::text as cutoff from ${executions} where ended_at is not null and parent_id is null
+  order by changed_at desc offset ${given("keep")} limit 1`);
+
+/** When the newest execution beyond the newest `keep` ended, if there are so many. Children are not counted. */
+export async function findSurplus(db: Database, keep: number): Promise<string | null> {
+  return (await selectCutoff(db, { keep }))[0]?.cutoff ?? null;
+}
+
+export interface Sweep {
+  /** Executions that ended before this time are due. */
+  readonly endedBefore: number | null;
+  /** So are those up to this one, from `findSurplus`. */
+  readonly surplus: string | null;
+  /** Where the last batch stopped. */
+  readonly after: { readonly changedAt: string; readonly id: string };
+}
+
+export const SWEEP_START: Sweep["after"] = {
+  changedAt: "-infinity",
+  id: "00000000-0000-0000-0000-000000000000",
+};
+
+export interface Swept {
+  readonly deleted: number;
+  /** Where to go on, unless it reached executions that are not yet due. */
+  readonly next: Sweep["after"] | null;
+}
+
+const isOpen = sql`(ended_at is null or (status = 'ABORTED' and continued_as is null))`;
+
+const deleteBatch = statement<Omit<Sweep, "after"> & Sweep["after"], Swept>(sql`
+  with page as (
+    select id, changed_at, parent_id,
+      coalesce(ended_at < ${given("endedBefore")} or changed_at <= ${given("surplus")}::text::timestamptz, false) as due
+    from ${executions}
+    where changed_at >= ${given("changedAt")}::text::timestamptz
+      and (changed_at, id) > (${given("changedAt")}::text::timestamptz, ${given("id")}::uuid)
+      and not ${isOpen} and not unsettled
+    order by changed_at, id limit ${sql.raw(String(BATCH))}
+  ), doomed as (
+    select e.id from page join ${executions} e on e.id = page.id
+    where page.due
+      -- A stored parent may be retried, and would then need its children.
+      and not exists (select from ${executions} parent where parent.id = page.parent_id)
+      -- An open fork may need its journal or its children, and signals reach that fork through it.
+      and not exists (
+        with recursive forks as (
+          select id, ${isOpen} as open from ${executions} where origin_id = page.id
+          union all
+          select later.* from forks cross join lateral (
+            select id, ${isOpen} from ${executions} where origin_id = forks.id) later)
+        select from forks where open)
+    for update of e skip locked
+  ), without_journal as (delete from ${journal} where execution_id = any(array(select id from doomed))
+  ), without_waits as (delete from ${waits} where execution_id = any(array(select id from doomed))
+  ), without_inbox as (delete from ${inbox} where execution_id = any(array(select id from doomed))
+  ), without_commands as (delete from ${commands} where execution_id = any(array(select id from doomed))
+  ), deleted as (delete from ${executions} where id = any(array(select id from doomed)) returning id)
+  select (select count(*) from deleted) as deleted,
+    (select json_build_object('changedAt', changed_at::text, 'id', id) from page
+     where (select bool_or(due) from page) order by changed_at desc, id desc limit 1) as next`);
+
+/** Deletes one small batch of ended executions, with all that belongs to them. */
+export async function deleteEnded(db: Database, { after, ...due }: Sweep): Promise<Swept> {
+  return (await deleteBatch(db, { ...due, ...after }))[0] as Swept;
+}

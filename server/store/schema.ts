@@ -1,0 +1,262 @@
+import { sql } from "drizzle-orm";
+import {
+  bigint,
+  boolean,
+  customType,
+  doublePrecision,
+  index,
+  integer,
+  pgSchema,
+  primaryKey,
+  smallint,
+  text,
+  timestamp,
+  uniqueIndex,
+  uuid,
+} from "drizzle-orm/pg-core";
+import type { ExecutionStatus, Failure, Limits } from "../../sdk/client/model.js";
+import type { WorkflowDefinition } from "../../sdk/format/definition.js";
+import type { Json, JsonObject, JsonText } from "../../sdk/format/json.js";
+
+// Whatever a user wrote is kept as JSON in a text column: `text` and `jsonb` refuse NUL, and `jsonb` reorders keys.
+const encoded = <Value>() =>
+  customType<{ data: Value; driverData: string }>({
+    dataType: () => "text",
+    toDriver: (value) => JSON.stringify(value),
+    fromDriver: (stored) => JSON.parse(stored),
+  })();
+
+/** Milliseconds since 1970 on the engine's clock. Only leases and `changedAt` use the database's. */
+const engineTime = doublePrecision;
+const counter = () => bigint({ mode: "number" });
+
+// Not exported, so that drizzle-kit leaves creating it to `migrate`, which keeps its ledger there.
+const millrace = pgSchema("millrace");
+
+/** One row. */
+export const settings = millrace.table("settings", {
+  id: boolean().primaryKey().default(true),
+  /** Raised by each change to workflows or limits, so that servers know when to read them again. */
+  revision: integer().notNull().default(0),
+  limits: encoded<Partial<Limits>>(),
+  /** Never less than the length of the admission queue, which is counted only when this reaches capacity. */
+  queuedAtMost: integer().notNull().default(0),
+  secret: text().notNull(),
+});
+
+export interface CallerSchemas {
+  readonly input: JsonObject | null;
+  readonly signals: Readonly<Record<string, JsonObject>>;
+}
+
+/** Every version of every workflow. */
+export const definitions = millrace.table(
+  "definitions",
+  {
+    id: integer().primaryKey().generatedAlwaysAsIdentity(),
+    namespace: text().notNull(),
+    workflowId: text().notNull(),
+    version: text().notNull(),
+    definition: encoded<WorkflowDefinition>().notNull(),
+    functions: encoded<readonly string[]>().notNull(),
+    autoResume: boolean().notNull(),
+    schemas: encoded<CallerSchemas>().notNull(),
+  },
+  (table) => [uniqueIndex("definitions_by_version").on(table.namespace, table.workflowId, table.version)],
+);
+
+/** Which version of each workflow is current. */
+export const workflows = millrace.table(
+  "workflows",
+  {
+    namespace: text().notNull(),
+    workflowId: text().notNull(),
+    definitionId: integer()
+      .notNull()
+      .references(() => definitions.id),
+    /** Every tick of its schedules up to this time has been dealt with. */
+    scheduledThrough: engineTime(),
+  },
+  (table) => [primaryKey({ columns: [table.namespace, table.workflowId] })],
+);
+
+/** A row is a lease. Deleting it revokes the lease, since every commit must update it. */
+export const servers = millrace.table("servers", {
+  id: uuid().primaryKey(),
+  host: text().notNull(),
+  pid: integer().notNull(),
+  leaseMs: integer().notNull(),
+  renewedAt: timestamp({ withTimezone: true }).notNull().defaultNow(),
+  /** The number of its last commit. */
+  commits: counter().notNull().default(0),
+  /** The revision of `settings` that it has read. */
+  revision: integer().notNull().default(0),
+  /** The definitions that it has the code for. */
+  runs: integer().array().notNull().default([]),
+});
+
+export interface Fork {
+  readonly kind: "restart" | "retry" | "resume";
+  /** The index of the node that was named. */
+  readonly node?: number;
+}
+
+/** The execution in which a node's checkpoint began, and when. Idempotency keys are made from it. */
+export type Epoch = readonly [executionId: string, at: number];
+
+export const executions = millrace.table(
+  "executions",
+  {
+    /** A version 7 UUID, so that order of id is order of arrival. */
+    id: uuid().primaryKey(),
+    definitionId: integer().notNull(),
+    namespace: text().notNull(),
+    workflowId: text().notNull(),
+    version: text().notNull(),
+    status: text().$type<ExecutionStatus>().notNull(),
+    priority: integer().notNull(),
+    input: text().$type<JsonText>().notNull(),
+    /** What the workflow's schema made of the input, where that differs. */
+    parsedInput: text().$type<JsonText>(),
+    metadata: encoded<JsonObject>(),
+    /** A digest, like `concurrencyKey`, so that any text fits an index. */
+    idempotencyKey: text(),
+    startedBy: encoded<string>(),
+    error: encoded<Failure>(),
+    createdAt: engineTime().notNull(),
+    endedAt: engineTime(),
+    changedAt: timestamp({ withTimezone: true }).notNull().defaultNow(),
+
+    owner: uuid(),
+    /** When a parked execution is due; 0 while any execution has mail that its owner has not read. */
+    wakeAt: engineTime(),
+    /** Raised by each thing sent to it. */
+    mail: integer().notNull().default(0),
+    cancelRequested: boolean().notNull().default(false),
+    /** It has ended, and its parent, children and waits have yet to follow. */
+    unsettled: boolean().notNull().default(false),
+
+    /** While it awaits admission, the scope that was full when it was last looked at. */
+    queuedFor: text(),
+    concurrencyKey: text(),
+    concurrencyLimit: integer(),
+
+    parentId: uuid(),
+    depth: smallint().notNull().default(0),
+    originId: uuid(),
+    continuedAs: uuid(),
+    /** The first of the executions that this one continues. */
+    firstId: uuid(),
+    fork: encoded<Fork>(),
+    /** The last journal position of its origin; 0 without one, and null until the journal is copied. */
+    inherited: counter(),
+    /** By node index. */
+    epochs: encoded<readonly Epoch[]>(),
+    /** How often in a row its origins were aborted, with no progress in between. */
+    stalls: smallint().notNull().default(0),
+  },
+  (table) => [
+    index("executions_by_workflow").on(table.workflowId, table.id),
+    index("executions_by_status").on(table.status, table.id).where(sql`status <> 'SUCCESS'`),
+    index("executions_by_change").on(table.changedAt),
+    index("executions_by_parent").on(table.parentId, table.id).where(sql`parent_id is not null`),
+    index("executions_by_origin").on(table.originId).where(sql`origin_id is not null`),
+    uniqueIndex("executions_by_key")
+      .on(table.namespace, table.workflowId, table.idempotencyKey)
+      .where(sql`idempotency_key is not null`),
+    index("executions_due").on(table.wakeAt).where(sql`wake_at is not null`),
+    index("executions_ready")
+      .on(table.priority.desc().nullsFirst(), table.id)
+      .where(sql`status = 'QUEUED' and owner is null and queued_for is null`),
+    index("executions_queued")
+      .on(table.queuedFor, table.priority.desc().nullsFirst(), table.id)
+      .where(sql`queued_for is not null`),
+    index("executions_in_slots")
+      .on(table.namespace, table.workflowId, table.concurrencyKey)
+      .where(sql`ended_at is null and queued_for is null and parent_id is null`),
+    index("executions_to_resume").on(table.id).where(sql`status = 'ABORTED' and continued_as is null`),
+    index("executions_to_tidy").on(table.id).where(sql`cancel_requested or unsettled or inherited is null`),
+  ],
+);
+
+/** Append-only. A row is a run of one node's entries; SQL never looks into `head` or `entries`. */
+export const journal = millrace.table(
+  "journal",
+  {
+    executionId: uuid().notNull(),
+    /** The last position in the row. Positions count through the whole execution. */
+    position: counter().notNull(),
+    node: smallint().notNull(),
+    head: text().notNull(),
+    entries: text().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.executionId, table.node, table.position] })],
+);
+
+/** Whoever closes an open row has answered that wait. The row stays, for a reader who listed it a moment before. */
+export const waits = millrace.table(
+  "waits",
+  {
+    executionId: uuid().notNull(),
+    /** A version 7 UUID, so that order of id is order of age. */
+    id: uuid().notNull(),
+    namespace: text().notNull(),
+    workflowId: text().notNull(),
+    node: smallint().notNull(),
+    nodeId: text().notNull(),
+    name: encoded<string>().notNull(),
+    decisions: encoded<readonly string[]>(),
+    message: text().notNull(),
+    since: engineTime().notNull(),
+    expiresAt: engineTime(),
+    open: boolean().notNull().default(true),
+    /** If it closed without an answer, because its node or execution stopped, a retry opens it again. */
+    answered: boolean().notNull().default(false),
+  },
+  (table) => [
+    primaryKey({ columns: [table.executionId, table.node, table.id] }),
+    index("waits_open_by_node").on(table.executionId, table.node, table.id).where(sql`open`),
+    index("waits_open").on(table.id, table.executionId).where(sql`open`),
+  ],
+);
+
+export type SignalContent = { readonly decision: string; readonly data: Json; readonly by: string | null };
+
+/** What was sent to an execution. Taken signals stay, to tell repeats and double submits. */
+export const inbox = millrace.table(
+  "inbox",
+  {
+    executionId: uuid().notNull(),
+    /** The execution's `mail` count when this came. */
+    number: integer().notNull(),
+    kind: text().$type<"signal" | "timeout" | "child">().notNull(),
+    node: smallint(),
+    /** The wait that it answers, or the first execution of the child that ended. Null for a kept signal. */
+    subject: uuid(),
+    content: encoded<SignalContent>(),
+    idempotencyKey: text(),
+    sentAt: engineTime().notNull(),
+    expiresAt: engineTime(),
+    taken: boolean().notNull().default(false),
+  },
+  (table) => [
+    primaryKey({ columns: [table.executionId, table.number] }),
+    index("inbox_pending").on(table.executionId, table.number).where(sql`not taken`),
+    index("inbox_by_key").on(table.executionId, table.idempotencyKey).where(sql`idempotency_key is not null`),
+  ],
+);
+
+/** Who sent which control command. */
+export const commands = millrace.table(
+  "commands",
+  {
+    id: uuid().primaryKey(),
+    command: text().notNull(),
+    sender: encoded<string>(),
+    namespace: text(),
+    executionId: uuid(),
+    details: encoded<JsonObject>().notNull(),
+    sentAt: engineTime().notNull(),
+  },
+  (table) => [index("commands_by_execution").on(table.executionId, table.id)],
+);

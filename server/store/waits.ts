@@ -1,0 +1,75 @@
+import { and, count, eq, getTableColumns, inArray, type SQL, sql } from "drizzle-orm";
+import { type Database, given } from "./database.js";
+import { executions, waits } from "./schema.js";
+
+const { message, open, answered, ...waitColumns } = getTableColumns(waits);
+
+export type WaitRow = Pick<typeof waits.$inferSelect, keyof typeof waitColumns>;
+export type WaitKey = Pick<WaitRow, "executionId" | "id">;
+
+export interface WaitSearch {
+  readonly namespace?: string;
+  readonly workflowId?: string;
+  /** Confines the answer to these namespaces. */
+  readonly within?: readonly string[];
+}
+
+/** Whether the execution `e` can still be sent a signal. */
+export const takesSignals = sql`e.continued_as is null and (e.ended_at is null or e.status = 'ABORTED')`;
+
+// A wait is marked closed a moment after its execution ends, and must not be shown in between.
+const answerable = sql`${open} and (select ${takesSignals} from ${executions} e where e.id = ${waits}.execution_id)`;
+
+function matching({ namespace, workflowId, within }: WaitSearch): SQL | undefined {
+  return and(
+    answerable,
+    namespace === undefined ? undefined : eq(waits.namespace, namespace),
+    workflowId === undefined ? undefined : eq(waits.workflowId, workflowId),
+    within && inArray(waits.namespace, [...within]),
+  );
+}
+
+/** Oldest first. */
+export function listWaits(
+  db: Database,
+  search: WaitSearch,
+  limit: number,
+  after?: WaitKey,
+): Promise<WaitRow[]> {
+  return db
+    .select(waitColumns)
+    .from(waits)
+    .where(
+      and(
+        matching(search),
+        after && sql`(${waits.id}, ${waits.executionId}) > (${after.id}, ${after.executionId})`,
+      ),
+    )
+    .orderBy(waits.id, waits.executionId)
+    .limit(limit);
+}
+
+export async function countWaits(db: Database, search: WaitSearch): Promise<number> {
+  const [row] = await db.select({ count: count() }).from(waits).where(matching(search));
+  return row?.count ?? 0;
+}
+
+export function readWaits(db: Database, executionIds: readonly string[]): Promise<WaitRow[]> {
+  return db
+    .select(waitColumns)
+    .from(waits)
+    .where(and(sql`${waits.executionId} = any(${given("executionIds")}::uuid[])`, answerable))
+    .orderBy(waits.id)
+    .execute({ executionIds });
+}
+
+export function readHeldMessages(
+  db: Database,
+  keys: readonly (WaitKey & Pick<WaitRow, "node">)[],
+): Promise<(WaitKey & { message: string })[]> {
+  const wanted = sql`json_to_recordset(${JSON.stringify(keys)}::text::json) as k("executionId" uuid, node smallint, id uuid)`;
+  return db
+    .select({ executionId: waits.executionId, id: waits.id, message })
+    .from(waits)
+    .where(sql`(${waits.executionId}, ${waits.node}, ${waits.id}) in (select * from ${wanted})`);
+}

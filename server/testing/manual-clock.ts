@@ -1,0 +1,49 @@
+import type { Clock } from "../engine/clock.js";
+
+interface Timer {
+  readonly time: number;
+  readonly ring: () => void;
+}
+
+/** A clock that stands still until it is moved. */
+export class ManualClock implements Clock {
+  #now: number;
+  readonly #timers = new Set<Timer>();
+  #overdue = 0;
+
+  constructor(now: number) {
+    this.#now = now;
+  }
+
+  /** Whether a timer that was set for a time already past has yet to ring. */
+  get isRinging(): boolean {
+    return this.#overdue > 0;
+  }
+
+  now(): number {
+    return this.#now;
+  }
+
+  at(time: number, ring: () => void): () => void {
+    const timer = { time, ring };
+    this.#timers.add(timer);
+    if (time <= this.#now) {
+      this.#overdue++;
+      setImmediate(() => {
+        this.#overdue--;
+        if (this.#timers.delete(timer)) ring();
+      });
+    }
+    return () => this.#timers.delete(timer);
+  }
+
+  /** Moves to the next timer and rings it, or to `limit` if there is none before. Gives whether it rang any. */
+  stepTowards(limit: number): boolean {
+    let next = limit;
+    for (const { time } of this.#timers) next = Math.min(next, time);
+    this.#now = Math.max(this.#now, next);
+    const due = [...this.#timers].filter(({ time }) => time <= this.#now);
+    for (const timer of due) if (this.#timers.delete(timer)) timer.ring();
+    return due.length > 0;
+  }
+}

@@ -1,0 +1,84 @@
+import { randomUUID } from "node:crypto";
+import { cpSync, existsSync, renameSync } from "node:fs";
+import path from "node:path";
+import { createEngine } from "millrace/server";
+import postgres from "postgres";
+import { afterAll, describe, inject, test } from "vitest";
+
+export interface TestDatabase {
+  readonly name: "embedded" | "PostgreSQL";
+  /** A fresh database, to spread into an engine's options. */
+  create(): Promise<{ databaseUrl?: string; dataDir?: string }>;
+}
+
+export const scratchPath = () => path.join(inject("scratchFolder"), randomUUID());
+
+/** Making an embedded database takes seconds, so tests copy one. */
+async function embeddedTemplate() {
+  const template = path.join(inject("scratchFolder"), "template");
+  if (!existsSync(template)) {
+    const dataDir = scratchPath();
+    await (await createEngine({ dataDir })).close();
+    // Another test file may have been quicker.
+    if (!existsSync(template)) renameSync(dataDir, template);
+  }
+  return template;
+}
+
+export const embedded: TestDatabase = {
+  name: "embedded",
+  async create() {
+    const dataDir = scratchPath();
+    cpSync(await embeddedTemplate(), dataDir, { recursive: true });
+    return { dataDir };
+  },
+};
+
+/** Runs one statement on a connection of its own. */
+export async function query(databaseUrl: string, text: string) {
+  const sql = postgres(databaseUrl, { max: 1, onnotice: () => {} });
+  try {
+    return [...(await sql.unsafe(text))];
+  } finally {
+    await sql.end();
+  }
+}
+
+/** Skips tests that need something which is not installed. In CI, where it should be, that is a failure. */
+export function skipFor(reason: string) {
+  test(`needs ${reason}`, ({ skip }) => {
+    if (process.env.CI === "true") throw new Error(`These tests need ${reason}.`);
+    skip(`needs ${reason}`);
+  });
+}
+
+export function withPostgres(
+  suite: (database: { name: "PostgreSQL"; create(): Promise<{ databaseUrl: string }> }) => void,
+) {
+  describe("on PostgreSQL", () => {
+    const serverUrl = inject("postgresUrl");
+    if (!serverUrl) return skipFor("PostgreSQL's binaries or TEST_DATABASE_URL");
+    const names: string[] = [];
+    afterAll(async () => {
+      // A private cluster goes as a whole.
+      if (!process.env.TEST_DATABASE_URL) return;
+      for (const name of names) await query(serverUrl, `drop database ${name} with (force)`);
+    });
+    suite({
+      name: "PostgreSQL",
+      async create() {
+        const name = `millrace_test_${randomUUID().replaceAll("-", "")}`;
+        await query(serverUrl, `create database ${name} template template0 encoding 'UTF8'`);
+        names.push(name);
+        const url = new URL(serverUrl);
+        url.pathname = name;
+        return { databaseUrl: url.href };
+      },
+    });
+  });
+}
+
+export function eachDatabase(suite: (database: TestDatabase) => void) {
+  describe("on the embedded database", () => suite(embedded));
+  withPostgres(suite);
+}
