@@ -16,9 +16,14 @@ export function routesErrors({ engine }: Written): boolean {
 }
 
 export function portsOf(type: NodeType, config: Written): Ports {
-  const { named, setAside = [], mustBeWired = [], open = false } = type.ports(config);
+  const { named, diverted = [], setAside = [], mustBeWired = [], open = false } = type.ports(config);
   const aside = routesErrors(config) ? [...setAside, ERROR_PORT] : setAside;
-  return { all: names([...named, ...aside]), setAside: names(aside), mustBeWired: names(mustBeWired), open };
+  return {
+    all: names([...named, ...diverted, ...aside]),
+    setAside: names(aside),
+    mustBeWired: names(mustBeWired),
+    open,
+  };
 }
 
 function names(ports: readonly unknown[]): Set<string> {

@@ -52,6 +52,20 @@ describe("links", () => {
     expect(skipped(loop, "*", "timedOut")).toEqual(["rejected", SPLIT_PORT]);
   });
 
+  test("what a loop's target turns away leaves the loop, on the same port", () => {
+    const loop = (targetPluginId: string, targetConfig: object) => ({ targetPluginId, targetConfig });
+    const exitsOf = (config: object, port: string) =>
+      nodeOf(graph({ n: ["LOOP_STREAM", config] }, `in > n:${port} > out`), "n")?.options;
+    const filter = loop("FILTER", { ...LEAST.FILTER, discardPort: "rest" });
+    expect(exitsOf(filter, "rest")).toMatchObject({ exitPorts: ["rest"] });
+    expect(exitsOf(loop("LOOP_STREAM", loop("VALIDATE", LEAST.VALIDATE)), "invalid")).toMatchObject({
+      exitPorts: ["invalid"],
+    });
+    expect(exitsOf(loop("BRANCH", { ...LEAST.BRANCH, errorPort: "oops" }), "oops")).toMatchObject({
+      exitPorts: ["oops"],
+    });
+  });
+
   test("inputs are in edge order, nodes in written order, and parents come before children", () => {
     const definition = graph(
       { j: "JOIN", a: step, b: step, drop: "DISCARD_TERMINAL" },

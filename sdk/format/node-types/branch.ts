@@ -47,7 +47,7 @@ export const branch = nodeType({
     const ofCases = listed(cases).map(({ port }) => port);
     const mustBeWired = [...ofCases, defaultPort];
     // With no cases to go by, an edge's port cannot be judged.
-    return { named: [...mustBeWired, errorPort], mustBeWired, open: ofCases.length === 0 };
+    return { named: mustBeWired, diverted: [errorPort], mustBeWired, open: ofCases.length === 0 };
   },
   *check(config) {
     const { mode, cases } = config;

@@ -28,7 +28,7 @@ export const filter = nodeType({
     discardPort: port.optional().describe("The port for the other messages, which are otherwise dropped."),
     allowAfterHeavy: z.boolean().optional().describe("Accepted, with no effect."),
   }),
-  ports: ({ discardPort }) => ({ named: [DEFAULT_PORT, discardPort] }),
+  ports: ({ discardPort }) => ({ named: [DEFAULT_PORT], diverted: [discardPort] }),
   check({ condition, engine = "SpEL" }) {
     if (typeof condition !== "string") return [];
     if (typeof engine === "string" && engine !== "SpEL" && engine !== "SIMPLE") return [];

@@ -6,6 +6,7 @@ import { offer, quote } from "../problem.js";
 import {
   common,
   concurrency,
+  type DeclaredPorts,
   idleLimit,
   idleLimitOf,
   type NodeType,
@@ -60,6 +61,8 @@ type Resolved<Options> = Omit<
   delayIntervalMs: number;
   /** `options` is `targetConfig` as the target's schema parsed it. */
   target: { type: string; options: unknown };
+  /** The target's ports for a message that is no result. Such a message leaves the loop, on the same port. */
+  exitPorts: readonly string[];
 };
 
 type LoopType<Schema extends z.ZodType> = NodeType<z.ZodType<Resolved<z.output<Schema>>, z.input<Schema>>>;
@@ -77,23 +80,27 @@ function loop<Schema extends z.ZodType<Parsed>>(
     const type = catalogue().get(targetPluginId as string);
     return type && canBeLooped(type) && isRecord(targetConfig) ? { type, config: targetConfig } : undefined;
   };
+  const ports = (config: Written): DeclaredPorts => {
+    const target = targetOf(config);
+    const { diverted, setAside } = target?.type.ports(target.config) ?? {};
+    return { named: [DEFAULT_PORT], diverted, setAside };
+  };
   const resolve = (parsed: Parsed): Resolved<Parsed> => {
+    const { diverted = [], setAside = [] } = ports(parsed);
     const { maxDuration, delayInterval, targetPluginId, targetConfig = {}, ...options } = parsed;
     return {
       ...options,
       maxDurationMs: maxDuration,
       delayIntervalMs: delayInterval,
       target: { type: targetPluginId, options: catalogue().get(targetPluginId)?.options.parse(targetConfig) },
+      exitPorts: [...diverted, ...setAside].filter((port) => typeof port === "string"),
     };
   };
   return nodeType<z.ZodType<Resolved<Parsed>>>({
     description,
     options: schema.transform(resolve),
     target: targetOf,
-    ports(config) {
-      const target = targetOf(config);
-      return { named: [DEFAULT_PORT], setAside: target?.type.ports(target.config).setAside };
-    },
+    ports,
     check: (config) => checkTarget(config, catalogue()),
     timeLimits({ target, timeoutSeconds }) {
       const inherited = catalogue().get(target.type)?.timeLimits(target.options) ?? {};

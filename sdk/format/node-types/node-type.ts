@@ -11,7 +11,9 @@ export type Written = Readonly<Record<string, unknown>>;
 /** Entries that are not text are ignored, so options can be passed on unchecked. */
 export interface DeclaredPorts {
   readonly named: readonly unknown[];
-  /** Those that an edge carries only if it names them. */
+  /** Those for a message that is no result, such as an `errorPort`. */
+  readonly diverted?: readonly unknown[];
+  /** Like `diverted`, but an edge carries one only if it names it. */
   readonly setAside?: readonly unknown[];
   readonly mustBeWired?: readonly unknown[];
   /** Whether any other name is a port too. */

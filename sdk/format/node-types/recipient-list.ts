@@ -34,8 +34,8 @@ export const recipientList = nodeType({
   options: written as z.ZodType<RecipientListOptions, z.input<typeof written>>,
   ports: ({ mode, recipients, errorPort }) =>
     mode === "STATIC" && Array.isArray(recipients)
-      ? { named: [...recipients, errorPort] }
-      : { named: [errorPort], open: true },
+      ? { named: recipients, diverted: [errorPort] }
+      : { named: [], diverted: [errorPort], open: true },
   check({ mode = "DYNAMIC", ...config }) {
     const source = SOURCES.get(mode);
     return source ? requires(config, source, `in ${mode} mode`) : [];

@@ -16,5 +16,5 @@ export const splitter = nodeType({
     concurrency: count.default(1024).describe("Accepted, with no effect: each later node has its own."),
     ...evaluationFailure,
   }),
-  ports: ({ errorPort }) => ({ named: [DEFAULT_PORT, errorPort] }),
+  ports: ({ errorPort }) => ({ named: [DEFAULT_PORT], diverted: [errorPort] }),
 });
