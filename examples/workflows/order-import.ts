@@ -22,7 +22,7 @@ export const orderImport = workflow(
     description: "Price a day's orders, route each to a queue, and hand the queues over in batches",
     input: z.object({
       orders: z.array(Order).optional().describe("The orders to import"),
-      count: z.int().min(0).max(1_000_000).default(3000).describe("Without orders: how many to make up"),
+      count: z.int().min(0).max(100_000).default(3000).describe("Without orders: how many to make up"),
     }),
   },
   (start) => {
