@@ -11,7 +11,6 @@ import { collectProblems, formatPath, pastLimit } from "./problem.js";
 import { pairSplits } from "./splits.js";
 import { workflowSchema } from "./workflow-schema.js";
 
-export { checkId } from "./id.js";
 export { describeProblem, InvalidWorkflowError } from "./problem.js";
 
 export interface ValidationOptions {

@@ -3,8 +3,6 @@ import type { WorkflowDefinition } from "./definition.js";
 import { isRecord } from "./json.js";
 import { EVERY_PORT } from "./plan.js";
 
-export { childWorkflowIds, functionNames } from "./references.js";
-
 /** The options whose keys may be in any order. In every other, the order shows in what runs or is emitted. */
 const UNORDERED = new Set(["engine", "retry", "failureBudget", "targetConfig", "headers", "env"]);
 

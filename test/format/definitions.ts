@@ -22,6 +22,8 @@ export function graph(nodes: Nodes, ...paths: string[]): WorkflowDefinition {
   } as WorkflowDefinition;
 }
 
+export const plain = graph({}, "in > out");
+
 /** A workflow around one processor, named `n`. */
 export const around = (type: string, config: object) => graph({ n: [type, config] }, "in > n > out");
 

@@ -4,12 +4,11 @@ import { Ajv } from "ajv";
 import { expect, test } from "vitest";
 import { formatJsonSchema } from "../../sdk/format/json-schema.js";
 import { describeNodeTypes } from "../../sdk/format/node-types/index.js";
-import { around, fn, graph, LEAST, problemsOf } from "./definitions.js";
+import { around, fn, graph, LEAST, plain, problemsOf } from "./definitions.js";
 
 const path = (relative: string) => fileURLToPath(new URL(`../../${relative}`, import.meta.url));
 const ajv = new Ajv({ strictTypes: false });
 const accepts = ajv.compile(formatJsonSchema());
-const plain = graph({}, "in > out");
 const { workflowId: _, ...unnamed } = plain;
 
 test("the published schema is current (vitest --update rewrites it)", async () => {

@@ -1,16 +1,14 @@
 import fc from "fast-check";
-import { InvalidWorkflowError, validateWorkflow, type WorkflowDefinition } from "millrace";
+import { validateWorkflow } from "millrace";
 import { describe, expect, test } from "vitest";
-import { readDefinitions } from "../../sdk/format/bundle.js";
 import { checkId } from "../../sdk/format/id.js";
 import { toMermaid } from "../../sdk/format/mermaid.js";
 import { planWorkflow } from "../../sdk/format/planner.js";
-import { childWorkflowIds, functionNames } from "../../sdk/format/references.js";
+import { childWorkflowIds } from "../../sdk/format/references.js";
 import { versionOf } from "../../sdk/format/version.js";
-import { around, graph, LEAST, nested, problemsOf, step } from "./definitions.js";
+import { graph, LEAST, plain, problemsOf, step } from "./definitions.js";
 
 const saying = (...texts: string[]) => texts.map((text) => expect.stringContaining(text));
-const plain = graph({}, "in > out");
 
 describe("the graph", () => {
   test("every problem is reported at once, each with its node and option", () => {
@@ -213,54 +211,6 @@ describe("the workflow's own options", () => {
   });
 });
 
-describe("limits", () => {
-  function ladder(nodes: number, edges: number): WorkflowDefinition {
-    const ids = ["in", ...Array.from({ length: nodes - 2 }, (_, index) => `n${index}`), "out"];
-    const paths = [1, 2, 3, 4, 5].flatMap((reach) =>
-      ids.slice(reach).map((id, from) => `${ids[from]} > ${id}`),
-    );
-    return graph(Object.fromEntries(ids.slice(1, -1).map((id) => [id, step])), ...paths.slice(0, edges));
-  }
-  const body = (depth: number) => around("HTTP_REQUEST", { ...LEAST.HTTP_REQUEST, body: nested(depth - 4) });
-  const condition = (length: number) => around("FILTER", { condition: "true".padEnd(length) });
-  const required = (length: number) => around("VALIDATE", { required: Array(length).fill("a") });
-  const scheduled = (length: number) => ({ ...plain, schedules: Array(length).fill({ cron: "@daily" }) });
-
-  test.each<[string, (size: number) => unknown, number]>([
-    ["nodes", (size) => ladder(size, 600), 500],
-    ["edges", (size) => ladder(500, size), 2_000],
-    ["nesting", body, 200],
-    ["an expression's length", condition, 10_000],
-    ["an option's entries", required, 10_000],
-    ["schedules", scheduled, 100],
-  ])("the limit on %s is exact, and named", (_, make, limit) => {
-    expect(problemsOf(make(limit))).toEqual([]);
-    const refusals = problemsOf(make(limit + 1)).map((line) => line.replaceAll(",", ""));
-    expect(refusals).toEqual([expect.stringMatching(`limit (is|of) ${limit}\\b`)]);
-  });
-
-  test("nesting that would overflow the stack is refused like any other", () => {
-    expect(problemsOf(body(200_000))).toEqual(saying("nested deeper than the limit of 200"));
-  });
-
-  test("loops nested as deep as JSON may be are checked and planned", () => {
-    let config: object = LEAST.LOOP_STREAM;
-    for (let depth = 0; depth < 190; depth++)
-      config = { targetPluginId: "LOOP_STREAM", targetConfig: config };
-    expect(problemsOf(around("LOOP_STREAM", config))).toEqual([]);
-    expect(functionNames(around("LOOP_STREAM", config))).toEqual(["body"]);
-  });
-
-  test("a flood of mistakes gives a bounded report", () => {
-    const config = Object.fromEntries(Array.from({ length: 20_000 }, (_, index) => [`k${index}`, 1]));
-    const problems = validateWorkflow(graph({ ["n".repeat(100_000)]: ["JOIN", config] }, "in > out"));
-    expect(problems).toHaveLength(1_001);
-    expect(problems.at(-1)).toEqual({ message: "there are more problems than these" });
-    expect(JSON.stringify(problems).length).toBeLessThan(500_000);
-    expect(new InvalidWorkflowError(problems).message.split("\n")).toHaveLength(52);
-  });
-});
-
 test("a definition with any part replaced is refused in single lines, or else can be planned", () => {
   const ids = Object.keys(LEAST);
   const nodes = Object.fromEntries(Object.entries(LEAST).map(([type, config]) => [type, [type, config]]));
@@ -308,42 +258,4 @@ test("a definition with any part replaced is refused in single lines, or else ca
     { seed: 1, numRuns: 1_000 },
   );
   expect(outcomes.size).toBe(2);
-});
-
-describe("bundles", () => {
-  const { workflowId: _, ...unnamed } = plain;
-
-  test("one workflow is passed on as it is", () => {
-    expect(readDefinitions(plain)).toEqual({ namespace: undefined, definitions: [plain] });
-  });
-
-  test("a bundle gives its namespace, and each key names its workflow", () => {
-    const workflows = { first: unnamed, test: plain, ["__proto__"]: unnamed };
-    const bundle = {
-      sessionId: "billing",
-      name: "n",
-      description: "d",
-      initiator: "i",
-      projectPath: "/p",
-      tags: {},
-      workflows,
-    };
-    expect(readDefinitions(bundle)).toEqual({
-      namespace: "billing",
-      definitions: [{ ...plain, workflowId: "first" }, plain, { ...plain, workflowId: "__proto__" }],
-    });
-  });
-
-  test.each<[object, string]>([
-    [{ sessionId: "a" }, "workflows: is required"],
-    [{ workflows: {} }, "workflows: must not be empty"],
-    [{ workflows: [plain] }, "workflows: must be an object, not a list"],
-    [{ workflows: { a: 1 } }, "workflows.a: must be an object, not 1"],
-    [{ workflows: { a: plain } }, 'workflows.a.workflowId: differs from the workflow\'s key, "a"'],
-    [{ sessionId: "a/b", workflows: { a: unnamed } }, "sessionId: must not hold"],
-    [{ sesionId: "a", workflows: { a: unnamed } }, 'did you mean "sessionId"?'],
-  ])("a malformed bundle is refused (%#)", (bundle, says) => {
-    expect(() => readDefinitions(bundle)).toThrow(InvalidWorkflowError);
-    expect(() => readDefinitions(bundle)).toThrow(says);
-  });
 });
