@@ -1,0 +1,60 @@
+import type { Client } from "../../../sdk/client/client.js";
+import { MillraceError } from "../../../sdk/client/errors.js";
+import { paginate } from "../../../sdk/client/paging.js";
+import { withServer } from "../remote/connect.js";
+import { announce, type WatchFlags } from "../remote/follow.js";
+import { note, oneLine, print, printJson } from "../terminal/output.js";
+import { formatTable } from "../terminal/table.js";
+
+export interface ResumeFlags extends WatchFlags {
+  readonly all?: boolean;
+  readonly onStartedVersion?: boolean;
+}
+
+interface Outcome {
+  readonly id: string;
+  readonly continuedAsId: string | null;
+  readonly refusal: string | null;
+}
+
+export function resume(executionId: string | undefined, flags: ResumeFlags): Promise<void> {
+  if (Boolean(executionId) === Boolean(flags.all)) {
+    throw new Error("Give either the id of an aborted execution, or --all.");
+  }
+  return withServer(flags, async (client) => {
+    if (executionId) return announce(await client.get(executionId).resume(flags), flags);
+
+    const outcomes: Outcome[] = [];
+    for (const id of await awaitingResume(client)) outcomes.push(await resumeOne(client, id, flags));
+    if (outcomes.some(({ refusal }) => refusal)) process.exitCode = 1;
+    if (flags.json) return printJson(outcomes);
+    if (outcomes.length === 0) return note("No execution awaits a resume.");
+    const rows = outcomes.map(({ id, continuedAsId, refusal }) => [
+      id,
+      continuedAsId ?? oneLine(`${refusal}`),
+    ]);
+    await print(formatTable([["ABORTED", "CONTINUED AS"], ...rows]));
+  });
+}
+
+/** Oldest first. */
+async function awaitingResume(client: Client): Promise<string[]> {
+  const ids: string[] = [];
+  for await (const execution of paginate((page) => client.executions({ ...page, status: ["ABORTED"] }))) {
+    if (!execution.continuedAsId) ids.push(execution.id);
+  }
+  return ids.reverse();
+}
+
+/** One refusal must not hold up the rest. */
+async function resumeOne(client: Client, id: string, flags: ResumeFlags): Promise<Outcome> {
+  const execution = client.get(id);
+  try {
+    return { id, continuedAsId: (await execution.resume(flags)).id, refusal: null };
+  } catch (error) {
+    if (!(error instanceof MillraceError) || ["UNAVAILABLE", "FORBIDDEN"].includes(error.code)) throw error;
+    // Resuming a parent resumes its children, and so may another caller.
+    const { continuedAsId } = await execution.summary();
+    return { id, continuedAsId, refusal: continuedAsId ? null : error.message };
+  }
+}

@@ -1,0 +1,77 @@
+import { ExecutionError } from "../../../sdk/client/execution-error.js";
+import { createHandle, type ExecutionHandle } from "../../../sdk/client/handle.js";
+import { quote } from "../../../sdk/format/problem.js";
+import { functionNames } from "../../../sdk/format/references.js";
+import type { Workflow } from "../../../sdk/format/workflow.js";
+import { createEngine } from "../../engine/create-engine.js";
+import type { Operations } from "../../engine/operations.js";
+import { readJsonFlag } from "../flags/json-flag.js";
+import { loadSomeWorkflows } from "../loading/load-workflows.js";
+import { currentWorkflows, pickWorkflow } from "../loading/pick-workflow.js";
+import { guardProcess, whenFired } from "../serving/lifetime.js";
+import { attendToWaits } from "../terminal/ask-signal.js";
+import { createLogger, type LogFlags } from "../terminal/log.js";
+import { printJsonArray } from "../terminal/output.js";
+import { placeOf } from "../terminal/place.js";
+import { showProgress } from "../terminal/progress.js";
+
+export interface RunFlags extends LogFlags {
+  readonly workflow?: string;
+  readonly input?: string;
+  readonly databaseUrl?: string;
+  readonly allowCommand?: readonly string[];
+  readonly maxMessageSize?: number;
+}
+
+export async function run(path: string, flags: RunFlags): Promise<void> {
+  const input = await readJsonFlag("--input", flags.input);
+  const workflows = await loadSomeWorkflows([path], { selfContained: !flags.databaseUrl });
+  const { id: workflowId, namespace } = pickWorkflow(workflows, flags.workflow);
+  for (const workflow of currentWorkflows(workflows)) requireCode(workflow);
+
+  const logger = createLogger(flags);
+  const engine = await createEngine({
+    workflows,
+    databaseUrl: flags.databaseUrl,
+    dataDir: ":memory:",
+    allowCommands: flags.allowCommand,
+    maxMessageBytes: flags.maxMessageSize,
+    logger,
+  });
+  const stop = guardProcess(logger);
+  try {
+    const { operations } = engine;
+    const execution = createHandle(operations, (await operations.start({ workflowId, namespace, input })).id);
+    await see(execution, operations, stop);
+    await printJsonArray(await execution.results());
+  } catch (error) {
+    const place = error instanceof ExecutionError && placeOf(error.failure?.stack);
+    throw place ? new Error(`${error.message}\nIt was thrown at ${place}.`) : error;
+  } finally {
+    await engine.close();
+  }
+}
+
+/** Stays with the execution until it ends. Ctrl-C cancels it, so that no step or program is left running. */
+async function see(execution: ExecutionHandle, operations: Operations, stop: AbortSignal): Promise<void> {
+  const done = new AbortController();
+  try {
+    await Promise.race([
+      showProgress(execution, { abortSignal: done.signal }),
+      attendToWaits(operations, execution.id, done.signal),
+      whenFired(stop).then(() => execution.cancel()),
+    ]);
+  } finally {
+    done.abort();
+  }
+}
+
+/** Without this check, the execution would wait for ever for a server that has the code. */
+function requireCode({ id, definition, functions }: Workflow): void {
+  const missing = functionNames(definition).find((name) => !functions.has(name));
+  if (missing === undefined) return;
+  throw new Error(
+    `Workflow ${quote(id)} calls the function ${quote(missing)}, which JSON cannot hold. ` +
+      "Run the TypeScript file that it was compiled from.",
+  );
+}

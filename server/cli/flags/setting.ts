@@ -1,0 +1,48 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { parseSwitch } from "./values.js";
+
+/**
+ * A flag that its `MILLRACE_*` variable can set too. Commander's own `env()` takes `false` for true, takes an
+ * empty variable for a value, cannot hold a list, and repeats a secret in its error.
+ */
+export class Setting extends Option {
+  readonly variables: string[] = [
+    `MILLRACE_${this.name().replace(/^no-/, "").replaceAll("-", "_").toUpperCase()}`,
+  ];
+  #repeats = false;
+
+  /** May be given many times; its variable holds a list separated by commas. */
+  repeatable(): this {
+    this.#repeats = true;
+    return this.argParser((value: string, earlier: string[] = []) => [...earlier, value]);
+  }
+
+  /** Another variable that sets it, when its own is absent. */
+  alsoFrom(variable: string): this {
+    this.variables.push(variable);
+    return this;
+  }
+
+  parseVariable(text: string): unknown {
+    if (this.#repeats) return text.split(/\s*,\s*/).filter(Boolean);
+    if (!this.required) return parseSwitch(text);
+    return this.parseArg ? this.parseArg(text, undefined) : text;
+  }
+}
+
+/** Fills in the settings that the command line left out. */
+export function readEnvironment(command: Command): void {
+  for (const setting of command.options.filter((option) => option instanceof Setting)) {
+    const name = setting.attributeName();
+    if (command.getOptionValueSource(name) === "cli") continue;
+    const variable = setting.variables.find((candidate) => process.env[candidate]?.trim());
+    const text = variable && process.env[variable]?.trim();
+    if (!text) continue;
+    try {
+      command.setOptionValueWithSource(name, setting.parseVariable(text), "env");
+    } catch (error) {
+      if (!(error instanceof InvalidArgumentError)) throw error;
+      throw new Error(`${variable}=${text} is invalid. ${error.message}`);
+    }
+  }
+}

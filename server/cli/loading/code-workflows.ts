@@ -1,0 +1,41 @@
+import { spawnSync } from "node:child_process";
+import { resolve } from "node:path";
+import { isWorkflow, type Workflow } from "../../../sdk/format/workflow.js";
+import { placeOf, withShortPaths } from "../terminal/place.js";
+import type { Importer } from "./modules.js";
+
+/** Runs a TypeScript or JavaScript file, and gives the workflows that it exports. */
+export async function importWorkflows(file: string, importer: Importer): Promise<Workflow[]> {
+  try {
+    const exported = await importer(file);
+    // What a CommonJS file exports arrives inside `default`.
+    return [...Object.values(exported), ...Object.values(Object(exported.default))].filter(isWorkflow);
+  } catch (error) {
+    throw new Error(withShortPaths(explain(file, error)), { cause: error });
+  }
+}
+
+function explain(file: string, error: unknown): string {
+  if (!(error instanceof Error)) return `${file}: it threw ${String(error)} while it was loaded.`;
+  // Each of its problems names the line of the call at fault.
+  if (error.name === "InvalidWorkflowError") return error.message;
+
+  const syntaxErrors = Array.from(
+    error.message.matchAll(/^(.+):(\d+):(\d+): ERROR: (.+)$/gm),
+    ([, path, line, column, cause]) => `${path}:${line}:${Number(column) + 1}: ${cause}`,
+  );
+  if (syntaxErrors.length > 0) return syntaxErrors.join("\n");
+
+  const [firstLine] = error.message.split("\n");
+  if (/MODULE_NOT_FOUND/.test((error as NodeJS.ErrnoException).code ?? "")) {
+    return `${file}: ${firstLine}. Install the package, or correct the import.`;
+  }
+  const place = placeOf(error.stack) ?? (error instanceof SyntaxError ? findSyntaxError(file) : undefined);
+  return `${place ?? file}: ${error.name}: ${error.message}`;
+}
+
+/** Node.js keeps the line of a syntax error in an ES module to itself, unless it is asked to check the file. */
+function findSyntaxError(file: string): string | undefined {
+  if (!/\.m?js$/.test(file)) return undefined;
+  return placeOf(spawnSync(process.execPath, ["--check", resolve(file)], { encoding: "utf8" }).stderr);
+}

@@ -1,0 +1,76 @@
+import { findWorkflowFiles, isJsonFile } from "../../../codegen/workflow-files.js";
+import { quote } from "../../../sdk/format/problem.js";
+import { type Workflow, withChildren } from "../../../sdk/format/workflow.js";
+import { nameOf } from "../terminal/wording.js";
+import { importWorkflows } from "./code-workflows.js";
+import { type JsonWorkflows, readJsonWorkflows } from "./json-workflows.js";
+import { type Importer, importOnce } from "./modules.js";
+import { revisionOf } from "./pick-workflow.js";
+
+export interface LoadOptions {
+  readonly importer?: Importer;
+  /** For JSON files that name none. */
+  readonly namespace?: string;
+  /** Every sub-workflow must be among the files. Otherwise that is left to the engine, which may have it. */
+  readonly selfContained?: boolean;
+}
+
+/** Every workflow that the files and folders hold. Throws one error that lists all their problems. */
+export async function loadWorkflows(
+  paths: readonly string[],
+  options: LoadOptions = {},
+): Promise<Workflow[]> {
+  const origins = new Map<Workflow, string>();
+  const jsonFiles: JsonWorkflows[] = [];
+  // Several files may import the same broken one.
+  const problems = new Set<string>();
+
+  for (const file of await findWorkflowFiles(paths)) {
+    try {
+      const json = isJsonFile(file) ? await readJsonWorkflows(file, options.namespace) : undefined;
+      if (json) jsonFiles.push(json);
+      const found = json?.workflows ?? (await importWorkflows(file, options.importer ?? importOnce));
+      for (const workflow of found) if (!origins.has(workflow)) origins.set(workflow, file);
+      if (!json && found.length === 0 && paths.includes(file)) {
+        problems.add(`${file} exports no workflow. Write: export const name = workflow(...)`);
+      }
+    } catch (error) {
+      problems.add((error as Error).message);
+    }
+  }
+
+  const workflows = [...origins.keys()];
+  // A file that could not be read may hold the sub-workflow that seems to be missing.
+  const known = options.selfContained && problems.size === 0 ? withChildren(workflows) : undefined;
+  const hasWorkflow = (namespace: string, id: string): boolean =>
+    known?.some((workflow) => workflow.namespace === namespace && workflow.id === id) ?? true;
+  for (const problem of jsonFiles.flatMap((json) => json.check(hasWorkflow))) problems.add(problem);
+  if (problems.size === 0) for (const clash of clashesOf(origins)) problems.add(clash);
+
+  if (problems.size === 1) throw new Error([...problems][0]);
+  if (problems.size > 1) throw new Error(["There are several problems.", ...problems].join("\n"));
+  return workflows;
+}
+
+/** As `loadWorkflows`, for a command that has nothing to do without one. */
+export async function loadSomeWorkflows(
+  paths: readonly string[],
+  options?: LoadOptions,
+): Promise<Workflow[]> {
+  const workflows = await loadWorkflows(paths, options);
+  if (workflows.length > 0) return workflows;
+  throw new Error(`There is no workflow in ${paths.join(" or ")}. "millrace init" writes a first one.`);
+}
+
+function* clashesOf(origins: ReadonlyMap<Workflow, string>): Generator<string> {
+  const firstFiles = new Map<string, string>();
+  for (const [workflow, file] of origins) {
+    const key = `${revisionOf(workflow)}/${nameOf(workflow)}`;
+    const first = firstFiles.get(key);
+    if (first === undefined) firstFiles.set(key, file);
+    else {
+      yield `${file}: workflow ${quote(nameOf(workflow))} is also defined in ${first}. ` +
+        "Give one of them another id, or a higher revision.";
+    }
+  }
+}

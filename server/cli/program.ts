@@ -1,0 +1,22 @@
+import { createRequire } from "node:module";
+import { Command } from "commander";
+import { readEnvironment } from "./flags/setting.js";
+import { addLocalCommands } from "./local-commands.js";
+import { addRemoteCommands } from "./remote-commands.js";
+
+/** Declares every command. Each imports its work only when it runs, so that none pays for another's. */
+export function createProgram(): Command {
+  const { version, description } = createRequire(import.meta.url)("millrace/package.json");
+  const program = new Command("millrace")
+    .description(description)
+    .version(version)
+    .helpCommand(false)
+    .hook("preAction", (_program, command) => readEnvironment(command));
+  addLocalCommands(program.commandsGroup("With workflow files:"));
+  addRemoteCommands(program.commandsGroup("With a running server:"));
+  program.showHelpAfterError('"millrace --help" lists the commands.');
+  for (const command of program.commands) {
+    command.showHelpAfterError(`"millrace ${command.name()} --help" shows how to use it.`);
+  }
+  return program;
+}

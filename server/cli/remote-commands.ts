@@ -1,0 +1,80 @@
+import { type Command, Option } from "commander";
+import { EXECUTION_STATUSES, type ExecutionStatus } from "../../sdk/client/model.js";
+import { Setting } from "./flags/setting.js";
+import { choice, wholeNumber } from "./flags/values.js";
+
+const EXECUTION = ["<execution>", "an execution's id"] as const;
+const WATCH = ["--watch", "show its progress and print its results; fail unless it succeeds"] as const;
+const JSON_VALUE = "JSON, @FILE, or - for standard input";
+
+function statuses(text: string, earlier: ExecutionStatus[] = []): ExecutionStatus[] {
+  return [...earlier, ...text.split(",").map(choice(EXECUTION_STATUSES))];
+}
+
+export function addRemoteCommands(program: Command): void {
+  const command = (name: string, description: string): Command =>
+    program
+      .command(name)
+      .description(description)
+      .addOption(new Setting("--url <url>", "the server; or MILLRACE_URL").default("http://127.0.0.1:4000"))
+      .addOption(new Setting("--key <key>", "an API key or access token; or MILLRACE_KEY"))
+      .option("--json", "print JSON, for scripts");
+
+  command("start", "start an execution, and print its id")
+    .argument("<workflow>", "its id, or NAMESPACE/ID")
+    .option("--input <json>", JSON_VALUE)
+    .option("--idempotency-key <key>", "a key that was used before gives that execution")
+    .option("--priority <number>", "higher ones leave the queue first", wholeNumber(-(2 ** 31)))
+    .option(...WATCH)
+    .action(async (workflow, flags) => (await import("./commands/start.js")).start(workflow, flags));
+
+  command("list", "list executions, newest first")
+    .option("--workflow <id>", "only of this workflow")
+    .option("--namespace <name>", "only in this namespace")
+    .option("--status <statuses>", "only these, such as failure,aborted", statuses)
+    .option("--limit <count>", "how many", wholeNumber(1), 20)
+    .action(async (flags) => (await import("./commands/list.js")).list(flags));
+
+  command("show", "show an execution with its nodes, waits and results")
+    .argument(...EXECUTION)
+    .option("--watch", "first show its progress until it ends")
+    .action(async (id, flags) => (await import("./commands/show.js")).show(id, flags));
+
+  command("signal", "answer an execution that waits")
+    .argument(...EXECUTION)
+    .argument("<name>", "the signal's name")
+    .option("--decision <decision>", "(default: approve)")
+    .option("--data <json>", JSON_VALUE)
+    .option("--node <id>", "which node, when several wait for this name")
+    .option("--wait <id>", "answer this open wait or nothing")
+    .option("--idempotency-key <key>", "a repeat with the same key has no effect")
+    .action(async (id, name, flags) => (await import("./commands/signal.js")).signal(id, name, flags));
+
+  command("retry", "go on from a failed node, repeating nothing that succeeded")
+    .argument(...EXECUTION)
+    .argument("[node]", "(default: the one that failed the execution)")
+    .option(...WATCH)
+    .action(async (id, node, flags) => (await import("./commands/controls.js")).retry(id, node, flags));
+
+  command("restart", "run an execution again, from the start or from a node")
+    .argument(...EXECUTION)
+    .option("--from <node>", "keep what came before this node")
+    .option(...WATCH)
+    .action(async (id, flags) => (await import("./commands/controls.js")).restart(id, flags));
+
+  command("resume", "go on from where a crash aborted an execution")
+    .argument("[execution]", EXECUTION[1])
+    .addOption(new Option("--all", "every execution that awaits a resume, oldest first").conflicts("watch"))
+    .option("--on-started-version", "even if the workflow has changed since")
+    .option(...WATCH)
+    .action(async (id, flags) => (await import("./commands/resume.js")).resume(id, flags));
+
+  command("cancel", "stop an execution and its children")
+    .argument(...EXECUTION)
+    .action(async (id, flags) => (await import("./commands/controls.js")).cancel(id, flags));
+
+  command("deploy", "store JSON workflows on the server")
+    .argument("<paths...>", "a .json file, or a folder of them")
+    .option("--namespace <name>", "for files that name none")
+    .action(async (paths, flags) => (await import("./commands/deploy.js")).deploy(paths, flags));
+}

@@ -1,0 +1,30 @@
+import { type Client, createClient } from "../../../sdk/client/client.js";
+import { MillraceError } from "../../../sdk/client/errors.js";
+
+export interface RemoteFlags {
+  readonly url: string;
+  readonly key?: string;
+  readonly json?: boolean;
+}
+
+/** Does `work` on the server that the flags name, and adds to its refusals what to do about them. */
+export async function withServer(flags: RemoteFlags, work: (client: Client) => Promise<void>): Promise<void> {
+  try {
+    await work(createClient({ url: endpointOf(flags.url), key: flags.key, retryForMs: 0 }));
+  } catch (error) {
+    if (error instanceof MillraceError && error.code === "UNAVAILABLE") {
+      error.message += ' Start it with "millrace serve", or give its address with --url or MILLRACE_URL.';
+    } else if (error instanceof MillraceError && error.code === "UNAUTHENTICATED") {
+      error.message += " Give a key with MILLRACE_KEY or --key.";
+    }
+    throw error;
+  }
+}
+
+function endpointOf(address: string): string {
+  const url = /^https?:\/\//i.test(address) && URL.canParse(address) ? new URL(address) : undefined;
+  if (!url)
+    throw new Error(`"${address}" is not a server's address. Give one such as http://127.0.0.1:4000.`);
+  if (url.pathname === "/") url.pathname = "/graphql";
+  return url.href;
+}

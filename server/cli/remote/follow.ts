@@ -1,0 +1,40 @@
+import type { ExecutionHandle } from "../../../sdk/client/handle.js";
+import type { WaitSummary } from "../../../sdk/client/model.js";
+import type { ExecutionState } from "../../../sdk/client/typed.js";
+import { note, oneLine, print, printJson, printJsonArray, visible } from "../terminal/output.js";
+import { showProgress } from "../terminal/progress.js";
+import { describeWait, shellWord } from "../terminal/wording.js";
+import type { RemoteFlags } from "./connect.js";
+
+export interface WatchFlags extends RemoteFlags {
+  readonly watch?: boolean;
+}
+
+/** What a command that makes an execution prints: its id or, with `--watch`, its progress and results. */
+export async function announce(execution: ExecutionHandle, flags: WatchFlags): Promise<void> {
+  if (!flags.watch) return flags.json ? printJson(await execution.summary()) : print(execution.id);
+  note(`Execution ${execution.id}`);
+  await watchToEnd(execution);
+  await printJsonArray(await execution.results());
+}
+
+/** Shows progress, and says what the execution is waiting for whenever it is. */
+export async function watchToEnd(execution: ExecutionHandle): Promise<ExecutionState | undefined> {
+  const said = new Set<string>();
+  const sayOnce = (text: string): void => {
+    if (!said.has(text)) note(text);
+    said.add(text);
+  };
+  return showProgress(execution, {
+    async onState({ id, status, waits }: ExecutionState): Promise<void> {
+      for (const wait of waits) sayOnce(`${describeWait(wait)}. Answer it with:\n  ${signalCommand(wait)}`);
+      const idle = status === "QUEUED" || (status === "WAITING" && waits.length === 0);
+      const obstacle = idle && id === execution.id ? await execution.blockedBy() : null;
+      if (obstacle) sayOnce(visible(obstacle));
+    },
+  });
+}
+
+export function signalCommand({ executionId, name, id }: WaitSummary): string {
+  return oneLine(["millrace", "signal", executionId, name, "--wait", id].map(shellWord).join(" "));
+}

@@ -1,0 +1,37 @@
+import type { Logger } from "pino";
+
+// Ctrl-C under `npm start` arrives twice: from the terminal, and passed on by npm.
+const ECHO_MS = 1000;
+
+/**
+ * Keeps a user's stray error from costing other executions their work, and gives a signal that fires when the
+ * process should stop. Asking a second time stops it at once.
+ */
+export function guardProcess(logger: Logger): AbortSignal {
+  const stop = new AbortController();
+  let impatientFrom = Number.POSITIVE_INFINITY;
+  for (const signal of ["SIGINT", "SIGTERM"]) {
+    process.on(signal, () => {
+      if (Date.now() >= impatientFrom) process.exit(1);
+      impatientFrom = Math.min(impatientFrom, Date.now() + ECHO_MS);
+      stop.abort();
+    });
+  }
+  process.on("unhandledRejection", (err) => {
+    logger.error({ err }, "A promise was rejected with nothing to handle it. Is a step missing an await?");
+  });
+  // Unlike a rejection, this cut some code short, so the process cannot be trusted with new work.
+  process.on("uncaughtException", (err) => {
+    if (!stop.signal.aborted) logger.error({ err }, "An error was thrown with nothing to catch it");
+    process.exitCode = 1;
+    stop.abort();
+  });
+  return stop.signal;
+}
+
+export function whenFired(signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal.aborted) resolve();
+    else signal.addEventListener("abort", () => resolve());
+  });
+}

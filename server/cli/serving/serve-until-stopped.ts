@@ -1,0 +1,29 @@
+import type { Logger } from "pino";
+import type { Workflow } from "../../../sdk/format/workflow.js";
+import type { Engine } from "../../engine/create-engine.js";
+import { serve } from "../../http/serve.js";
+import { createLogger } from "../terminal/log.js";
+import { greet } from "./greeting.js";
+import { guardProcess, whenFired } from "./lifetime.js";
+import { type ServerFlags, serveOptionsOf } from "./serve-options.js";
+
+/** Runs a server until a signal comes, and then hands its executions back. `prepare` runs before it says that it is ready. */
+export async function serveUntilStopped(
+  flags: ServerFlags,
+  workflows: readonly Workflow[],
+  prepare?: (engine: Engine, logger: Logger) => Promise<void>,
+): Promise<void> {
+  const options = serveOptionsOf(flags);
+  const logger = createLogger(flags);
+  const stop = guardProcess(logger);
+  const server = await serve({ ...options, workflows, logger });
+  try {
+    await prepare?.(server.engine, logger);
+    await greet(server, flags, logger);
+    await whenFired(stop);
+    logger.info({}, "Stopping once the attempts under way have finished. Ask again to stop at once");
+  } finally {
+    await server.close();
+  }
+  logger.info({}, "Stopped");
+}

@@ -1,0 +1,74 @@
+import { createInterface } from "node:readline/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+import { parseJsonText } from "../../../codegen/json-file.js";
+import type { WaitSummary } from "../../../sdk/client/model.js";
+import { paginate } from "../../../sdk/client/paging.js";
+import { oneOf } from "../../../sdk/format/problem.js";
+import type { Operations } from "../../engine/operations.js";
+import { describeError } from "./describe-error.js";
+import { note, oneLine } from "./output.js";
+import { describeWait, preview } from "./wording.js";
+
+const LOOK_EVERY_MS = 100;
+
+/**
+ * Whenever an execution or one of its descendants cannot go on without a signal, asks for it on the terminal,
+ * and throws if there is none. Otherwise it settles only when `done` fires.
+ */
+export async function attendToWaits(
+  operations: Operations,
+  executionId: string,
+  done: AbortSignal,
+): Promise<never> {
+  for (;;) {
+    await sleep(LOOK_EVERY_MS, undefined, { signal: done });
+    const wait = await oldestWait(operations, executionId);
+    if (!wait) continue;
+    if (!process.stdin.isTTY) {
+      throw new Error(
+        `${describeWait(wait)}, and there is no terminal to ask on. ` +
+          'Run this on one, or use "millrace serve" and "millrace signal".',
+      );
+    }
+    await answer(operations, wait, done);
+  }
+}
+
+async function oldestWait(operations: Operations, rootId: string): Promise<WaitSummary | undefined> {
+  const root = await operations.execution(rootId);
+  if (root?.status !== "WAITING") return undefined;
+  // The database may be shared, and other executions' waits are not ours to answer.
+  for await (const wait of paginate((page) => operations.approvals({ namespace: root.namespace }, page))) {
+    let id: string | null | undefined = wait.executionId;
+    while (id && id !== rootId) id = (await operations.execution(id))?.parentId;
+    if (id) return wait;
+  }
+  return undefined;
+}
+
+async function answer(operations: Operations, wait: WaitSummary, done: AbortSignal): Promise<void> {
+  const { executionId, name, id: waitId, decisions } = wait;
+  note(`${describeWait(wait)}, holding ${preview((await operations.heldMessage(wait)).payload)}`);
+  const decision = await ask(`Decision (${oneLine(oneOf(decisions ?? ["approve", "reject"]))}): `, done);
+  if (!decision) return;
+  const text = await ask("Data as JSON, or nothing: ", done);
+  try {
+    const data = text ? parseJsonText(text, "The data") : undefined;
+    await operations.signal({ executionId, name, waitId, decision, data });
+  } catch (error) {
+    // If the wait is still open, it is asked about again.
+    note(describeError(error));
+  }
+}
+
+async function ask(question: string, done: AbortSignal): Promise<string> {
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  try {
+    return await new Promise((resolve, reject) => {
+      terminal.on("close", () => reject(new Error("The signal was not given.")));
+      terminal.question(question, { signal: done }).then((line) => resolve(line.trim()), reject);
+    });
+  } finally {
+    terminal.close();
+  }
+}

@@ -1,0 +1,67 @@
+import { Console } from "node:console";
+import { styleText } from "node:util";
+
+/** What a command gives goes to standard output. Resolves once the reader has taken it. */
+export function print(text: string): Promise<void> {
+  return write(process.stdout, `${text}\n`);
+}
+
+export function printJson(value: unknown): Promise<void> {
+  return print(JSON.stringify(value, null, 2));
+}
+
+/** Prints a list of any length without holding it. */
+export async function printJsonArray(items: AsyncIterable<unknown> | Iterable<unknown>): Promise<void> {
+  let opening = "[";
+  for await (const item of items) {
+    await write(process.stdout, opening + JSON.stringify([item], null, 2).slice(1, -2));
+    opening = ",";
+  }
+  await print(opening === "[" ? "[]" : "\n]");
+}
+
+/** What is said about the work goes to standard error. */
+export function note(text: string): void {
+  process.stderr.write(`${text}\n`);
+}
+
+/** Makes text from a workflow, a payload or a server safe to show: a terminal would obey control characters. */
+export function visible(text: string): string {
+  return text.replace(
+    /[^\P{Cc}\n]/gu,
+    (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, "0")}`,
+  );
+}
+
+export function oneLine(text: string): string {
+  return visible(text.replace(/\s*[\r\n]\s*/g, " "));
+}
+
+export type Style = Parameters<typeof styleText>[0];
+
+/** Colours text if the stream that it is meant for is a terminal that wants colour. */
+export function paint(style: Style, text: string, stream: NodeJS.WriteStream): string {
+  return styleText(style, text, { stream });
+}
+
+/** Sends what workflows log to standard error, so that a command's output can be piped. */
+export function reserveStandardOutput(): void {
+  Object.assign(console, new Console(process.stderr));
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    // A reader such as `head` has seen enough.
+    if (error.code === "EPIPE") process.exit();
+    note(`error: The output cannot be written: ${error.message}`);
+    process.exit(1);
+  });
+}
+
+export async function exit(): Promise<never> {
+  await write(process.stderr, "");
+  process.exit();
+}
+
+function write(stream: NodeJS.WriteStream, text: string): Promise<void> {
+  return new Promise((resolve) => {
+    stream.write(text, (error) => error || resolve());
+  });
+}

@@ -1,0 +1,27 @@
+import { parse, sep } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const OWN_FOLDERS = ["sdk", "server"].map((name) =>
+  fileURLToPath(new URL(`../../../${name}/`, import.meta.url)),
+);
+const FRAME = /^(?:\s+at (?:async )?(?:.*? \()?)?((?:file:|\/|\w:\\).*?)(:\d+(?::\d+)?)\)?$/gm;
+
+/** `file:line:column` of the innermost frame of a stack that is the user's own code. */
+export function placeOf(stack: string | null | undefined): string | undefined {
+  for (const [, location = "", position] of (stack ?? "").matchAll(FRAME)) {
+    const path = (location.startsWith("file:") ? fileURLToPath(location) : location).replace(/\?.*/, "");
+    const isOthers =
+      OWN_FOLDERS.some((own) => path.startsWith(own)) || path.split(sep).includes("node_modules");
+    if (!isOthers) return withShortPaths(path) + position;
+  }
+  return undefined;
+}
+
+/** Writes the paths under the current folder as relative ones. */
+export function withShortPaths(text: string): string {
+  const here = process.cwd();
+  if (here === parse(here).root) return text;
+  // Only where a path begins: a folder named like the current one may lie further down another path.
+  const parts = text.split(here + sep);
+  return parts.reduce((done, part) => (/(^|[\s'"(])$/.test(done) ? done : done + here + sep) + part);
+}

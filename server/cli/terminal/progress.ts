@@ -1,0 +1,59 @@
+import type { ExecutionHandle } from "../../../sdk/client/handle.js";
+import { hasEnded, type NodeRun, type NodeStatus } from "../../../sdk/client/model.js";
+import type { ExecutionState } from "../../../sdk/client/typed.js";
+import { note, oneLine, paint } from "./output.js";
+import { paintStatus } from "./statuses.js";
+import { pad } from "./table.js";
+
+const { stderr } = process;
+const UNDER_WAY: readonly NodeStatus[] = ["PENDING", "RUNNING", "WAITING"];
+const NO_WRAP = "\x1b[?7l";
+const WRAP = "\x1b[?7h";
+
+/**
+ * Reports each node as it ends, and on a terminal what is running, until the execution and those that
+ * continue it have ended. Gives the last state.
+ */
+export async function showProgress(
+  execution: ExecutionHandle,
+  options: { abortSignal?: AbortSignal; onState?(state: ExecutionState): void | Promise<void> } = {},
+): Promise<ExecutionState | undefined> {
+  const reported = new Set<string>();
+  let last: ExecutionState | undefined;
+  try {
+    for await (const state of execution.watch({ follow: true, abortSignal: options.abortSignal })) {
+      eraseActivity(last);
+      if (last && state.id !== last.id) {
+        note(`${last.status}, and continued as ${state.id}`);
+        reported.clear();
+      }
+      for (const node of state.nodes) {
+        if (UNDER_WAY.includes(node.status) || reported.has(node.nodeId)) continue;
+        reported.add(node.nodeId);
+        note(describeNode(node));
+      }
+      await options.onState?.(state);
+      if (stderr.isTTY && state.status === "RUNNING") stderr.write(NO_WRAP + activityOf(state) + WRAP);
+      last = state;
+    }
+  } finally {
+    eraseActivity(last);
+  }
+  return last && hasEnded(last.status) ? last : undefined;
+}
+
+function describeNode({ nodeId, status, received, emitted, replayed }: NodeRun): string {
+  const counts = `${received} in, ${emitted} out${replayed ? ", replayed" : ""}`;
+  return `${pad(paintStatus(status, stderr), 15)} ${oneLine(nodeId)}  ${paint("dim", counts, stderr)}`;
+}
+
+function activityOf({ nodes }: ExecutionState): string {
+  const running = nodes.filter(({ status }) => status === "RUNNING");
+  const counts = running.map(({ nodeId, emitted }) => `${oneLine(nodeId)} ${emitted}`);
+  // The cursor goes back, so that a line which a step logs overwrites this one and does not trail it.
+  return `${pad(paintStatus("RUNNING", stderr), 15)} ${counts.join(", ")}\r`;
+}
+
+function eraseActivity(state: ExecutionState | undefined): void {
+  if (stderr.isTTY && state?.status === "RUNNING") stderr.clearLine(0);
+}

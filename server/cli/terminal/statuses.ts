@@ -1,0 +1,20 @@
+import type { ExecutionStatus, NodeStatus } from "../../../sdk/client/model.js";
+import { paint, type Style } from "./output.js";
+
+const COLOURS: Record<ExecutionStatus | NodeStatus, Style> = {
+  PENDING: "dim",
+  QUEUED: "dim",
+  SKIPPED: "dim",
+  UPSTREAM_FAILED: "dim",
+  CANCELLED: "dim",
+  RUNNING: "cyan",
+  WAITING: "yellow",
+  SUCCESS: "green",
+  FAILURE: "red",
+  TIMED_OUT: "red",
+  ABORTED: "magenta",
+};
+
+export function paintStatus(status: ExecutionStatus | NodeStatus, stream: NodeJS.WriteStream): string {
+  return paint(COLOURS[status], status, stream);
+}
