@@ -4,7 +4,7 @@ import { isRecord } from "./json.js";
 import { nodeTypes } from "./node-types/index.js";
 import { port as portName } from "./node-types/values.js";
 import { ERROR_PORT, EVERY_PORT } from "./plan.js";
-import { carrier, routesErrors } from "./ports.js";
+import { carrier, type Ports, routesErrors } from "./ports.js";
 import { didYouMean, formatPath, offer, quote, shorten } from "./problem.js";
 
 export function* checkGraph(graph: Graph): Generator<Problem> {
@@ -90,13 +90,8 @@ function* checkPorts({ type, ports, config, outputs }: Vertex, isLoose: boolean)
   for (const { index, port } of outputs) {
     if (port === EVERY_PORT || ports.all.has(port) || (ports.open && portName.safeParse(port).success))
       continue;
-    const hint =
-      port === ERROR_PORT
-        ? '; it needs "onError": "ROUTE" in config.engine'
-        : ports.open
-          ? ""
-          : offer(port, [...ports.all]);
-    yield { path: `edges[${index}].sourcePort`, message: `the node has no port ${quote(port)}${hint}` };
+    const message = `the node has no port ${quote(port)}${portHint(port, ports)}`;
+    yield { path: `edges[${index}].sourcePort`, message };
   }
   if (routesErrors(config) && ports.mustBeWired.has(ERROR_PORT)) {
     const message = `would mix failed messages with those of the case that goes to ${quote(ERROR_PORT)}`;
@@ -107,6 +102,11 @@ function* checkPorts({ type, ports, config, outputs }: Vertex, isLoose: boolean)
   for (const port of ports.mustBeWired) {
     if (!isWired(port)) yield { message: `the port ${quote(port)} is not wired to any node` };
   }
+}
+
+function portHint(port: string, { all, open }: Ports): string {
+  if (port === ERROR_PORT) return '; it needs "onError": "ROUTE" in config.engine';
+  return open ? "" : offer(port, [...all]);
 }
 
 /** Two edges between one pair are duplicates when one message could take both. */
