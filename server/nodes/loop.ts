@@ -1,5 +1,5 @@
 import { LOOP_VARIABLES } from "../../sdk/expression/index.js";
-import { type NodeOptions, nodeTypes } from "../../sdk/format/node-types/index.js";
+import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { DEFAULT_PORT } from "../../sdk/format/plan.js";
 import type { Behaviour, Handler, Outcome, Pause, Setting, Task } from "./behaviour.js";
 import { compileEvaluator, type Evaluator } from "./evaluation.js";
@@ -59,7 +59,7 @@ class Loop implements Handler {
     this.#streams = kind.streams;
     this.#target = create({ ...setting, node: { ...setting.node, ...target, outputs: [] } }) as Handler;
     this.#exitCondition = compileEvaluator(exitCondition ?? "true", setting, LOOP_VARIABLES);
-    this.#setAside = nodeTypes.LOOP_STREAM.ports(options).setAside ?? [];
+    this.#setAside = options.exitPorts;
     this.effects = this.#target.effects;
     this.concurrency = kind.concurrency;
     this.signal = this.#target.signal;
