@@ -25,36 +25,43 @@ function rootOf(error: unknown): unknown {
   return error instanceof GraphQLError && error.originalError ? rootOf(error.originalError) : error;
 }
 
+/** The code and status that a client is given, and the HTTP status for an error that is the whole answer. */
+type Verdict = { message: string; extensions: object; http?: object };
+
+function refusal({ message, code, status, problems }: MillraceError): Verdict {
+  const listsProblems = problems.length > 0 || code === "BAD_INPUT";
+  return { message, extensions: { code, status, ...(listsProblems && { problems }) } };
+}
+
+function judge(error: unknown, path: GraphQLError["path"], logger: Logger): Verdict {
+  const root = rootOf(error);
+  if (root instanceof MillraceError) return refusal(root);
+  // GraphQL's complaints about a request come before any field, or point at an argument. Others are about us.
+  if (root instanceof GraphQLError && (!path || root.nodes)) {
+    const { message } = error as GraphQLError;
+    const badInput = new MillraceError("BAD_INPUT", message, { problems: [{ message }] });
+    return { ...refusal(badInput), http: { status: 400, spec: true } };
+  }
+  const reference = crypto.randomUUID();
+  logger.error({ reference, path, fault: describeFault(root) }, "A request failed unexpectedly");
+  return {
+    message: `The server failed unexpectedly. Its log has the reference ${reference}.`,
+    extensions: { code: "INTERNAL_SERVER_ERROR", status: 500 },
+    http: { status: 500 },
+  };
+}
+
 /** Turns whatever was thrown into what a client is told: a refusal with its code, or a bare internal error. */
 export function presentError(error: unknown, logger: Logger): GraphQLError {
   const located = error instanceof GraphQLError ? error : undefined;
   if (located?.extensions.status !== undefined) return located;
-  const present = (message: string, extensions: object): GraphQLError =>
-    new GraphQLError(message, {
-      source: located?.source,
-      positions: located?.positions,
-      path: located?.path,
-      extensions: { http: located?.extensions.http, ...extensions },
-    });
-  const refuse = ({ message, code, status, problems }: MillraceError): GraphQLError =>
-    present(message, { code, status, ...((problems.length > 0 || code === "BAD_INPUT") && { problems }) });
-
-  const root = rootOf(error);
-  if (root instanceof MillraceError) return refuse(root);
-  // GraphQL's own complaints come before any field is resolved: syntax, validation, variables.
-  if (located && root instanceof GraphQLError && !located.path) {
-    return refuse(
-      new MillraceError("BAD_INPUT", located.message, { problems: [{ message: located.message }] }),
-    );
-  }
-  const reference = crypto.randomUUID();
-  logger.error(
-    { reference, path: located?.path, fault: describeFault(root) },
-    "A request failed unexpectedly",
-  );
-  return present(`The server failed unexpectedly. Its log has the reference ${reference}.`, {
-    code: "INTERNAL_SERVER_ERROR",
-    status: 500,
-    ...(!located?.path && { http: { status: 500 } }),
+  const { source, positions, path } = located ?? {};
+  const verdict = judge(error, path, logger);
+  const http = located?.extensions.http ?? (path ? undefined : verdict.http);
+  return new GraphQLError(verdict.message, {
+    source,
+    positions,
+    path,
+    extensions: { ...verdict.extensions, http },
   });
 }

@@ -16,8 +16,8 @@ async function start(context: Context, request: StartRequest): Promise<Execution
   const allowed = role === null ? fromBrowser(request, name) : request;
   const execution = await context.operations.start({ ...allowed, by: name ?? undefined });
   // A repeated idempotency key gives the earlier execution, which may be someone else's.
-  if (execution.startedBy !== name) await demand(context, on(execution, "read"));
-  return execution;
+  if (execution.startedBy === name || (await context.access.allows(on(execution, "read")))) return execution;
+  throw new MillraceError("FORBIDDEN", "Someone else has used that idempotency key.");
 }
 
 /** A token's holder cannot jump the queue, forge metadata, or take an idempotency key that another will use. */

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import type { GraphQLError, GraphQLSchema } from "graphql";
-import { DEFAULT_MAX_REQUEST_BYTES } from "../../sdk/format/limits.js";
+
 import type { Engine } from "../engine/create-engine.js";
 import type { Access } from "../graphql/access.js";
 import { Budget } from "../graphql/budget.js";
@@ -13,7 +13,8 @@ import { createAccessToken } from "./access/tokens.js";
 import { Holds } from "./holds.js";
 import type { TransportOptions } from "./options.js";
 
-export interface EndpointOptions extends Omit<TransportOptions, "allowOrigins"> {
+export interface EndpointOptions extends Pick<TransportOptions, "graphiql"> {
+  readonly maxBodyBytes: number;
   readonly engine: Engine;
   readonly identify: Identify;
   readonly allowsOrigin: OriginRule;
@@ -24,13 +25,11 @@ export type OperationContext = Context & { readonly schema: GraphQLSchema };
 /** What HTTP and WebSocket have in common: who gets in, what an operation works with, and what errors say. */
 export class Endpoint {
   readonly options: EndpointOptions;
-  readonly maxBodyBytes: number;
   readonly #holds = new Holds();
   readonly #catalogue: SchemaCatalogue;
 
   constructor(options: EndpointOptions) {
     this.options = options;
-    this.maxBodyBytes = options.maxBodyBytes ?? DEFAULT_MAX_REQUEST_BYTES;
     this.#catalogue = new SchemaCatalogue(options.engine.operations);
   }
 

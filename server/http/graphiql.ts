@@ -1,8 +1,8 @@
 import type { IncomingMessage } from "node:http";
 import type { DeployedWorkflow } from "../engine/operations.js";
 import { keep } from "../graphql/guards.js";
-import type { Shape } from "../graphql/typed/input-types.js";
 import type { Endpoint } from "./endpoint.js";
+import { sample } from "./sample-input.js";
 
 // The page is one file that carries its scripts, workers and fonts.
 const POLICY =
@@ -51,28 +51,6 @@ const RESUME = `# Goes on from where a crash aborted an execution, as a new one.
 mutation Resume($id: ID!) {
   resume(executionId: $id) { id status }
 }`;
-
-/** A first draft of a value, for a person to fill in. */
-function sample(shape: Shape | undefined): unknown {
-  if (!shape) return null;
-  const suggested = shape.examples?.[0] ?? shape.default ?? shape.const ?? shape.enum?.[0];
-  if (suggested !== undefined) return suggested;
-  switch (shape.type) {
-    case "object":
-      return Object.fromEntries((shape.required ?? []).map((key) => [key, sample(shape.properties?.[key])]));
-    case "array":
-      return shape.items ? [sample(shape.items)] : [];
-    case "string":
-      return "text";
-    case "boolean":
-      return false;
-    case "number":
-    case "integer":
-      return Math.max(shape.minimum ?? 1, 1);
-    default:
-      return sample(shape.anyOf?.[0]);
-  }
-}
 
 function tabsFor(workflow: DeployedWorkflow | undefined): { query: string; variables: string }[] {
   const [name = "approval", data] = Object.entries(workflow?.signalSchemas ?? {})[0] ?? [];

@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Duplex } from "node:stream";
 import { identifier } from "./access/identify.js";
 import { listedOrigins } from "./access/origins.js";
+import { bodyLimit } from "./body-limit.js";
 import type { Caller, HandlerOptions } from "./options.js";
 
 /** The GraphQL API, to mount at any path. Each function can be passed on by itself. */
@@ -22,9 +23,13 @@ export function createHandler<Known extends Caller>(options: HandlerOptions<Know
       "createHandler needs `authenticate`, which says who sent a request. Nothing is open by default.",
     );
   }
-  const access = { identify: identifier(options), allowsOrigin: listedOrigins(options.allowOrigins) };
+  const checked = {
+    identify: identifier(options),
+    allowsOrigin: listedOrigins(options.allowOrigins),
+    maxBodyBytes: bodyLimit(options.maxBodyBytes),
+  };
   const ready = import("./transports.js").then(({ openTransports }) =>
-    openTransports({ ...options, ...access }),
+    openTransports({ ...options, ...checked }),
   );
   return {
     node: async (request, response) => (await ready).node(request, response),

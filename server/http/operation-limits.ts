@@ -7,10 +7,10 @@ const MAX_DEPTH = 15;
 const MAX_ALIASES = 100;
 const MAX_TOKENS = 2_000;
 
-export function tooLarge(message: string): GraphQLError {
+export function tooLarge(message: string, headers?: Record<string, string>): GraphQLError {
   return new GraphQLError(message, {
     originalError: new MillraceError("TOO_LARGE", message),
-    extensions: { http: { status: 413 } },
+    extensions: { http: { status: 413, headers } },
   });
 }
 

@@ -7,29 +7,37 @@ function badRequest(status: number, message: string): GraphQLError {
   return new GraphQLError(message, { extensions: { http: { status } } });
 }
 
+function bodyTooLarge(maxBytes: number, headers?: Record<string, string>): GraphQLError {
+  return tooLarge(`The request's body passes the limit of ${maxBytes} bytes.`, headers);
+}
+
+/** Leaving a `for await` early would destroy the connection before the refusal could be sent on it. */
+async function readBytes(body: ReadableStream<Uint8Array>, maxBytes: number): Promise<Buffer> {
+  const reader = body.getReader();
+  const chunks: Uint8Array[] = [];
+  for (let size = 0; size <= maxBytes; ) {
+    const { done, value } = await reader.read().catch(() => {
+      throw badRequest(400, "The request's body was cut off.");
+    });
+    if (done) return Buffer.concat(chunks);
+    size += value.byteLength;
+    chunks.push(value);
+  }
+  throw bodyTooLarge(maxBytes, { connection: "close" });
+}
+
 /** Takes JSON alone: the other bodies that Yoga knows are those that any site's form can post. */
 export async function readParams(request: Request, maxBytes: number): Promise<GraphQLParams> {
   if (!/^application\/json\s*(;|$)/i.test(request.headers.get("content-type") ?? "")) {
     throw badRequest(415, "Send the operation as JSON, with Content-Type: application/json.");
   }
-  const limit = (bytes: number): void => {
-    if (bytes > maxBytes) throw tooLarge(`The request's body passes the limit of ${maxBytes} bytes.`);
-  };
-  limit(Number(request.headers.get("content-length")));
+  if (Number(request.headers.get("content-length")) > maxBytes) throw bodyTooLarge(maxBytes);
 
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of request.body ?? []) {
-    size += chunk.byteLength;
-    limit(size);
-    chunks.push(chunk);
-  }
+  const bytes = request.body && (await readBytes(request.body, maxBytes));
   let params: unknown;
   try {
     // There is no body left to read when the application's framework has parsed it.
-    params = request.body
-      ? JSON.parse(new TextDecoder().decode(Buffer.concat(chunks)))
-      : await request.json();
+    params = bytes ? JSON.parse(new TextDecoder().decode(bytes)) : await request.json();
   } catch (error) {
     throw badRequest(400, `The request's body is not JSON: ${(error as Error).message}`);
   }

@@ -11,6 +11,7 @@ import type { ServeOptions } from "./options.js";
 import { answer, refuseUpgrade } from "./plain-responses.js";
 import { openTransports } from "./transports.js";
 
+export type RouteOptions = ServeOptions & { readonly maxBodyBytes: number; readonly doorkeeper: Doorkeeper };
 export type Routes = Omit<Handler, "fetch">;
 
 function pathOf({ url = "" }: IncomingMessage): string {
@@ -18,7 +19,8 @@ function pathOf({ url = "" }: IncomingMessage): string {
 }
 
 /** All that `serve` answers. */
-export function openRoutes(engine: Engine, options: ServeOptions, doorkeeper: Doorkeeper): Routes {
+export function openRoutes(engine: Engine, options: RouteOptions): Routes {
+  const { doorkeeper } = options;
   const identify = identifier({
     engine,
     authenticate: ({ headers }) => doorkeeper.callerOf(headers.get("authorization")),

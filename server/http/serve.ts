@@ -2,9 +2,10 @@ import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
 import { createEngine, type Engine } from "../engine/create-engine.js";
-import { type Doorkeeper, doorkeeperFor } from "./access/doorkeeper.js";
+import { doorkeeperFor } from "./access/doorkeeper.js";
+import { bodyLimit } from "./body-limit.js";
 import type { ServeOptions } from "./options.js";
-import type { Routes } from "./routes.js";
+import type { RouteOptions, Routes } from "./routes.js";
 
 const DRAIN_MS = 2_000;
 // Longer than load balancers keep an idle connection, so that they never send a request on one just closed.
@@ -29,7 +30,7 @@ export interface RunningServer {
 export async function serve(options: ServeOptions = {}): Promise<RunningServer> {
   const { host = "127.0.0.1", port = 4000 } = options;
   const base = `http://${isIPv6(host) ? `[${host}]` : host}`;
-  const doorkeeper = doorkeeperFor(options, base);
+  const checked = { doorkeeper: doorkeeperFor(options, base), maxBodyBytes: bodyLimit(options.maxBodyBytes) };
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS });
   try {
     await once(server.listen(port, host), "listening");
@@ -39,7 +40,7 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
   }
 
   // Requests that come while the database opens wait for it.
-  const opening = open(options, doorkeeper);
+  const opening = open({ ...options, ...checked });
   server.on("request", (request, response) => {
     opening.then(({ routes }) => routes.node(request, response)).catch(() => response.destroy());
   });
@@ -63,13 +64,10 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
   };
 }
 
-async function open(
-  options: ServeOptions,
-  doorkeeper: Doorkeeper,
-): Promise<{ engine: Engine; routes: Routes }> {
+async function open(options: RouteOptions): Promise<{ engine: Engine; routes: Routes }> {
   // GraphQL loads while the database opens.
   const [engine, { openRoutes }] = await Promise.all([createEngine(options), import("./routes.js")]);
-  return { engine, routes: openRoutes(engine, options, doorkeeper) };
+  return { engine, routes: openRoutes(engine, options) };
 }
 
 /** Stops listening, and closes each connection when its request is answered or has had its time. */

@@ -39,7 +39,7 @@ export class WebSocketTransport {
     this.#yoga = yoga;
     this.#sockets = new WebSocketServer({
       noServer: true,
-      maxPayload: endpoint.maxBodyBytes,
+      maxPayload: endpoint.options.maxBodyBytes,
       handleProtocols,
     });
     this.#protocol = makeServer<Record<string, unknown>, Peer>({

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import type { DocumentNode, GraphQLError } from "graphql";
+import { type DocumentNode, execute, type GraphQLError, subscribe } from "graphql";
 import { createYoga, type Plugin, shouldRenderGraphiQL, type YogaServerInstance } from "graphql-yoga";
 import { LRUCache } from "lru-cache";
 import type { Access } from "../graphql/access.js";
@@ -26,6 +26,9 @@ function useOperationRules(endpoint: Endpoint): Plugin<OperationContext> {
   return {
     onEnveloped: ({ context, setSchema }) => setSchema(context?.schema),
     onParse: ({ setParseFn }) => setParseFn(parseWithinLimit),
+    // Yoga's own executor gives fields in the order in which they resolve, not that in which they were asked for.
+    onExecute: ({ setExecuteFn }) => setExecuteFn(execute),
+    onSubscribe: ({ setSubscribeFn }) => setSubscribeFn(subscribe),
     onValidate({ addValidationRule }) {
       for (const rule of limitRules) addValidationRule(rule);
       return ({ valid, result, setResult }) => {
@@ -44,11 +47,12 @@ function useHttp(endpoint: Endpoint): Plugin<object, ServerContext> {
       }
       serverContext.access = await endpoint.admit(request, serverContext.req).catch((error) => {
         const refusal = endpoint.present(error);
-        const { status } = refusal.extensions;
+        const status = refusal.extensions.status as number;
         refusal.extensions.http = { status, headers: status === 401 ? { "www-authenticate": "Bearer" } : {} };
         throw refusal;
       });
-      if (request.method === "POST") setRequestParser(() => readParams(request, endpoint.maxBodyBytes));
+      if (request.method === "POST")
+        setRequestParser(() => readParams(request, endpoint.options.maxBodyBytes));
     },
     async onParams({ params: { query }, request, context }) {
       const source = typeof query === "string" ? query : "";
