@@ -1,6 +1,13 @@
 import { maxAliasesRule } from "@escape.tech/graphql-armor-max-aliases";
 import { maxDepthRule } from "@escape.tech/graphql-armor-max-depth";
-import { type DocumentNode, GraphQLError, parse, type Source, type ValidationContext } from "graphql";
+import {
+  type DocumentNode,
+  GraphQLError,
+  parse,
+  type Source,
+  type ValidationContext,
+  type ValidationRule,
+} from "graphql";
 import { MillraceError } from "../../sdk/client/errors.js";
 
 const MAX_DEPTH = 15;
@@ -33,7 +40,7 @@ function reporting(limit: string): {
   };
 }
 
-export const limitRules = [
+export const limitRules: readonly ValidationRule[] = [
   maxDepthRule({ n: MAX_DEPTH, flattenFragments: true, ...reporting(`${MAX_DEPTH} levels of fields`) }),
   maxAliasesRule({ n: MAX_ALIASES, allowList: [], ...reporting(`${MAX_ALIASES} aliases`) }),
 ];
