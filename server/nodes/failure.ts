@@ -1,5 +1,6 @@
 import { inspect } from "node:util";
 import type { Failure } from "../../sdk/client/model.js";
+import { shorten } from "../../sdk/format/problem.js";
 import { type Message, withMetadata } from "./message.js";
 
 const MAX_NAME_LENGTH = 256;
@@ -58,8 +59,4 @@ function show(value: unknown): string {
   } catch {
     return "a value that cannot be read";
   }
-}
-
-function shorten(text: string, limit: number): string {
-  return text.length > limit ? `${text.slice(0, limit - 1)}…` : text;
 }

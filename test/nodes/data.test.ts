@@ -1,0 +1,117 @@
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { embedded } from "../support/databases.js";
+import { Bench } from "./support/bench.js";
+import { type Config, forEach, graph, line } from "./support/graph.js";
+
+// These nodes keep no state, so one database is enough.
+const bench = new Bench();
+beforeAll(async () => bench.open(await embedded.create()));
+afterAll(() => bench.engine.close());
+
+describe("MAPPER", () => {
+  const mapper = (config: Config) => line({ node: ["MAPPER", { mode: "PROJECTION", ...config }] });
+
+  test("PROJECTION sets each field from an expression, and dots nest", async () => {
+    const mapping = { "a.b": "payload.n + 1", "a.c": ({ n }: Config) => n, none: "payload.none" };
+    expect(await bench.results(mapper({ mapping }), { n: 1 })).toEqual([{ a: { b: 2, c: 1 }, none: null }]);
+  });
+
+  test("TEMPLATE fills one string, or one for each field, unescaped", async () => {
+    const input = { x: "<&>" };
+    expect(await bench.results(mapper({ mode: "TEMPLATE", mapping: "{{payload.x}}!" }), input)).toEqual([
+      "<&>!",
+    ]);
+    const mapping = { "a.b": "{{payload.x}} ${payload.x}" };
+    expect(await bench.results(mapper({ mode: "TEMPLATE", mapping }), input)).toEqual([
+      { a: { b: "<&> ${payload.x}" } },
+    ]);
+  });
+
+  test("without dropOriginal the fields are laid over the payload, which each of them reads as it was", async () => {
+    const mapping = { "a.b": "2", copy: "payload.a", "copy.d": "payload.a.b" };
+    expect(await bench.results(mapper({ mapping, dropOriginal: false }), { a: { b: 1, c: 1 } })).toEqual([
+      { a: { b: 2, c: 1 }, copy: { b: 1, c: 1, d: 1 } },
+    ]);
+    expect(await bench.failure(mapper({ mapping: { a: "1" }, dropOriginal: false }), [1])).toMatch(
+      "not an object",
+    );
+  });
+
+  test("a field that fails is an error, and without strictMode it is left out, as is null", async () => {
+    const mapping = { bad: "payload.a.b", none: "payload.a", good: "0" };
+    expect(await bench.failure(mapper({ mapping }))).toMatch("payload.a is null");
+    expect(await bench.results(mapper({ mapping, strictMode: false }))).toEqual([{ good: 0 }]);
+  });
+
+  test("the mapping may be one pure function", async () => {
+    const mapping = ({ n }: Config, { input }: Config) => ({ sum: n + input.n });
+    expect(await bench.results(mapper({ mapping }), { n: 2 })).toEqual([{ sum: 4 }]);
+    expect(await bench.results(mapper({ mapping, dropOriginal: false }), { n: 2 })).toEqual([
+      { n: 2, sum: 4 },
+    ]);
+  });
+
+  test("a field named __proto__ is data", async () => {
+    const results = await bench.results(mapper({ mapping: { "__proto__.polluted": "true" } }));
+    expect(JSON.stringify(results)).toBe('[{"__proto__":{"polluted":true}}]');
+    expect({}).not.toHaveProperty("polluted");
+  });
+
+  test("SCRIPT is refused with a pointer to STEP", async () => {
+    await expect(bench.run(mapper({ mode: "SCRIPT", mapping: "x" }))).rejects.toThrow("in a STEP");
+  });
+});
+
+test("VALIDATE sets a bad message aside with every reason", async () => {
+  const types = { a: "string", n: "number", b: "boolean", o: "object", "o.l": "array" };
+  const good = [{ a: "x" }, { a: "", n: 1, b: false, o: { l: [] } }];
+  const run = await bench.run(forEach("VALIDATE", { required: ["a"], types }), [
+    ...good,
+    { a: null, n: "1", o: [] },
+    5,
+  ]);
+  expect(await run.results()).toEqual(good);
+  expect((await run.sent("node")).slice(2)).toMatchObject([
+    {
+      port: "invalid",
+      metadata: {
+        failureReason:
+          "a is required; n must be of type number, not string; o must be of type object, not array",
+      },
+    },
+    { port: "invalid", metadata: { failureReason: "a is required" } },
+  ]);
+});
+
+describe("triggers and terminals", () => {
+  const constant = (config: Config) => ({
+    nodes: { in: ["CONSTANT_SOURCE", config], out: ["RESULT_TERMINAL"] } as const,
+    paths: ["in > out"],
+  });
+
+  test("API_TRIGGER emits the input, or {} when there is none", async () => {
+    expect(await bench.results(line({}), "123")).toEqual(["123"]);
+    expect(await bench.results(line({}))).toEqual([{}]);
+  });
+
+  test("CONSTANT_SOURCE emits its variables as the payload or as metadata", async () => {
+    const variables = { "a.b": "${start.n}", c: [1] };
+    expect(await bench.results(constant({ variables }), { n: 2 })).toEqual([{ a: { b: 2 }, c: [1] }]);
+    const run = await bench.run(constant({ variables, target: "METADATA" }), { n: 2 });
+    expect(await run.sent("out")).toMatchObject([{ payload: { n: 2 }, metadata: { a: { b: 2 }, c: [1] } }]);
+  });
+
+  test("a secret is refused where it would be recorded", async () => {
+    await expect(bench.run(constant({ variables: { a: ["decrypted:key"] } }))).rejects.toThrow("secret");
+  });
+
+  test("CONSOLE_TERMINAL adds to the results, and DISCARD_TERMINAL does not", async () => {
+    const shape = graph(
+      { log: ["CONSOLE_TERMINAL"], bin: ["DISCARD_TERMINAL"] },
+      "in > out",
+      "in > log",
+      "in > bin",
+    );
+    expect(await bench.results(shape, 1)).toEqual([1, 1]);
+  });
+});
