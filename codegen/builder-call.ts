@@ -1,4 +1,5 @@
 import { ts } from "ts-morph";
+import { initializerOf } from "./exports.js";
 import { sortedBy } from "./sorted-by.js";
 import { membersOf, propertyType, stringOf } from "./type-queries.js";
 
@@ -7,10 +8,8 @@ export class BuilderCall {
   readonly #checker: ts.TypeChecker;
   readonly #arguments: readonly ts.Expression[];
 
-  constructor(checker: ts.TypeChecker, declaration: ts.Declaration) {
-    const value = ts.isExportAssignment(declaration)
-      ? declaration.expression
-      : ts.isVariableDeclaration(declaration) && declaration.initializer;
+  constructor(checker: ts.TypeChecker, symbol: ts.Symbol) {
+    const value = initializerOf(symbol);
     this.#checker = checker;
     this.#arguments = value && ts.isCallExpression(value) ? value.arguments : [];
   }
@@ -18,11 +17,10 @@ export class BuilderCall {
   /** The value of an option, if it is a constant. */
   option(name: string): string | number | ts.PseudoBigInt | undefined {
     const [options] = this.#arguments;
-    const declaration =
-      options && this.#checker.getTypeAtLocation(options).getProperty(name)?.valueDeclaration;
-    if (!declaration || !ts.isPropertyAssignment(declaration)) return undefined;
-    const type = this.#checker.getTypeAtLocation(declaration.initializer);
-    return type.isLiteral() ? type.value : undefined;
+    const option = options && this.#checker.getTypeAtLocation(options).getProperty(name);
+    const value = option && (initializerOf(option) ?? ts.getNameOfDeclaration(option.valueDeclaration));
+    const type = value && this.#checker.getTypeAtLocation(value);
+    return type?.isLiteral() ? type.value : undefined;
   }
 
   /**

@@ -7,6 +7,7 @@ const OVERRIDES: ts.CompilerOptions = {
   moduleResolution: ts.ModuleResolutionKind.Bundler,
   strictNullChecks: true,
   allowJs: true,
+  checkJs: true,
   resolveJsonModule: true,
 };
 

@@ -1,11 +1,15 @@
 import { ts } from "ts-morph";
 import { BuilderCall } from "./builder-call.js";
 import { docOf } from "./doc-comments.js";
+import { exportsOf } from "./exports.js";
 import { type Compilation, describeDiagnostic, locate } from "./programs.js";
 import { type Shape, type SignalShapes, union, type WorkflowOutline } from "./shape.js";
 import { sortedBy } from "./sorted-by.js";
 import { propertyType, stringOf } from "./type-queries.js";
 import { TypeReader } from "./type-reader.js";
+
+/** The compiler's codes for a name, export, module or declaration file that is missing, and for a circular type. */
+const LOSES_TYPES = new Set([2304, 2305, 2307, 7016, 7022]);
 
 type Warn = (message: string) => void;
 
@@ -13,34 +17,24 @@ type Warn = (message: string) => void;
 export function readTypeScriptWorkflows({ program, roots }: Compilation, warn: Warn): WorkflowOutline[] {
   const checker = program.getTypeChecker();
   const reader = new TypeReader(checker, warn);
-  const outlines = new Map<ts.Type, WorkflowOutline | undefined>();
+  const exported = new Set([...roots.values()].flatMap((file) => exportsOf(file, checker)));
 
-  for (const file of roots.values()) {
-    for (const symbol of exportsOf(file, checker)) {
-      const declaration = symbol.valueDeclaration;
-      if (!declaration) continue;
-      const type = checker.getTypeOfSymbol(symbol);
-      if (type.flags & ts.TypeFlags.Any) warnOfLostTypes(program, declaration, warn);
-      const phantom = propertyType(checker, type, "~types");
-      const types = phantom && checker.getNonNullableType(phantom);
-      if (types && !outlines.has(types)) {
-        outlines.set(types, outline({ checker, reader, warn }, symbol, declaration, types));
-      }
-    }
-  }
-  return [...outlines.values()].filter((found) => found !== undefined);
-}
-
-function exportsOf(file: ts.SourceFile, checker: ts.TypeChecker): ts.Symbol[] {
-  const module = checker.getSymbolAtLocation(file);
-  return sortedBy(module ? checker.getExportsOfModule(module) : [], ({ name }) => name).map((symbol) =>
-    symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol,
-  );
+  return [...exported].flatMap((symbol) => {
+    const declaration = symbol.valueDeclaration;
+    if (!declaration) return [];
+    const type = checker.getTypeOfSymbol(symbol);
+    if (type.flags & ts.TypeFlags.Any) warnOfLostTypes(program, declaration, warn);
+    const types = propertyType(checker, type, "~types");
+    if (!types) return [];
+    return outline({ checker, reader, warn }, symbol, declaration, checker.getNonNullableType(types)) ?? [];
+  });
 }
 
 /** A workflow whose imports are not found has the type `any`, and would be passed over in silence. */
 function warnOfLostTypes(program: ts.Program, declaration: ts.Declaration, warn: Warn): void {
-  const [fault] = program.getSemanticDiagnostics(declaration.getSourceFile());
+  const fault = program
+    .getSemanticDiagnostics(declaration.getSourceFile())
+    .find(({ code }) => LOSES_TYPES.has(code));
   if (fault) warn(`${describeDiagnostic(fault)} Any workflow that depends on this is left out.`);
 }
 
@@ -69,7 +63,7 @@ function outline(
     return undefined;
   }
 
-  const call = new BuilderCall(checker, declaration);
+  const call = new BuilderCall(checker, symbol);
   const records = call.records();
   const read = (candidates: readonly ts.Type[], place: string): Shape =>
     union(candidates.map((type) => reader.payload(type, `${source}: ${place}`)));

@@ -55,8 +55,8 @@ export class ExecutionHandle<Types extends WorkflowTypes = WorkflowTypes> {
     return (await this.summary()).status;
   }
 
-  /** The input as the workflow's schema parsed it. */
-  input(): Promise<unknown> {
+  /** The input as it was sent. */
+  input(): Promise<Types["input"]> {
     return this.#backend.input(this.id);
   }
 

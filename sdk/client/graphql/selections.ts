@@ -4,7 +4,7 @@ import type { Page } from "../model.js";
 
 const FAILURE = "{ name message nodeId stack }";
 
-export const EXECUTION = `id namespace workflowId version status priority error ${FAILURE}
+export const EXECUTION = `id namespace workflowId version status priority startedBy error ${FAILURE}
   originId continuedAsId parentId createdAt endedAt`;
 export const NODE_RUN = `nodeId type status replayed received emitted error ${FAILURE}`;
 export const MESSAGE = "id traceId correlationId sequenceNumber sequenceSize port payload metadata";

@@ -1,7 +1,7 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { type ErrorCode, MillraceError } from "../errors.js";
 import type { ClientOptions } from "../options.js";
-import { chunksOf, type Reply, ServerError, SILENCE_MS, type Transport, unreachable } from "./transport.js";
+import { type Reply, ServerError, SILENCE_MS, type Transport, unreachable } from "./transport.js";
 
 /** What a status means when a proxy, or an application's own login, answers in the server's place. */
 const REFUSALS: Readonly<Record<number, ErrorCode>> = {
@@ -29,15 +29,40 @@ export function httpTransport({ url, headers, credentials, fetch: send = fetch }
     request.headers.set("accept", "application/graphql-response+json, text/event-stream");
     if (key) request.headers.set("authorization", `Bearer ${key}`);
 
-    const lost = (cause: unknown): never => {
-      throw unreachable(url, cause);
-    };
-    const response = await send(url, request).catch(lost);
-    if (response.body && response.headers.get("content-type")?.startsWith("text/event-stream")) {
-      return eventsOf(response.body, url);
-    }
-    return [replyOf(await response.text().catch(lost), response.status, url)];
+    const response = await send(url, request).catch((cause) => Promise.reject(unreachable(url, cause)));
+    const text = textOf(response, url);
+    if (response.headers.get("content-type")?.startsWith("text/event-stream")) return eventsIn(text, url);
+    const replies = replyIn(text, response.status, url);
+    // A failure may come from a proxy, so it does not count as reaching the server until it has been read.
+    return response.ok ? replies : [(await replies.next()).value as Reply];
   };
+}
+
+/** The body as it comes. It may take any time, as long as it keeps coming. */
+async function* textOf({ body }: Response, url: string): AsyncGenerator<string, void> {
+  if (!body) return;
+  const reader = body.getReader();
+  const decoder = new TextDecoder();
+  for (;;) {
+    let silence: ReturnType<typeof setTimeout> | undefined;
+    const { done, value } = await new Promise<ReadableStreamReadResult<Uint8Array>>((resolve, reject) => {
+      const lost = (cause?: unknown): void => reject(unreachable(url, cause));
+      silence = setTimeout(lost, SILENCE_MS);
+      reader.read().then(resolve, lost);
+    }).finally(() => clearTimeout(silence));
+    if (done) return;
+    yield decoder.decode(value, { stream: true });
+  }
+}
+
+async function* replyIn(
+  text: AsyncIterable<string>,
+  status: number,
+  url: string,
+): AsyncGenerator<Reply, void> {
+  let body = "";
+  for await (const chunk of text) body += chunk;
+  yield replyOf(body, status, url);
 }
 
 function replyOf(body: string, status: number, url: string): Reply {
@@ -52,22 +77,15 @@ function replyOf(body: string, status: number, url: string): Reply {
     : new ServerError(`${message} and no GraphQL. Is it the address of a Millrace server's /graphql?`);
 }
 
-async function* eventsOf(body: NonNullable<Response["body"]>, url: string): AsyncGenerator<Reply, void> {
+async function* eventsIn(text: AsyncIterable<string>, url: string): AsyncGenerator<Reply, void> {
   const events: EventSourceMessage[] = [];
   const parser = createParser({ onEvent: (event) => events.push(event) });
-  const silence = new AbortController();
-  const chunks = chunksOf(body.pipeThrough(new TextDecoderStream(), { signal: silence.signal }));
-  for (;;) {
-    const timer = setTimeout(() => silence.abort(), SILENCE_MS);
-    const chunk = await chunks
-      .next()
-      .catch((cause) => Promise.reject(unreachable(url, cause)))
-      .finally(() => clearTimeout(timer));
-    if (chunk.done) throw unreachable(url);
-    parser.feed(chunk.value);
+  for await (const chunk of text) {
+    parser.feed(chunk);
     for (const { event, data } of events.splice(0)) {
       if (event === "complete") return;
       yield JSON.parse(data);
     }
   }
+  throw unreachable(url);
 }

@@ -1,6 +1,6 @@
 import { type Client, CloseCode, createClient } from "graphql-ws/client";
 import { MillraceError } from "../errors.js";
-import { chunksOf, type Reply, SILENCE_MS, type Transport, unreachable } from "./transport.js";
+import { type Reply, SILENCE_MS, type Transport, unreachable } from "./transport.js";
 
 const PING_MS = SILENCE_MS / 3;
 /** Keeps the socket through the gap between one subscription and the next, as when a page changes. */
@@ -93,4 +93,10 @@ export function socketTransport(url: string, webSocketImpl: unknown, fallback: T
     }
     return chunksOf(replies);
   };
+}
+
+/** Safari cannot iterate a stream with `for await`. */
+async function* chunksOf<Chunk>(stream: ReadableStream<Chunk>): AsyncGenerator<Chunk, void> {
+  const reader = stream.getReader();
+  for (let next = await reader.read(); !next.done; next = await reader.read()) yield next.value;
 }

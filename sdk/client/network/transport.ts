@@ -53,11 +53,8 @@ export function dataOf({ data, errors }: Reply): unknown {
 }
 
 export function unreachable(url: string, cause?: unknown): MillraceError {
-  return new MillraceError("UNAVAILABLE", `Cannot reach the Millrace server at ${url}.`, { cause });
-}
-
-/** Safari cannot iterate a stream with `for await`. */
-export async function* chunksOf<Chunk>(stream: ReadableStream<Chunk>): AsyncGenerator<Chunk, void> {
-  const reader = stream.getReader();
-  for (let next = await reader.read(); !next.done; next = await reader.read()) yield next.value;
+  // Node.js says why, such as ECONNREFUSED; browsers do not.
+  const reason = (cause as { cause?: { code?: string } } | undefined)?.cause?.code;
+  const message = `Cannot reach the Millrace server at ${url}${reason ? ` (${reason})` : ""}.`;
+  return new MillraceError("UNAVAILABLE", message, { cause });
 }

@@ -1,0 +1,98 @@
+import { join } from "node:path";
+import { generateClient } from "millrace/codegen";
+import { describe, expect, test } from "vitest";
+import { createFolder } from "../support/cli.js";
+import { generate, tsconfig } from "./project.js";
+
+const IMPORT = 'import { type Workflow, workflow } from "millrace";';
+const define = (options: string, result = "1") =>
+  `workflow({ ${options} }, (start) => start.map("only", () => ${result}))`;
+
+describe("generateClient", () => {
+  test("finds each workflow once, however it is exported, and runs no code", async () => {
+    const { workflows, code, warnings, sourceFiles, folder } = await generate({
+      "tsconfig.json": JSON.stringify({ files: [], references: [{ path: "./tsconfig.app.json" }] }),
+      "tsconfig.app.json": tsconfig({ allowJs: true }),
+      "names.ts": 'export const PREFIX = "shop";',
+      "workflows/named.ts": `\ufeff${IMPORT}\r\nimport { PREFIX } from "../names.js";\r\nthrow new Error("ran");\r
+        export const named = ${define("id: `${PREFIX}-named`")};
+        export const annotated: Workflow = ${define('id: "annotated"')};
+        export const other = 1;
+        const hidden = ${define('id: "hidden"')};`,
+      "workflows/index.ts": 'export { named as again } from "./named.js";',
+      "workflows/default.ts": `${IMPORT} export default ${define('id: "default"')};`,
+      "workflows/list.ts": `${IMPORT} const listed = ${define('id: "listed"')}; export default [listed];`,
+      "workflows/object.ts": `${IMPORT} const a = ${define('id: "member"')}; export default { a };`,
+      "workflows/common.cjs": `const { workflow } = require("millrace");
+        module.exports = { common: ${define('id: "common"')} };`,
+      "workflows/revisions.ts": `${IMPORT}
+        export const first = ${define('id: "revised"', '"old" as const')};
+        export const second = ${define('id: "revised", revision: 2', '"new" as const')};
+        export const abroad = ${define('id: "revised", namespace: "eu"')};`,
+    });
+
+    expect(workflows).toEqual([
+      "common",
+      "default",
+      "eu/revised",
+      "listed",
+      "member",
+      "revised",
+      "shop-named",
+    ]);
+    expect(code).toContain('"eu/revised": client.workflow("revised", "eu"),');
+    expect(code).toContain('export type RevisedResult = "new";');
+    expect(warnings).toEqual([expect.stringMatching(/named\.ts:5:\d+: "annotated" is left out/)]);
+    expect(sourceFiles).toContain(join(folder, "names.ts"));
+  });
+
+  test("writes the same types whatever the compiler met first", async () => {
+    const union = '"b" | "a" | 2 | { kind: "y" } | { kind: "x" } | Record<"q" | "p", 1>';
+    const main = {
+      "workflows/main.ts": `${IMPORT} export const main = ${define('id: "main"', `"a" as ${union}`)};`,
+    };
+    const earlier = `${IMPORT} export const a = ${define('id: "a"', '"a" as "a" | "p" | "b" | "q" | 2')};`;
+
+    const alone = await generate(main);
+    const accompanied = await generate({ ...main, "workflows/a.ts": earlier });
+
+    const mainTypes = (code: string) => code.slice(code.indexOf("export type MainInput"));
+    expect(mainTypes(alone.code)).toContain('kind: "x"');
+    expect(mainTypes(accompanied.code)).toBe(mainTypes(alone.code));
+  });
+
+  test("refuses two workflows with one id", async () => {
+    const source = `${IMPORT} export const twin = ${define('id: "twin"')};`;
+    await expect(generate({ "workflows/a.ts": source, "workflows/b.ts": source })).rejects.toThrow(
+      /a\.ts:1:\d+ and .*b\.ts:1:\d+ are both the workflow "twin"/,
+    );
+  });
+
+  test.each([
+    ["a syntax error", "flow.ts", "export const a = (;", /flow\.ts:1:19: Expression expected/],
+    [
+      "a missing package",
+      "flow.ts",
+      'import { workflow } from "milrace"; export const a = workflow();',
+      /No exported workflow was found.*\n.*flow\.ts:1:26: Cannot find module 'milrace'/,
+    ],
+    [
+      "a missing package in CommonJS",
+      "flow.cjs",
+      'exports.a = require("milrace").workflow();',
+      /flow\.cjs:1:21: Cannot find module 'milrace'/,
+    ],
+    ["broken JSON", "flow.json", '{ "workflowId": "a",\n}', /flow\.json:2:1: /],
+    [
+      "an invalid workflow",
+      "flow.json",
+      '{ "workflowId": "a", "nodes": [], "edges": [] }',
+      /flow\.json: .*trigger/s,
+    ],
+    ["a file that is not there", "other.ts", "", /flow\.ts does not exist/],
+  ])("names the cause of %s", async (_, name, content, message) => {
+    const folder = createFolder({ [name]: content });
+    const paths = [join(folder, name.replace("other", "flow"))];
+    await expect(generateClient({ paths })).rejects.toThrow(message);
+  });
+});

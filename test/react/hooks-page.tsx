@@ -1,0 +1,62 @@
+import { type ClientOptions, createClient } from "millrace/client";
+import { useApprovals, useExecution } from "millrace/react";
+import { Activity, StrictMode } from "react";
+import { flushSync } from "react-dom";
+import { createRoot } from "react-dom/client";
+import type { review, TypesOf } from "../client/workflows.js";
+
+const options: ClientOptions = JSON.parse(decodeURIComponent(location.hash.slice(1)));
+const client = createClient(options);
+const reviews = () => client.workflow<TypesOf<typeof review>>("review");
+const root = createRoot(document.body.appendChild(document.createElement("div")));
+
+function Execution({ id }: { id: string | null }) {
+  const live = useExecution(reviews(), id, { onEvent: (event) => probe.cursors.push(event.cursor) });
+  probe.renders.push({
+    asked: id,
+    shown: live.execution?.id,
+    status: live.execution?.status,
+    result: live.result,
+  });
+  probe.signal = () => live.signal("verdict", { data: { by: "Kim" } });
+  return <p>{live.error?.message ?? live.execution?.status ?? "Nothing"}</p>;
+}
+
+function Approvals() {
+  const { approvals, hasMore } = useApprovals(reviews(), { first: 2 });
+  return (
+    <nav>
+      {approvals?.map(({ id, message, answer }) => (
+        <button key={id} type="button" onClick={() => answer({ data: { by: "Kim" } })}>
+          {message.payload}
+        </button>
+      ))}
+      {hasMore && "…"}
+    </nav>
+  );
+}
+
+/** What the tests drive and read. */
+const probe = {
+  client,
+  cursors: [] as string[],
+  renders: [] as { asked: string | null; shown?: string; status?: string; result?: string[] }[],
+  signal: undefined as (() => Promise<unknown>) | undefined,
+  show({ ids = [] as (string | null)[], approvals = false, hidden = false }) {
+    flushSync(() =>
+      root.render(
+        <StrictMode>
+          <Activity mode={hidden ? "hidden" : "visible"}>
+            {ids.map((id, place) => (
+              <Execution key={place} id={id} />
+            ))}
+            {approvals && <Approvals />}
+          </Activity>
+        </StrictMode>,
+      ),
+    );
+  },
+};
+
+export type Probe = typeof probe;
+Object.assign(globalThis, { probe });

@@ -1,0 +1,157 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+import type { Page } from "playwright-core";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { unreliableNetwork } from "../client/unreliable-network.js";
+import { failsOnce, review, workflows } from "../client/workflows.js";
+import { useServer } from "../http/test-server.js";
+import { withBrowser } from "../support/browser.js";
+import { collect, eventually, range, reaches } from "../support/engines.js";
+import type { Probe } from "./hooks-page.js";
+
+declare const probe: Probe;
+
+withBrowser((open) => {
+  const server = useServer({ workflows });
+  const site = createServer();
+  const verdict = { data: { by: "Sam" } };
+
+  beforeAll(async () => {
+    // React's development build, since only that runs effects twice under Strict Mode.
+    const { outputFiles } = await build({
+      entryPoints: [fileURLToPath(new URL("hooks-page.tsx", import.meta.url))],
+      conditions: ["millrace-source"],
+      define: { "process.env.NODE_ENV": '"development"' },
+      bundle: true,
+      write: false,
+    });
+    site.on("request", ({ url }, response) => {
+      response.setHeader("content-type", `text/${url === "/" ? "html" : "javascript"}; charset=utf-8`);
+      response.end(url === "/" ? '<body><script src="page.js"></script>' : outputFiles[0]?.text);
+    });
+    await once(site.listen(0, "127.0.0.1"), "listening");
+  });
+  afterAll(() => void site.close());
+
+  async function openPage(options = {}) {
+    const network = await unreliableNetwork(server.url);
+    const settings = encodeURIComponent(JSON.stringify({ url: network.url, ...options }));
+    return {
+      network,
+      page: await open(`http://127.0.0.1:${(site.address() as AddressInfo).port}/#${settings}`),
+    };
+  }
+
+  async function waiting(...items: string[]) {
+    const run = await server.engine.start(review, items);
+    onTestFinished(async () => void (await run.cancel()));
+    await reaches(run, "WAITING");
+    return run;
+  }
+
+  const show = (page: Page, view: Parameters<Probe["show"]>[0]) =>
+    page.evaluate((view) => probe.show(view), view);
+  const shows = (page: Page, text: string) => page.getByText(text).first().waitFor();
+
+  test("useExecution follows an execution to its result, and tells of each event once", async () => {
+    const [{ page }, run] = [await openPage(), await waiting("a")];
+    await show(page, { ids: [run.id] });
+    await shows(page, "WAITING");
+    await show(page, { ids: [run.id], hidden: true });
+    await show(page, { ids: [run.id] });
+    await page.evaluate(() => probe.signal?.());
+    await shows(page, "SUCCESS");
+
+    const cursors = (await collect(run.events())).map(({ cursor }) => cursor);
+    await eventually(async () => expect(await page.evaluate(() => probe.cursors)).toEqual(cursors));
+    const renders = await page.evaluate(() => probe.renders);
+    expect(renders.find(({ status }) => status === "SUCCESS")?.result).toEqual(["a by Kim"]);
+  });
+
+  test("useExecution never shows one execution for the id of another", async () => {
+    const [{ page }, first, second] = [await openPage(), await waiting("a"), await waiting("b")];
+    await second.cancel();
+    for (const [id, text] of [
+      [first.id, "WAITING"],
+      ["missing", 'no execution "missing"'],
+      [second.id, "CANCELLED"],
+      [null, "Nothing"],
+    ] as const) {
+      await show(page, { ids: [id] });
+      await shows(page, text);
+    }
+    const renders = await page.evaluate(() => probe.renders);
+    expect(renders.filter(({ asked, shown }) => shown !== undefined && shown !== asked)).toEqual([]);
+  });
+
+  test("useExecution goes on with the execution that continued the one asked for", async () => {
+    const [{ page }, run] = [await openPage(), await server.engine.start(failsOnce, {})];
+    await run.awaitEnd();
+    const retry = await run.retryNode("try");
+    await show(page, { ids: [run.id] });
+    await shows(page, "SUCCESS");
+    expect(await page.evaluate(() => probe.renders.at(-1))).toMatchObject({
+      shown: retry.id,
+      result: "second time",
+    });
+  });
+
+  test("a click on a wait that someone else has answered does not approve the next", async () => {
+    const [{ page, network }, run] = [await openPage(), await waiting("a", "b")];
+    await show(page, { ids: [run.id] });
+    await shows(page, "WAITING");
+    network.silence();
+    const [answered] = await run.waits();
+    await run.signal("verdict", { ...verdict, waitId: answered?.id });
+
+    await expect(page.evaluate(() => probe.signal?.())).rejects.toThrow(answered?.id);
+    expect((await run.output("editor")).edges).toHaveLength(1);
+  });
+
+  test("useApprovals shows the oldest waits, and drops each as it is answered", async () => {
+    const { page } = await openPage();
+    await show(page, { approvals: true });
+    const [first] = [await waiting("a"), await waiting("b"), await waiting("c")];
+    await shows(page, "ab…");
+    await page.getByRole("button", { name: "a" }).click();
+
+    await eventually(async () => expect(await page.getByRole("navigation").textContent()).toBe("bc"));
+    expect(await first.result()).toEqual(["a by Kim"]);
+  });
+
+  test("many subscriptions and waits share one connection, which closes when they are gone", async () => {
+    const [{ page, network }, run] = [await openPage(), await waiting("a")];
+    await show(page, { ids: range(20).map(() => run.id), approvals: true });
+    const results = page.evaluate(
+      (id) => Promise.all(Array.from({ length: 10 }, () => probe.client.get(id).result())),
+      run.id,
+    );
+    await page.getByText("WAITING").nth(19).waitFor();
+    expect(network.connections()).toBe(1);
+
+    await run.signal("verdict", verdict);
+    expect(await results).toEqual(range(10).map(() => ["a by Sam"]));
+    await show(page, {});
+    await eventually(() => expect(network.connections()).toBe(0));
+  });
+
+  test.each([
+    ["a WebSocket", {}],
+    ["server-sent events", { webSocket: false }],
+  ])("a connection that goes silent is replaced, with %s", async (_, options) => {
+    const [{ page, network }, run] = [await openPage(options), await waiting("a")];
+    await page.clock.install();
+    await show(page, { ids: [run.id] });
+    await shows(page, "WAITING");
+
+    network.silence();
+    await run.cancel();
+    await eventually(async () => {
+      await page.clock.runFor(15_000);
+      expect(await page.locator("p").textContent()).toBe("CANCELLED");
+    });
+  });
+});
