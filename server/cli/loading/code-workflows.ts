@@ -8,8 +8,8 @@ import type { Importer } from "./modules.js";
 export async function importWorkflows(file: string, importer: Importer): Promise<Workflow[]> {
   try {
     const exported = await importer(file);
-    // What a CommonJS file exports arrives inside `default`.
-    return [...Object.values(exported), ...Object.values(Object(exported.default))].filter(isWorkflow);
+    // A CommonJS file may export a workflow as the whole of `module.exports`.
+    return [exported, ...Object.values(Object(exported))].filter(isWorkflow);
   } catch (error) {
     throw new Error(withShortPaths(explain(file, error)), { cause: error });
   }

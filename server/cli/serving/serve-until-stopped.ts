@@ -1,4 +1,3 @@
-import type { Logger } from "pino";
 import type { Workflow } from "../../../sdk/format/workflow.js";
 import type { Engine } from "../../engine/create-engine.js";
 import { serve } from "../../http/serve.js";
@@ -11,14 +10,14 @@ import { type ServerFlags, serveOptionsOf } from "./serve-options.js";
 export async function serveUntilStopped(
   flags: ServerFlags,
   workflows: readonly Workflow[],
-  prepare?: (engine: Engine, logger: Logger) => Promise<void>,
+  prepare?: (engine: Engine) => Promise<void>,
 ): Promise<void> {
   const options = serveOptionsOf(flags);
   const logger = createLogger(flags);
   const stop = guardProcess(logger);
   const server = await serve({ ...options, workflows, logger });
   try {
-    await prepare?.(server.engine, logger);
+    await prepare?.(server.engine);
     await greet(server, flags, logger);
     await whenFired(stop);
     logger.info({}, "Stopping once the attempts under way have finished. Ask again to stop at once");

@@ -1,55 +1,52 @@
 import { EventEmitter, once } from "node:events";
 import { basename, resolve } from "node:path";
-import { watch } from "chokidar";
+import { type FSWatcher, watch } from "chokidar";
 import { hasSourceExtension } from "../../../codegen/workflow-files.js";
 
 // An editor's save is often several writes, and "save all" several files.
 const SETTLE_MS = 100;
 
-export interface SourceWatcher {
-  add(files: readonly string[]): void;
-  /** Resolves once a file has changed since the last call, and saving has paused. */
-  changed(): Promise<void>;
-}
+/** Notices saves to source files, but for the one that is generated from them. */
+export class SourceWatcher {
+  readonly #generated: string;
+  readonly #onError: (error: unknown) => void;
+  readonly #saves = new EventEmitter();
+  #watcher: FSWatcher | undefined;
+  #settling: NodeJS.Timeout | undefined;
+  #saved = false;
 
-/** Watches the source files under `paths`, but for `generated`. It lasts as long as the process. */
-export async function watchSources(
-  paths: readonly string[],
-  generated: string | undefined,
-  onError: (error: unknown) => void,
-): Promise<SourceWatcher> {
-  const roots = paths.map((path) => resolve(path));
-  const known = new Set(roots);
-  const watcher = watch(roots, {
-    ignoreInitial: true,
-    ignored: (path, stats) =>
-      Boolean(stats?.isDirectory()) &&
-      !known.has(resolve(path)) &&
-      /^(\.|node_modules$)/.test(basename(path)),
-  });
-  await once(watcher, "ready");
+  constructor(generated: string, onError: (error: unknown) => void) {
+    this.#generated = resolve(generated);
+    this.#onError = onError;
+  }
 
-  let dirty = false;
-  const saves = new EventEmitter();
-  let timer: NodeJS.Timeout | undefined;
-  watcher.on("error", onError).on("all", (_event, path) => {
-    if (!hasSourceExtension(path) || (generated && resolve(path) === resolve(generated))) return;
-    clearTimeout(timer);
-    timer = setTimeout(() => {
-      dirty = true;
-      saves.emit("settled");
+  /** Watches these files and folders in place of the earlier ones, with no gap between. */
+  async watch(paths: readonly string[]): Promise<void> {
+    const roots = new Set(paths.map((path) => resolve(path)));
+    const watcher = watch([...roots], {
+      ignoreInitial: true,
+      ignored: (path, stats) =>
+        !roots.has(resolve(path)) &&
+        (/^(\.|node_modules$)/.test(basename(path)) || Boolean(stats?.isFile() && !hasSourceExtension(path))),
+    });
+    watcher.on("error", this.#onError).on("all", (_event, path) => this.#notice(path));
+    await new Promise<void>((ready) => watcher.once("ready", ready));
+    await this.#watcher?.close();
+    this.#watcher = watcher;
+  }
+
+  /** Resolves once there has been a save since the last call. */
+  async saved(): Promise<void> {
+    if (!this.#saved) await once(this.#saves, "save");
+    this.#saved = false;
+  }
+
+  #notice(path: string): void {
+    if (resolve(path) === this.#generated || !hasSourceExtension(path)) return;
+    clearTimeout(this.#settling);
+    this.#settling = setTimeout(() => {
+      this.#saved = true;
+      this.#saves.emit("save");
     }, SETTLE_MS);
-  });
-
-  return {
-    add(files: readonly string[]): void {
-      const added = files.map((file) => resolve(file)).filter((file) => !known.has(file));
-      for (const file of added) known.add(file);
-      watcher.add(added);
-    },
-    async changed(): Promise<void> {
-      if (!dirty) await once(saves, "settled");
-      dirty = false;
-    },
-  };
+  }
 }

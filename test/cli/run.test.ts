@@ -1,0 +1,140 @@
+import { spawnSync } from "node:child_process";
+import { readdirSync } from "node:fs";
+import { createEngine } from "millrace/server";
+import { describe, expect, test } from "vitest";
+import { createProject, FROM_SOURCE, runCli, spawnCli } from "../support/cli.js";
+import { skipFor, withPostgres } from "../support/databases.js";
+import { calling, expectRefusal, jsonWorkflow, pretty, workflowFile } from "./sources.js";
+
+const approval = {
+  nodeId: "boss",
+  type: "WAIT_FOR_SIGNAL",
+  config: { signal: "go", decisions: ["yes", "no"] },
+};
+const greeting = {
+  nodeId: "挨拶",
+  type: "MAPPER",
+  config: { mode: "PROJECTION", mapping: { текст: "'שלום ' + payload.name" } },
+};
+const decision = {
+  nodeId: "decision",
+  type: "MAPPER",
+  config: {
+    mode: "PROJECTION",
+    mapping: { said: "metadata['signal.decision']", data: "metadata['signal.data']" },
+  },
+};
+
+const cwd = createProject({
+  "echo.ts": workflowFile(
+    "echo",
+    '.split("each", (items) => items).step("echo", (item) => { console.log("noise"); return item; })',
+    { head: "setInterval(() => {}, 1000);", options: "input: z.array(z.any())" },
+  ),
+  "fails.ts": workflowFile("fails", '.step("boom", () => {\nthrow new Error("no \\x1b[2Jstock");\n})'),
+  "hangs.ts": workflowFile(
+    "hangs",
+    `.step("hang", (_, { abortSignal }) => new Promise(() => {
+      abortSignal.onabort = () => console.log("told to stop");
+      console.log("hanging");
+    }))`,
+  ),
+  "as saved/grüße.json": `\ufeff${pretty(jsonWorkflow("grüße", greeting)).replaceAll("\n", "\r\n")}\r\n`,
+  "as saved/input.json": '\ufeff{\r\n  "name": "Zoë"\r\n}\r\n',
+  "waits/parent.json": pretty(jsonWorkflow("parent", calling("child"))),
+  "waits/child.json": pretty(jsonWorkflow("child", approval, decision)),
+  "compiled.json": pretty(
+    jsonWorkflow("compiled", { nodeId: "a", type: "STEP", config: { function: { $fn: "f" } } }),
+  ),
+});
+
+describe("run", () => {
+  test("it prints exactly the results, whatever the steps log or leave open, and keeps nothing", async () => {
+    const items = '[{"z":1,"a":"123","__proto__":{"b":"\\u0000\\ud800"}},null,"é"]';
+    const before = readdirSync(cwd);
+    const env = { DATABASE_URL: "not used", MILLRACE_DATABASE_URL: "not used" };
+    const { code, stdout, stderr } = await runCli(["run", "echo.ts", "--input", "-"], {
+      cwd,
+      env,
+      stdin: items,
+    });
+    expect({ code, stdout }).toEqual({ code: 0, stdout: `${pretty(JSON.parse(items))}\n` });
+    expect(stderr).toMatch(/^SUCCESS +echo {2}3 in, 3 out$/m);
+    expect(readdirSync(cwd)).toEqual(before);
+  });
+
+  test.each([
+    [
+      "input that is not JSON",
+      ["echo.ts", "--input", "{a: 1}"],
+      /--input:1:2: .*\n--input takes JSON, @FILE/,
+    ],
+    ["a missing input file", ["echo.ts", "--input", "@gone.json"], "gone.json does not exist"],
+    ["a definition without its code", ["compiled.json"], "Run the TypeScript file that it was compiled from"],
+  ])("%s is refused before a database is made", async (_, args, message) => {
+    expectRefusal(await runCli(["run", ...args], { cwd }), message);
+  });
+});
+
+withPostgres((database) => {
+  const run = async (...args: string[]) => [
+    "run",
+    ...args,
+    "--database-url",
+    (await database.create()).databaseUrl,
+  ];
+
+  test("JSON files give the same result as people save them", async () => {
+    const outcome = await runCli(await run("as saved", "--input", "@as saved/input.json"), { cwd });
+    expect(JSON.parse(outcome.stdout)).toEqual([{ текст: "שלום Zoë" }]);
+  });
+
+  test("a failure names the node and the line, and cannot drive the terminal", async () => {
+    expectRefusal(
+      await runCli(await run("fails.ts"), { cwd }),
+      'failed at node "boom": no \\x1b[2Jstock\nIt was thrown at fails.ts:5:7.',
+    );
+  });
+
+  test("input that fails the schema starts nothing", async () => {
+    const args = await run("echo.ts", "--input", "{}");
+    expectRefusal(await runCli(args, { cwd }), "expected array");
+    const engine = await createEngine({ databaseUrl: args.at(-1), worker: false });
+    expect(await engine.operations.countExecutions({}).finally(engine.close)).toBe(0);
+  });
+
+  test("Ctrl-C cancels the execution and tells its steps", async () => {
+    const cli = spawnCli(await run("hangs.ts"), { cwd });
+    await cli.waitFor(/hanging/);
+    expectRefusal(await cli.stop("SIGINT"), /told to stop.*was cancelled/s);
+  });
+
+  test("without a terminal it says what a child waits for, and exits", async () => {
+    expectRefusal(await runCli(await run("waits"), { cwd }), 'Node "boss" waits for the signal "go"');
+  });
+
+  describe("on a terminal", () => {
+    const version = spawnSync("script", ["--version"], { encoding: "utf8" });
+    if (!version.stdout?.includes("util-linux")) return skipFor("the program script, from util-linux");
+
+    test("it asks for a signal until it gets a good one, and leaves other executions' waits alone", async () => {
+      const args = await run("waits", "--input", '{"n":2}');
+      const other = await runCli(args.with(3, '{"n":1}'), { cwd });
+      expect(other.code).toBe(1);
+
+      const line = [...FROM_SOURCE, ...args].map((word) => `'${word}'`).join(" ");
+      const cli = spawnCli([line, "/dev/null"], { cwd, command: ["script", "-qec"] });
+      const answer = async (prompt: RegExp, text: string) => {
+        await cli.waitFor(prompt);
+        cli.child.stdin.write(`${text}\r`);
+      };
+      await answer(/holding \{"n":2\}.*Decision \(yes or no\): /s, "maybe");
+      await answer(/Data as JSON/, "");
+      await answer(/"maybe".*Decision/s, "yes");
+      await answer(/Data as JSON/, '{"by":"Kim"}');
+      const { code, stdout } = await cli.exited;
+      expect(stdout.replace(/\s/g, "")).toContain('"results":[{"said":"yes","data":{"by":"Kim"}}]');
+      expect(code).toBe(0);
+    });
+  });
+});
