@@ -32,6 +32,6 @@ export type { Json, JsonObject } from "./format/json.js";
 export type { Jsonified } from "./format/jsonified.js";
 export type { NodeConfig, NodeTypeName } from "./format/node-types/index.js";
 export { NonRetryableError } from "./format/non-retryable-error.js";
-export { InvalidWorkflowError } from "./format/problem.js";
+export { describeProblem, InvalidWorkflowError } from "./format/problem.js";
 export { validateWorkflow } from "./format/validate.js";
 export type { Workflow, WorkflowTypes } from "./format/workflow.js";
