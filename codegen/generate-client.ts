@@ -1,12 +1,5 @@
-import { resolve } from "node:path";
-import { DEFAULT_NAMESPACE } from "../sdk/format/workflow.js";
-import { printClientModule } from "./client-module.js";
-import { readJsonWorkflows } from "./json-workflows.js";
-import { compile, describeDiagnostic } from "./programs.js";
-import type { WorkflowOutline } from "./shape.js";
-import { sortedBy } from "./sorted-by.js";
-import { readTypeScriptWorkflows } from "./typescript-workflows.js";
-import { findWorkflowFiles, isJsonFile } from "./workflow-files.js";
+import { extname } from "node:path";
+import { MessageChannel, type MessagePort, Worker } from "node:worker_threads";
 
 export interface GenerateOptions {
   /** TypeScript, JavaScript or JSON files, or folders of them. Every exported workflow is taken. */
@@ -26,63 +19,55 @@ export interface GeneratedClient {
   readonly sourceFiles: string[];
 }
 
-/** Makes the typed client for some workflows. It runs none of their code, and writes nothing. */
-export async function generateClient({ paths, tsconfig }: GenerateOptions): Promise<GeneratedClient> {
-  const files = sortedBy(await findWorkflowFiles(paths), (file) => resolve(file));
-  const jsonFiles = files.filter(isJsonFile);
-  const outlines = (await Promise.all(jsonFiles.map(readJsonWorkflows))).flat();
-  const sourceFiles = new Set(jsonFiles.map((file) => resolve(file)));
-  const warnings = new Set<string>();
-
-  for (const compilation of compile(
-    files.filter((file) => !isJsonFile(file)),
-    tsconfig,
-  )) {
-    const { program } = compilation;
-    for (const file of program.getSourceFiles()) {
-      if (file.fileName.includes("/node_modules/")) continue;
-      const [fault] = program.getSyntacticDiagnostics(file);
-      if (fault) throw new Error(describeDiagnostic(fault));
-      sourceFiles.add(resolve(file.fileName));
-    }
-    outlines.push(...readTypeScriptWorkflows(compilation, (message) => warnings.add(message)));
-  }
-  if (outlines.length === 0) {
-    throw new Error([`No exported workflow was found in ${paths.join(", ")}.`, ...warnings].join("\n"));
-  }
-
-  const workflows = byKey(currentOf(outlines));
-  return {
-    code: printClientModule(workflows),
-    workflows: [...workflows.keys()],
-    warnings: [...warnings],
-    sourceFiles: [...sourceFiles],
-  };
+export interface Job {
+  readonly options: GenerateOptions;
+  readonly replyTo: MessagePort;
 }
 
-/** The highest revision of each workflow, which is the one that a start runs. */
-function currentOf(outlines: readonly WorkflowOutline[]): WorkflowOutline[] {
-  const current = new Map<string, WorkflowOutline>();
-  for (const outline of outlines.toSorted((a, b) => b.revision - a.revision)) {
-    const address = `${outline.namespace}/${outline.id}`;
-    const rival = current.get(address);
-    if (!rival) current.set(address, outline);
-    else if (rival.revision === outline.revision && rival.source !== outline.source) {
-      const advice = "Give one another id or namespace, or a higher revision written as a number";
-      throw new Error(
-        `${rival.source} and ${outline.source} are both the workflow "${outline.id}". ${advice}.`,
-      );
-    }
-  }
-  return [...current.values()];
-}
+export type Outcome = { readonly client: GeneratedClient } | { readonly error: Error };
 
-/** A workflow goes by its id. Where namespaces share one, those outside the default go by `namespace/id`. */
-function byKey(outlines: readonly WorkflowOutline[]): Map<string, WorkflowOutline> {
-  const keyed = outlines.map((outline): [string, WorkflowOutline] => {
-    const { id, namespace } = outline;
-    const isShared = outlines.some((other) => other !== outline && other.id === id);
-    return [isShared && namespace !== DEFAULT_NAMESPACE ? `${namespace}/${id}` : id, outline];
+/** The compiler recurses through every node of a chain, and passes the usual stack at about 300. */
+const STACK_MB = 64;
+
+let thread: Worker | undefined;
+
+/**
+ * Makes the typed client for some workflows. It runs none of their code, and writes nothing. The compiler works on a
+ * thread of its own, so a server in this process goes on answering.
+ */
+export function generateClient(options: GenerateOptions): Promise<GeneratedClient> {
+  thread ??= startThread();
+  const worker = thread;
+  const { port1: replies, port2: replyTo } = new MessageChannel();
+  return new Promise((resolve, reject) => {
+    const settle = (outcome: Outcome): void => {
+      worker.off("error", fail);
+      replies.close();
+      if ("error" in outcome) reject(outcome.error);
+      else resolve(outcome.client);
+    };
+    const fail = (error: Error): void => settle({ error });
+    worker.once("error", fail);
+    worker.postMessage({ options, replyTo } satisfies Job, [replyTo]);
+    replies.once("message", settle);
   });
-  return new Map(sortedBy(keyed, ([key]) => key));
+}
+
+/** It is kept, since a warm compiler is much quicker, but it does not keep the process alive. */
+function startThread(): Worker {
+  const extension = extname(import.meta.url);
+  const entry = JSON.stringify(new URL(`thread${extension}`, import.meta.url));
+  const loader = JSON.stringify(import.meta.resolve("tsx/esm/api"));
+  // Where Millrace runs from its source, the thread needs a loader too.
+  const prelude =
+    extension === ".ts" ? `import(${loader}).then((tsx) => tsx.register())` : "Promise.resolve()";
+  const worker = new Worker(`${prelude}.then(() => import(${entry}))`, {
+    eval: true,
+    execArgv: [],
+    resourceLimits: { stackSizeMb: STACK_MB },
+  });
+  worker.unref();
+  return worker.once("error", () => {
+    thread = undefined;
+  });
 }

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { generateClient } from "millrace/codegen";
 import { describe, expect, test } from "vitest";
 import { createFolder } from "../support/cli.js";
+import { range } from "../support/engines.js";
 import { generate, tsconfig } from "./project.js";
 
 const IMPORT = 'import { type Workflow, workflow } from "millrace";';
@@ -59,6 +60,14 @@ describe("generateClient", () => {
     const mainTypes = (code: string) => code.slice(code.indexOf("export type MainInput"));
     expect(mainTypes(alone.code)).toContain('kind: "x"');
     expect(mainTypes(accompanied.code)).toBe(mainTypes(alone.code));
+  });
+
+  test("takes a chain as long as a workflow may be", async () => {
+    const steps = range(498).map((index) => `const s${index + 1} = s${index}.map("n${index + 1}", () => 1);`);
+    const { code } = await generate({
+      "workflows/long.ts": `${IMPORT} export default workflow({ id: "long" }, (s0) => { ${steps.join("\n")} return s498; });`,
+    });
+    expect(code).toContain("n498: number;");
   });
 
   test("refuses two workflows with one id", async () => {

@@ -1,0 +1,70 @@
+import { resolve } from "node:path";
+import { DEFAULT_NAMESPACE } from "../sdk/format/workflow.js";
+import { printClientModule } from "./client-module.js";
+import type { GeneratedClient, GenerateOptions } from "./generate-client.js";
+import { readJsonWorkflows } from "./json-workflows.js";
+import { compile, describeDiagnostic } from "./programs.js";
+import type { WorkflowOutline } from "./shape.js";
+import { sortedBy } from "./sorted-by.js";
+import { readTypeScriptWorkflows } from "./typescript-workflows.js";
+import { findWorkflowFiles, isJsonFile } from "./workflow-files.js";
+
+export async function generate({ paths, tsconfig }: GenerateOptions): Promise<GeneratedClient> {
+  const files = sortedBy(await findWorkflowFiles(paths), (file) => resolve(file));
+  const jsonFiles = files.filter(isJsonFile);
+  const outlines = (await Promise.all(jsonFiles.map(readJsonWorkflows))).flat();
+  const sourceFiles = new Set(jsonFiles.map((file) => resolve(file)));
+  const warnings = new Set<string>();
+
+  for (const compilation of compile(
+    files.filter((file) => !isJsonFile(file)),
+    tsconfig,
+  )) {
+    const { program } = compilation;
+    for (const file of program.getSourceFiles()) {
+      if (file.fileName.includes("/node_modules/")) continue;
+      const [fault] = program.getSyntacticDiagnostics(file);
+      if (fault) throw new Error(describeDiagnostic(fault));
+      sourceFiles.add(resolve(file.fileName));
+    }
+    outlines.push(...readTypeScriptWorkflows(compilation, (message) => warnings.add(message)));
+  }
+  if (outlines.length === 0) {
+    throw new Error([`No exported workflow was found in ${paths.join(", ")}.`, ...warnings].join("\n"));
+  }
+
+  const workflows = byKey(currentOf(outlines));
+  return {
+    code: printClientModule(workflows),
+    workflows: [...workflows.keys()],
+    warnings: [...warnings],
+    sourceFiles: [...sourceFiles],
+  };
+}
+
+/** The highest revision of each workflow, which is the one that a start runs. */
+function currentOf(outlines: readonly WorkflowOutline[]): WorkflowOutline[] {
+  const current = new Map<string, WorkflowOutline>();
+  for (const outline of outlines.toSorted((a, b) => b.revision - a.revision)) {
+    const address = `${outline.namespace}/${outline.id}`;
+    const rival = current.get(address);
+    if (!rival) current.set(address, outline);
+    else if (rival.revision === outline.revision && rival.source !== outline.source) {
+      const advice = "Give one another id or namespace, or a higher revision written as a number";
+      throw new Error(
+        `${rival.source} and ${outline.source} are both the workflow "${outline.id}". ${advice}.`,
+      );
+    }
+  }
+  return [...current.values()];
+}
+
+/** A workflow goes by its id. Where namespaces share one, those outside the default go by `namespace/id`. */
+function byKey(outlines: readonly WorkflowOutline[]): Map<string, WorkflowOutline> {
+  const keyed = outlines.map((outline): [string, WorkflowOutline] => {
+    const { id, namespace } = outline;
+    const isShared = outlines.some((other) => other !== outline && other.id === id);
+    return [isShared && namespace !== DEFAULT_NAMESPACE ? `${namespace}/${id}` : id, outline];
+  });
+  return new Map(sortedBy(keyed, ([key]) => key));
+}
