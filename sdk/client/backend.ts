@@ -57,6 +57,12 @@ export interface OutputQuery {
   readonly nodeId?: string;
 }
 
+/** An execution's events or, with `nodeId`, one node's. */
+export interface HistoryQuery extends OutputQuery {
+  /** Only events of these types. */
+  readonly types?: readonly ExecutionEvent["type"][];
+}
+
 /** An execution, with whatever a backend that pays for each round trip sent ahead. The rest is asked for. */
 export interface ExecutionReport extends ExecutionSummary {
   readonly nodes?: readonly NodeRun[];
@@ -73,7 +79,7 @@ export interface Backend {
   waits(executionId: string): Promise<WaitSummary[]>;
   blockedBy(executionId: string): Promise<string | null>;
   output(query: OutputQuery, page?: PageRequest): Promise<Page<Message>>;
-  history(query: OutputQuery, page?: PageRequest): Promise<Page<ExecutionEvent>>;
+  history(query: HistoryQuery, page?: PageRequest): Promise<Page<ExecutionEvent>>;
 
   signal(request: SignalRequest): Promise<SignalReceipt>;
   restart(executionId: string, fromNodeId?: string): Promise<ExecutionSummary>;

@@ -1,11 +1,12 @@
 import { createHandle, type ExecutionHandle, type StartOptions } from "../../sdk/client/handle.js";
+import type { WorkflowDefinition } from "../../sdk/format/definition.js";
 import type { Workflow, WorkflowTypes } from "../../sdk/format/workflow.js";
 import type { Logger } from "../nodes/behaviour.js";
 import { readSettings } from "../store/definitions.js";
 import { countByStatus } from "../store/executions.js";
 import type { Core } from "./core.js";
 import { createOperations } from "./create-operations.js";
-import { startCore, stopCore } from "./lifecycle.js";
+import { asWorkflow, startCore, stopCore } from "./lifecycle.js";
 import type { Operations } from "./operations.js";
 import type { EngineOptions } from "./options.js";
 
@@ -25,11 +26,14 @@ export interface Engine {
   readonly startup: { readonly database: string; readonly awaitingResume: number };
   /** Resolves once the execution is on disk. */
   start<Types extends WorkflowTypes>(
-    workflow: Workflow<Types>,
+    workflow: Workflow<Types> | WorkflowDefinition,
     ...rest: StartArguments<NoInfer<Types["input"]>>
   ): Promise<ExecutionHandle<Types>>;
   /** The handle of an existing execution. */
-  get<Types extends WorkflowTypes>(workflow: Workflow<Types>, executionId: string): ExecutionHandle<Types>;
+  get<Types extends WorkflowTypes>(
+    workflow: Workflow<Types> | WorkflowDefinition,
+    executionId: string,
+  ): ExecutionHandle<Types>;
   /** A random key that is stored in the database, and so is the same on every server. */
   secret(): Promise<Uint8Array>;
   /** Whether the database answers and takes commits. */
@@ -50,7 +54,8 @@ export async function engineOn(core: Core): Promise<Engine> {
     operations,
     logger: telemetry.logger,
     startup: { database: connection.description, awaitingResume },
-    async start({ id: workflowId, namespace }, ...[input, options]) {
+    async start(workflow, ...[input, options]) {
+      const { id: workflowId, namespace } = asWorkflow(workflow);
       const { id } = await operations.start({ ...options, workflowId, namespace, input });
       return createHandle(operations, id);
     },

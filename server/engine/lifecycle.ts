@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { WorkflowDefinition } from "../../sdk/format/definition.js";
 import { isWorkflow, type Workflow, workflowOf } from "../../sdk/format/workflow.js";
 import type { Logger } from "../nodes/behaviour.js";
 import { openDatabase } from "../store/open.js";
@@ -18,8 +19,8 @@ async function defaultLogger(): Promise<Logger> {
   return pino<never, false>({ name: "millrace", level: "warn" }, process.stderr);
 }
 
-export function asWorkflows(given: EngineOptions["workflows"] = []): Workflow[] {
-  return given.map((each) => (isWorkflow(each) ? each : workflowOf(each)));
+export function asWorkflow(given: Workflow | WorkflowDefinition): Workflow {
+  return isWorkflow(given) ? given : workflowOf(given);
 }
 
 /** Opens the database, loads the workflows, recovers what a dead predecessor left and begins to work. */
@@ -29,7 +30,7 @@ export async function startCore(options: EngineOptions): Promise<Core> {
   const core = new Core(await openDatabase(options), settings, options.clock ?? systemClock, logger);
   try {
     await core.catalog.refresh();
-    await load(core, asWorkflows(options.workflows));
+    await load(core, (options.workflows ?? []).map(asWorkflow));
     await core.upkeep.start();
     return core;
   } catch (error) {

@@ -1,4 +1,10 @@
-import type { DeployedWorkflow, OutputQuery, SignalRequest, StartRequest } from "../../sdk/client/backend.js";
+import type {
+  DeployedWorkflow,
+  HistoryQuery,
+  OutputQuery,
+  SignalRequest,
+  StartRequest,
+} from "../../sdk/client/backend.js";
 import type { ExecutionEvent } from "../../sdk/client/events.js";
 import type {
   DateTime,
@@ -16,7 +22,7 @@ import type { Problem } from "../../sdk/format/definition.js";
 import type { Json, JsonObject } from "../../sdk/format/json.js";
 import type { Workflow } from "../../sdk/format/workflow.js";
 
-export type { DeployedWorkflow, OutputQuery, SignalRequest, StartRequest };
+export type { DeployedWorkflow, HistoryQuery, OutputQuery, SignalRequest, StartRequest };
 
 export interface ExecutionQuery extends ExecutionFilter {
   /** Confines the answer to these namespaces. */
@@ -39,6 +45,7 @@ export interface CommandQuery {
 }
 
 export interface WaitQuery {
+  readonly executionId?: string;
   readonly namespace?: string;
   readonly workflowId?: string;
   readonly within?: readonly string[];
@@ -61,7 +68,7 @@ export interface Queries {
   output(query: OutputQuery, page?: PageRequest): Promise<Page<Message>>;
   countOutput(query: OutputQuery): Promise<number>;
   /** The events so far, of one node if `nodeId` is given. */
-  history(query: OutputQuery, page?: PageRequest): Promise<Page<ExecutionEvent>>;
+  history(query: HistoryQuery, page?: PageRequest): Promise<Page<ExecutionEvent>>;
   waits(executionId: string): Promise<WaitSummary[]>;
   /** Oldest first. */
   approvals(query: WaitQuery, page?: PageRequest): Promise<Page<WaitSummary>>;

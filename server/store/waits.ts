@@ -8,6 +8,7 @@ export type WaitRow = Pick<typeof waits.$inferSelect, keyof typeof waitColumns>;
 export type WaitKey = Pick<WaitRow, "executionId" | "id">;
 
 export interface WaitSearch {
+  readonly executionId?: string;
   readonly namespace?: string;
   readonly workflowId?: string;
   /** Confines the answer to these namespaces. */
@@ -20,9 +21,10 @@ export const takesSignals = sql`e.continued_as is null and (e.ended_at is null o
 // A wait is marked closed a moment after its execution ends, and must not be shown in between.
 const answerable = sql`${open} and (select ${takesSignals} from ${executions} e where e.id = ${waits}.execution_id)`;
 
-function matching({ namespace, workflowId, within }: WaitSearch): SQL | undefined {
+function matching({ executionId, namespace, workflowId, within }: WaitSearch): SQL | undefined {
   return and(
     answerable,
+    executionId === undefined ? undefined : eq(waits.executionId, executionId),
     namespace === undefined ? undefined : eq(waits.namespace, namespace),
     workflowId === undefined ? undefined : eq(waits.workflowId, workflowId),
     within && inArray(waits.namespace, [...within]),

@@ -5,7 +5,7 @@ import { type Duration, toMilliseconds } from "../../sdk/format/duration.js";
 import type { Workflow } from "../../sdk/format/workflow.js";
 import type { Core } from "../engine/core.js";
 import { type Engine, engineOn } from "../engine/create-engine.js";
-import { asWorkflows, startCore, stopCore } from "../engine/lifecycle.js";
+import { asWorkflow, startCore, stopCore } from "../engine/lifecycle.js";
 import type { EngineOptions } from "../engine/options.js";
 import { ManualClock } from "./manual-clock.js";
 
@@ -33,16 +33,17 @@ export interface TestEngine extends Engine {
 async function settle({ worker, upkeep }: Core, clock: ManualClock): Promise<void> {
   const isBusy = (): boolean =>
     clock.isRinging || worker.isBusy || upkeep.chores.some((chore) => chore.isRunning);
-  let quietSince = performance.now();
-  let turns = worker.turns;
+  let turns = -1;
+  let lastTurnAt = 0;
+  let surveyedAt = -1;
   for (;;) {
-    if (worker.turns !== turns) [turns, quietSince] = [worker.turns, performance.now()];
-    if (isBusy()) await new Promise(setImmediate);
-    else if (worker.attempts > 0 && performance.now() - quietSince < PATIENCE_MS) await sleep(1);
+    if (worker.turns !== turns) [turns, lastTurnAt] = [worker.turns, performance.now()];
+    if (isBusy() || (worker.attempts > 0 && performance.now() - lastTurnAt < PATIENCE_MS)) await sleep(1);
+    else if (surveyedAt === turns) return;
     else {
       // What is parked or queued shows only in the database.
+      surveyedAt = turns;
       await upkeep.survey.request();
-      if (!isBusy() && worker.turns === turns) return;
     }
   }
 }
@@ -55,7 +56,7 @@ export async function createTestEngine<const Workflows extends readonly (Workflo
   ...options
 }: TestEngineOptions<Workflows> = {}): Promise<TestEngine> {
   const clock = new ManualClock(now.getTime());
-  const given = asWorkflows(workflows);
+  const given = (workflows ?? []).map(asWorkflow);
   const core = await startCore({
     dataDir: ":memory:",
     ...options,

@@ -1,3 +1,4 @@
+import type { Workflow } from "millrace";
 import type { ExecutionHandle } from "millrace/server";
 import { createTestEngine } from "millrace/testing";
 import { afterAll, beforeAll, expect, vi } from "vitest";
@@ -19,7 +20,7 @@ export function sharedEngine(database: TestDatabase, options = {}) {
     get location() {
       return location;
     },
-    async add<W extends Parameters<typeof engine.start>[0]>(workflow: W) {
+    async add<W extends Workflow>(workflow: W) {
       await engine.operations.load([workflow]);
       return workflow;
     },

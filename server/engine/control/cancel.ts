@@ -18,8 +18,6 @@ export async function seeCancelled(core: Core, ids: readonly string[]): Promise<
     ids.map((id) => awaitRow(core, id, ({ endedAt }) => endedAt !== null || performance.now() > deadline)),
   );
   await core.upkeep.tidy.request();
-  // Their slots are free.
-  void core.upkeep.survey.request();
 }
 
 /** Cancelling an execution that was continued cancels its successor. One that has ended stays as it is. */

@@ -25,6 +25,7 @@ function requireMetadata(metadata: unknown): JsonObject {
 
 export async function start(core: Core, request: StartRequest): Promise<ExecutionSummary> {
   const { workflowId, namespace = DEFAULT_NAMESPACE, input = {}, priority = 0, metadata, by } = request;
+  if (typeof workflowId !== "string") throw new MillraceError("BAD_INPUT", "A start needs a workflowId.");
   const inputText = requireJson("The input", input, core.settings.maxMessageBytes);
   const program = await requireCurrent(core, namespace, workflowId);
   const execution = await checkedExecution(core, program, inputText);

@@ -20,6 +20,7 @@ export type RunRecord = Pick<
   | "createdAt"
   | "parentId"
   | "depth"
+  | "inherited"
   | "epochs"
   | "stalls"
 >;

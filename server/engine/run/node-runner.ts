@@ -9,8 +9,8 @@ import { Notes } from "../journal/notes.js";
 import { Input } from "./input.js";
 import type { Run } from "./run.js";
 
-// A node yields after this many messages, so that a long run of pure work starves no other execution.
-const MESSAGES_PER_TURN = 1000;
+// A node yields after so long, so that a long run of pure work starves no other execution.
+const TURN_MS = 5;
 // It also stops while this much of what it wrote is not yet on disk.
 const UNCOMMITTED_BYTES = 2 * 1024 * 1024;
 
@@ -30,7 +30,7 @@ export abstract class NodeRunner<Note = unknown> {
   #notes: Notes<Note> | undefined;
   #jobs: (() => void)[] = [];
   #unsealed = false;
-  #turnsLeft = 0;
+  #turnEndsAt: number | undefined;
   #sealedAt = 0;
   #uncommittedBytes = 0;
   #cancelDeadline: (() => void) | undefined;
@@ -92,7 +92,7 @@ export abstract class NodeRunner<Note = unknown> {
   advance(): void {
     this.awake = false;
     if (this.head.end) return;
-    this.#turnsLeft = MESSAGES_PER_TURN;
+    this.#turnEndsAt = undefined;
     if (this.#jobs.length > 0) {
       const jobs = this.#jobs;
       this.#jobs = [];
@@ -113,7 +113,9 @@ export abstract class NodeRunner<Note = unknown> {
   /** Whether it may handle one more message in this turn. If not, it will get another turn. */
   protected mayGoOn(): boolean {
     if (this.isHalted) return false;
-    if (this.#turnsLeft-- <= 0) {
+    const now = performance.now();
+    this.#turnEndsAt ??= now + TURN_MS;
+    if (now > this.#turnEndsAt) {
       this.wake();
       return false;
     }

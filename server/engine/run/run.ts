@@ -59,7 +59,7 @@ export class Run {
     this.state = stateOf(record.status);
     this.checkpoints = new Checkpoints(this, heads !== undefined);
     this.alarms = new Alarms(host.clock);
-    this.journal = new Journal(record.id, heads ? lastPosition(heads) : 0);
+    this.journal = new Journal(record.id, Math.max(lastPosition(heads ?? []), record.inherited ?? 0));
     this.runners = program.plan.nodes.map((node) => {
       const behaviour = program.behaviourOf(node);
       const head = heads?.[node.index]?.head ?? newHead(node);

@@ -97,10 +97,11 @@ export class Membership {
 
   async revoke(ids: readonly string[], onlyExpired: boolean): Promise<void> {
     if (ids.length === 0) return;
-    const { db, clock, changes, telemetry } = this.#core;
+    const { db, clock, changes, telemetry, admission } = this.#core;
     const released = await revokeServers(db, { ids, onlyExpired, now: clock.now() });
     for (const { id, aborted } of released) changes.announce(id, aborted);
     changes.announceWork();
+    if (released.length > 0) void admission.rounds.request();
     const aborted = released.filter((execution) => execution.aborted).length;
     telemetry.ended("ABORTED", aborted);
     if (aborted > 0)

@@ -6,6 +6,7 @@ async function endOwnerless(core: Core): Promise<number> {
   const cancelled = await endCancelled(core.db, core.clock.now());
   for (const id of cancelled) core.changes.announce(id, true);
   core.telemetry.ended("CANCELLED", cancelled.length);
+  if (cancelled.length > 0) void core.admission.rounds.request();
   return cancelled.length;
 }
 

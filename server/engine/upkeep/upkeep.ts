@@ -31,6 +31,7 @@ export class Upkeep {
   #hasWoken = false;
   #nextPollAt = 0;
   #anyAborted = false;
+  #anyQueued = false;
 
   constructor(core: Core) {
     const chore = (work: () => Promise<void>): Chore =>
@@ -113,7 +114,9 @@ export class Upkeep {
   }
 
   #poll(): void {
-    const { changes, worker } = this.#core;
+    const { changes, worker, admission } = this.#core;
+    // Whoever frees a slot admits the next. This is for when that server stopped before it could.
+    if (this.#anyQueued) void admission.rounds.request();
     if (this.#anyAborted) void this.autoResume.request();
     if (this.#scheduler.isOverdue) void this.schedules.request();
     if (performance.now() < this.#nextPollAt) return;
@@ -122,7 +125,7 @@ export class Upkeep {
   }
 
   async #survey(): Promise<void> {
-    const { db, catalog, changes, worker, admission, settings } = this.#core;
+    const { db, catalog, changes, worker, settings } = this.#core;
     const { membership } = this;
     if (!membership.isRegistered) await membership.register();
     const { serverId } = membership;
@@ -140,7 +143,7 @@ export class Upkeep {
     worker.notice(found.mailed.filter(({ id, mail }) => worker.hasUnreadMail(id, mail)).map(({ id }) => id));
     if (found.nextWakeAt !== null) this.expectWake(found.nextWakeAt);
     if (found.anyReady) worker.seekWork();
-    if (found.anyQueued) void admission.rounds.request();
+    this.#anyQueued = found.anyQueued;
     if (found.anyToTidy) void this.tidy.request();
     if (found.anyAborted && !this.#anyAborted) void this.autoResume.request();
     this.#anyAborted = found.anyAborted;

@@ -4,25 +4,29 @@ import type { Plan, PlanNode } from "../../../sdk/format/plan.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import type { StoredRow } from "../../store/journal.js";
 import type { Core } from "../core.js";
-import { parseEntries } from "../journal/entries.js";
+import { type EntryFilter, parseEntries } from "../journal/entries.js";
 import type { Head } from "../journal/head.js";
 import { readRows } from "../journal/read-rows.js";
-import type { OutputQuery } from "../operations.js";
+import type { HistoryQuery } from "../operations.js";
 import { requireExecution, requireNode } from "../refusals.js";
 import { toDateTime } from "../time.js";
 import { isVisiblePort, messageOf } from "./output.js";
 import { pageFrom, pageSize, positionCursor, type SizedEdge } from "./paging.js";
-import { changesTo, isSettled } from "./watching.js";
+import { changesTo, isSettled, unlessOutage } from "./watching.js";
 
 // Between these two, an event's cursor is its position in the journal.
 const CREATED = "0";
 const ENDED = "end";
 
-function* eventsInRow(plan: Plan, row: StoredRow, after: number): Generator<SizedEdge<ExecutionEvent>, void> {
+function* eventsInRow(
+  plan: Plan,
+  row: StoredRow,
+  filter: EntryFilter,
+): Generator<SizedEdge<ExecutionEvent>, void> {
   const head: Head = JSON.parse(row.head);
   const idOf = (index: number): string => (plan.nodes[index] as PlanNode).id;
   const common = { at: toDateTime(head.at), nodeId: idOf(row.node) };
-  const entries = parseEntries(row, { after, ports: isVisiblePort, facts: true });
+  const entries = parseEntries(row, filter);
   const bytes = row.entries.length / entries.length;
   for (const entry of entries) {
     const cursor = String(entry.position);
@@ -50,13 +54,14 @@ async function* eventsSoFar(
   core: Core,
   execution: ExecutionRow,
   after: string | undefined,
-  nodeId?: string,
+  { nodeId, types }: Omit<HistoryQuery, "executionId"> = {},
 ): AsyncGenerator<SizedEdge<ExecutionEvent>, void> {
   if (after === ENDED) return;
   const position = positionCursor(after ?? CREATED);
   const { plan } = await core.catalog.program(execution.definitionId);
   const only = nodeId === undefined ? undefined : requireNode(plan, nodeId);
-  if (after === undefined && !only) {
+  const isWanted = (type: ExecutionEvent["type"]): boolean => types?.includes(type) ?? true;
+  if (after === undefined && !only && isWanted("ExecutionCreated")) {
     yield {
       cursor: CREATED,
       bytes: 0,
@@ -64,13 +69,19 @@ async function* eventsSoFar(
     };
   }
   const nodes = (only ? [only] : plan.nodes).map((node) => node.index);
+  const filter = {
+    after: position,
+    ports: isWanted("MessageEmitted") ? isVisiblePort : undefined,
+    facts: true,
+  };
   for await (const row of readRows(core.reads, execution.id, nodes, position)) {
-    for (const edge of eventsInRow(plan, row, position)) {
+    for (const edge of eventsInRow(plan, row, filter)) {
+      if (!isWanted(edge.node.type)) continue;
       if (!only || ("nodeId" in edge.node && edge.node.nodeId === only.id)) yield edge;
     }
   }
   const { status, error, endedAt } = execution;
-  if (only || endedAt === null || !isSettled(core, execution)) return;
+  if (only || !isWanted("ExecutionEnded") || endedAt === null || !isSettled(core, execution)) return;
   yield {
     cursor: ENDED,
     bytes: 0,
@@ -80,12 +91,12 @@ async function* eventsSoFar(
 
 export async function pageOfEvents(
   core: Core,
-  query: OutputQuery,
+  query: HistoryQuery,
   page: PageRequest = {},
 ): Promise<Page<ExecutionEvent>> {
   const size = pageSize(page);
   return pageFrom(
-    eventsSoFar(core, await requireExecution(core, query.executionId), page.after, query.nodeId),
+    eventsSoFar(core, await requireExecution(core, query.executionId), page.after, query),
     size,
   );
 }
@@ -98,8 +109,10 @@ export async function* followEvents(
 ): AsyncGenerator<ExecutionEvent, void> {
   let cursor = after;
   for await (const execution of changesTo(core, id, signal)) {
-    for await (const edge of eventsSoFar(core, execution, cursor)) {
-      if (signal?.aborted) return;
+    const edges = eventsSoFar(core, execution, cursor);
+    for (;;) {
+      const edge = (await unlessOutage(edges.next()))?.value;
+      if (!edge || signal?.aborted) break;
       cursor = edge.cursor;
       yield edge.node;
     }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import Denque from "denque";
 import { MillraceError } from "../../../sdk/client/errors.js";
 import type { Claim, Committed, ExecutionState } from "../../store/commit.js";
 import type { NewExecution } from "../../store/insert-executions.js";
@@ -14,6 +15,8 @@ import { type PendingStart, Tenant, wasCreated } from "./tenant.js";
 
 // Small enough that servers which look at the same moment each get a part of the queue.
 const CLAIM_SIZE = 256;
+// After so long, sockets and timers get a turn before the remaining executions do.
+const ROUND_MS = 10;
 const RETRY_RESTORE_MS = 250;
 const SUSPECT_SPREAD_MS = 1000;
 
@@ -28,7 +31,7 @@ export class Worker implements Claimant {
   /** Claimed and being read, each with whether mail came meanwhile. */
   readonly #arriving = new Map<string, boolean>();
   readonly #starts = new Set<PendingStart>();
-  #due: Run[] = [];
+  readonly #due = new Denque<Run>();
   #isTurnPlanned = false;
   #wantsWork = false;
   #isBacklogged = false;
@@ -138,10 +141,11 @@ export class Worker implements Claimant {
   }
 
   readonly #turn = (): void => {
-    const due = this.#due;
-    this.#due = [];
-    this.turns += due.length;
-    for (const run of due) run.advance();
+    const endsAt = performance.now() + ROUND_MS;
+    for (let left = this.#due.length; left > 0 && performance.now() < endsAt; left--) {
+      this.#due.shift()?.advance();
+      this.turns++;
+    }
     this.#isTurnPlanned = false;
     if (this.#due.length > 0) this.#planTurn();
     this.#committer?.flush();

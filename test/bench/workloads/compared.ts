@@ -1,0 +1,101 @@
+// The workloads that Millrace and its peer both run.
+import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  type ContenderName,
+  holdChains,
+  type Location,
+  openContender,
+  type Payload,
+  payload,
+  STEPS,
+  type Started,
+} from "../contender.js";
+import { heapMegabytes, medianTime, range, repeat, steadyRate, timed } from "../measuring.js";
+
+interface Side extends Location {
+  contender: ContenderName;
+}
+
+const input = payload();
+
+export function checkResult(result: Payload, count: number, given = input) {
+  assert.equal(result.count, count);
+  assert.equal(result.padding, given.padding);
+}
+
+async function chainRunner({ contender, ...location }: Side) {
+  const side = await openContender(contender, location);
+  return async () => checkResult(await (await side.startChain(input)).result(), STEPS);
+}
+
+export async function chainRate({ inFlight, ...side }: Side & { inFlight: number }) {
+  return STEPS * (await steadyRate(inFlight, await chainRunner(side)));
+}
+
+export async function chainLatency(side: Side) {
+  const run = await chainRunner(side);
+  await repeat(300, 8, run);
+  return medianTime(200, run);
+}
+
+export async function fanOutRate({ contender, ...location }: Side) {
+  const side = await openContender(contender, location);
+  const run = async (items: number) => {
+    const results = await side.fanOut(items, input);
+    assert.equal(results.length, items);
+    for (const [index, result] of results.entries()) checkResult(result, index + 1);
+  };
+  for (const _ of range(3)) await run(1000);
+  return 10_000 / ((await timed(() => run(10_000))) / 1000);
+}
+
+/** The executions have waited for seconds, so Millrace has parked them. */
+export async function signalLatency({ contender, ...location }: Side) {
+  const side = await openContender(contender, location);
+  const [warmUp, measured] = [300, 200];
+  const waiting: Started<Payload>[] = [];
+  await repeat(warmUp + measured, 8, async () => waiting.push(await side.startWaiting(input)));
+  await sleep(3000);
+  const release = async () => {
+    const run = waiting.pop() as Started<Payload>;
+    await side.signal(run.id);
+    checkResult(await run.result(), 1);
+  };
+  await repeat(warmUp, 1, release);
+  return medianTime(measured, release);
+}
+
+export async function waitingHeap({ contender, count, ...location }: Side & { count: number }) {
+  const side = await openContender(contender, location);
+  const before = heapMegabytes();
+  let last: Started<Payload> | undefined;
+  await repeat(count, 64, async () => {
+    last = await side.startWaiting(input);
+  });
+  await sleep(5000);
+  const grown = heapMegabytes() - before;
+  assert(last);
+  await side.signal(last.id);
+  checkResult(await last.result(), 1);
+  return grown;
+}
+
+/** Gives the ids once every chain is in the middle of its sixth step. */
+export async function stuckChains({ contender, count, ...location }: Side & { count: number }) {
+  let held = 0;
+  holdChains(() => held++);
+  const side = await openContender(contender, location);
+  const ids: string[] = [];
+  await repeat(count, 64, async () => ids.push((await side.startChain(input)).id));
+  while (held < count) await sleep(20);
+  return ids;
+}
+
+/** Seconds from the start of this process. */
+export async function recoverChains({ contender, ids, ...location }: Side & { ids: string[] }) {
+  const side = await openContender(contender, location);
+  const results = await Promise.all(ids.map((id) => side.chainResult(id)));
+  for (const result of results) assert.equal(result.count, STEPS);
+  return performance.now() / 1000;
+}

@@ -1,0 +1,121 @@
+import { workflow } from "millrace";
+import { createTestEngine } from "millrace/testing";
+import { expect, onTestFinished, test } from "vitest";
+import { z } from "zod";
+import { eachDatabase, query, withPostgres } from "../support/databases.js";
+import { gate, range, refusal } from "../support/engines.js";
+
+async function engineWith(options: Parameters<typeof createTestEngine>[0]) {
+  const engine = await createTestEngine(options);
+  onTestFinished(() => engine.close());
+  return engine;
+}
+
+function scheduled(cron: string, timeZone?: string) {
+  const ticks: string[] = [];
+  const built = workflow(
+    { id: "scheduled", input: z.string(), schedules: [{ cron, timeZone, input: "tick" }] },
+    (start) =>
+      start.step("note", (_, { metadata }) => void ticks.push(String(metadata.scheduledAt).slice(5, 16))),
+  );
+  return { ticks, workflows: [built] };
+}
+
+withPostgres((database) => {
+  test.each([
+    // 02:30 does not exist on the 28th, and that day's tick comes as the clocks jump past it.
+    ["30 2 * * *", "2027-03-26T12:00Z", "3d", ["03-27T01:30", "03-28T01:00", "03-29T00:30"]],
+    // 02:30 comes twice on the 31st.
+    ["30 2 * * *", "2027-10-29T12:00Z", "3d", ["10-30T00:30", "10-31T00:30", "11-01T01:30"]],
+    ["0 * * * *", "2027-03-27T23:30Z", "3h", ["03-28T00:00", "03-28T01:00", "03-28T02:00"]],
+    ["0 * * * *", "2027-10-30T22:30Z", "4h", ["10-30T23:00", "10-31T00:00", "10-31T01:00", "10-31T02:00"]],
+  ] as const)("two servers start %s in Berlin once a tick from %s", async (cron, from, span, expected) => {
+    const { ticks, workflows } = scheduled(cron, "Europe/Berlin");
+    const options = { ...(await database.create()), workflows, now: new Date(from) };
+    const engines = [await engineWith(options), await engineWith(options)];
+    // In steps, so that neither clock runs far ahead and each server also wakes between ticks.
+    const [count, step] =
+      span === "3d" ? [12, "6h" as const] : [Number.parseInt(span, 10) * 3, "20m" as const];
+    for (const _ of range(count)) await Promise.all(engines.map((engine) => engine.advance(step)));
+    expect(ticks).toEqual(expected);
+  });
+
+  test("retention leaves no row of what it deletes", async () => {
+    const location = await database.create();
+    const held = workflow({ id: "held", signals: { go: null } }, (start) =>
+      start.waitForSignal("hold", "go"),
+    );
+    const engine = await engineWith({ ...location, workflows: [held], retention: { maxAgeMs: 1000 } });
+    const runs = await Promise.all(range(250).map(() => engine.start(held)));
+    await engine.settle();
+    await Promise.all(runs.map((run) => run.signal("go")));
+    await engine.advance("2s");
+    const counts = ["executions", "journal", "waits", "inbox"].map(
+      (table) => `(select count(*) from millrace.${table})`,
+    );
+    expect(await query(location.databaseUrl, `select (${counts.join(" + ")})::int as rows`)).toEqual([
+      { rows: 0 },
+    ]);
+  });
+});
+
+eachDatabase((database) => {
+  test("after downtime the latest missed tick runs once", async () => {
+    const { ticks, workflows } = scheduled("*/5 * * * *");
+    const location = await database.create();
+    const before = await engineWith({ ...location, workflows, now: new Date("2027-01-01T00:01Z") });
+    await before.advance("5m");
+    await before.close();
+    const after = await engineWith({ ...location, workflows, now: new Date("2027-09-01T10:13Z") });
+    await after.advance("3m");
+    expect(ticks).toEqual(["01-01T00:05", "09-01T10:10", "09-01T10:15"]);
+  });
+
+  test("retention by age spares what is open, aborted or still needed", async () => {
+    const stuck = gate();
+    const child = workflow({ id: "child" }, (start) => start.map("one", () => 1));
+    const parent = workflow({ id: "parent", signals: { go: null } }, (start) =>
+      start.subWorkflow("child", child).waitForSignal("hold", "go"),
+    );
+    const hanging = workflow({ id: "hanging" }, (start) => start.step("hang", () => stuck.opened));
+    const options = { ...(await database.create()), workflows: [parent, hanging] };
+    const first = await engineWith(options);
+    await first.start(hanging);
+    await first.settle();
+    await first.close();
+
+    const engine = await engineWith({ ...options, retention: { maxAgeMs: 30 * 86_400_000 } });
+    const stored = async () =>
+      (await engine.operations.executions({})).edges
+        .map(({ node }) => `${node.workflowId} ${node.status}`)
+        .sort();
+    const ended = await engine.start(child);
+    const failed = await engine.start(parent);
+    await failed.signal("go", { decision: "reject" });
+    await failed.awaitEnd();
+    await failed.retryNode("hold");
+    await engine.advance("29d");
+    expect(await ended.result()).toBe(1);
+    await engine.advance("2d");
+    expect(await stored()).toEqual(["child SUCCESS", "hanging ABORTED", "parent FAILURE", "parent WAITING"]);
+    await expect(ended.restart()).rejects.toEqual(refusal("NOT_FOUND", "no longer restartable"));
+    await failed.signal("go");
+    await engine.advance("31d");
+    expect(await stored()).toEqual(["hanging ABORTED"]);
+  });
+
+  test("retention by count keeps the newest", async () => {
+    const one = workflow({ id: "one" }, (start) => start.map("one", () => 1));
+    const engine = await engineWith({
+      ...(await database.create()),
+      workflows: [one],
+      retention: { maxRuns: 2 },
+    });
+    const ids: string[] = [];
+    for (const _ of range(5)) ids.unshift((await (await engine.start(one)).awaitEnd()).id);
+    await engine.advance(0);
+    expect((await engine.operations.executions({})).edges.map(({ node }) => node.id)).toEqual(
+      ids.slice(0, 2),
+    );
+  });
+});
