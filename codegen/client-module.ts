@@ -1,7 +1,7 @@
 import { DEFAULT_NAMESPACE } from "../sdk/format/workflow.js";
 import { type Field, object, type Shape, UNKNOWN, type WorkflowOutline } from "./shape.js";
 import { sortedBy } from "./sorted-by.js";
-import { block, documented, propertyKey } from "./syntax.js";
+import { block, documented, literalOf, propertyKey } from "./syntax.js";
 import { TypeNames } from "./type-names.js";
 import { TypePrinter } from "./type-printer.js";
 
@@ -43,7 +43,7 @@ export function printClientModule(workflows: ReadonlyMap<string, WorkflowOutline
   );
   const clients = entries.map(({ key, workflow: { id, namespace } }) => {
     const address = namespace === DEFAULT_NAMESPACE ? [id] : [id, namespace];
-    return `${propertyKey(key)}: client.workflow(${address.map((part) => JSON.stringify(part)).join(", ")}),`;
+    return `${propertyKey(key)}: client.workflow(${address.map(literalOf).join(", ")}),`;
   });
   const factory = [
     "const client = createUntypedClient(options);",

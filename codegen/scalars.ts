@@ -1,4 +1,5 @@
 import { ts } from "ts-morph";
+import { literalOf } from "./syntax.js";
 
 const { TypeFlags } = ts;
 
@@ -13,7 +14,7 @@ const KEYWORDS: readonly (readonly [ts.TypeFlags, string])[] = [
 
 /** How a type without parts is written; undefined for any other. A brand exists only in its own program. */
 export function scalarText(type: ts.Type, checker: ts.TypeChecker): string | undefined {
-  if (type.isStringLiteral() || type.isNumberLiteral()) return JSON.stringify(type.value);
+  if (type.isStringLiteral() || type.isNumberLiteral()) return literalOf(type.value);
   if (type.flags & TypeFlags.BooleanLiteral) return checker.typeToString(type);
   if (type.flags & TypeFlags.TemplateLiteral) return templateText(type as ts.TemplateLiteralType);
   if (type.isIntersection()) return type.types.map((part) => scalarText(part, checker)).find(Boolean);
@@ -24,7 +25,7 @@ export function scalarText(type: ts.Type, checker: ts.TypeChecker): string | und
 
 function templateText({ texts, types }: ts.TemplateLiteralType): string {
   const parts = texts.map((text, index) => {
-    const escaped = JSON.stringify(text)
+    const escaped = literalOf(text)
       .slice(1, -1)
       .replace(/`|\$\{/g, "\\$&");
     const hole = types[index];

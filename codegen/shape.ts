@@ -1,3 +1,5 @@
+import { literalOf } from "./syntax.js";
+
 /** A type as JSON carries it. Shapes form a graph: a recursive type leads back to the same object. */
 export interface Shape {
   form: Form;
@@ -61,7 +63,7 @@ export function text(text: string): Shape {
 export const UNKNOWN = text("unknown");
 
 export function literal(value: string | number): Shape {
-  return text(JSON.stringify(value));
+  return text(literalOf(value));
 }
 
 export function union(members: readonly Shape[]): Shape {

@@ -2,15 +2,20 @@
 
 const IDENTIFIER = /^[A-Za-z_$][\w$]*$/;
 
+export function literalOf(value: string | number): string {
+  // JSON leaves these two as they are, but to a pattern or an editor they end a line.
+  return JSON.stringify(value).replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029");
+}
+
 export function propertyKey(key: string): string {
   // Bare or quoted, this key would set an object's prototype.
   if (key === "__proto__") return '["__proto__"]';
-  return IDENTIFIER.test(key) ? key : JSON.stringify(key);
+  return IDENTIFIER.test(key) ? key : literalOf(key);
 }
 
 /** `order-import` gives `OrderImport`. The result may be empty, or begin with a digit. */
 export function pascalCase(text: string): string {
-  const words = text.match(/[\p{L}\p{Nd}]+/gu) ?? [];
+  const words = text.match(/[^\P{ID_Continue}_]+/gu) ?? [];
   return words.map(([first = "", ...rest]) => first.toUpperCase() + rest.join("")).join("");
 }
 

@@ -14,7 +14,7 @@ export class TypeNames {
 
   /** A name that nothing else has, as close to `wish` as can be. */
   claim(wish: string): string {
-    const base = pascalCase(wish).replace(/^(?!\p{L})/u, "_");
+    const base = pascalCase(wish).replace(/^(?!\p{ID_Start})/u, "_");
     let name = base;
     for (let suffix = 2; this.#taken.has(name); suffix++) name = `${base}${suffix}`;
     this.#taken.add(name);

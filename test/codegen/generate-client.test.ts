@@ -1,4 +1,8 @@
 import { join } from "node:path";
+import { transform } from "esbuild";
+import fc from "fast-check";
+import { validateWorkflow } from "millrace";
+import * as runtime from "millrace/client";
 import { generateClient } from "millrace/codegen";
 import { describe, expect, test } from "vitest";
 import { createFolder } from "../support/cli.js";
@@ -8,6 +12,16 @@ import { generate, tsconfig } from "./project.js";
 const IMPORT = 'import { type Workflow, workflow } from "millrace";';
 const define = (options: string, result = "1") =>
   `workflow({ ${options} }, (start) => start.map("only", () => ${result}))`;
+
+const plain = (id: string, description: string) => ({
+  workflowId: id,
+  description,
+  nodes: [
+    { nodeId: id, type: "API_TRIGGER" },
+    { nodeId: "out", type: "RESULT_TERMINAL" },
+  ],
+  edges: [{ source: id, target: "out" }],
+});
 
 describe("generateClient", () => {
   test("finds each workflow once, however it is exported, and runs no code", async () => {
@@ -68,6 +82,27 @@ describe("generateClient", () => {
       "workflows/long.ts": `${IMPORT} export default workflow({ id: "long" }, (s0) => { ${steps.join("\n")} return s498; });`,
     });
     expect(code).toContain("n498: number;");
+  });
+
+  test("keeps any id and description as text", async () => {
+    const text = fc.string({
+      minLength: 1,
+      unit: fc.constantFrom(..."aZ1_-$'\"`{}* 名ि", "\u2028", "*/", "\n"),
+    });
+    const ids = text.filter((id) => validateWorkflow(plain(id, "")).length === 0);
+    const keepsText = fc.asyncProperty(ids, text, async (id, description) => {
+      const folder = createFolder({ "flow.json": JSON.stringify(plain(id, description)) });
+      const { code } = await generateClient({ paths: [folder] });
+      const module = { exports: {} as { createClient(options: object): { workflows: object } } };
+      new Function("module", "require", (await transform(code, { loader: "ts", format: "cjs" })).code)(
+        module,
+        () => runtime,
+      );
+
+      const { workflows } = module.exports.createClient({ url: "http://localhost/graphql" });
+      expect(Object.entries(workflows)).toMatchObject([[id, { id }]]);
+    });
+    await fc.assert(keepsText, { seed: 5, numRuns: 60, examples: [["__proto__", "*/ throw 1 /*"]] });
   });
 
   test("refuses two workflows with one id", async () => {
