@@ -1,0 +1,69 @@
+import { Compass, WifiOff } from "lucide-react";
+import { type ReactNode, useEffect, useRef } from "react";
+import { ApprovalsPage } from "../approvals/approvals-page.js";
+import { ExecutionPage } from "../execution/execution-page.js";
+import { ExecutionsPage } from "../executions/executions-page.js";
+import { Empty, Loaded } from "../ui/states.js";
+import { WorkflowPage } from "../workflows/workflow-page.js";
+import { WorkflowsPage } from "../workflows/workflows-page.js";
+import { KeyPrompt } from "./key-prompt.js";
+import { links, useRoute } from "./routes.js";
+import { isRefusal, useIsConnected } from "./server.js";
+import { TopBar } from "./top-bar.js";
+import { useRead } from "./use-read.js";
+import { readViewer, ViewerContext } from "./viewer.js";
+
+export function App(): ReactNode {
+  const viewer = useRead(["viewer"], readViewer, { everyMs: 60_000 });
+  if (isRefusal(viewer.error, "UNAUTHENTICATED")) return <KeyPrompt />;
+  return (
+    <Loaded reading={viewer}>
+      {(known) => (
+        <ViewerContext value={known}>
+          <Shell />
+        </ViewerContext>
+      )}
+    </Loaded>
+  );
+}
+
+function Shell(): ReactNode {
+  const [section = "workflows", ...names] = useRoute().path;
+  const address = JSON.stringify([section, ...names]);
+  const isConnected = useIsConnected();
+
+  // As after a page load, the keyboard goes on from the top of the new page.
+  const main = useRef<HTMLElement>(null);
+  const focused = useRef(address);
+  useEffect(() => {
+    if (focused.current !== address) main.current?.focus();
+    focused.current = address;
+  }, [address]);
+
+  return (
+    <>
+      <TopBar section={section} />
+      {!isConnected && (
+        <p className="outage" data-tone="waiting" role="status">
+          <WifiOff /> The server is not answering. This page catches up when it is back.
+        </p>
+      )}
+      <main key={address} ref={main} tabIndex={-1}>
+        {pageAt(section, names)}
+      </main>
+    </>
+  );
+}
+
+function pageAt(section: string, [first, second]: readonly string[]): ReactNode {
+  if (section === "workflows" && !first) return <WorkflowsPage />;
+  if (section === "workflows" && first && second)
+    return <WorkflowPage namespace={first} workflowId={second} />;
+  if (section === "executions") return first ? <ExecutionPage id={first} /> : <ExecutionsPage />;
+  if (section === "approvals") return <ApprovalsPage />;
+  return (
+    <Empty icon={Compass} title="There is no such page">
+      Check the address, or go to the <a href={links.workflows()}>workflows</a>.
+    </Empty>
+  );
+}

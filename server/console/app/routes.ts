@@ -1,0 +1,59 @@
+import { useMemo, useSyncExternalStore } from "react";
+
+type Parameters = Readonly<Record<string, string | null | undefined>>;
+
+/** The part of the address after `#`: a path, decoded, and its parameters. */
+export interface Route {
+  readonly path: readonly string[];
+  readonly parameters: Readonly<Record<string, string | undefined>>;
+}
+
+export interface WorkflowAddress {
+  readonly namespace: string;
+  readonly workflowId: string;
+}
+
+function href(path: readonly string[], parameters: Parameters = {}): string {
+  const given = Object.entries(parameters).filter((entry): entry is [string, string] => Boolean(entry[1]));
+  const query = given.length > 0 ? `?${new URLSearchParams(given)}` : "";
+  return `#/${path.map(encodeURIComponent).join("/")}${query}`;
+}
+
+export const links = {
+  workflows: (): string => href(["workflows"]),
+  workflow: ({ namespace, workflowId }: WorkflowAddress, parameters?: Parameters): string =>
+    href(["workflows", namespace, workflowId], parameters),
+  executions: ({ namespace, workflowId }: Partial<WorkflowAddress> = {}, parameters?: Parameters): string =>
+    href(["executions"], { namespace, workflowId, ...parameters }),
+  execution: (id: string): string => href(["executions", id]),
+  approvals: (): string => href(["approvals"]),
+  /** The same page with some parameters changed. Null removes one. */
+  changing: (route: Route, changes: Parameters): string =>
+    href(route.path, { ...route.parameters, ...changes }),
+};
+
+export function navigate(link: string): void {
+  location.hash = link;
+}
+
+function parseRoute(hash: string): Route {
+  const [path = "", query] = hash.slice(1).split("?");
+  const segments = path.split("/").filter(Boolean);
+  const parameters = Object.fromEntries(new URLSearchParams(query));
+  try {
+    return { path: segments.map(decodeURIComponent), parameters };
+  } catch {
+    // An address that was cut short in the middle of an escape names nothing, and is told so.
+    return { path: segments, parameters };
+  }
+}
+
+function subscribe(listener: () => void): () => void {
+  addEventListener("hashchange", listener);
+  return () => removeEventListener("hashchange", listener);
+}
+
+export function useRoute(): Route {
+  const hash = useSyncExternalStore(subscribe, () => location.hash);
+  return useMemo(() => parseRoute(hash), [hash]);
+}

@@ -1,0 +1,57 @@
+import { ArrowUpRight, LogOut } from "lucide-react";
+import { type ReactNode, useContext } from "react";
+import { formatCount } from "../ui/numbers.js";
+import { links } from "./routes.js";
+import { client, GRAPHQL_URL, storedKey } from "./server.js";
+import { ThemeSwitch } from "./theme-switch.js";
+import { useRead } from "./use-read.js";
+import { ViewerContext } from "./viewer.js";
+
+async function countApprovals(): Promise<number> {
+  const answer = await client.request<{ approvals: { totalCount: number } }>("{ approvals { totalCount } }");
+  return answer.approvals.totalCount;
+}
+
+function signOut(): void {
+  storedKey.forget();
+  location.reload();
+}
+
+export function TopBar({ section }: { section: string }): ReactNode {
+  const { name, role } = useContext(ViewerContext);
+  const { value: waiting = 0 } = useRead(["approvals"], countApprovals, { everyMs: 2000 });
+  const current = (own: string): "page" | undefined => (own === section ? "page" : undefined);
+  return (
+    <header className="top-bar">
+      <a className="brand" href={links.workflows()}>
+        <img src="logo.svg" alt="" width={24} height={24} />
+        <span>Millrace</span>
+      </a>
+      <nav aria-label="Sections">
+        <a href={links.workflows()} aria-current={current("workflows")}>
+          Workflows
+        </a>
+        <a href={links.executions()} aria-current={current("executions")}>
+          Executions
+        </a>
+        <a href={links.approvals()} aria-current={current("approvals")}>
+          Approvals
+          {waiting > 0 && (
+            <span className="count" data-tone="waiting">
+              {formatCount(waiting)}
+            </span>
+          )}
+        </a>
+      </nav>
+      <a className="button quiet" href={GRAPHQL_URL} target="_blank" rel="noreferrer">
+        GraphiQL <ArrowUpRight />
+      </a>
+      <ThemeSwitch />
+      {storedKey.get() && (
+        <button type="button" className="button quiet" title={`${name} (${role})`} onClick={signOut}>
+          <LogOut /> Sign out
+        </button>
+      )}
+    </header>
+  );
+}

@@ -1,0 +1,42 @@
+import { useQuery } from "@tanstack/react-query";
+
+const SHORTEST_PAUSE_MS = 250;
+/** A read is followed by a pause this many times as long, so a costly one takes little of the server's time. */
+const PAUSE_FACTOR = 5;
+
+export interface Reading<Value> {
+  readonly value: Value | undefined;
+  readonly error: Error | null | undefined;
+  readonly retry?: () => void;
+}
+
+export interface ReadOptions<Value> {
+  /** Read again, soon, when this differs from what it was at the last read. */
+  readonly revision?: unknown;
+  /** Read again this often while the page is in view. */
+  readonly everyMs?: number;
+  /** Whether a value can no longer change. */
+  readonly isFinal?: (value: Value) => boolean;
+}
+
+/** What `read` gives. `key` names it, and holds everything that `read` depends on. */
+export function useRead<Value>(
+  key: readonly unknown[],
+  read: () => Promise<Value>,
+  { revision, everyMs, isFinal }: ReadOptions<Value> = {},
+): Reading<Value> {
+  const { data, error, refetch } = useQuery({
+    queryKey: key,
+    async queryFn() {
+      const began = performance.now();
+      return { value: await read(), revision, tookMs: performance.now() - began };
+    },
+    refetchInterval({ state }) {
+      if (state.data && isFinal?.(state.data.value)) return false;
+      const isStale = state.data && !state.error && state.data.revision !== revision;
+      const pauseMs = isStale ? SHORTEST_PAUSE_MS : everyMs;
+      return pauseMs !== undefined && Math.max(pauseMs, (state.data?.tookMs ?? 0) * PAUSE_FACTOR);
+    },
+  });
+  return { value: data?.value, error, retry: () => void refetch() };
+}

@@ -1,0 +1,103 @@
+import { History, RefreshCw, RotateCcw, Square, StepForward } from "lucide-react";
+import { type ExecutionState, hasEnded, type NodeRun } from "millrace/client";
+import type { ReactNode } from "react";
+import { client, isRefusal } from "../app/server.js";
+import { useMayOperate } from "../app/viewer.js";
+import { type Command, CommandButton } from "./command-button.js";
+
+// Each of these gives its command, or false where that does not apply. The server has the last word.
+
+function hasFailed({ status }: NodeRun): boolean {
+  return status === "FAILURE" || status === "TIMED_OUT";
+}
+
+function cancelsOriginal({ status }: ExecutionState): string {
+  return hasEnded(status) ? "" : " This one is cancelled.";
+}
+
+function retry(
+  { id, continuedAsId }: ExecutionState,
+  run: NodeRun | undefined,
+  label: string,
+): Command | false {
+  if (!run || !hasFailed(run) || continuedAsId) return false;
+  return { label, icon: RefreshCw, isPrimary: true, send: () => client.get(id).retryNode(run.nodeId) };
+}
+
+function resume({ id, status, continuedAsId }: ExecutionState): Command | false {
+  if (status !== "ABORTED" || continuedAsId) return false;
+  const onOldVersion = {
+    label: "Resume on the version it started with",
+    send: () => client.get(id).resume({ onStartedVersion: true }),
+  };
+  return {
+    label: "Resume",
+    icon: StepForward,
+    isPrimary: true,
+    send: () => client.get(id).resume(),
+    alternative: (refusal) => (isRefusal(refusal, "DEFINITION_CHANGED") ? onOldVersion : undefined),
+  };
+}
+
+function restart(execution: ExecutionState): Command {
+  return {
+    label: "Restart",
+    icon: RotateCcw,
+    send: () => client.get(execution.id).restart(),
+    warning: `A new execution runs every node again, with the same input, on the current version.${cancelsOriginal(execution)}`,
+  };
+}
+
+function restartFrom(execution: ExecutionState, { nodeId, received }: NodeRun): Command | false {
+  if (received === 0) return false;
+  return {
+    label: "Restart from here",
+    icon: History,
+    send: () => client.get(execution.id).restart(nodeId),
+    warning: `A new execution runs “${nodeId}” and the nodes after it again, on what the nodes before it recorded.${cancelsOriginal(execution)}`,
+  };
+}
+
+function cancel({ id, status, continuedAsId }: ExecutionState): Command | false {
+  if (continuedAsId || (hasEnded(status) && status !== "ABORTED")) return false;
+  return {
+    label: "Cancel execution",
+    icon: Square,
+    send: () => client.get(id).cancel(),
+    warning:
+      "It stops, with all its children, and cannot be resumed. What its steps have done is not undone.",
+  };
+}
+
+function Buttons({
+  executionId,
+  commands,
+}: {
+  executionId: string;
+  commands: (Command | false)[];
+}): ReactNode {
+  const mayOperate = useMayOperate();
+  return commands.map(
+    (command) =>
+      mayOperate &&
+      command && <CommandButton key={command.label} executionId={executionId} command={command} />,
+  );
+}
+
+export function ExecutionCommands({ execution }: { execution: ExecutionState }): ReactNode {
+  // A failure that a join rule absorbed is no reason to retry the whole; that node's own panel offers it.
+  const failed = execution.error ? execution.nodes.filter(hasFailed) : [];
+  const culprit = failed.find(({ nodeId }) => nodeId === execution.error?.nodeId) ?? failed[0];
+  const commands = [
+    cancel(execution),
+    restart(execution),
+    resume(execution),
+    retry(execution, culprit, `Retry ${culprit?.nodeId}`),
+  ];
+  return <Buttons executionId={execution.id} commands={commands} />;
+}
+
+export function NodeCommands({ execution, run }: { execution: ExecutionState; run: NodeRun }): ReactNode {
+  const commands = [retry(execution, run, "Retry this node"), restartFrom(execution, run)];
+  return <Buttons executionId={execution.id} commands={commands} />;
+}

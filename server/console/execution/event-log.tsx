@@ -1,0 +1,115 @@
+import type { ExecutionState, WorkflowEvent } from "millrace/client";
+import { memo, type ReactNode } from "react";
+import { client } from "../app/server.js";
+import { useNodeLink } from "../app/use-node-link.js";
+import { ExecutionLink } from "../executions/execution-link.js";
+import { jsonPreview } from "../ui/json-tokens.js";
+import { FailureText } from "../ui/notice.js";
+import { formatDuration } from "../ui/numbers.js";
+import { isFull, Paged } from "../ui/paged.js";
+import { STATUSES, type Tone } from "../ui/status.js";
+
+/** Messages are left to each node's output: they would bury the rest. */
+type Logged = Exclude<WorkflowEvent, { type: "MessageEmitted" }>;
+type Tellers = {
+  readonly [Type in Logged["type"]]: (event: Extract<Logged, { type: Type }>) => {
+    readonly tone: Tone;
+    readonly text: ReactNode;
+    readonly detail?: ReactNode;
+  };
+};
+
+const preview = (data: unknown): ReactNode =>
+  data !== null && <code className="truncated">{jsonPreview(data)}</code>;
+
+const TELLERS: Tellers = {
+  ExecutionCreated: () => ({ tone: "idle", text: "Execution created" }),
+  ExecutionEnded: ({ status }) => ({
+    tone: STATUSES[status].tone,
+    text: `Execution ${STATUSES[status].label.toLowerCase()}`,
+  }),
+  NodeStarted: () => ({ tone: "idle", text: "Started" }),
+  NodeEnded: ({ nodeStatus }) => ({ tone: STATUSES[nodeStatus].tone, text: STATUSES[nodeStatus].label }),
+  ProgressReported: ({ data }) => ({ tone: "running", text: "Progress", detail: preview(data) }),
+  AttemptFailed: ({ attempt, failure, at, retryAt }) => ({
+    tone: "failure",
+    text: `Attempt ${attempt} failed, ${retryAt ? `next after ${formatDuration(Date.parse(retryAt) - Date.parse(at))}` : "the last"}`,
+    detail: <FailureText failure={failure} />,
+  }),
+  WaitOpened: ({ name }) => ({ tone: "waiting", text: `Waiting for “${name}”` }),
+  SignalTaken: ({ name, decision, by, data }) => ({
+    tone: "running",
+    text: `“${name}” answered ${decision}${by ? ` by ${by}` : ""}`,
+    detail: preview(data),
+  }),
+  WaitTimedOut: ({ name }) => ({ tone: "failure", text: `No “${name}” came in time` }),
+  SignalExpired: ({ name }) => ({ tone: "idle", text: `An early “${name}” expired` }),
+  ChildStarted: ({ childId }) => ({
+    tone: "running",
+    text: (
+      <>
+        Started child <ExecutionLink id={childId} />
+      </>
+    ),
+  }),
+  IterationEnded: ({ iteration }) => ({ tone: "running", text: `Iteration ${iteration} ended` }),
+};
+
+const LOGGED_TYPES = Object.keys(TELLERS) as Logged["type"][];
+const clock = new Intl.DateTimeFormat("en", {
+  hourCycle: "h23",
+  hour: "2-digit",
+  minute: "2-digit",
+  second: "2-digit",
+  fractionalSecondDigits: 3,
+});
+
+interface EventLogProps {
+  execution: ExecutionState;
+  nodeId?: string;
+  types?: readonly Logged["type"][];
+  empty?: string;
+}
+
+export function EventLog({
+  execution,
+  nodeId,
+  types = LOGGED_TYPES,
+  empty = "Nothing has happened yet.",
+}: EventLogProps): ReactNode {
+  return (
+    <div className="event-log">
+      <Paged
+        name={["events", execution.id, nodeId, types]}
+        read={(page) => client.get(execution.id).history({ ...page, nodeId, types })}
+        size={100}
+        revision={execution.nodes}
+        isFinal={isFull}
+        empty={empty}
+      >
+        {(event) => <EventRow event={event as Logged} namesNode={nodeId === undefined} />}
+      </Paged>
+    </div>
+  );
+}
+
+const EventRow = memo(({ event, namesNode }: { event: Logged; namesNode: boolean }): ReactNode => {
+  const { linkTo } = useNodeLink();
+  const { tone, text, detail } = TELLERS[event.type](event as never);
+  return (
+    <li className="event" data-tone={tone}>
+      <time dateTime={event.at} title={new Date(event.at).toLocaleString()}>
+        {clock.format(new Date(event.at))}
+      </time>
+      {namesNode && (
+        <span className="truncated">
+          {"nodeId" in event && <a href={linkTo(event.nodeId)}>{event.nodeId}</a>}
+        </span>
+      )}
+      <div>
+        <p>{text}</p>
+        {detail}
+      </div>
+    </li>
+  );
+});

@@ -1,0 +1,76 @@
+import "./execution.css";
+import { Search } from "lucide-react";
+import type { ExecutionState } from "millrace/client";
+import type { ReactNode } from "react";
+import { links, useRoute } from "../app/routes.js";
+import { isRefusal } from "../app/server.js";
+import { shortId } from "../executions/execution-link.js";
+import { Graph } from "../graph/graph.js";
+import { PageHeader } from "../ui/page-header.js";
+import { Empty, Loaded } from "../ui/states.js";
+import { StatusBadge } from "../ui/status.js";
+import { Tabs } from "../ui/tabs.js";
+import { nameOf, useWorkflow } from "../workflows/use-workflows.js";
+import { ExecutionCommands } from "./commands.js";
+import { EventLog } from "./event-log.js";
+import { NodeRunPanel } from "./node-run-panel.js";
+import { Overview } from "./overview.js";
+import { Timeline } from "./timeline.js";
+import { useLiveExecution } from "./use-live-execution.js";
+
+export function ExecutionPage({ id }: { id: string }): ReactNode {
+  const reading = useLiveExecution(id);
+  if (isRefusal(reading.error, "NOT_FOUND")) {
+    return (
+      <Empty icon={Search} title="There is no such execution">
+        The id may be mistyped, or retention may have removed it.{" "}
+        <a href={links.executions()}>Show all executions</a>
+      </Empty>
+    );
+  }
+  return <Loaded reading={reading}>{(execution) => <ExecutionView execution={execution} />}</Loaded>;
+}
+
+function ExecutionView({ execution }: { execution: ExecutionState }): ReactNode {
+  const workflow = useWorkflow(execution, execution.version);
+  const { parameters } = useRoute();
+  const run = execution.nodes.find(({ nodeId }) => nodeId === parameters.node);
+  const node = workflow.value?.definition.nodes.find(({ nodeId }) => nodeId === parameters.node);
+  const heading = (
+    <>
+      <a href={links.workflow(execution)}>{nameOf(execution)}</a>
+      <code className="muted">{shortId(execution.id)}</code>
+      <span role="status">
+        <StatusBadge status={execution.status} />
+      </span>
+    </>
+  );
+  const graph = (
+    <Loaded reading={workflow}>
+      {(found) => found && <Graph workflow={found} runs={execution.nodes} />}
+    </Loaded>
+  );
+  return (
+    <div className="workbench">
+      <PageHeader title={`${nameOf(execution)} ${shortId(execution.id)}`} heading={heading}>
+        <ExecutionCommands execution={execution} />
+      </PageHeader>
+      <div className="stage">
+        <Tabs
+          label="View"
+          parameter="view"
+          views={{
+            graph: { label: "Graph", content: graph },
+            timeline: { label: "Timeline", content: <Timeline execution={execution} /> },
+            events: { label: "Events", content: <EventLog execution={execution} /> },
+          }}
+        />
+      </div>
+      {node && run && <NodeRunPanel key={run.nodeId} execution={execution} node={node} run={run} />}
+      {/* Hidden rather than removed, so that looking at a node keeps a half-written answer. */}
+      <aside className="side" aria-label="Overview" hidden={Boolean(node)}>
+        <Overview execution={execution} />
+      </aside>
+    </div>
+  );
+}

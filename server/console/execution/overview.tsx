@@ -1,0 +1,145 @@
+import { type ExecutionState, hasEnded } from "millrace/client";
+import type { ReactNode } from "react";
+import { client } from "../app/server.js";
+import { useNodeLink } from "../app/use-node-link.js";
+import { useRead } from "../app/use-read.js";
+import { ApprovalList } from "../approvals/approval-list.js";
+import { ExecutionLink, ExecutionRow } from "../executions/execution-link.js";
+import { JsonView } from "../ui/json-view.js";
+import { FailureText, Notice } from "../ui/notice.js";
+import { Paged } from "../ui/paged.js";
+import { Fact, Section } from "../ui/section.js";
+import { Loaded } from "../ui/states.js";
+import { STATUSES } from "../ui/status.js";
+import { Elapsed, Moment } from "../ui/time.js";
+import { Messages } from "./messages.js";
+
+export function Overview({ execution }: { execution: ExecutionState }): ReactNode {
+  const { id, status, waits, continuedAsId } = execution;
+  const input = useRead(["input", id], () => client.get(id).input());
+  return (
+    <>
+      {continuedAsId && (
+        <Notice tone="running">
+          <p>
+            This execution was continued as <ExecutionLink id={continuedAsId} />.
+          </p>
+        </Notice>
+      )}
+      <Obstacle execution={execution} />
+      {waits.length > 0 && !continuedAsId && <ApprovalList filter={{ executionId: id }} size={3} />}
+      <Details execution={execution} />
+      <Children execution={execution} />
+      <Section title="Input">
+        <Loaded reading={input}>{(value) => <JsonView name="Input" value={value} />}</Loaded>
+      </Section>
+      <Section title="Results">
+        <Messages execution={execution} empty={hasEnded(status) ? "It gave no result." : "None yet."} />
+      </Section>
+    </>
+  );
+}
+
+/** Why it failed, or why it is not moving. */
+function Obstacle({ execution }: { execution: ExecutionState }): ReactNode {
+  const { id, status, error, continuedAsId, nodes, waits } = execution;
+  const { linkTo } = useNodeLink();
+  const { value: blockedBy } = useRead(
+    ["blocked by", id, status, continuedAsId],
+    () => client.get(id).blockedBy(),
+    {
+      everyMs: 2000,
+      isFinal: () => hasEnded(status),
+    },
+  );
+  const { label, tone } = STATUSES[status];
+  if (blockedBy) {
+    return (
+      <Notice tone={status === "ABORTED" ? tone : "waiting"} title="It is not moving">
+        <p>{blockedBy}</p>
+      </Notice>
+    );
+  }
+  if (error) {
+    const place = error.nodeId && (
+      <>
+        {" "}
+        at <a href={linkTo(error.nodeId)}>{error.nodeId}</a>
+      </>
+    );
+    return (
+      <Notice
+        tone={tone}
+        title={
+          <>
+            {label}
+            {place}
+          </>
+        }
+      >
+        <FailureText failure={error} />
+      </Notice>
+    );
+  }
+  const sleeper = status === "WAITING" && waits.length === 0 && nodes.find((run) => run.status === "WAITING");
+  return (
+    sleeper && (
+      <Notice tone={tone}>
+        <p>
+          <a href={linkTo(sleeper.nodeId)}>{sleeper.nodeId}</a> is waiting for a timer or a child execution.
+        </p>
+      </Notice>
+    )
+  );
+}
+
+function Details({ execution }: { execution: ExecutionState }): ReactNode {
+  const { id, version, createdAt, endedAt, startedBy, priority, parentId, originId } = execution;
+  return (
+    <Section title="Details">
+      <dl className="facts">
+        <Fact name="Id">
+          <code className="selectable">{id}</code>
+        </Fact>
+        <Fact name="Started">
+          <Moment at={createdAt} />
+          {startedBy && ` by ${startedBy}`}
+        </Fact>
+        <Fact name="Duration">
+          <Elapsed from={createdAt} to={endedAt} />
+        </Fact>
+        <Fact name="Version">
+          <code>{version}</code>
+        </Fact>
+        <Fact name="Priority">{priority !== 0 && priority}</Fact>
+        <Fact name="Parent">{parentId && <ExecutionLink id={parentId} />}</Fact>
+        <Fact name="Origin">{originId && <ExecutionLink id={originId} />}</Fact>
+      </dl>
+    </Section>
+  );
+}
+
+function Children({ execution }: { execution: ExecutionState }): ReactNode {
+  const { id, status } = execution;
+  const { value: hasChildren } = useRead(
+    ["has children", id],
+    async () => (await client.children(id, { first: 1 })).edges.length > 0,
+    { revision: execution, isFinal: Boolean },
+  );
+  return (
+    hasChildren && (
+      <Section title="Children">
+        <Paged
+          name={["children", id]}
+          read={(page) => client.children(id, page)}
+          size={10}
+          revision={status}
+          everyMs={hasEnded(status) ? 10_000 : 1000}
+          empty="There are no more."
+        >
+          {(child) => <ExecutionRow execution={child} />}
+        </Paged>
+      </Section>
+    )
+  );
+}

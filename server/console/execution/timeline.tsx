@@ -1,0 +1,102 @@
+import { type ExecutionState, type NodeRun, paginate } from "millrace/client";
+import type { ReactNode } from "react";
+import { client } from "../app/server.js";
+import { useNodeLink } from "../app/use-node-link.js";
+import { useRead } from "../app/use-read.js";
+import { formatCount, formatDuration } from "../ui/numbers.js";
+import { Loaded } from "../ui/states.js";
+import { STATUSES, StatusIcon } from "../ui/status.js";
+import { useEndTime } from "../ui/time.js";
+
+/** When a node took its first message, and when it ended. */
+interface Span {
+  from?: number;
+  to?: number;
+}
+
+async function readSpans(id: string): Promise<Map<string, Span>> {
+  const spans = new Map<string, Span>();
+  // Two events a node, however many messages passed.
+  const events = paginate((page) => client.get(id).history({ ...page, types: ["NodeStarted", "NodeEnded"] }));
+  for await (const event of events) {
+    if (!("nodeId" in event)) continue;
+    const side = event.type === "NodeStarted" ? "from" : "to";
+    spans.set(event.nodeId, { ...spans.get(event.nodeId), [side]: Date.parse(event.at) });
+  }
+  return spans;
+}
+
+/** A bar for each node, in the order in which they started. */
+export function Timeline({
+  execution: { id, nodes, createdAt, endedAt },
+}: {
+  execution: ExecutionState;
+}): ReactNode {
+  const spans = useRead(["spans", id], () => readSpans(id), {
+    revision: nodes.map(({ status }) => status).join(),
+  });
+  const { selectedId, linkTo } = useNodeLink();
+  const [start, end] = [Date.parse(createdAt), useEndTime(endedAt)];
+  const share = (ms: number): string => `${(100 * ms) / Math.max(end - start, 1)}%`;
+
+  function row({ nodeId, status, replayed, received, emitted }: NodeRun, span: Span = {}): ReactNode {
+    // What a node kept from the origin happened before this execution began.
+    const [from, to] = [Math.max(span.from ?? start, start), Math.min(span.to ?? end, end)];
+    const hasRun = received > 0 && !replayed;
+    return (
+      <tr key={nodeId} data-tone={STATUSES[status].tone}>
+        <th scope="row">
+          <StatusIcon status={status} />
+          <a
+            className="covering"
+            href={linkTo(nodeId)}
+            aria-label={`${nodeId}, ${STATUSES[status].label}`}
+            aria-current={nodeId === selectedId ? "true" : undefined}
+            data-node={nodeId}
+          >
+            {nodeId}
+          </a>
+        </th>
+        <td>{formatCount(received)}</td>
+        <td>{formatCount(emitted)}</td>
+        <td>{hasRun && formatDuration(to - from)}</td>
+        <td>
+          {hasRun ? (
+            <div className="bar" style={{ marginLeft: share(from - start), width: share(to - from) }} />
+          ) : (
+            <span className="muted">{replayed ? "Replayed" : STATUSES[status].label}</span>
+          )}
+        </td>
+      </tr>
+    );
+  }
+
+  return (
+    <Loaded reading={spans}>
+      {(byNode) => {
+        const startOf = ({ nodeId, received }: NodeRun): number =>
+          received > 0 ? (byNode.get(nodeId)?.from ?? start) : Number.MAX_SAFE_INTEGER;
+        return (
+          <table className="timeline">
+            <thead>
+              <tr>
+                <th>Node</th>
+                <th>In</th>
+                <th>Out</th>
+                <th>Took</th>
+                <th>
+                  <span>0</span> <span>{formatDuration(end - start)}</span>
+                </th>
+              </tr>
+            </thead>
+            <tbody>
+              {nodes
+                .toSorted((a, b) => startOf(a) - startOf(b))
+                .map((run) => row(run, byNode.get(run.nodeId)))}
+            </tbody>
+          </table>
+        );
+      }}
+    </Loaded>
+  );
+}

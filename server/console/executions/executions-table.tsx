@@ -1,0 +1,54 @@
+import type { ExecutionSummary } from "millrace/client";
+import type { ReactNode } from "react";
+import { clip } from "../ui/clip.js";
+import { StatusBadge } from "../ui/status.js";
+import { Elapsed, Moment } from "../ui/time.js";
+import { nameOf } from "../workflows/use-workflows.js";
+import { ExecutionLink, shortId } from "./execution-link.js";
+
+function noteOn({ error, originId, parentId }: ExecutionSummary): string | null {
+  if (error) return clip(error.nodeId ? `${error.nodeId}: ${error.message}` : error.message, 200);
+  if (parentId) return `Child of ${shortId(parentId)}`;
+  return originId && `From ${shortId(originId)}`;
+}
+
+export function ExecutionsTable({ executions }: { executions: readonly ExecutionSummary[] }): ReactNode {
+  return (
+    <table className="executions card">
+      <thead>
+        <tr>
+          <th>Status</th>
+          <th>Workflow</th>
+          <th>Execution</th>
+          <th>Note</th>
+          <th>Started</th>
+          <th>Duration</th>
+        </tr>
+      </thead>
+      <tbody>
+        {executions.map((execution) => (
+          <tr key={execution.id}>
+            <td>
+              <StatusBadge status={execution.status} />
+            </td>
+            <td>
+              <strong>{nameOf(execution)}</strong>
+            </td>
+            <td>
+              <ExecutionLink id={execution.id} className="covering" />
+            </td>
+            <td className="muted">
+              {execution.continuedAsId && <span className="tag">Continued</span>} {noteOn(execution)}
+            </td>
+            <td className="muted">
+              <Moment at={execution.createdAt} />
+            </td>
+            <td className="muted">
+              <Elapsed from={execution.createdAt} to={execution.endedAt} />
+            </td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}

@@ -1,0 +1,62 @@
+import type { ExecutionFilter, ExecutionStatus } from "millrace/client";
+import type { ReactNode } from "react";
+import { links, useRoute } from "../app/routes.js";
+import { client } from "../app/server.js";
+import { useRead } from "../app/use-read.js";
+import { formatCount } from "../ui/numbers.js";
+import type { Tone } from "../ui/status.js";
+
+interface StatusGroup {
+  readonly label: string;
+  readonly statuses: readonly ExecutionStatus[];
+  /** Only a group with a tone is counted. The rest hold nearly all executions, and are costly to count. */
+  readonly tone?: Tone;
+}
+
+const GROUPS: readonly StatusGroup[] = [
+  { label: "All", statuses: [] },
+  { label: "Queued", statuses: ["QUEUED"], tone: "idle" },
+  { label: "Running", statuses: ["RUNNING"], tone: "running" },
+  { label: "Waiting", statuses: ["WAITING"], tone: "waiting" },
+  { label: "Failed", statuses: ["FAILURE", "TIMED_OUT"], tone: "failure" },
+  { label: "Aborted", statuses: ["ABORTED"], tone: "aborted" },
+  { label: "Cancelled", statuses: ["CANCELLED"] },
+  { label: "Succeeded", statuses: ["SUCCESS"] },
+];
+
+export function StatusFilter({
+  filter: { status = [], ...workflow },
+}: {
+  filter: ExecutionFilter;
+}): ReactNode {
+  const route = useRoute();
+  const { value: counts } = useRead(
+    ["status counts", workflow],
+    () =>
+      Promise.all(
+        GROUPS.map(({ statuses, tone }) => tone && client.countExecutions({ ...workflow, status: statuses })),
+      ),
+    { everyMs: 3000 },
+  );
+  return (
+    <nav className="segments" aria-label="Status">
+      {GROUPS.map(({ label, statuses, tone }, index) => {
+        const count = counts?.[index] ?? 0;
+        return (
+          <a
+            key={label}
+            href={links.changing(route, { status: statuses.join(), after: null })}
+            aria-current={statuses.join() === status.join() ? "true" : undefined}
+          >
+            {label}
+            {count > 0 && (
+              <span className="count" data-tone={tone}>
+                {formatCount(count)}
+              </span>
+            )}
+          </a>
+        );
+      })}
+    </nav>
+  );
+}

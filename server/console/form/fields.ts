@@ -1,0 +1,116 @@
+import { type Json, type JsonObject, MillraceError, type Problem } from "millrace/client";
+
+/** One property of an object's JSON Schema, as a control. What no simpler control can hold is edited as JSON. */
+export interface Field {
+  readonly name: string;
+  readonly kind: "text" | "number" | "choice" | "json";
+  readonly isRequired: boolean;
+  readonly hint: string;
+  readonly description?: string;
+  readonly choices?: readonly Json[];
+  /** What the control holds at first. */
+  readonly initial?: Json;
+}
+
+/** What each control holds, by its field's name. An empty one is left out of the value. */
+export type Texts = ReadonlyMap<string, string>;
+
+interface Schema {
+  readonly type?: string | readonly string[];
+  readonly properties?: Readonly<Record<string, Schema>>;
+  readonly required?: readonly string[];
+  readonly items?: Schema;
+  readonly enum?: readonly Json[];
+  readonly const?: Json;
+  readonly default?: Json;
+  readonly examples?: readonly Json[];
+  readonly description?: string;
+  readonly format?: string;
+}
+
+export const prettyJson = (value: Json | undefined): string => JSON.stringify(value, null, 2) ?? "";
+
+function suggestionOf(schema: Schema): Json | undefined {
+  return schema.default ?? schema.const ?? schema.examples?.[0];
+}
+
+/** The outline of a value, for a person to fill in. */
+export function outlineOf(schema: Schema): Json {
+  const suggested = suggestionOf(schema) ?? schema.enum?.[0];
+  if (suggested !== undefined) return suggested;
+  if (schema.type === "array") return schema.items ? [outlineOf(schema.items)] : [];
+  if (schema.type === "string") return "";
+  if (schema.type === "boolean") return false;
+  if (schema.type === "number" || schema.type === "integer") return 0;
+  if (schema.type !== "object") return null;
+  const required = Object.entries(schema.properties ?? {}).filter(([key]) => schema.required?.includes(key));
+  return Object.fromEntries(required.map(([key, property]) => [key, outlineOf(property)]));
+}
+
+function fieldOf(name: string, schema: Schema, isRequired: boolean): Field {
+  const { type, description } = schema;
+  const field = { name, isRequired, description, initial: suggestionOf(schema) };
+  const choices = schema.enum ?? (type === "boolean" ? [true, false] : undefined);
+  if (choices) return { ...field, kind: "choice", hint: type === "boolean" ? type : "choice", choices };
+  if (type === "string") return { ...field, kind: "text", hint: schema.format ?? "text" };
+  if (type === "number" || type === "integer") return { ...field, kind: "number", hint: type };
+  const initial = field.initial ?? (isRequired ? outlineOf(schema) : undefined);
+  return { ...field, kind: "json", hint: "JSON", initial };
+}
+
+/** None unless the schema is that of an object with named properties. */
+export function fieldsOf({ properties = {}, required = [] }: Schema): Field[] {
+  return Object.entries(properties).map(([name, schema]) => fieldOf(name, schema, required.includes(name)));
+}
+
+export function textOf({ kind }: Field, value: Json | undefined): string {
+  return kind === "text" && typeof value === "string" ? value : prettyJson(value);
+}
+
+export function badInput(problems: readonly Problem[]): MillraceError {
+  return new MillraceError("BAD_INPUT", problems.map(({ message }) => message).join(" "), { problems });
+}
+
+export function parseJson(text: string, path?: string): Json {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw badInput([{ path, message: `This is not JSON: ${(error as Error).message}.` }]);
+  }
+}
+
+function parseField({ kind, name }: Field, text: string): Json {
+  if (kind === "text") return text;
+  if (kind !== "number") return parseJson(text, name);
+  if (Number.isFinite(Number(text))) return Number(text);
+  throw badInput([{ path: name, message: "This is not a number." }]);
+}
+
+/** Throws for a text that cannot be read. Whether the value fits the schema is for the server to say. */
+export function valueFrom(fields: readonly Field[], texts: Texts): JsonObject {
+  const entries = fields.flatMap((field) => {
+    const text = texts.get(field.name) ?? "";
+    const isEmpty = (field.kind === "text" ? text : text.trim()) === "";
+    return isEmpty ? [] : [[field.name, parseField(field, text)]];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** The texts that give exactly this value. Throws if the controls would lose or change some of it. */
+export function textsFrom(fields: readonly Field[], value: Json): Texts {
+  const refuse = (what: string): never => {
+    throw badInput([{ message: `The form cannot hold ${what}, so this stays JSON.` }]);
+  };
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return refuse("such a value");
+  const entries = Object.entries(value).map(([name, part]): [string, string] => {
+    const field = fields.find((field) => field.name === name);
+    return field && canHold(field, part) ? [name, textOf(field, part)] : refuse(`this "${name}"`);
+  });
+  return new Map(entries);
+}
+
+function canHold({ kind, choices }: Field, value: Json): boolean {
+  if (kind === "text") return typeof value === "string" && /^[^\r\n]+$/.test(value);
+  if (kind === "number") return typeof value === "number";
+  return choices?.includes(value) ?? true;
+}

@@ -1,0 +1,56 @@
+import { type EdgeLabel, Graph, type GraphLabel, layout, type NodeLabel } from "@dagrejs/dagre";
+import { type Layout, type LayoutRequest, NODE_HEIGHT, NODE_WIDTH, type Point } from "./geometry.js";
+
+const LABEL_HEIGHT = 14;
+const LABEL_CHARACTER_WIDTH = 7;
+
+/** A curve that runs straight down through each of the points. */
+function curveThrough(points: readonly Point[]): string {
+  const steps = points.map(({ x, y }, index) => {
+    const from = points[index - 1];
+    if (!from) return `M${x},${y}`;
+    const middle = (from.y + y) / 2;
+    return `C${from.x},${middle} ${x},${middle} ${x},${y}`;
+  });
+  return steps.join("");
+}
+
+function layOut({ nodeCount, links }: LayoutRequest): Layout {
+  const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>({ multigraph: true });
+  graph.setGraph({ ranksep: 28, nodesep: 28, edgesep: 24 });
+  // Dagre writes each position into the object that it was given.
+  const boxes = Array.from({ length: nodeCount }, () => ({
+    width: NODE_WIDTH,
+    height: NODE_HEIGHT,
+    x: 0,
+    y: 0,
+  }));
+  for (const [index, box] of boxes.entries()) graph.setNode(String(index), box);
+  const edges = links.map((link, index) => {
+    const size = link.label && { width: link.label.length * LABEL_CHARACTER_WIDTH, height: LABEL_HEIGHT };
+    const edge: EdgeLabel = { ...(size || {}), labelpos: "c" };
+    graph.setEdge(String(link.source), String(link.target), edge, String(index));
+    return { link, edge };
+  });
+  layout(graph);
+
+  const routes = edges.map(({ link, edge }) => {
+    const [source, target] = [boxes[link.source], boxes[link.target]] as [Point, Point];
+    const from = { x: source.x, y: source.y + NODE_HEIGHT / 2 };
+    const to = { x: target.x, y: target.y - NODE_HEIGHT / 2 };
+    // Dagre's points alternate: one between two rows of nodes, one beside a row's nodes.
+    const points: Point[] = edge.points?.slice(1, -1) ?? [];
+    const besideRows = points.filter((_, index) => index % 2 === 1);
+    const bends = besideRows.flatMap(({ x, y }) => [
+      { x, y: y - NODE_HEIGHT / 2 },
+      { x, y: y + NODE_HEIGHT / 2 },
+    ]);
+    const labelAt = { x: edge.x ?? 0, y: edge.y ?? 0 };
+    if (link.label) bends.push(labelAt);
+    return { ...link, labelAt, path: curveThrough([from, ...bends.sort((a, b) => a.y - b.y), to]) };
+  });
+  const { width = 0, height = 0 } = graph.graph();
+  return { width, height, centres: boxes, routes };
+}
+
+addEventListener("message", (event: MessageEvent<LayoutRequest>) => postMessage(layOut(event.data)));

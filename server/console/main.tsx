@@ -1,0 +1,19 @@
+/// <reference types="vite/client" />
+import "@fontsource-variable/inter/wght.css";
+import "./ui/theme.css";
+import "./ui/controls.css";
+import "./ui/content.css";
+import "./app/shell.css";
+import { QueryClientProvider } from "@tanstack/react-query";
+import { StrictMode } from "react";
+import { createRoot } from "react-dom/client";
+import { App } from "./app/app.js";
+import { reads } from "./app/server.js";
+
+createRoot(document.getElementById("root") as HTMLElement).render(
+  <StrictMode>
+    <QueryClientProvider client={reads}>
+      <App />
+    </QueryClientProvider>
+  </StrictMode>,
+);

@@ -1,0 +1,54 @@
+import { Info, TriangleAlert } from "lucide-react";
+import type { Failure } from "millrace/client";
+import type { ReactNode } from "react";
+import { clip } from "./clip.js";
+import type { Tone } from "./status.js";
+
+const MESSAGE_LENGTH = 2000;
+const STACK_LENGTH = 20_000;
+
+interface NoticeProps {
+  tone: Tone;
+  title?: ReactNode;
+  role?: "alert";
+  children: ReactNode;
+}
+
+export function Notice({ tone, title, role, children }: NoticeProps): ReactNode {
+  return (
+    <div className="notice" data-tone={tone} role={role}>
+      {tone === "failure" ? <TriangleAlert /> : <Info />}
+      <div>
+        {title && <strong>{title}</strong>}
+        {children}
+      </div>
+    </div>
+  );
+}
+
+/** Why a request failed, if it did. */
+export function ErrorNotice({ error, children }: { error?: Error | null; children?: ReactNode }): ReactNode {
+  return (
+    error && (
+      <Notice tone="failure" role="alert">
+        <p className="verbatim">{clip(error.message, MESSAGE_LENGTH)}</p>
+        {children}
+      </Notice>
+    )
+  );
+}
+
+/** Why an attempt, a node or an execution failed. */
+export function FailureText({ failure: { name, message, stack } }: { failure: Failure }): ReactNode {
+  return (
+    <>
+      <p className="verbatim">{clip(`${name}: ${message}`, MESSAGE_LENGTH)}</p>
+      {stack && (
+        <details>
+          <summary>Stack trace</summary>
+          <pre className="stack-trace">{clip(stack, STACK_LENGTH)}</pre>
+        </details>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,47 @@
+import {
+  CircleCheck,
+  CircleDashed,
+  CircleMinus,
+  CirclePause,
+  CircleSlash,
+  CircleX,
+  Clock,
+  LoaderCircle,
+  type LucideIcon,
+  TimerOff,
+  ZapOff,
+} from "lucide-react";
+import type { ExecutionStatus, NodeStatus } from "millrace/client";
+import type { ReactNode } from "react";
+
+/** A colour's meaning. An element with `data-tone` hands that colour to all inside it. */
+export type Tone = "idle" | "running" | "waiting" | "success" | "failure" | "aborted";
+type Status = ExecutionStatus | NodeStatus;
+
+export const STATUSES: Readonly<Record<Status, { label: string; tone: Tone; icon: LucideIcon }>> = {
+  QUEUED: { label: "Queued", tone: "idle", icon: Clock },
+  PENDING: { label: "Pending", tone: "idle", icon: CircleDashed },
+  RUNNING: { label: "Running", tone: "running", icon: LoaderCircle },
+  WAITING: { label: "Waiting", tone: "waiting", icon: CirclePause },
+  SUCCESS: { label: "Succeeded", tone: "success", icon: CircleCheck },
+  FAILURE: { label: "Failed", tone: "failure", icon: CircleX },
+  TIMED_OUT: { label: "Timed out", tone: "failure", icon: TimerOff },
+  ABORTED: { label: "Aborted", tone: "aborted", icon: ZapOff },
+  CANCELLED: { label: "Cancelled", tone: "idle", icon: CircleSlash },
+  SKIPPED: { label: "Skipped", tone: "idle", icon: CircleMinus },
+  UPSTREAM_FAILED: { label: "Upstream failed", tone: "idle", icon: CircleSlash },
+};
+
+export function StatusIcon({ status }: { status: Status }): ReactNode {
+  const { icon: Icon, tone } = STATUSES[status];
+  return <Icon className="status-icon" data-tone={tone} />;
+}
+
+export function StatusBadge({ status }: { status: Status }): ReactNode {
+  return (
+    <span className="badge" data-tone={STATUSES[status].tone}>
+      <StatusIcon status={status} />
+      {STATUSES[status].label}
+    </span>
+  );
+}

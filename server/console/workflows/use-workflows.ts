@@ -1,0 +1,31 @@
+import type { DeployedWorkflow } from "millrace/client";
+import type { WorkflowAddress } from "../app/routes.js";
+import { client } from "../app/server.js";
+import { type Reading, useRead } from "../app/use-read.js";
+
+// Workflows change when they are deployed, as on each save under `millrace dev`.
+const REREAD_MS = 5000;
+
+export function addressOf({ namespace, id }: DeployedWorkflow): WorkflowAddress {
+  return { namespace, workflowId: id };
+}
+
+export function nameOf({ namespace, workflowId }: WorkflowAddress): string {
+  return namespace === "default" ? workflowId : `${namespace}/${workflowId}`;
+}
+
+export function useWorkflows(): Reading<DeployedWorkflow[]> {
+  return useRead(["workflows"], () => client.listWorkflows(), { everyMs: REREAD_MS });
+}
+
+/** One version or, without `version`, whichever is current. */
+export function useWorkflow(
+  { namespace, workflowId }: WorkflowAddress,
+  version?: string,
+): Reading<DeployedWorkflow | null> {
+  return useRead(
+    ["workflow", namespace, workflowId, version],
+    () => client.findWorkflow(workflowId, { namespace, version }),
+    { everyMs: REREAD_MS, isFinal: () => version !== undefined },
+  );
+}

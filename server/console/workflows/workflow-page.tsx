@@ -1,0 +1,97 @@
+import { Search } from "lucide-react";
+import type { DeployedWorkflow } from "millrace/client";
+import type { ReactNode } from "react";
+import { links, useRoute, type WorkflowAddress } from "../app/routes.js";
+import { client } from "../app/server.js";
+import { useRead } from "../app/use-read.js";
+import { useMayOperate } from "../app/viewer.js";
+import { ExecutionRow } from "../executions/execution-link.js";
+import { Graph } from "../graph/graph.js";
+import { NodeOptions, NodePanel } from "../graph/node-panel.js";
+import { PageHeader } from "../ui/page-header.js";
+import { Fact, Section } from "../ui/section.js";
+import { Empty, Loaded } from "../ui/states.js";
+import { StartForm } from "./start-form.js";
+import { addressOf, nameOf, useWorkflow } from "./use-workflows.js";
+
+export function WorkflowPage(address: WorkflowAddress): ReactNode {
+  return (
+    <Loaded reading={useWorkflow(address)}>
+      {(workflow) =>
+        workflow ? (
+          <WorkflowView workflow={workflow} />
+        ) : (
+          <Empty icon={Search} title="There is no such workflow">
+            “{nameOf(address)}” is not one of this server’s <a href={links.workflows()}>workflows</a>.
+          </Empty>
+        )
+      }
+    </Loaded>
+  );
+}
+
+function WorkflowView({ workflow }: { workflow: DeployedWorkflow }): ReactNode {
+  const { definition, version, inputSchema } = workflow;
+  const address = addressOf(workflow);
+  const { parameters } = useRoute();
+  const node = definition.nodes.find(({ nodeId }) => nodeId === parameters.node);
+  const mayOperate = useMayOperate();
+  return (
+    <div className="workbench">
+      <PageHeader title={nameOf(address)} subtitle={definition.description}>
+        <a className="button" href={links.executions(address)}>
+          All executions
+        </a>
+      </PageHeader>
+      <div className="stage">
+        <Graph key={version} workflow={workflow} />
+      </div>
+      {node && (
+        <NodePanel key={node.nodeId} node={node}>
+          <Section title="Options">
+            <NodeOptions node={node} />
+          </Section>
+        </NodePanel>
+      )}
+      {/* Hidden rather than removed, so that looking at a node keeps what was typed. */}
+      <aside className="side" hidden={node !== undefined}>
+        {mayOperate && <StartForm key={JSON.stringify(inputSchema)} workflow={workflow} />}
+        <RecentExecutions {...address} />
+        <Section title="Details">
+          <dl className="facts">
+            <Fact name="Version">
+              <code>{version}</code>
+            </Fact>
+            <Fact name="Revision">{definition.revision ?? 1}</Fact>
+            <Fact name="Schedule">
+              {definition.schedules?.map(({ cron, timeZone = "UTC" }) => `${cron} (${timeZone})`).join(", ")}
+            </Fact>
+          </dl>
+        </Section>
+      </aside>
+    </div>
+  );
+}
+
+function RecentExecutions(address: WorkflowAddress): ReactNode {
+  const recent = useRead(["recent", address], () => client.executions({ ...address, first: 5 }), {
+    everyMs: 2000,
+  });
+  return (
+    <Section title="Recent executions">
+      <Loaded reading={recent}>
+        {({ edges }) =>
+          edges.length === 0 ? (
+            <p className="muted">It has not run yet.</p>
+          ) : (
+            <ol className="rows">
+              {edges.map(({ node }) => (
+                <ExecutionRow key={node.id} execution={node} />
+              ))}
+            </ol>
+          )
+        }
+      </Loaded>
+    </Section>
+  );
+}
