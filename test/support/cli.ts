@@ -17,6 +17,8 @@ export const FROM_SOURCE = [
   join(ROOT, "server/cli/main.ts"),
 ];
 
+export const TSC = [process.execPath, join(ROOT, "node_modules/typescript/bin/tsc")];
+
 export interface CliOptions {
   /** The checkout unless given. */
   cwd?: string;
@@ -54,7 +56,7 @@ export function spawnCli(args: string[], { cwd = ROOT, env, command = FROM_SOURC
   const [program = "", ...first] = command;
   // The developer's own settings must not point a test at a real database or server.
   const inherited = Object.entries(process.env).filter(
-    ([name]) => !/^(MILLRACE_|DATABASE_URL$|FORCE_COLOR$)/.test(name),
+    ([name]) => !/^(MILLRACE_|DATABASE_URL$|FORCE_COLOR$|NODE_ENV$)/.test(name),
   );
   const child = spawn(program, [...first, ...args], {
     cwd,
