@@ -7,7 +7,9 @@ import type { ExecutionFilter, Message, Page, PageRequest, WaitSummary } from ".
 import type { Connection } from "./network/connection.js";
 import type { Approval } from "./typed.js";
 
-export type ApprovalFilter = Pick<ExecutionFilter, "namespace" | "workflowId">;
+export interface ApprovalFilter extends Pick<ExecutionFilter, "namespace" | "workflowId"> {
+  readonly executionId?: string;
+}
 
 /** The open waits of one workflow, or of all. */
 export interface ApprovalSource<Types extends WorkflowTypes = WorkflowTypes, Filter = unknown> {
@@ -21,10 +23,10 @@ export interface ApprovalSource<Types extends WorkflowTypes = WorkflowTypes, Fil
 
 interface HeldWait extends WaitSummary {
   readonly message: Message;
-  readonly execution: Required<ApprovalFilter>;
+  readonly execution: Pick<Approval, "namespace" | "workflowId">;
 }
 
-const FILTER = { namespace: "String", workflowId: "ID" };
+const FILTER = { namespace: "String", workflowId: "ID", executionId: "ID" };
 const HELD_WAITS = relayPage(`${WAIT} message { ${MESSAGE} } execution { workflowId namespace }`);
 const APPROVALS = field("query", "approvals", { ...FILTER, ...PAGE }, HELD_WAITS);
 const WATCH_APPROVALS = field("subscription", "approvals", { ...FILTER, first: PAGE.first }, HELD_WAITS);

@@ -1,5 +1,5 @@
 import type { WorkflowTypes } from "../format/workflow.js";
-import type { Backend, ExecutionReport, StartRequest } from "./backend.js";
+import type { Backend, ExecutionReport, HistoryQuery, StartRequest } from "./backend.js";
 import { MillraceError } from "./errors.js";
 import { ExecutionError, type ExecutionErrorCode } from "./execution-error.js";
 import type {
@@ -87,12 +87,12 @@ export class ExecutionHandle<Types extends WorkflowTypes = WorkflowTypes> {
     return paginate((page) => this.output(nodeId, page));
   }
 
-  /** A page of the events so far, of one node if `nodeId` is given. */
+  /** A page of the events so far, of one node if `nodeId` is given, and of some `types` if those are. */
   history(
-    options: PageRequest & { readonly nodeId?: NodeId<Types> } = {},
+    options: PageRequest & Pick<HistoryQuery, "types"> & { readonly nodeId?: NodeId<Types> } = {},
   ): Promise<Page<WorkflowEvent<Types>>> {
-    const { nodeId, ...page } = options;
-    return this.#backend.history({ executionId: this.id, nodeId }, page) as Promise<
+    const { nodeId, types, ...page } = options;
+    return this.#backend.history({ executionId: this.id, nodeId, types }, page) as Promise<
       Page<WorkflowEvent<Types>>
     >;
   }

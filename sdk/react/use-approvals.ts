@@ -19,11 +19,12 @@ export interface LiveApprovals<Types extends WorkflowTypes> {
 /** The open waits of one workflow or, untyped, of a whole server, kept current while the component is shown. */
 export function useApprovals<Types extends WorkflowTypes = WorkflowTypes>(
   source: ApprovalSource<Types, ApprovalFilter>,
-  { first, namespace, workflowId }: UseApprovalsOptions = {},
+  { first, namespace, workflowId, executionId }: UseApprovalsOptions = {},
 ): LiveApprovals<Types> {
   const open = useCallback(
-    (abortSignal: AbortSignal) => source.watchApprovals({ first, namespace, workflowId, abortSignal }),
-    [source, first, namespace, workflowId],
+    (abortSignal: AbortSignal) =>
+      source.watchApprovals({ first, namespace, workflowId, executionId, abortSignal }),
+    [source, first, namespace, workflowId, executionId],
   );
   const { value: page, error } = useLatest(open);
   const approvals = useMemo(() => page?.edges.map(({ node }) => node), [page]);

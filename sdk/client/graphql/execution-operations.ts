@@ -52,7 +52,11 @@ export const OUTPUT = part(`node(id: $nodeId) { ${pageField("output", MESSAGE)} 
   ...PAGE,
   nodeId: "ID!",
 });
-export const HISTORY = part(pageField("events", EVENT, "nodeId: $nodeId"), { ...PAGE, nodeId: "ID" });
+export const HISTORY = part(pageField("events", EVENT, "nodeId: $nodeId, types: $types"), {
+  ...PAGE,
+  nodeId: "ID",
+  types: "[String!]",
+});
 export const AWAIT_END = part(
   `awaitEnd(timeoutMs: ${HOLD_MS}) { ${EXECUTION} results @include(if: $withResults) ${relayPage(MESSAGE)} }`,
   { withResults: "Boolean!" },

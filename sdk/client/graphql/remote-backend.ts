@@ -1,6 +1,13 @@
 import { v7 as uniqueKey } from "uuid";
 import type { Json } from "../../format/json.js";
-import type { Backend, ExecutionReport, OutputQuery, SignalRequest, StartRequest } from "../backend.js";
+import type {
+  Backend,
+  ExecutionReport,
+  HistoryQuery,
+  OutputQuery,
+  SignalRequest,
+  StartRequest,
+} from "../backend.js";
 import { MillraceError } from "../errors.js";
 import type { ExecutionEvent } from "../events.js";
 import { noSuchExecution } from "../handle.js";
@@ -86,8 +93,11 @@ export class RemoteBackend implements Backend {
     return pageOf(await this.#part(id, operations.CHILDREN({ id, ...page })));
   }
 
-  async history({ executionId: id, nodeId }: OutputQuery, page?: PageRequest): Promise<Page<ExecutionEvent>> {
-    return pageOf(await this.#part(id, operations.HISTORY({ id, nodeId, ...page })));
+  async history(
+    { executionId: id, ...filter }: HistoryQuery,
+    page?: PageRequest,
+  ): Promise<Page<ExecutionEvent>> {
+    return pageOf(await this.#part(id, operations.HISTORY({ id, ...filter, ...page })));
   }
 
   async output({ executionId: id, nodeId }: OutputQuery, page?: PageRequest): Promise<Page<Message>> {
