@@ -4,8 +4,9 @@ import type { Handler } from "millrace/server";
 
 export function expressApp(api: Handler): Server {
   const app = express();
-  app.use(express.json());
+  // Before any body parser, so that the handler's own size limit is the one that holds.
   app.all("/shop/graphql", api.node);
+  app.use(express.json());
 
   return createServer(app).on("upgrade", (request, socket, head) => {
     if (request.url === "/shop/graphql") api.upgrade(request, socket, head);

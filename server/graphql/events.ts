@@ -1,9 +1,11 @@
 import type { FieldMap, ObjectFieldBuilder } from "@pothos/core";
+import { MillraceError } from "../../sdk/client/errors.js";
 import type { ExecutionEvent } from "../../sdk/client/events.js";
 import type { PageRequest } from "../../sdk/client/model.js";
+import { offer, quote } from "../../sdk/format/problem.js";
 import type { OutputQuery } from "../engine/operations.js";
 import { builder, given } from "./builder.js";
-import { type Connection, connect, connectionType } from "./connection.js";
+import { type Connection, connect, connectionType, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";
 import { demandExecution } from "./guards.js";
 import { stream } from "./stream.js";
@@ -33,12 +35,15 @@ const NodeEventType = builder
     fields: (t) => ({ nodeId: t.exposeID("nodeId", { description: "The node." }) }),
   });
 
+const declared = new Set<string>();
+
 /** Fields of the same name must have the same type in every event, or one selection could not hold both. */
 export function eventType<Type extends ExecutionEvent["type"]>(
   type: Type,
   description: string,
   fields?: (t: ObjectFieldBuilder<typeof builder.$inferSchemaTypes, EventOf<Type>>) => FieldMap,
 ): void {
+  declared.add(type);
   const interfaces = type.startsWith("Execution") ? [EventType] : [EventType, NodeEventType];
   builder.objectRef<EventOf<Type>>(type).implement({ description, interfaces: interfaces as [], fields });
 }
@@ -49,13 +54,25 @@ function visibleTo({ access }: Context): (event: ExecutionEvent) => boolean {
   return ({ type }) => access.viewer.outputs || type !== "MessageEmitted";
 }
 
+export const historyArguments = {
+  ...builder.args((t) => ({
+    types: t.stringList({ description: "Only events of these types, such as `AttemptFailed`." }),
+  })),
+  ...pageArguments,
+};
+
+function asEventType(name: string): ExecutionEvent["type"] {
+  if (declared.has(name)) return name as ExecutionEvent["type"];
+  throw new MillraceError("BAD_INPUT", `There is no event type ${quote(name)}${offer(name, [...declared])}`);
+}
+
 export function connectHistory(
   context: Context,
-  query: OutputQuery,
-  page: PageRequest,
+  { types, first, after, ...whose }: OutputQuery & PageRequest & { types?: readonly string[] },
 ): Connection<ExecutionEvent> {
+  const query = { ...whose, types: types?.map(asEventType) };
   return connect(context, {
-    page: () => context.operations.history(query, page),
+    page: () => context.operations.history(query, { first, after }),
     visible: visibleTo(context),
   });
 }

@@ -2,7 +2,7 @@ import { type ExecutionSummary, hasEnded } from "../../sdk/client/model.js";
 import { builder, given } from "./builder.js";
 import { pageArguments } from "./connection.js";
 import type { Context } from "./context.js";
-import { connectHistory, EventConnectionType } from "./events.js";
+import { connectHistory, EventConnectionType, historyArguments } from "./events.js";
 import { demandOutputs, visibleExecution } from "./guards.js";
 import { connectOutput, MessageConnectionType } from "./messages.js";
 import { ExecutionStatusType, FailureType } from "./statuses.js";
@@ -65,11 +65,8 @@ ExecutionType.implement({
       events: t.field({
         type: EventConnectionType,
         description: "The events so far, oldest first.",
-        args: { nodeId: t.arg.id({ description: "Only this node's." }), ...pageArguments },
-        resolve: ({ id }, values, context) => {
-          const { nodeId, ...page } = given(values);
-          return connectHistory(context, { executionId: id, nodeId }, page);
-        },
+        args: { nodeId: t.arg.id({ description: "Only this node's." }), ...historyArguments },
+        resolve: ({ id }, values, context) => connectHistory(context, { ...given(values), executionId: id }),
       }),
       blockedBy: t.string({
         nullable: true,

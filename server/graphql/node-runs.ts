@@ -3,7 +3,7 @@ import type { OutputQuery } from "../engine/operations.js";
 import { builder, given } from "./builder.js";
 import { pageArguments } from "./connection.js";
 import type { Context } from "./context.js";
-import { connectHistory, EventConnectionType } from "./events.js";
+import { connectHistory, EventConnectionType, historyArguments } from "./events.js";
 import { ExecutionType } from "./executions.js";
 import { demandOutputs } from "./guards.js";
 import { connectOutput, MessageConnectionType } from "./messages.js";
@@ -36,9 +36,9 @@ const NodeRunType = builder.objectRef<LocatedRun>("NodeRun").implement({
     events: t.field({
       type: EventConnectionType,
       description: "The node's events so far, failed attempts included, oldest first.",
-      args: pageArguments,
-      resolve: ({ executionId, nodeId }, page, context) =>
-        connectHistory(context, { executionId, nodeId }, given(page)),
+      args: historyArguments,
+      resolve: ({ executionId, nodeId }, values, context) =>
+        connectHistory(context, { ...given(values), executionId, nodeId }),
     }),
   }),
 });

@@ -44,7 +44,14 @@ const WaitConnectionType = connectionType(WaitType, { counted: true });
 const filterArguments = builder.args((t) => ({
   namespace: t.string({ description: "Only those in this namespace." }),
   workflowId: t.id({ description: "Only those of this workflow." }),
+  executionId: t.id({ description: "Only those of this execution. With it, an access token may ask too." }),
 }));
+
+async function demandWaits(context: Context, filter: WaitQuery): Promise<WaitQuery> {
+  if (filter.executionId === undefined) return demandList(context, filter);
+  await demandExecution(context, filter.executionId);
+  return filter;
+}
 
 function connectWaits(
   context: Context,
@@ -73,7 +80,7 @@ builder.queryField("approvals", (t) =>
     args: { ...filterArguments, ...pageArguments },
     resolve: async (_, values, context) => {
       const { first, after, ...filter } = given(values);
-      const query = await demandList(context, filter);
+      const query = await demandWaits(context, filter);
       return connectWaits(context, query, () => context.operations.approvals(query, { first, after }));
     },
   }),
@@ -86,7 +93,7 @@ builder.subscriptionField("approvals", (t) =>
     args: { ...filterArguments, first: pageArguments.first },
     subscribe: async (_, values, context) => {
       const { first, ...filter } = given(values);
-      const query = await demandList(context, filter);
+      const query = await demandWaits(context, filter);
       return stream(context, async function* (signal) {
         for await (const page of context.operations.watchApprovals(query, first, signal)) {
           yield connectWaits(context, query, () => page);

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer, type Server } from "node:http";
+import { createServer, IncomingMessage, type Server } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
 import { createEngine, type Engine } from "../engine/create-engine.js";
 import { doorkeeperFor } from "./access/doorkeeper.js";
@@ -18,6 +18,22 @@ const LISTEN_FAULTS: Readonly<Record<string, string>> = {
   ENOTFOUND: "there is no host of that name",
 };
 
+/**
+ * Node.js hands every offer of an upgrade to the `upgrade` listener. Java's HTTP client offers HTTP/2 with each
+ * request, and expects an ordinary answer from a server that declines.
+ */
+class ServedRequest extends IncomingMessage {
+  declare private offered: boolean;
+
+  get upgrade(): boolean {
+    return this.offered && this.headers.upgrade?.toLowerCase() === "websocket";
+  }
+
+  set upgrade(offered: boolean) {
+    this.offered = offered;
+  }
+}
+
 export interface RunningServer {
   /** Such as `http://127.0.0.1:4000`. The API is at `/graphql` under it. */
   readonly url: string;
@@ -31,7 +47,7 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
   const { host = "127.0.0.1", port = 4000 } = options;
   const base = `http://${isIPv6(host) ? `[${host}]` : host}`;
   const checked = { doorkeeper: doorkeeperFor(options, base), maxBodyBytes: bodyLimit(options.maxBodyBytes) };
-  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS });
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS, IncomingMessage: ServedRequest });
   try {
     await once(server.listen(port, host), "listening");
   } catch (cause) {

@@ -7,11 +7,10 @@ import { type WebSocket, WebSocketServer } from "ws";
 import { MillraceError } from "../../sdk/client/errors.js";
 import type { Endpoint } from "./endpoint.js";
 import { refuseUpgrade } from "./plain-responses.js";
+import { keepAlive, paced } from "./socket-flow.js";
 import type { Yoga } from "./yoga.js";
 
 const MAX_OPERATIONS = 2_000;
-const MAX_UNSENT_BYTES = 2 ** 20;
-const HEARTBEAT_MS = 30_000;
 const GOING_AWAY = 1001;
 const CLOSE_GRACE_MS = 1_000;
 
@@ -39,6 +38,7 @@ export class WebSocketTransport {
     this.#yoga = yoga;
     this.#sockets = new WebSocketServer({
       noServer: true,
+      autoPong: false,
       maxPayload: endpoint.options.maxBodyBytes,
       handleProtocols,
     });
@@ -91,7 +91,7 @@ export class WebSocketTransport {
     const closed = this.#protocol.opened(
       {
         protocol: socket.protocol,
-        send: (message) => send(socket, message),
+        send: (message) => paced(socket, (sent) => socket.send(message, sent)),
         close: (code, reason) => socket.close(code, reason),
         onMessage: (handle) =>
           socket.on("message", async (message) => {
@@ -108,7 +108,7 @@ export class WebSocketTransport {
       closed(code, String(reason)).catch(fail);
       gone.abort();
     });
-    dropWhenSilent(socket);
+    keepAlive(socket);
   }
 
   async #greet({ socket, raw, request }: Peer, parameters: Record<string, unknown> = {}): Promise<boolean> {
@@ -157,31 +157,4 @@ export class WebSocketTransport {
       return [this.#endpoint.present(error)];
     }
   }
-}
-
-/**
- * Resolves when the message has left this process, so each subscription has at most one unsent. A peer that is
- * far behind is not read from either, or it could pile up answers by asking without listening.
- */
-function send(socket: WebSocket, message: string): Promise<void> {
-  return new Promise((resolve) => {
-    socket.send(message, () => {
-      if (socket.isPaused && socket.bufferedAmount <= MAX_UNSENT_BYTES) socket.resume();
-      resolve();
-    });
-    if (socket.bufferedAmount > MAX_UNSENT_BYTES) socket.pause();
-  });
-}
-
-function dropWhenSilent(socket: WebSocket): void {
-  let answered = true;
-  const heartbeat = setInterval(() => {
-    if (!answered) return socket.terminate();
-    answered = false;
-    socket.ping();
-  }, HEARTBEAT_MS);
-  socket.on("pong", () => {
-    answered = true;
-  });
-  socket.once("close", () => clearInterval(heartbeat));
 }

@@ -95,6 +95,14 @@ describe("executions", () => {
     });
   });
 
+  test("give only the events of the types asked for, and name a type that is misspelt", async () => {
+    const { id } = await finish("flaky");
+    const query = (type: string) =>
+      `{ execution(id: "${id}") { events(types: ["${type}"]) { nodes { type } } } }`;
+    expect((await run(query("AttemptFailed"))).execution.events.nodes).toEqual([{ type: "AttemptFailed" }]);
+    expect((await refusal(query("AttemptFaild")))?.message).toContain('did you mean "AttemptFailed"?');
+  });
+
   test("are listed newest first, by a filter in which null means anything", async () => {
     const ids = [(await finish("family")).id, (await finish("family")).id];
     const { executions } = await run(`{
@@ -323,6 +331,17 @@ describe("workflows", () => {
       },
     });
   });
+
+  test.each([[{ workflows: {} }], ["text"], [[]], [{ sessionId: 1, workflows: null }]])(
+    "such as %j are refused",
+    async (definition) => {
+      const error = await refusal(
+        "mutation ($definition: JSON!) { deployWorkflow(definition: $definition) { id } }",
+        { definition },
+      );
+      expect(error?.extensions.code).toBe("INVALID_WORKFLOW");
+    },
+  );
 
   test("that are invalid give the same problems to validation and to deployment", async () => {
     const definition = { ...passThrough("broken"), edges: [{ source: "in", target: "otu" }] };

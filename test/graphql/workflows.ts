@@ -19,13 +19,11 @@ export const review = workflow(
     signals: { verdict: z.object({ note: z.string() }) },
   },
   (start) =>
-    start
-      .waitForSignal("editor", "verdict")
-      .map("sign", (draft, { metadata }) => ({
-        ...draft,
-        by: metadata["signal.by"] ?? null,
-        ...metadata["signal.data"],
-      })),
+    start.waitForSignal("editor", "verdict").map("sign", (draft, { metadata }) => ({
+      ...draft,
+      by: metadata["signal.by"] ?? null,
+      ...metadata["signal.data"],
+    })),
 );
 
 const tried = new Set<string>();

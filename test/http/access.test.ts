@@ -340,6 +340,15 @@ describe("a token", () => {
     ).toBe("FORBIDDEN");
   });
 
+  test("lists the approvals of its own execution alone", async () => {
+    const query = `{ approvals(executionId: "${ids.vault}") { totalCount nodes { name } } }`;
+    expect((await as("token", query)).data.approvals).toEqual({ totalCount: 1, nodes: [{ name: "shut" }] });
+    expect((await Promise.all([as("otherToken", query), as("outsider", query)])).map(codeOf)).toEqual([
+      "FORBIDDEN",
+      "FORBIDDEN",
+    ]);
+  });
+
   test("must name one thing, and be short-lived", async () => {
     await expect(tokenFor({})).rejects.toThrow("executionId or its workflowId must be given");
     await expect(tokenFor({ workflowId: "echo", executionId: ids.vault })).rejects.toThrow("not both");

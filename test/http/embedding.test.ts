@@ -1,8 +1,9 @@
 import { once } from "node:events";
-import type { Server } from "node:http";
+import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
+import express from "express";
 import { createAccessToken, createEngine, createHandler, type Engine, type Handler } from "millrace/server";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { createApi } from "../../examples/embedded/api.js";
 import { expressApp } from "../../examples/embedded/express-app.js";
 import { fastifyApp } from "../../examples/embedded/fastify-app.js";
@@ -40,6 +41,10 @@ const answerOf = async (api: Handler, ...sent: Parameters<typeof request>) =>
 
 describe.each<[string, (api: Handler) => Promise<Server>]>([
   ["Express", async (api) => expressApp(api)],
+  [
+    "Express, behind its JSON parser",
+    async (api) => createServer(express().use(express.json(), api.node)).on("upgrade", api.upgrade),
+  ],
   [
     "Fastify",
     async (api) => {
@@ -143,6 +148,17 @@ describe("in a fetch-style route", () => {
     await api.close();
     expect(codeOf((await collect(watching)).at(-1))).toBe("UNAVAILABLE");
     expect((await POST(request("{ __typename }", signedIn("kim")))).status).toBe(503);
+  });
+
+  test("a subscription is let go when the framework cancels its body", async () => {
+    const watch = vi.spyOn(engine.operations, "watchExecutions");
+    const headers = { ...signedIn("kim"), accept: "text/event-stream" };
+    const { body } = await createApi(engine).fetch(request("subscription { executions { id } }", headers));
+    const reader = (body as ReadableStream).getReader();
+    await reader.read();
+    await vi.waitFor(() => expect(watch).toHaveBeenCalled());
+    await reader.cancel();
+    await vi.waitFor(() => expect(watch.mock.lastCall?.[1]?.aborted).toBe(true));
   });
 
   test("authorize cannot widen a role, and a token cannot carry more than its maker has", async () => {

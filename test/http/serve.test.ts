@@ -116,6 +116,14 @@ describe("other tools", () => {
     });
   });
 
+  test("a client that offers an upgrade to HTTP/2, as Java's does, gets an ordinary answer", async () => {
+    const headers = { connection: "Upgrade", upgrade: "h2c", "content-type": "application/json" };
+    const sent = request(`${server.url}/graphql`, { method: "POST", headers }).end(
+      '{"query":"{ __typename }"}',
+    );
+    expect(await text((await once(sent, "response"))[0])).toBe('{"data":{"__typename":"Query"}}');
+  });
+
   test("a probe gets the health and Prometheus the metrics", async () => {
     expect(await get("/health")).toMatchObject({ status: 200, body: '{"status":"ok"}' });
     expect((await get("/metrics")).body).toContain("# TYPE millrace_");

@@ -43,12 +43,13 @@ function grantOf(request: AccessTokenRequest): Grant {
   if (!(expiresInSeconds >= 1 && expiresInSeconds <= MAX_SECONDS)) {
     throw refuse("expiresInSeconds", `must be from 1 to ${MAX_SECONDS}`);
   }
-  const fault = nameFault(subject);
-  if (fault) throw refuse("subject", fault);
+  const namespace = request.namespace ?? DEFAULT_NAMESPACE;
+  for (const [path, name] of Object.entries({ subject, namespace })) {
+    const fault = nameFault(name);
+    if (fault) throw refuse(path, fault);
+  }
   return {
-    ...(workflowId === undefined
-      ? { executionId }
-      : { workflowId, namespace: request.namespace ?? DEFAULT_NAMESPACE }),
+    ...(workflowId === undefined ? { executionId } : { workflowId, namespace }),
     sub: subject,
     exp: Math.ceil(Date.now() / 1000 + expiresInSeconds),
     signals: request.signals ?? [],
