@@ -1,11 +1,18 @@
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { AGAINST_PEER } from "./against-peer.js";
+import { AT_SCALE, SOAK } from "./at-scale.js";
 import { type Benchmark, HEADER, isMet, lineOf } from "./report.js";
 import { createSetting } from "./setting.js";
+import { WIDE } from "./wide.js";
 
-const GROUPS: Record<string, Record<string, Benchmark>> = { peer: AGAINST_PEER };
-const USUAL = ["peer"];
+const GROUPS: Record<string, Record<string, Benchmark>> = {
+  peer: AGAINST_PEER,
+  scale: AT_SCALE,
+  wide: WIDE,
+  long: SOAK,
+};
+const USUAL = ["peer", "scale"];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

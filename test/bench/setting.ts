@@ -51,6 +51,16 @@ export async function createSetting(rounds: number) {
       }
       return values.map(median) as { [Index in keyof Measures]: number };
     },
+    /** The same for one measurement that gives several figures. */
+    async medianFields<Figures extends Record<string, number>>(measure: () => Promise<Figures>) {
+      const all: Figures[] = [];
+      for (let round = 0; round < rounds; round++) all.push(await measure());
+      const fields = Object.keys(all[0] ?? {}).map((field) => [
+        field,
+        median(all.map((each) => each[field] as number)),
+      ]);
+      return Object.fromEntries(fields) as Figures;
+    },
     async remove() {
       await admin.end();
       cluster.remove();
