@@ -23,7 +23,7 @@ export type ConfigWith<Type extends NodeTypeName, Callback> = WithFunctions<Node
 export type HttpResponse = { status: number; success: boolean; headers: Record<string, string>; body: Json };
 
 export type ProcessOutcome = {
-  exitCode: number | null;
+  exitCode: number;
   success: boolean;
   timedOut: boolean;
   durationMillis: number;

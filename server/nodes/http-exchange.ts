@@ -1,3 +1,4 @@
+import { unescape as percentDecode } from "node:querystring";
 import { Agent, type Dispatcher, errors, request } from "undici";
 import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
 import { guardedLookup, linkLocalRefusal } from "./link-local.js";
@@ -58,11 +59,20 @@ export function checkUrl(text: string): URL {
 
 async function dispatch({ url, ...call }: HttpCall, signal: AbortSignal): Promise<Dispatcher.ResponseData> {
   try {
-    return await request(checkUrl(url), { ...call, headers: [...call.headers].flat(), dispatcher, signal });
+    const target = checkUrl(url);
+    const headers = [...new Map([...credentialsIn(target), ...call.headers])].flat();
+    return await request(target, { ...call, headers, dispatcher, signal });
   } catch (error) {
     if (!(error instanceof errors.InvalidArgumentError)) throw error;
     throw new NonRetryableError(`The request cannot be sent: ${error.message}`);
   }
+}
+
+/** undici leaves a URL's `user:password@` out without a word. */
+function credentialsIn({ username, password }: URL): [string, string][] {
+  if (username === "" && password === "") return [];
+  const credentials = Buffer.from(percentDecode(`${username}:${password}`));
+  return [["authorization", `Basic ${credentials.toString("base64")}`]];
 }
 
 function redirected(call: HttpCall, status: number, to: URL, { holdsSecret }: ExchangeRules): HttpCall {

@@ -6,7 +6,7 @@ import { compileEvaluator, type Evaluator } from "./evaluation.js";
 import { describeFailure, NodeError } from "./failure.js";
 import { NOTHING, send } from "./handler.js";
 import { firstProgress, iterationTask, type Progress } from "./loop-progress.js";
-import type { Emission, Message } from "./message.js";
+import { type Emission, type Message, withMetadata } from "./message.js";
 import { MessageView } from "./message-view.js";
 
 type Options = NodeOptions<"LOOP_STREAM">;
@@ -38,12 +38,10 @@ class Loop implements Handler {
   readonly concurrency: number;
   readonly signal: Handler["signal"];
   readonly #options: Options;
-  readonly #nodeId: string;
+  readonly #setting: Setting;
   readonly #streams: boolean;
   readonly #target: Handler;
   readonly #exitCondition: Evaluator;
-  /** The target's ports that keep their names, and on which a message leaves the loop. */
-  readonly #setAside: readonly unknown[];
   /** When a first iteration began. No state says so yet if that iteration fails. */
   readonly #starts: WeakMap<Task, number> = new WeakMap();
 
@@ -55,11 +53,10 @@ class Loop implements Handler {
   ) {
     const { target, exitCondition } = options;
     this.#options = options;
-    this.#nodeId = setting.node.id;
+    this.#setting = setting;
     this.#streams = kind.streams;
     this.#target = create({ ...setting, node: { ...setting.node, ...target, outputs: [] } }) as Handler;
     this.#exitCondition = compileEvaluator(exitCondition ?? "true", setting, LOOP_VARIABLES);
-    this.#setAside = options.exitPorts;
     this.effects = this.#target.effects;
     this.concurrency = kind.concurrency;
     this.signal = this.#target.signal;
@@ -70,9 +67,10 @@ class Loop implements Handler {
     const turn = this.#turn(message, task);
     const { progress } = turn;
     if (progress.phase === "judge") return this.#judge(turn, NOTHING);
-    if (progress.phase === "next" && progress.done > 0 && this.#limitReached(turn))
-      return this.#goOn(turn, NOTHING);
-    const outcome = this.#target.handle(progress.result ?? message, iterationTask(task, progress));
+    // Time may have run out during the pause between two iterations.
+    const isBetween = progress.phase === "next" && progress.done > 0;
+    if (isBetween && this.#limitReached(turn)) return this.#goOn(turn, NOTHING);
+    const outcome = this.#target.handle(inputOf(turn), iterationTask(task, progress));
     return outcome instanceof Promise
       ? outcome.then((settled) => this.#afterTarget(turn, settled))
       : this.#afterTarget(turn, outcome);
@@ -85,7 +83,7 @@ class Loop implements Handler {
     if (!this.#target.recover) return this.#afterFailure(turn, error);
     let outcome: Outcome;
     try {
-      outcome = this.#target.recover(error, progress.result ?? message, iterationTask(task, progress));
+      outcome = this.#target.recover(error, inputOf(turn), iterationTask(task, progress));
     } catch (unrecovered) {
       return this.#afterFailure(turn, unrecovered);
     }
@@ -100,10 +98,11 @@ class Loop implements Handler {
 
   #afterTarget(turn: Turn, outcome: Outcome): Outcome {
     const { task, progress } = turn;
+    const { exitPorts } = this.#options;
     const pause = Array.isArray(outcome) ? undefined : (outcome as Pause);
     const emitted = pause ? (pause.emit ?? NOTHING) : (outcome as readonly Emission[]);
     const outputs = emitted
-      .filter(({ port }) => !this.#setAside.includes(port))
+      .filter(({ port }) => !exitPorts.includes(port))
       .map(({ message }) => ({ port: DEFAULT_PORT, message }));
     const emit = this.#streams ? outputs : NOTHING;
     const output = outputs.at(-1)?.message ?? progress.target?.output;
@@ -112,7 +111,7 @@ class Loop implements Handler {
       const state: Progress = { ...progress, phase: "paused", target };
       return { ...pause, emit, state };
     }
-    const setAside = emitted.filter(({ port }) => this.#setAside.includes(port));
+    const setAside = emitted.filter(({ port }) => exitPorts.includes(port));
     const ended = endIteration(turn, output ?? null, false);
     // A message that the target dropped or set aside has left the loop.
     return output && setAside.length === 0 ? this.#goOn(ended, emit) : [...emit, ...setAside];
@@ -121,10 +120,14 @@ class Loop implements Handler {
   #afterFailure(turn: Turn, error: unknown): Outcome {
     const { failureStrategy } = this.#options;
     if (failureStrategy === "ABORT" || error instanceof EscalatedError) throw error;
-    if (failureStrategy !== "ESCALATE")
-      return this.#goOn(endIteration(turn, turn.progress.result, true), NOTHING);
-    const { name, message } = describeFailure(error, this.#nodeId);
-    throw new EscalatedError(name, message, { cause: error, retryable: false });
+    const { node, logger } = this.#setting;
+    const { name, message } = describeFailure(error, node.id);
+    if (failureStrategy === "ESCALATE")
+      throw new EscalatedError(name, message, { cause: error, retryable: false });
+    const { task, progress } = turn;
+    const fields = { executionId: task.executionId, nodeId: node.id, iteration: progress.done + 1 };
+    logger.info(fields, `An iteration failed, and the loop goes on: ${name}: ${message}`);
+    return this.#goOn(endIteration(turn, progress.result, true), NOTHING);
   }
 
   /** If the verdict is a failure, the iteration is recorded first, so that no retry runs it again. */
@@ -165,6 +168,12 @@ class Loop implements Handler {
 
 class EscalatedError extends NodeError {
   readonly escalates: boolean = true;
+}
+
+/** The latest result, with the engine's count of attempts in place of the one that it was made under. */
+function inputOf({ message, task, progress: { result } }: Turn): Message {
+  if (!result) return message;
+  return task.attempt > 1 ? withMetadata(result, { attempt: task.attempt }) : result;
 }
 
 function endIteration({ message, task, progress }: Turn, result: Message | null, lastFailed: boolean): Turn {

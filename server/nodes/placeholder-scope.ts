@@ -6,6 +6,8 @@ import type { Message } from "./message.js";
 import { MessageView } from "./message-view.js";
 
 const REDACTED = "[secret]";
+/** A part of a secret such as `Bearer …` or a webhook's URL, long enough to be the part that matters. */
+const TOKEN = /[^\s/?&=:@]{12,}/g;
 
 /** What one call's placeholders read. It remembers the secrets that they took, to keep those out of the journal. */
 export class Scope implements PlaceholderScope {
@@ -27,8 +29,9 @@ export class Scope implements PlaceholderScope {
 
   onSecret(secret: string): void {
     if (secret === "") return;
-    // A program that is given JSON, or a server that is given a URL, repeats the secret as it was written there.
-    this.#secrets.push(secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret));
+    // The other side may repeat it as it was written in JSON or a URL, or repeat just the token inside it.
+    const forms = [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret)];
+    this.#secrets.push(...new Set([...forms, ...(secret.match(TOKEN) ?? [])]));
     // Longest first, or a secret that lies inside another would leave the rest of that one showing.
     this.#secrets.sort((a, b) => b.length - a.length);
   }

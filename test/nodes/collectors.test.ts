@@ -10,6 +10,24 @@ const big = step(() => "x".repeat(MAX_MESSAGE_BYTES * 0.6));
 
 onEachDatabase(
   (bench) => {
+    test("payloads come back exactly from being held and combined", async () => {
+      const items = String.raw`[{"z":"\u0000\ud800","a":"123","__proto__":[1]},"]\",\n"]`;
+      const pace: Node = ["DELAY", { delayMs: 10 }];
+      const nodes = {
+        each: EACH,
+        pace,
+        join: ["JOIN"] as Node,
+        all: GATHER,
+        batch: ["AGGREGATE", { size: 3 }] as Node,
+      };
+      const shape = graph(nodes, "in > each > pace > join > all > out", "each > join", "pace > batch > out");
+      const run = await bench.start(shape, JSON.parse(items));
+      await bench.advance("1s");
+      const joined = JSON.parse(items).map((item: unknown) => ({ pace: item, each: item }));
+      expect(JSON.stringify(await run.payloads("batch"))).toBe(`[{"items":${items},"count":2}]`);
+      expect(JSON.stringify(await run.payloads("all"))).toBe(JSON.stringify([joined]));
+    });
+
     describe("AGGREGATE", () => {
       const paced = (config: Config) =>
         line({ each: EACH, pace: ["DELAY", { delayMs: 1000 }], node: ["AGGREGATE", config] });

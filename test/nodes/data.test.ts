@@ -1,12 +1,9 @@
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { embedded } from "../support/databases.js";
-import { Bench } from "./support/bench.js";
+import { describe, expect, test } from "vitest";
 import { type Config, forEach, graph, line } from "./support/graph.js";
+import { secretBench } from "./support/secret-bench.js";
 
 // These nodes keep no state, so one database is enough.
-const bench = new Bench();
-beforeAll(async () => bench.open(await embedded.create()));
-afterAll(() => bench.engine.close());
+const { bench, logs } = secretBench({});
 
 describe("MAPPER", () => {
   const mapper = (config: Config) => line({ node: ["MAPPER", { mode: "PROJECTION", ...config }] });
@@ -114,4 +111,15 @@ describe("triggers and terminals", () => {
     );
     expect(await bench.results(shape, 1)).toEqual([1, 1]);
   });
+});
+
+test("CONSOLE_TERMINAL logs each payload", async () => {
+  const { id } = await bench.run(
+    { nodes: { in: ["API_TRIGGER"], log: ["CONSOLE_TERMINAL"] }, paths: ["in > log"] },
+    { a: 1 },
+  );
+  expect(logs).toContainEqual([
+    expect.objectContaining({ executionId: id, nodeId: "log", payload: '{"a":1}' }),
+    "Result",
+  ]);
 });

@@ -118,6 +118,14 @@ onEachDatabase((bench) => {
       expect(new Set(calls.map(({ key }) => key)).size).toBe(3);
     });
 
+    test("under retry, a later iteration is told which attempt it is", async () => {
+      const body = step((n, { metadata }) =>
+        n === 1 && metadata.attempt === 1 ? Promise.reject(new Error("no")) : n + 1,
+      );
+      const config = { ...target(body), exitCondition: "payload == 2", engine: { retry: { backoffMs: 0 } } };
+      expect(await bench.results(loop(config), 0)).toEqual([2]);
+    });
+
     test.each(["RETRY", "SKIP"])(
       "%s spends the iteration and goes on from the same input",
       async (failureStrategy) => {

@@ -78,13 +78,15 @@ export function randomGraph(seed: number, isChild = false): RandomGraph {
   const joinRule = () => pick(["ALL_SUCCESS", "ALL_DONE", "ALL_DONE", "ONE_SUCCESS"]);
   /** Which messages get through before a node fails is fixed only if their order is. */
   const onError = (input: Stream) =>
-    pick(input.ordered ? ["FAIL", "CONTINUE", "ROUTE"] : ["CONTINUE", "ROUTE"]);
+    pick(input.ordered ? ["FAIL", "FAIL", "CONTINUE", "ROUTE"] : ["CONTINUE", "ROUTE"]);
+  /** A node that fails gives up the earlier messages that it still holds, and which those are is a race. */
+  const concurrencyFor = (reaction: string) => (reaction === "FAIL" ? 1 : pick([1, 4]));
   const portsFor = (reaction: string) => (reaction === "ROUTE" ? ["default", "error"] : ["default"]);
   const peerOf = (input: Stream, fits: (stream: Stream) => boolean) =>
     pick(streams.filter((stream) => stream !== input && stream.scope === input.scope && fits(stream)));
   /** Fails for some numbers always, and for others at the first attempt. Replies come out of order. */
   function work() {
-    const [bad, flaky, salt] = [pick([2, 5, 2000, 2000]), pick([3, 2000]), below(100)];
+    const [bad, flaky, salt] = [pick([3, 5, 7, 2000]), pick([3, 2000]), below(100)];
     return (n: number, { attempt, now }: { attempt: number; now?: true }) => {
       if ((n + 1) % bad === 0 || ((n + 1) % flaky === 0 && attempt === 1)) throw new Error(`No ${n}`);
       const result = (n * 7 + salt) % 1009;
@@ -92,8 +94,9 @@ export function randomGraph(seed: number, isChild = false): RandomGraph {
     };
   }
 
-  function split(input: Stream): void {
-    const itemsPath = (n: number) => Array.from({ length: n % 4 }, (_, place) => (n * 5 + place * 11) % 1009);
+  function split(input: Stream, least = pick([0, 0, 1])): void {
+    const itemsPath = (n: number) =>
+      Array.from({ length: least + (n % 4) }, (_, place) => (n * 5 + place * 11) % 1009);
     const id = add("SPLITTER", { itemsPath }, input);
     offer(id, ["default"], { ordered: input.ordered, unique: true, scope: { splitter: id, whole: input } });
   }
@@ -126,7 +129,7 @@ export function randomGraph(seed: number, isChild = false): RandomGraph {
   function step(input: Stream): void {
     const engine = { onError: onError(input), retry: { maxAttempts: 1 + below(2), backoffMs: below(2) } };
     offer(
-      add("STEP", { function: work(), concurrency: pick([1, 4]), engine }, input),
+      add("STEP", { function: work(), concurrency: concurrencyFor(engine.onError), engine }, input),
       portsFor(engine.onError),
       input,
     );
@@ -180,7 +183,11 @@ export function randomGraph(seed: number, isChild = false): RandomGraph {
     const workflowId = `child${Object.keys(children).length}`;
     children[workflowId] = randomGraph(below(2 ** 30), true);
     const engine = { onError: onError(input) };
-    const id = add("SUB_WORKFLOW", { workflowId, concurrency: pick([1, 3]), engine }, input);
+    const id = add(
+      "SUB_WORKFLOW",
+      { workflowId, concurrency: concurrencyFor(engine.onError), engine },
+      input,
+    );
     offerDigest(id, portsFor(engine.onError), input);
   }
 
@@ -202,7 +209,7 @@ export function randomGraph(seed: number, isChild = false): RandomGraph {
     pause,
     child,
   ];
-  if (!isChild) split(streams[0] as Stream);
+  if (!isChild) split(streams[0] as Stream, 5);
   for (let left = isChild ? 3 : 6 + below(14); left > 0; left--)
     pick(moves)(pick(below(3) ? [...loose] : streams));
 
