@@ -1,5 +1,5 @@
 export { EvaluationError, ExpressionSyntaxError } from "./errors.js";
-export { compileExpression, type Expression, LOOP_VARIABLES } from "./expression.js";
+export { compileExpression, LOOP_VARIABLES } from "./expression.js";
 export { compilePlaceholders, namesSecret, type PlaceholderScope } from "./placeholders.js";
 export { compileSimpleTest } from "./simple-test.js";
 export type { Subject } from "./subject.js";
