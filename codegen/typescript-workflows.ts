@@ -91,8 +91,9 @@ function outline(
     if (nodeId === undefined) hasOtherNodes = true;
     else outputs.set(nodeId, [...(outputs.get(nodeId) ?? []), part(record, "output")]);
   }
-  for (const { name } of sortedBy(listed.getProperties(), ({ name }) => name))
+  for (const { name } of sortedBy(listed.getProperties(), ({ name }) => name)) {
     if (!outputs.has(name)) outputs.set(name, [part(listed, name)]);
+  }
   const nodes = new Map(Array.from(outputs, ([nodeId, output]) => [nodeId, read(output, `nodes.${nodeId}`)]));
 
   const revision = Number(call.option("revision") ?? 1);

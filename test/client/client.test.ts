@@ -59,6 +59,7 @@ describe("a handle", () => {
       output: await run.output("items", { first: 1 }),
       history: await run.history(),
       ofOneNode: await run.history({ nodeId: "editor", first: 2 }),
+      ofOneType: await run.history({ types: ["WaitOpened"] }),
     });
     expect(await readings(remote)).toEqual(await readings(local));
   });
@@ -153,6 +154,7 @@ describe("a client", () => {
     const [approval] = (await client.review.approvals()).edges.map(({ node }) => node);
     expect(approval).toMatchObject({ executionId: run.id, workflowId: "review", message: { payload: "a" } });
     expect((await client.count.approvals()).edges).toEqual([]);
+    expect((await client.approvals({ executionId: run.id })).edges).toHaveLength(1);
 
     expect(await approval?.answer(verdict)).toEqual({
       outcome: "ACCEPTED",
@@ -262,6 +264,13 @@ describe("when answers are lost", () => {
     await eventually(async () => expect((await run.output("note")).edges).toHaveLength(1));
     await reaches(run, "WAITING");
     expect((await run.output("editor")).edges).toHaveLength(1);
+  });
+
+  test("a request whose answers always break off gives up", async () => {
+    const breakingOff = () =>
+      new ReadableStream({ start: (body) => void setTimeout(() => body.error(), 600) });
+    const client = connect({ retryForMs: 100, fetch: async () => new Response(breakingOff()) });
+    await expect(client.limits()).rejects.toEqual(refusal("UNAVAILABLE"));
   });
 
   test("a restart is not sent again", async () => {

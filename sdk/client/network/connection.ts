@@ -6,15 +6,11 @@ import { socketTransport } from "./socket.js";
 import { dataOf, type Operation, ServerError, SILENCE_MS, type Transport } from "./transport.js";
 
 const RETRY_FOR_MS = 10_000;
-/** An operation that stayed open this long had been accepted, even if it had nothing to say. */
+/** A subscription that stayed open this long had been accepted, even if it had nothing to say. */
 const ACCEPTED_AFTER_MS = 500;
 
-interface Delivery {
-  readonly transport: Transport;
-  /** How long an outage may last before the operation fails. */
-  patienceMs(): number;
-  readonly signal?: AbortSignal;
-}
+/** How an operation meets an outage: it fails, is repeated for a while, or is repeated for as long as it takes. */
+type Delivery = "once" | "repeated" | "lasting";
 
 /** Carries operations to one server, and sends them again while it is away. */
 export class Connection {
@@ -37,30 +33,31 @@ export class Connection {
 
   /** An operation that is safe to repeat. */
   request<Data>(operation: Operation): Promise<Data> {
-    return only(this.#send(() => operation, { transport: this.#http, patienceMs: () => this.#retryForMs }));
+    return only(this.#send(() => operation, "repeated"));
   }
 
   /** An operation that must not be repeated: when it fails as `UNAVAILABLE`, it may have taken effect. */
   requestOnce<Data>(operation: Operation): Promise<Data> {
-    return only(this.#send(() => operation, { transport: this.#http, patienceMs: () => 0 }));
+    return only(this.#send(() => operation, "once"));
   }
 
   /** A query that the server holds open. It outlasts outages as a subscription does. */
   hold<Data>(operation: Operation, signal?: AbortSignal): Promise<Data> {
-    return only(
-      this.stream(() => operation, signal),
-      signal,
-    );
+    const replies = this.stream<Data>(() => operation, signal);
+    return only(replies, signal);
   }
 
   /** A subscription. `operation` is asked anew on each reconnection. */
   stream<Data>(operation: () => Operation, signal?: AbortSignal): AsyncGenerator<Data, void> {
-    const patienceMs = (): number => (this.#hasConnected ? Number.POSITIVE_INFINITY : this.#retryForMs);
-    return this.#send(operation, { transport: this.#lasting, patienceMs, signal });
+    return this.#send(operation, "lasting", signal);
   }
 
-  async *#send<Data>(operation: () => Operation, delivery: Delivery): AsyncGenerator<Data, void> {
-    const { signal } = delivery;
+  async *#send<Data>(
+    operation: () => Operation,
+    delivery: Delivery,
+    signal?: AbortSignal,
+  ): AsyncGenerator<Data, void> {
+    const transport = delivery === "lasting" ? this.#lasting : this.#http;
     // The key is kept until it is refused: another token might give an idempotency key another meaning.
     const keySource = this.#options.key;
     let key = typeof keySource === "function" ? await keySource() : keySource;
@@ -75,7 +72,7 @@ export class Connection {
       let openedAt = Number.POSITIVE_INFINITY;
       let completed = false;
       try {
-        const replies = await delivery.transport(operation(), key, attempt.signal);
+        const replies = await transport(operation(), key, attempt.signal);
         clearTimeout(silence);
         openedAt = Date.now();
         this.#setConnected(true);
@@ -88,7 +85,9 @@ export class Connection {
         return;
       } catch (error) {
         if (signal?.aborted) return;
-        if (Date.now() - openedAt > ACCEPTED_AFTER_MS) [outage, wasRefused] = [undefined, false];
+        if (delivery === "lasting" && Date.now() - openedAt > ACCEPTED_AFTER_MS) {
+          [outage, wasRefused] = [undefined, false];
+        }
         const code = error instanceof MillraceError && error.code;
         if (code === "UNAUTHENTICATED" && typeof keySource === "function" && !wasRefused) {
           [key, wasRefused] = [await keySource(), true];
@@ -97,7 +96,7 @@ export class Connection {
         if (code !== "UNAVAILABLE") throw error;
         this.#setConnected(false);
         outage ??= new Outage();
-        if (outage.durationMs >= delivery.patienceMs()) throw error;
+        if (outage.durationMs >= this.#patienceMs(delivery)) throw error;
       } finally {
         clearTimeout(silence);
         signal?.removeEventListener("abort", abort);
@@ -105,6 +104,12 @@ export class Connection {
       }
       await outage.pause(signal);
     }
+  }
+
+  #patienceMs(delivery: Delivery): number {
+    if (delivery === "once") return 0;
+    // An address that has never answered is more likely wrong than away.
+    return delivery === "lasting" && this.#hasConnected ? Number.POSITIVE_INFINITY : this.#retryForMs;
   }
 
   #setConnected(connected: boolean): void {
