@@ -1,15 +1,13 @@
 import type { ExecutionSummary, PageRequest } from "../../sdk/client/model.js";
 import type { JsonObject } from "../../sdk/format/json.js";
-import type { Operations } from "../engine/operations.js";
-import type { Action } from "./access.js";
+import type { CommandQuery, CommandRecord } from "../engine/operations.js";
+import type { Action, Permission } from "./access.js";
 import { builder, given } from "./builder.js";
 import { type Connection, connect, connectionType, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";
 import { describeFault } from "./errors.js";
 import { ExecutionType } from "./executions.js";
-import { demandList, visibleExecution } from "./guards.js";
-
-type Command = Awaited<ReturnType<Operations["commands"]>>["edges"][number]["node"];
+import { demandList, on } from "./guards.js";
 
 /** Notes a command that took effect. A failure here is not the caller's: what was asked for has been done. */
 export async function record(
@@ -34,7 +32,7 @@ export async function record(
   }
 }
 
-const CommandType = builder.objectRef<Command>("Command").implement({
+const CommandType = builder.objectRef<CommandRecord>("Command").implement({
   description: "A mutation that took effect, and who sent it. For `start`, see `Execution.startedBy`.",
   fields: (t) => ({
     command: t.exposeString("command", { description: "What was done, such as `cancel` or `deploy`." }),
@@ -58,20 +56,24 @@ const CommandType = builder.objectRef<Command>("Command").implement({
 
 const CommandConnectionType = connectionType(CommandType, { counted: false });
 
+/** A command is shown to those who may read what it concerned, or its namespace if that is gone. */
+async function subjectOf(
+  { operations }: Context,
+  { executionId, namespace }: CommandRecord,
+): Promise<Permission> {
+  const execution = executionId === null ? null : await operations.execution(executionId);
+  if (execution) return on(execution, "read");
+  return namespace === null ? { action: "readLimits" } : { action: "readWorkflow", namespace };
+}
+
 function connectCommands(
   context: Context,
-  query: Parameters<Operations["commands"]>[0],
+  query: CommandQuery,
   page: PageRequest,
-): Connection<Command> {
+): Connection<CommandRecord> {
   return connect(context, {
     page: () => context.operations.commands(query, page),
-    visible: async ({ executionId, namespace }) => {
-      const execution = executionId === null ? null : await context.operations.execution(executionId);
-      if (execution) return visibleExecution(context, executionId);
-      return context.access.allows(
-        namespace === null ? { action: "readLimits" } : { action: "readWorkflow", namespace },
-      );
-    },
+    visible: async (command) => context.access.allows(await subjectOf(context, command)),
   });
 }
 

@@ -4,7 +4,7 @@ import { builder, given } from "./builder.js";
 import { record } from "./command-record.js";
 import type { Context } from "./context.js";
 import { ExecutionType } from "./executions.js";
-import { demandExecution } from "./guards.js";
+import { demand, demandExecution, on } from "./guards.js";
 
 async function control(
   context: Context,
@@ -13,6 +13,8 @@ async function control(
   perform: () => Promise<ExecutionSummary>,
 ): Promise<ExecutionSummary> {
   const target = await demandExecution(context, executionId, action);
+  // The answer is an execution with the same input.
+  await demand(context, on(target, "read"));
   const outcome = await perform();
   await record(
     context,

@@ -58,10 +58,10 @@ export function presentError(error: unknown, logger: Logger): GraphQLError {
   const { source, positions, path } = located ?? {};
   const verdict = judge(error, path, logger);
   const http = located?.extensions.http ?? (path ? undefined : verdict.http);
-  return new GraphQLError(verdict.message, {
-    source,
-    positions,
-    path,
-    extensions: { ...verdict.extensions, http },
+  // Yoga reads `http` to choose the response's status. It is not for clients.
+  const extensions = Object.defineProperty({ ...verdict.extensions }, "http", {
+    value: http,
+    writable: true,
   });
+  return new GraphQLError(verdict.message, { source, positions, path, extensions });
 }

@@ -28,7 +28,10 @@ ExecutionType.implement({
       version: t.exposeString("version", { description: "The workflow's version, which it stays on." }),
       status: t.expose("status", { type: ExecutionStatusType, description: "Where it stands." }),
       priority: t.exposeInt("priority", { description: "Higher ones leave the queue first." }),
-      startedBy: t.exposeString("startedBy", { nullable: true, description: "Who started it." }),
+      startedBy: t.exposeString("startedBy", {
+        nullable: true,
+        description: "Who started it or, for a restart, retry or resume, its origin.",
+      }),
       createdAt: t.expose("createdAt", { type: "DateTime", description: "When it was started." }),
       endedAt: t.expose("endedAt", { type: "DateTime", nullable: true, description: "When it ended." }),
       error: t.expose("error", { type: FailureType, nullable: true, description: "Why it did not succeed." }),

@@ -1,7 +1,8 @@
 import { MillraceError } from "../../sdk/client/errors.js";
 import { noSuchExecution } from "../../sdk/client/handle.js";
 import type { ExecutionSummary } from "../../sdk/client/model.js";
-import type { Action, Permission } from "./access.js";
+import type { DeployedWorkflow } from "../engine/operations.js";
+import type { Access, Action, Permission } from "./access.js";
 import type { Context } from "./context.js";
 
 // Every execution that a resolver hands out has passed a guard here, so its own fields need none.
@@ -23,7 +24,7 @@ const VERBS: Record<Action, string> = {
 };
 
 /** It names only what the caller named, so that a refusal tells nothing about an execution. */
-export function forbidden({ action, namespace, workflowId, execution }: Permission): MillraceError {
+function forbidden({ action, namespace, workflowId, execution }: Permission): MillraceError {
   const where = namespace === undefined ? "" : ` in namespace "${namespace}"`;
   const workflow = action === "start" || action === "createAccessToken" ? ` workflow "${workflowId}"` : "";
   const target = execution ? ` execution ${execution.id}` : workflow + where;
@@ -78,6 +79,15 @@ export async function demandList<Filter extends { namespace?: string; workflowId
 ): Promise<Filter & { within?: readonly string[] }> {
   await demand(context, { action: "list", namespace: filter.namespace, workflowId: filter.workflowId });
   return { ...filter, within: context.access.viewer.namespaces ?? undefined };
+}
+
+export function readableWorkflows(
+  access: Access,
+  workflows: readonly DeployedWorkflow[],
+): Promise<DeployedWorkflow[]> {
+  return keep(workflows, ({ id, namespace }) =>
+    access.allows({ action: "readWorkflow", namespace, workflowId: id }),
+  );
 }
 
 /** Tests all at once, so that the reads behind the tests are batched. */

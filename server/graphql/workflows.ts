@@ -3,7 +3,7 @@ import { DEFAULT_NAMESPACE } from "../../sdk/format/workflow.js";
 import type { DeployedWorkflow } from "../engine/operations.js";
 import { builder, given } from "./builder.js";
 import { ExecutionType } from "./executions.js";
-import { demand, keep } from "./guards.js";
+import { demand, readableWorkflows } from "./guards.js";
 
 export const WorkflowType = builder.objectRef<DeployedWorkflow>("Workflow").implement({
   description: "One version of a workflow.",
@@ -57,9 +57,7 @@ builder.queryFields((t) => ({
     resolve: async (_, values, context) => {
       const filter = given(values);
       await demand(context, { action: "readWorkflow", ...filter });
-      return keep(await context.operations.workflows(filter.namespace), ({ id, namespace }) =>
-        context.access.allows({ action: "readWorkflow", namespace, workflowId: id }),
-      );
+      return readableWorkflows(context.access, await context.operations.workflows(filter.namespace));
     },
   }),
   workflow: t.field({

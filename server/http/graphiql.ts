@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import type { DeployedWorkflow } from "../engine/operations.js";
-import { keep } from "../graphql/guards.js";
+import { readableWorkflows } from "../graphql/guards.js";
 import type { Endpoint } from "./endpoint.js";
 import { tabsFor } from "./graphiql-tabs.js";
 
@@ -19,9 +19,7 @@ async function showpiece(
   raw?: IncomingMessage,
 ): Promise<DeployedWorkflow | undefined> {
   const access = await endpoint.admit(request, raw);
-  const visible = await keep(await endpoint.options.engine.operations.workflows(), ({ id, namespace }) =>
-    access.allows({ action: "readWorkflow", namespace, workflowId: id }),
-  );
+  const visible = await readableWorkflows(access, await endpoint.options.engine.operations.workflows());
   return visible.find(({ signalSchemas }) => Object.keys(signalSchemas).length > 0) ?? visible[0];
 }
 

@@ -62,10 +62,9 @@ export function openRoutes(engine: Engine, options: RouteOptions): Routes {
         await route(request, response);
       } catch (error) {
         const refusal = presentError(error, engine.logger);
-        const { http: _, ...extensions } = refusal.extensions;
-        const body = JSON.stringify({ errors: [{ message: refusal.message, extensions }] });
+        const body = JSON.stringify({ errors: [refusal] });
         if (response.headersSent) response.destroy();
-        else answer(response, extensions.status as number, body, "application/json");
+        else answer(response, refusal.extensions.status as number, body, "application/json");
       }
     },
     async upgrade(request: IncomingMessage, stream: Duplex, head: Buffer) {
