@@ -8,21 +8,24 @@ import { WorkflowPage } from "../workflows/workflow-page.js";
 import { WorkflowsPage } from "../workflows/workflows-page.js";
 import { KeyPrompt } from "./key-prompt.js";
 import { links, useRoute } from "./routes.js";
-import { isRefusal, useIsConnected } from "./server.js";
+import { client, useIsConnected } from "./server.js";
 import { TopBar } from "./top-bar.js";
 import { useRead } from "./use-read.js";
 import { readViewer, ViewerContext } from "./viewer.js";
 
 export function App(): ReactNode {
-  const viewer = useRead(["viewer"], readViewer, { everyMs: 60_000 });
-  if (isRefusal(viewer.error, "UNAUTHENTICATED")) return <KeyPrompt />;
+  const viewer = useRead(["viewer"], () => readViewer(client));
   return (
     <Loaded reading={viewer}>
-      {(known) => (
-        <ViewerContext value={known}>
-          <Shell />
-        </ViewerContext>
-      )}
+      {(known) =>
+        known ? (
+          <ViewerContext value={known}>
+            <Shell />
+          </ViewerContext>
+        ) : (
+          <KeyPrompt />
+        )
+      }
     </Loaded>
   );
 }

@@ -3,10 +3,12 @@ import { createClient } from "millrace/client";
 import { type ReactNode, useState } from "react";
 import { ErrorNotice } from "../ui/notice.js";
 import { GRAPHQL_URL, reads, storedKey } from "./server.js";
+import { readViewer } from "./viewer.js";
 
 async function signIn(key: string): Promise<void> {
   // Only a key that the server takes is kept.
-  await createClient({ url: GRAPHQL_URL, key }).request("{ viewer { role } }");
+  const viewer = await readViewer(createClient({ url: GRAPHQL_URL, key }));
+  if (!viewer) throw new Error("The server does not know this key.");
   storedKey.set(key);
   await reads.resetQueries();
 }

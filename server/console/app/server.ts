@@ -18,11 +18,9 @@ export function isRefusal(error: unknown, code: ErrorCode): boolean {
 
 export const reads: QueryClient = new QueryClient({
   queryCache: new QueryCache({
-    onError(error, { queryKey }) {
+    onError(error) {
       // The key may have been withdrawn. If so, reading the viewer again brings the prompt back.
-      if (isRefusal(error, "UNAUTHENTICATED") && queryKey[0] !== "viewer") {
-        void reads.invalidateQueries({ queryKey: ["viewer"] });
-      }
+      if (isRefusal(error, "UNAUTHENTICATED")) void reads.invalidateQueries({ queryKey: ["viewer"] });
     },
   }),
   defaultOptions: {
@@ -30,7 +28,8 @@ export const reads: QueryClient = new QueryClient({
       // The client retries by itself, and a server on this machine answers with no network.
       retry: false,
       networkMode: "always",
-      // Payloads may be large: they are neither compared nor kept for long.
+      // Payloads may be large: they are not compared, kept for long or read again without cause.
+      refetchOnWindowFocus: false,
       structuralSharing: false,
       gcTime: 30_000,
     },

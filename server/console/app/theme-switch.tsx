@@ -1,9 +1,9 @@
-import { Moon, Sun, SunMoon } from "lucide-react";
+import { Monitor, Moon, Sun } from "lucide-react";
 import { type ReactNode, useState } from "react";
 
 const THEME_ITEM = "millrace.theme";
 const THEMES = {
-  system: { icon: SunMoon, next: "light" },
+  system: { icon: Monitor, next: "light" },
   light: { icon: Sun, next: "dark" },
   dark: { icon: Moon, next: "system" },
 } as const;

@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 
 const SHORTEST_PAUSE_MS = 250;
+const LONGEST_PAUSE_MS = 10_000;
 /** A read is followed by a pause this many times as long, so a costly one takes little of the server's time. */
 const PAUSE_FACTOR = 5;
 
@@ -31,11 +32,13 @@ export function useRead<Value>(
       const began = performance.now();
       return { value: await read(), revision, tookMs: performance.now() - began };
     },
-    refetchInterval({ state }) {
-      if (state.data && isFinal?.(state.data.value)) return false;
-      const isStale = state.data && !state.error && state.data.revision !== revision;
-      const pauseMs = isStale ? SHORTEST_PAUSE_MS : everyMs;
-      return pauseMs !== undefined && Math.max(pauseMs, (state.data?.tookMs ?? 0) * PAUSE_FACTOR);
+    refetchInterval({ state: { data: last, error } }) {
+      if (!last || isFinal?.(last.value)) return false;
+      if (error) return LONGEST_PAUSE_MS;
+      const pauseMs = last.revision === revision ? everyMs : SHORTEST_PAUSE_MS;
+      return (
+        pauseMs !== undefined && Math.max(pauseMs, Math.min(last.tookMs * PAUSE_FACTOR, LONGEST_PAUSE_MS))
+      );
     },
   });
   return { value: data?.value, error, retry: () => void refetch() };

@@ -1,13 +1,20 @@
+import type { Client } from "millrace/client";
 import { createContext, useContext } from "react";
-import { client } from "./server.js";
+import { isRefusal } from "./server.js";
 
-export interface Viewer {
+interface Viewer {
   readonly name: string | null;
   readonly role: "VIEWER" | "OPERATOR" | "ADMIN" | null;
 }
 
-export async function readViewer(): Promise<Viewer> {
-  return (await client.request<{ viewer: Viewer }>("{ viewer { name role } }")).viewer;
+/** Null if the server wants a key that `asker` does not have. */
+export async function readViewer(asker: Client): Promise<Viewer | null> {
+  try {
+    return (await asker.request<{ viewer: Viewer }>("{ viewer { name role } }")).viewer;
+  } catch (error) {
+    if (isRefusal(error, "UNAUTHENTICATED")) return null;
+    throw error;
+  }
 }
 
 export const ViewerContext = createContext<Viewer>({ name: null, role: null });

@@ -1,4 +1,4 @@
-import { History, RefreshCw, RotateCcw, Square, StepForward } from "lucide-react";
+import { CircleStop, History, RefreshCw, RotateCcw, StepForward } from "lucide-react";
 import { type ExecutionState, hasEnded, type NodeRun } from "millrace/client";
 import type { ReactNode } from "react";
 import { client, isRefusal } from "../app/server.js";
@@ -62,7 +62,7 @@ function cancel({ id, status, continuedAsId }: ExecutionState): Command | false 
   if (continuedAsId || (hasEnded(status) && status !== "ABORTED")) return false;
   return {
     label: "Cancel execution",
-    icon: Square,
+    icon: CircleStop,
     send: () => client.get(id).cancel(),
     warning:
       "It stops, with all its children, and cannot be resumed. What its steps have done is not undone.",

@@ -33,7 +33,7 @@ const TELLERS: Tellers = {
   ProgressReported: ({ data }) => ({ tone: "running", text: "Progress", detail: preview(data) }),
   AttemptFailed: ({ attempt, failure, at, retryAt }) => ({
     tone: "failure",
-    text: `Attempt ${attempt} failed, ${retryAt ? `next after ${formatDuration(Date.parse(retryAt) - Date.parse(at))}` : "the last"}`,
+    text: `Attempt ${attempt} failed, ${retryAt ? `next after ${formatDuration(Date.parse(retryAt) - Date.parse(at))}` : "and was the last"}`,
     detail: <FailureText failure={failure} />,
   }),
   WaitOpened: ({ name }) => ({ tone: "waiting", text: `Waiting for “${name}”` }),

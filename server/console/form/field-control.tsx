@@ -13,6 +13,10 @@ const SHOWN_PROBLEMS = 5;
 
 export function FieldControl({ field, text, problems, onChange }: FieldControlProps): ReactNode {
   const id = useId();
+  const describe = (path: Problem["path"], message: string): string => {
+    if (text === "" && field.isRequired) return "This is required.";
+    return path === field.name ? message : `${path}: ${message}`;
+  };
   const control = {
     id,
     value: text,
@@ -47,7 +51,7 @@ export function FieldControl({ field, text, problems, onChange }: FieldControlPr
       <div id={`${id}-notes`} className="notes">
         {problems.slice(0, SHOWN_PROBLEMS).map(({ path, message }) => (
           <p key={`${path} ${message}`} className="problem" role="alert">
-            {path === field.name ? message : `${path}: ${message}`}
+            {describe(path, message)}
           </p>
         ))}
         {field.description && <p>{field.description}</p>}

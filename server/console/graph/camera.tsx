@@ -4,12 +4,15 @@ import { type ReactNode, useEffect, useEffectEvent } from "react";
 import type { Layout, Point } from "./geometry.js";
 
 const MARGIN = 24;
-const LEGIBLE_ZOOM = 0.7;
+const SMALLEST_LEGIBLE_ZOOM = 0.55;
+const PARTIAL_VIEW_ZOOM = 0.8;
 
 interface CameraProps {
   layout: Layout;
-  /** Kept in view when the whole graph cannot be. */
+  /** Framed when the whole graph cannot be. */
   subject: Point;
+  /** Brought into view whenever it changes. */
+  pointedAt: Point | undefined;
 }
 
 /** Along one axis: centres a graph that fits, and otherwise the subject, without leaving the graph's ends. */
@@ -18,8 +21,8 @@ function offset(view: number, graph: number, subject: number): number {
   return Math.min(MARGIN, Math.max(view - graph - MARGIN, view / 2 - subject));
 }
 
-/** Frames the graph when it opens or its space changes, follows the subject, and offers the zoom buttons. */
-export function Camera({ layout, subject }: CameraProps): ReactNode {
+/** Frames the graph when it opens or its space changes, and offers the zoom buttons. */
+export function Camera({ layout, subject, pointedAt }: CameraProps): ReactNode {
   const { setViewport, getViewport, setCenter, zoomIn, zoomOut, fitView, viewportInitialized } =
     useReactFlow();
   const width = useViewportStore((state) => state.width);
@@ -27,7 +30,7 @@ export function Camera({ layout, subject }: CameraProps): ReactNode {
 
   const frame = useEffectEvent((width: number, height: number): void => {
     const fitting = Math.min((width - 2 * MARGIN) / layout.width, (height - 2 * MARGIN) / layout.height);
-    const zoom = fitting < LEGIBLE_ZOOM ? 0.9 : Math.min(fitting, 1);
+    const zoom = fitting < SMALLEST_LEGIBLE_ZOOM ? PARTIAL_VIEW_ZOOM : Math.min(fitting, 1);
     void setViewport({
       zoom,
       x: offset(width, layout.width * zoom, subject.x * zoom),
@@ -44,7 +47,7 @@ export function Camera({ layout, subject }: CameraProps): ReactNode {
     const isInView = left > MARGIN && left < width - MARGIN && top > MARGIN && top < height - MARGIN;
     if (!isInView) void setCenter(point.x, point.y, { zoom });
   });
-  useEffect(() => reveal(subject), [subject]);
+  useEffect(() => pointedAt && reveal(pointedAt), [pointedAt]);
 
   const buttons = [
     { label: "Zoom in", icon: Plus, act: zoomIn },

@@ -6,11 +6,11 @@ export interface Point {
   readonly y: number;
 }
 
-/** An edge between two nodes, by their places in the definition. */
+/** The line between two nodes, by their places in the definition. */
 export interface Link {
   readonly source: number;
   readonly target: number;
-  /** Empty for the default port. */
+  /** Its ports; empty for the default one alone. */
   readonly label: string;
 }
 

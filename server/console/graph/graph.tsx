@@ -69,12 +69,9 @@ function Canvas({ workflow, runs = [], layout }: GraphProps & { layout: Layout }
 
   const { selectedId } = useNodeLink();
   const [focusedId, setFocusedId] = useState<string>();
-  const needsAttention = (node: GraphNode): boolean =>
-    ["failure", "waiting", "aborted"].includes(toneOf(node));
-  const subject =
-    nodes.find(({ data }) => data.nodeId === (focusedId ?? selectedId)) ??
-    nodes.find(needsAttention) ??
-    nodes[0];
+  const pointedAt = nodes.find(({ data }) => data.nodeId === (focusedId ?? selectedId));
+  const subject = pointedAt ?? nodes.find((node) => !["idle", "success"].includes(toneOf(node))) ?? nodes[0];
+  const centreOf = (node: GraphNode | undefined): Point | undefined => layout.centres[Number(node?.id)];
 
   return (
     <RunsContext value={runsById}>
@@ -95,11 +92,13 @@ function Canvas({ workflow, runs = [], layout }: GraphProps & { layout: Layout }
         disableKeyboardA11y
         panActivationKeyCode={null}
         deleteKeyCode={null}
-        onFocus={({ target }: FocusEvent<HTMLElement>) => setFocusedId(target.dataset.node)}
-        onBlur={() => setFocusedId(undefined)}
+        // Not for the mouse, from under which a node must not move in the middle of a click.
+        onFocus={({ target }: FocusEvent<HTMLElement>) =>
+          setFocusedId(target.matches(":focus-visible") ? target.dataset.node : undefined)
+        }
       >
         <Background gap={20} />
-        <Camera layout={layout} subject={layout.centres[Number(subject?.id)] as Point} />
+        <Camera layout={layout} subject={centreOf(subject) as Point} pointedAt={centreOf(pointedAt)} />
         {nodes.length >= MINIMAP_FROM_NODES && (
           <MiniMap<GraphNode> pannable position="top-right" nodeColor={(node) => `var(--${toneOf(node)})`} />
         )}

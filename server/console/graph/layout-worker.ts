@@ -1,7 +1,9 @@
 import { type EdgeLabel, Graph, type GraphLabel, layout, type NodeLabel } from "@dagrejs/dagre";
 import { type Layout, type LayoutRequest, NODE_HEIGHT, NODE_WIDTH, type Point } from "./geometry.js";
 
-const LABEL_HEIGHT = 14;
+const ARROW_LENGTH = 5;
+const ARROW = "v4 m-3,-3 l3,3 l3,-3";
+const LABEL_HEIGHT = 18;
 const LABEL_CHARACTER_WIDTH = 7;
 
 /** A curve that runs straight down through each of the points. */
@@ -15,9 +17,26 @@ function curveThrough(points: readonly Point[]): string {
   return steps.join("");
 }
 
+function route(source: Point, target: Point, edge: EdgeLabel): { path: string; labelAt: Point } {
+  const from = { x: source.x, y: source.y + NODE_HEIGHT / 2 };
+  const to = { x: target.x, y: target.y - NODE_HEIGHT / 2 - ARROW_LENGTH };
+  // Dagre's inner points alternate: one between two rows of nodes, one beside a row's nodes.
+  const points: Point[] = edge.points?.slice(1, -1) ?? [];
+  const bends = points
+    .filter((_, index) => index % 2 === 1)
+    .flatMap(({ x, y }) => [
+      { x, y: y - NODE_HEIGHT / 2 },
+      { x, y: y + NODE_HEIGHT / 2 },
+    ]);
+  const labelAt = { x: edge.x ?? 0, y: edge.y ?? 0 };
+  if (edge.width) bends.push(labelAt);
+  const line = curveThrough([from, ...bends.sort((a, b) => a.y - b.y), to]);
+  return { labelAt, path: line + ARROW };
+}
+
 function layOut({ nodeCount, links }: LayoutRequest): Layout {
-  const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>({ multigraph: true });
-  graph.setGraph({ ranksep: 28, nodesep: 28, edgesep: 24 });
+  const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>();
+  graph.setGraph({ ranksep: 30, nodesep: 28, edgesep: 24 });
   // Dagre writes each position into the object that it was given.
   const boxes = Array.from({ length: nodeCount }, () => ({
     width: NODE_WIDTH,
@@ -26,29 +45,18 @@ function layOut({ nodeCount, links }: LayoutRequest): Layout {
     y: 0,
   }));
   for (const [index, box] of boxes.entries()) graph.setNode(String(index), box);
-  const edges = links.map((link, index) => {
+  const edges = links.map((link) => {
     const size = link.label && { width: link.label.length * LABEL_CHARACTER_WIDTH, height: LABEL_HEIGHT };
     const edge: EdgeLabel = { ...(size || {}), labelpos: "c" };
-    graph.setEdge(String(link.source), String(link.target), edge, String(index));
+    graph.setEdge(String(link.source), String(link.target), edge);
     return { link, edge };
   });
   layout(graph);
 
-  const routes = edges.map(({ link, edge }) => {
-    const [source, target] = [boxes[link.source], boxes[link.target]] as [Point, Point];
-    const from = { x: source.x, y: source.y + NODE_HEIGHT / 2 };
-    const to = { x: target.x, y: target.y - NODE_HEIGHT / 2 };
-    // Dagre's points alternate: one between two rows of nodes, one beside a row's nodes.
-    const points: Point[] = edge.points?.slice(1, -1) ?? [];
-    const besideRows = points.filter((_, index) => index % 2 === 1);
-    const bends = besideRows.flatMap(({ x, y }) => [
-      { x, y: y - NODE_HEIGHT / 2 },
-      { x, y: y + NODE_HEIGHT / 2 },
-    ]);
-    const labelAt = { x: edge.x ?? 0, y: edge.y ?? 0 };
-    if (link.label) bends.push(labelAt);
-    return { ...link, labelAt, path: curveThrough([from, ...bends.sort((a, b) => a.y - b.y), to]) };
-  });
+  const routes = edges.map(({ link, edge }) => ({
+    ...link,
+    ...route(boxes[link.source] as Point, boxes[link.target] as Point, edge),
+  }));
   const { width = 0, height = 0 } = graph.graph();
   return { width, height, centres: boxes, routes };
 }

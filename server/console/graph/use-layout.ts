@@ -4,15 +4,24 @@ import type { Reading } from "../app/use-read.js";
 import { clip } from "../ui/clip.js";
 import type { Layout, LayoutRequest } from "./geometry.js";
 
-const LABEL_LENGTH = 24;
+const LABEL_LENGTH = 32;
+
+function labelFor(ports: readonly string[]): string {
+  const label = ports.join(", ");
+  return label === "*" || label === "default" ? "" : clip(label, LABEL_LENGTH);
+}
 
 function requestFor({ nodes, edges }: DeployedWorkflow["definition"]): LayoutRequest {
   const places = new Map(nodes.map(({ nodeId }, place) => [nodeId, place]));
-  const links = edges.map(({ source, target, sourcePort = "*" }) => ({
-    source: places.get(source) as number,
-    target: places.get(target) as number,
-    label: sourcePort === "*" || sourcePort === "default" ? "" : clip(sourcePort, LABEL_LENGTH),
-  }));
+  // Several ports between the same two nodes share one line.
+  const pairs = new Map<string, { source: number; target: number; ports: string[] }>();
+  for (const edge of edges) {
+    const [source, target] = [places.get(edge.source) as number, places.get(edge.target) as number];
+    const pair = pairs.get(`${source} ${target}`) ?? { source, target, ports: [] };
+    pair.ports.push(edge.sourcePort ?? "*");
+    pairs.set(`${source} ${target}`, pair);
+  }
+  const links = [...pairs.values()].map(({ ports, ...ends }) => ({ ...ends, label: labelFor(ports) }));
   return { nodeCount: nodes.length, links };
 }
 

@@ -1,0 +1,50 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import type { Locator, Page } from "playwright-core";
+import { expect, onTestFinished } from "vitest";
+import { scratchPath } from "../support/databases.js";
+
+/** Builds the console as the package does, into a folder of its own. */
+export async function buildConsole() {
+  const folder = scratchPath();
+  const command = ["node_modules/vite/bin/vite.js", "build", "server/console", "--outDir", folder];
+  await promisify(execFile)(process.execPath, command, { env: { ...process.env, NODE_ENV: "production" } });
+  return folder;
+}
+
+/** Fails the test if the page breaks its content security policy, or asks any other server for anything. */
+export function confine(page: Page, origin: string) {
+  const breaches: string[] = [];
+  page.on("console", (line) => line.text().includes("Content Security Policy") && breaches.push(line.text()));
+  page.on("request", (request) => new URL(request.url()).origin !== origin && breaches.push(request.url()));
+  onTestFinished(() => expect(breaches).toEqual([]));
+}
+
+const PATIENTLY = { timeout: 20_000, interval: 25 };
+
+/** An assertion on the texts of all that a locator finds, which is tried until it holds. */
+export const expectTexts = (locator: Locator) =>
+  expect.poll(async () => (await locator.allTextContents()).map((text) => text.trim()), PATIENTLY);
+
+export const expectText = (locator: Locator) =>
+  expect.poll(async () => (await locator.allTextContents()).join(), PATIENTLY);
+
+export const button = (scope: Page | Locator, name: string) =>
+  scope.getByRole("button", { name, exact: true });
+export const link = (scope: Page | Locator, name: string | RegExp) =>
+  scope.getByRole("link", { name, exact: true });
+export const region = (page: Page, name: string) => page.getByRole("region", { name, exact: true });
+
+export const status = (page: Page) => page.getByRole("heading", { level: 1 }).getByRole("status");
+export const commands = (page: Page) => page.locator(".page-header").getByRole("button");
+export const node = (page: Page, id: string) => page.locator(`[data-node="${id}"]`);
+export const expectNode = (page: Page, id: string) =>
+  expect.poll(() => node(page, id).getAttribute("aria-label"), PATIENTLY);
+
+/** Presses a command's button, and the one that confirms it. */
+export async function confirm(page: Page, name: string) {
+  await button(page, name).click();
+  await button(page.getByRole("dialog"), name).click();
+}
+
+export const shownId = (page: Page) => /executions\/([^?]+)/.exec(page.url())?.[1] ?? "";

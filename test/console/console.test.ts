@@ -1,0 +1,316 @@
+import { readFile } from "node:fs/promises";
+import { type Client, createClient } from "millrace/client";
+import { serve } from "millrace/server";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { billingRun } from "../../examples/workflows/billing-run.js";
+import { order } from "../../examples/workflows/order.js";
+import { withBrowser } from "../support/browser.js";
+import { embedded } from "../support/databases.js";
+import { range, reaches } from "../support/engines.js";
+import {
+  buildConsole,
+  button,
+  commands,
+  confine,
+  confirm,
+  expectNode,
+  expectText,
+  expectTexts,
+  link,
+  node,
+  region,
+  shownId,
+  status,
+} from "./browsing.js";
+import { echo, MARKUP, many, marked, survey, triage } from "./workflows.js";
+
+withBrowser((open) => {
+  let server: Awaited<ReturnType<typeof serve>>;
+  let client: Client;
+  beforeAll(async () => {
+    const [consoleDir, location] = await Promise.all([buildConsole(), embedded.create()]);
+    const workflows = [order, billingRun, echo, survey, many, triage, marked];
+    server = await serve({ ...location, consoleDir, port: 0, workflows });
+    client = createClient({ url: `${server.url}/graphql` });
+  });
+  afterAll(() => server?.close());
+
+  async function visit(path: string) {
+    const page = await open("about:blank");
+    confine(page, server.url);
+    await page.goto(`${server.url}/#/${path}`);
+    return page;
+  }
+
+  test("one can start the order example, watch it, approve it and retry its failed node", async () => {
+    const page = await visit("");
+    await link(page, "order").click();
+    await expectTexts(page.locator(".edge text")).toEqual(
+      expect.arrayContaining(["large", "small", "error"]),
+    );
+    await page.getByLabel("sku").fill("OUTAGE");
+    await page.getByLabel("quantity").fill("9");
+    await button(page, "Start").click();
+
+    await expectNode(page, "manager").toBe("manager, Wait for signal, Waiting, 1 in, 0 out");
+    await expectTexts(commands(page)).toEqual(["Cancel execution", "Restart"]);
+    await expectText(region(page, "Payload")).toContain('"total": 1080');
+    await button(page, "Approve").click();
+    await expectTexts(page.getByRole("alert")).toEqual(["This is required."]);
+    await page.getByLabel("by", { exact: true }).fill("Kim");
+    await button(page, "Approve").click();
+
+    await expectNode(page, "ship").toBe("ship, Step, Failed, 1 in, 0 out");
+    await expectText(page.getByRole("complementary")).toContain("The carrier is not answering");
+    await expectTexts(commands(page)).toEqual(["Restart", "Retry ship"]);
+    const failedId = shownId(page);
+    await button(page, "Retry ship").click();
+
+    await expectText(status(page)).toBe("Succeeded");
+    await expectNode(page, "charge").toContain("replayed");
+    await expectText(region(page, "Results")).toContain('"approvedBy": "Kim"');
+    const retryId = shownId(page);
+    await link(page, failedId.slice(-8)).click();
+    await expectText(page.getByRole("complementary")).toContain(`continued as ${retryId.slice(-8)}`);
+    await expectTexts(commands(page)).toEqual(["Restart"]);
+  });
+
+  describe("the start form", () => {
+    test("has a control for each field, shows problems at their fields, and sends what they hold", async () => {
+      const page = await visit("workflows/default/survey");
+      await page.getByLabel("name").fill("K");
+      await page.getByLabel("urgent").selectOption("false");
+      await page.getByLabel("budget").fill("1,5");
+      await button(page, "Start").click();
+      await expectTexts(page.getByRole("alert")).toEqual(["This is not a number."]);
+
+      await page.getByLabel("budget").fill("");
+      await button(page, "Start").click();
+      await expectTexts(page.locator(".field:has([aria-invalid=true]) label")).toEqual(["name", "address"]);
+
+      await page.getByLabel("name").fill("12");
+      await page.getByLabel("address").fill('{"city": "Åre"}');
+      await button(page, "Start").click();
+      await expectText(status(page)).toBe("Succeeded");
+      expect(await client.get(shownId(page)).input()).toEqual({
+        name: "12",
+        plan: "team",
+        urgent: false,
+        address: { city: "Åre" },
+      });
+    });
+
+    test("can be edited as JSON, and stays so rather than lose anything", async () => {
+      const page = await visit("workflows/default/order");
+      await page.getByLabel("sku").fill("A1");
+      await button(page, "Edit as JSON").click();
+      const json = page.getByLabel("Input as JSON");
+      expect(JSON.parse(await json.inputValue())).toEqual({ sku: "A1" });
+
+      await json.fill('{"sku": ');
+      await button(page, "Start").click();
+      await expectText(page.getByRole("alert")).toContain("This is not JSON");
+      await json.fill('{"sku": "B2", "gift": true}');
+      await button(page, "Edit as form").click();
+      await expectText(page.getByRole("alert")).toContain('cannot hold this "gift"');
+      await json.fill('{"sku": "B2"}');
+      await button(page, "Edit as form").click();
+      expect(await page.getByLabel("sku").inputValue()).toBe("B2");
+    });
+  });
+
+  test("the list of executions is live, paged and filtered, and its address holds all that", async () => {
+    const page = await visit("executions");
+    const ids = page.locator("tbody a");
+    await page.getByLabel("Workflow").selectOption("echo");
+    await page.getByText("No execution matches").waitFor();
+
+    const runs = await Promise.all(range(53).map((index) => server.engine.start(echo, index)));
+    const newestFirst = runs
+      .map(({ id }) => id)
+      .sort()
+      .reverse()
+      .map((id) => id.slice(-8));
+    await expectTexts(ids).toEqual(newestFirst.slice(0, 50));
+    await link(page, "Older").click();
+    await page.reload();
+    await expectTexts(ids).toEqual(newestFirst.slice(50));
+
+    const failed = await client.start("order", { sku: "OUTAGE", quantity: 1 });
+    await page.getByLabel("Workflow").selectOption("order");
+    await link(page, /^Failed \d+$/).click();
+    await expectText(ids.first()).toBe(failed.id.slice(-8));
+    await expectText(page.locator("tbody tr").first()).toContain("ship: The carrier is not answering");
+    expect(new Set(await page.locator("tbody .badge").allTextContents())).toEqual(new Set(["Failed"]));
+  });
+
+  describe("an execution", () => {
+    test("can be restarted from a node and cancelled, and a refusal gives its reason", async () => {
+      const original = await client.start("order", { sku: "A1", quantity: 20 });
+      await reaches(original, "WAITING");
+      const page = await visit(`executions/${original.id}?node=size`);
+      await confirm(page, "Restart from here");
+      await expectNode(page, "quote").toContain("replayed");
+      await expectNode(page, "size").not.toContain("replayed");
+      const restartId = shownId(page);
+
+      await page.goBack();
+      await expectText(status(page)).toBe("Cancelled");
+      await confirm(page, "Restart");
+      await expectText(page.getByRole("dialog").getByRole("alert")).toContain(`${restartId}, has not ended`);
+      await button(page.getByRole("dialog"), "Close").click();
+
+      await page.goForward();
+      await confirm(page, "Cancel execution");
+      await expectText(status(page)).toBe("Cancelled");
+      await expectTexts(commands(page)).toEqual(["Restart"]);
+      expect(await client.get(restartId).status()).toBe("CANCELLED");
+    });
+
+    test("says why it is not moving, and links to its children and they to it", async () => {
+      await client.setLimits({ maxConcurrent: 1 });
+      onTestFinished(async () => void (await client.setLimits({ maxConcurrent: null })));
+      const blocker = await client.start("order", { sku: "A1", quantity: 20 });
+      const parent = await client.start("billing-run", {});
+      const page = await visit(`executions/${parent.id}`);
+      await expectText(page.getByRole("complementary")).toContain("It is queued for a slot");
+
+      await client.setLimits({ maxConcurrent: null });
+      await blocker.cancel();
+      const children = region(page, "Children").getByRole("listitem");
+      await expectTexts(children.locator(".badge")).toEqual(["Succeeded", "Failed", "Succeeded"]);
+      await children.filter({ hasText: "Failed" }).getByRole("link").click();
+      await expectText(page.getByRole("complementary")).toContain("Account south has no billing address");
+      await link(page, parent.id.slice(-8)).click();
+      await expectNode(page, "bill").toBe("bill, Sub-workflow, Succeeded, 3 in, 3 out");
+    });
+
+    test("of many messages shows its output, attempts and timeline while reading few of them", async () => {
+      const run = await client.start("many", { count: 5000 });
+      await run.awaitEnd();
+      const page = await visit("approvals");
+      const answers: Promise<string>[] = [];
+      page.on("response", (response) => answers.push(response.text().catch(() => "")));
+      await page.goto(`${server.url}/#/executions/${run.id}?node=check`);
+      const panel = page.getByRole("complementary", { name: "Node check" });
+
+      await expectNode(page, "check").toBe("check, Step, Succeeded, 5,000 in, 5,000 out");
+      await button(panel, "Next").click();
+      await expectText(panel.locator("summary code").first()).toBe('{ "item": 11 }');
+      await link(panel, "Attempts").click();
+      await expectTexts(panel.getByRole("listitem")).toEqual([
+        expect.stringMatching(/Attempt 1 failed.*4321 was busy/),
+      ]);
+      await link(page, "Timeline").click();
+      await expectTexts(page.getByRole("rowheader")).toEqual(["$start", "each", "check", "$result"]);
+      await link(page.getByRole("navigation", { name: "View" }), "Events").click();
+      await expectText(page.locator(".stage li").last()).toContain("Execution succeeded");
+
+      const messagesRead = (await Promise.all(answers)).join().split('"payload":').length - 1;
+      expect(messagesRead).toBeGreaterThanOrEqual(30);
+      expect(messagesRead).toBeLessThan(100);
+    });
+
+    test("shows only the start of a huge payload, and gives the whole as a file", async () => {
+      const input = range(100_000).map((index) => ({ index }));
+      const page = await visit(`executions/${(await client.start("echo", input)).id}`);
+      const shown = region(page, "Input");
+      await button(shown, "Show more").click();
+      await expectText(shown.locator("pre")).toBe(`${JSON.stringify(input, null, 2).slice(0, 40_000)}…`);
+      const [file] = await Promise.all([
+        page.waitForEvent("download"),
+        button(shown, "Download all").click(),
+      ]);
+      expect(await readFile(await file.path(), "utf8")).toBe(JSON.stringify(input));
+    });
+
+    test("can be explored by keyboard alone", async () => {
+      const run = await client.start("echo", "hello");
+      const page = await visit(`executions/${run.id}`);
+      await node(page, "$start").focus();
+      await page.keyboard.press("Tab");
+      await page.keyboard.press("Enter");
+      await expectText(page.locator("aside:focus pre")).toBe('"hello"');
+      expect(page.url()).toContain("node=same");
+      await page.keyboard.press("Escape");
+      await region(page, "Details").waitFor();
+      expect(await page.locator(":focus").getAttribute("data-node")).toBe("same");
+    });
+  });
+
+  test("approvals come and go live, and each is answered with its own decision and data", async () => {
+    const page = await visit("approvals?workflowId=triage");
+    await page.getByText("Nothing is waiting for you").waitFor();
+    const tickets = range(12).map((index) => `T${index}`);
+    const run = await client.start("triage", tickets);
+    const payloads = page.getByRole("article").locator("pre");
+    await expectTexts(payloads).toHaveLength(10);
+
+    const first = page.getByRole("article").filter({ hasText: '"T0"' });
+    await first.getByLabel("Data as JSON").fill('{"to": "legal"}');
+    await button(page, "Show more").click();
+    await expectTexts(payloads).toHaveLength(12);
+    await expectTexts(first.getByRole("button")).toEqual(["close", "escalate"]);
+    await button(first, "escalate").click();
+    await expectTexts(payloads).toHaveLength(11);
+    // The second click of a double click, landing on the card that has moved up.
+    await button(page, "close").first().dispatchEvent("click", { detail: 2 });
+
+    for (const { node } of (await client.approvals({ executionId: run.id })).edges) {
+      await node.answer({ decision: "close", data: "by script" });
+    }
+    await page.getByText("Nothing is waiting for you").waitFor();
+    expect(await run.results()).toEqual([
+      ["T0", "escalate", { to: "legal" }],
+      ...tickets.slice(1).map((ticket) => [ticket, "close", "by script"]),
+    ]);
+  });
+
+  test("names, payloads and errors are shown as text, never as markup", async () => {
+    const page = await visit("workflows");
+    async function expectOnlyText(locator: Parameters<typeof expectText>[0], text = MARKUP) {
+      await expectText(locator).toContain(text);
+      expect(await page.locator("main img, main b").count()).toBe(0);
+    }
+    await expectOnlyText(page.getByRole("listitem"));
+    await link(page, marked.id).click();
+    await expectOnlyText(page.locator(".field"));
+    await button(page, "Start").click();
+    await expectOnlyText(region(page, "Payload"), JSON.stringify(MARKUP));
+    await expectOnlyText(page.locator(".node"));
+    await button(page, "Approve").click();
+    await expectOnlyText(page.locator(".notice"), `${MARKUP}: ${MARKUP}`);
+    await page.getByRole("link", { name: `ask&${MARKUP}` }).click();
+    await expectOnlyText(page.getByRole("complementary").getByRole("heading"), `ask&${MARKUP}`);
+    await link(page.getByRole("navigation", { name: "View" }), "Events").click();
+    await expectOnlyText(page.locator(".stage li"), `${MARKUP}: ${MARKUP}`);
+    await link(page, "Executions").click();
+    await expectOnlyText(page.locator("tbody"), `__proto__: ${MARKUP}`);
+  });
+
+  test("an address that names nothing says so", async () => {
+    const page = await visit("");
+    const missing = { "executions/nope": "execution", "workflows/default/nope": "workflow", "%E0": "page" };
+    for (const [path, what] of Object.entries(missing)) {
+      await page.goto(`${server.url}/#/${path}`);
+      await expectTexts(page.getByRole("heading")).toEqual([`There is no such ${what}`]);
+    }
+  });
+
+  test("the theme follows the system until one is chosen, and GraphiQL is a link away", async () => {
+    const page = await visit("");
+    const isDark = () =>
+      page.evaluate(
+        () => Number(/\d+/.exec(getComputedStyle(document.documentElement).backgroundColor)) < 128,
+      );
+    expect(await isDark()).toBe(false);
+    await page.emulateMedia({ colorScheme: "dark" });
+    expect(await isDark()).toBe(true);
+    await page.getByRole("button", { name: "Switch to light" }).click();
+    await page.reload();
+    expect(await isDark()).toBe(false);
+    expect(await link(page, "GraphiQL").evaluate((a: HTMLAnchorElement) => a.href)).toBe(
+      `${server.url}/graphql`,
+    );
+  });
+});

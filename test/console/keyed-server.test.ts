@@ -1,0 +1,82 @@
+import { type ServeOptions, serve } from "millrace/server";
+import type { Page } from "playwright-core";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { order } from "../../examples/workflows/order.js";
+import { withBrowser } from "../support/browser.js";
+import { embedded } from "../support/databases.js";
+import { gate } from "../support/engines.js";
+import {
+  buildConsole,
+  button,
+  commands,
+  expectNode,
+  expectText,
+  expectTexts,
+  region,
+  status,
+} from "./browsing.js";
+import { stuck } from "./workflows.js";
+
+const apiKeys = [
+  { role: "OPERATOR", key: "key-of-an-operator" },
+  { role: "VIEWER", key: "key-of-a-mere-viewer" },
+] as const;
+const [operator, viewer] = apiKeys;
+
+async function signIn(page: Page, key: string) {
+  await page.getByLabel("API key").fill(key);
+  await page.keyboard.press("Enter");
+}
+
+withBrowser((open) => {
+  let options: ServeOptions;
+  let server: Awaited<ReturnType<typeof serve>>;
+  const working = gate();
+  const endless = stuck(1, () => new Promise(() => working.open()));
+  beforeAll(async () => {
+    const [consoleDir, location] = await Promise.all([buildConsole(), embedded.create()]);
+    options = { ...location, consoleDir, apiKeys, graceMs: 0 };
+    server = await serve({ ...options, port: 0, workflows: [order, endless] });
+  });
+  afterAll(() => server?.close());
+
+  test("it asks for a key, keeps a good one for the tab, and offers a viewer no command", async () => {
+    const run = await server.engine.start(order, { sku: "A1", quantity: 20 });
+    const page = await open(`${server.url}/#/executions/${run.id}?node=manager`);
+    await signIn(page, "not-a-key");
+    await expectText(page.getByRole("alert")).toBe("The server does not know this key.");
+    await signIn(page, ` ${viewer.key} `);
+    await expectText(status(page)).toBe("Waiting");
+
+    await page.reload();
+    await expectText(region(page, "Payload")).toContain('"total": 2400');
+    await expectTexts(page.getByRole("main").locator("button:visible").filter({ hasText: /\w/ })).toEqual([]);
+    expect(await page.evaluate(() => location.href + JSON.stringify(localStorage))).not.toContain(viewer.key);
+
+    await button(page, "Sign out").click();
+    await page.getByLabel("API key").waitFor();
+  });
+
+  test("it catches up when the server is back, and resumes what was aborted", async () => {
+    const run = await server.engine.start(endless, {});
+    await working.opened;
+    const page = await open(`${server.url}/#/executions/${run.id}`);
+    await signIn(page, operator.key);
+    await expectNode(page, "work").toContain("Running");
+
+    await server.close();
+    const outage = page.getByText("The server is not answering");
+    await outage.waitFor();
+    const workflows = [1, 2].map((revision) => stuck(revision, async () => `done by ${revision}`));
+    server = await serve({ ...options, port: Number(new URL(server.url).port), workflows });
+    await outage.waitFor({ state: "detached" });
+
+    await expectText(status(page)).toBe("Aborted");
+    await expectText(page.getByRole("complementary")).toContain("Resume it, or cancel it");
+    await expectTexts(commands(page)).toEqual(["Cancel execution", "Restart", "Resume"]);
+    await button(page, "Resume").click();
+    await expectText(page.getByRole("dialog").getByRole("alert")).toMatch(/version/);
+    await button(page, "Resume on the version it started with").click();
+    await expectText(region(page, "Results")).toContain("done by 1");
+  });
+});
