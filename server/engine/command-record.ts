@@ -5,10 +5,10 @@ import type { Core } from "./core.js";
 import type { Operations } from "./operations.js";
 import { batched, isId } from "./reads.js";
 import { toDateTime } from "./time.js";
-import { EMPTY_PAGE, idCursor, matchesNothing, pageOf, pageSize } from "./views/paging.js";
+import { EMPTY_PAGE, idCursor, matchesNothing, pageOf, pageSize, rowsWithin } from "./views/paging.js";
 
 /** The record of who sent which control command. */
-export function commandRecord({ db, clock }: Core): Pick<Operations, "recordCommand" | "commands"> {
+export function commandRecord({ db, clock, reads }: Core): Pick<Operations, "recordCommand" | "commands"> {
   const insert = batched<CommandRow, CommandRow>(async (rows) => {
     await insertCommands(db, rows);
     return rows;
@@ -28,7 +28,12 @@ export function commandRecord({ db, clock }: Core): Pick<Operations, "recordComm
     async commands(query, page = {}) {
       const size = pageSize(page);
       if (matchesNothing(query)) return EMPTY_PAGE;
-      const rows = await listCommands(db, query, size + 1, idCursor(page.after));
+      const { executionId: ownerId, within } = query;
+      const [limit, before] = [size + 1, idCursor(page.after)];
+      const rows =
+        ownerId === undefined
+          ? await listCommands(db, within, limit, before)
+          : await rowsWithin(within, await reads.commandIds({ ownerId, limit, before }), reads.command);
       return pageOf(rows, size, ({ id, sender, sentAt, ...command }) => ({
         cursor: id,
         node: { ...command, by: sender, at: toDateTime(sentAt) },

@@ -1,5 +1,6 @@
 import type {
   DeployedWorkflow,
+  ExecutionReport,
   HistoryQuery,
   OutputQuery,
   SignalRequest,
@@ -113,8 +114,8 @@ export interface Subscriptions {
     first?: number,
     signal?: AbortSignal,
   ): AsyncGenerator<Page<WaitSummary>, void>;
-  /** The execution once it has ended, or as it is when `signal` fires. */
-  awaitEnd(id: string, signal?: AbortSignal): Promise<ExecutionSummary>;
+  /** The execution once it has ended, or as it is when `signal` fires. A success may bring its first result. */
+  awaitEnd(id: string, signal?: AbortSignal, withResults?: boolean): Promise<ExecutionReport>;
 }
 
 /** Everything that an engine does, by id and untyped. The GraphQL API and the typed handles are built on it. */

@@ -1,4 +1,6 @@
 import DataLoader from "dataloader";
+import { type BelongingsRequest, countChildren, listChildIds, listCommandIds } from "../store/belongings.js";
+import { type CommandRow, readCommands } from "../store/commands.js";
 import type { Database } from "../store/database.js";
 import {
   type ExecutionDetail,
@@ -22,6 +24,7 @@ import {
 } from "../store/journal.js";
 import { listServers, type ServerRow } from "../store/servers.js";
 import { readHeldMessages, readWaits, type WaitRow } from "../store/waits.js";
+import { Tails } from "./journal/tails.js";
 
 type Read<Key, Value> = (key: Key) => Promise<Value>;
 
@@ -33,6 +36,11 @@ export interface Reads {
   readonly byKey: Read<StartKey, ExecutionRow | undefined>;
   readonly heads: Read<HeadsRequest, StoredHead[]>;
   readonly journal: Read<JournalRange, JournalPage>;
+  readonly tails: Tails;
+  readonly childIds: Read<BelongingsRequest, string[]>;
+  readonly childCount: Read<{ ownerId: string }, number>;
+  readonly commandIds: Read<BelongingsRequest, string[]>;
+  readonly command: Read<string, CommandRow | undefined>;
   readonly inbox: Read<{ id: string; after: number }, Inbox>;
   readonly waits: Read<string, WaitRow[]>;
   readonly heldMessage: Read<Pick<WaitRow, "executionId" | "node" | "id">, string | undefined>;
@@ -91,6 +99,12 @@ const PAYLOADS = 256;
 
 export function createReads(db: Database): Reads {
   const servers = batched(async () => [await listServers(db)], 1);
+  const tails = new Tails();
+  const journal = batched<JournalRange, JournalPage>(
+    (ranges) => readJournal(db, ranges),
+    PAYLOADS,
+    (range) => `${range.executionId} ${range.after} ${range.maxRows} ${range.maxBytes} ${range.nodes}`,
+  );
   return {
     execution: byId((ids) => readExecutions(db, ids), ROWS),
     detail: byId((ids) => readDetails(db, ids), ROWS),
@@ -99,13 +113,14 @@ export function createReads(db: Database): Reads {
     heads: batched(
       (requests) => readHeads(db, requests),
       ROWS,
-      (request) => request.executionId,
+      (request) => `${request.executionId} ${request.withEntries}`,
     ),
-    journal: batched(
-      (ranges) => readJournal(db, ranges),
-      PAYLOADS,
-      (range) => `${range.executionId} ${range.after} ${range.maxRows} ${range.maxBytes} ${range.nodes}`,
-    ),
+    journal: async (range) => tails.read(range) ?? journal(range),
+    tails,
+    childIds: batched((requests) => listChildIds(db, requests), ROWS),
+    childCount: batched((requests) => countChildren(db, requests), ROWS),
+    commandIds: batched((requests) => listCommandIds(db, requests), ROWS),
+    command: byId((ids) => readCommands(db, ids), ROWS),
     inbox: batched((requests) => readInboxes(db, requests), PAYLOADS),
     waits: groupedBy(
       (ids) => readWaits(db, ids),

@@ -1,4 +1,4 @@
-import { and, desc, eq, inArray, lt, sql } from "drizzle-orm";
+import { and, desc, inArray, lt, sql } from "drizzle-orm";
 import { type Database, statement } from "./database.js";
 import { recordset } from "./recordset.js";
 import { commands } from "./schema.js";
@@ -22,16 +22,17 @@ export async function insertCommands(db: Database, rows: readonly CommandRow[]):
   await insert(db, { sent: sent.encode(rows) });
 }
 
-export interface CommandSearch {
-  readonly executionId?: string;
-  /** Confines the answer to these namespaces. */
-  readonly within?: readonly string[];
+export function readCommands(db: Database, ids: readonly string[]): Promise<CommandRow[]> {
+  return db
+    .select()
+    .from(commands)
+    .where(inArray(commands.id, [...ids]));
 }
 
-/** Newest first. */
+/** Newest first, and only of these namespaces if any are given. */
 export function listCommands(
   db: Database,
-  { executionId, within }: CommandSearch,
+  within: readonly string[] | undefined,
   limit: number,
   before?: string,
 ): Promise<CommandRow[]> {
@@ -40,7 +41,6 @@ export function listCommands(
     .from(commands)
     .where(
       and(
-        executionId === undefined ? undefined : eq(commands.executionId, executionId),
         within && inArray(commands.namespace, [...within]),
         before === undefined ? undefined : lt(commands.id, before),
       ),

@@ -3,7 +3,7 @@ import { type Database, given, statement } from "./database.js";
 import { insertNew, type NewExecution, newExecutions, unlessKeyIsUsed } from "./insert-executions.js";
 import type { JournalRow } from "./journal.js";
 import { type RowOf, recordset } from "./recordset.js";
-import { executions, inbox, journal, servers, waits } from "./schema.js";
+import { executions, hasStatus, inbox, journal, servers, waits } from "./schema.js";
 
 const states = recordset("states", executions, [
   "id",
@@ -98,7 +98,7 @@ const PARTS = {
     set status = states.status, error = states.error, ended_at = states.ended_at, owner = states.owner,
         unsettled = states.unsettled, changed_at = now(),
         cancel_requested = e.cancel_requested and (states.ended_at is null or states.status = 'ABORTED'),
-        wake_at = case when states.ended_at is null and e.mail > states.mail then 0 else states.wake_at end
+        wake_at = case when states.status in ('RUNNING', 'WAITING') and e.mail > states.mail then 0 else states.wake_at end
     from ${states.rows} where e.id = states.id and ${fenced})`,
   journal: sql`appended as (
     insert into ${journal} (execution_id, node, position, head, entries)
@@ -121,7 +121,7 @@ const PARTS = {
   // Work that has begun comes before work that has not.
   claim: sql`woken as (
     select id from ${executions}
-    where wake_at <= ${given("now")} and status = 'WAITING' and ${claimable} and ${fenced}
+    where wake_at <= ${given("now")} and ${claimable} and ${fenced}
     order by wake_at limit ${given("limit")} for no key update skip locked
   ), ready as (
     select id from ${executions}
@@ -203,7 +203,7 @@ export async function commit(
 const readOutcome = statement<{ serverId: string; number: number; ids: readonly string[] }, Committed>(sql`
   select (select coalesce(json_agg(id), '[]') from ${executions} where id = any(${given("ids")}::uuid[])) as keyed,
          (select coalesce(json_agg(json_build_object('id', id, 'definitionId', definition_id)), '[]')
-          from ${executions} where status in ('QUEUED', 'WAITING') and owner = s.id) as claimed
+          from ${executions} where ${hasStatus("QUEUED", "WAITING")} and owner = s.id) as claimed
   from ${servers} s where id = ${given("serverId")} and commits = ${given("number")}`);
 
 /**

@@ -23,8 +23,8 @@ export interface Connection {
 export const HINT_CHANNEL = "millrace";
 
 /**
- * Every statement of ours probes an index. Left to choose, the planner picks a scan while a table is new and
- * small, and a prepared statement keeps that plan as the table grows.
+ * Every statement of ours probes an index. The planner cannot see how few rows a batch holds, and would often
+ * choose to read a whole table instead.
  */
 export const PLANNER_SETTINGS = {
   jit: "off",

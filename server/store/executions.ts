@@ -2,7 +2,7 @@ import { and, count, desc, eq, getTableColumns, inArray, lt, type SQL, sql } fro
 import type { ExecutionFilter } from "../../sdk/client/model.js";
 import { type Database, given, preparedQuery } from "./database.js";
 import { recordset } from "./recordset.js";
-import { executions } from "./schema.js";
+import { executions, hasStatus } from "./schema.js";
 
 const all = getTableColumns(executions);
 
@@ -35,7 +35,8 @@ export type ExecutionRow = Pick<Row, keyof typeof summaryColumns>;
 export type ExecutionDetail = Pick<Row, keyof typeof stateColumns>;
 export type ExecutionWithInput = ExecutionDetail & Pick<Row, "input" | "parsedInput">;
 
-const amongIds = sql`${executions.id} = any(${given("ids")}::uuid[])`;
+// The subquery hides how many ids there are. Seeing that, PostgreSQL would plan the statement anew each time.
+const amongIds = sql`${executions.id} = any((select ${given("ids")}::uuid[])::uuid[])`;
 
 const selectRows = preparedQuery((db) =>
   db.select(summaryColumns).from(executions).where(amongIds).prepare("rows"),
@@ -98,7 +99,7 @@ function matching({ namespace, workflowId, status, within, parentId }: Execution
     namespace === undefined ? undefined : eq(all.namespace, namespace),
     workflowId === undefined ? undefined : eq(all.workflowId, workflowId),
     parentId === undefined ? undefined : eq(all.parentId, parentId),
-    status && inArray(all.status, [...status]),
+    status && (status.length > 0 ? hasStatus(...status) : sql`false`),
     within && inArray(all.namespace, [...within]),
   );
 }
@@ -182,6 +183,6 @@ export async function countByStatus(
       open: sql`count(*) filter (where ${all.continuedAs} is null)`.mapWith(Number),
     })
     .from(executions)
-    .where(inArray(all.status, [...statuses]))
+    .where(hasStatus(...statuses))
     .groupBy(all.status);
 }

@@ -72,11 +72,12 @@ export interface SignalScene {
 
 const keptSignals = sql`${inbox} where execution_id = e.id and not taken and subject is null`;
 
+// Parameters stand in subqueries, or PostgreSQL would find it worth planning the statement anew for each signal.
 const selectScene = statement<SignalQuestion, SignalScene>(sql`
   select e.mail, ${takesSignals} and not e.cancel_requested as "takesSignals",
     (select count(*) from ${keptSignals}) as "keptCount",
     (select json_build_object('subject', subject, 'expiresAt', expires_at) from ${inbox}
-     where execution_id = e.id and idempotency_key = ${given("idempotencyKey")} limit 1) as earlier,
+     where execution_id = e.id and idempotency_key = (select ${given("idempotencyKey")}::text) limit 1) as earlier,
     (select coalesce(json_agg(json_build_object(
       'node', n.node,
       'kept', kept.list,
@@ -84,11 +85,11 @@ const selectScene = statement<SignalQuestion, SignalScene>(sql`
         select id, since from ${waits} where execution_id = e.id and node = n.node and open
         order by id limit json_array_length(kept.list) + 1) oldest),
       'hasNamedWait', exists (
-        select from ${waits} where execution_id = e.id and node = n.node and id = ${given("waitId")}::uuid and open),
+        select from ${waits} where execution_id = e.id and node = n.node and id = (select ${given("waitId")}::uuid) and open),
       'lastSignalAt', (
         select sent_at from ${inbox} where execution_id = e.id and node = n.node and kind = 'signal'
         order by number desc limit 1))), '[]')
-     from unnest(${given("nodes")}::smallint[]) as n(node)
+     from unnest((select ${given("nodes")}::smallint[])) as n(node)
      cross join lateral (
        select coalesce(json_agg(json_build_object('expiresAt', expires_at) order by number), '[]') as list
        from ${keptSignals} and node = n.node) kept) as nodes
@@ -121,14 +122,17 @@ export const wake = sql`wake_at = case when e.owner is not null or e.status = 'W
 const insertMail = statement<{ sent: string }, object>(sql`
   with letter as (select * from ${sent.rows}),
   addressee as (
-    select e.id from ${executions} e, letter
-    where e.id = letter.execution_id and e.mail = letter.number - 1 and ${takesSignals} for no key update of e),
+    select id from ${executions} e
+    where id = (select execution_id from letter) and mail = (select number - 1 from letter) and ${takesSignals}
+    for no key update),
   answered as (
-    update ${waits} w set open = false, answered = true from letter, addressee
-    where (w.execution_id, w.node, w.id) = (addressee.id, letter.node, letter.subject) and w.open returning w.id),
+    update ${waits} set open = false, answered = true
+    where execution_id = (select id from addressee) and node = (select node from letter)
+      and id = (select subject from letter) and open returning id),
   woken as (
-    update ${executions} e set mail = letter.number, ${wake} from letter, addressee
-    where e.id = addressee.id and (letter.subject is null or exists (select from answered)) returning e.id)
+    update ${executions} e set mail = mail + 1, ${wake}
+    where id = (select id from addressee) and ((select subject is null from letter) or exists (select from answered))
+    returning id)
   insert into ${inbox} (${sent.columns}) select letter.* from letter, woken returning number`);
 
 /**

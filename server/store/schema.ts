@@ -1,4 +1,4 @@
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import {
   bigint,
   boolean,
@@ -104,6 +104,22 @@ export interface Fork {
 /** The execution in which a node's checkpoint began, and when. Idempotency keys are made from it. */
 export type Epoch = readonly [executionId: string, at: number];
 
+/**
+ * Finds executions by way of `executions_by_status`. That index is on an expression so that only this can use it:
+ * on stale statistics the planner would take it over the narrow indexes, and read every waiting execution.
+ */
+export function hasStatus(...statuses: readonly ExecutionStatus[]): SQL {
+  const list = sql
+    .join(
+      statuses.map((status) => sql`${status}`),
+      sql`, `,
+    )
+    .inlineParams();
+  return statuses.includes("SUCCESS")
+    ? sql`status in (${list})`
+    : sql`(status || '') in (${list}) and status <> 'SUCCESS'`;
+}
+
 export const executions = millrace.table(
   "executions",
   {
@@ -128,7 +144,7 @@ export const executions = millrace.table(
     changedAt: timestamp({ withTimezone: true }).notNull().defaultNow(),
 
     owner: uuid(),
-    /** When a parked execution is due; 0 while any execution has mail that its owner has not read. */
+    /** When a parked execution is due; also 0 while an owner has mail to read. */
     wakeAt: engineTime(),
     /** Raised by each thing sent to it. */
     mail: integer().notNull().default(0),
@@ -157,7 +173,7 @@ export const executions = millrace.table(
   },
   (table) => [
     index("executions_by_workflow").on(table.workflowId, table.id),
-    index("executions_by_status").on(table.status, table.id).where(sql`status <> 'SUCCESS'`),
+    index("executions_by_status").on(sql`(status || '')`, table.id).where(sql`status <> 'SUCCESS'`),
     index("executions_by_change").on(table.changedAt),
     index("executions_by_parent").on(table.parentId, table.id).where(sql`parent_id is not null`),
     index("executions_by_origin").on(table.originId).where(sql`origin_id is not null`),

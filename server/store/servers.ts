@@ -1,7 +1,7 @@
 import { count, eq, getTableColumns, lt, sql } from "drizzle-orm";
 import { claimable } from "./commit.js";
 import { type Database, given, statement, transaction } from "./database.js";
-import { executions, servers, settings } from "./schema.js";
+import { executions, hasStatus, servers, settings } from "./schema.js";
 
 export type ServerRow = typeof servers.$inferSelect & { readonly isAlive: boolean };
 
@@ -44,7 +44,7 @@ const releaseExecutions = statement<{ ids: readonly string[]; now: number }, Rel
       ended_at = case when status = 'RUNNING' then ${given("now")}::double precision end,
       wake_at = case when status = 'WAITING' then 0 end
   from (
-    select id from ${executions} where status in ('QUEUED', 'RUNNING', 'WAITING') and owner = any(${given("ids")}::uuid[])
+    select id from ${executions} where ${hasStatus("QUEUED", "RUNNING", "WAITING")} and owner = any(${given("ids")}::uuid[])
     order by id for no key update) held
   where e.id = held.id returning e.id, e.status = 'ABORTED' as aborted`);
 
@@ -84,7 +84,7 @@ const selectSurvey = statement<{ serverId: string; definitionIds: readonly numbe
      from ${servers} where id <> ${given("serverId")}) as peers,
     (select coalesce(json_agg(json_build_object('id', id, 'mail', mail)), '[]')
      from ${executions} where wake_at = 0 and owner = ${given("serverId")}) as mailed,
-    (select wake_at from ${executions} where wake_at is not null and status = 'WAITING' and ${claimable}
+    (select wake_at from ${executions} where wake_at is not null and ${claimable}
      order by wake_at limit 1) as "nextWakeAt",
     (select id from ${executions} where status = 'QUEUED' and queued_for is null and ${claimable}
      order by priority desc, id limit 1) is not null as "anyReady",

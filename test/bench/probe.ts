@@ -16,7 +16,7 @@ export function spawnProbe<Result>(probe: Probe): { child: ChildProcess; result:
     ? ["--cpu-prof", `--cpu-prof-dir=${process.env.BENCH_PROFILE}`]
     : [];
   const child = fork(SELF, [JSON.stringify(probe)], {
-    execArgv: ["--expose-gc", "--import", "tsx", ...profiling],
+    execArgv: ["--expose-gc", "--no-deprecation", "--import", "tsx", ...profiling],
   });
   const result = new Promise<Result>((resolve, reject) => {
     child.once("message", (message) => resolve(message as Result));

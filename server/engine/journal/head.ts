@@ -15,6 +15,8 @@ export interface EndMarker {
  */
 export interface Head {
   at: number;
+  /** The position of the node's row before this one, if it has one. */
+  previous?: number;
   /** The position of the last message that it is done with. It takes messages in order of position. */
   cursor: number;
   emitted: number;
@@ -41,16 +43,17 @@ export interface NodeHead {
   readonly head: Head;
 }
 
-export function newHead(node: PlanNode): Head {
+export function newHead(node: PlanNode): NodeHead {
   const none = (): number => 0;
-  return { at: 0, cursor: 0, emitted: 0, sent: node.outputs.map(none), last: node.outputs.map(none) };
+  const head = { at: 0, cursor: 0, emitted: 0, sent: node.outputs.map(none), last: node.outputs.map(none) };
+  return { position: 0, head };
 }
 
 /** By node index. */
 export function parseHeads(nodes: readonly PlanNode[], stored: readonly StoredHead[]): NodeHead[] {
   const heads: NodeHead[] = [];
   for (const { node, position, head } of stored) heads[node] = { position, head: JSON.parse(head) };
-  return nodes.map((node) => heads[node.index] ?? { position: 0, head: newHead(node) });
+  return nodes.map((node) => heads[node.index] ?? newHead(node));
 }
 
 export function lastPosition(heads: readonly NodeHead[]): number {

@@ -3,7 +3,7 @@ import { DEFAULT_PORT, type PlanNode } from "../../../sdk/format/plan.js";
 import type { Collector } from "../../nodes/behaviour.js";
 import { describeFailure } from "../../nodes/failure.js";
 import type { Emission, Message } from "../../nodes/message.js";
-import { type Head, hasFailed } from "../journal/head.js";
+import { hasFailed, type NodeHead } from "../journal/head.js";
 import { Notes } from "../journal/notes.js";
 import { giveUp } from "./failure-policy.js";
 import type { Arrival, Input } from "./input.js";
@@ -19,8 +19,8 @@ export class CollectorRunner extends NodeRunner<Json> {
   #endedInputs = 0;
   #alarm: { readonly time: number; cancel(): void } | undefined;
 
-  constructor(run: Run, node: PlanNode, head: Head, collector: Collector) {
-    super(run, node, head);
+  constructor(run: Run, node: PlanNode, last: NodeHead, collector: Collector) {
+    super(run, node, last);
     this.#collector = collector;
   }
 

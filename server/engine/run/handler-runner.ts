@@ -4,7 +4,7 @@ import type { Answer, Handler, Outcome, Pause } from "../../nodes/behaviour.js";
 import { describeFailure } from "../../nodes/failure.js";
 import type { Emission } from "../../nodes/message.js";
 import type { Clock } from "../clock.js";
-import type { Head } from "../journal/head.js";
+import type { NodeHead } from "../journal/head.js";
 import { toDateTime } from "../time.js";
 import { Attempt } from "./attempt.js";
 import { Children } from "./children.js";
@@ -36,12 +36,12 @@ export class HandlerRunner extends NodeRunner<Memo> {
   /** A trigger's one message. */
   #start: Arrival | undefined;
 
-  constructor(run: Run, node: PlanNode, head: Head, handler: Handler) {
-    super(run, node, head);
+  constructor(run: Run, node: PlanNode, last: NodeHead, handler: Handler) {
+    super(run, node, last);
     this.handler = handler;
     this.#effects = handler.effects ? new Effects(this) : undefined;
     this.#waits = handler.signal && new Waits(this, handler.signal);
-    if (node.role === "trigger" && head.cursor === 0) this.#start = run.startArrival();
+    if (node.role === "trigger" && this.head.cursor === 0) this.#start = run.startArrival();
   }
 
   protected get isFinished(): boolean {
@@ -66,7 +66,7 @@ export class HandlerRunner extends NodeRunner<Memo> {
       this.#release();
     } while (this.#take() || this.#waits?.readMail());
     const isWaiting = this.#unsettled > 0 && this.attempts === 0 && this.#ready.length === 0;
-    if (isWaiting === (this.head.waiting === true)) return;
+    if (isWaiting === (this.head.waiting === true) || this.isReading) return;
     this.head.waiting = isWaiting || undefined;
     this.touch();
   }

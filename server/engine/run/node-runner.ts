@@ -4,7 +4,7 @@ import type { Emission } from "../../nodes/message.js";
 import type { Clock } from "../clock.js";
 import { failsWithParents } from "../join-rules.js";
 import { type Fact, factLine, messageLine, startedLine } from "../journal/entries.js";
-import { type EndMarker, type Head, hasFailed } from "../journal/head.js";
+import { type EndMarker, type Head, hasFailed, type NodeHead } from "../journal/head.js";
 import { Notes } from "../journal/notes.js";
 import { Input } from "./input.js";
 import type { Run } from "./run.js";
@@ -22,6 +22,8 @@ export abstract class NodeRunner<Note = unknown> {
   readonly run: Run;
   readonly node: PlanNode;
   readonly head: Head;
+  /** Of its last row. */
+  position: number;
   inputs: readonly Input[] = [];
   readonly outputs: Input[] = [];
   awake: boolean;
@@ -31,14 +33,14 @@ export abstract class NodeRunner<Note = unknown> {
   #jobs: (() => void)[] = [];
   #unsealed = false;
   #turnEndsAt: number | undefined;
-  #sealedAt = 0;
   #uncommittedBytes = 0;
   #cancelDeadline: (() => void) | undefined;
 
-  constructor(run: Run, node: PlanNode, head: Head) {
+  constructor(run: Run, node: PlanNode, { head, position }: NodeHead) {
     this.run = run;
     this.node = node;
     this.head = head;
+    this.position = position;
     this.awake = head.end === undefined;
     if (hasFailed(head)) this.failure = head.end;
   }
@@ -119,7 +121,7 @@ export abstract class NodeRunner<Note = unknown> {
       this.wake();
       return false;
     }
-    if (!this.#unsealed && this.#sealedAt <= this.run.journal.durable) this.#uncommittedBytes = 0;
+    if (!this.#unsealed && this.position <= this.run.journal.durable) this.#uncommittedBytes = 0;
     if (this.#uncommittedBytes < UNCOMMITTED_BYTES) return true;
     this.awaitCommit();
     return false;
@@ -138,6 +140,11 @@ export abstract class NodeRunner<Note = unknown> {
       }
     }
     return firstPosition === 0 ? undefined : first;
+  }
+
+  /** Whether messages are being read back for it. That ends in another turn. */
+  get isReading(): boolean {
+    return this.inputs.some((input) => input.isReading);
   }
 
   protected get isDrained(): boolean {
@@ -249,8 +256,9 @@ export abstract class NodeRunner<Note = unknown> {
   #sealRow(): void {
     const { journal, now } = this.run;
     this.head.at = now;
+    this.head.previous = this.position || undefined;
     journal.seal(this.node.index, this.head);
-    this.#sealedAt = journal.position;
+    this.position = journal.position;
     this.#unsealed = false;
   }
 }

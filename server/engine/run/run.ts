@@ -62,10 +62,10 @@ export class Run {
     this.journal = new Journal(record.id, Math.max(lastPosition(heads ?? []), record.inherited ?? 0));
     this.runners = program.plan.nodes.map((node) => {
       const behaviour = program.behaviourOf(node);
-      const head = heads?.[node.index]?.head ?? newHead(node);
+      const last = heads?.[node.index] ?? newHead(node);
       return behaviour.kind === "handler"
-        ? new HandlerRunner(this, node, head, behaviour)
-        : new CollectorRunner(this, node, head, behaviour);
+        ? new HandlerRunner(this, node, last, behaviour)
+        : new CollectorRunner(this, node, last, behaviour);
     });
     this.#order = program.plan.order.map((node) => this.runnerOf(node));
     this.#unended = this.runners.filter((runner) => !runner.head.end).length;

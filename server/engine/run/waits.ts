@@ -112,8 +112,8 @@ export class Waits {
   #expireKept(kept: readonly Mail[]): void {
     const runner = this.#runner;
     this.#cancelKeptExpiry?.();
-    // A wait that is still being read back from an earlier life may have a claim on one. That read ends in a turn.
-    if (runner.inputs.some((input) => input.isReading)) return;
+    // A wait that is still being read back from an earlier life may have a claim on one.
+    if (runner.isReading) return;
     let next = Number.POSITIVE_INFINITY;
     for (const mail of kept) {
       if (mail.expiresAt === null) continue;

@@ -5,6 +5,7 @@ import { resumeAborted } from "./auto-resume.js";
 import { Membership } from "./membership.js";
 import { applyRetention } from "./retention.js";
 import { Scheduler } from "./scheduler.js";
+import { statisticsKeeper } from "./statistics.js";
 import { tidy } from "./tidy.js";
 
 const SURVEY_INTERVAL_MS = 250;
@@ -24,6 +25,7 @@ export class Upkeep {
   readonly autoResume: Chore;
   readonly retention: Chore;
   readonly schedules: Chore;
+  readonly #statistics: Chore;
   readonly #core: Core;
   readonly #scheduler: Scheduler;
   #timers: NodeJS.Timeout[] = [];
@@ -42,6 +44,7 @@ export class Upkeep {
     this.survey = chore(() => this.#survey());
     this.tidy = chore(() => tidy(core));
     this.autoResume = chore(() => resumeAborted(core));
+    this.#statistics = chore(statisticsKeeper(core.db));
     this.retention = chore(() => applyRetention(core));
     this.schedules = chore(() => this.#scheduler.tick());
   }
@@ -53,6 +56,7 @@ export class Upkeep {
       this.autoResume,
       this.retention,
       this.schedules,
+      this.#statistics,
       this.#core.admission.rounds,
     ];
   }
@@ -117,6 +121,7 @@ export class Upkeep {
     const { changes, worker, admission } = this.#core;
     // Whoever frees a slot admits the next. This is for when that server stopped before it could.
     if (this.#anyQueued) void admission.rounds.request();
+    void this.#statistics.request();
     if (this.#anyAborted) void this.autoResume.request();
     if (this.#scheduler.isOverdue) void this.schedules.request();
     if (performance.now() < this.#nextPollAt) return;

@@ -5,7 +5,7 @@ import type { Core } from "../core.js";
 import type { ExecutionQuery } from "../operations.js";
 import { unknownExecution } from "../refusals.js";
 import { toDateTime } from "../time.js";
-import { EMPTY_PAGE, idCursor, matchesNothing, pageOf, pageSize } from "./paging.js";
+import { EMPTY_PAGE, idCursor, matchesNothing, pageOf, pageSize, rowsWithin } from "./paging.js";
 
 export function summaryOf(row: ExecutionRow): ExecutionSummary {
   return {
@@ -30,6 +30,11 @@ export async function findExecution(core: Core, id: string): Promise<ExecutionSu
   return row ? summaryOf(row) : null;
 }
 
+/** An execution's children are asked for once for each row of a list, so those reads are batched. */
+function parentAlone({ parentId, namespace, workflowId, status }: ExecutionQuery): string | undefined {
+  return (namespace ?? workflowId ?? status) === undefined ? parentId : undefined;
+}
+
 export async function pageOfExecutions(
   core: Core,
   query: ExecutionQuery,
@@ -37,12 +42,24 @@ export async function pageOfExecutions(
 ): Promise<Page<ExecutionSummary>> {
   const size = pageSize(page);
   if (matchesNothing(query)) return EMPTY_PAGE;
-  const rows = await listExecutions(core.db, query, size + 1, idCursor(page.after));
+  const [limit, before] = [size + 1, idCursor(page.after)];
+  const ownerId = parentAlone(query);
+  const rows = ownerId
+    ? await rowsWithin(
+        query.within,
+        await core.reads.childIds({ ownerId, limit, before }),
+        core.reads.execution,
+      )
+    : await listExecutions(core.db, query, limit, before);
   return pageOf(rows, size, (row) => ({ cursor: row.id, node: summaryOf(row) }));
 }
 
 export async function numberOfExecutions(core: Core, query: ExecutionQuery): Promise<number> {
-  return matchesNothing(query) ? 0 : countExecutions(core.db, query);
+  if (matchesNothing(query)) return 0;
+  const ownerId = parentAlone(query);
+  if (!ownerId) return countExecutions(core.db, query);
+  const [parent] = await rowsWithin(query.within, [ownerId], core.reads.execution);
+  return parent ? core.reads.childCount({ ownerId }) : 0;
 }
 
 export async function inputOf(core: Core, id: string): Promise<Json> {

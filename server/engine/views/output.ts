@@ -2,6 +2,7 @@ import type { Message, Page, PageRequest } from "../../../sdk/client/model.js";
 import { type Json, parseJson } from "../../../sdk/format/json.js";
 import { type Plan, type PlanNode, SPLIT_PORT } from "../../../sdk/format/plan.js";
 import type { Emission } from "../../nodes/message.js";
+import type { ExecutionRow } from "../../store/executions.js";
 import type { Core } from "../core.js";
 import { parseEntries } from "../journal/entries.js";
 import { readRows } from "../journal/read-rows.js";
@@ -54,11 +55,20 @@ function nodesOf(plan: Plan, nodeId: string | undefined): PlanNode[] {
 export async function pageOfOutput(
   core: Core,
   { executionId, nodeId }: OutputQuery,
+  page?: PageRequest,
+): Promise<Page<Message>> {
+  return outputOf(core, await requireExecution(core, executionId), nodeId, page);
+}
+
+export async function outputOf(
+  core: Core,
+  { id: executionId, definitionId }: ExecutionRow,
+  nodeId?: string,
   page: PageRequest = {},
 ): Promise<Page<Message>> {
   const size = pageSize(page);
   const after = positionCursor(page.after ?? "0");
-  const { plan } = await core.catalog.program((await requireExecution(core, executionId)).definitionId);
+  const { plan } = await core.catalog.program(definitionId);
   async function* edges(): AsyncGenerator<SizedEdge<Message>, void> {
     for await (const entry of readOutput(core, executionId, nodesOf(plan, nodeId), after)) {
       yield { cursor: String(entry.position), node: messageOf(entry), bytes: entry.message.payload.length };

@@ -72,3 +72,13 @@ export async function pageFrom<Item>(
   }
   return { edges, hasNextPage: false };
 }
+
+/** The rows of a list that belongs to one execution, and so lies in one namespace. */
+export async function rowsWithin<Row extends { readonly namespace: string | null }>(
+  within: readonly (string | null)[] | undefined,
+  ids: readonly string[],
+  read: (id: string) => Promise<Row | undefined>,
+): Promise<Row[]> {
+  const rows: (Row | undefined)[] = await Promise.all(ids.map(read));
+  return rows.filter((row): row is Row => row !== undefined && (within?.includes(row.namespace) ?? true));
+}

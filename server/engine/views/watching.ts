@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { ExecutionReport } from "../../../sdk/client/backend.js";
 import type { ExecutionSummary } from "../../../sdk/client/model.js";
 import { isOutage } from "../../store/database-error.js";
 import type { ExecutionRow } from "../../store/executions.js";
@@ -9,6 +10,7 @@ import { isAboutToResume } from "../upkeep/auto-resume.js";
 import { blockedBy } from "./blocked-by.js";
 import { summaryOf } from "./executions.js";
 import { readNodeRuns } from "./node-runs.js";
+import { outputOf } from "./output.js";
 
 // Changes within this time reach a watcher of the whole execution as one.
 const COALESCE_MS = 25;
@@ -68,8 +70,18 @@ export async function awaitRow(
   }
 }
 
-export async function awaitEnd(core: Core, id: string, signal?: AbortSignal): Promise<ExecutionSummary> {
-  return summaryOf(await awaitRow(core, id, (execution) => isSettled(core, execution), signal));
+export async function awaitEnd(
+  core: Core,
+  id: string,
+  signal?: AbortSignal,
+  withResults = false,
+): Promise<ExecutionReport> {
+  const execution = await awaitRow(core, id, (row) => isSettled(core, row), signal);
+  if (!withResults || execution.status !== "SUCCESS") return summaryOf(execution);
+  return {
+    ...summaryOf(execution),
+    results: await unlessOutage(outputOf(core, execution, undefined, { first: 1 })),
+  };
 }
 
 export async function* watchExecution(

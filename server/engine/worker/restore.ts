@@ -13,6 +13,7 @@ async function restoreNotes(core: Core, runner: NodeRunner): Promise<void> {
   const filter = { after: notesFrom - 1, notes: true };
   for await (const row of readRows(core.reads, runner.run.id, [runner.node.index], filter.after)) {
     for (const entry of parseEntries(row, filter)) if (entry.kind === "note") runner.notes.restore(entry);
+    if (row.position === runner.position) return;
   }
 }
 
@@ -26,10 +27,12 @@ export async function restoreRun(
   const { nodes } = program.plan;
   const [record, heads, inbox] = await Promise.all([
     core.reads.withInput(id),
-    core.reads.heads({ executionId: id, nodeCount: nodes.length }),
+    core.reads.heads({ executionId: id, nodeCount: nodes.length, withEntries: true }),
     core.reads.inbox({ id, after: 0 }),
   ]);
   if (!record) throw new Error(`The execution ${id} was deleted while this server held it.`);
+  for (const { entries, ...row } of heads)
+    if (entries !== null) core.reads.tails.keep(id, { ...row, entries });
   const run = new Run(host, program, record, parseHeads(nodes, heads));
   await Promise.all(run.runners.map((runner) => restoreNotes(core, runner)));
   run.mailbox.receive(inbox);

@@ -153,13 +153,14 @@ export class Worker implements Claimant {
 
   afterCommit(
     tenant: Tenant,
-    { state: wanted, writes }: Checkpoint,
+    { state: wanted, writes, rows }: Checkpoint,
     state: ExecutionState | undefined,
   ): void {
-    const { changes, upkeep, telemetry, admission } = this.#core;
+    const { changes, upkeep, telemetry, admission, reads } = this.#core;
     const { run } = tenant;
     const ended = state !== undefined && state.endedAt !== null;
     if (wanted?.leaving) this.#tenants.delete(run.id);
+    for (const row of rows) if (run.program.plan.nodes[row.node]?.givesResults) reads.tails.keep(run.id, row);
     changes.announce(run.id, ended);
     if (writes?.created.length) {
       this.seekWork();

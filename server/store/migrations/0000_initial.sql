@@ -126,7 +126,7 @@ ALTER TABLE "millrace"."workflows" ADD CONSTRAINT "workflows_definition_id_defin
 CREATE INDEX "commands_by_execution" ON "millrace"."commands" USING btree ("execution_id","id");--> statement-breakpoint
 CREATE UNIQUE INDEX "definitions_by_version" ON "millrace"."definitions" USING btree ("namespace","workflow_id","version");--> statement-breakpoint
 CREATE INDEX "executions_by_workflow" ON "millrace"."executions" USING btree ("workflow_id","id");--> statement-breakpoint
-CREATE INDEX "executions_by_status" ON "millrace"."executions" USING btree ("status","id") WHERE status <> 'SUCCESS';--> statement-breakpoint
+CREATE INDEX "executions_by_status" ON "millrace"."executions" USING btree ((status || ''),"id") WHERE status <> 'SUCCESS';--> statement-breakpoint
 CREATE INDEX "executions_by_change" ON "millrace"."executions" USING btree ("changed_at");--> statement-breakpoint
 CREATE INDEX "executions_by_parent" ON "millrace"."executions" USING btree ("parent_id","id") WHERE parent_id is not null;--> statement-breakpoint
 CREATE INDEX "executions_by_origin" ON "millrace"."executions" USING btree ("origin_id") WHERE origin_id is not null;--> statement-breakpoint

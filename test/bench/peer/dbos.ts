@@ -55,7 +55,7 @@ export async function open({ databaseUrl }: Location): Promise<Contender> {
   return {
     startChain: (input) => start(chain, input),
     chainResult: (id) => DBOS.retrieveWorkflow<Payload>(id).getResult({ pollingIntervalMs: 250 }),
-    fanOut,
+    fanOut: (items, input) => fanOut(items, input),
     startWaiting: (input) => start(waiting, input),
     signal: (id) => DBOS.send(id, true, "go"),
     close: () => DBOS.shutdown(),
