@@ -135,6 +135,9 @@ test("codegen writes the client and the schema, and --check fails once they are 
   writeFiles(cwd, { "w/greet.ts": file("title") });
   expectRefusal(await runCli([...command, "--check"], { cwd }), "src/api.ts is out of date");
   expect(read("src/api.ts")).toContain("name: string");
+
+  expectRefusal(await runCli(command.with(3, "w/greet.ts"), { cwd }), "Millrace did not generate");
+  expect(read("w/greet.ts")).toBe(file("title"));
 });
 
 test("init never overwrites a file", async () => {

@@ -52,6 +52,7 @@ test("start --watch says how to answer a wait, and prints the results once that 
 
   const { code, stdout } = await watching.exited;
   expect({ code, results: JSON.parse(stdout) }).toEqual({ code: 0, results: [{ amount: 3, by: "Kim" }] });
+  expect((await millrace("show", id)).stdout).toContain('RESULTS\n{"amount":3,"by":"Kim"}\n');
 });
 
 test("a failed execution is listed, retried at its node and restarted from another", async () => {

@@ -28,9 +28,17 @@ const decision = {
 const cwd = createProject({
   "echo.ts": workflowFile(
     "echo",
-    '.split("each", (items) => items).step("echo", (item) => { console.log("noise"); return item; })',
-    { head: "setInterval(() => {}, 1000);", options: "input: z.array(z.any())" },
+    `.split("each", (items) => items).sleep("past a tick", "1200ms").step("echo", (item) => {
+      console.log("noise", item);
+      return item;
+    })`,
+    {
+      head: "setInterval(() => {}, 1000);",
+      options: `input: z.array(z.any()).transform((items) => (console.log("start", items.length), items)),
+        schedules: [{ cron: "* * * * * *", input: [] }]`,
+    },
   ),
+  "typed.ts": workflowFile("typed", '.map("same", (items) => items)', { options: "input: z.array(z.any())" }),
   "fails.ts": workflowFile("fails", '.step("boom", () => {\nthrow new Error("no \\x1b[2Jstock");\n})'),
   "hangs.ts": workflowFile(
     "hangs",
@@ -49,7 +57,7 @@ const cwd = createProject({
 });
 
 describe("run", () => {
-  test("it prints exactly the results, whatever the steps log or leave open, and keeps nothing", async () => {
+  test("it prints one execution's exact results, whatever is logged, left open or scheduled, and keeps nothing", async () => {
     const items = '[{"z":1,"a":"123","__proto__":{"b":"\\u0000\\ud800"}},null,"é"]';
     const before = readdirSync(cwd);
     const env = { DATABASE_URL: "not used", MILLRACE_DATABASE_URL: "not used" };
@@ -60,6 +68,7 @@ describe("run", () => {
     });
     expect({ code, stdout }).toEqual({ code: 0, stdout: `${pretty(JSON.parse(items))}\n` });
     expect(stderr).toMatch(/^SUCCESS +echo {2}3 in, 3 out$/m);
+    expect(stderr).not.toContain("start 0");
     expect(readdirSync(cwd)).toEqual(before);
   });
 
@@ -97,7 +106,7 @@ withPostgres((database) => {
   });
 
   test("input that fails the schema starts nothing", async () => {
-    const args = await run("echo.ts", "--input", "{}");
+    const args = await run("typed.ts", "--input", "{}");
     expectRefusal(await runCli(args, { cwd }), "expected array");
     const engine = await createEngine({ databaseUrl: args.at(-1), worker: false });
     expect(await engine.operations.countExecutions({}).finally(engine.close)).toBe(0);

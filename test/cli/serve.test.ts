@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { createClient } from "millrace/client";
 import { beforeAll, describe, expect, test } from "vitest";
 import {
@@ -40,16 +40,17 @@ const clientOf = ({ url }: { url: string }, key?: string) =>
   createClient({ url: `${url}/graphql`, key, retryForMs: 0 });
 
 eachDatabase((database) => {
-  test("SIGTERM hands work over under the same id, and after kill -9 it awaits a resume", async () => {
+  test("SIGTERM hands work over under the same id and the same watch, and after kill -9 it awaits a resume", async () => {
     const flags = ["w", ...databaseFlags(await database.create())];
     const first = await startServer(flags, { cwd });
-    const { id } = await clientOf(first).start("slow");
+    const watching = spawnCli(["start", "slow", "--watch", "--url", first.url]);
+    const [, id = ""] = await watching.waitFor(/Execution (\S+)\n.*\$start/s);
     await first.waitFor(/first began/);
     expect((await first.stop("SIGTERM")).code).toBe(0);
 
-    const second = await startServer(flags, { cwd });
+    const second = await startServer([...flags, "--port", new URL(first.url).port], { cwd });
     expect(second.awaitingResume).toBe(0);
-    expect(await clientOf(second).get(id).result()).toEqual([first.child.pid, second.child.pid]);
+    expect(JSON.parse((await watching.exited).stdout)).toEqual([[first.child.pid, second.child.pid]]);
     const cut = await clientOf(second).start("slow");
     await second.waitFor(/first began/);
     await second.stop("SIGKILL");
@@ -98,7 +99,7 @@ describe("a server set up by variables", () => {
     expect(await page.text()).not.toContain("<html");
   });
 
-  test.skipIf(process.platform === "win32")(
+  test.skipIf(spawnSync("sh", ["-c", "curl --version"]).status !== 0)(
     "the request that it prints works when pasted into a shell",
     () => {
       const env = { ...process.env, MILLRACE_KEY: "a:d=min" };
@@ -151,15 +152,12 @@ withPostgres((database) => {
     expect((await cli.stop()).stderr).toMatch(/^\d\d:\d\d:\d\d info {2}Stopped$/m);
   });
 
-  test("a wrong password says what to do, and is not repeated", async () => {
-    const outcome = await runCli(["serve", "--port", "0", "--database-url", await wrongPassword()]);
+  test("a wrong login says what to do, and its password is not repeated", async () => {
+    const url = new URL((await database.create()).databaseUrl);
+    Object.assign(url, { username: "nobody_here", password: "hunter2" });
+    const outcome = await runCli(["serve", "--port", "0", "--database-url", url.href]);
     expectRefusal(outcome, /user name/);
     expect(outcome.stderr).not.toContain("hunter2");
-
-    async function wrongPassword() {
-      const url = new URL((await database.create()).databaseUrl);
-      return Object.assign(url, { username: "nobody_here", password: "hunter2" }).href;
-    }
   });
 });
 

@@ -2,7 +2,7 @@ import { ExecutionError } from "../../../sdk/client/execution-error.js";
 import { createHandle, type ExecutionHandle } from "../../../sdk/client/handle.js";
 import { quote } from "../../../sdk/format/problem.js";
 import { functionNames } from "../../../sdk/format/references.js";
-import type { Workflow } from "../../../sdk/format/workflow.js";
+import { type Workflow, withChildren } from "../../../sdk/format/workflow.js";
 import { createEngine } from "../../engine/create-engine.js";
 import type { Operations } from "../../engine/operations.js";
 import { readJsonFlag } from "../flags/json-flag.js";
@@ -31,7 +31,7 @@ export async function run(path: string, flags: RunFlags): Promise<void> {
 
   const logger = createLogger(flags);
   const engine = await createEngine({
-    workflows,
+    workflows: flags.databaseUrl ? workflows : withChildren(workflows).map(withoutSchedules),
     databaseUrl: flags.databaseUrl,
     dataDir: ":memory:",
     allowCommands: flags.allowCommand,
@@ -42,7 +42,7 @@ export async function run(path: string, flags: RunFlags): Promise<void> {
   try {
     const { operations } = engine;
     const execution = createHandle(operations, (await operations.start({ workflowId, namespace, input })).id);
-    await see(execution, operations, stop);
+    await attend(execution, operations, stop);
     await printJsonArray(await execution.results());
   } catch (error) {
     const place = error instanceof ExecutionError && placeOf(error.failure?.stack);
@@ -53,7 +53,7 @@ export async function run(path: string, flags: RunFlags): Promise<void> {
 }
 
 /** Stays with the execution until it ends. Ctrl-C cancels it, so that no step or program is left running. */
-async function see(execution: ExecutionHandle, operations: Operations, stop: AbortSignal): Promise<void> {
+async function attend(execution: ExecutionHandle, operations: Operations, stop: AbortSignal): Promise<void> {
   const done = new AbortController();
   try {
     await Promise.race([
@@ -64,6 +64,12 @@ async function see(execution: ExecutionHandle, operations: Operations, stop: Abo
   } finally {
     done.abort();
   }
+}
+
+/** A tick that fell within the run would start a second execution, with its side effects. */
+function withoutSchedules(workflow: Workflow): Workflow {
+  const { schedules: _, ...definition } = workflow.definition;
+  return { ...workflow, definition, children: [] };
 }
 
 /** Without this check, the execution would wait for ever for a server that has the code. */

@@ -1,42 +1,51 @@
-import type { Client } from "../../../sdk/client/client.js";
+import type { ExecutionHandle } from "../../../sdk/client/handle.js";
 import type { Failure, NodeRun } from "../../../sdk/client/model.js";
 import type { ExecutionState } from "../../../sdk/client/typed.js";
 import { withServer } from "../remote/connect.js";
-import { signalCommand, type WatchFlags, watchToEnd } from "../remote/follow.js";
+import { howToAnswer, type WatchFlags, watchToEnd } from "../remote/follow.js";
 import { oneLine, print, printJson } from "../terminal/output.js";
 import { paintStatus } from "../terminal/statuses.js";
 import { formatTable, type Row } from "../terminal/table.js";
-import { describeWait, formatSpan, nameOf, preview } from "../terminal/wording.js";
+import { formatSpan, nameOf, preview } from "../terminal/wording.js";
 
-const SHOWN_RESULTS = 10;
+const FIRST_RESULTS = `query ($id: ID!) { execution(id: $id) { results(first: 10) { totalCount nodes { payload } } } }`;
+
+interface FirstResults {
+  readonly totalCount: number;
+  readonly nodes: readonly { readonly payload: unknown }[];
+}
 
 interface Report extends ExecutionState {
   readonly blockedBy: string | null;
-  /** Null unless it has succeeded. */
-  readonly results: readonly unknown[] | null;
 }
 
 export function show(executionId: string, flags: WatchFlags): Promise<void> {
   return withServer(flags, async (client) => {
-    const last = flags.watch ? await watchToEnd(client.get(executionId)) : undefined;
-    const report = await readReport(client, last?.id ?? executionId);
-    await (flags.json ? printJson(report) : print(formatReport(report)));
+    const id = (flags.watch && (await watchToEnd(client.get(executionId)))?.id) || executionId;
+    const execution = client.get(id);
+    const report = await readReport(execution);
+    if (flags.json) {
+      return printJson({
+        ...report,
+        results: report.status === "SUCCESS" ? await execution.results() : null,
+      });
+    }
+    const first = await client.request<{ execution: { results: FirstResults } }>(FIRST_RESULTS, { id });
+    await print(formatReport(report, first.execution.results));
   });
 }
 
-async function readReport(client: Client, id: string): Promise<Report> {
-  const execution = client.get(id);
+async function readReport(execution: ExecutionHandle): Promise<Report> {
   const summary = await execution.summary();
-  const [nodes, waits, blockedBy, results] = await Promise.all([
+  const [nodes, waits, blockedBy] = await Promise.all([
     execution.nodes(),
     execution.waits(),
     execution.blockedBy(),
-    summary.status === "SUCCESS" ? execution.results() : null,
   ]);
-  return { ...summary, blockedBy, nodes, waits, results };
+  return { ...summary, blockedBy, nodes, waits };
 }
 
-function formatReport(report: Report): string {
+function formatReport(report: Report, results: FirstResults): string {
   const { createdAt, endedAt, error, blockedBy } = report;
   const facts = {
     Execution: report.id,
@@ -53,8 +62,8 @@ function formatReport(report: Report): string {
   const sections = [
     formatTable(Object.entries(facts).flatMap(([label, value]) => (value ? [[label, value]] : []))),
     formatTable([["NODE", "TYPE", "STATUS", "IN", "OUT", "NOTE"], ...report.nodes.map(rowOf)]),
-    ...report.waits.map((wait) => `${describeWait(wait)}. Answer it with:\n  ${signalCommand(wait)}`),
-    ...(report.results?.length ? [formatResults(report.results)] : []),
+    ...report.waits.map(howToAnswer),
+    ...(results.totalCount > 0 ? [formatResults(results)] : []),
   ];
   return sections.join("\n\n");
 }
@@ -68,9 +77,7 @@ function describeFailure({ name, message }: Failure): string {
   return oneLine(`${name}: ${message}`);
 }
 
-function formatResults(results: readonly unknown[]): string {
-  const lines = results.slice(0, SHOWN_RESULTS).map(preview);
-  if (results.length > lines.length)
-    lines.push(`and ${results.length - lines.length} more, which --json gives`);
-  return ["RESULTS", ...lines].join("\n");
+function formatResults({ totalCount, nodes }: FirstResults): string {
+  const more = totalCount > nodes.length ? [`and ${totalCount - nodes.length} more, which --json gives`] : [];
+  return ["RESULTS", ...nodes.map(({ payload }) => preview(payload)), ...more].join("\n");
 }

@@ -12,7 +12,8 @@ export async function withServer(flags: RemoteFlags, work: (client: Client) => P
   try {
     await work(createClient({ url: endpointOf(flags.url), key: flags.key, retryForMs: 0 }));
   } catch (error) {
-    if (error instanceof MillraceError && error.code === "UNAVAILABLE") {
+    // With no cause, it is the server itself that says so.
+    if (error instanceof MillraceError && error.code === "UNAVAILABLE" && error.cause) {
       error.message += ' Start it with "millrace serve", or give its address with --url or MILLRACE_URL.';
     } else if (error instanceof MillraceError && error.code === "UNAUTHENTICATED") {
       error.message += " Give a key with MILLRACE_KEY or --key.";

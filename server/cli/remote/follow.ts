@@ -1,7 +1,7 @@
 import type { ExecutionHandle } from "../../../sdk/client/handle.js";
 import type { WaitSummary } from "../../../sdk/client/model.js";
 import type { ExecutionState } from "../../../sdk/client/typed.js";
-import { note, oneLine, print, printJson, printJsonArray, visible } from "../terminal/output.js";
+import { note, print, printJson, printJsonArray, visible } from "../terminal/output.js";
 import { showProgress } from "../terminal/progress.js";
 import { describeWait, shellWord } from "../terminal/wording.js";
 import type { RemoteFlags } from "./connect.js";
@@ -27,14 +27,16 @@ export async function watchToEnd(execution: ExecutionHandle): Promise<ExecutionS
   };
   return showProgress(execution, {
     async onState({ id, status, waits }: ExecutionState): Promise<void> {
-      for (const wait of waits) sayOnce(`${describeWait(wait)}. Answer it with:\n  ${signalCommand(wait)}`);
+      for (const wait of waits) sayOnce(howToAnswer(wait));
       const idle = status === "QUEUED" || (status === "WAITING" && waits.length === 0);
-      const obstacle = idle && id === execution.id ? await execution.blockedBy() : null;
+      // The watch outlasts a server's restart, so this aside must not fail for one.
+      const obstacle = idle && id === execution.id && (await execution.blockedBy().catch(() => null));
       if (obstacle) sayOnce(visible(obstacle));
     },
   });
 }
 
-export function signalCommand({ executionId, name, id }: WaitSummary): string {
-  return oneLine(["millrace", "signal", executionId, name, "--wait", id].map(shellWord).join(" "));
+export function howToAnswer(wait: WaitSummary): string {
+  const words = ["millrace", "signal", wait.executionId, wait.name, "--wait", wait.id];
+  return visible(`${describeWait(wait)}. Answer it with:\n  ${words.map(shellWord).join(" ")}`);
 }

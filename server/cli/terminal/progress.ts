@@ -1,5 +1,5 @@
 import type { ExecutionHandle } from "../../../sdk/client/handle.js";
-import { hasEnded, type NodeRun, type NodeStatus } from "../../../sdk/client/model.js";
+import type { NodeRun, NodeStatus } from "../../../sdk/client/model.js";
 import type { ExecutionState } from "../../../sdk/client/typed.js";
 import { note, oneLine, paint } from "./output.js";
 import { paintStatus } from "./statuses.js";
@@ -39,7 +39,7 @@ export async function showProgress(
   } finally {
     eraseActivity(last);
   }
-  return last && hasEnded(last.status) ? last : undefined;
+  return last;
 }
 
 function describeNode({ nodeId, status, received, emitted, replayed }: NodeRun): string {
