@@ -1,18 +1,17 @@
 import { type ExecutionState, hasEnded } from "millrace/client";
 import type { ReactNode } from "react";
 import { client } from "../app/server.js";
-import { useNodeLink } from "../app/use-node-link.js";
 import { useRead } from "../app/use-read.js";
 import { ApprovalList } from "../approvals/approval-list.js";
 import { ExecutionLink, ExecutionRow } from "../executions/execution-link.js";
 import { JsonView } from "../ui/json-view.js";
-import { FailureText, Notice } from "../ui/notice.js";
+import { Notice } from "../ui/notice.js";
 import { Paged } from "../ui/paged.js";
 import { Fact, Section } from "../ui/section.js";
 import { Loaded } from "../ui/states.js";
-import { STATUSES } from "../ui/status.js";
 import { Elapsed, Moment } from "../ui/time.js";
 import { Messages } from "./messages.js";
+import { Obstacle } from "./obstacle.js";
 
 export function Overview({ execution }: { execution: ExecutionState }): ReactNode {
   const { id, status, waits, continuedAsId } = execution;
@@ -37,59 +36,6 @@ export function Overview({ execution }: { execution: ExecutionState }): ReactNod
         <Messages execution={execution} empty={hasEnded(status) ? "It gave no result." : "None yet."} />
       </Section>
     </>
-  );
-}
-
-/** Why it failed, or why it is not moving. */
-function Obstacle({ execution }: { execution: ExecutionState }): ReactNode {
-  const { id, status, error, continuedAsId, nodes, waits } = execution;
-  const { linkTo } = useNodeLink();
-  const { value: blockedBy } = useRead(
-    ["blocked by", id, status, continuedAsId],
-    () => client.get(id).blockedBy(),
-    {
-      everyMs: 2000,
-      isFinal: () => hasEnded(status),
-    },
-  );
-  const { label, tone } = STATUSES[status];
-  if (blockedBy) {
-    return (
-      <Notice tone={status === "ABORTED" ? tone : "waiting"} title="It is not moving">
-        <p>{blockedBy}</p>
-      </Notice>
-    );
-  }
-  if (error) {
-    const place = error.nodeId && (
-      <>
-        {" "}
-        at <a href={linkTo(error.nodeId)}>{error.nodeId}</a>
-      </>
-    );
-    return (
-      <Notice
-        tone={tone}
-        title={
-          <>
-            {label}
-            {place}
-          </>
-        }
-      >
-        <FailureText failure={error} />
-      </Notice>
-    );
-  }
-  const sleeper = status === "WAITING" && waits.length === 0 && nodes.find((run) => run.status === "WAITING");
-  return (
-    sleeper && (
-      <Notice tone={tone}>
-        <p>
-          <a href={linkTo(sleeper.nodeId)}>{sleeper.nodeId}</a> is waiting for a timer or a child execution.
-        </p>
-      </Notice>
-    )
   );
 }
 

@@ -96,11 +96,17 @@ function Canvas({ workflow, runs = [], layout }: GraphProps & { layout: Layout }
         onFocus={({ target }: FocusEvent<HTMLElement>) =>
           setFocusedId(target.matches(":focus-visible") ? target.dataset.node : undefined)
         }
+        onBlur={() => setFocusedId(undefined)}
       >
         <Background gap={20} />
         <Camera layout={layout} subject={centreOf(subject) as Point} pointedAt={centreOf(pointedAt)} />
         {nodes.length >= MINIMAP_FROM_NODES && (
-          <MiniMap<GraphNode> pannable position="top-right" nodeColor={(node) => `var(--${toneOf(node)})`} />
+          <MiniMap<GraphNode>
+            pannable
+            maskStrokeWidth={1.5}
+            position="top-right"
+            nodeColor={(node) => `var(--${toneOf(node)})`}
+          />
         )}
       </ReactFlow>
     </RunsContext>

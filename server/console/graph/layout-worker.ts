@@ -1,6 +1,8 @@
 import { type EdgeLabel, Graph, type GraphLabel, layout, type NodeLabel } from "@dagrejs/dagre";
 import { type Layout, type LayoutRequest, NODE_HEIGHT, NODE_WIDTH, type Point } from "./geometry.js";
 
+/** With this many, the search for fewer crossings takes seconds and leaves the graph no easier to read. */
+const TANGLED_FROM_LINKS = 800;
 const ARROW_LENGTH = 5;
 const ARROW = "v4 m-3,-3 l3,3 l3,-3";
 const LABEL_HEIGHT = 18;
@@ -51,7 +53,7 @@ function layOut({ nodeCount, links }: LayoutRequest): Layout {
     graph.setEdge(String(link.source), String(link.target), edge);
     return { link, edge };
   });
-  layout(graph);
+  layout(graph, { disableOptimalOrderHeuristic: links.length > TANGLED_FROM_LINKS });
 
   const routes = edges.map(({ link, edge }) => ({
     ...link,

@@ -9,30 +9,25 @@ const STACK_LENGTH = 20_000;
 
 interface NoticeProps {
   tone: Tone;
-  title?: ReactNode;
   role?: "alert";
   children: ReactNode;
 }
 
-export function Notice({ tone, title, role, children }: NoticeProps): ReactNode {
+export function Notice({ tone, role, children }: NoticeProps): ReactNode {
   return (
     <div className="notice" data-tone={tone} role={role}>
       {tone === "failure" ? <TriangleAlert /> : <Info />}
-      <div>
-        {title && <strong>{title}</strong>}
-        {children}
-      </div>
+      <div>{children}</div>
     </div>
   );
 }
 
 /** Why a request failed, if it did. */
-export function ErrorNotice({ error, children }: { error?: Error | null; children?: ReactNode }): ReactNode {
+export function ErrorNotice({ error }: { error?: Error | null }): ReactNode {
   return (
     error && (
       <Notice tone="failure" role="alert">
         <p className="verbatim">{clip(error.message, MESSAGE_LENGTH)}</p>
-        {children}
       </Notice>
     )
   );

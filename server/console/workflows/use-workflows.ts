@@ -18,6 +18,16 @@ export function useWorkflows(): Reading<DeployedWorkflow[]> {
   return useRead(["workflows"], () => client.listWorkflows(), { everyMs: REREAD_MS });
 }
 
+/** Without the definitions, which are most of what `useWorkflows` reads. */
+export function useWorkflowAddresses(): readonly WorkflowAddress[] {
+  const { value } = useRead(
+    ["workflow addresses"],
+    () => client.request<{ workflows: WorkflowAddress[] }>("{ workflows { namespace workflowId: id } }"),
+    { everyMs: REREAD_MS },
+  );
+  return value?.workflows ?? [];
+}
+
 /** One version or, without `version`, whichever is current. */
 export function useWorkflow(
   { namespace, workflowId }: WorkflowAddress,

@@ -1,13 +1,13 @@
 import type { ReactNode } from "react";
 import { links, navigate, useRoute } from "../app/routes.js";
-import { addressOf, nameOf, useWorkflows } from "./use-workflows.js";
+import { nameOf, useWorkflowAddresses } from "./use-workflows.js";
 
 /** Sets the parameters `namespace` and `workflowId`. An option's value is the two with a slash, which no id holds. */
 export function WorkflowFilter(): ReactNode {
   const route = useRoute();
   const { namespace = "default", workflowId } = route.parameters;
   const chosen = workflowId ? [{ namespace, workflowId }] : [];
-  const addresses = [...(useWorkflows().value ?? []).map(addressOf), ...chosen];
+  const addresses = [...useWorkflowAddresses(), ...chosen];
   const names = new Map(
     addresses.map((address) => [`${address.namespace}/${address.workflowId}`, nameOf(address)]),
   );

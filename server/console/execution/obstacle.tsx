@@ -1,0 +1,53 @@
+import { type ExecutionState, hasEnded } from "millrace/client";
+import type { ReactNode } from "react";
+import { client } from "../app/server.js";
+import { useNodeLink } from "../app/use-node-link.js";
+import { useRead } from "../app/use-read.js";
+import { FailureText, Notice } from "../ui/notice.js";
+import { STATUSES } from "../ui/status.js";
+
+/** Why an execution failed, or why it is not moving. An open wait speaks for itself. */
+export function Obstacle({ execution }: { execution: ExecutionState }): ReactNode {
+  const { id, status, error, continuedAsId, nodes, waits } = execution;
+  const { linkTo } = useNodeLink();
+  const { value: blockedBy } = useRead(["blocked by", id], () => client.get(id).blockedBy(), {
+    revision: `${status} ${continuedAsId}`,
+    everyMs: hasEnded(status) ? undefined : 2000,
+  });
+  const { label, tone } = STATUSES[status];
+
+  if (blockedBy) {
+    return (
+      <Notice tone={status === "ABORTED" ? tone : "waiting"}>
+        <strong>It is not moving</strong>
+        <p>{blockedBy}</p>
+      </Notice>
+    );
+  }
+  if (error) {
+    return (
+      <Notice tone={tone}>
+        {error.nodeId ? (
+          <strong>
+            {label} at <a href={linkTo(error.nodeId)}>{error.nodeId}</a>
+          </strong>
+        ) : (
+          <strong>{label}</strong>
+        )}
+        <FailureText failure={error} />
+      </Notice>
+    );
+  }
+  const sleeper = status === "WAITING" && waits.length === 0 && nodes.find((run) => run.status === "WAITING");
+  return (
+    sleeper && (
+      <div className="if-lasting">
+        <Notice tone={tone}>
+          <p>
+            <a href={linkTo(sleeper.nodeId)}>{sleeper.nodeId}</a> is waiting for a timer or a child execution.
+          </p>
+        </Notice>
+      </div>
+    )
+  );
+}
