@@ -66,13 +66,17 @@ export class Changes {
   #hasWorkForPeers = false;
   #closed: Error | undefined;
 
-  constructor(connection: Connection, onWork: () => void) {
+  constructor(connection: Connection) {
     this.#connection = connection;
     this.#sending = new Chore(
       () => this.#sendHints(),
       () => {},
     );
-    connection.listen((text) => {
+  }
+
+  /** Begins to hear other servers' hints. */
+  listen(onWork: () => void): void {
+    this.#connection.listen((text) => {
       const hint = parseHint(text);
       if (!hint || hint.from === this.#name) return;
       this.hasPeers = true;

@@ -36,6 +36,6 @@ export class Core {
     this.admission = new Admission(this);
     this.worker = new Worker(this);
     this.upkeep = new Upkeep(this);
-    this.changes = new Changes(connection, () => void this.upkeep.survey.request());
+    this.changes = new Changes(connection);
   }
 }

@@ -32,6 +32,8 @@ export async function startCore(options: EngineOptions): Promise<Core> {
     await core.catalog.refresh();
     await load(core, (options.workflows ?? []).map(asWorkflow));
     await core.upkeep.start();
+    // No sooner, since a survey in the middle of starting would take the same lease a second time.
+    core.changes.listen(() => void core.upkeep.survey.request());
     return core;
   } catch (error) {
     await stopCore(core, 0);
