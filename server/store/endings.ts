@@ -84,9 +84,10 @@ export async function settle(db: Database, ids: readonly string[], now: number):
 
 const setParent = statement<{ id: string; parentId: string }>(sql`
   update ${executions} set parent_id = ${given("parentId")}
-  where id = ${given("id")} and ended_at is null and not cancel_requested`);
+  where id = ${given("id")} and ended_at is null and not cancel_requested
+    and exists (select from ${executions} parent where parent.id = ${given("parentId")} and parent.ended_at is null)`);
 
-/** Makes a child that is still going report to its parent's successor. */
+/** Makes a child that is still going report to its parent's successor, unless that has ended in its turn. */
 export async function adoptChild(db: Database, id: string, parentId: string): Promise<void> {
   await setParent(db, { id, parentId });
 }

@@ -93,6 +93,8 @@ export async function followChild(core: Core, question: ChildQuestion): Promise<
     const isOver = child.endedAt !== null && child.status !== "ABORTED";
     if (child.status === "SUCCESS" || (isOwn && isOver))
       return { executionId: child.id, answer: await answerOf(core, child) };
+    // A server that has yet to learn of its revoked lease must leave the child to the parent's successor.
+    if ((expired || !isOwn) && (await core.reads.execution(parentId))?.endedAt !== null) return undefined;
     if (expired) {
       await cancelChild(core, child.id);
       return { executionId: child.id, answer: { kind: "expired" } };

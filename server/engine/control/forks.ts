@@ -80,16 +80,19 @@ async function carryOut(
   drafts: readonly Draft[],
 ): Promise<(MillraceError | undefined)[]> {
   const ids = drafts.map(({ id }) => id);
-  const origins = new Map((await lockExecutions(tx, ids)).map((origin) => [origin.id, origin]));
+  const parentIds = drafts.flatMap(({ parentId }) => parentId ?? []);
+  const locked = new Map((await lockExecutions(tx, [...ids, ...parentIds])).map((row) => [row.id, row]));
   const liveForks = await listLiveForks(tx, ids);
   const allHeads = await readHeadsOf(tx, drafts);
   await gate?.prepare(drafts.map(({ heir }) => heir));
   const successions: (Succession & { heir: NewExecution })[] = [];
   const stalled: string[] = [];
-  const refusals = drafts.map(({ id, fork, plan, heir, isAutomatic, isLimited }, index) => {
-    const origin = origins.get(id);
+  const refusals = drafts.map(({ id, fork, plan, heir, parentId, isAutomatic, isLimited }, index) => {
+    const origin = locked.get(id);
     const heads = allHeads[index] as NodeHead[];
     if (!origin) return unknownExecution(id);
+    if (parentId !== undefined && locked.get(parentId)?.endedAt !== null)
+      return new MillraceError("NOT_FOUND", `Its parent, ${parentId}, has ended.`);
     const refusal = forkRefusal({
       fork,
       origin,
