@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { createEngine } from "millrace/server";
 import { describe, expect, test } from "vitest";
-import { createProject, FROM_SOURCE, runCli, spawnCli } from "../support/cli.js";
+import { createProject, MILLRACE, runCli, spawnCli } from "../support/cli.js";
 import { skipFor, withPostgres } from "../support/databases.js";
 import { calling, expectRefusal, jsonWorkflow, pretty, workflowFile } from "./sources.js";
 
@@ -131,7 +131,7 @@ withPostgres((database) => {
       const other = await runCli(args.with(3, '{"n":1}'), { cwd });
       expect(other.code).toBe(1);
 
-      const line = [...FROM_SOURCE, ...args].map((word) => `'${word}'`).join(" ");
+      const line = [...MILLRACE, ...args].map((word) => `'${word}'`).join(" ");
       const cli = spawnCli([line, "/dev/null"], { cwd, command: ["script", "-qec"] });
       const answer = async (prompt: RegExp, text: string) => {
         await cli.waitFor(prompt);

@@ -4,11 +4,18 @@ import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { afterAll } from "vitest";
+import { afterAll, inject } from "vitest";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
-/** The `millrace` command, run from its source. */
+/** The `millrace` command as the source is now, with no need of a build. */
+export const MILLRACE = [
+  process.execPath,
+  "--conditions=millrace-source",
+  join(inject("transpiledSource"), "server/cli/main.js"),
+];
+
+/** The same through tsx. Its last word can be replaced to run any TypeScript file. */
 export const FROM_SOURCE = [
   process.execPath,
   "--conditions=millrace-source",
@@ -23,7 +30,7 @@ export interface CliOptions {
   /** The checkout unless given. */
   cwd?: string;
   env?: Record<string, string>;
-  /** The program and its first arguments: `FROM_SOURCE` unless given. */
+  /** The program and its first arguments: `MILLRACE` unless given. */
   command?: string[];
 }
 
@@ -52,7 +59,7 @@ afterAll(async () => {
 });
 
 /** Starts the command. Whatever still runs at the end of the test file is killed. */
-export function spawnCli(args: string[], { cwd = ROOT, env, command = FROM_SOURCE }: CliOptions = {}) {
+export function spawnCli(args: string[], { cwd = ROOT, env, command = MILLRACE }: CliOptions = {}) {
   const [program = "", ...first] = command;
   // The developer's own settings must not point a test at a real database or server.
   const inherited = Object.entries(process.env).filter(
