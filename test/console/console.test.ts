@@ -188,8 +188,11 @@ withBrowser((open) => {
     test("of many messages shows its output, attempts and timeline while reading few of them", async () => {
       const run = await client.start("many", { count: 5000 });
       await run.awaitEnd();
-      const page = await visit("approvals");
-      const answers: Promise<string>[] = [];
+      const page = await open("about:blank");
+      const answers: (Promise<string> | string)[] = [];
+      page.on("websocket", (socket) =>
+        socket.on("framereceived", ({ payload }) => answers.push(String(payload))),
+      );
       page.on("response", (response) => answers.push(response.text().catch(() => "")));
       await page.goto(`${server.url}/#/executions/${run.id}?node=check`);
       const panel = page.getByRole("complementary", { name: "Node check" });
@@ -208,7 +211,7 @@ withBrowser((open) => {
 
       const messagesRead = (await Promise.all(answers)).join().split('"payload":').length - 1;
       expect(messagesRead).toBeGreaterThanOrEqual(30);
-      expect(messagesRead).toBeLessThan(100);
+      expect(messagesRead).toBeLessThan(200);
     });
 
     test("shows only the start of a huge payload, and gives the whole as a file", async () => {

@@ -2,7 +2,7 @@ import { useMutation } from "@tanstack/react-query";
 import type { LucideIcon } from "lucide-react";
 import { type ReactNode, useId, useRef } from "react";
 import { links, navigate } from "../app/routes.js";
-import { reads } from "../app/server.js";
+import { isRefusal, reads } from "../app/server.js";
 import { ErrorNotice } from "../ui/notice.js";
 
 /** Gives the execution to show next. */
@@ -19,14 +19,13 @@ export interface Command {
   readonly alternative?: (refusal: Error) => { label: string; send: Send } | undefined;
 }
 
-/** A button, and a dialog for the confirmation and for the reason of a refusal. */
-export function CommandButton({
-  executionId,
-  command,
-}: {
+interface CommandButtonProps {
   executionId: string;
   command: Command;
-}): ReactNode {
+}
+
+/** A button, and a dialog for the confirmation and for the reason of a refusal. */
+export function CommandButton({ executionId, command }: CommandButtonProps): ReactNode {
   const { label, icon: Icon, isPrimary, send, warning, alternative } = command;
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
@@ -40,6 +39,8 @@ export function CommandButton({
     },
     onError: () => dialog.current?.showModal(),
   });
+  // The server may have acted on a command whose answer was lost.
+  const outcome = isRefusal(error, "UNAVAILABLE") ? "was not confirmed" : "did not go ahead";
   const next = error ? alternative?.(error) : warning && { label, send };
   return (
     <>
@@ -53,7 +54,7 @@ export function CommandButton({
       </button>
       <dialog ref={dialog} className="card" aria-labelledby={titleId} onClose={() => error && reset()}>
         <div className="stack">
-          <h2 id={titleId}>{error ? `${label} did not go ahead` : `${label}?`}</h2>
+          <h2 id={titleId}>{error ? `${label} ${outcome}` : `${label}?`}</h2>
           {error ? <ErrorNotice error={error} /> : <p className="muted">{warning}</p>}
           <div className="actions">
             <button type="button" className="button" onClick={() => dialog.current?.close()}>

@@ -19,8 +19,7 @@ type Tellers = {
   };
 };
 
-const preview = (data: unknown): ReactNode =>
-  data !== null && <code className="truncated">{jsonPreview(data)}</code>;
+const preview = (data: unknown): ReactNode => data !== null && <code>{jsonPreview(data)}</code>;
 
 const TELLERS: Tellers = {
   ExecutionCreated: () => ({ tone: "idle", text: "Execution created" }),

@@ -70,7 +70,7 @@ function Children({ execution }: { execution: ExecutionState }): ReactNode {
   const { value: hasChildren } = useRead(
     ["has children", id],
     async () => (await client.children(id, { first: 1 })).edges.length > 0,
-    { revision: execution, isFinal: Boolean },
+    { revision: execution.nodes, isFinal: Boolean },
   );
   return (
     hasChildren && (

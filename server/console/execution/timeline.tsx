@@ -27,11 +27,8 @@ async function readSpans(id: string): Promise<Map<string, Span>> {
 }
 
 /** A bar for each node, in the order in which they started. */
-export function Timeline({
-  execution: { id, nodes, createdAt, endedAt },
-}: {
-  execution: ExecutionState;
-}): ReactNode {
+export function Timeline({ execution }: { execution: ExecutionState }): ReactNode {
+  const { id, nodes, createdAt, endedAt } = execution;
   const spans = useRead(["spans", id], () => readSpans(id), {
     revision: nodes.map(({ status }) => status).join(),
   });
@@ -64,7 +61,7 @@ export function Timeline({
           {hasRun ? (
             <div className="bar" style={{ marginLeft: share(from - start), width: share(to - from) }} />
           ) : (
-            <span className="muted">{replayed ? "Replayed" : STATUSES[status].label}</span>
+            <span className="muted">{received > 0 ? "Replayed" : STATUSES[status].label}</span>
           )}
         </td>
       </tr>

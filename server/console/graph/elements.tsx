@@ -54,7 +54,7 @@ const NodeBox = memo(
           <strong>{nodeId}</strong>
           {status && <StatusIcon status={status} />}
           <small>
-            <span>{replayed ? "Replayed" : label}</span>
+            <span>{replayed && received > 0 ? "Replayed" : label}</span>
             {received > 0 && (
               <span className="counts">
                 {formatShortCount(received)} → {formatShortCount(emitted)}
