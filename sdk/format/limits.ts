@@ -13,3 +13,6 @@ export const DEFAULT_MAX_REQUEST_BYTES = 16 * 2 ** 20;
 export const DEFAULT_MAX_MESSAGE_BYTES = 64 * 2 ** 20;
 /** Validation stops once it has found this many. */
 export const MAX_PROBLEMS = 1_000;
+/** What one message makes is recorded in one commit, so there is a limit on its items and on its size with their ids. */
+export const MAX_SPLIT_ITEMS = 1_000_000;
+export const MAX_OUTPUT_BYTES = 384 * 2 ** 20;

@@ -3,7 +3,7 @@ export class Chore {
   readonly #work: () => Promise<void>;
   readonly #onError: (error: unknown) => void;
   #running: Promise<void> | undefined;
-  #again = false;
+  #next: Promise<void> | undefined;
   #stopped = false;
 
   constructor(work: () => Promise<void>, onError: (error: unknown) => void) {
@@ -12,28 +12,31 @@ export class Chore {
   }
 
   get isRunning(): boolean {
-    return this.#running !== undefined;
+    return (this.#running ?? this.#next) !== undefined;
   }
 
-  /** Resolves once it has nothing more to do. It never rejects: a chore that failed is asked for again by the next survey. */
+  /** Resolves after a run that began after the call. It never rejects: the next survey asks again for what failed. */
   request(): Promise<void> {
-    this.#again = true;
-    this.#running ??= this.#repeat();
-    return this.#running;
+    this.#next ??= this.#runNext();
+    return this.#next;
   }
 
   async stop(): Promise<void> {
     this.#stopped = true;
-    await this.#running;
+    await (this.#next ?? this.#running);
   }
 
-  async #repeat(): Promise<void> {
-    do {
-      // Gathers the requests of one turn, and keeps the embedded database from starving the event loop.
-      await new Promise(setImmediate);
-      this.#again = false;
-      if (!this.#stopped) await this.#work().catch(this.#onError);
-    } while (this.#again);
-    this.#running = undefined;
+  async #runNext(): Promise<void> {
+    await this.#running;
+    // Gathers the requests of one turn, and keeps the embedded database from starving the event loop.
+    await new Promise(setImmediate);
+    this.#next = undefined;
+    if (this.#stopped) return;
+    this.#running = this.#work()
+      .catch(this.#onError)
+      .finally(() => {
+        this.#running = undefined;
+      });
+    await this.#running;
   }
 }

@@ -7,6 +7,7 @@ import {
   parseJson,
   stringifyJson,
 } from "../../sdk/format/json.js";
+import { MAX_SPLIT_ITEMS } from "../../sdk/format/limits.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { encodePayload } from "../../sdk/format/payload.js";
 import { DEFAULT_PORT, SPLIT_PORT } from "../../sdk/format/plan.js";
@@ -31,6 +32,11 @@ export function splitter(options: NodeOptions<"SPLITTER">, setting: Setting): Ha
     if (items === null) {
       const source = typeof options.itemsPath === "string" ? options.itemsPath : "the function's result";
       throw new EvaluationError(`There is nothing to split, because ${source} is null`);
+    }
+    if (Array.isArray(items) && items.length > MAX_SPLIT_ITEMS) {
+      throw new EvaluationError(
+        `A list of ${items.length} items is past the limit of ${MAX_SPLIT_ITEMS} for one split. Split it into pages, and then split those`,
+      );
     }
     const payloads = Array.from(Array.isArray(items) ? items : [items], (item) =>
       encodePayload(item, maxMessageBytes),

@@ -95,7 +95,7 @@ export async function inherit(
   await copy(db, { heirs: heirs.encode(inheritances), kept, now });
 }
 
-/** Aborted executions that nobody has resumed or given up, oldest first. */
+/** Aborted executions that nobody has resumed, restarted or given up, oldest first. */
 export function listAborted(
   db: Database,
   search: { definitionIds: readonly number[]; maxStalls: number; after: string; limit: number },
@@ -104,6 +104,7 @@ export function listAborted(
     .select(stateColumns)
     .from(executions)
     .where(sql`status = 'ABORTED' and continued_as is null and not cancel_requested and id > ${search.after}
+      and not exists (select from ${executions} restart where restart.origin_id = ${executions}.id)
       and stalls < ${search.maxStalls} and definition_id = any(${given("definitionIds")}::integer[])`)
     .orderBy(executions.id)
     .limit(search.limit)

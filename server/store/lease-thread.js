@@ -17,6 +17,7 @@ const sql = postgres(url, {
   connect_timeout: timeoutSeconds,
   query_timeout: timeoutSeconds,
   cancel_timeout: 1,
+  onnotice: () => {},
   connection: { application_name: "millrace" },
 });
 

@@ -72,6 +72,15 @@ async function openFolder(folder: string): Promise<PGlite> {
   return PGlite.create({ fs: new SyncingFS(cluster), startParams: START_PARAMETERS });
 }
 
+const EMSCRIPTEN_ERRORS: Readonly<Record<number, string>> = { 2: "EACCES", 51: "ENOSPC", 69: "EROFS" };
+
+/** PGlite's file system throws plain objects, with Emscripten's own error numbers. */
+function fromEmscripten(thrown: unknown): Error {
+  const { errno } = thrown as { errno: number };
+  const code = EMSCRIPTEN_ERRORS[errno] ?? `error ${errno}`;
+  return Object.assign(new Error(`its files cannot be written (${code})`), { code });
+}
+
 export function describeFolder(dataDir: string): string {
   return `the embedded database in ${dataDir === IN_MEMORY ? "memory" : path.resolve(dataDir)}`;
 }
@@ -84,7 +93,7 @@ export async function openEmbedded(dataDir: string): Promise<Connection> {
     : openFolder(path.resolve(dataDir));
   const client = await opening.catch((error: unknown) => {
     unlock();
-    throw error;
+    throw error instanceof Error ? error : fromEmscripten(error);
   });
   const db = drizzle(client, { casing: CASING });
   const keepHouse = async (): Promise<void> => {

@@ -9,8 +9,6 @@ const RENEWALS_PER_LEASE = 5;
 const COMMON_OPTIONS = {
   connect_timeout: 10,
   queue_timeout: 15,
-  // The backstop for a network that goes silent, which TCP takes many minutes to notice.
-  query_timeout: 300,
   backoff: 0.25,
   onnotice: () => {},
   types: { bigint: { to: 20, from: [20], parse: Number, serialize: String } },
@@ -23,7 +21,7 @@ export function describeUrl(url: string): string {
 
 /** A pooler such as PgBouncer gives its clients a process id of its own making. */
 async function isPooled(url: string): Promise<boolean> {
-  const probe = postgres(url, { ...COMMON_OPTIONS, max: 1, prepare: false });
+  const probe = postgres(url, { ...COMMON_OPTIONS, max: 1, prepare: false, query_timeout: 10 });
   try {
     const result =
       await probe`select pg_backend_pid() as pid, current_setting('server_encoding') as encoding`;
@@ -39,15 +37,17 @@ export async function openPostgres(url: string): Promise<Connection> {
   if (!/^postgres(ql)?:\/\//.test(url)) throw new Error("its URL must begin with postgres://");
   // In transaction mode a pooler keeps neither prepared statements, nor settings, nor LISTEN.
   const pooled = await isPooled(url);
-  const connect = (max: number): postgres.Sql =>
+  const connect = (max: number, silenceSeconds: number): postgres.Sql =>
     postgres(url, {
       ...COMMON_OPTIONS,
       max,
+      // The backstop for a network that goes silent, which TCP takes many minutes to notice.
+      query_timeout: silenceSeconds,
       prepare: !pooled,
       connection: { application_name: "millrace", ...(pooled ? {} : PLANNER_SETTINGS) },
     });
-  const pool = connect(POOL_SIZE);
-  const committer = connect(1);
+  const pool = connect(POOL_SIZE, 300);
+  const committer = connect(1, 60);
   return {
     db: drizzle(pool, { casing: CASING }),
     commitDb: drizzle(committer, { casing: CASING }),

@@ -73,6 +73,7 @@ export async function createTestEngine<const Workflows extends readonly (Workflo
       do await settle(core, clock);
       while (clock.stepTowards(limit));
       await core.upkeep.retention.request();
+      await settle(core, clock);
     },
     close(): Promise<void> {
       closing ??= stopCore(core, options.graceMs ?? 0);

@@ -150,6 +150,24 @@ eachDatabase((database) => {
     expect(await statusesOf(run)).toEqual({ boom: "FAILURE", after: "UPSTREAM_FAILED" });
   });
 
+  test.each([
+    ["limit of 1000000 for one split", 1_000_001, 0],
+    ["limit of 384 MiB", 10_000, 50_000],
+  ])(
+    "output past the %s fails its message, and nothing of it is recorded",
+    async (limit, items, metadataBytes) => {
+      const huge = await shared.add(
+        workflow({ id: "huge", input: z.number() }, (start) => start.split("items", range)),
+      );
+      const run = await shared.engine.start(huge, items, { metadata: { note: "x".repeat(metadataBytes) } });
+      expect((await run.awaitEnd()).error).toMatchObject({
+        nodeId: "items",
+        message: expect.stringContaining(limit),
+      });
+      expect((await run.output("items")).edges).toEqual([]);
+    },
+  );
+
   test("starts with one idempotency key give one execution", async () => {
     let calls = 0;
     const once = await shared.add(workflow({ id: "once" }, (start) => start.step("count", () => ++calls)));

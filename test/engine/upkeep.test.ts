@@ -104,6 +104,35 @@ eachDatabase((database) => {
     expect(await stored()).toEqual(["hanging ABORTED"]);
   });
 
+  test("auto-resume leaves an aborted execution that somebody restarted instead", async () => {
+    const stuck = gate();
+    const hanging = workflow({ id: "hanging" }, (start) => start.step("hang", () => stuck.opened));
+    const options = { ...(await database.create()), workflows: [hanging] };
+    const first = await engineWith(options);
+    const [restarted, left] = [await first.start(hanging), await first.start(hanging)];
+    await first.settle();
+    await first.close();
+    stuck.open();
+    const second = await engineWith(options);
+    await (await second.get(hanging, restarted.id).restart()).result();
+    await second.close();
+    const third = await engineWith({ ...options, autoResume: true });
+    expect(await third.get(hanging, left.id).result()).toBeNull();
+    expect(await third.get(hanging, restarted.id).summary()).toMatchObject({
+      status: "ABORTED",
+      continuedAsId: null,
+    });
+  });
+
+  test("a server does not take its own executions for those of a silent one", async () => {
+    const stuck = gate();
+    const hanging = workflow({ id: "hanging" }, (start) => start.step("hang", () => stuck.opened));
+    const engine = await engineWith({ ...(await database.create()), workflows: [hanging], leaseMs: 1000 });
+    const run = await engine.start(hanging);
+    await new Promise((resolve) => setTimeout(resolve, 1200));
+    expect(await run.blockedBy()).toBeNull();
+  });
+
   test("retention by count keeps the newest", async () => {
     const one = workflow({ id: "one" }, (start) => start.map("one", () => 1));
     const engine = await engineWith({

@@ -5,6 +5,7 @@ import { insertExecutions, type NewExecution } from "../../store/insert-executio
 import type { Program } from "../catalog/program.js";
 import { Chore } from "../chore.js";
 import type { Core } from "../core.js";
+import { engineClosed } from "../refusals.js";
 import { Gate } from "./gate.js";
 
 const ROUND_STARTS = 1000;
@@ -42,6 +43,7 @@ export class Admission {
 
   /** Gives the row as it was written, or undefined if its idempotency key was used. */
   start(execution: NewExecution): Promise<NewExecution | undefined> {
+    if (this.#core.isClosed) return Promise.reject(engineClosed());
     return new Promise((resolve, reject) => {
       this.#applicants.push({ execution, resolve, reject });
       void this.rounds.request();

@@ -13,6 +13,7 @@ import { Effects } from "./effects.js";
 import { backoffMs, giveUp, traitsOf } from "./failure-policy.js";
 import type { Arrival } from "./input.js";
 import { NodeRunner } from "./node-runner.js";
+import { checkOutputSize } from "./output-size.js";
 import type { Run } from "./run.js";
 import { Waits } from "./waits.js";
 
@@ -166,7 +167,13 @@ export class HandlerRunner extends NodeRunner<Memo> {
     this.returned(attempt, outcome);
   }
 
-  returned({ delivery, iteration }: Attempt, outcome: Outcome): void {
+  returned(attempt: Attempt, outcome: Outcome): void {
+    const { delivery, iteration } = attempt;
+    const tooLarge = checkOutputSize(isPause(outcome) ? (outcome.emit ?? []) : outcome);
+    if (tooLarge) {
+      this.#failAttempt(attempt, tooLarge);
+      return;
+    }
     if (iteration !== undefined) {
       this.record({ type: "IterationEnded", messageId: delivery.message.envelope.id, iteration });
     }

@@ -4,7 +4,7 @@ import type { Core } from "../core.js";
 import { unknownExecution } from "../refusals.js";
 
 /** Why an execution is not moving, when no wait or timer explains that. */
-export async function blockedBy({ reads, catalog }: Core, id: string): Promise<string | null> {
+export async function blockedBy({ reads, catalog, upkeep }: Core, id: string): Promise<string | null> {
   const execution = await reads.detail(id);
   if (!execution) throw unknownExecution(id);
   const { status, owner, queuedFor } = execution;
@@ -15,9 +15,10 @@ export async function blockedBy({ reads, catalog }: Core, id: string): Promise<s
   if (queuedFor !== null) return `It is queued for a slot under the limit of ${describeScope(queuedFor)}.`;
   const [servers, [child]] = await Promise.all([reads.servers(), reads.abortedChildren(id)]);
   if (child) return `Its child ${child.id} was aborted. Resume that, or cancel it.`;
-  const live = servers.filter((server) => server.isAlive);
+  // This server is plainly alive, though on the embedded database it has no lease to renew.
+  const live = servers.filter((server) => server.isAlive || server.id === upkeep.membership.serverId);
   if (owner !== null) {
-    const isSilent = servers.some((server) => server.id === owner && !server.isAlive);
+    const isSilent = servers.some((server) => server.id === owner && !live.includes(server));
     return isSilent ? "Its server has stopped answering. Another will recover it." : null;
   }
   if (live.some((server) => server.runs.includes(execution.definitionId))) return null;
