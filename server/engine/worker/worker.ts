@@ -11,6 +11,7 @@ import { Run } from "../run/run.js";
 import { type Claimant, Committer } from "./committer.js";
 import { restoreRun } from "./restore.js";
 import { createRunHost } from "./run-host.js";
+import { Suspects } from "./suspects.js";
 import { type PendingStart, Tenant, wasCreated } from "./tenant.js";
 
 // Small enough that servers which look at the same moment each get a part of the queue.
@@ -18,7 +19,6 @@ const CLAIM_SIZE = 256;
 // After so long, sockets and timers get a turn before the remaining executions do.
 const ROUND_MS = 10;
 const RETRY_RESTORE_MS = 250;
-const SUSPECT_SPREAD_MS = 1000;
 
 /** Holds this server's executions in memory, gives them turns and has their work committed. */
 export class Worker implements Claimant {
@@ -30,6 +30,7 @@ export class Worker implements Claimant {
   readonly #tenants = new Map<string, Tenant>();
   /** Claimed and being read, each with whether mail came meanwhile. */
   readonly #arriving = new Map<string, boolean>();
+  readonly #suspects = new Suspects();
   readonly #starts = new Set<PendingStart>();
   readonly #due = new Denque<Run>();
   #isTurnPlanned = false;
@@ -202,7 +203,7 @@ export class Worker implements Claimant {
 
   nextClaim(): Claim | undefined {
     if (!this.#wantsWork) return undefined;
-    const limit = Math.min(this.#room, CLAIM_SIZE - this.#arriving.size);
+    const limit = Math.min(this.#room, CLAIM_SIZE - Math.max(0, this.#arriving.size - this.#suspects.count));
     if (limit <= 0) return undefined;
     this.#wantsWork = false;
     return { limit, definitionIds: this.#core.catalog.runnable, now: this.#core.clock.now() };
@@ -224,10 +225,12 @@ export class Worker implements Claimant {
     while (committer && committer === this.#committer) {
       try {
         const run = await restoreRun(this.#core, this.#host, execution);
-        // It may be what keeps killing servers. Starting apart keeps it from taking the same others along each time.
-        if (run.record.stalls > 1 && run.record.status === "QUEUED") {
-          await sleep(Math.random() * SUSPECT_SPREAD_MS * run.record.stalls);
-        }
+        await this.#suspects.holdBack(
+          run,
+          // Mail may be a cancel, which should not have to wait.
+          () =>
+            committer !== this.#committer || this.#handOverGraceMs !== undefined || !!this.#arriving.get(id),
+        );
         if (committer !== this.#committer) return;
         this.#tenants.set(id, new Tenant(this, committer.serverId, run));
         if (this.#arriving.get(id)) run.mailbox.check();
