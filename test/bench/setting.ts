@@ -63,7 +63,7 @@ export async function createSetting(rounds: number) {
     },
     async remove() {
       await admin.end();
-      cluster.remove();
+      await cluster.remove();
     },
   };
 }

@@ -1,4 +1,5 @@
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import type { TestProject } from "vitest/node";
@@ -17,8 +18,8 @@ export default async function setup(project: TestProject) {
   const scratchFolder = mkdtempSync(path.join(tmpdir(), "millrace-test-"));
   project.provide("postgresUrl", given || cluster?.url || null);
   project.provide("scratchFolder", scratchFolder);
-  return () => {
-    cluster?.remove();
-    rmSync(scratchFolder, { recursive: true, force: true });
+  return async () => {
+    await cluster?.remove();
+    await rm(scratchFolder, { recursive: true, force: true });
   };
 }
