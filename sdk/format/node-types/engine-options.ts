@@ -35,6 +35,4 @@ export const engineOptions = z
   })
   .describe("What the engine applies to a node of any type: retries, error handling and time limits.");
 
-/** `config.engine`, as written. */
-export type EngineConfig = z.input<typeof engineOptions>;
 export type EnginePolicy = z.output<typeof engineOptions>;

@@ -17,7 +17,6 @@ import { subWorkflow } from "./sub-workflow.js";
 import { validate } from "./validate.js";
 import { waitForSignal } from "./wait-for-signal.js";
 
-export type { EngineConfig } from "./engine-options.js";
 export type { Expression } from "./syntax.js";
 
 const catalogue = (): ReadonlyMap<string, NodeType> => nodeTypesByName;
