@@ -93,7 +93,8 @@ async function awaitEnd(
   execution: ExecutionSummary,
   timeoutMs: number,
 ): Promise<ExecutionSummary> {
-  if (hasEnded(execution.status)) return execution;
+  // An aborted one may be about to be resumed, and then the engine holds on for its successor.
+  if (hasEnded(execution.status) && execution.status !== "ABORTED") return execution;
   const hold = context.hold();
   const timer = setTimeout(hold.interrupt, Math.max(timeoutMs, 0));
   try {
