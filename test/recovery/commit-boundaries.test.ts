@@ -72,13 +72,26 @@ eachDatabase((database) => {
       const ends = [...chainsOf(executions).values()].map((chain) => chain.at(-1)?.status);
       // Each run is one parent and two children, however often it was started or resumed.
       expect(ends).toEqual(Array(runs.size * 3).fill("SUCCESS"));
-      const { violations } = await auditRepeats({
+      const evidence = {
         ledger: readLedger(ledger),
         executions,
         concurrency: CONCURRENCY,
-        eventsOf: (id) => collect(engine.operations.events(id)),
+        eventsOf: (id: string) => collect(engine.operations.events(id)),
+      };
+      expect((await auditRepeats(evidence)).violations).toEqual([]);
+
+      // The audit does notice each attempt of a successor that runs them all again.
+      const id = runs.get(1)?.executionId as string;
+      const calls = evidence.ledger.filter(({ executionId }) => executionId === id);
+      const forged = await auditRepeats({
+        ...evidence,
+        ledger: [...calls, ...calls.map((call) => ({ ...call, executionId: "forged" }))],
+        executions: [
+          { id, status: "ABORTED", continuedAsId: "forged" },
+          { id: "forged", status: "SUCCESS", continuedAsId: null },
+        ],
       });
-      expect(violations).toEqual([]);
+      expect(forged.violations.filter((text) => text.endsWith("ran again"))).toHaveLength(10);
     } finally {
       await engine.close();
     }

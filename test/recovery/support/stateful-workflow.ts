@@ -70,7 +70,7 @@ export const stateful = workflow(
 export function statefulResult(n: number, [first, second]: readonly string[]) {
   const all = {
     squares: [0, 1, 2, 3].map((offset) => (n + offset) ** 2),
-    negatives: [-(n ** 2), -((n + 3) ** 2)],
+    negatives: [0 - n ** 2, 0 - (n + 3) ** 2],
     votes: [`first: ${first}`, `second: ${second}`],
     unopposed: { round: 2 },
   };

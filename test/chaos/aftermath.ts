@@ -1,0 +1,108 @@
+import { type ExecutionSummary, paginate } from "millrace/client";
+import { type LedgerEntry, readLedger } from "../recovery/support/ledger.js";
+import { chainsOf, groupBy } from "../recovery/support/repeats.js";
+import { collect } from "../support/engines.js";
+import { POISON_LIVES } from "./faults.js";
+import type { Stage } from "./stage.js";
+
+export type Stored = Pick<
+  ExecutionSummary,
+  "id" | "workflowId" | "status" | "continuedAsId" | "parentId" | "endedAt"
+> & { input: { account?: string }; result: unknown; blockedBy: string | null };
+
+const QUIET_MS = 600;
+const STUCK_MS = 30_000;
+
+const STORED = `query($filter: ExecutionFilter, $after: String) {
+  executions(filter: $filter, first: 1000, after: $after) {
+    edges { cursor node { id workflowId status continuedAsId parentId endedAt input result blockedBy } }
+    pageInfo { hasNextPage }
+  }
+}`;
+
+function readStored({ client }: Stage, filter?: object) {
+  type Answer = {
+    executions: { edges: { cursor: string; node: Stored }[]; pageInfo: { hasNextPage: boolean } };
+  };
+  return collect(
+    paginate(async ({ after }) => {
+      const { executions } = await client.request<Answer>(STORED, { filter, after });
+      return { edges: executions.edges, ...executions.pageInfo };
+    }),
+  );
+}
+
+async function describeAll({ client }: Stage, stuck: readonly Stored[]) {
+  const describeOne = async ({ id, workflowId, status, blockedBy }: Stored) => {
+    const nodes = (await client.get(id).nodes()).filter(
+      (node) => node.received > 0 && node.status !== "SUCCESS",
+    );
+    return `${workflowId} ${id} is ${status} at ${nodes.map(({ nodeId }) => nodeId).join(", ")}. ${blockedBy ?? ""}`;
+  };
+  return (await Promise.all(stuck.slice(0, 10).map(describeOne))).join("\n");
+}
+
+/**
+ * Waits until nothing is left to do. An execution that faults happened to hit 5 times running is left aborted,
+ * and is resumed here as an operator would. Gives how many were.
+ */
+export async function drain(stage: Stage) {
+  let resumedByHand = 0;
+  let unfinished: Stored[] = [];
+  let last = { state: "", since: Date.now() };
+  const look = async () => {
+    const stored = await readStored(stage, { status: ["QUEUED", "RUNNING", "WAITING", "ABORTED"] });
+    const chains = [...chainsOf(stored).values()].filter(([first]) => first?.workflowId !== "poison");
+    unfinished = chains.map((chain) => chain.at(-1) as Stored).filter((life) => !life.continuedAsId);
+    for (const life of chains.map((chain) => chain.slice(POISON_LIVES - 1).at(-1))) {
+      if (life?.status !== "ABORTED" || life.continuedAsId) continue;
+      await stage.client.get(life.id).resume();
+      resumedByHand++;
+    }
+    // The list is no snapshot, so an execution that changes status under one look can escape it.
+    const state = unfinished.map(({ id }) => id).join();
+    if (state !== last.state) last = { state, since: Date.now() };
+    return Date.now() - last.since > (unfinished.length === 0 ? QUIET_MS : STUCK_MS);
+  };
+  await stage.until("every execution to end, or to stop changing", look, 300);
+  if (unfinished.length > 0)
+    throw new Error(`${unfinished.length} are stuck:\n${await describeAll(stage, unfinished)}`);
+  return resumedByHand;
+}
+
+export type Aftermath = Awaited<ReturnType<typeof readAftermath>>;
+
+export async function readAftermath(stage: Stage) {
+  const executions = await readStored(stage);
+  return {
+    executions,
+    chains: chainsOf(executions),
+    ledger: readLedger(stage.ledger),
+    eventsOf: (id: string) => collect(paginate((page) => stage.client.get(id).history(page))),
+  };
+}
+
+/** The most transfers of one account that were under way at once, each from its first side effect to its end. */
+export function peakTransfers(executions: readonly Stored[], ledger: readonly LedgerEntry[]) {
+  const entries = groupBy(ledger, (entry) => entry.executionId);
+  const transfers = executions.filter(({ workflowId }) => workflowId === "transfer");
+  let peak = 0;
+  for (const ofAccount of groupBy(transfers, ({ input }) => String(input.account)).values()) {
+    const changes = ofAccount.flatMap(({ id, endedAt }) => {
+      const from = entries.get(id)?.[0]?.at ?? Number.POSITIVE_INFINITY;
+      const to = Date.parse(endedAt as string);
+      return from < to
+        ? [
+            { at: from, by: 1 },
+            { at: to, by: -1 },
+          ]
+        : [];
+    });
+    let underWay = 0;
+    for (const { by } of changes.sort((a, b) => a.at - b.at || a.by - b.by)) {
+      underWay += by;
+      peak = Math.max(peak, underWay);
+    }
+  }
+  return peak;
+}

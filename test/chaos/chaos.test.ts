@@ -1,0 +1,119 @@
+import { isDeepStrictEqual } from "node:util";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { auditRepeats, groupBy } from "../recovery/support/repeats.js";
+import { skipFor } from "../support/databases.js";
+import { findPostgres } from "../support/postgres-cluster.js";
+import { type Aftermath, drain, peakTransfers, readAftermath } from "./aftermath.js";
+import { FAULTS, type FaultName, POISON_LIVES, play } from "./faults.js";
+import { startLoad, type Told } from "./load.js";
+import { HARMLESS, longScript, SHORT } from "./scripts.js";
+import { SERVERS, type Stage, setStage } from "./stage.js";
+import { CONCURRENCY, TRANSFERS_PER_ACCOUNT } from "./workflows.js";
+
+// The seed fixes the load and the order of the faults. What each fault hits is left to timing.
+const seed = process.env.CHAOS_SEED ?? "1";
+const script = process.env.MODE === "long" ? longScript(Number(process.env.CHAOS_SHARE ?? 1)) : SHORT;
+const TIME_LIMIT_MS = 360_000 + script.storm.ms * 3;
+
+describe(`${SERVERS} servers under load and faults, with seed ${seed}`, { timeout: TIME_LIMIT_MS }, () => {
+  if (!findPostgres()) return skipFor("PostgreSQL's binaries");
+  const fired: FaultName[] = [];
+  const summary: Record<string, number | string> = { seed };
+  let stage: Stage;
+  let told: Told;
+  let aftermath: Aftermath;
+  let abortedByHarmless: number;
+
+  beforeAll(async () => {
+    const began = Date.now();
+    stage = await setStage(seed);
+    await stage.until("the servers to start", () => stage.fleet.members().length === SERVERS);
+    const load = startLoad(stage, { perSecond: script.perSecond, atLeast: script.executions });
+    told = load.told;
+
+    await play(stage, HARMLESS, script, fired);
+    abortedByHarmless = await stage.client.countExecutions({ status: ["ABORTED"] });
+    await play(stage, script.storm, script, fired);
+
+    await load.end();
+    if (told.errors.length > 0) throw new AggregateError(told.errors.slice(0, 5), "Callers were refused.");
+    summary["resumed by hand"] = await drain(stage);
+    await stage.until("the subscribers to see the end", load.subscribersAreDone);
+    aftermath = await readAftermath(stage);
+    Object.assign(summary, {
+      seconds: Math.round((Date.now() - began) / 1000),
+      starts: told.starts.size,
+      signals: told.signals,
+      "executions, with children and resumes": aftermath.executions.length,
+      aborted: aftermath.executions.filter(({ status }) => status === "ABORTED").length,
+      "side effects": aftermath.ledger.length,
+      subscribers: told.streams.size,
+    });
+  }, TIME_LIMIT_MS);
+
+  afterAll(async () => {
+    await stage?.strike();
+    summary.faults = fired.length;
+    for (const [name, { length }] of groupBy(fired.toSorted(), String)) summary[`  ${name}`] = length;
+    const lines = Object.entries(summary).map(([name, value]) => `${name.padEnd(40)}${value}`);
+    process.stdout.write(`\n${lines.join("\n")}\n\n`);
+  });
+
+  const chainsIn = (workflowId: string) =>
+    [...aftermath.chains.values()].filter(([first]) => first?.workflowId === workflowId);
+
+  test("every kind of fault fired, and some of them hit work under way", () => {
+    expect(new Set(fired)).toEqual(new Set(Object.keys(FAULTS)));
+    expect([...told.starts.keys()].some((id) => aftermath.chains.get(id)?.[0]?.status === "ABORTED")).toBe(
+      true,
+    );
+  });
+
+  test("outages, lost answers, a blocked event loop and a clean stop abort nothing", () => {
+    expect(abortedByHarmless).toBe(0);
+  });
+
+  test("every acknowledged start made exactly one execution, and nothing else made any", () => {
+    const loaded = new Set([...told.starts.values()].map(({ workflowId }) => workflowId));
+    const started = [...loaded].flatMap(chainsIn).map(([first]) => first?.id);
+    expect(told.starts.size).toBeGreaterThanOrEqual(script.executions);
+    expect(started.sort()).toEqual([...told.starts.keys()].sort());
+    expect(chainsIn("stateful-child")).toHaveLength(chainsIn("stateful").length * 2);
+  });
+
+  test("every execution ends with the reference result, in which each acknowledged signal counts once", () => {
+    const wrong = [...told.starts]
+      .map(([id, { expected }]) => ({ expected, ...aftermath.chains.get(id)?.at(-1) }))
+      .filter(({ status, result, expected }) => status !== "SUCCESS" || !isDeepStrictEqual(result, expected));
+    summary["lost, stuck or wrong"] = wrong.length;
+    expect(told.signals).toBeGreaterThan(0);
+    expect(wrong.slice(0, 5)).toEqual([]);
+  });
+
+  test("no recorded attempt ran twice, and a crash repeated at most a node's concurrency", async () => {
+    const { violations, repeats } = await auditRepeats({ ...aftermath, concurrency: CONCURRENCY });
+    summary["side effects repeated"] = repeats;
+    expect(violations.slice(0, 20)).toEqual([]);
+  });
+
+  test("the limit was reached and never exceeded", () => {
+    expect(peakTransfers(aftermath.executions, aftermath.ledger)).toBe(TRANSFERS_PER_ACCOUNT);
+  });
+
+  test("a subscriber who reconnects with its cursor, to any server, sees no gap or repeat", async () => {
+    expect(told.errors).toEqual([]);
+    expect(told.reconnections).toBeGreaterThan(0);
+    for (const [id, seen] of told.streams) expect(seen).toEqual(await aftermath.eventsOf(id));
+  });
+
+  test(`a step that always kills its process is left aborted after ${POISON_LIVES} lives`, () => {
+    const poisoned = chainsIn("poison").map((chain) => chain.map(({ status }) => status));
+    const doses = fired.filter((name) => name === "step that kills its process");
+    expect(poisoned).toEqual(doses.map(() => Array(POISON_LIVES).fill("ABORTED")));
+  });
+
+  test("no server logged an error or exited of its own accord", async () => {
+    await stage.fleet.stop();
+    expect(stage.fleet.complaints.slice(0, 5)).toEqual([]);
+  });
+});

@@ -1,0 +1,147 @@
+import { existsSync, readFileSync } from "node:fs";
+import { expect } from "vitest";
+import { query } from "../support/databases.js";
+import type { Dice } from "./dice.js";
+import { LEASE_MS, type Stage } from "./stage.js";
+import { blockMarker } from "./workflows.js";
+
+export const POISON_LIVES = 5;
+const PAST_LEASE_MS = LEASE_MS * 1.25;
+
+interface Fault {
+  /** Faults of one lane take turns, and the lanes run side by side. */
+  lane: "servers" | "database" | "steps";
+  /** Resolves only once it is seen to have fired. */
+  fire(stage: Stage, dice: Dice, scale: { blockMs: number }): Promise<unknown>;
+}
+
+/** Any server but one that a step is blocking, which is to be seen through. */
+function victim({ fleet, ledger, until }: Stage, dice: Dice) {
+  return until("a server to harm", () => {
+    const blocked = existsSync(blockMarker(ledger)) && Number(readFileSync(blockMarker(ledger), "utf8"));
+    const members = fleet.members().filter(({ pid }) => pid !== blocked);
+    return members.length > 0 && dice.pick(members);
+  });
+}
+
+const outage = (manner: "refusing" | "silent"): Fault => ({
+  lane: "database",
+  async fire({ proxy, pause, until }) {
+    await until("an outage to hit a connection", () => proxy.fail(manner, pause(PAST_LEASE_MS)));
+  },
+});
+
+const lostAnswer = (statement: RegExp): Fault => ({
+  lane: "database",
+  fire: ({ proxy }) => proxy.loseAnswer(statement),
+});
+
+export const FAULTS = {
+  "kill -9": {
+    lane: "servers",
+    async fire(stage, dice) {
+      const member = await victim(stage, dice);
+      // Its replacement finds it dead at once, unless that comes so late that a survivor does by the lease.
+      member.downMs = dice.pick([0, 0, PAST_LEASE_MS]);
+      await member.stop("SIGKILL");
+      expect(member.child.signalCode).toBe("SIGKILL");
+    },
+  },
+
+  SIGTERM: {
+    lane: "servers",
+    async fire(stage, dice) {
+      // Poison may get there first. An exit with an error is among the fleet's complaints.
+      await stage.until("a clean stop", async () => (await (await victim(stage, dice)).stop()).code === 0);
+    },
+  },
+
+  "SIGSTOP past the lease": {
+    lane: "servers",
+    async fire(stage, dice) {
+      const { pid, child, output } = await victim(stage, dice);
+      const heard = output.stderr.length;
+      child.kill("SIGSTOP");
+      const leases = () => query(stage.cluster.url, `select from millrace.servers where pid = ${pid}`);
+      await stage.until("a peer to revoke the lease", async () => (await leases()).length === 0, 250);
+      // Its successors get a head start, or none.
+      await stage.pause(dice.pick([0, 500]));
+      child.kill("SIGCONT");
+      const hasNoticed = () =>
+        output.stderr.includes("lease was revoked", heard) || child.signalCode !== null;
+      await stage.until("the server to notice", hasNoticed);
+    },
+  },
+
+  "PostgreSQL crash": {
+    lane: "database",
+    async fire({ cluster, pause }, dice) {
+      const recoveries = () =>
+        readFileSync(`${cluster.folder}/log`, "utf8").split("automatic recovery").length;
+      const before = recoveries();
+      cluster.crash();
+      await pause(dice.between(0, 1000));
+      cluster.start();
+      expect(recoveries()).toBe(before + 1);
+    },
+  },
+
+  "outage past the lease, refusing": outage("refusing"),
+  "outage past the lease, silent": outage("silent"),
+  "lost answer to a group commit": lostAnswer(/with fence as/),
+  "lost answer to a transaction": lostAnswer(/^commit/i),
+  "lost answer to a signal": lostAnswer(/with letter as/),
+
+  "every notification dropped": {
+    lane: "database",
+    fire: ({ proxy, pause }) => proxy.dropNotifications(pause(2500)),
+  },
+
+  "blocked event loop": {
+    lane: "steps",
+    async fire({ client, signal }, _, { blockMs }) {
+      const run = await client.start("blocker", { ms: blockMs });
+      expect(await run.result({ abortSignal: signal })).toBeGreaterThanOrEqual(blockMs);
+    },
+  },
+
+  "step that kills its process": {
+    lane: "steps",
+    async fire({ client, until }) {
+      let run = await client.start("poison");
+      for (let life = 1; life < POISON_LIVES; life++) {
+        run = client.get(
+          await until("poison to be resumed", async () => (await run.summary()).continuedAsId ?? false),
+        );
+      }
+      await until("poison to be aborted", async () => (await run.status()) === "ABORTED");
+    },
+  },
+} satisfies Record<string, Fault>;
+
+export type FaultName = keyof typeof FAULTS;
+
+/** So many of each fault, spread over about `ms`. */
+export interface Act {
+  ms: number;
+  faults: Partial<Record<FaultName, number>>;
+}
+
+/** Plays an act, and adds each fault to `fired` when it has. */
+export async function play(stage: Stage, act: Act, scale: { blockMs: number }, fired: FaultName[]) {
+  const began = Date.now();
+  const all = Object.entries(act.faults).flatMap(([name, count]): FaultName[] => Array(count).fill(name));
+  const lanes = new Set(all.map((name) => FAULTS[name].lane));
+  const playLane = async (lane: Fault["lane"]) => {
+    const dice = stage.dice(`${lane} ${JSON.stringify(act)}`);
+    const names = dice.shuffle(all.filter((name) => FAULTS[name].lane === lane));
+    for (const [index, name] of names.entries()) {
+      const due = began + (index / names.length) * act.ms;
+      await stage.pause(Math.max(0, due - Date.now()) + dice.between(0, 700));
+      const fault: Fault = FAULTS[name];
+      await fault.fire(stage, stage.dice(`${lane} ${act.ms} ${index}`), scale);
+      fired.push(name);
+    }
+  };
+  await Promise.all([...lanes].map(playLane));
+}

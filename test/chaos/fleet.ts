@@ -1,0 +1,71 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { type CliProcess, spawnCli } from "../support/cli.js";
+import { range } from "../support/engines.js";
+import type { Dice } from "./dice.js";
+
+const WORKFLOWS = fileURLToPath(new URL("workflows.ts", import.meta.url));
+const ANSWER_WITHIN_MS = 5000;
+
+/** The record of commands is written after the command, so an outage can come between the two. */
+const isComplaint = (line: string) =>
+  line.includes('"level":"error"') && !/"UNAVAILABLE".*took effect but could not be recorded/.test(line);
+
+interface Member extends CliProcess {
+  url: string;
+  pid: number;
+  /** How long its place stays empty once it has gone. */
+  downMs?: number;
+}
+
+/** Servers that are started with one command and started again when they go, behind a load balancer. */
+export function startFleet(given: { size: number; flags: string[]; ledger: string; dice: Dice }) {
+  const processes = new Set<CliProcess>();
+  const ready = new Set<Member>();
+  /** Errors that servers logged, and exits that no fault explains. */
+  const complaints: string[] = [];
+  let isStopped = false;
+
+  async function serveOnce() {
+    const cli = spawnCli(["serve", WORKFLOWS, "--port", "0", "--log-level", "warn", ...given.flags], {
+      env: { LEDGER: given.ledger },
+    });
+    processes.add(cli);
+    const greeting = await cli.waitFor(/"url":"(.*?)".*Millrace is ready/).catch(() => undefined);
+    const member: Member = { ...cli, url: greeting?.[1] ?? "", pid: cli.child.pid as number };
+    if (greeting) ready.add(member);
+    const { code, stderr } = await cli.exited;
+    ready.delete(member);
+    processes.delete(cli);
+    complaints.push(...stderr.split("\n").filter(isComplaint));
+    const foundNoDatabase =
+      !greeting && /^error: (Cannot open PostgreSQL|The database is unavailable)/m.test(stderr);
+    if (code && !foundNoDatabase) complaints.push(`A server exited with ${code}: ${stderr.slice(-2000)}`);
+    return member.downMs ?? 0;
+  }
+
+  const places = range(given.size).map(async () => {
+    while (!isStopped) await sleep(await serveOnce());
+  });
+
+  return {
+    complaints,
+    members: () => [...ready],
+
+    /** Sends each request, and each reconnection, to any server. It gives up on one that does not answer. */
+    async fetch(_url: string, request: RequestInit) {
+      const member = given.dice.pick([...ready]);
+      if (!member) throw new Error("No server is up.");
+      const silence = new AbortController();
+      const timer = setTimeout(() => silence.abort(), ANSWER_WITHIN_MS);
+      const signal = AbortSignal.any([silence.signal, request.signal as AbortSignal]);
+      return fetch(`${member.url}/graphql`, { ...request, signal }).finally(() => clearTimeout(timer));
+    },
+
+    async stop() {
+      isStopped = true;
+      for (const cli of processes) void cli.stop("SIGKILL");
+      await Promise.all(places);
+    },
+  };
+}

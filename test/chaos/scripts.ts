@@ -1,0 +1,67 @@
+import type { Act, FaultName } from "./faults.js";
+import { LEASE_MS } from "./stage.js";
+
+export interface Script {
+  executions: number;
+  perSecond: number;
+  blockMs: number;
+  /** The second act, where anything goes. */
+  storm: Act;
+}
+
+/** The first act: faults that must abort nothing. */
+export const HARMLESS: Act = {
+  ms: 0,
+  faults: {
+    SIGTERM: 1,
+    "PostgreSQL crash": 1,
+    "outage past the lease, refusing": 1,
+    "outage past the lease, silent": 1,
+    "lost answer to a group commit": 1,
+    "blocked event loop": 1,
+  },
+};
+
+export const SHORT: Script = {
+  executions: 300,
+  perSecond: 15,
+  blockMs: LEASE_MS * 2.5,
+  storm: {
+    ms: 10_000,
+    faults: {
+      "kill -9": 2,
+      "SIGSTOP past the lease": 1,
+      "lost answer to a group commit": 4,
+      "lost answer to a transaction": 2,
+      "lost answer to a signal": 2,
+      "every notification dropped": 1,
+      "step that kills its process": 1,
+    },
+  },
+};
+
+const LONG_STORM: Record<FaultName, number> = {
+  "kill -9": 45,
+  SIGTERM: 10,
+  "SIGSTOP past the lease": 18,
+  "PostgreSQL crash": 12,
+  "outage past the lease, refusing": 7,
+  "outage past the lease, silent": 7,
+  "lost answer to a group commit": 40,
+  "lost answer to a transaction": 20,
+  "lost answer to a signal": 20,
+  "every notification dropped": 15,
+  "blocked event loop": 3,
+  "step that kills its process": 3,
+};
+
+/** At `share` 1, a storm of 200 faults and at least 20,000 executions. */
+export function longScript(share: number): Script {
+  const faults = Object.entries(LONG_STORM).map(([name, count]) => [name, Math.ceil(count * share)]);
+  return {
+    executions: 20_000 * share,
+    perSecond: 45,
+    blockMs: 30_000,
+    storm: { ms: 480_000 * share, faults: Object.fromEntries(faults) },
+  };
+}
