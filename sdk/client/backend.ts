@@ -67,7 +67,7 @@ export interface HistoryQuery extends OutputQuery {
 export interface ExecutionReport extends ExecutionSummary {
   readonly nodes?: readonly NodeRun[];
   readonly waits?: readonly WaitSummary[];
-  /** The first page. */
+  /** A page of one, which is all that `result()` needs. */
   readonly results?: Page<Message>;
 }
 

@@ -131,9 +131,9 @@ export class ExecutionHandle<Types extends WorkflowTypes = WorkflowTypes> {
   async result(options: Abortable = {}): Promise<Types["result"]> {
     const { results, ...execution } = await this.#succeeded(options);
     const page = results ?? (await this.#backend.output({ executionId: execution.id }, { first: 1 }));
-    const [only, second] = page.edges;
+    const [only] = page.edges;
     if (!only) throw new ExecutionError("NO_RESULT", execution);
-    if (second || page.hasNextPage) throw new ExecutionError("MANY_RESULTS", execution);
+    if (page.hasNextPage) throw new ExecutionError("MANY_RESULTS", execution);
     return only.node.payload;
   }
 

@@ -80,6 +80,17 @@ describe("a handle", () => {
     expect(send).toHaveBeenCalledTimes(2);
   });
 
+  test("downloads one result to learn that there are many", async () => {
+    const { id } = await connect().count.start({ to: 3 });
+    let answer = "";
+    const send = async (url: string, init: RequestInit) => {
+      answer = await (await fetch(url, init)).text();
+      return new Response(answer);
+    };
+    await expect(connect({ fetch: send }).get(id).result()).rejects.toMatchObject({ code: "MANY_RESULTS" });
+    expect(answer.match(/"payload"/g)).toHaveLength(1);
+  });
+
   test("pages through results and a node's messages", async () => {
     const run = await connect().count.start({ to: 1200 });
     const numbers = range(1200).map((index) => index + 1);

@@ -58,7 +58,7 @@ export const HISTORY = part(pageField("events", EVENT, "nodeId: $nodeId, types: 
   types: "[String!]",
 });
 export const AWAIT_END = part(
-  `awaitEnd(timeoutMs: ${HOLD_MS}) { ${EXECUTION} results @include(if: $withResults) ${relayPage(MESSAGE)} }`,
+  `awaitEnd(timeoutMs: ${HOLD_MS}) { ${EXECUTION} results(first: 1) @include(if: $withResults) ${relayPage(MESSAGE)} }`,
   { withResults: "Boolean!" },
 );
 
