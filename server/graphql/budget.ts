@@ -1,18 +1,60 @@
 import { MillraceError } from "../../sdk/client/errors.js";
 
 const MAX_ITEMS = 100_000;
+const MAX_MEBIBYTES = 128;
+const MAX_BYTES = MAX_MEBIBYTES * 2 ** 20;
+const FIRST_READS = 8;
+const MOST_READS = 256;
 
-/** Bounds the size of one answer. Depth alone does not, since nested lists multiply. */
+function tooLarge(limit: string): MillraceError {
+  return new MillraceError(
+    "TOO_LARGE",
+    `The answer would pass the limit of ${limit}. Ask for smaller pages or fewer nested lists.`,
+  );
+}
+
+/** About its length as JSON, found without writing it. */
+function sizeOf(value: unknown): number {
+  if (typeof value === "string") return value.length + 3;
+  if (typeof value !== "object" || value === null) return 5;
+  let size = 3;
+  if (Array.isArray(value)) for (const item of value) size += sizeOf(item);
+  else for (const key in value) size += sizeOf(key) + sizeOf(value[key as keyof object]);
+  return size;
+}
+
+/** Leaves out the largest value, so that whatever a server could store can also be read back. */
+class Tally {
+  count = 0;
+  largest = 0;
+  room = MAX_BYTES;
+
+  add(value: unknown): void {
+    this.check();
+    const size = sizeOf(value);
+    this.count++;
+    this.room -= Math.min(size, this.largest);
+    this.largest = Math.max(size, this.largest);
+    this.check();
+  }
+
+  check(): void {
+    if (this.room < 0) throw tooLarge(`${MAX_MEBIBYTES} MiB`);
+  }
+}
+
+/** Bounds the size of one answer. Depth alone does not, since nested lists and aliases multiply. */
 export class Budget {
-  #spent = 0;
+  #items = 0;
+  // Two tallies, since a page is read whole whatever is selected, and an alias writes again what was read once.
+  #read = new Tally();
+  #written = new Tally();
+  #reading = 0;
+  readonly #waiting = new Set<() => void>();
 
   spend(items: number): void {
-    this.#spent += items;
-    if (this.#spent <= MAX_ITEMS) return;
-    throw new MillraceError(
-      "TOO_LARGE",
-      `The answer would pass the limit of ${MAX_ITEMS} items. Ask for smaller pages or fewer nested lists.`,
-    );
+    this.#items += items;
+    if (this.#items > MAX_ITEMS) throw tooLarge(`${MAX_ITEMS} items`);
   }
 
   take<Item>(items: readonly Item[]): readonly Item[] {
@@ -20,8 +62,45 @@ export class Budget {
     return items;
   }
 
+  readonly write = <Value>(value: Value): Value => {
+    this.#written.add(value);
+    return value;
+  };
+
+  /** For a read that may bring payloads. Those that are still waiting when the budget runs out are never made. */
+  async read<Value>(load: () => Value | Promise<Value>): Promise<Value> {
+    await new Promise<void>((begin) => {
+      this.#waiting.add(begin);
+      this.#beginReads();
+    });
+    try {
+      this.spend(0);
+      this.#read.check();
+      const value = await load();
+      this.#read.add(value);
+      return value;
+    } finally {
+      this.#reading--;
+      this.#beginReads();
+    }
+  }
+
   /** Each result of a subscription is an answer of its own. */
   renew(): void {
-    this.#spent = 0;
+    this.#items = 0;
+    this.#read = new Tally();
+    this.#written = new Tally();
+  }
+
+  /** A size is known only after its read, so a few go first, and more at once as they prove to be small. */
+  #beginReads(): void {
+    const { count, largest, room } = this.#read;
+    const width = Math.max(1, Math.min(FIRST_READS + 3 * count, MOST_READS, room / (largest + 1)));
+    for (const begin of this.#waiting) {
+      if (this.#reading >= width) return;
+      this.#waiting.delete(begin);
+      this.#reading++;
+      begin();
+    }
   }
 }

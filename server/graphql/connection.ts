@@ -27,7 +27,7 @@ export interface Connection<Item> {
 
 export function connect<Item>({ budget }: Context, { page, count, visible }: Source<Item>): Connection<Item> {
   const load: Connection<Item>["read"] = async () => {
-    const { edges, hasNextPage } = await page();
+    const { edges, hasNextPage } = await budget.read(page);
     budget.spend(edges.length);
     return {
       edges: visible ? await keep(edges, ({ node }) => visible(node)) : edges,

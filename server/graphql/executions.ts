@@ -47,15 +47,19 @@ ExecutionType.implement({
         description: "What it was started with. Only for callers who may see outputs.",
         resolve: ({ id }, _, context) => {
           demandOutputs(context);
-          return context.operations.input(id);
+          return context.budget.read(() => context.operations.input(id));
         },
       }),
       result: t.field({
         type: "JSON",
         nullable: true,
         description: "The result, when there is exactly one.",
-        resolve: async ({ id }, _, { operations }) => {
-          const { edges, hasNextPage } = await operations.output({ executionId: id }, { first: 1 });
+        resolve: async ({ id }, _, context) => {
+          const { edges, hasNextPage } = await connectOutput(
+            context,
+            { executionId: id },
+            { first: 1 },
+          ).read();
           return hasNextPage ? null : edges[0]?.node.payload;
         },
       }),

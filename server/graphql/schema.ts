@@ -6,6 +6,7 @@ import "./deployment.js";
 import "./event-types.js";
 import "./execution-queries.js";
 import "./limits.js";
+import { metered } from "./metering.js";
 import "./node-runs.js";
 import "./signals.js";
 import "./start.js";
@@ -13,4 +14,4 @@ import "./viewer.js";
 import "./waits.js";
 
 /** The schema without any workflow's own mutations. Each module above adds its subject to the builder. */
-export const coreSchema: GraphQLSchema = builder.toSchema();
+export const coreSchema: GraphQLSchema = metered(builder.toSchema());

@@ -31,7 +31,7 @@ const WaitType = builder.objectRef<WaitSummary>("Wait").implement({
       description: "The message that is held. Only for callers who may see outputs.",
       resolve: (wait, _, context) => {
         demandOutputs(context);
-        return context.operations.heldMessage(wait);
+        return context.budget.read(() => context.operations.heldMessage(wait));
       },
     }),
     since: t.expose("since", { type: "DateTime", description: "When it began." }),

@@ -12,6 +12,7 @@ import { MillraceError } from "../../sdk/client/errors.js";
 
 const MAX_DEPTH = 15;
 const MAX_ALIASES = 100;
+const MAX_ALIAS_LENGTH = 64;
 const MAX_TOKENS = 2_000;
 
 export function tooLarge(message: string, headers?: Record<string, string>): GraphQLError {
@@ -40,7 +41,16 @@ function reporting(limit: string): {
   };
 }
 
+/** An alias is written once for each item of a list, so a long one would make a short request's answer huge. */
+const aliasLengthRule: ValidationRule = (context) => ({
+  Field({ alias }) {
+    if (!alias || alias.value.length <= MAX_ALIAS_LENGTH) return;
+    context.reportError(tooLarge(`An alias passes the limit of ${MAX_ALIAS_LENGTH} characters.`));
+  },
+});
+
 export const limitRules: readonly ValidationRule[] = [
   maxDepthRule({ n: MAX_DEPTH, flattenFragments: true, ...reporting(`${MAX_DEPTH} levels of fields`) }),
   maxAliasesRule({ n: MAX_ALIASES, allowList: [], ...reporting(`${MAX_ALIASES} aliases`) }),
+  aliasLengthRule,
 ];

@@ -54,6 +54,8 @@ describe.each(TRANSPORTS)("over %s", (_, transport) => {
       `{ ${Array.from({ length: count }, (_, index) => `a${index}: __typename`).join(" ")} }`;
     expect(await outcome(query(100))).toBe("answered");
     expect(await outcome(query(101))).toMatch(/^TOO_LARGE.*100 aliases/);
+    expect(await outcome(`{ ${"a".repeat(64)}: __typename }`)).toBe("answered");
+    expect(await outcome(`{ ${"a".repeat(65)}: __typename }`)).toMatch(/^TOO_LARGE.*64 characters/);
   });
 
   test("tokens are limited", async () => {
@@ -92,6 +94,30 @@ test("nested lists cannot multiply into an answer of any size", async () => {
   expect(codeOf(await ask(server.url, { query: query("") }))).toBeUndefined();
   const more = "results(first: 1000) { ...End } events { pageInfo { hasNextPage } }";
   expect((await ask(server.url, { query: query(more) })).errors?.[0]?.message).toContain("100000 items");
+});
+
+describe("large payloads cannot multiply into an answer of any size", () => {
+  const aliased = (count: number, field: string) =>
+    Array.from({ length: count }, (_, index) => `a${index}: ${field}`).join(" ");
+  const refusalOf = async (query: string) => (await ask(server.url, { query })).errors?.[0]?.message;
+
+  test("by being read, even if they are not selected, and the reads stop at the limit", async () => {
+    const id = await start("review", { title: "x".repeat(8 * 2 ** 20) });
+    await vi.waitFor(async () => expect(await server.engine.operations.waits(id)).toHaveLength(1), 10_000);
+    const query = (count: number) =>
+      `{ execution(id: "${id}") { waits { ${aliased(count, "message { id }")} } } }`;
+    expect(await refusalOf(query(16))).toBeUndefined();
+    const reads = vi.spyOn(server.engine.operations, "heldMessage");
+    expect(await refusalOf(query(100))).toContain("128 MiB");
+    expect(reads.mock.calls.length).toBeLessThan(25);
+  });
+
+  test("by being written under many names", async () => {
+    const id = await start("review", { title: "x".repeat(2 ** 21) });
+    await vi.waitFor(async () => expect(await server.engine.operations.waits(id)).toHaveLength(1), 10_000);
+    const message = `message { ${aliased(70, "payload")} }`;
+    expect(await refusalOf(`{ execution(id: "${id}") { waits { ${message} } } }`)).toContain("128 MiB");
+  });
 });
 
 describe("a subscriber who stops reading", () => {
