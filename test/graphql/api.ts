@@ -1,5 +1,6 @@
 import { useServer } from "../http/test-server.js";
-import { ask, collect, dataOf, STREAMING } from "../http/transports.js";
+import { ask, dataOf, STREAMING } from "../http/transports.js";
+import { collect } from "../support/engines.js";
 import { workflows } from "./workflows.js";
 
 export const START =

@@ -1,7 +1,8 @@
 import { workflow } from "millrace";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { ask, codeOf, collect, STREAMING } from "../http/transports.js";
+import { ask, codeOf, STREAMING } from "../http/transports.js";
+import { collect } from "../support/engines.js";
 import { useApi } from "./api.js";
 import { passThrough } from "./workflows.js";
 

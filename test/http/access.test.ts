@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { flaky, passThrough, review } from "../graphql/workflows.js";
+import { collect } from "../support/engines.js";
 import { useKeyedServer } from "./keyed-server.js";
-import { codeOf, collect, dataOf, post, STREAMING } from "./transports.js";
+import { codeOf, dataOf, post, STREAMING } from "./transports.js";
 
 const { server, keys, ids, as, tokenFor } = useKeyedServer();
 

@@ -12,7 +12,8 @@ import { route } from "../../examples/embedded/route.js";
 import { order } from "../../examples/workflows/order.js";
 import { echo } from "../graphql/workflows.js";
 import { embedded, withPostgres } from "../support/databases.js";
-import { ask, codeOf, collect, dataOf, readEvents, STREAMING, TRANSPORTS } from "./transports.js";
+import { collect } from "../support/engines.js";
+import { ask, codeOf, dataOf, readEvents, STREAMING, TRANSPORTS } from "./transports.js";
 
 const PLACE = 'mutation { startOrder(input: { sku: "A1", quantity: 9 }) { id } }';
 const signedIn = (name: string, department: "customer" | "support" = "customer") => ({

@@ -1,9 +1,10 @@
 import type { GraphQLObjectType } from "graphql";
 import { describe, expect, test } from "vitest";
 import { coreSchema } from "../../server/graphql/schema.js";
+import { collect } from "../support/engines.js";
 import { useKeyedServer } from "./keyed-server.js";
 import { fieldsOf, SchemaWalk } from "./schema-walk.js";
-import { type Answer, collect, TRANSPORTS, type Transport } from "./transports.js";
+import { type Answer, TRANSPORTS, type Transport } from "./transports.js";
 
 const { server, keys, ids } = useKeyedServer();
 

@@ -9,8 +9,9 @@ import { type ServeOptions, serve } from "millrace/server";
 import { describe, expect, test, vi } from "vitest";
 import { workflows } from "../graphql/workflows.js";
 import { embedded, scratchPath } from "../support/databases.js";
+import { collect } from "../support/engines.js";
 import { useServer } from "./test-server.js";
-import { ask, codeOf, collect, dataOf, post, STREAMING, TRANSPORTS } from "./transports.js";
+import { ask, codeOf, dataOf, post, STREAMING, TRANSPORTS } from "./transports.js";
 
 const site = scratchPath();
 const consoleDir = join(site, "console");

@@ -1,5 +1,6 @@
 import { createClient } from "graphql-ws";
 import WebSocket from "ws";
+import { collect } from "../support/engines.js";
 
 export interface Answer {
   // biome-ignore lint/suspicious/noExplicitAny: tests reach into answers of every shape
@@ -85,16 +86,6 @@ const websocket: Transport = async function* (url, { query, variables, key, head
 
 export const TRANSPORTS = Object.entries({ HTTP: http, SSE: sse, WebSocket: websocket });
 export const STREAMING = TRANSPORTS.slice(1);
-
-/** The answers up to and including the first that `last` accepts, or all of them. */
-export async function collect(answers: AsyncIterable<Answer>, last = (_: Answer): unknown => false) {
-  const all: Answer[] = [];
-  for await (const answer of answers) {
-    all.push(answer);
-    if (last(answer)) break;
-  }
-  return all;
-}
 
 export async function ask(url: string, call: Call, transport = http) {
   return (await collect(transport(url, call), () => true))[0] as Answer;

@@ -47,9 +47,13 @@ export async function statusesOf(run: { nodes(): Promise<{ nodeId: string; statu
   return Object.fromEntries(nodes.map((node) => [node.nodeId, node.status]));
 }
 
-export async function collect<Item>(items: AsyncIterable<Item>) {
+/** The items up to and including the first that `last` accepts, or all of them. */
+export async function collect<Item>(items: AsyncIterable<Item>, last = (_: Item): unknown => false) {
   const all: Item[] = [];
-  for await (const item of items) all.push(item);
+  for await (const item of items) {
+    all.push(item);
+    if (last(item)) break;
+  }
   return all;
 }
 

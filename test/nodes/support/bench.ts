@@ -3,7 +3,7 @@ import type { Engine, EngineOptions } from "millrace/server";
 import { createTestEngine, type TestEngine } from "millrace/testing";
 import { afterAll, beforeAll } from "vitest";
 import { eachDatabase } from "../../support/databases.js";
-import { collect } from "../../support/engines.js";
+import { collect, statusesOf } from "../../support/engines.js";
 import { type Graph, workflowOf } from "./graph.js";
 
 let namespaces = 0;
@@ -18,8 +18,7 @@ export async function startGraph(engine: Engine, shape: Graph, input?: unknown, 
     sent: messages,
     payloads: async (nodeId = "out") => (await messages(nodeId)).map(({ payload }) => payload),
     routes: async (nodeId = "node") => (await messages(nodeId)).map(({ port, payload }) => [port, payload]),
-    statuses: async () =>
-      Object.fromEntries((await handle.nodes()).map((node) => [node.nodeId, node.status])),
+    statuses: () => statusesOf(handle),
     /** The error that it ends with, as `name: message`. */
     async failure() {
       const { error } = await handle.awaitEnd();
