@@ -34,7 +34,8 @@ if (unknown.length > 0) {
 }
 
 const setting = await createSetting(Number(values.rounds));
-process.once("SIGINT", () => setting.remove().then(() => process.exit(130)));
+for (const signal of ["SIGINT", "SIGTERM"])
+  process.once(signal, () => setting.remove().then(() => process.exit(1)));
 try {
   const machine = `${cpus().length} cores (${cpus()[0]?.model}), ${Math.round(totalmem() / 2 ** 30)} GiB`;
   console.log(

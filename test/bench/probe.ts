@@ -1,7 +1,7 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { fileURLToPath } from "node:url";
 
-const SELF = fileURLToPath(import.meta.url);
+const PROCESS = fileURLToPath(new URL("./probe-process.ts", import.meta.url));
 
 /** The function `name` of a module in ./workloads. */
 export interface Probe {
@@ -15,7 +15,7 @@ export function spawnProbe<Result>(probe: Probe): { child: ChildProcess; result:
   const profiling = process.env.BENCH_PROFILE
     ? ["--cpu-prof", `--cpu-prof-dir=${process.env.BENCH_PROFILE}`]
     : [];
-  const child = fork(SELF, [JSON.stringify(probe)], {
+  const child = fork(PROCESS, [JSON.stringify(probe)], {
     execArgv: ["--expose-gc", "--no-deprecation", "--import", "tsx", ...profiling],
   });
   const result = new Promise<Result>((resolve, reject) => {
@@ -38,10 +38,4 @@ export async function runProbe<Result = number>(probe: Probe) {
   const value = await result;
   await stopProbe(child);
   return value;
-}
-
-if (process.argv[1] === SELF) {
-  const { module, name, parameters }: Probe = JSON.parse(process.argv[2] as string);
-  process.on("disconnect", () => process.exit());
-  process.send?.(await (await import(`./workloads/${module}.js`))[name](parameters));
 }
