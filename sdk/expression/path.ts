@@ -21,11 +21,12 @@ export function compileMessagePath(path: string): ((message: Subject) => Json | 
   if (!isMessageField(field)) return undefined;
   if (field !== "metadata" || names.length === 0) return (message) => readPath(message[field], names);
   // A metadata key may hold dots, so the longest key that is there wins.
+  const dotted = `${names.join(".")}.`;
   return ({ metadata }) => {
-    for (let length = names.length; length > 0; length--) {
-      const value = fieldOf(metadata, names.slice(0, length).join("."));
-      if (value !== undefined) return readPath(value, names.slice(length));
-    }
-    return undefined;
+    const keys = Object.keys(metadata ?? {}).filter((key) => dotted.startsWith(`${key}.`));
+    const [key] = keys.sort((a, b) => b.length - a.length);
+    return key === undefined
+      ? undefined
+      : readPath(fieldOf(metadata, key), names.slice(key.split(".").length));
   };
 }

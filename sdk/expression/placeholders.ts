@@ -14,15 +14,18 @@ export interface PlaceholderScope {
   onSecret(secret: string): void;
 }
 
-/** Gets text that came from the message or the input, with the text that stands before it. */
+/** Gets text from the message or the input, and what stands before it. A placeholder at the very start is spared. */
 type Escape = (text: string, before: string) => string;
 type Fill = (scope: PlaceholderScope, budget: Budget) => Json;
 
 const SECRET_PREFIX = "decrypted:";
 const VARIABLE_PREFIX = "MILLRACE_VAR_";
-/** Anything else between `${` and `}`, such as a shell's variable, is plain text. */
+/**
+ * Anything else between `${` and `}`, such as a shell's variable, is plain text. The lookbehind keeps a run of
+ * spaces from being scanned anew from each of them.
+ */
 const PLACEHOLDER =
-  /\$\{\s*((?:payload|metadata|message|start|env)(?:[.[][^{}]*?)?)(?::(int|long|double|bool|string))?\s*\}/;
+  /\$\{\s*((?:payload|metadata|message|start|env)(?:[.[][^{}]*?)?)(?::(int|long|double|bool|string))?(?<!\s)\s*\}/;
 
 export function namesSecret(value: Json): boolean {
   if (typeof value === "string") return value.startsWith(SECRET_PREFIX);
@@ -62,7 +65,9 @@ function compileText(source: string, escapeText: Escape | undefined): Fill {
   const holes: { fill: Fill; trusted: boolean; after: string }[] = [];
   for (let index = 0; index < pieces.length; index += 3) {
     const [path = "", type, after = ""] = pieces.slice(index, index + 3);
-    holes.push({ fill: compileHole(path, type), trusted: path.startsWith("env."), after });
+    // By its place in the source: an unset variable before it must not put it at the start.
+    const trusted = path.startsWith("env.") || (index === 0 && head === "");
+    holes.push({ fill: compileHole(path, type), trusted, after });
   }
   const [first] = holes;
   if (first && holes.length === 1 && head === "" && first.after === "") return first.fill;

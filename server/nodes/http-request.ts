@@ -91,9 +91,7 @@ function compileCall({ url, method, headers = {}, body }: Options): (scope: Scop
   };
 }
 
-/** A placeholder at the very start is the URL's base, and not something inside it. */
 function escapeInUrl(text: string, before: string): string {
-  if (before === "") return text;
   const segment = before.slice(before.lastIndexOf("/") + 1) + text;
   // No encoding keeps these two from moving up the path.
   if ((segment === "." || segment === "..") && !/[?#]/.test(before)) {

@@ -25,6 +25,13 @@ function fill(value: Json, payload: Json = message.payload, secrets: string[] = 
 }
 
 describe("placeholders", () => {
+  test("a million spaces or dots in one do not stall the server", () => {
+    const unclosed = `\${payload.${" ".repeat(1e6)}`;
+    expect(fill(unclosed)).toBe(unclosed);
+    expect(fill(`\${metadata${".a".repeat(1e6)}}`)).toBe("");
+    expect(fill("${ payload.n:string  } ${ metadata.signal.data.by }")).toBe("3 Kim");
+  });
+
   test.each<[Json, Json]>([
     ["${payload.n}", 3],
     ["${payload.list}", [{ a: 1 }]],

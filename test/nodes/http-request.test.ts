@@ -88,6 +88,11 @@ describe("HTTP_REQUEST", () => {
     );
   });
 
+  test("a variable that is not set does not let the message choose the host", async () => {
+    const shape = request("", { url: "${env.MILLRACE_VAR_UNSET}${payload}" });
+    expect(await bench.failure(shape, `${origin()}/a`)).toMatch("not an http or https URL");
+  });
+
   test.each([
     ["/?status=404", /^HttpStatusError: GET .* answered 404/, 404],
     ["/reset", /^HttpTransportError/, 0],
