@@ -2,6 +2,7 @@ import type { WorkflowDefinition } from "millrace";
 import { type Client, createClient } from "millrace/client";
 import { createEngine, type Engine } from "millrace/server";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { nested } from "../format/definitions.js";
 import { createFolder, databaseFlags, runCli, type ServerProcess, startServer } from "../support/cli.js";
 import { embedded } from "../support/databases.js";
 import { range, refusal } from "../support/engines.js";
@@ -12,7 +13,6 @@ const MIB = 2 ** 20;
 const env = { NODE_OPTIONS: "--max-old-space-size=768" };
 
 const filter = (condition: string, nodeId = "check") => ({ nodeId, type: "FILTER", config: { condition } });
-const nested = (depth: number): unknown => (depth === 0 ? 1 : [nested(depth - 1)]);
 /** A text whose JSON has this many bytes. */
 const textOf = (bytes: number) => "x".repeat(bytes - 2);
 

@@ -1,5 +1,5 @@
 import type { WaitSummary } from "../../../sdk/client/model.js";
-import { quote } from "../../../sdk/format/problem.js";
+import { quote, shorten } from "../../../sdk/format/problem.js";
 import { DEFAULT_NAMESPACE } from "../../../sdk/format/workflow.js";
 import { oneLine } from "./output.js";
 
@@ -47,6 +47,5 @@ const PREVIEW_LENGTH = 500;
 
 /** A payload on one line, cut short if it is long. */
 export function preview(payload: unknown): string {
-  const text = JSON.stringify(payload);
-  return oneLine(text.length > PREVIEW_LENGTH ? `${text.slice(0, PREVIEW_LENGTH)}...` : text);
+  return oneLine(shorten(JSON.stringify(payload), PREVIEW_LENGTH));
 }
