@@ -4,19 +4,25 @@ import { wake } from "./inbox.js";
 import { executions, inbox, waits } from "./schema.js";
 
 const BATCH = 1000;
-const unfinished = sql`(e.ended_at is null or (e.status = 'ABORTED' and e.continued_as is null))`;
+
+/** Whether the execution `e` has yet to end, or awaits a resume. */
+export const unfinished = sql`(e.ended_at is null or (e.status = 'ABORTED' and e.continued_as is null))`;
 
 type Id = { readonly id: string };
 const idsOf = (rows: readonly Id[]): string[] => rows.map((row) => row.id);
 
+// A successor takes its children over only when it gets to them, so those of its predecessors count as its own.
 const flagTrees = statement<{ ids: readonly string[]; parentIds: readonly string[] }, Id>(sql`
   with recursive tree as (
-    select id from (
-      select id from ${executions} e where id = any(${given("ids")}::uuid[]) and ${unfinished}
+    select * from (
+      select id, origin_id from ${executions} e where id = any(${given("ids")}::uuid[]) and ${unfinished}
       union all
-      select id from ${executions} e where parent_id = any(${given("parentIds")}::uuid[]) and ${unfinished}) roots
+      select id, origin_id from ${executions} where id = any(${given("parentIds")}::uuid[])) roots
     union all
-    select e.id from tree join ${executions} e on e.parent_id = tree.id where ${unfinished}
+    select next.* from tree cross join lateral (
+      select id, origin_id from ${executions} e where parent_id = tree.id and ${unfinished}
+      union all
+      select id, origin_id from ${executions} where id = tree.origin_id and continued_as = tree.id) next
   ), locked as (
     select id from ${executions} e where id = any(array(select id from tree)) and ${unfinished}
     order by id for no key update)
@@ -82,12 +88,19 @@ export async function settle(db: Database, ids: readonly string[], now: number):
   return idsOf(await settleEnded(db, { ids, now }));
 }
 
-const setParent = statement<{ id: string; parentId: string }>(sql`
+interface Adoption {
+  readonly id: string;
+  readonly formerParentId: string | null;
+  readonly parentId: string;
+}
+
+const setParent = statement<Adoption>(sql`
   update ${executions} set parent_id = ${given("parentId")}
   where id = ${given("id")} and ended_at is null and not cancel_requested
+    and parent_id is not distinct from ${given("formerParentId")}
     and exists (select from ${executions} parent where parent.id = ${given("parentId")} and parent.ended_at is null)`);
 
-/** Makes a child that is still going report to its parent's successor, unless that has ended in its turn. */
-export async function adoptChild(db: Database, id: string, parentId: string): Promise<void> {
-  await setParent(db, { id, parentId });
+/** Makes a child that is still going report to a fork of its parent, unless that has ended or another was quicker. */
+export async function adoptChild(db: Database, adoption: Adoption): Promise<void> {
+  await setParent(db, adoption);
 }

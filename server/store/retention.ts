@@ -1,5 +1,6 @@
 import { sql } from "drizzle-orm";
 import { type Database, given, statement } from "./database.js";
+import { unfinished } from "./endings.js";
 import { commands, executions, inbox, journal, waits } from "./schema.js";
 
 const BATCH = 100;
@@ -33,29 +34,34 @@ export interface Swept {
   readonly next: Sweep["after"] | null;
 }
 
-const isOpen = sql`(ended_at is null or (status = 'ABORTED' and continued_as is null))`;
-
 const deleteBatch = statement<Omit<Sweep, "after"> & Sweep["after"], Swept>(sql`
   with page as (
     select id, changed_at, parent_id,
       coalesce(ended_at < ${given("endedBefore")} or changed_at <= ${given("surplus")}::text::timestamptz, false) as due
-    from ${executions}
+    from ${executions} e
     where changed_at >= ${given("changedAt")}::text::timestamptz
       and (changed_at, id) > (${given("changedAt")}::text::timestamptz, ${given("id")}::uuid)
-      and not ${isOpen} and not unsettled
+      and not ${unfinished} and not unsettled
     order by changed_at, id limit ${sql.raw(String(BATCH))}
   ), doomed as (
     select e.id from page join ${executions} e on e.id = page.id
     where page.due
       -- A stored parent may be retried, and would then need its children.
       and not exists (select from ${executions} parent where parent.id = page.parent_id)
+      -- So may a stored fork that has its journal, and a fork of that, so the line between them must not break.
+      and not (
+        exists (
+          select from ${executions} fork
+          where fork.origin_id = page.id and (fork.inherited > 0 or fork.id = e.continued_as))
+        and (exists (select from ${executions} child where child.parent_id = page.id)
+          or exists (select from ${executions} origin where origin.id = e.origin_id)))
       -- An open fork may need its journal or its children, and signals reach that fork through it.
       and not exists (
         with recursive forks as (
-          select id, ${isOpen} as open from ${executions} where origin_id = page.id
+          select id, ${unfinished} as open from ${executions} e where origin_id = page.id
           union all
           select later.* from forks cross join lateral (
-            select id, ${isOpen} from ${executions} where origin_id = forks.id) later)
+            select id, ${unfinished} from ${executions} e where origin_id = forks.id) later)
         select from forks where open)
     for update of e skip locked
   ), without_journal as (delete from ${journal} where execution_id = any(array(select id from doomed))

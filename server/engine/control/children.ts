@@ -81,6 +81,10 @@ export async function cancelChild(core: Core, childId: string): Promise<void> {
   void core.upkeep.tidy.request();
 }
 
+async function isGoing(core: Core, id: string | null): Promise<boolean> {
+  return id !== null && (await core.reads.execution(id))?.endedAt === null;
+}
+
 /**
  * Says what became of a child. One from before its parent's resume or retry is taken over first: reused if it
  * succeeded, awaited if it is open, and otherwise continued from its own checkpoints.
@@ -94,7 +98,9 @@ export async function followChild(core: Core, question: ChildQuestion): Promise<
     if (child.status === "SUCCESS" || (isOwn && isOver))
       return { executionId: child.id, answer: await answerOf(core, child) };
     // A server that has yet to learn of its revoked lease must leave the child to the parent's successor.
-    if ((expired || !isOwn) && (await core.reads.execution(parentId))?.endedAt !== null) return undefined;
+    if ((expired || !isOwn) && !(await isGoing(core, parentId))) return undefined;
+    // A child tells one parent of its end, and a restart may run beside a retry of the same origin.
+    if (child.parentId !== parentId && (await isGoing(core, child.parentId))) return "taken";
     if (expired) {
       await cancelChild(core, child.id);
       return { executionId: child.id, answer: { kind: "expired" } };
@@ -102,7 +108,8 @@ export async function followChild(core: Core, question: ChildQuestion): Promise<
     if (isOwn) return undefined;
     const origin = await core.reads.detail(child.id);
     if (!origin || origin.cancelRequested) await sleep(LOOK_AGAIN_MS);
-    else if (origin.endedAt === null && child.id !== revive) await adoptChild(core.db, child.id, parentId);
+    else if (origin.endedAt === null && child.id !== revive)
+      await adoptChild(core.db, { id: child.id, formerParentId: child.parentId, parentId });
     else if (origin.status !== "SUCCESS") {
       const [outcome] = await forkAll(core, [
         { origin, fork: { kind: "retry" }, parentId, isAutomatic: true },

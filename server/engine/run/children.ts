@@ -101,7 +101,9 @@ export class Children {
       (news) => {
         if (!news || delivery.memo.child !== child) return;
         this.#open.get(child.id)?.();
-        runner.resume(delivery, news.answer, { id: child.id, revive: news.executionId });
+        // With no answer and no child to go on with, the handler asks again and gets a new one.
+        if (news === "taken") runner.resume(delivery);
+        else runner.resume(delivery, news.answer, { id: child.id, revive: news.executionId });
       },
     );
   }

@@ -35,11 +35,8 @@ export interface ChildQuestion {
   readonly expired: boolean;
 }
 
-/** What became of a child, and in which of its executions. */
-export interface ChildNews {
-  readonly executionId: string;
-  readonly answer: Answer;
-}
+/** What became of a child, and in which of its executions; or that another fork of its parent has taken it. */
+export type ChildNews = { readonly executionId: string; readonly answer: Answer } | "taken";
 
 /** What a run needs of the server that holds it. */
 export interface RunHost {

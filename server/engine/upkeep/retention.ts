@@ -17,6 +17,6 @@ export async function applyRetention({ db, clock, settings, upkeep }: Core): Pro
     after = swept.next;
     await new Promise(setImmediate);
   }
-  // Deleting a parent frees its children, which lie behind it.
+  // Deleting an execution may free its children or its origin, which lie behind it.
   if (fruitful > 0) void upkeep.retention.request();
 }
