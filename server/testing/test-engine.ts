@@ -72,7 +72,7 @@ export async function createTestEngine<const Workflows extends readonly (Workflo
       const limit = clock.now() + toMilliseconds(duration);
       do await settle(core, clock);
       while (clock.stepTowards(limit));
-      await core.upkeep.retention.request();
+      await core.upkeep.routine();
       await settle(core, clock);
     },
     close(): Promise<void> {

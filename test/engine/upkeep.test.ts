@@ -40,6 +40,18 @@ withPostgres((database) => {
     expect(ticks).toEqual(expected);
   });
 
+  test("a schedule whose input schema this server lacks holds up no other", async () => {
+    const location = { ...(await database.create()), now: new Date("2027-01-01T00:30Z") };
+    const schedules = [{ cron: "0 * * * *", input: "tick" }];
+    const dropped = workflow({ id: "dropped", input: z.string(), schedules }, (start) =>
+      start.sleep("nap", "1s"),
+    );
+    await (await engineWith({ ...location, workflows: [dropped] })).close();
+    const { ticks, workflows } = scheduled("0 * * * *");
+    await (await engineWith({ ...location, workflows })).advance("2h");
+    expect(ticks).toEqual(["01-01T01:00", "01-01T02:00"]);
+  });
+
   test("retention leaves no row of what it deletes", async () => {
     const location = await database.create();
     const held = workflow({ id: "held", signals: { go: null } }, (start) =>
@@ -69,6 +81,19 @@ eachDatabase((database) => {
     const after = await engineWith({ ...location, workflows, now: new Date("2027-09-01T10:13Z") });
     await after.advance("3m");
     expect(ticks).toEqual(["01-01T00:05", "09-01T10:10", "09-01T10:15"]);
+  });
+
+  test("a schedule that was changed does not run a tick from before the change", async () => {
+    const [nine, ten] = [scheduled("0 9 * * *"), scheduled("0 10 * * *")];
+    const engine = await engineWith({
+      ...(await database.create()),
+      workflows: nine.workflows,
+      now: new Date("2027-01-01T08:00Z"),
+    });
+    await engine.advance("3h");
+    await engine.operations.load(ten.workflows);
+    await engine.advance("1d");
+    expect([nine.ticks, ten.ticks]).toEqual([["01-01T09:00"], ["01-02T10:00"]]);
   });
 
   test("retention by age spares what is open, aborted or still needed", async () => {

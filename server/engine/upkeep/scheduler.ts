@@ -21,6 +21,11 @@ function latestTick(cron: Cron, after: number, now: number): number | undefined 
   }
 }
 
+/** The schedules of a workflow whose code this server lacks are left to the servers that have it. */
+function canStart({ isRunnable, schemas, code }: Program): boolean {
+  return isRunnable && (schemas.input === null || code?.inputSchema !== undefined);
+}
+
 /** Starts workflows on their schedules. Every server does; the tick's idempotency key lets only one succeed. */
 export class Scheduler {
   readonly #core: Core;
@@ -46,7 +51,7 @@ export class Scheduler {
     let next = Number.POSITIVE_INFINITY;
     for (const program of await catalog.currentPrograms()) {
       const { schedules } = program.plan.definition;
-      if (schedules?.length && program.isRunnable)
+      if (schedules?.length && canStart(program))
         next = Math.min(next, await this.#catchUp(program, schedules, now));
     }
     this.#dueAt = next;

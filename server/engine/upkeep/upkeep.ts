@@ -12,7 +12,7 @@ const SURVEY_INTERVAL_MS = 250;
 const POLL_INTERVAL_MS = 1000;
 // Polling slows down where it would read more executions a second than this.
 const POLLED_PER_SECOND = 2000;
-const RETENTION_INTERVAL_MS = 60_000;
+const ROUTINE_INTERVAL_MS = 60_000;
 
 /**
  * What a server does unasked. A survey of the database says which chores are due; hints and this server's own
@@ -71,7 +71,7 @@ export class Upkeep {
     this.#timers = [
       setInterval(() => void this.survey.request(), SURVEY_INTERVAL_MS),
       setInterval(() => this.#poll(), POLL_INTERVAL_MS),
-      setInterval(() => void this.retention.request(), RETENTION_INTERVAL_MS),
+      setInterval(() => void this.routine(), ROUTINE_INTERVAL_MS),
     ];
   }
 
@@ -80,6 +80,12 @@ export class Upkeep {
     await Promise.all(this.chores.map((chore) => chore.stop()));
     this.#wake?.cancel();
     this.#scheduler.stop();
+  }
+
+  /** The chores that the passing of time alone makes due. */
+  async routine(): Promise<void> {
+    // Unless schedules are marked as dealt with between ticks, a new one would take its last tick for a missed one.
+    await Promise.all([this.retention.request(), this.schedules.request()]);
   }
 
   /** Reads the workflows and limits again. */
