@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { join, workflow } from "millrace";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { eachDatabase } from "../support/databases.js";
+import { eachDatabase, withPostgres } from "../support/databases.js";
 import {
   collect,
   eventually,
@@ -42,6 +42,22 @@ eachDatabase((database) => {
     ]);
     for (const [index, { cursor }] of live.entries()) {
       expect(await collect(run.events({ after: cursor }))).toEqual(live.slice(index + 1));
+    }
+  });
+
+  test("a node's history holds all its events, its start included, and none of its neighbours'", async () => {
+    const diamond = await shared.add(
+      workflow({ id: "diamond" }, (start) =>
+        join("both", { left: start.step("left", () => 1), right: start.map("right", () => 2) }),
+      ),
+    );
+    const run = await shared.engine.start(diamond);
+    const all = await collect(run.events());
+    for (const { nodeId } of await run.nodes()) {
+      const { edges } = await shared.engine.operations.history({ executionId: run.id, nodeId });
+      expect(edges.map(({ node }) => node)).toEqual(
+        all.filter((event) => "nodeId" in event && event.nodeId === nodeId),
+      );
     }
   });
 
@@ -241,5 +257,56 @@ eachDatabase((database) => {
     const last = feed.next();
     stop.abort();
     expect((await last).done).toBe(true);
+  });
+});
+
+withPostgres((database) => {
+  const shared = sharedEngine(database);
+  const [COUNT, BYTES] = [30, 4e6];
+
+  // Enough of it in one commit would pass the longest string that there can be, and fail the execution.
+  const expectNoCommitPast100MB = async () => {
+    const metrics = await shared.engine.metrics();
+    const commitsUpTo = (size: string) =>
+      Number(metrics.split(`millrace_commit_size_bytes_bucket{le="${size}"} `)[1]?.split("\n")[0]);
+    expect(commitsUpTo("100000000") / commitsUpTo("+Inf")).toBe(1);
+  };
+
+  test("pure nodes that run ahead with a large message spread it over several commits", async () => {
+    const long = await shared.add(
+      workflow({ id: "long" }, (start) =>
+        range(COUNT)
+          .reduce(
+            (stream, index) => stream.filter(`pass-${index}`, () => true) as typeof stream,
+            start.map("large", () => "x".repeat(BYTES)),
+          )
+          .map("size", (text) => text.length),
+      ),
+    );
+    expect(await (await shared.engine.start(long)).result()).toBe(BYTES);
+    await expectNoCommitPast100MB();
+  });
+
+  test("output that was held behind a slow message goes out over several commits", async () => {
+    const others = gate();
+    const held = await shared.add(
+      workflow({ id: "held" }, (start) =>
+        start
+          .split("each", () => range(COUNT))
+          .step(
+            "fetch",
+            async (n) => {
+              if (n === COUNT - 1) others.open();
+              if (n === 0) await others.opened;
+              return { n, body: "x".repeat(BYTES) };
+            },
+            { concurrency: 2 },
+          )
+          .map("number", ({ n }) => n)
+          .gather("all"),
+      ),
+    );
+    expect(await (await shared.engine.start(held)).result()).toEqual(range(COUNT));
+    await expectNoCommitPast100MB();
   });
 });

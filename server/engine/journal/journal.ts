@@ -3,6 +3,8 @@ import type { Head } from "./head.js";
 
 // Small enough that waking an execution reads little beyond the message it needs.
 const ROW_BYTES = 32 * 1024;
+// With the largest output of one message on top, this still fits the one string that a commit sends.
+const UNSENT_BYTES = 32 * 1024 * 1024;
 
 /**
  * The writing end of one execution's journal. Nodes write one at a time, and each seals its row before the next
@@ -17,6 +19,7 @@ export class Journal {
   #rows: JournalRow[] = [];
   #lines: string[] = [];
   #lineBytes = 0;
+  #unsentBytes = 0;
 
   constructor(executionId: string, position: number) {
     this.#executionId = executionId;
@@ -26,6 +29,11 @@ export class Journal {
 
   get rowIsFull(): boolean {
     return this.#lineBytes >= ROW_BYTES;
+  }
+
+  /** Whether the next commit has all that it should take of this execution. */
+  get isFull(): boolean {
+    return this.#unsentBytes >= UNSENT_BYTES;
   }
 
   append(line: string): number {
@@ -42,6 +50,7 @@ export class Journal {
       head: JSON.stringify(head),
       entries: this.#lines.join("\n"),
     });
+    this.#unsentBytes += this.#lineBytes;
     this.#lines = [];
     this.#lineBytes = 0;
   }
@@ -54,6 +63,7 @@ export class Journal {
   takeRows(): JournalRow[] {
     const rows = this.#rows;
     this.#rows = [];
+    this.#unsentBytes = 0;
     return rows;
   }
 }

@@ -143,6 +143,10 @@ export class HandlerRunner extends NodeRunner<Memo> {
   #callReady(): void {
     const due = this.#ready;
     if (due.length === 0) return;
+    if (this.run.journal.isFull) {
+      this.awaitCommit();
+      return;
+    }
     this.#ready = [];
     for (const delivery of due) {
       if (this.#effects) {
@@ -249,6 +253,11 @@ export class HandlerRunner extends NodeRunner<Memo> {
   /** Output keeps input order: it goes out once every earlier message has settled. */
   #release(): void {
     for (let next = this.#window.peekFront(); next?.memo.output; next = this.#window.peekFront()) {
+      // A node that has failed is about to end, and has no later turn for the rest.
+      if (this.run.journal.isFull && !this.failure) {
+        this.awaitCommit();
+        return;
+      }
       this.#pass(next, next.memo.output);
     }
   }

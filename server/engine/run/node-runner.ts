@@ -122,7 +122,7 @@ export abstract class NodeRunner<Note = unknown> {
       return false;
     }
     if (!this.#unsealed && this.position <= this.run.journal.durable) this.#uncommittedBytes = 0;
-    if (this.#uncommittedBytes < UNCOMMITTED_BYTES) return true;
+    if (this.#uncommittedBytes < UNCOMMITTED_BYTES && !this.run.journal.isFull) return true;
     this.awaitCommit();
     return false;
   }

@@ -68,14 +68,17 @@ async function* eventsSoFar(
       node: { type: "ExecutionCreated", cursor: CREATED, at: toDateTime(execution.createdAt) },
     };
   }
-  const nodes = (only ? [only] : plan.nodes).map((node) => node.index);
+  // A node's start is in the row of the parent that sent its first message.
+  const parents = only && isWanted("NodeStarted") ? only.inputs.map((link) => link.source) : [];
+  const nodes = [...new Set(only ? [only, ...parents] : plan.nodes)].map((node) => node.index);
   const filter = {
     after: position,
     ports: isWanted("MessageEmitted") ? isVisiblePort : undefined,
     facts: true,
   };
   for await (const row of readRows(core.reads, execution.id, nodes, position)) {
-    for (const edge of eventsInRow(plan, row, filter)) {
+    const isParents = only !== undefined && row.node !== only.index;
+    for (const edge of eventsInRow(plan, row, isParents ? { ...filter, ports: undefined } : filter)) {
       if (!isWanted(edge.node.type)) continue;
       if (!only || ("nodeId" in edge.node && edge.node.nodeId === only.id)) yield edge;
     }
