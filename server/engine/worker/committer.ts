@@ -149,8 +149,9 @@ export class Committer {
       } catch (error) {
         if (this.#isStopped) break;
         this.#telemetry.commitFailed(error);
+        // A refusal is an answer, and no commit may follow it to say that the database is back.
+        this.isFailing = tries > 0 && !isBadData(error);
         if (isBadData(error)) throw error;
-        this.isFailing = tries > 0;
         await sleep(Math.min(10 * 2 ** tries, LONGEST_RETRY_MS));
       }
     }
