@@ -44,6 +44,7 @@ export interface Engine {
   close(): Promise<void>;
 }
 
+/** @internal Its parameter would draw the store, and Drizzle's types, into users' type checks. */
 export async function engineOn(core: Core): Promise<Engine> {
   const { db, connection, telemetry, worker } = core;
   const operations = createOperations(core);

@@ -61,13 +61,8 @@ describe.each(["module", "commonjs"])("installed in a project of type %s", (type
   test("it generates a client, and its types check right uses and refuse wrong ones", async () => {
     expect(await millrace("codegen", "workflows", "--out", "millrace.gen.ts")).toMatchObject({ code: 0 });
     const typeRoots = [join(ROOT, "node_modules/@types")];
-    const compilerOptions = {
-      module: "nodenext",
-      strict: true,
-      skipLibCheck: true,
-      types: ["node"],
-      typeRoots,
-    };
+    // Without skipLibCheck, so that our declarations and all that they import are checked too.
+    const compilerOptions = { module: "nodenext", strict: true, types: ["node"], typeRoots };
     writeFiles(cwd, {
       "client.ts": USE_OF_THE_CLIENT,
       "server.ts": USE_OF_THE_SERVER,
