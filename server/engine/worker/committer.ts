@@ -149,7 +149,7 @@ export class Committer {
       } catch (error) {
         if (this.#isStopped) break;
         this.#telemetry.commitFailed(error);
-        // A refusal is an answer, and no commit may follow it to say that the database is back.
+        // A refusal shows that the database is back, and there may be no later commit to show it.
         this.isFailing = tries > 0 && !isBadData(error);
         if (isBadData(error)) throw error;
         await sleep(Math.min(10 * 2 ** tries, LONGEST_RETRY_MS));
