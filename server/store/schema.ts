@@ -168,7 +168,7 @@ export const executions = millrace.table(
     inherited: counter(),
     /** By node index. */
     epochs: encoded<readonly Epoch[]>(),
-    /** How often in a row its origins were aborted, with no progress in between. */
+    /** How often in a row its origins were aborted, with no progress in between. At least 1 once a server has died holding it. */
     stalls: smallint().notNull().default(0),
   },
   (table) => [

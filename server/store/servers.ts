@@ -42,7 +42,8 @@ const releaseExecutions = statement<{ ids: readonly string[]; now: number }, Rel
   set owner = null, changed_at = now(),
       status = case when status = 'RUNNING' then 'ABORTED' else status end,
       ended_at = case when status = 'RUNNING' then ${given("now")}::double precision end,
-      wake_at = case when status = 'WAITING' then 0 end
+      wake_at = case when status = 'WAITING' then 0 end,
+      stalls = case when status = 'RUNNING' then stalls else greatest(stalls, 1) end
   from (
     select id from ${executions} where ${hasStatus("QUEUED", "RUNNING", "WAITING")} and owner = any(${given("ids")}::uuid[])
     order by id for no key update) held

@@ -30,3 +30,14 @@ test("a step that always kills its process is left aborted after 5 lives, and ta
   expect(lives.map(({ status }) => status)).toEqual(Array(5).fill("ABORTED"));
   expect(lives.flatMap(world.stepsOf)).toEqual(Array(5).fill("hold"));
 });
+
+test("a pure function that kills its process as its execution wakes is not run again and again", async () => {
+  const world = deploymentOn(await embedded.create());
+  const first = await world.serve();
+  const { id } = await first.client.start("pure-poison");
+  await first.exited;
+  // It was waiting when the first server died, so it simply goes on, this time as running.
+  await world.spawn([]).exited;
+  const { client } = await world.serve();
+  expect(await client.get(id).status()).toBe("ABORTED");
+});

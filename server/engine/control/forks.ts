@@ -69,7 +69,7 @@ async function draft(core: Core, order: ForkOrder): Promise<Draft> {
 
 function stallsAfter(origin: ExecutionDetail, heads: readonly NodeHead[]): number {
   const hasProgressed = heads.some(({ head }) => (head.attemptedAt ?? 0) > (origin.inherited ?? 0));
-  return hasProgressed ? 1 : origin.stalls + 1;
+  return hasProgressed || origin.originId === null ? 1 : origin.stalls + 1;
 }
 
 /** The checks, the new rows and the request to cancel live origins. Gives a refusal for each draft that has one. */

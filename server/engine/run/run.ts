@@ -141,10 +141,15 @@ export class Run {
       // Unless it was at rest, there may be messages that no node has taken.
       if (!isWorking) this.#leave({ status: this.state === WAITING ? "WAITING" : "QUEUED" }, 0);
     } else if (isWorking || this.checkpoints.isAwaited) this.state = RUNNING;
-    else if (this.#fetching === 0) {
+    else if (this.#fetching === 0 && !this.#isSuspectAndDue) {
       this.state = WAITING;
       this.#parking = setTimeout(() => this.#park(), this.host.settings.parkAfterMs);
     }
+  }
+
+  /** One that has seen a server die stays `RUNNING` for a timer that is about to ring, in case that kills the next. */
+  get #isSuspectAndDue(): boolean {
+    return this.record.stalls > 0 && (this.alarms.earliest() ?? Number.POSITIVE_INFINITY) <= this.now;
   }
 
   #park(): void {

@@ -3,7 +3,7 @@ import type { Committed, ExecutionState, Writes } from "../../store/commit.js";
 import type { NewExecution } from "../../store/insert-executions.js";
 import type { Checkpoint } from "../run/checkpoints.js";
 import type { Run } from "../run/run.js";
-import type { RunState } from "../run/run-state.js";
+import { RUNNING, type RunState } from "../run/run-state.js";
 import type { Contributor, Share } from "./committer.js";
 import type { Worker } from "./worker.js";
 
@@ -25,12 +25,20 @@ export class Tenant implements Contributor {
   start: PendingStart | undefined;
   readonly #worker: Worker;
   readonly #serverId: string;
+  #beginsOnCommit = false;
 
   constructor(worker: Worker, serverId: string, run: Run, start?: PendingStart) {
     this.#worker = worker;
     this.#serverId = serverId;
     this.run = run;
     this.start = start;
+  }
+
+  /** Gives the run its first turn only once its row says that it is running. */
+  beginOnCommit(): void {
+    this.#beginsOnCommit = true;
+    this.run.state = RUNNING;
+    this.#worker.commit(this.run);
   }
 
   takeShare(): Share {
@@ -86,9 +94,9 @@ export class Tenant implements Contributor {
         this.#worker.evict(this);
         return;
       }
-      // With a key it has waited to learn whether it is the first.
-      if (created.idempotencyKey !== null) this.run.begin();
     }
+    if (this.#beginsOnCommit) this.run.begin();
+    this.#beginsOnCommit = false;
     this.run.checkpoints.confirm(checkpoint);
     this.#worker.afterCommit(this, checkpoint, state);
   }

@@ -102,8 +102,9 @@ export class Worker implements Claimant {
     const run = new Run(this.#host, program, { ...start.execution, status: "RUNNING" });
     const tenant = new Tenant(this, committer.serverId, run, start);
     this.#tenants.set(run.id, tenant);
+    // With a key it has first to learn whether it is the first.
     if (start.execution.idempotencyKey === null) run.begin();
-    else committer.add(tenant);
+    else tenant.beginOnCommit();
   }
 
   #enqueue(committer: Committer, { execution, resolve, reject }: PendingStart): void {
@@ -232,10 +233,13 @@ export class Worker implements Claimant {
             committer !== this.#committer || this.#handOverGraceMs !== undefined || !!this.#arriving.get(id),
         );
         if (committer !== this.#committer) return;
-        this.#tenants.set(id, new Tenant(this, committer.serverId, run));
+        const tenant = new Tenant(this, committer.serverId, run);
+        this.#tenants.set(id, tenant);
         if (this.#arriving.get(id)) run.mailbox.check();
         this.#arriving.delete(id);
-        run.begin();
+        // If its pure functions are what kills servers, it must be aborted for that, and not be claimed for ever.
+        if (run.record.stalls > 0) tenant.beginOnCommit();
+        else run.begin();
         if (this.#handOverGraceMs !== undefined) run.handOver(0);
         return;
       } catch (error) {

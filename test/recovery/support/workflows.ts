@@ -38,6 +38,10 @@ export const poison = workflow({ id: "poison", input: gated }, (start) =>
   start.tap("hold", (input, ctx) => hold(input, ctx).then(() => process.kill(process.pid, "SIGKILL"))),
 );
 
+export const purePoison = workflow({ id: "pure-poison" }, (start) =>
+  start.sleep("nap", 500).map("die", () => process.kill(process.pid, "SIGKILL")),
+);
+
 export const parent = workflow({ id: "parent", input: gated }, (start) =>
   start.subWorkflow("child", job, { singleResult: true }),
 );
