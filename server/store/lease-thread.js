@@ -26,10 +26,18 @@ parentPort?.on("message", () => {
   lastPulse = performance.now();
 });
 
+// The database ends a transaction whose server stalls between statements, but not one that stalls in the middle of
+// sending one. Its locks would hold up every peer, even in revoking it, so this is done where nothing waits on them.
+const endStalledTransactions = () => sql`
+  select pg_terminate_backend(pid) from pg_stat_activity
+  where datname = current_database() and usename = current_user and application_name = 'millrace'
+    and backend_xid is not null and wait_event = 'ClientRead' and state_change < now() - interval '5 seconds'`;
+
 for (;;) {
   if (performance.now() - lastPulse < LONGEST_BLOCK_MS) {
     // The main thread reports outages; here a failure only means trying again.
     await sql`update millrace.servers set renewed_at = now() where id = ${serverId}`.catch(() => {});
   }
+  await endStalledTransactions().catch(() => {});
   await sleep(everyMs);
 }

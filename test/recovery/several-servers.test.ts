@@ -106,6 +106,23 @@ withPostgres((database) => {
     twoServers(async () => startPgBouncer((await database.create()).databaseUrl));
   });
 
+  test("a peer that froze in the middle of a statement does not keep its locks", async () => {
+    const { databaseUrl } = await database.create();
+    const engine = await createEngine({ databaseUrl });
+    const frozen = postgres(databaseUrl, { max: 1, connection: { application_name: "millrace" } });
+    try {
+      // A cursor that nobody reads on leaves its statement unfinished.
+      await frozen`select from millrace.settings, generate_series(1, 2) for update of settings`
+        .cursor(1)
+        [Symbol.asyncIterator]()
+        .next();
+      expect(await engine.operations.setLimits({ maxConcurrent: 1 })).toMatchObject({ maxConcurrent: 1 });
+    } finally {
+      await frozen.end({ timeout: 0 });
+      await engine.close();
+    }
+  });
+
   test("a server that starts among busy peers takes its lease once", async () => {
     const { databaseUrl } = await database.create();
     const peer = postgres(databaseUrl, { max: 1 });
