@@ -1,5 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
-import { type Database, given, statement } from "./database.js";
+import { type Database, given, statement, still } from "./database.js";
 import { insertNew, type NewExecution, newExecutions, unlessKeyIsUsed } from "./insert-executions.js";
 import type { JournalRow } from "./journal.js";
 import { type RowOf, recordset } from "./recordset.js";
@@ -114,7 +114,7 @@ const PARTS = {
     where (w.execution_id, w.node, w.id) = (done.execution_id, done.node, done.id) and ${fenced})`,
   failedNodes: sql`closed as (
     update ${waits} w set open = false from ${failedNodes.rows}
-    where (w.execution_id, w.node) = (failed.execution_id, failed.node) and w.open and ${fenced})`,
+    where (w.execution_id, w.node) = (failed.execution_id, failed.node) and ${still(sql`w.open`)} and ${fenced})`,
   takenMail: sql`consumed as (
     update ${inbox} i set taken = true, content = null from ${takenMail.rows}
     where (i.execution_id, i.number) = (taken.execution_id, taken.number) and ${fenced})`,

@@ -68,3 +68,24 @@ export function transaction<Result>(db: Database, work: (tx: Database) => Promis
     return work(tx);
   });
 }
+
+const planEachTime = statement(sql`set local plan_cache_mode = force_custom_plan`);
+
+/** For a caller's search, whose best index depends on what is asked for. All else reuses one plan. */
+export function searching<Result>(
+  db: Database,
+  search: (tx: Database) => PromiseLike<Result>,
+): Promise<Result> {
+  return db.transaction(async (tx) => {
+    await planEachTime(tx, {});
+    return search(tx);
+  });
+}
+
+/**
+ * A condition on rows that are found by key, hidden from the planner. Where it last saw no row that meets it, it
+ * would otherwise read a partial index from end to end, however that has grown.
+ */
+export function still(condition: SQL): SQL {
+  return sql`coalesce(${condition}, false)`;
+}

@@ -1,5 +1,5 @@
 import { sql } from "drizzle-orm";
-import { type Database, given, statement } from "./database.js";
+import { type Database, given, statement, still } from "./database.js";
 import { wake } from "./inbox.js";
 import { executions, inbox, waits } from "./schema.js";
 
@@ -71,7 +71,7 @@ const settleEnded = statement<{ ids: readonly string[]; now: number }, Id>(sql`
     update ${executions} e set unsettled = false from ended
     where e.id = ended.id and (select count(*) from locked) > 0 returning e.id
   ), closed as (
-    update ${waits} w set open = false from settled where w.execution_id = settled.id and w.open
+    update ${waits} w set open = false from settled where w.execution_id = settled.id and ${still(sql`w.open`)}
   ), told as (
     update ${executions} e set mail = mail + news.count, ${wake}
     from (select parent_id, count(*) from ended group by parent_id) news

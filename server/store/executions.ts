@@ -35,8 +35,7 @@ export type ExecutionRow = Pick<Row, keyof typeof summaryColumns>;
 export type ExecutionDetail = Pick<Row, keyof typeof stateColumns>;
 export type ExecutionWithInput = ExecutionDetail & Pick<Row, "input" | "parsedInput">;
 
-// The subquery hides how many ids there are. Seeing that, PostgreSQL would plan the statement anew each time.
-const amongIds = sql`${executions.id} = any((select ${given("ids")}::uuid[])::uuid[])`;
+const amongIds = sql`${executions.id} = any(${given("ids")}::uuid[])`;
 
 const selectRows = preparedQuery((db) =>
   db.select(summaryColumns).from(executions).where(amongIds).prepare("rows"),

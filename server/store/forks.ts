@@ -1,6 +1,5 @@
-import { and, eq, inArray, isNotNull, isNull, sql } from "drizzle-orm";
-import { alias } from "drizzle-orm/pg-core";
-import { type Database, given, statement } from "./database.js";
+import { and, inArray, isNull, sql } from "drizzle-orm";
+import { type Database, given, statement, still } from "./database.js";
 import { type ExecutionDetail, stateColumns } from "./executions.js";
 import { type RowOf, recordset } from "./recordset.js";
 import { executions, inbox, journal, waits } from "./schema.js";
@@ -38,12 +37,12 @@ export async function linkForks(tx: Database, ids: readonly string[]): Promise<v
 
 /** Forks that have yet to be given the journal of an origin that has ended. */
 export function listHeirs(db: Database, limit: number): Promise<ExecutionDetail[]> {
-  const origin = alias(executions, "origin");
   return db
     .select(stateColumns)
     .from(executions)
-    .innerJoin(origin, eq(origin.id, executions.originId))
-    .where(and(isNull(executions.inherited), isNotNull(origin.endedAt)))
+    .where(
+      sql`inherited is null and (select ended_at from ${executions} origin where origin.id = ${executions}.origin_id) is not null`,
+    )
     .orderBy(executions.id)
     .limit(limit);
 }
@@ -75,7 +74,8 @@ const copy = statement<{ heirs: string; kept: string; now: number }>(sql`
     select kept.id, w.id, w.namespace, w.workflow_id, w.node, w.node_id, w.name, w.decisions, w.message, w.since, w.expires_at
     from kept join ${waits} w on w.execution_id = kept.origin_id and w.node = kept.node where kept.open and not w.answered
   ), closed as (
-    update ${waits} w set open = false from heir where w.execution_id = heir.origin_id and heir.continues and w.open)
+    update ${waits} w set open = false from heir
+    where w.execution_id = heir.origin_id and heir.continues and ${still(sql`w.open`)})
   -- A kept signal's time stands still from the origin's end until now.
   insert into ${inbox} (execution_id, number, kind, node, subject, content, idempotency_key, sent_at, expires_at, taken)
   select kept.id, i.number, i.kind, i.node, i.subject, i.content, i.idempotency_key, i.sent_at,

@@ -72,12 +72,11 @@ export interface SignalScene {
 
 const keptSignals = sql`${inbox} where execution_id = e.id and not taken and subject is null`;
 
-// Parameters stand in subqueries, or PostgreSQL would find it worth planning the statement anew for each signal.
 const selectScene = statement<SignalQuestion, SignalScene>(sql`
   select e.mail, ${takesSignals} and not e.cancel_requested as "takesSignals",
     (select count(*) from ${keptSignals}) as "keptCount",
     (select json_build_object('subject', subject, 'expiresAt', expires_at) from ${inbox}
-     where execution_id = e.id and idempotency_key = (select ${given("idempotencyKey")}::text) limit 1) as earlier,
+     where execution_id = e.id and idempotency_key = ${given("idempotencyKey")} limit 1) as earlier,
     (select coalesce(json_agg(json_build_object(
       'node', n.node,
       'kept', kept.list,
@@ -85,11 +84,11 @@ const selectScene = statement<SignalQuestion, SignalScene>(sql`
         select id, since from ${waits} where execution_id = e.id and node = n.node and open
         order by id limit json_array_length(kept.list) + 1) oldest),
       'hasNamedWait', exists (
-        select from ${waits} where execution_id = e.id and node = n.node and id = (select ${given("waitId")}::uuid) and open),
+        select from ${waits} where execution_id = e.id and node = n.node and id = ${given("waitId")}::uuid and open),
       'lastSignalAt', (
         select sent_at from ${inbox} where execution_id = e.id and node = n.node and kind = 'signal'
         order by number desc limit 1))), '[]')
-     from unnest((select ${given("nodes")}::smallint[])) as n(node)
+     from unnest(${given("nodes")}::smallint[]) as n(node)
      cross join lateral (
        select coalesce(json_agg(json_build_object('expiresAt', expires_at) order by number), '[]') as list
        from ${keptSignals} and node = n.node) kept) as nodes

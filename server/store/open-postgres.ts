@@ -6,6 +6,9 @@ import { CASING, type Connection, HINT_CHANNEL, PLANNER_SETTINGS } from "./datab
 const POOL_SIZE = 8;
 const RENEWALS_PER_LEASE = 5;
 
+// Left to choose, PostgreSQL often plans a prepared statement anew each time, which takes longer than running it.
+const SESSION_SETTINGS = { ...PLANNER_SETTINGS, plan_cache_mode: "force_generic_plan" };
+
 const COMMON_OPTIONS = {
   connect_timeout: 10,
   queue_timeout: 15,
@@ -44,7 +47,7 @@ export async function openPostgres(url: string): Promise<Connection> {
       // The backstop for a network that goes silent, which TCP takes many minutes to notice.
       query_timeout: silenceSeconds,
       prepare: !pooled,
-      connection: { application_name: "millrace", ...(pooled ? {} : PLANNER_SETTINGS) },
+      connection: { application_name: "millrace", ...(pooled ? {} : SESSION_SETTINGS) },
     });
   const pool = connect(POOL_SIZE, 300);
   const committer = connect(1, 60);

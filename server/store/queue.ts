@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import type { Limits } from "../../sdk/client/model.js";
-import { type Database, given, statement } from "./database.js";
+import { type Database, given, statement, still } from "./database.js";
 import { recordset } from "./recordset.js";
 import { executions, settings } from "./schema.js";
 
@@ -83,7 +83,7 @@ export function countSlots(
 const moves = recordset("moves", executions, ["id", "queuedFor"]);
 const updateLines = statement<{ moves: string }>(sql`
   update ${executions} e set queued_for = moves.queued_for from ${moves.rows}
-  where e.id = moves.id and e.queued_for is not null`);
+  where e.id = moves.id and ${still(sql`e.queued_for is not null`)}`);
 
 /** Moves executions to another line or, with null, admits them. */
 export async function moveQueued(

@@ -1,5 +1,6 @@
 import type { ExecutionSummary, Page, PageRequest } from "../../../sdk/client/model.js";
 import { type Json, parseJson } from "../../../sdk/format/json.js";
+import { searching } from "../../store/database.js";
 import { countExecutions, type ExecutionRow, listExecutions } from "../../store/executions.js";
 import type { Core } from "../core.js";
 import type { ExecutionQuery } from "../operations.js";
@@ -50,14 +51,14 @@ export async function pageOfExecutions(
         await core.reads.childIds({ ownerId, limit, before }),
         core.reads.execution,
       )
-    : await listExecutions(core.db, query, limit, before);
+    : await searching(core.db, (tx) => listExecutions(tx, query, limit, before));
   return pageOf(rows, size, (row) => ({ cursor: row.id, node: summaryOf(row) }));
 }
 
 export async function numberOfExecutions(core: Core, query: ExecutionQuery): Promise<number> {
   if (matchesNothing(query)) return 0;
   const ownerId = parentAlone(query);
-  if (!ownerId) return countExecutions(core.db, query);
+  if (!ownerId) return searching(core.db, (tx) => countExecutions(tx, query));
   const [parent] = await rowsWithin(query.within, [ownerId], core.reads.execution);
   return parent ? core.reads.childCount({ ownerId }) : 0;
 }

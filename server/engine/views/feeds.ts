@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ExecutionSummary, Page, WaitSummary } from "../../../sdk/client/model.js";
+import { searching } from "../../store/database.js";
 import { type ChangeMark, databaseTime, listChanged } from "../../store/executions.js";
 import { ANY_EXECUTION } from "../changes.js";
 import type { Core } from "../core.js";
@@ -67,8 +68,10 @@ export async function* watchExecutions(
       id: NO_ID,
     };
     while (mark && !signal?.aborted) {
-      const changed: Awaited<ReturnType<typeof listChanged>> =
-        (await unlessOutage(listChanged(core.db, query, mark, CHANGES_PER_READ))) ?? [];
+      const after: ChangeMark = mark;
+      const changed =
+        (await unlessOutage(searching(core.db, (tx) => listChanged(tx, query, after, CHANGES_PER_READ)))) ??
+        [];
       const news = changed.filter(({ id, status }) => shown.get(id)?.status !== status);
       const rows = await Promise.all(news.map(({ id }) => core.reads.execution(id)));
       for (const { id, at, status } of changed) {

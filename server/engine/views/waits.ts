@@ -1,6 +1,7 @@
 import { MillraceError } from "../../../sdk/client/errors.js";
 import type { Message, Page, PageRequest, WaitSummary } from "../../../sdk/client/model.js";
 import type { Emission } from "../../nodes/message.js";
+import { searching } from "../../store/database.js";
 import { countWaits, listWaits, type WaitKey, type WaitRow } from "../../store/waits.js";
 import type { Core } from "../core.js";
 import { parseMessageLine } from "../journal/entries.js";
@@ -41,17 +42,13 @@ export async function pageOfApprovals(
 ): Promise<Page<WaitSummary>> {
   const size = pageSize(page);
   if (matchesNothing(query)) return EMPTY_PAGE;
-  const rows = await listWaits(
-    core.db,
-    query,
-    size + 1,
-    page.after === undefined ? undefined : keyOf(page.after),
-  );
+  const after = page.after === undefined ? undefined : keyOf(page.after);
+  const rows = await searching(core.db, (tx) => listWaits(tx, query, size + 1, after));
   return pageOf(rows, size, (row) => ({ cursor: `${row.id}.${row.executionId}`, node: waitOf(row) }));
 }
 
 export async function countApprovals(core: Core, query: WaitQuery): Promise<number> {
-  return matchesNothing(query) ? 0 : countWaits(core.db, query);
+  return matchesNothing(query) ? 0 : searching(core.db, (tx) => countWaits(tx, query));
 }
 
 export async function heldMessage(core: Core, { id, executionId, nodeId }: WaitSummary): Promise<Message> {
