@@ -101,8 +101,11 @@ export interface Fork {
   readonly node?: number;
 }
 
-/** The execution in which a node's checkpoint began, and when. Idempotency keys are made from it. */
-export type Epoch = readonly [executionId: string, at: number];
+/**
+ * Says that a node's deliveries past a position belong to the execution that was restarted then. Idempotency keys
+ * are made from it, so they last through a resume or retry and differ between restarts.
+ */
+export type Epoch = readonly [executionId: string, after: number, at: number];
 
 /**
  * Finds executions by way of `executions_by_status`. That index is on an expression so that only this can use it:
@@ -166,8 +169,8 @@ export const executions = millrace.table(
     fork: encoded<Fork>(),
     /** The last journal position of its origin; 0 without one, and null until the journal is copied. */
     inherited: counter(),
-    /** By node index. */
-    epochs: encoded<readonly Epoch[]>(),
+    /** By node index, oldest first. */
+    epochs: encoded<readonly (readonly Epoch[])[]>(),
     /** How often in a row its origins were aborted, with no progress in between. At least 1 once a server has died holding it. */
     stalls: smallint().notNull().default(0),
   },

@@ -85,6 +85,24 @@ eachDatabase((database) => {
     expect(await run.summary()).toMatchObject({ continuedAsId: null });
   });
 
+  test("restarts keep the key of a message that was unfinished, and share none for messages that came later", async () => {
+    const shop = workshop("stuck");
+    const twoWays = await shared.add(
+      workflow({ id: "two-ways" }, (start) =>
+        merge(
+          start.map("side", () => "side"),
+          start.step("stuck", shop.step("stuck")).step("later", shop.step("later")),
+        ),
+      ),
+    );
+    const run = await shared.engine.start(twoWays);
+    await run.awaitEnd();
+    shop.broken.clear();
+    for (const _ of range(2)) await (await run.restart("side")).results();
+    expect(shop.calls).toEqual({ stuck: 3, later: 2 });
+    expect([new Set(shop.keys.stuck).size, new Set(shop.keys.later).size]).toEqual([1, 2]);
+  });
+
   test("a plain restart uses the current version, and one from a node the original's", async () => {
     const first = await shared.add(workflow({ id: "versions" }, (start) => start.map("one", () => 1)));
     const run = await shared.engine.start(first);

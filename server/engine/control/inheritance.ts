@@ -52,8 +52,13 @@ function inheritanceOf({ heir, origin, plan, heads }: Succession): Inheritance {
   if (fork.kind === "restart" && fork.node === undefined)
     return { id: heir.id, inherited: 0, epochs: null, kept: [] };
   const { cleared, reopened } = planFork(plan, heads, fork);
-  const epochOf = (node: PlanNode): Epoch =>
-    cleared.has(node) ? [heir.id, heir.createdAt] : (origin.epochs?.[node.index] ?? [origin.id, 0]);
+  const inherited = Math.max(lastPosition(heads), origin.inherited ?? 0);
+  const epochsOf = (node: PlanNode): readonly Epoch[] => {
+    if (cleared.has(node)) return [[heir.id, 0, heir.createdAt]];
+    const before = origin.epochs?.[node.index] ?? [[origin.id, 0, 0]];
+    // An origin may have many restarts, and each will put other messages at the same positions.
+    return fork.kind === "restart" ? [...before, [heir.id, inherited, 0]] : before;
+  };
   const kept = plan.nodes
     .filter((node) => !cleared.has(node))
     .map((node) => {
@@ -66,7 +71,7 @@ function inheritanceOf({ heir, origin, plan, heads }: Succession): Inheritance {
         open: isReopened || !head.end,
       };
     });
-  return { id: heir.id, inherited: lastPosition(heads), epochs: plan.nodes.map(epochOf), kept };
+  return { id: heir.id, inherited, epochs: plan.nodes.map(epochsOf), kept };
 }
 
 export async function passOn(db: Database, successions: readonly Succession[], now: number): Promise<void> {

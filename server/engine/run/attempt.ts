@@ -26,15 +26,15 @@ export class Attempt implements Task {
 
   constructor(runner: HandlerRunner, delivery: Delivery) {
     const { run, node } = runner;
-    const [epochId, epochAt] = run.record.epochs?.[node.index] ?? [run.id, 0];
+    const epoch = run.record.epochs?.[node.index]?.findLast(([, after]) => after < delivery.position);
     this.#runner = runner;
     this.delivery = delivery;
     this.executionId = run.id;
     this.input = run.input;
-    this.key = `${epochId}-${node.index}-${delivery.position}`;
+    this.key = `${epoch?.[0] ?? run.id}-${node.index}-${delivery.position}`;
     this.attempt = delivery.memo.attempt;
     // A node that was cleared meets its parents' recorded output anew.
-    this.arrivedAt = Math.max(delivery.at, epochAt);
+    this.arrivedAt = Math.max(delivery.at, epoch?.[2] ?? 0);
     this.state = delivery.memo.state;
     this.answer = delivery.memo.answer;
     this.message = node.policy.retry
