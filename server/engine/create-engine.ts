@@ -9,6 +9,7 @@ import { createOperations } from "./create-operations.js";
 import { asWorkflow, startCore, stopCore } from "./lifecycle.js";
 import type { Operations } from "./operations.js";
 import type { EngineOptions } from "./options.js";
+import { forCaller } from "./refusals.js";
 
 const HEALTH_TIMEOUT_MS = 2000;
 
@@ -48,13 +49,18 @@ export interface Engine {
 export async function engineOn(core: Core): Promise<Engine> {
   const { db, connection, telemetry, worker } = core;
   const operations = createOperations(core);
-  const secret = Buffer.from((await readSettings(db)).secret, "base64");
-  const awaitingResume = (await countByStatus(db, ["ABORTED"]))[0]?.open ?? 0;
+  const [settings, [aborted]] = await Promise.all([readSettings(db), countByStatus(db, ["ABORTED"])]).catch(
+    async (error: unknown) => {
+      await stopCore(core, core.settings.graceMs);
+      throw forCaller(error);
+    },
+  );
+  const secret = Buffer.from(settings.secret, "base64");
   let closing: Promise<void> | undefined;
   return {
     operations,
     logger: telemetry.logger,
-    startup: { database: connection.description, awaitingResume },
+    startup: { database: connection.description, awaitingResume: aborted?.open ?? 0 },
     async start(workflow, ...[input, options]) {
       const { id: workflowId, namespace } = asWorkflow(workflow);
       const { id } = await operations.start({ ...options, workflowId, namespace, input });
