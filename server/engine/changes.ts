@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Connection, HINT_CHANNEL } from "../store/database.js";
+import type { ExecutionRow } from "../store/executions.js";
 import { sendHints } from "../store/servers.js";
 import { Chore } from "./chore.js";
 import { engineClosed } from "./refusals.js";
@@ -13,6 +14,8 @@ const HINT_INTERVAL_MS = 10;
 /** Remembers that it was rung until somebody looks, so that no change slips between a read and the next wait. */
 export class Bell {
   readonly onlyEnds: boolean;
+  /** The row that this server has just committed as the execution's last, which saves reading it back. */
+  finalRow: ExecutionRow | undefined;
   #isRung = false;
   #failure: Error | undefined;
   #wake: (() => void) | undefined;
@@ -54,7 +57,7 @@ interface Hint {
   readonly changed: readonly (readonly [string, boolean])[];
 }
 
-/** Says when to look at the database again. It carries no data, so a lost hint only makes a watcher late. */
+/** Says when to look at the database again. Hints carry no data, so a lost one only makes a watcher late. */
 export class Changes {
   /** Hints are sent only while there is somebody to hear them. */
   hasPeers = false;
@@ -99,7 +102,8 @@ export class Changes {
     if (bells?.size === 0) this.#bells.delete(id);
   }
 
-  announce(id: string, ended: boolean): void {
+  announce(id: string, ended: boolean, finalRow?: ExecutionRow): void {
+    if (finalRow) for (const bell of this.#bells.get(id) ?? []) bell.finalRow = finalRow;
     this.#ring(id, ended);
     if (!this.hasPeers) return;
     this.#unsent.set(id, ended || this.#unsent.get(id) === true);

@@ -23,6 +23,7 @@ import {
   type StoredHead,
 } from "../store/journal.js";
 import { listServers, type ServerRow } from "../store/servers.js";
+import { readSnapshots, type Snapshot } from "../store/snapshots.js";
 import { readHeldMessages, readWaits, type WaitRow } from "../store/waits.js";
 import { Tails } from "./journal/tails.js";
 
@@ -34,6 +35,7 @@ export interface Reads {
   readonly detail: Read<string, ExecutionDetail | undefined>;
   readonly withInput: Read<string, ExecutionWithInput | undefined>;
   readonly byKey: Read<StartKey, ExecutionRow | undefined>;
+  readonly snapshot: Read<string, Snapshot | undefined>;
   readonly heads: Read<HeadsRequest, StoredHead[]>;
   readonly journal: Read<JournalRange, JournalPage>;
   readonly tails: Tails;
@@ -109,11 +111,12 @@ export function createReads(db: Database): Reads {
     execution: byId((ids) => readExecutions(db, ids), ROWS),
     detail: byId((ids) => readDetails(db, ids), ROWS),
     withInput: byId((ids) => readWithInputs(db, ids), PAYLOADS),
+    snapshot: byId((ids) => readSnapshots(db, ids), PAYLOADS),
     byKey: batched((keys) => findByKeys(db, keys), ROWS),
     heads: batched(
       (requests) => readHeads(db, requests),
       ROWS,
-      (request) => `${request.executionId} ${request.withEntries}`,
+      (request) => request.executionId,
     ),
     journal: async (range) => tails.read(range) ?? journal(range),
     tails,

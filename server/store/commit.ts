@@ -4,6 +4,7 @@ import { insertNew, type NewExecution, newExecutions, unlessKeyIsUsed } from "./
 import type { JournalRow } from "./journal.js";
 import { type RowOf, recordset } from "./recordset.js";
 import { executions, hasStatus, inbox, journal, servers, waits } from "./schema.js";
+import { stamp } from "./snapshots.js";
 
 const states = recordset("states", executions, [
   "id",
@@ -78,7 +79,7 @@ export interface Commit {
 export interface Committed {
   /** Those of the created executions with an idempotency key whose key was free. */
   readonly keyed: readonly string[];
-  readonly claimed: readonly { readonly id: string; readonly definitionId: number }[];
+  readonly claimed: readonly { readonly id: string; readonly stamp: string }[];
 }
 
 // JSON escapes every control character, so this one can part the rows' text with no second round of escaping.
@@ -130,7 +131,7 @@ const PARTS = {
   ), claimed as (
     update ${executions} e set owner = ${given("serverId")}, wake_at = null
     from (select id from woken union all select id from ready) chosen where e.id = chosen.id
-    returning e.id, e.definition_id as "definitionId", e.priority)`,
+    returning e.id, ${stamp} as stamp, e.priority)`,
 } satisfies Record<string, SQL>;
 
 type Part = keyof typeof PARTS;
@@ -202,7 +203,7 @@ export async function commit(
 
 const readOutcome = statement<{ serverId: string; number: number; ids: readonly string[] }, Committed>(sql`
   select (select coalesce(json_agg(id), '[]') from ${executions} where id = any(${given("ids")}::uuid[])) as keyed,
-         (select coalesce(json_agg(json_build_object('id', id, 'definitionId', definition_id)), '[]')
+         (select coalesce(json_agg(json_build_object('id', id, 'stamp', ${stamp})), '[]')
           from ${executions} where ${hasStatus("QUEUED", "WAITING")} and owner = s.id) as claimed
   from ${servers} s where id = ${given("serverId")} and commits = ${given("number")}`);
 

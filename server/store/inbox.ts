@@ -1,7 +1,7 @@
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import { type Database, given, statement } from "./database.js";
 import { type RowOf, recordset } from "./recordset.js";
-import { executions, inbox, type SignalContent, waits } from "./schema.js";
+import { executions, inbox, waits } from "./schema.js";
 import { takesSignals } from "./waits.js";
 
 export type Mail = Pick<
@@ -16,15 +16,25 @@ export interface Inbox {
   readonly pending: readonly Mail[];
 }
 
-type StoredInbox = Omit<Inbox, "pending"> & {
-  pending: (Omit<Mail, "content"> & { content: string | null })[] | null;
-};
+type StoredMail = Omit<Mail, "content"> & { readonly content: string | null };
 
-const selectInboxes = statement<{ requests: string }, StoredInbox>(sql`
+/** An execution's mail that has not been taken, past a number. */
+export function pendingMail(executionId: SQL, after: SQL): SQL {
+  return sql`(select coalesce(json_agg(pending order by number), '[]') from (
+    select number, kind, node, subject, content, expires_at as "expiresAt" from ${inbox}
+    where execution_id = ${executionId} and number > ${after} and not taken) pending)`;
+}
+
+export function parseMail(stored: readonly StoredMail[]): Mail[] {
+  return stored.map((mail) => ({
+    ...mail,
+    content: mail.content === null ? null : JSON.parse(mail.content),
+  }));
+}
+
+const selectInboxes = statement<{ requests: string }, Omit<Inbox, "pending"> & { pending: StoredMail[] }>(sql`
   select coalesce(e.mail, 0) as mail, coalesce(e.cancel_requested, false) as "cancelRequested",
-    (select json_agg(pending order by number) from (
-      select number, kind, node, subject, content, expires_at as "expiresAt" from ${inbox}
-      where execution_id = e.id and number > r.after and not taken) pending) as pending
+    ${pendingMail(sql`e.id`, sql`r.after`)} as pending
   from rows from (json_to_recordset(${given("requests")}::text::json) as (id uuid, after integer)) with ordinality r
   left join ${executions} e on e.id = r.id order by r.ordinality`);
 
@@ -34,13 +44,7 @@ export async function readInboxes(
   requests: readonly { id: string; after: number }[],
 ): Promise<Inbox[]> {
   const rows = await selectInboxes(db, { requests: JSON.stringify(requests) });
-  return rows.map((row) => ({
-    ...row,
-    pending: (row.pending ?? []).map((mail) => ({
-      ...mail,
-      content: mail.content === null ? null : (JSON.parse(mail.content) as SignalContent),
-    })),
-  }));
+  return rows.map((row) => ({ ...row, pending: parseMail(row.pending) }));
 }
 
 export interface SignalQuestion {

@@ -1,10 +1,10 @@
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import { type Database, given, statement } from "./database.js";
 import { journal } from "./schema.js";
 
 export type JournalRow = typeof journal.$inferSelect;
 export type StoredRow = Omit<JournalRow, "executionId">;
-export type StoredHead = Omit<StoredRow, "entries"> & { readonly entries: string | null };
+export type StoredHead = Omit<StoredRow, "entries">;
 
 /** A row up to this size lies in its page of the table, so its entries come at no cost with its head. */
 export const SHORT_ROW_BYTES = 1800;
@@ -61,20 +61,19 @@ export async function readJournal(db: Database, ranges: readonly JournalRange[])
 export interface HeadsRequest {
   readonly executionId: string;
   readonly nodeCount: number;
-  /** Also the entries of each row that is short. */
-  readonly withEntries?: boolean;
+}
+
+/** The relation `last`: the last row of each of an execution's nodes, up to an index. */
+export function lastRows(executionId: SQL, lastNode: SQL): SQL {
+  return sql`generate_series(0, ${lastNode}) as wanted(node)
+    cross join lateral (
+      select * from ${journal} where execution_id = ${executionId} and node = wanted.node order by position desc limit 1) last`;
 }
 
 const selectHeads = statement<{ requests: string }, Numbered<StoredHead>>(sql`
-  select r.request, last.*
-  from json_to_recordset(${given("requests")}::text::json)
-    as r(request integer, "executionId" uuid, "nodeCount" integer, "withEntries" boolean)
-  cross join generate_series(0, r."nodeCount" - 1) as wanted(node)
-  cross join lateral (
-    select node, position, head,
-      case when r."withEntries" and octet_length(entries) <= ${sql.raw(String(SHORT_ROW_BYTES))} then entries end as entries
-    from ${journal}
-    where execution_id = r."executionId" and node = wanted.node order by position desc limit 1) last`);
+  select r.request, last.node, last.position, last.head
+  from json_to_recordset(${given("requests")}::text::json) as r(request integer, "executionId" uuid, "nodeCount" integer)
+  cross join ${lastRows(sql`r."executionId"`, sql`r."nodeCount" - 1`)}`);
 
 /** The head of each node's last row. */
 export async function readHeads(db: Database, requests: readonly HeadsRequest[]): Promise<StoredHead[][]> {

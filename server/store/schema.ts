@@ -239,7 +239,7 @@ export const waits = millrace.table(
   ],
 );
 
-export type SignalContent = { readonly decision: string; readonly data: Json; readonly by: string | null };
+type SignalContent = { readonly decision: string; readonly data: Json; readonly by: string | null };
 
 /** What was sent to an execution. Taken signals stay, to tell repeats and double submits. */
 export const inbox = millrace.table(

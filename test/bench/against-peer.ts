@@ -32,6 +32,12 @@ const chainRow = (inFlight: number, atLeast: number) =>
     chainAt(inFlight),
   );
 
+const signalRow = (waited: string, waitedMs: number) =>
+  compared(
+    { what: `Signal to result, median, after a wait of ${waited}`, unit: "ms", target: { atMost: 1 / 2 } },
+    probing("signalLatency", { waitedMs }),
+  );
+
 const recovery: Measure = (setting, contender) =>
   setting.withDatabase(async ({ databaseUrl }) => {
     const side = { contender, databaseUrl };
@@ -67,10 +73,8 @@ export const AGAINST_PEER: Record<string, Benchmark> = {
     { what: "Split, step and gather 10,000 items", unit: "items/s", target: { atLeast: 40 } },
     probing("fanOutRate"),
   ),
-  signal: compared(
-    { what: "Signal to result, median", unit: "ms", target: { atMost: 1 / 2 } },
-    probing("signalLatency"),
-  ),
+  signal: signalRow("0.2 s", 200),
+  "signal-parked": signalRow("1.5 s, so that it is parked", 1500),
   async heap(setting) {
     installPeer();
     const [figure, peer] = await setting.medians(

@@ -2,8 +2,11 @@ import { createEngine } from "millrace/server";
 import type { Contender, Location } from "./contender.js";
 import { chain, fanOut, waiting } from "./workflows.js";
 
+const quiet = () => {};
+const logger = { debug: quiet, info: quiet, warn: quiet, error: console.error };
+
 export async function open(location: Location): Promise<Contender> {
-  const engine = await createEngine({ ...location, workflows: [chain, fanOut, waiting] });
+  const engine = await createEngine({ ...location, workflows: [chain, fanOut, waiting], logger });
   return {
     startChain: (input) => engine.start(chain, input),
     chainResult: (id) => engine.get(chain, id).result(),

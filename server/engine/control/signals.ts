@@ -122,7 +122,8 @@ async function trySignal(core: Core, request: SignalRequest): Promise<SignalRece
     expiresAt: waitId === null && keepMs !== null ? sentAt + keepMs : null,
   };
   if (!(await sendMail(core.db, mail))) return undefined;
-  core.worker.notice([execution.id]);
+  if (execution.status === "WAITING") core.worker.noticeUrgently(execution.id);
+  else core.worker.notice([execution.id]);
   core.changes.announce(execution.id, false);
   return receiptOf(execution, mail);
 }

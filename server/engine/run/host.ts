@@ -7,23 +7,8 @@ import type { Settings } from "../settings.js";
 import type { Telemetry } from "../telemetry.js";
 import type { Run } from "./run.js";
 
-export type RunRecord = Pick<
-  NewExecution,
-  | "id"
-  | "namespace"
-  | "workflowId"
-  | "status"
-  | "priority"
-  | "input"
-  | "parsedInput"
-  | "metadata"
-  | "createdAt"
-  | "parentId"
-  | "depth"
-  | "inherited"
-  | "epochs"
-  | "stalls"
->;
+/** The execution's row as this life found it. */
+export type RunRecord = NewExecution;
 
 export interface ChildQuestion {
   readonly parentId: string;

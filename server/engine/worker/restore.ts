@@ -1,4 +1,5 @@
 import type { Committed } from "../../store/commit.js";
+import type { Snapshot } from "../../store/snapshots.js";
 import type { Core } from "../core.js";
 import { parseEntries } from "../journal/entries.js";
 import { parseHeads } from "../journal/head.js";
@@ -17,24 +18,24 @@ async function restoreNotes(core: Core, runner: NodeRunner): Promise<void> {
   }
 }
 
-/** Brings a claimed execution into memory, reading its nodes' heads and whatever they have pending. */
+/**
+ * Brings a claimed execution into memory, reading its nodes' heads and whatever they have pending. A snapshot that
+ * was read ahead of the claim will do, if nothing has changed since.
+ */
 export async function restoreRun(
   core: Core,
   host: RunHost,
-  { id, definitionId }: Committed["claimed"][number],
+  { id, stamp }: Committed["claimed"][number],
+  ahead: Snapshot | undefined,
 ): Promise<Run> {
-  const program = await core.catalog.program(definitionId);
-  const { nodes } = program.plan;
-  const [record, heads, inbox] = await Promise.all([
-    core.reads.withInput(id),
-    core.reads.heads({ executionId: id, nodeCount: nodes.length, withEntries: true }),
-    core.reads.inbox({ id, after: 0 }),
-  ]);
-  if (!record) throw new Error(`The execution ${id} was deleted while this server held it.`);
+  const snapshot = ahead?.stamp === stamp ? ahead : await core.reads.snapshot(id);
+  if (!snapshot) throw new Error(`The execution ${id} was deleted while this server held it.`);
+  const { heads, pending, ...record } = snapshot;
+  const program = await core.catalog.program(record.definitionId);
   for (const { entries, ...row } of heads)
     if (entries !== null) core.reads.tails.keep(id, { ...row, entries });
-  const run = new Run(host, program, record, parseHeads(nodes, heads));
+  const run = new Run(host, program, record, parseHeads(program.plan.nodes, heads));
   await Promise.all(run.runners.map((runner) => restoreNotes(core, runner)));
-  run.mailbox.receive(inbox);
+  run.mailbox.receive({ mail: record.mail, cancelRequested: record.cancelRequested, pending });
   return run;
 }

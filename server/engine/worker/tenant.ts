@@ -1,5 +1,6 @@
 import { hasEnded } from "../../../sdk/client/model.js";
 import type { Committed, ExecutionState, Writes } from "../../store/commit.js";
+import type { ExecutionRow } from "../../store/executions.js";
 import type { NewExecution } from "../../store/insert-executions.js";
 import type { Checkpoint } from "../run/checkpoints.js";
 import type { Run } from "../run/run.js";
@@ -60,6 +61,14 @@ export class Tenant implements Contributor {
       confirm: (committed) => this.#confirm(checkpoint, state, created, committed),
       refuse: (error) => this.#refuse(error),
     };
+  }
+
+  /** Its row after its last commit, unless a retry or an adoption may have changed that behind its back. */
+  finalRow({ status, error, endedAt }: ExecutionState): ExecutionRow | undefined {
+    const { record, runners } = this.run;
+    if (status !== "SUCCESS" || record.parentId !== null || runners.some((runner) => runner.failure))
+      return undefined;
+    return { ...record, status, error, endedAt, continuedAs: null };
   }
 
   #rowFor({ status, error, leaving }: RunState): ExecutionState {

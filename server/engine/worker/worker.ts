@@ -3,6 +3,7 @@ import Denque from "denque";
 import { MillraceError } from "../../../sdk/client/errors.js";
 import type { Claim, Committed, ExecutionState } from "../../store/commit.js";
 import type { NewExecution } from "../../store/insert-executions.js";
+import type { Snapshot } from "../../store/snapshots.js";
 import type { Program } from "../catalog/program.js";
 import type { Core } from "../core.js";
 import type { Checkpoint } from "../run/checkpoints.js";
@@ -30,6 +31,8 @@ export class Worker implements Claimant {
   readonly #tenants = new Map<string, Tenant>();
   /** Claimed and being read, each with whether mail came meanwhile. */
   readonly #arriving = new Map<string, boolean>();
+  /** Just signalled, and being read while the claim is under way. */
+  readonly #expected = new Map<string, Promise<Snapshot | undefined>>();
   readonly #suspects = new Suspects();
   readonly #starts = new Set<PendingStart>();
   readonly #due = new Denque<Run>();
@@ -163,7 +166,7 @@ export class Worker implements Claimant {
     const ended = state !== undefined && state.endedAt !== null;
     if (wanted?.leaving) this.#tenants.delete(run.id);
     for (const row of rows) if (run.program.plan.nodes[row.node]?.givesResults) reads.tails.keep(run.id, row);
-    changes.announce(run.id, ended);
+    changes.announce(run.id, ended, ended ? tenant.finalRow(state) : undefined);
     if (writes?.created.length) {
       this.seekWork();
       changes.announceWork();
@@ -193,6 +196,20 @@ export class Worker implements Claimant {
     }
   }
 
+  /** The same for one whose sender is likely to be waiting for what comes of it. */
+  noticeUrgently(id: string): void {
+    this.notice([id]);
+    if (this.#room <= 0 || this.holds(id) || this.#arriving.has(id)) return;
+    this.#expected.set(
+      id,
+      this.#core.reads.snapshot(id).catch(() => undefined),
+    );
+  }
+
+  expects(id: string): boolean {
+    return this.#expected.has(id);
+  }
+
   hasUnreadMail(id: string, mail: number): boolean {
     return (this.#tenants.get(id)?.run.mailbox.seen ?? mail) < mail;
   }
@@ -212,20 +229,24 @@ export class Worker implements Claimant {
 
   claimed(claim: Claim, executions: Committed["claimed"]): void {
     const fresh = executions.filter(({ id }) => !this.#tenants.has(id) && !this.#arriving.has(id));
-    for (const execution of fresh) void this.#moveIn(execution);
+    for (const execution of fresh) void this.#moveIn(execution, this.#expected.get(execution.id));
+    this.#expected.clear();
     const mayBeMore = fresh.length >= claim.limit;
     this.#isBacklogged = mayBeMore && this.#room <= 0;
     if (mayBeMore) this.seekWork();
     else this.#core.upkeep.claimedAllDue();
   }
 
-  async #moveIn(execution: Committed["claimed"][number]): Promise<void> {
+  async #moveIn(
+    execution: Committed["claimed"][number],
+    ahead?: Promise<Snapshot | undefined>,
+  ): Promise<void> {
     const committer = this.#committer;
     const { id } = execution;
     this.#arriving.set(id, false);
     while (committer && committer === this.#committer) {
       try {
-        const run = await restoreRun(this.#core, this.#host, execution);
+        const run = await restoreRun(this.#core, this.#host, execution, await ahead);
         await this.#suspects.holdBack(
           run,
           // Mail may be a cancel, which should not have to wait.

@@ -35,7 +35,8 @@ export async function chainRate({ inFlight, ...side }: Side & { inFlight: number
 
 export async function chainLatency(side: Side) {
   const run = await chainRunner(side);
-  await repeat(300, 8, run);
+  await repeat(1000, 8, run);
+  await repeat(100, 1, run);
   return medianTime(200, run);
 }
 
@@ -50,20 +51,22 @@ export async function fanOutRate({ contender, ...location }: Side) {
   return 10_000 / ((await timed(() => run(10_000))) / 1000);
 }
 
-/** The executions have waited for seconds, so Millrace has parked them. */
-export async function signalLatency({ contender, ...location }: Side) {
+/** Executions are signalled one at a time, after `waitedMs`. Millrace parks one that has waited for a second. */
+export async function signalLatency({ contender, waitedMs, ...location }: Side & { waitedMs: number }) {
   const side = await openContender(contender, location);
-  const [warmUp, measured] = [300, 200];
-  const waiting: Started<Payload>[] = [];
-  await repeat(warmUp + measured, 8, async () => waiting.push(await side.startWaiting(input)));
-  await sleep(3000);
-  const release = async () => {
-    const run = waiting.pop() as Started<Payload>;
-    await side.signal(run.id);
-    checkResult(await run.result(), 1);
+  const medianOf = async (count: number) => {
+    const waiting: Started<Payload>[] = [];
+    await repeat(count, 8, async () => waiting.push(await side.startWaiting(input)));
+    await sleep(waitedMs);
+    return medianTime(count, async (index) => {
+      const run = waiting[index] as Started<Payload>;
+      await side.signal(run.id);
+      checkResult(await run.result(), 1);
+    });
   };
-  await repeat(warmUp, 1, release);
-  return medianTime(measured, release);
+  await medianOf(1000);
+  for (const _ of range(3)) await medianOf(200);
+  return medianOf(200);
 }
 
 export async function waitingHeap({ contender, count, ...location }: Side & { count: number }) {

@@ -1,0 +1,42 @@
+import { sql } from "drizzle-orm";
+import { type Database, given, preparedQuery } from "./database.js";
+import { type ExecutionWithInput, stateColumns } from "./executions.js";
+import { type Mail, parseMail, pendingMail } from "./inbox.js";
+import { lastRows, SHORT_ROW_BYTES, type StoredHead } from "./journal.js";
+import { executions, journal } from "./schema.js";
+
+/** All that it takes to bring an execution into memory, as of one moment. */
+export interface Snapshot extends ExecutionWithInput {
+  readonly stamp: string;
+  /** Each with its entries, if they are short. */
+  readonly heads: readonly (StoredHead & { readonly entries: string | null })[];
+  readonly pending: readonly Mail[];
+}
+
+/** Differs once an execution has been sent anything, or has been run and put down again. Claiming leaves it as it is. */
+export const stamp = sql<string>`changed_at::text || ' ' || mail`;
+
+const ownId = sql`${executions}.id`;
+const lastNode = sql`(select max(node) from ${journal} where execution_id = ${ownId})`;
+
+const selectSnapshots = preparedQuery((db) =>
+  db
+    .select({
+      ...stateColumns,
+      input: executions.input,
+      parsedInput: executions.parsedInput,
+      stamp,
+      heads: sql<Snapshot["heads"]>`(
+        select coalesce(json_agg(json_build_object('node', last.node, 'position', position, 'head', head, 'entries',
+          case when octet_length(entries) <= ${sql.raw(String(SHORT_ROW_BYTES))} then entries end)), '[]')
+        from ${lastRows(ownId, lastNode)})`,
+      pending: pendingMail(ownId, sql`0`).mapWith(parseMail),
+    })
+    .from(executions)
+    .where(sql`id = any(${given("ids")}::uuid[])`)
+    .prepare("snapshots"),
+);
+
+export function readSnapshots(db: Database, ids: readonly string[]): Promise<Snapshot[]> {
+  return selectSnapshots(db).execute({ ids });
+}
