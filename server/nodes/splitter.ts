@@ -16,6 +16,9 @@ import { compileEvaluator, evaluatingHandler } from "./evaluation.js";
 import type { Emission } from "./message.js";
 import type { MessageView } from "./message-view.js";
 
+// Enough for MAX_SPLIT_ITEMS.
+const INDEX_DIGITS = 5;
+
 interface Split {
   readonly payloads: readonly JsonText[];
   readonly metadata: JsonObject;
@@ -49,8 +52,10 @@ export function splitter(options: NodeOptions<"SPLITTER">, setting: Setting): Ha
     const split = isGathered ? task.key : undefined;
     const sequenceSize = payloads.length;
     const timestamp = task.now();
+    // The items' ids differ only at the end. A UUID apiece is slow to make and to collect.
+    const stem = randomUUID().slice(0, -INDEX_DIGITS);
     const emissions = payloads.map((payload, index): Emission => {
-      const id = randomUUID();
+      const id = stem + index.toString(16).padStart(INDEX_DIGITS, "0");
       const sequenceNumber = index + 1;
       const envelope = {
         id,

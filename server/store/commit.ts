@@ -101,12 +101,15 @@ const PARTS = {
         cancel_requested = e.cancel_requested and (states.ended_at is null or states.status = 'ABORTED'),
         wake_at = case when states.status in ('RUNNING', 'WAITING') and e.mail > states.mail then 0 else states.wake_at end
     from ${states.rows} where e.id = states.id and ${fenced})`,
+  // In a `from` clause, `unnest` would first copy its rows aside, and a large batch to a temporary file.
   journal: sql`appended as (
     insert into ${journal} (execution_id, node, position, head, entries)
-    select execution_id, node, position, head, coalesce(entries, '') from unnest(
-      ${given("executionIds")}::text::uuid[], ${given("nodes")}::text::smallint[], ${given("positions")}::text::bigint[],
-      string_to_array(${given("heads")}::text, chr(30)), string_to_array(${given("entries")}::text, chr(30))
-    ) as r(execution_id, node, position, head, entries)
+    select execution_id, node, position, head, coalesce(entries, '') from (
+      select unnest(${given("executionIds")}::text::uuid[]) as execution_id,
+        unnest(${given("nodes")}::text::smallint[]) as node,
+        unnest(${given("positions")}::text::bigint[]) as position,
+        unnest(string_to_array(${given("heads")}::text, chr(30))) as head,
+        unnest(string_to_array(${given("entries")}::text, chr(30))) as entries) batch
     where ${fenced})`,
   openedWaits: sql`waiting as (
     insert into ${waits} (${openedWaits.columns}) select * from ${openedWaits.rows} where ${fenced})`,

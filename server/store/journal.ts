@@ -6,9 +6,6 @@ export type JournalRow = typeof journal.$inferSelect;
 export type StoredRow = Omit<JournalRow, "executionId">;
 export type StoredHead = Omit<StoredRow, "entries">;
 
-/** A row up to this size lies in its page of the table, so its entries come at no cost with its head. */
-export const SHORT_ROW_BYTES = 1800;
-
 export interface JournalRange {
   readonly executionId: string;
   readonly nodes: readonly number[];

@@ -2,8 +2,11 @@ import { sql } from "drizzle-orm";
 import { type Database, given, preparedQuery } from "./database.js";
 import { type ExecutionWithInput, stateColumns } from "./executions.js";
 import { type Mail, parseMail, pendingMail } from "./inbox.js";
-import { lastRows, SHORT_ROW_BYTES, type StoredHead } from "./journal.js";
+import { lastRows, type StoredHead } from "./journal.js";
 import { executions, journal } from "./schema.js";
+
+// A row up to this size lies in its page of the table, so its entries come at no cost with its head.
+const SHORT_ROW_BYTES = 1800;
 
 /** All that it takes to bring an execution into memory, as of one moment. */
 export interface Snapshot extends ExecutionWithInput {

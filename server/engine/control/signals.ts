@@ -122,8 +122,7 @@ async function trySignal(core: Core, request: SignalRequest): Promise<SignalRece
     expiresAt: waitId === null && keepMs !== null ? sentAt + keepMs : null,
   };
   if (!(await sendMail(core.db, mail))) return undefined;
-  if (execution.status === "WAITING") core.worker.noticeUrgently(execution.id);
-  else core.worker.notice([execution.id]);
+  core.worker.deliver(execution.id, mail, execution.status === "WAITING");
   core.changes.announce(execution.id, false);
   return receiptOf(execution, mail);
 }

@@ -1,6 +1,6 @@
 import type { NodeEventFields } from "../../../sdk/client/events.js";
 import type { JsonText } from "../../../sdk/format/json.js";
-import type { Emission, Message } from "../../nodes/message.js";
+import type { Emission, Envelope } from "../../nodes/message.js";
 import type { StoredRow } from "../../store/journal.js";
 
 // The stored form of a row's entries: a line each, its fields parted by tabs. Every field is JSON, which holds
@@ -23,8 +23,33 @@ export type Entry = { readonly position: number } & (
   | { readonly kind: "fact"; readonly fact: Fact }
 );
 
-export function messageLine(port: string, { envelope, payload }: Message): string {
-  return `M\t${JSON.stringify(port)}\t${JSON.stringify(envelope)}\t${payload}`;
+/** A list, because the names of its fields would outweigh a small payload. */
+export function encodeEnvelope(envelope: Envelope): string {
+  const { id, traceId, priority, timestamp, metadata, correlationId, sequenceNumber, sequenceSize, split } =
+    envelope;
+  const common = [id, traceId, priority, timestamp, metadata];
+  const isItem = (correlationId ?? sequenceNumber ?? sequenceSize ?? split) !== undefined;
+  return JSON.stringify(isItem ? [...common, correlationId, sequenceNumber, sequenceSize, split] : common);
+}
+
+function decodeEnvelope(encoded: string): Envelope {
+  const [id, traceId, priority, timestamp, metadata, correlationId, sequenceNumber, sequenceSize, split] =
+    JSON.parse(encoded);
+  return {
+    id,
+    traceId,
+    correlationId: correlationId ?? undefined,
+    sequenceNumber: sequenceNumber ?? undefined,
+    sequenceSize: sequenceSize ?? undefined,
+    priority,
+    timestamp,
+    metadata,
+    split: split ?? undefined,
+  };
+}
+
+export function messageLine(port: string, encodedEnvelope: string, payload: JsonText): string {
+  return `M\t${JSON.stringify(port)}\t${encodedEnvelope}\t${payload}`;
 }
 
 export function noteLine(key: string, value: unknown): string {
@@ -48,7 +73,7 @@ export function parseMessageLine(
   const port: string = JSON.parse(line.slice(2, portEnd));
   if (!wanted(port)) return undefined;
   const envelopeEnd = line.indexOf("\t", portEnd + 1);
-  const envelope = JSON.parse(line.slice(portEnd + 1, envelopeEnd));
+  const envelope = decodeEnvelope(line.slice(portEnd + 1, envelopeEnd));
   return { port, message: { envelope, payload: line.slice(envelopeEnd + 1) as JsonText } };
 }
 

@@ -1,18 +1,18 @@
 import { LRUCache } from "lru-cache";
-import { type JournalPage, type JournalRange, SHORT_ROW_BYTES, type StoredRow } from "../../store/journal.js";
+import type { JournalPage, JournalRange, StoredRow } from "../../store/journal.js";
 import type { Head } from "./head.js";
 
-const KEPT_ROWS = 2000;
+const KEPT = { max: 2000, maxSize: 8 * 1024 * 1024 };
 
 /**
- * Nodes' last rows, where they are short and have just been written or read. A row never changes, so this is never
+ * Nodes' last rows, where they have just been written or read. A row never changes, so this is never
  * stale. It is what an execution that has just woken, or whose result is asked for, is about to read.
  */
 export class Tails {
-  readonly #rows = new LRUCache<string, StoredRow>({ max: KEPT_ROWS });
+  readonly #rows = new LRUCache<string, StoredRow>(KEPT);
 
   keep(executionId: string, row: StoredRow): void {
-    if (row.entries.length <= SHORT_ROW_BYTES) this.#rows.set(`${executionId} ${row.node}`, row);
+    this.#rows.set(`${executionId} ${row.node}`, row, { size: row.entries.length + row.head.length });
   }
 
   /** The page, if the next row of the range is one that is kept. */

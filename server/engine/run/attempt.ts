@@ -20,7 +20,6 @@ export class Attempt implements Task {
   iteration: number | undefined;
   /** It has returned, timed out or been cut off. Nothing more from it counts. */
   isOver = false;
-  cancelTimeout: (() => void) | undefined;
   readonly #runner: HandlerRunner;
   #controller: AbortController | undefined;
 

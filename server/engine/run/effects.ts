@@ -8,24 +8,32 @@ class TimeoutError extends Error {
   override readonly name: string = "TimeoutError";
 }
 
+/** How an attempt ended. Of one that was cut off nothing is recorded. */
+type Ending = { readonly attempt: Attempt } & (
+  | { readonly outcome: Outcome }
+  | { readonly error: unknown }
+  | { readonly cutOff: true }
+);
+
 /** A node's attempts that touch the outside world, from their start until they are on disk. */
 export class Effects {
   readonly #runner: HandlerRunner;
-  readonly #underWay = new Set<Attempt>();
-  /** Attempts that are over, and whose outcome the node has yet to take in. */
-  #returning = 0;
+  /** With the time at which each began, oldest first. */
+  readonly #underWay = new Map<Attempt, number>();
+  /** Those that the node has yet to take in. */
+  readonly #endings: Ending[] = [];
   /** Where each settled message that still holds a slot is recorded. */
   readonly #recording = new Denque<number>();
   #lastActivity = 0;
-  #cancelIdleCheck: (() => void) | undefined;
-  #cancelGrace: (() => void)[] = [];
+  /** The ways to stop the timers that run only while attempts do. */
+  readonly #timers = new Set<() => void>();
 
   constructor(runner: HandlerRunner) {
     this.#runner = runner;
   }
 
   get count(): number {
-    return this.#underWay.size + this.#returning;
+    return this.#underWay.size + this.#endings.length;
   }
 
   /** A message keeps its slot until its record is on disk, so a crash repeats at most `concurrency` attempts. */
@@ -40,78 +48,100 @@ export class Effects {
   }
 
   start(attempt: Attempt): void {
-    const runner = this.#runner;
-    const { node, run, handler } = runner;
+    const { node, run, handler } = this.#runner;
     const { elementTimeoutMs, idleLimitMs } = node.policy;
-    if (idleLimitMs !== undefined && this.#underWay.size === 0) {
+    const { clock } = run.host;
+    const began = clock.now();
+    this.#underWay.set(attempt, began);
+    if (this.#underWay.size === 1) {
       this.showActivity();
-      this.#checkIdleness(idleLimitMs);
+      if (idleLimitMs !== undefined) this.#watchIdleness(idleLimitMs);
+      if (elementTimeoutMs !== undefined)
+        this.#at(clock, began + elementTimeoutMs, () => this.#timeOut(elementTimeoutMs));
     }
-    this.#underWay.add(attempt);
-    if (elementTimeoutMs !== undefined) {
-      attempt.cancelTimeout = run.host.clock.at(run.now + elementTimeoutMs, () => {
-        const error = new TimeoutError(`The attempt did not finish within ${elementTimeoutMs} ms.`);
-        this.#finish(attempt, () => runner.threw(attempt, error));
-        attempt.abort(error);
-      });
-    }
-    const call = (): Outcome | Promise<Outcome> => handler.handle(attempt.message, attempt);
-    run.host.telemetry.trace(run.record, node, attempt.attempt, call).then(
-      (outcome) => this.#finish(attempt, () => runner.returned(attempt, outcome)),
-      (error: unknown) => this.#finish(attempt, () => runner.threw(attempt, error)),
-    );
+    run.host.telemetry
+      .trace(run.record, node, attempt.attempt, () => handler.handle(attempt.message, attempt))
+      .then(
+        (outcome) => this.#finish({ attempt, outcome }),
+        (error: unknown) => this.#finish({ attempt, error }),
+      );
   }
 
   showActivity(): void {
-    if (this.#runner.node.policy.idleLimitMs !== undefined)
-      this.#lastActivity = this.#runner.run.host.clock.now();
+    const { node, run } = this.#runner;
+    if (node.policy.idleLimitMs !== undefined) this.#lastActivity = run.host.clock.now();
   }
 
-  /** Cuts off whatever has not finished by then. Nothing of it is recorded. */
+  /** Cuts off whatever has not finished by then. */
   windDown(clock: Clock, graceMs: number): void {
     if (this.#underWay.size === 0) return;
     if (graceMs === 0) this.#cutOff();
-    else this.#cancelGrace.push(clock.at(clock.now() + graceMs, () => this.#cutOff()));
+    else this.#at(clock, clock.now() + graceMs, () => this.#cutOff());
   }
 
   #cutOff(): void {
     const reason = new DOMException("The execution is stopping.", "AbortError");
     this.#runner.run.attemptWasCutOff(this.#runner);
-    for (const attempt of this.#underWay) {
-      this.#finish(attempt);
+    for (const attempt of this.#underWay.keys()) {
+      this.#finish({ attempt, cutOff: true });
       attempt.abort(reason);
     }
   }
 
-  #finish(attempt: Attempt, takeIn?: () => void): void {
-    if (attempt.isOver) return;
-    attempt.isOver = true;
-    attempt.cancelTimeout?.();
-    this.#underWay.delete(attempt);
+  #finish(ending: Ending): void {
+    if (!this.#underWay.delete(ending.attempt)) return;
+    ending.attempt.isOver = true;
     this.showActivity();
     if (this.#underWay.size === 0) {
-      this.#cancelIdleCheck?.();
-      for (const cancel of this.#cancelGrace) cancel();
-      this.#cancelGrace.length = 0;
+      for (const stop of this.#timers) stop();
+      this.#timers.clear();
     }
-    this.#returning++;
-    this.#runner.later(() => {
-      this.#returning--;
-      if (!takeIn) return;
-      this.#runner.head.attemptedAt = this.#runner.run.journal.position + 1;
-      takeIn();
-    });
+    if (this.#endings.push(ending) === 1) this.#runner.later(() => this.#takeIn());
   }
 
-  #checkIdleness(limitMs: number): void {
+  #takeIn(): void {
+    const runner = this.#runner;
+    for (const ending of this.#endings.splice(0)) {
+      if ("cutOff" in ending) continue;
+      runner.head.attemptedAt = runner.run.journal.position + 1;
+      if ("outcome" in ending) runner.returned(ending.attempt, ending.outcome);
+      else runner.threw(ending.attempt, ending.error);
+    }
+  }
+
+  #at(clock: Clock, time: number, ring: () => void): void {
+    const stop = clock.at(time, () => {
+      this.#timers.delete(stop);
+      ring();
+    });
+    this.#timers.add(stop);
+  }
+
+  /** One timer serves all attempts, since none is due before the oldest. */
+  #timeOut(limitMs: number): void {
+    const { clock } = this.#runner.run.host;
+    for (const [attempt, began] of this.#underWay) {
+      if (began + limitMs > clock.now()) {
+        this.#at(clock, began + limitMs, () => this.#timeOut(limitMs));
+        return;
+      }
+      const error = new TimeoutError(`The attempt did not finish within ${limitMs} ms.`);
+      this.#finish({ attempt, error });
+      attempt.abort(error);
+    }
+  }
+
+  #watchIdleness(limitMs: number): void {
     const runner = this.#runner;
     const { clock } = runner.run.host;
-    this.#cancelIdleCheck = clock.at(this.#lastActivity + limitMs, () => {
-      if (clock.now() < this.#lastActivity + limitMs) this.#checkIdleness(limitMs);
-      else
-        runner.later(() =>
-          runner.timeOut(`Node "${runner.node.id}" showed no output or progress for ${limitMs} ms.`),
-        );
+    this.#at(clock, this.#lastActivity + limitMs, () => {
+      if (clock.now() < this.#lastActivity + limitMs) {
+        this.#watchIdleness(limitMs);
+        return;
+      }
+      runner.later(() =>
+        runner.timeOut(`Node "${runner.node.id}" showed no output or progress for ${limitMs} ms.`),
+      );
     });
   }
 }

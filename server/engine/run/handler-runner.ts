@@ -95,9 +95,16 @@ export class HandlerRunner extends NodeRunner<Memo> {
       this.recordStart(this.node);
     }
     this.begin();
-    const { position, at, message } = arrival;
+    const { position, at, message, encodedEnvelope } = arrival;
     const memo = this.head.notesFrom === undefined ? undefined : this.notes.values.get(String(position));
-    const delivery = { position, at, message, memo: memo ?? FIRST_ATTEMPT, gate: input ? position : 0 };
+    const delivery = {
+      position,
+      at,
+      message,
+      encodedEnvelope,
+      memo: memo ?? FIRST_ATTEMPT,
+      gate: input ? position : 0,
+    };
     this.#window.push(delivery);
     if (delivery.memo.output) return true;
     this.#unsettled++;
@@ -264,7 +271,7 @@ export class HandlerRunner extends NodeRunner<Memo> {
 
   #pass(delivery: Delivery, output: readonly Emission[]): void {
     this.#window.shift();
-    for (const emission of output) this.emit(emission);
+    for (const emission of output) this.emit(emission, delivery);
     if (delivery.memo !== FIRST_ATTEMPT) this.notes.withdraw(String(delivery.position));
     this.head.cursor = delivery.position;
     this.touch();

@@ -6,7 +6,7 @@ import { parseEntries } from "../journal/entries.js";
 import type { Head } from "../journal/head.js";
 import type { NodeRunner } from "./node-runner.js";
 
-const BUFFER_BYTES = 4 * 1024 * 1024;
+const BUFFER_BYTES = 8 * 1024 * 1024;
 // What a message costs beyond its payload.
 const MESSAGE_BYTES = 300;
 const LARGEST_PAGE_BYTES = 1024 * 1024;
@@ -16,6 +16,7 @@ export interface Arrival {
   readonly position: number;
   readonly at: number;
   readonly message: Message;
+  readonly encodedEnvelope?: string;
 }
 
 /**

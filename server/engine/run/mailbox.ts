@@ -32,6 +32,14 @@ export class Mailbox {
     );
   }
 
+  /** Takes mail from its sender rather than read it back, unless other mail may lie before it. */
+  takeByHand(mail: Mail): boolean {
+    if (this.#reading || mail.number !== this.seen + 1) return false;
+    this.receive({ mail: mail.number, cancelRequested: false, pending: [mail] });
+    this.#run.schedule();
+    return true;
+  }
+
   receive({ mail, cancelRequested, pending }: Inbox): void {
     const run = this.#run;
     this.seen = mail;

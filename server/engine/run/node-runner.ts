@@ -3,14 +3,14 @@ import { type PlanNode, SPLIT_PORT } from "../../../sdk/format/plan.js";
 import type { Emission } from "../../nodes/message.js";
 import type { Clock } from "../clock.js";
 import { failsWithParents } from "../join-rules.js";
-import { type Fact, factLine, messageLine, startedLine } from "../journal/entries.js";
+import { encodeEnvelope, type Fact, factLine, messageLine, startedLine } from "../journal/entries.js";
 import { type EndMarker, type Head, hasFailed, type NodeHead } from "../journal/head.js";
 import { Notes } from "../journal/notes.js";
-import { Input } from "./input.js";
+import { type Arrival, Input } from "./input.js";
 import type { Run } from "./run.js";
 
-// A node yields after so long, so that a long run of pure work starves no other execution.
-const TURN_MS = 5;
+// A node yields after so long. It starves no other execution, and a commit gets under way while it goes on.
+const TURN_MS = 0.4;
 // It also stops while this much of what it wrote is not yet on disk.
 const UNCOMMITTED_BYTES = 2 * 1024 * 1024;
 
@@ -182,8 +182,12 @@ export abstract class NodeRunner<Note = unknown> {
     this.#append(startedLine(node.index));
   }
 
-  protected emit({ port, message }: Emission): void {
-    const arrival = { position: this.#append(messageLine(port, message)), at: this.run.now, message };
+  /** Most nodes pass on the envelope of the message that they were given, which need not be encoded again. */
+  protected emit({ port, message }: Emission, cause?: Arrival): void {
+    const known = cause?.message.envelope === message.envelope ? cause.encodedEnvelope : undefined;
+    const encodedEnvelope = known ?? encodeEnvelope(message.envelope);
+    const position = this.#append(messageLine(port, encodedEnvelope, message.payload));
+    const arrival = { position, at: this.run.now, message, encodedEnvelope };
     if (port !== SPLIT_PORT) this.head.emitted++;
     for (const output of this.outputs) {
       if (!output.link.carries(port)) continue;

@@ -2,7 +2,7 @@ import { v7 as orderedId } from "uuid";
 import { DEFAULT_PORT } from "../../../sdk/format/plan.js";
 import type { Handler, SignalPause } from "../../nodes/behaviour.js";
 import type { Mail } from "../../store/inbox.js";
-import { messageLine } from "../journal/entries.js";
+import { encodeEnvelope, messageLine } from "../journal/entries.js";
 import { pairKeptSignals } from "../kept-signals.js";
 import { toDateTime } from "../time.js";
 import type { Delivery, Memo } from "./delivery.js";
@@ -43,7 +43,7 @@ export class Waits {
       name,
       decisions: this.#signal.decisions,
       open: true,
-      message: messageLine(DEFAULT_PORT, message),
+      message: messageLine(DEFAULT_PORT, encodeEnvelope(message.envelope), message.payload),
     });
     this.#runner.record({ type: "WaitOpened", waitId: wait.id, name, expiresAt: toDateTime(expiresAt) });
     this.#runner.note(delivery, { ...memo, wait });

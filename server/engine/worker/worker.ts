@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import Denque from "denque";
 import { MillraceError } from "../../../sdk/client/errors.js";
 import type { Claim, Committed, ExecutionState } from "../../store/commit.js";
+import type { Mail } from "../../store/inbox.js";
 import type { NewExecution } from "../../store/insert-executions.js";
 import type { Snapshot } from "../../store/snapshots.js";
 import type { Program } from "../catalog/program.js";
@@ -17,8 +18,8 @@ import { type PendingStart, Tenant, wasCreated } from "./tenant.js";
 
 // Small enough that servers which look at the same moment each get a part of the queue.
 const CLAIM_SIZE = 256;
-// After so long, sockets and timers get a turn before the remaining executions do.
-const ROUND_MS = 10;
+// After so long, what is done goes to the database, which then works while the remaining executions have their turns.
+const ROUND_MS = 0.2;
 const RETRY_RESTORE_MS = 250;
 
 /** Holds this server's executions in memory, gives them turns and has their work committed. */
@@ -196,10 +197,12 @@ export class Worker implements Claimant {
     }
   }
 
-  /** The same for one whose sender is likely to be waiting for what comes of it. */
-  noticeUrgently(id: string): void {
+  /** The same for a signal that this server has just stored, whose sender is likely waiting for what comes of it. */
+  deliver(id: string, mail: Mail, isWaiting: boolean): void {
+    const run = this.#tenants.get(id)?.run;
+    if (run && !run.state.leaving && run.mailbox.takeByHand(mail)) return;
     this.notice([id]);
-    if (this.#room <= 0 || this.holds(id) || this.#arriving.has(id)) return;
+    if (run || !isWaiting || this.#room <= 0 || this.#arriving.has(id)) return;
     this.#expected.set(
       id,
       this.#core.reads.snapshot(id).catch(() => undefined),

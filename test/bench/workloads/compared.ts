@@ -47,7 +47,7 @@ export async function fanOutRate({ contender, ...location }: Side) {
     assert.equal(results.length, items);
     for (const [index, result] of results.entries()) checkResult(result, index + 1);
   };
-  for (const _ of range(3)) await run(1000);
+  await run(10_000);
   return 10_000 / ((await timed(() => run(10_000))) / 1000);
 }
 
