@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 export default defineConfig({
@@ -8,6 +9,8 @@ export default defineConfig({
   test: {
     include: ["test/**/*.test.{ts,tsx}", "examples/**/*.test.ts"],
     globalSetup: ["test/support/global-setup.ts", "test/support/transpile-source.ts"],
+    // Many tests wait on a database or another process, so even two cores have room for two files.
+    maxWorkers: Math.max(2, availableParallelism() - 1),
     testTimeout: 60_000,
     hookTimeout: 120_000,
   },

@@ -2,6 +2,7 @@ import { workflow } from "millrace";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { withBrowser } from "../support/browser.js";
+import { eventually } from "../support/engines.js";
 import { useServer } from "./test-server.js";
 
 const markup = "</script><script>document.title = 'taken'</script><!--";
@@ -32,13 +33,17 @@ withBrowser((open) => {
       "Retry",
       "Resume",
     ]);
-    const execute = () => page.locator(".graphiql-execute-button").click();
     const response = page.locator(".graphiql-response");
     const shown = (text: string) => response.getByText(text).first().waitFor();
+    // GraphiQL takes in a change of tab or text a moment later, so a quick press may run what was there before.
+    const executeUntil = (text: string) =>
+      eventually(async () => {
+        await page.locator(".graphiql-execute-button").click();
+        await response.getByText(text).first().waitFor({ timeout: 6000 });
+      });
 
     await tabs.getByText("Start").click();
-    await execute();
-    await shown("awaitEnd");
+    await executeUntil("awaitEnd");
     const { operations } = server.engine;
     const id = (await operations.executions({})).edges[0]?.node.id as string;
     expect(await operations.input(id)).toEqual({ text: markup });
@@ -47,7 +52,7 @@ withBrowser((open) => {
     await page.locator(".graphiql-editor-tool").getByText('""').click();
     for (const key of ["End", "ArrowLeft"]) await page.keyboard.press(key);
     await page.keyboard.insertText(id);
-    await execute();
+    await executeUntil("manager");
     await shown("WAITING");
     await operations.signal({ executionId: id, name: "approval", data: { by: "Kim" } });
     await response.getByText("WAITING").first().waitFor({ state: "detached" });
