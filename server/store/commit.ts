@@ -4,7 +4,6 @@ import { insertNew, type NewExecution, newExecutions, unlessKeyIsUsed } from "./
 import type { JournalRow } from "./journal.js";
 import { type RowOf, recordset } from "./recordset.js";
 import { executions, hasStatus, inbox, journal, servers, waits } from "./schema.js";
-import { stamp } from "./snapshots.js";
 
 const states = recordset("states", executions, [
   "id",
@@ -63,6 +62,8 @@ export function noWrites(): Writes {
 }
 
 export interface Claim {
+  /** These if they are parked, whether or not they are due, and up to `limit` others. */
+  readonly ids: readonly string[];
   readonly limit: number;
   readonly definitionIds: readonly number[];
   readonly now: number;
@@ -79,7 +80,7 @@ export interface Commit {
 export interface Committed {
   /** Those of the created executions with an idempotency key whose key was free. */
   readonly keyed: readonly string[];
-  readonly claimed: readonly { readonly id: string; readonly stamp: string }[];
+  readonly claimed: readonly string[];
 }
 
 // JSON escapes every control character, so this one can part the rows' text with no second round of escaping.
@@ -123,7 +124,11 @@ const PARTS = {
     update ${inbox} i set taken = true, content = null from ${takenMail.rows}
     where (i.execution_id, i.number) = (taken.execution_id, taken.number) and ${fenced})`,
   // Work that has begun comes before work that has not.
-  claim: sql`woken as (
+  claim: sql`summoned as (
+    select id from ${executions}
+    where id = any(${given("ids")}::uuid[]) and status = 'WAITING' and ${claimable} and ${fenced}
+    for no key update skip locked
+  ), woken as (
     select id from ${executions}
     where wake_at <= ${given("now")} and ${claimable} and ${fenced}
     order by wake_at limit ${given("limit")} for no key update skip locked
@@ -133,8 +138,8 @@ const PARTS = {
     order by priority desc, id limit ${given("limit")} - (select count(*) from woken) for no key update skip locked
   ), claimed as (
     update ${executions} e set owner = ${given("serverId")}, wake_at = null
-    from (select id from woken union all select id from ready) chosen where e.id = chosen.id
-    returning e.id, ${stamp} as stamp, e.priority)`,
+    where id = any(array(select id from summoned union all select id from woken union all select id from ready))
+    returning e.id, e.priority)`,
 } satisfies Record<string, SQL>;
 
 type Part = keyof typeof PARTS;
@@ -151,7 +156,7 @@ function statementOf(parts: readonly Part[]): CommitStatement {
     update ${servers} set commits = commits + 1
     where id = ${given("serverId")} and commits + 1 = ${given("number")} returning id)`;
   const keyed = sql`(select json_agg(id) from created where idempotency_key is not null)`;
-  const claimed = sql`(select json_agg(claimed order by priority desc, id) from claimed)`;
+  const claimed = sql`(select json_agg(id order by priority desc, id) from claimed)`;
   const made = statement<object, Partial<Committed>>(sql`
     with ${sql.join([fence, ...parts.map((part) => PARTS[part])], sql`, `)}
     select ${parts.includes("createdWithKeys") ? keyed : sql`null`} as keyed,
@@ -206,7 +211,7 @@ export async function commit(
 
 const readOutcome = statement<{ serverId: string; number: number; ids: readonly string[] }, Committed>(sql`
   select (select coalesce(json_agg(id), '[]') from ${executions} where id = any(${given("ids")}::uuid[])) as keyed,
-         (select coalesce(json_agg(json_build_object('id', id, 'stamp', ${stamp})), '[]')
+         (select coalesce(json_agg(id), '[]')
           from ${executions} where ${hasStatus("QUEUED", "WAITING")} and owner = s.id) as claimed
   from ${servers} s where id = ${given("serverId")} and commits = ${given("number")}`);
 

@@ -10,14 +10,10 @@ const SHORT_ROW_BYTES = 1800;
 
 /** All that it takes to bring an execution into memory, as of one moment. */
 export interface Snapshot extends ExecutionWithInput {
-  readonly stamp: string;
   /** Each with its entries, if they are short. */
   readonly heads: readonly (StoredHead & { readonly entries: string | null })[];
   readonly pending: readonly Mail[];
 }
-
-/** Differs once an execution has been sent anything, or has been run and put down again. Claiming leaves it as it is. */
-export const stamp = sql<string>`changed_at::text || ' ' || mail`;
 
 const ownId = sql`${executions}.id`;
 const lastNode = sql`(select max(node) from ${journal} where execution_id = ${ownId})`;
@@ -28,7 +24,6 @@ const selectSnapshots = preparedQuery((db) =>
       ...stateColumns,
       input: executions.input,
       parsedInput: executions.parsedInput,
-      stamp,
       heads: sql<Snapshot["heads"]>`(
         select coalesce(json_agg(json_build_object('node', last.node, 'position', position, 'head', head, 'entries',
           case when octet_length(entries) <= ${sql.raw(String(SHORT_ROW_BYTES))} then entries end)), '[]')

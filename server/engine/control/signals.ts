@@ -83,6 +83,7 @@ async function trySignal(core: Core, request: SignalRequest): Promise<SignalRece
   const execution = await addresseeOf(core, request.executionId);
   const program = await core.catalog.program(execution.definitionId);
   const nodes = nodesFor(program, request);
+  if (execution.status === "WAITING") core.worker.summon(execution.id);
   const idempotencyKey = digestOfKey(request.idempotencyKey ?? request.requestId);
   const scene = await readSignalScene(core.db, {
     executionId: execution.id,
@@ -122,7 +123,7 @@ async function trySignal(core: Core, request: SignalRequest): Promise<SignalRece
     expiresAt: waitId === null && keepMs !== null ? sentAt + keepMs : null,
   };
   if (!(await sendMail(core.db, mail))) return undefined;
-  core.worker.deliver(execution.id, mail, execution.status === "WAITING");
+  core.worker.deliver(execution.id, mail);
   core.changes.announce(execution.id, false);
   return receiptOf(execution, mail);
 }

@@ -57,8 +57,8 @@ export async function awaitRow(
 ): Promise<ExecutionRow> {
   const bell = core.changes.watch(id, true);
   try {
-    // What this server holds, or is about to, has not ended, so there is nothing to read yet.
-    if (core.worker.holds(id) || core.worker.expects(id)) await bell.heard(signal);
+    // What this server holds has not ended, so there is nothing to read yet.
+    if (core.worker.holds(id)) await bell.heard(signal);
     while (!signal?.aborted) {
       const execution = bell.finalRow ?? (await unlessOutage(requireExecution(core, id)));
       if (execution && isDone(execution)) return execution;

@@ -33,7 +33,7 @@ export interface Contributor {
 export interface Claimant {
   /** What to take over with the next commit, if anything. */
   nextClaim(): Claim | undefined;
-  claimed(claim: Claim, executions: Committed["claimed"]): void;
+  claimed(claim: Claim, ids: readonly string[]): void;
   /** The lease is gone. Shares that were not confirmed never will be. */
   revoked(serverId: string): void;
 }

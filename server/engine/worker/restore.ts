@@ -1,5 +1,3 @@
-import type { Committed } from "../../store/commit.js";
-import type { Snapshot } from "../../store/snapshots.js";
 import type { Core } from "../core.js";
 import { parseEntries } from "../journal/entries.js";
 import { parseHeads } from "../journal/head.js";
@@ -18,17 +16,9 @@ async function restoreNotes(core: Core, runner: NodeRunner): Promise<void> {
   }
 }
 
-/**
- * Brings a claimed execution into memory, reading its nodes' heads and whatever they have pending. A snapshot that
- * was read ahead of the claim will do, if nothing has changed since.
- */
-export async function restoreRun(
-  core: Core,
-  host: RunHost,
-  { id, stamp }: Committed["claimed"][number],
-  ahead: Snapshot | undefined,
-): Promise<Run> {
-  const snapshot = ahead?.stamp === stamp ? ahead : await core.reads.snapshot(id);
+/** Brings a claimed execution into memory, reading its nodes' heads and whatever they have pending. */
+export async function restoreRun(core: Core, host: RunHost, id: string): Promise<Run> {
+  const snapshot = await core.reads.snapshot(id);
   if (!snapshot) throw new Error(`The execution ${id} was deleted while this server held it.`);
   const { heads, pending, ...record } = snapshot;
   const program = await core.catalog.program(record.definitionId);

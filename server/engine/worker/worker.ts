@@ -4,7 +4,6 @@ import { MillraceError } from "../../../sdk/client/errors.js";
 import type { Claim, Committed, ExecutionState } from "../../store/commit.js";
 import type { Mail } from "../../store/inbox.js";
 import type { NewExecution } from "../../store/insert-executions.js";
-import type { Snapshot } from "../../store/snapshots.js";
 import type { Program } from "../catalog/program.js";
 import type { Core } from "../core.js";
 import type { Checkpoint } from "../run/checkpoints.js";
@@ -32,8 +31,7 @@ export class Worker implements Claimant {
   readonly #tenants = new Map<string, Tenant>();
   /** Claimed and being read, each with whether mail came meanwhile. */
   readonly #arriving = new Map<string, boolean>();
-  /** Just signalled, and being read while the claim is under way. */
-  readonly #expected = new Map<string, Promise<Snapshot | undefined>>();
+  readonly #summoned = new Set<string>();
   readonly #suspects = new Suspects();
   readonly #starts = new Set<PendingStart>();
   readonly #due = new Denque<Run>();
@@ -66,7 +64,7 @@ export class Worker implements Claimant {
   }
 
   holds(id: string): boolean {
-    return this.#tenants.has(id);
+    return this.#tenants.has(id) || this.#arriving.has(id);
   }
 
   get #room(): number {
@@ -197,20 +195,17 @@ export class Worker implements Claimant {
     }
   }
 
-  /** The same for a signal that this server has just stored, whose sender is likely waiting for what comes of it. */
-  deliver(id: string, mail: Mail, isWaiting: boolean): void {
-    const run = this.#tenants.get(id)?.run;
-    if (run && !run.state.leaving && run.mailbox.takeByHand(mail)) return;
-    this.notice([id]);
-    if (run || !isWaiting || this.#room <= 0 || this.#arriving.has(id)) return;
-    this.#expected.set(
-      id,
-      this.#core.reads.snapshot(id).catch(() => undefined),
-    );
+  /** A signal is on its way to this execution. If it is parked, it is claimed and read meanwhile. */
+  summon(id: string): void {
+    if (this.holds(id) || this.#room <= this.#summoned.size) return;
+    this.#summoned.add(id);
+    this.seekWork();
   }
 
-  expects(id: string): boolean {
-    return this.#expected.has(id);
+  /** Hands over mail that this server has just stored. */
+  deliver(id: string, mail: Mail): void {
+    const run = this.#tenants.get(id)?.run;
+    if (!run || run.state.leaving || !run.mailbox.takeByHand(mail)) this.notice([id]);
   }
 
   hasUnreadMail(id: string, mail: number): boolean {
@@ -227,29 +222,31 @@ export class Worker implements Claimant {
     const limit = Math.min(this.#room, CLAIM_SIZE - Math.max(0, this.#arriving.size - this.#suspects.count));
     if (limit <= 0) return undefined;
     this.#wantsWork = false;
-    return { limit, definitionIds: this.#core.catalog.runnable, now: this.#core.clock.now() };
+    const ids = [...this.#summoned].slice(0, limit);
+    this.#summoned.clear();
+    return {
+      ids,
+      limit: limit - ids.length,
+      definitionIds: this.#core.catalog.runnable,
+      now: this.#core.clock.now(),
+    };
   }
 
-  claimed(claim: Claim, executions: Committed["claimed"]): void {
-    const fresh = executions.filter(({ id }) => !this.#tenants.has(id) && !this.#arriving.has(id));
-    for (const execution of fresh) void this.#moveIn(execution, this.#expected.get(execution.id));
-    this.#expected.clear();
+  claimed(claim: Claim, ids: readonly string[]): void {
+    const fresh = ids.filter((id) => !this.holds(id));
+    for (const id of fresh) void this.#moveIn(id);
     const mayBeMore = fresh.length >= claim.limit;
     this.#isBacklogged = mayBeMore && this.#room <= 0;
     if (mayBeMore) this.seekWork();
     else this.#core.upkeep.claimedAllDue();
   }
 
-  async #moveIn(
-    execution: Committed["claimed"][number],
-    ahead?: Promise<Snapshot | undefined>,
-  ): Promise<void> {
+  async #moveIn(id: string): Promise<void> {
     const committer = this.#committer;
-    const { id } = execution;
     this.#arriving.set(id, false);
     while (committer && committer === this.#committer) {
       try {
-        const run = await restoreRun(this.#core, this.#host, execution, await ahead);
+        const run = await restoreRun(this.#core, this.#host, id);
         await this.#suspects.holdBack(
           run,
           // Mail may be a cancel, which should not have to wait.
