@@ -4,6 +4,7 @@ import { AGAINST_PEER } from "./against-peer.js";
 import { AT_SCALE, SOAK } from "./at-scale.js";
 import { type Benchmark, HEADER, isMet, lineOf } from "./report.js";
 import { createSetting } from "./setting.js";
+import { transpileProbes } from "./transpile.js";
 import { WIDE } from "./wide.js";
 
 const GROUPS: Record<string, Record<string, Benchmark>> = {
@@ -33,6 +34,7 @@ if (unknown.length > 0) {
   process.exit(2);
 }
 
+transpileProbes();
 const setting = await createSetting(Number(values.rounds));
 for (const signal of ["SIGINT", "SIGTERM"])
   process.once(signal, () => setting.remove().then(() => process.exit(1)));

@@ -1,7 +1,7 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { fileURLToPath } from "node:url";
 
-const PROCESS = fileURLToPath(new URL("./probe-process.ts", import.meta.url));
+const PROCESS = fileURLToPath(new URL("../../.bench/bench/probe-process.js", import.meta.url));
 
 /** The function `name` of a module in ./workloads. */
 export interface Probe {
@@ -16,7 +16,7 @@ export function spawnProbe<Result>(probe: Probe): { child: ChildProcess; result:
     ? ["--cpu-prof", `--cpu-prof-dir=${process.env.BENCH_PROFILE}`]
     : [];
   const child = fork(PROCESS, [JSON.stringify(probe)], {
-    execArgv: ["--expose-gc", "--no-deprecation", "--import", "tsx", ...profiling],
+    execArgv: ["--expose-gc", "--no-deprecation", ...profiling],
   });
   const result = new Promise<Result>((resolve, reject) => {
     child.once("message", (message) => resolve(message as Result));
