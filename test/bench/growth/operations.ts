@@ -3,7 +3,7 @@ import { validateWorkflow, workflow } from "millrace";
 import { z } from "zod";
 import { addOne, payload, STEPS } from "../contender.js";
 import { range, repeat, timed } from "../measuring.js";
-import { chain, chainOf, itemsOf } from "../workflows.js";
+import { chain, chainOf, fanOut, itemsOf } from "../workflows.js";
 import { checkResult } from "../workloads/compared.js";
 import { allOf, type Case, type Surroundings } from "./case.js";
 
@@ -78,6 +78,16 @@ export const OPERATIONS: Record<string, Case> = {
   "payload-small": chainOfPayload("The chain with a payload of 100 B and 1 kB", 0.1, 400),
   "payload-medium": chainOfPayload("The chain with a payload of 10 kB and 100 kB", 10, 100),
   "payload-large": chainOfPayload("The chain with a payload of 500 kB and 5 MB", 500, 4),
+  "fan-out": {
+    what: "Split, step and gather in one execution",
+    unit: "item",
+    usual: 10_000,
+    run: allOf(async (items, { engine }) => {
+      const results = await (await engine.start(fanOut, { items, each })).result();
+      assert.equal(results.length, items);
+      for (const [index, result] of results.entries()) checkResult(result, index + 1, each);
+    }),
+  },
   graph: {
     what: "A chain of 49 and of 490 steps, 16 in flight",
     unit: "step",
