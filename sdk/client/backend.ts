@@ -32,6 +32,8 @@ export interface StartRequest {
   readonly metadata?: JsonObject;
   /** Who starts it. */
   readonly by?: string;
+  /** Identifies the holder of the access token that starts it. Restarts, retries and resumes inherit it. */
+  readonly tokenSubject?: string;
 }
 
 export interface SignalRequest {

@@ -58,6 +58,7 @@ export function createOperations(core: Core): Operations {
     executions: call(pageOfExecutions),
     countExecutions: call(numberOfExecutions),
     input: call(inputOf),
+    tokenSubject: call(async (_, id: string) => (await core.reads.detail(id))?.tokenSubject ?? null),
     nodes: call(async (_, id: string) => (await readNodeRuns(core, await requireExecution(core, id))).runs),
     output: call(pageOfOutput),
     countOutput: call(countOutput),

@@ -64,6 +64,8 @@ export interface Queries {
   executions(query: ExecutionQuery, page?: PageRequest): Promise<Page<ExecutionSummary>>;
   countExecutions(query: ExecutionQuery): Promise<number>;
   input(executionId: string): Promise<Json>;
+  /** The `tokenSubject` that it was started with, or null. */
+  tokenSubject(executionId: string): Promise<string | null>;
   nodes(executionId: string): Promise<NodeRun[]>;
   /** A message's `payload` is parsed when it is first read. */
   output(query: OutputQuery, page?: PageRequest): Promise<Page<Message>>;

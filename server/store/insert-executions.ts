@@ -16,6 +16,7 @@ export const newExecutions = recordset("fresh", executions, [
   "metadata",
   "idempotencyKey",
   "startedBy",
+  "tokenSubject",
   "error",
   "createdAt",
   "endedAt",

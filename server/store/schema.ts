@@ -141,6 +141,8 @@ export const executions = millrace.table(
     /** A digest, like `concurrencyKey`, so that any text fits an index. */
     idempotencyKey: text(),
     startedBy: encoded<string>(),
+    /** Identifies the holder of the access token that started it. Unlike `startedBy`, no other caller can share it. */
+    tokenSubject: encoded<string>(),
     error: encoded<Failure>(),
     createdAt: engineTime().notNull(),
     endedAt: engineTime(),

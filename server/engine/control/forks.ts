@@ -57,8 +57,9 @@ async function draft(core: Core, order: ForkOrder): Promise<Draft> {
     const { concurrencyKey, concurrencyLimit } = origin;
     heir = { ...blankExecution(core, program, ORIGINS_INPUT), concurrencyKey, concurrencyLimit };
   }
-  const { priority, metadata, depth, startedBy } = origin;
-  Object.assign(heir, { priority, metadata, depth, startedBy, fork, originId: origin.id, inherited: null });
+  const { priority, metadata, depth, startedBy, tokenSubject } = origin;
+  Object.assign(heir, { priority, metadata, depth, startedBy, tokenSubject });
+  Object.assign(heir, { fork, originId: origin.id, inherited: null });
   if (fork.kind !== "restart") {
     heir.firstId = origin.firstId ?? origin.id;
     heir.parentId = order.parentId ?? origin.parentId;

@@ -41,6 +41,7 @@ export function blankExecution(core: Core, program: Program, input: JsonText): N
     metadata: null,
     idempotencyKey: null,
     startedBy: null,
+    tokenSubject: null,
     error: null,
     createdAt: core.clock.now(),
     endedAt: null,

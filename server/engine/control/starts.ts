@@ -33,6 +33,7 @@ export async function start(core: Core, request: StartRequest): Promise<Executio
   execution.metadata = metadata === undefined ? null : requireMetadata(metadata);
   execution.idempotencyKey = digestOfKey(request.idempotencyKey);
   execution.startedBy = by ?? null;
+  execution.tokenSubject = request.tokenSubject ?? null;
   applyConcurrency(program, execution);
   const created = await (core.admission.applies(program)
     ? core.admission.start(execution)

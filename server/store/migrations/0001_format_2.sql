@@ -1,0 +1,1 @@
+ALTER TABLE "millrace"."executions" ADD COLUMN "token_subject" text;
