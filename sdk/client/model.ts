@@ -33,11 +33,19 @@ export function hasEnded(status: ExecutionStatus): boolean {
 /** A moment in ISO 8601 form. */
 export type DateTime = string;
 
-export interface Failure {
+export interface FailureCause {
+  /** The error's `name` or, where its class sets none, the name of that class. */
   readonly name: string;
   readonly message: string;
+  /** The error's `code`, such as `ECONNREFUSED`. */
+  readonly code: string | null;
+}
+
+export interface Failure extends FailureCause {
   readonly nodeId: string | null;
   readonly stack: string | null;
+  /** The error's `cause` and inner `errors`, and theirs in turn, outermost first. At most 20. */
+  readonly causes: readonly FailureCause[];
 }
 
 /** An execution without its payloads. */

@@ -49,6 +49,8 @@ export interface PlanNode {
   readonly outputs: readonly Link[];
   /** Whether its output counts among the execution's results. */
   readonly givesResults: boolean;
+  /** The ports for a message that failed, was rejected, timed out or was invalid. */
+  readonly setAsidePorts: readonly string[];
 }
 
 /** A valid definition, resolved into a graph. */

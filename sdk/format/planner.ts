@@ -2,13 +2,24 @@ import type { WorkflowDefinition } from "./definition.js";
 import { graphOf, type Vertex } from "./graph.js";
 import { type EnginePolicy, engineOptions } from "./node-types/engine-options.js";
 import type { NodeType } from "./node-types/node-type.js";
-import { type Link, type NodePolicy, type Plan, type PlanNode, SPLIT_PORT } from "./plan.js";
+import {
+  type Link,
+  type NodePolicy,
+  type Plan,
+  type PlanNode,
+  type RetryPolicy,
+  SPLIT_PORT,
+} from "./plan.js";
 import { carrier, type Ports } from "./ports.js";
 import { pairSplits } from "./splits.js";
 
 type Draft = PlanNode & { readonly inputs: Link[]; readonly outputs: Link[] };
 
 const DEFAULT_POLICY = engineOptions.parse({});
+const DEFAULT_BACKOFF_MS = 200;
+const DEFAULT_MAX_BACKOFF_MS = 10_000;
+// Without any cap, a short backoff with many attempts would end in pauses of years.
+const UNCAPPED_DOUBLINGS = 10;
 
 /** Takes a definition that has passed validation. */
 export function planWorkflow(definition: WorkflowDefinition): Plan {
@@ -36,7 +47,7 @@ export function planWorkflow(definition: WorkflowDefinition): Plan {
   return { definition, nodes, order: graph.order.map(planned) };
 }
 
-function planNode({ index, id, type: known, config }: Vertex, { nodes }: WorkflowDefinition): Draft {
+function planNode({ index, id, type: known, config, ports }: Vertex, { nodes }: WorkflowDefinition): Draft {
   const type = known as NodeType;
   const options = type.options.parse(config);
   return {
@@ -49,15 +60,35 @@ function planNode({ index, id, type: known, config }: Vertex, { nodes }: Workflo
     inputs: [],
     outputs: [],
     givesResults: type.givesResults,
+    setAsidePorts: setAsidePortsOf(ports as Ports, options),
+  };
+}
+
+function setAsidePortsOf({ setAside }: Ports, options: unknown): string[] {
+  const { errorPort } = options as { errorPort?: string };
+  return errorPort === undefined ? [...setAside] : [...setAside, errorPort];
+}
+
+function retryPolicyOf({
+  backoffMs,
+  maxBackoffMs,
+  ...retry
+}: NonNullable<EnginePolicy["retry"]>): RetryPolicy {
+  return {
+    ...retry,
+    backoffMs: backoffMs ?? DEFAULT_BACKOFF_MS,
+    maxBackoffMs:
+      maxBackoffMs ?? Math.max(DEFAULT_MAX_BACKOFF_MS, (backoffMs ?? 0) * 2 ** UNCAPPED_DOUBLINGS),
   };
 }
 
 function policyOf(type: NodeType, options: unknown): NodePolicy {
   // On a FILTER, `engine` may be the name of a language.
   const { engine } = options as { engine?: EnginePolicy | string };
-  const { elementTimeoutMs, ...policy } = typeof engine === "object" ? engine : DEFAULT_POLICY;
+  const { elementTimeoutMs, retry, ...policy } = typeof engine === "object" ? engine : DEFAULT_POLICY;
   return {
     ...policy,
+    ...(retry && { retry: retryPolicyOf(retry) }),
     ...type.timeLimits(options),
     ...(elementTimeoutMs !== undefined && { elementTimeoutMs }),
   };

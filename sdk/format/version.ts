@@ -28,10 +28,18 @@ export function versionOf(definition: WorkflowDefinition): string {
     deadlineMs,
     concurrency: sorted(concurrency),
     schedules: schedules?.map(sorted),
-    nodes: nodes.map(({ nodeId, type, config = {} }) => [nodeId, type, sorted(config)]),
+    nodes: nodes.map(({ nodeId, type, config = {} }) => [nodeId, type, sorted(withoutUnversioned(config))]),
     edges: edges.map(({ source, target, sourcePort = EVERY_PORT }) => [source, target, sourcePort]),
   };
   return createHash("sha256").update(JSON.stringify(essence)).digest("hex").slice(0, 16);
+}
+
+/** Which signals are kept is for their senders, like a signal's schema, and may change while executions wait. */
+function withoutUnversioned({
+  keepExpectedSignals: _,
+  ...config
+}: Readonly<Record<string, unknown>>): unknown {
+  return config;
 }
 
 function sorted(options: unknown): unknown {

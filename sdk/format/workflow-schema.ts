@@ -1,24 +1,9 @@
-import { Cron } from "croner";
 import { z } from "zod";
+import { cronFault } from "./cron.js";
 import { MAX_EDGES, MAX_NODES, MAX_SCHEDULES } from "./limits.js";
 import { expression } from "./node-types/syntax.js";
 import { checkedText, count, id, json, mapOf, milliseconds } from "./node-types/values.js";
 import { quote } from "./problem.js";
-
-const MAX_PATTERN_LENGTH = 1_000;
-
-function cronFault(pattern: string): string | undefined {
-  // Croner would read text with a colon as one date.
-  if (pattern.length > MAX_PATTERN_LENGTH || pattern.includes(":"))
-    return `${quote(pattern)} is not a cron pattern, such as "0 6 * * MON-FRI"`;
-  try {
-    // From a fixed moment, so that a stored workflow stays valid once its last tick has passed.
-    const tick = new Cron(pattern, { utcOffset: 0 }).nextRun(new Date("2000-01-01T00:00:00Z"));
-    return tick ? undefined : `${quote(pattern)} names a day that never comes`;
-  } catch (error) {
-    return `${quote(pattern)} is not a cron pattern: ${(error as Error).message.replace(/^CronPattern: /, "")}`;
-  }
-}
 
 function timeZoneFault(timeZone: string): string | undefined {
   try {

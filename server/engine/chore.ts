@@ -1,3 +1,5 @@
+import { inEmptyContext } from "./empty-context.js";
+
 /** Background work that runs one at a time. Asking while it runs makes it run once more. */
 export class Chore {
   readonly #work: () => Promise<void>;
@@ -32,7 +34,7 @@ export class Chore {
     await new Promise(setImmediate);
     this.#next = undefined;
     if (this.#stopped) return;
-    this.#running = this.#work()
+    this.#running = inEmptyContext(this.#work)
       .catch(this.#onError)
       .finally(() => {
         this.#running = undefined;

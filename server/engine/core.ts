@@ -23,6 +23,8 @@ export class Core {
   readonly worker: Worker;
   readonly upkeep: Upkeep;
   readonly changes: Changes;
+  /** By execution id, the last of the senders that are taking turns. */
+  readonly signalTurns = new Map<string, Promise<unknown>>();
   isClosed = false;
 
   constructor(connection: Connection, settings: Settings, clock: Clock, logger: Logger) {

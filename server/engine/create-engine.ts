@@ -13,11 +13,12 @@ import { forCaller } from "./refusals.js";
 
 const HEALTH_TIMEOUT_MS = 2000;
 
-/** The input may be left out where the workflow takes `{}`, which is what it then gets. */
-type StartArguments<Input> =
-  Record<never, never> extends Input
-    ? [input?: Input, options?: StartOptions]
-    : [input: Input, options?: StartOptions];
+/** The input may be left out where the workflow takes `undefined` or `{}`. */
+type StartArguments<Input> = [Extract<Input, undefined> | Extract<Record<never, never>, Input>] extends [
+  never,
+]
+  ? [input: Input, options?: StartOptions]
+  : [input?: Input, options?: StartOptions];
 
 export interface Engine {
   /** Every operation, by id and untyped. */

@@ -1,7 +1,9 @@
 import type { Plan, PlanNode } from "../../sdk/format/plan.js";
 
-/** Whether the failure of these parents fails the node too. */
-export function failsWithParents(node: PlanNode, failed: (parent: PlanNode) => boolean): boolean {
+type NodeTest = (node: PlanNode) => boolean;
+
+/** Whether the failure of these parents fails the node too, by its `trigger`. */
+export function failsWithParents(node: PlanNode, failed: NodeTest): boolean {
   if (node.policy.trigger === "ALL_DONE") return false;
   let any = false;
   let all = true;
@@ -14,7 +16,7 @@ export function failsWithParents(node: PlanNode, failed: (parent: PlanNode) => b
 }
 
 /** These nodes and all that their failure will bring down. */
-export function spreadFailure(plan: Plan, failed: (node: PlanNode) => boolean): Set<PlanNode> {
+export function spreadFailure(plan: Plan, failed: NodeTest): Set<PlanNode> {
   const doomed = new Set<PlanNode>();
   for (const node of plan.order) {
     if (failed(node) || failsWithParents(node, (parent) => doomed.has(parent))) doomed.add(node);
@@ -22,7 +24,13 @@ export function spreadFailure(plan: Plan, failed: (node: PlanNode) => boolean): 
   return doomed;
 }
 
-/** Whether join rules stop these failures before they reach any terminal. */
-export function areAbsorbed(plan: Plan, failed: (node: PlanNode) => boolean): boolean {
-  return ![...spreadFailure(plan, failed)].some((node) => node.role === "terminal");
+/** The failed nodes whose failure no join rule stops before it reaches a terminal, and the nodes on its way there. */
+export function unabsorbedFailures(plan: Plan, failed: NodeTest): Set<PlanNode> {
+  const doomed = spreadFailure(plan, failed);
+  const unabsorbed = new Set<PlanNode>();
+  for (const node of [...doomed].reverse()) {
+    const passesOn = node.outputs.some(({ target, pairing }) => !pairing && unabsorbed.has(target));
+    if (passesOn || node.role === "terminal") unabsorbed.add(node);
+  }
+  return unabsorbed;
 }

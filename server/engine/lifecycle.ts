@@ -8,7 +8,8 @@ import { systemClock } from "./clock.js";
 import { Core } from "./core.js";
 import type { EngineOptions } from "./options.js";
 import { forCaller } from "./refusals.js";
-import { settingsOf } from "./settings.js";
+import { safeLogger } from "./safe-logger.js";
+import { type Settings, settingsOf } from "./settings.js";
 
 const HAND_OVER_POLL_MS = 5;
 // Past the grace, how long the last commits get. If the database is down, recovery does the rest.
@@ -24,9 +25,9 @@ export function asWorkflow(given: Workflow | WorkflowDefinition): Workflow {
 }
 
 /** Opens the database, loads the workflows, recovers what a dead predecessor left and begins to work. */
-export async function startCore(options: EngineOptions): Promise<Core> {
-  const settings = settingsOf(options);
-  const logger = options.logger ?? (await defaultLogger());
+export async function startCore(options: EngineOptions, overrides: Partial<Settings> = {}): Promise<Core> {
+  const settings = { ...settingsOf(options), ...overrides };
+  const logger = safeLogger(options.logger ?? (await defaultLogger()));
   const core = new Core(await openDatabase(options), settings, options.clock ?? systemClock, logger);
   try {
     await core.catalog.refresh();

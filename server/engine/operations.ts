@@ -40,6 +40,11 @@ export interface CommandRecord {
   readonly at: DateTime;
 }
 
+/** Who sends a command through the API. With one, the command is recorded in the same write that applies it. */
+export interface Sender {
+  readonly name: string | null;
+}
+
 export interface CommandQuery {
   readonly executionId?: string;
   readonly within?: readonly string[];
@@ -86,17 +91,18 @@ export interface Queries {
 /** Each resolves once what it did is on disk, or throws a `MillraceError` and changes nothing. */
 export interface Commands {
   /** Takes a workflow or a bundle, and gives what it held, in order. */
-  deploy(definition: unknown, namespace?: string): Promise<DeployedWorkflow[]>;
+  deploy(definition: unknown, namespace?: string, sender?: Sender): Promise<DeployedWorkflow[]>;
   /** Gives this server the workflows' code and makes them current. Code loaded earlier stays, unless replaced. */
   load(workflows: readonly Workflow[]): Promise<void>;
   start(request: StartRequest): Promise<ExecutionSummary>;
-  restart(executionId: string, fromNodeId?: string): Promise<ExecutionSummary>;
-  retryNode(executionId: string, nodeId: string): Promise<ExecutionSummary>;
-  resume(executionId: string, onStartedVersion?: boolean): Promise<ExecutionSummary>;
-  signal(request: SignalRequest): Promise<SignalReceipt>;
-  cancel(executionId: string): Promise<ExecutionSummary>;
+  restart(executionId: string, fromNodeId?: string, sender?: Sender): Promise<ExecutionSummary>;
+  retryNode(executionId: string, nodeId: string, sender?: Sender): Promise<ExecutionSummary>;
+  resume(executionId: string, onStartedVersion?: boolean, sender?: Sender): Promise<ExecutionSummary>;
+  signal(request: SignalRequest, sender?: Sender): Promise<SignalReceipt>;
+  cancel(executionId: string, sender?: Sender): Promise<ExecutionSummary>;
   /** Null lifts a limit; one that is left out stays as it is. */
-  setLimits(limits: Partial<Limits>): Promise<Limits>;
+  setLimits(limits: Partial<Limits>, sender?: Sender): Promise<Limits>;
+  /** Records a command that changes nothing in the database, such as making a token. */
   recordCommand(record: Omit<CommandRecord, "at">): Promise<void>;
 }
 

@@ -13,7 +13,7 @@ import {
   type StartKey,
 } from "../store/executions.js";
 import { listAbortedChildren } from "../store/forks.js";
-import { type Inbox, readInboxes } from "../store/inbox.js";
+import { type Inbox, listUnusedSignals, readInboxes, type UnusedSignal } from "../store/inbox.js";
 import {
   type HeadsRequest,
   type JournalPage,
@@ -25,6 +25,7 @@ import {
 import { listServers, type ServerRow } from "../store/servers.js";
 import { readSnapshots, type Snapshot } from "../store/snapshots.js";
 import { readHeldMessages, readWaits, type WaitRow } from "../store/waits.js";
+import { inEmptyContext } from "./empty-context.js";
 import { Tails } from "./journal/tails.js";
 
 type Read<Key, Value> = (key: Key) => Promise<Value>;
@@ -44,6 +45,7 @@ export interface Reads {
   readonly commandIds: Read<BelongingsRequest, string[]>;
   readonly command: Read<string, CommandRow | undefined>;
   readonly inbox: Read<{ id: string; after: number }, Inbox>;
+  readonly unusedSignals: Read<string, UnusedSignal[]>;
   readonly waits: Read<string, WaitRow[]>;
   readonly heldMessage: Read<Pick<WaitRow, "executionId" | "node" | "id">, string | undefined>;
   readonly abortedChildren: Read<string, { id: string }[]>;
@@ -58,7 +60,7 @@ export function batched<Key, Value>(
   const loader: DataLoader<Key, Value, unknown> = new DataLoader(
     (keys) => {
       loader.clearAll();
-      return read(keys);
+      return inEmptyContext(() => read(keys));
     },
     { maxBatchSize, cacheKeyFn: nameOf, batchScheduleFn: setImmediate },
   );
@@ -125,6 +127,10 @@ export function createReads(db: Database): Reads {
     commandIds: batched((requests) => listCommandIds(db, requests), ROWS),
     command: byId((ids) => readCommands(db, ids), ROWS),
     inbox: batched((requests) => readInboxes(db, requests), PAYLOADS),
+    unusedSignals: groupedBy(
+      (ids) => listUnusedSignals(db, ids),
+      (signal) => signal.executionId,
+    ),
     waits: groupedBy(
       (ids) => readWaits(db, ids),
       (wait) => wait.executionId,

@@ -3,6 +3,7 @@ import type { JsonText } from "../../sdk/format/json.js";
 import { encodePayload, PayloadError } from "../../sdk/format/payload.js";
 import type { Plan, PlanNode } from "../../sdk/format/plan.js";
 import { didYouMean, quote } from "../../sdk/format/problem.js";
+import { describeFailure } from "../nodes/failure.js";
 import { describeDatabaseError, isDiskFull, isOutage, withoutParameters } from "../store/database-error.js";
 import type { ExecutionRow } from "../store/executions.js";
 import type { Core } from "./core.js";
@@ -41,13 +42,10 @@ export function requireJson(what: string, value: unknown, maxBytes: number): Jso
   try {
     return encodePayload(value, maxBytes);
   } catch (error) {
-    if (!(error instanceof PayloadError)) throw error;
-    const problems = [{ message: error.message }];
-    throw new MillraceError(
-      error.tooLarge ? "TOO_LARGE" : "BAD_INPUT",
-      `${what} is refused: ${error.message}`,
-      { problems },
-    );
+    // Any other error is from the value's own `toJSON` or getter.
+    const { message } = describeFailure(error, "");
+    const code = error instanceof PayloadError && error.tooLarge ? "TOO_LARGE" : "BAD_INPUT";
+    throw new MillraceError(code, `${what} is refused: ${message}`, { problems: [{ message }] });
   }
 }
 

@@ -1,12 +1,14 @@
-import { SpanStatusCode, trace } from "@opentelemetry/api";
+import { type Span, SpanStatusCode, trace } from "@opentelemetry/api";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import type { ExecutionStatus, Failure } from "../../sdk/client/model.js";
+import type { ExecutionStatus } from "../../sdk/client/model.js";
+import type { StoredFailure } from "../../sdk/client/stored-failure.js";
 import type { PlanNode } from "../../sdk/format/plan.js";
 import type { Logger } from "../nodes/behaviour.js";
 import { describeFailure } from "../nodes/failure.js";
 import type { Database } from "../store/database.js";
 import { describeDatabaseError, isOutage, withoutParameters } from "../store/database-error.js";
 import { countByStatus } from "../store/executions.js";
+import { inEmptyContext } from "./empty-context.js";
 import type { RunRecord } from "./run/host.js";
 
 const SECONDS = [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 600];
@@ -17,10 +19,19 @@ const LIVE_STATUSES = ["QUEUED", "RUNNING", "WAITING"] as const;
 
 const tracer = trace.getTracer("millrace");
 
-const fieldsOf = ({ id, namespace, workflowId }: RunRecord): object => ({
+type ExecutionName = Pick<RunRecord, "id" | "namespace" | "workflowId">;
+
+const fieldsOf = ({ id, namespace, workflowId }: ExecutionName): object => ({
   executionId: id,
   namespace,
   workflowId,
+});
+
+const failureFields = ({ nodeId, name, message, code, causes }: StoredFailure): object => ({
+  nodeId,
+  error: `${name}: ${message}`,
+  ...(code !== undefined && { code }),
+  ...(causes && { causes }),
 });
 
 /** All that the engine tells operators: logs, Prometheus metrics and OpenTelemetry spans. Never a payload. */
@@ -54,6 +65,12 @@ export class Telemetry {
     name: "millrace_executions_ended_total",
     help: "Executions that this server ended.",
     labelNames: ["status"],
+  });
+  readonly #expiredSignals = new Counter({
+    ...this.#own,
+    name: "millrace_signals_expired_total",
+    help: "Signals that were acknowledged and then expired or were left unused.",
+    labelNames: ["workflow", "signal"],
   });
   readonly #nodeSeconds = new Histogram({
     ...this.#own,
@@ -115,7 +132,7 @@ export class Telemetry {
       "millrace.node.id": node.id,
       "millrace.attempt": attempt,
     };
-    return tracer.startActiveSpan(node.id, { attributes, root: true }, async (span) => {
+    const traced = async (span: Span): Promise<Result> => {
       const began = performance.now();
       try {
         return await call();
@@ -127,28 +144,27 @@ export class Telemetry {
         const labels = { workflow: execution.workflowId, node: node.id };
         this.#nodeSeconds.observe(labels, (performance.now() - began) / 1000);
       }
-    });
+    };
+    return inEmptyContext(() => tracer.startActiveSpan(node.id, { attributes, root: true }, traced));
   }
 
-  attemptFailed(execution: RunRecord, { nodeId, name, message }: Failure, attempt: number): void {
-    this.logger.info(
-      { ...fieldsOf(execution), nodeId, attempt, error: `${name}: ${message}` },
-      "An attempt failed",
+  attemptFailed(execution: RunRecord, failure: StoredFailure, attempt: number): void {
+    this.logger.info({ ...fieldsOf(execution), ...failureFields(failure), attempt }, "An attempt failed");
+  }
+
+  /** A signal was acknowledged, and no wait will take it. */
+  signalExpired(execution: ExecutionName, nodeId: string, signal: string): void {
+    this.#expiredSignals.inc({ workflow: execution.workflowId, signal });
+    this.logger.warn(
+      { ...fieldsOf(execution), nodeId, signal },
+      "A signal expired, or its node or execution ended, before a wait took it",
     );
   }
 
-  runEnded(execution: RunRecord, status: ExecutionStatus, error: Failure | undefined): void {
+  runEnded(execution: ExecutionName, status: ExecutionStatus, error: StoredFailure | undefined): void {
     this.ended(status, 1);
     if (!error) this.logger.debug({ ...fieldsOf(execution), status }, "An execution ended");
-    else {
-      const fields = {
-        ...fieldsOf(execution),
-        status,
-        nodeId: error.nodeId,
-        error: `${error.name}: ${error.message}`,
-      };
-      this.logger.info(fields, "An execution failed");
-    }
+    else this.logger.info({ ...fieldsOf(execution), status, ...failureFields(error) }, "An execution failed");
   }
 
   ended(status: ExecutionStatus, count: number): void {
@@ -181,7 +197,7 @@ export class Telemetry {
   }
 
   /** Logs the fault, and gives what callers may be told of it. */
-  internalError(execution: RunRecord, error: unknown): Failure {
+  internalError(execution: RunRecord, error: unknown): StoredFailure {
     this.logger.error(
       { ...fieldsOf(execution), err: withoutParameters(error) },
       "The engine could not go on with an execution",

@@ -1,4 +1,4 @@
-import type { Failure } from "../../sdk/client/model.js";
+import type { StoredFailure } from "../../sdk/client/stored-failure.js";
 import type { Json, JsonText } from "../../sdk/format/json.js";
 import type { PlanNode } from "../../sdk/format/plan.js";
 import type { WorkflowFunction } from "../../sdk/format/workflow.js";
@@ -42,6 +42,10 @@ export interface Pause {
   readonly state?: Json;
   /** Output that goes out now, with the pause or not at all. Needs `concurrency` 1. */
   readonly emit?: readonly Emission[];
+  /** One piece of work, such as an iteration, is over. Attempts count from 1 again. */
+  readonly resetsAttempts?: boolean;
+  /** The work that failed will be repeated, so its child continues from its checkpoints and no new one starts. */
+  readonly keepsChild?: boolean;
 }
 
 /** What ended a pause. After a failed attempt there is no answer, so the handler asks again. */
@@ -50,7 +54,7 @@ export type Answer =
   | { readonly kind: "signal"; readonly decision: string; readonly data: Json; readonly by: string | null }
   | { readonly kind: "child"; readonly executionId: string; readonly results: readonly JsonText[] }
   /** The child failed, was cancelled, or could not be started. */
-  | { readonly kind: "childFailed"; readonly executionId: string | null; readonly failure: Failure }
+  | { readonly kind: "childFailed"; readonly executionId: string | null; readonly failure: StoredFailure }
   /** `expiresAt` came first. A child has then been cancelled. */
   | { readonly kind: "expired" };
 
@@ -70,6 +74,8 @@ export interface Task {
   /** Made on first use, since most attempts never look at it. */
   abortSignal(): AbortSignal;
   progress(data: unknown): void;
+  /** Whether the node's `retry` gives another attempt if this one fails with this error. */
+  willRetry(error: unknown): boolean;
   /** Records an `IterationEnded` event with this call's outcome. */
   endIteration(iteration: number): void;
 }
@@ -93,7 +99,11 @@ export interface Handler {
     readonly decisions: readonly string[] | null;
     /** How long an early signal is kept; null for as long as the execution lives. */
     readonly keepMs: number | null;
+    /** Whether `keepMs` spares a signal with an idempotency key, and counts only from the node's first wait. */
+    readonly keepsExpected: boolean;
   };
+  /** Whether it may pause for a child execution. */
+  readonly startsChildren?: boolean;
   handle(message: Message, task: Task): Outcome | Promise<Outcome>;
   /** Gets any failure of `handle`, a time-out included, before the node's policy does. May throw. */
   recover?(error: unknown, message: Message, task: Task): Outcome;
@@ -110,6 +120,13 @@ export interface Collection {
   fail(message: Message, error: Error): void;
   /** Whether the link at this place in `node.inputs` has ended and given all its messages. */
   hasEnded(input: number): boolean;
+  /**
+   * Whether a failure, rejection or time-out took this message off the way to an input that has ended. It is known
+   * only to a collector that `needsSetAside`.
+   */
+  wasSetAside(input: number, messageId: string): boolean;
+  /** Why the parent on an input failed, if it did. */
+  failureOf(input: number): StoredFailure | undefined;
   now(): number;
 }
 
@@ -118,6 +135,7 @@ export interface Collector {
   readonly kind: "collector";
   /** It is given nothing until every parent has ended, and then everything, so it needs no durable state. */
   readonly waitsForEnd: boolean;
+  readonly needsSetAside?: boolean;
   open(collection: Collection): {
     /** `input` is the link's place in `node.inputs`; `position` is unique to the delivery. */
     take(message: Message, input: number, position: number): void;

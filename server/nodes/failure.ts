@@ -1,37 +1,17 @@
 import { inspect } from "node:util";
-import type { Failure } from "../../sdk/client/model.js";
+import type { FailureCause } from "../../sdk/client/model.js";
+import type { StoredFailure } from "../../sdk/client/stored-failure.js";
+import { MAX_DURATION_MS } from "../../sdk/format/limits.js";
 import { shorten } from "../../sdk/format/problem.js";
-import { type Message, withMetadata } from "./message.js";
+import type { Message } from "./message.js";
 
 const MAX_NAME_LENGTH = 256;
 const MAX_MESSAGE_LENGTH = 8_000;
+const MAX_CAUSE_MESSAGE_LENGTH = 1_000;
 const MAX_STACK_LENGTH = 16_000;
-
-/** Takes anything that can be thrown, and never throws itself. */
-export function describeFailure(error: unknown, nodeId: string): Failure {
-  const message = typeof error === "string" ? error : textAt(error, "message");
-  const stack = textAt(error, "stack");
-  return {
-    name: shorten(textAt(error, "name") || "Error", MAX_NAME_LENGTH),
-    message: shorten(
-      message ?? `Something other than an Error was thrown: ${show(error)}`,
-      MAX_MESSAGE_LENGTH,
-    ),
-    nodeId,
-    stack: stack === undefined ? null : shorten(stack, MAX_STACK_LENGTH),
-  };
-}
-
-/** The message as it goes to an error port. */
-export function withFailure(message: Message, failure: Failure, attempts: number, now: number): Message {
-  return withMetadata(message, {
-    "failure.attempts": attempts,
-    "failure.exception": failure.name,
-    "failure.message": failure.message,
-    "failure.time": new Date(now).toISOString(),
-    failureReason: failure.message,
-  });
-}
+const MAX_CAUSES = 20;
+const MAX_CLASS_DEPTH = 20;
+const BUILT_IN_NAME = /^(Aggregate|Eval|Range|Reference|Syntax|Type|URI)?Error$/;
 
 /** An error that `retryOn` and `noRetryOn` can pick out by its name. */
 export class NodeError extends Error {
@@ -44,19 +24,143 @@ export class NodeError extends Error {
   }
 }
 
-function textAt(value: unknown, key: string): string | undefined {
+/** A stored failure, such as a child execution's, in a form that can be another error's cause. */
+export class RecordedError extends Error {
+  readonly code: string | undefined;
+  readonly errors: readonly FailureCause[];
+  readonly classes: readonly string[];
+
+  constructor({ name, message, code, stack, causes = [], classes = [] }: StoredFailure) {
+    super(message);
+    this.stack = stack ?? undefined;
+    this.name = name;
+    this.code = code;
+    this.errors = causes;
+    this.classes = classes;
+  }
+}
+
+/** Takes anything that can be thrown, and never throws itself. */
+export function describeFailure(error: unknown, nodeId: string): StoredFailure {
+  const { name, message, code } = describe(error, MAX_MESSAGE_LENGTH);
+  const stack = textAt(error, "stack");
+  const causes = causesOf(error);
+  return {
+    name,
+    message,
+    nodeId,
+    stack: stack === undefined ? null : shorten(stack, MAX_STACK_LENGTH),
+    code: code ?? undefined,
+    causes: causes.length > 0 ? causes.map((cause) => describe(cause, MAX_CAUSE_MESSAGE_LENGTH)) : undefined,
+    classes: [...new Set([error, ...causes].flatMap(classesOf))],
+  };
+}
+
+/** Whether the failure or one of its causes has one of these as its name, code or class. */
+export function matchesAny(failure: StoredFailure, names: readonly string[]): boolean {
+  const { causes = [], classes = [] } = failure;
+  const own = [failure, ...causes].flatMap(({ name, code }) => [name, code]);
+  return names.some((name) => own.includes(name) || classes.includes(name));
+}
+
+/** The message as it goes to an error port. */
+export function withFailure(
+  message: Message,
+  failure: StoredFailure,
+  attempts: number,
+  now: number,
+): Message {
+  const { envelope, payload } = message;
+  // These two are not always set, and those of an earlier failure must not pass for this one's.
+  const { "failure.code": _code, "failure.causes": _causes, ...kept } = envelope.metadata;
+  const metadata = {
+    ...kept,
+    "failure.attempts": attempts,
+    "failure.exception": failure.name,
+    "failure.message": failure.message,
+    "failure.time": new Date(now).toISOString(),
+    failureReason: failure.message,
+    ...(failure.code !== undefined && { "failure.code": failure.code }),
+    ...(failure.causes && { "failure.causes": failure.causes.map((cause) => ({ ...cause })) }),
+  };
+  return { envelope: { ...envelope, metadata }, payload };
+}
+
+/** Reads a field of a thrown value, which may be anything, even a value that throws when it is read. */
+export function fieldOf(thrown: unknown, key: string): unknown {
+  return orUndefined(() => (thrown as Record<string, unknown>)[key]);
+}
+
+/** The least pause that an error asks for before the work is tried again, as from a `Retry-After` header. */
+export function retryAfterOf(thrown: unknown): number {
+  const retryAfterMs = fieldOf(thrown, "retryAfterMs");
+  return typeof retryAfterMs === "number" && retryAfterMs > 0 ? Math.min(retryAfterMs, MAX_DURATION_MS) : 0;
+}
+
+function orUndefined<Value>(read: () => Value): Value | undefined {
   try {
-    const field = (value as Record<string, unknown>)[key];
-    return typeof field === "string" ? field : undefined;
+    return read();
   } catch {
     return undefined;
   }
 }
 
-function show(value: unknown): string {
-  try {
-    return inspect(value, { customInspect: false, breakLength: Number.POSITIVE_INFINITY });
-  } catch {
-    return "a value that cannot be read";
+function textAt(value: unknown, key: string): string | undefined {
+  const field = fieldOf(value, key);
+  return typeof field === "string" ? field : undefined;
+}
+
+function describe(error: unknown, maxMessageLength: number): FailureCause {
+  const message = typeof error === "string" ? error : textAt(error, "message");
+  const code = fieldOf(error, "code");
+  const hasCode = typeof code === "string" || typeof code === "number";
+  return {
+    name: shorten(nameOf(error), MAX_NAME_LENGTH),
+    message: shorten(message ?? `Something other than an Error was thrown: ${show(error)}`, maxMessageLength),
+    code: hasCode ? shorten(String(code), MAX_NAME_LENGTH) : null,
+  };
+}
+
+/** A subclass that sets no `name` inherits that of a built-in error, and its class says more. */
+function nameOf(error: unknown): string {
+  const name = textAt(error, "name") || "Error";
+  const isInherited =
+    BUILT_IN_NAME.test(name) &&
+    orUndefined(() => "name" in Object(error) && !Object.hasOwn(Object(error), "name"));
+  return (isInherited && classesOf(error)[0]) || name;
+}
+
+/** Its class and that class's ancestors. */
+function classesOf(error: unknown): readonly string[] {
+  if (typeof error !== "object" || error === null) return [];
+  const classes = orUndefined(() => {
+    if (error instanceof RecordedError) return error.classes;
+    const names: string[] = [];
+    let prototype = Object.getPrototypeOf(error);
+    for (let depth = 0; prototype && depth < MAX_CLASS_DEPTH; depth++) {
+      const name = textAt(prototype.constructor, "name");
+      if (name && name !== "Object") names.push(shorten(name, MAX_NAME_LENGTH));
+      prototype = Object.getPrototypeOf(prototype);
+    }
+    return names;
+  });
+  return classes ?? [];
+}
+
+function causesOf(error: unknown): unknown[] {
+  // A Set visits what is added while it is being walked, and breaks cycles.
+  const found = new Set([error]);
+  for (const each of found) {
+    const errors = fieldOf(each, "errors");
+    const inner = orUndefined(() => (Array.isArray(errors) ? [...errors.slice(0, MAX_CAUSES)] : [])) ?? [];
+    for (const cause of [fieldOf(each, "cause"), ...inner]) {
+      if (cause !== undefined && cause !== null && found.size <= MAX_CAUSES) found.add(cause);
+    }
   }
+  return [...found].slice(1);
+}
+
+function show(value: unknown): string {
+  const options = { customInspect: false, breakLength: Number.POSITIVE_INFINITY };
+  return orUndefined(() => inspect(value, options)) ?? "a value that cannot be read";
 }

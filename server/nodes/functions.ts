@@ -20,6 +20,11 @@ export function isPromiseLike(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as { then?: unknown } | null | undefined)?.then === "function";
 }
 
+/** The getter of a class, as a descriptor for an own property. Spreading an object copies only its own properties. */
+function ownGetter(prototype: object, name: string): PropertyDescriptor {
+  return { ...Object.getOwnPropertyDescriptor(prototype, name), enumerable: true };
+}
+
 /** Most functions read little of their context, so whatever costs anything is made on first use. */
 export class FunctionContext implements MessageContext {
   readonly executionId: string;
@@ -38,6 +43,8 @@ export class FunctionContext implements MessageContext {
     this.sequenceSize = envelope.sequenceSize;
     this.#envelope = envelope;
     this.#task = task;
+    Object.defineProperty(this, "metadata", METADATA);
+    Object.defineProperty(this, "input", INPUT);
   }
 
   get metadata(): JsonObject {
@@ -53,24 +60,24 @@ export class FunctionContext implements MessageContext {
 
 export class AttemptContext extends FunctionContext implements StepContext {
   readonly attempt: number;
+  readonly idempotencyKey: string;
+  readonly progress: (data: unknown) => void;
   readonly #task: Task;
 
   constructor(message: Message, task: Task) {
     super(message, task);
     this.attempt = task.attempt;
+    this.idempotencyKey = task.key;
+    this.progress = (data) => task.progress(data);
     this.#task = task;
-  }
-
-  get idempotencyKey(): string {
-    return this.#task.key;
+    Object.defineProperty(this, "abortSignal", ABORT_SIGNAL);
   }
 
   get abortSignal(): AbortSignal {
     return this.#task.abortSignal();
   }
-
-  /** A getter, so that it works when taken out of the context. */
-  get progress(): (data: unknown) => void {
-    return (data) => this.#task.progress(data);
-  }
 }
+
+const METADATA = ownGetter(FunctionContext.prototype, "metadata");
+const INPUT = ownGetter(FunctionContext.prototype, "input");
+const ABORT_SIGNAL = ownGetter(AttemptContext.prototype, "abortSignal");

@@ -2,7 +2,7 @@ import type { JsonObject } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import type { PlanNode } from "../../sdk/format/plan.js";
 import type { Collection, Collector, Setting } from "./behaviour.js";
-import { NodeError } from "./failure.js";
+import { NodeError, RecordedError } from "./failure.js";
 import type { Message } from "./message.js";
 import { combinePayloads } from "./payload-text.js";
 import { mayRepeatIds } from "./repeated-ids.js";
@@ -20,7 +20,17 @@ type Parts = readonly (Message | undefined)[];
 
 const partKey = (input: number, id: string): string => `${input}:${id}`;
 const doneKey = (id: string): string => `done:${id}`;
-const joinError = (message: string): Error => new NodeError("JoinError", message, { retryable: false });
+const joinError = (message: string, cause?: Error): Error =>
+  new NodeError("JoinError", message, { cause, retryable: false });
+
+function missingError(collection: Collection, missing: readonly Field[]): Error {
+  const parents = missing.map(({ parentId }) => `"${parentId}"`).join(" and ");
+  const message = `${parents} ended without sending the message to join`;
+  const failure = missing.map(({ input }) => collection.failureOf(input)).find(Boolean);
+  return failure
+    ? joinError(`${message}: ${failure.message}`, new RecordedError(failure))
+    : joinError(message);
+}
 
 export function join(options: NodeOptions<"JOIN">, { node, maxMessageBytes }: Setting): Collector {
   const fields = fieldsOf(options, node);
@@ -36,14 +46,11 @@ export function join(options: NodeOptions<"JOIN">, { node, maxMessageBytes }: Se
       return;
     }
     const joined = { envelope: { ...first.envelope, metadata: mergedMetadata(first, parts) }, payload };
-    if (options.partial || texts.length === fields.length) collection.emit(joined);
-    else {
-      const missing = fields.filter((_, place) => !parts[place]).map(({ parentId }) => `"${parentId}"`);
-      collection.fail(
-        joined,
-        joinError(`${missing.join(" and ")} ended without sending the message to join`),
-      );
-    }
+    const missing = fields.filter((_, place) => !parts[place]);
+    if (options.partial || missing.length === 0) collection.emit(joined);
+    // A message that was set aside has been dealt with there, and is simply not joined.
+    else if (!missing.some(({ input }) => collection.wasSetAside(input, first.envelope.id)))
+      collection.fail(joined, missingError(collection, missing));
   }
 
   function open(collection: Collection): ReturnType<Collector["open"]> {
@@ -84,7 +91,7 @@ export function join(options: NodeOptions<"JOIN">, { node, maxMessageBytes }: Se
     };
   }
 
-  return { kind: "collector", waitsForEnd: false, open };
+  return { kind: "collector", waitsForEnd: false, needsSetAside: !options.partial, open };
 }
 
 function fieldsOf({ fields }: NodeOptions<"JOIN">, { inputs }: PlanNode): Field[] {

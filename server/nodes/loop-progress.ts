@@ -14,6 +14,8 @@ export type Progress = {
   /** The iterations that have ended, failed ones included. */
   readonly done: number;
   readonly lastFailed: boolean;
+  /** How many iterations in a row have failed under `RETRY`. The next repeats their work, under their key. */
+  readonly repeats?: number;
   /** The latest result, which the next iteration takes. Null until there is one. */
   readonly result: Message | null;
   /** Only while `paused`. `output` is the last that the target has emitted in this iteration. */
@@ -25,11 +27,11 @@ export function firstProgress(startedAt: number): Progress {
 }
 
 /** The task as the loop's target sees it: each iteration is a delivery of its own. */
-export function iterationTask(task: Task, { done, target }: Progress): Task {
+export function iterationTask(task: Task, { done, repeats = 0, target }: Progress): Task {
   return {
     executionId: task.executionId,
     input: task.input,
-    key: `${task.key}.${done + 1}`,
+    key: `${task.key}.${done + 1 - repeats}`,
     attempt: task.attempt,
     arrivedAt: target?.since ?? task.now(),
     state: target?.state,
@@ -37,6 +39,7 @@ export function iterationTask(task: Task, { done, target }: Progress): Task {
     now: () => task.now(),
     abortSignal: () => task.abortSignal(),
     progress: (data) => task.progress(data),
+    willRetry: (error) => task.willRetry(error),
     // Events count the iterations of the node itself, and not those of a loop inside it.
     endIteration: () => {},
   };

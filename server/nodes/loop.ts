@@ -3,7 +3,7 @@ import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { DEFAULT_PORT } from "../../sdk/format/plan.js";
 import type { Behaviour, Handler, Outcome, Pause, Setting, Task } from "./behaviour.js";
 import { compileEvaluator, type Evaluator } from "./evaluation.js";
-import { describeFailure, NodeError } from "./failure.js";
+import { describeFailure, NodeError, RecordedError, retryAfterOf } from "./failure.js";
 import { NOTHING, send } from "./handler.js";
 import { firstProgress, iterationTask, type Progress } from "./loop-progress.js";
 import { type Emission, type Message, withMetadata } from "./message.js";
@@ -37,6 +37,7 @@ class Loop implements Handler {
   readonly effects: boolean;
   readonly concurrency: number;
   readonly signal: Handler["signal"];
+  readonly startsChildren: boolean | undefined;
   readonly #options: Options;
   readonly #setting: Setting;
   readonly #streams: boolean;
@@ -60,6 +61,7 @@ class Loop implements Handler {
     this.effects = this.#target.effects;
     this.concurrency = kind.concurrency;
     this.signal = this.#target.signal;
+    this.startsChildren = this.#target.startsChildren;
   }
 
   handle(message: Message, task: Task): Outcome | Promise<Outcome> {
@@ -70,7 +72,7 @@ class Loop implements Handler {
     // Time may have run out during the pause between two iterations.
     const isBetween = progress.phase === "next" && progress.done > 0;
     if (isBetween && this.#limitReached(turn)) return this.#goOn(turn, NOTHING);
-    const outcome = this.#target.handle(inputOf(turn), iterationTask(task, progress));
+    const outcome = this.#target.handle(this.#inputOf(turn), iterationTask(task, progress));
     return outcome instanceof Promise
       ? outcome.then((settled) => this.#afterTarget(turn, settled))
       : this.#afterTarget(turn, outcome);
@@ -83,7 +85,7 @@ class Loop implements Handler {
     if (!this.#target.recover) return this.#afterFailure(turn, error);
     let outcome: Outcome;
     try {
-      outcome = this.#target.recover(error, inputOf(turn), iterationTask(task, progress));
+      outcome = this.#target.recover(error, this.#inputOf(turn), iterationTask(task, progress));
     } catch (unrecovered) {
       return this.#afterFailure(turn, unrecovered);
     }
@@ -94,6 +96,12 @@ class Loop implements Handler {
     const progress =
       (task.state as Progress | undefined) ?? firstProgress(this.#starts.get(task) ?? task.now());
     return { message, task, progress };
+  }
+
+  /** The latest result, with the engine's count of attempts in place of the one that it was made under. */
+  #inputOf({ message, task, progress: { result } }: Turn): Message {
+    if (!result) return message;
+    return this.#setting.node.policy.retry ? withMetadata(result, { attempt: task.attempt }) : result;
   }
 
   #afterTarget(turn: Turn, outcome: Outcome): Outcome {
@@ -121,13 +129,20 @@ class Loop implements Handler {
     const { failureStrategy } = this.#options;
     if (failureStrategy === "ABORT" || error instanceof EscalatedError) throw error;
     const { node, logger } = this.#setting;
-    const { name, message } = describeFailure(error, node.id);
-    if (failureStrategy === "ESCALATE")
-      throw new EscalatedError(name, message, { cause: error, retryable: false });
+    const failure = describeFailure(error, node.id);
+    const { name, message } = failure;
+    if (failureStrategy === "ESCALATE") throw new EscalatedError(failure);
     const { task, progress } = turn;
+    // The iteration has failed only once it is out of attempts.
+    if (task.willRetry(error)) throw error;
     const fields = { executionId: task.executionId, nodeId: node.id, iteration: progress.done + 1 };
     logger.info(fields, `An iteration failed, and the loop goes on: ${name}: ${message}`);
-    return this.#goOn(endIteration(turn, progress.result, true), NOTHING);
+    const repeats = failureStrategy === "RETRY" ? (progress.repeats ?? 0) + 1 : undefined;
+    const outcome = this.#goOn(endIteration(turn, progress.result, true, repeats), NOTHING);
+    const retryAfterMs = retryAfterOf(error);
+    if (Array.isArray(outcome) || retryAfterMs === 0) return outcome;
+    const pause = outcome as Pause;
+    return { ...pause, until: Math.max(pause.until ?? 0, task.now() + retryAfterMs) };
   }
 
   /** If the verdict is a failure, the iteration is recorded first, so that no retry runs it again. */
@@ -135,7 +150,7 @@ class Loop implements Handler {
     try {
       return this.#judge(turn, emit);
     } catch {
-      return { emit, state: { ...turn.progress, phase: "judge" } satisfies Progress };
+      return betweenIterations({ ...turn.progress, phase: "judge" }, emit);
     }
   }
 
@@ -149,7 +164,7 @@ class Loop implements Handler {
       if (!limit) {
         const latest = progress.startedAt + (maxDurationMs ?? Number.POSITIVE_INFINITY);
         const until = delayIntervalMs > 0 ? Math.min(task.now() + delayIntervalMs, latest) : undefined;
-        return { until, emit, state: { ...progress, phase: "next" } satisfies Progress };
+        return betweenIterations({ ...progress, phase: "next" }, emit, until);
       }
       if (onLimit === "FAIL") {
         throw new NodeError("LoopLimitError", `The loop reached its limit of ${limit}`, { retryable: false });
@@ -166,22 +181,25 @@ class Loop implements Handler {
   }
 }
 
-class EscalatedError extends NodeError {
+class EscalatedError extends RecordedError {
   readonly escalates: boolean = true;
 }
 
-/** The latest result, with the engine's count of attempts in place of the one that it was made under. */
-function inputOf({ message, task, progress: { result } }: Turn): Message {
-  if (!result) return message;
-  return task.attempt > 1 ? withMetadata(result, { attempt: task.attempt }) : result;
+function betweenIterations(state: Progress, emit: readonly Emission[], until?: number): Pause {
+  return { until, emit, state, resetsAttempts: true, keepsChild: state.repeats !== undefined };
 }
 
-function endIteration({ message, task, progress }: Turn, result: Message | null, lastFailed: boolean): Turn {
+function endIteration(
+  { message, task, progress }: Turn,
+  result: Message | null,
+  lastFailed: boolean,
+  repeats?: number,
+): Turn {
   const done = progress.done + 1;
   task.endIteration(done);
   return {
     message,
     task,
-    progress: { phase: "judge", startedAt: progress.startedAt, done, lastFailed, result },
+    progress: { phase: "judge", startedAt: progress.startedAt, done, lastFailed, repeats, result },
   };
 }

@@ -50,5 +50,6 @@ export function waitForSignal(options: NodeOptions<"WAIT_FOR_SIGNAL">): Handler 
   }
 
   const keepMs = earlySignalSeconds === null ? null : secondsToMilliseconds(earlySignalSeconds);
-  return { ...pureHandler(handle, options.concurrency), signal: { name, decisions, keepMs } };
+  const signal = { name, decisions, keepMs, keepsExpected: options.keepExpectedSignals };
+  return { ...pureHandler(handle, options.concurrency), signal };
 }

@@ -5,7 +5,7 @@ import { commands } from "./schema.js";
 
 export type CommandRow = typeof commands.$inferSelect;
 
-const sent = recordset("sent", commands, [
+export const recordedCommands = recordset("recorded", commands, [
   "id",
   "command",
   "sender",
@@ -14,12 +14,11 @@ const sent = recordset("sent", commands, [
   "details",
   "sentAt",
 ]);
-const insert = statement<{ sent: string }>(
-  sql`insert into ${commands} (${sent.columns}) select * from ${sent.rows}`,
-);
+export const insertRecorded = sql`insert into ${commands} (${recordedCommands.columns}) select * from ${recordedCommands.rows}`;
+const insert = statement<{ recorded: string }>(insertRecorded);
 
 export async function insertCommands(db: Database, rows: readonly CommandRow[]): Promise<void> {
-  await insert(db, { sent: sent.encode(rows) });
+  if (rows.length > 0) await insert(db, { recorded: recordedCommands.encode(rows) });
 }
 
 export function readCommands(db: Database, ids: readonly string[]): Promise<CommandRow[]> {

@@ -32,6 +32,8 @@ const openedWaits = recordset("opened", waits, [
 const answeredWaits = recordset("done", waits, ["executionId", "node", "id"]);
 const failedNodes = recordset("failed", waits, ["executionId", "node"]);
 const takenMail = recordset("taken", inbox, ["executionId", "number"]);
+const droppedMail = recordset("dropped", inbox, ["executionId", "number"]);
+const timedMail = recordset("timed", inbox, ["executionId", "number", "expiresAt"]);
 
 /** `mail` is how much of its mail the owner has read. */
 export type ExecutionState = RowOf<typeof states>;
@@ -47,6 +49,10 @@ export interface Writes {
   /** Their waits close. */
   readonly failedNodes: RowOf<typeof failedNodes>[];
   readonly takenMail: RowOf<typeof takenMail>[];
+  /** Signals that no wait took. Their idempotency keys are free again, so that a redelivery counts. */
+  readonly droppedMail: RowOf<typeof droppedMail>[];
+  /** Kept signals whose time has begun to count. */
+  readonly timedMail: RowOf<typeof timedMail>[];
 }
 
 export function noWrites(): Writes {
@@ -58,6 +64,8 @@ export function noWrites(): Writes {
     answeredWaits: [],
     failedNodes: [],
     takenMail: [],
+    droppedMail: [],
+    timedMail: [],
   };
 }
 
@@ -95,10 +103,11 @@ const PARTS = {
   created: sql`created as (${insertNew} where ${fenced} returning id, idempotency_key)`,
   createdWithKeys: sql`created as (${insertNew} where ${fenced} ${unlessKeyIsUsed} returning id, idempotency_key)`,
   // Mail that came since the owner last read its inbox leaves the execution due, so no wake-up is lost.
+  // If the execution has ended, it is reported as unused.
   states: sql`updated as (
     update ${executions} e
     set status = states.status, error = states.error, ended_at = states.ended_at, owner = states.owner,
-        unsettled = states.unsettled, changed_at = now(),
+        unsettled = states.unsettled or (states.status = 'SUCCESS' and e.mail > states.mail), changed_at = now(),
         cancel_requested = e.cancel_requested and (states.ended_at is null or states.status = 'ABORTED'),
         wake_at = case when states.status in ('RUNNING', 'WAITING') and e.mail > states.mail then 0 else states.wake_at end
     from ${states.rows} where e.id = states.id and ${fenced})`,
@@ -123,6 +132,12 @@ const PARTS = {
   takenMail: sql`consumed as (
     update ${inbox} i set taken = true, content = null from ${takenMail.rows}
     where (i.execution_id, i.number) = (taken.execution_id, taken.number) and ${fenced})`,
+  droppedMail: sql`expired as (
+    update ${inbox} i set taken = true, content = null, idempotency_key = null from ${droppedMail.rows}
+    where (i.execution_id, i.number) = (dropped.execution_id, dropped.number) and ${fenced})`,
+  timedMail: sql`expiring as (
+    update ${inbox} i set expires_at = timed.expires_at, keep_ms = null from ${timedMail.rows}
+    where (i.execution_id, i.number) = (timed.execution_id, timed.number) and ${fenced})`,
   // Work that has begun comes before work that has not.
   claim: sql`summoned as (
     select id from ${executions}
@@ -204,6 +219,8 @@ export async function commit(
   add("answeredWaits", writes.answeredWaits, (rows) => ({ done: answeredWaits.encode(rows) }));
   add("failedNodes", writes.failedNodes, (rows) => ({ failed: failedNodes.encode(rows) }));
   add("takenMail", writes.takenMail, (rows) => ({ taken: takenMail.encode(rows) }));
+  add("droppedMail", writes.droppedMail, (rows) => ({ dropped: droppedMail.encode(rows) }));
+  add("timedMail", writes.timedMail, (rows) => ({ timed: timedMail.encode(rows) }));
   add("claim", claim ? [claim] : [], () => ({ ...claim }));
   const [row] = await statementOf(parts)(db, values);
   return row && { keyed: row.keyed ?? [], claimed: row.claimed ?? [] };

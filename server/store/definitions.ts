@@ -1,7 +1,10 @@
 import { and, eq, getTableColumns, inArray, sql } from "drizzle-orm";
 import type { Limits } from "../../sdk/client/model.js";
+import type { Schedule } from "../../sdk/format/definition.js";
+import { type CommandRow, insertCommands } from "./commands.js";
 import { type Database, transaction } from "./database.js";
 import { lockQueue } from "./queue.js";
+import { replaceSchedules } from "./schedules.js";
 import { type CallerSchemas, definitions, settings, workflows } from "./schema.js";
 
 export type DefinitionRow = typeof definitions.$inferSelect;
@@ -24,10 +27,28 @@ async function raiseRevision(tx: Database): Promise<number> {
   return row?.revision ?? 0;
 }
 
+async function readCurrentSchedules(
+  tx: Database,
+  { namespace, workflowId }: Pick<DefinitionRow, "namespace" | "workflowId">,
+): Promise<readonly Schedule[] | undefined> {
+  const [row] = await tx
+    .select({ definition })
+    .from(workflows)
+    .innerJoin(definitions, eq(definitions.id, workflows.definitionId))
+    .where(and(eq(workflows.namespace, namespace), eq(workflows.workflowId, workflowId)));
+  return row?.definition.schedules;
+}
+
 /** Stores versions, all or none, and makes the `current` ones so. Gives the new revision of the settings. */
-export function storeDefinitions(db: Database, stored: readonly NewDefinition[]): Promise<number> {
+export function storeDefinitions(
+  db: Database,
+  stored: readonly NewDefinition[],
+  now: number,
+  commands: readonly CommandRow[] = [],
+): Promise<number> {
   return transaction(db, async (tx) => {
     const revision = await raiseRevision(tx);
+    await insertCommands(tx, commands);
     for (const { current, ...row } of stored) {
       const { namespace, workflowId } = row;
       const [{ id }] = (await tx
@@ -40,12 +61,15 @@ export function storeDefinitions(db: Database, stored: readonly NewDefinition[])
         })
         .returning({ id: definitions.id })) as [{ id: number }];
       if (!current) continue;
+      const after = row.definition.schedules;
+      const before = await readCurrentSchedules(tx, row);
+      await replaceSchedules(tx, row, { before, after, now });
       await tx
         .insert(workflows)
         .values({ namespace, workflowId, definitionId: id })
         .onConflictDoUpdate({
           target: [workflows.namespace, workflows.workflowId],
-          set: { definitionId: id, ...(row.definition.schedules?.length ? {} : { scheduledThrough: null }) },
+          set: { definitionId: id, ...(after?.length ? {} : { scheduledThrough: null }) },
         });
     }
     return revision;
@@ -79,10 +103,20 @@ export async function readSettings(db: Database): Promise<typeof settings.$infer
 }
 
 /** Lays these limits over the stored ones. Gives the new revision of the settings. */
-export function storeLimits(db: Database, changed: Partial<Limits>): Promise<number> {
+export function storeLimits(
+  db: Database,
+  changed: Partial<Limits>,
+  commands: readonly CommandRow[],
+): Promise<number> {
   return transaction(db, async (tx) => {
     const { limits } = await lockQueue(tx);
     await tx.update(settings).set({ limits: { ...limits, ...changed } });
+    await insertCommands(tx, commands);
     return raiseRevision(tx);
   });
+}
+
+export async function storeServerLimits(tx: Database, serverLimits: Partial<Limits>): Promise<number> {
+  await tx.update(settings).set({ serverLimits });
+  return raiseRevision(tx);
 }

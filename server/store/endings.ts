@@ -1,4 +1,5 @@
 import { sql } from "drizzle-orm";
+import type { StoredFailure } from "../../sdk/client/stored-failure.js";
 import { type Database, given, statement, still } from "./database.js";
 import { wake } from "./inbox.js";
 import { executions, inbox, waits } from "./schema.js";
@@ -52,15 +53,49 @@ export async function endCancelled(db: Database, now: number): Promise<string[]>
   return idsOf(await cancelOwnerless(db, { now }));
 }
 
+/** Whether an execution is in the queue with a deadline, and no server would otherwise see that pass. */
+export const queuedWithDeadline = sql`status = 'QUEUED' and deadline_at is not null
+  and owner is null and inherited is not null and not cancel_requested`;
+
+const timeOutQueued = statement<
+  { now: number; error: string },
+  Id & { namespace: string; workflowId: string }
+>(sql`
+  update ${executions} e
+  set status = 'TIMED_OUT', error = ${given("error")}, ended_at = ${given("now")}, changed_at = now(),
+      unsettled = true, queued_for = null
+  from (
+    select id from ${executions} where ${queuedWithDeadline} and deadline_at <= ${given("now")}
+    order by deadline_at limit ${sql.raw(String(BATCH))} for no key update skip locked) due
+  where e.id = due.id returning e.id, e.namespace, e.workflow_id as "workflowId"`);
+
+/** Ends some of the queued executions whose deadline has passed. */
+export function endOverdue(
+  db: Database,
+  now: number,
+  error: StoredFailure,
+): ReturnType<typeof timeOutQueued> {
+  return timeOutQueued(db, { now, error: JSON.stringify(error) });
+}
+
+// Until a fork has its copy, it is not known which of the origin's signals are left unused.
 const selectUnsettled = statement<object, Id>(sql`
-  select id from ${executions} where unsettled
+  select id from ${executions} e where unsettled
+    and not exists (select from ${executions} fork where fork.origin_id = e.id and ${still(sql`fork.inherited is null`)})
   order by id limit ${sql.raw(String(BATCH))}`);
 
 export async function listUnsettled(db: Database): Promise<string[]> {
   return idsOf(await selectUnsettled(db, {}));
 }
 
-const settleEnded = statement<{ ids: readonly string[]; now: number }, Id>(sql`
+export interface Settled {
+  /** Those that no other server settled first. */
+  readonly ids: readonly string[];
+  /** The parents that were told. */
+  readonly parentIds: readonly string[];
+}
+
+const settleEnded = statement<{ ids: readonly string[]; now: number }, Settled>(sql`
   with ended as (
     select id, parent_id, coalesce(first_id, id) as first_id, row_number() over (partition by parent_id) as place
     from ${executions} where id = any(${given("ids")}::uuid[]) and unsettled
@@ -69,7 +104,7 @@ const settleEnded = statement<{ ids: readonly string[]; now: number }, Id>(sql`
     order by id for no key update
   ), settled as (
     update ${executions} e set unsettled = false from ended
-    where e.id = ended.id and (select count(*) from locked) > 0 returning e.id
+    where e.id = ended.id and ${still(sql`e.unsettled`)} and (select count(*) from locked) > 0 returning e.id
   ), closed as (
     update ${waits} w set open = false from settled where w.execution_id = settled.id and ${still(sql`w.open`)}
   ), told as (
@@ -81,11 +116,11 @@ const settleEnded = statement<{ ids: readonly string[]; now: number }, Id>(sql`
     insert into ${inbox} (execution_id, number, kind, subject, sent_at)
     select told.id, told.mail + 1 - ended.place, 'child', ended.first_id, ${given("now")}
     from ended join told on told.id = ended.parent_id)
-  select id from told`);
+  select to_json(array(select id from settled)) as ids, to_json(array(select id from told)) as "parentIds"`);
 
-/** Closes the waits of executions that have ended and tells their parents. Gives those parents. */
-export async function settle(db: Database, ids: readonly string[], now: number): Promise<string[]> {
-  return idsOf(await settleEnded(db, { ids, now }));
+/** Closes the waits of executions that have ended and tells their parents. */
+export async function settle(db: Database, ids: readonly string[], now: number): Promise<Settled> {
+  return (await settleEnded(db, { ids, now }))[0] as Settled;
 }
 
 interface Adoption {

@@ -1,4 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
+import { type CommandRow, insertRecorded, recordedCommands } from "./commands.js";
 import { type Database, given, statement } from "./database.js";
 import { type RowOf, recordset } from "./recordset.js";
 import { executions, inbox, waits } from "./schema.js";
@@ -6,7 +7,7 @@ import { takesSignals } from "./waits.js";
 
 export type Mail = Pick<
   typeof inbox.$inferSelect,
-  "number" | "kind" | "node" | "subject" | "content" | "expiresAt"
+  "number" | "kind" | "node" | "subject" | "content" | "expiresAt" | "keepMs"
 >;
 
 /** All from one snapshot, so `mail` counts exactly what was read. */
@@ -21,7 +22,7 @@ type StoredMail = Omit<Mail, "content"> & { readonly content: string | null };
 /** An execution's mail that has not been taken, past a number. */
 export function pendingMail(executionId: SQL, after: SQL): SQL {
   return sql`(select coalesce(json_agg(pending order by number), '[]') from (
-    select number, kind, node, subject, content, expires_at as "expiresAt" from ${inbox}
+    select number, kind, node, subject, content, expires_at as "expiresAt", keep_ms as "keepMs" from ${inbox}
     where execution_id = ${executionId} and number > ${after} and not taken) pending)`;
 }
 
@@ -70,17 +71,19 @@ export interface SignalScene {
   readonly takesSignals: boolean;
   readonly keptCount: number;
   readonly nodes: readonly SignalledNode[];
-  /** The signal that was sent before with the same idempotency key. */
-  readonly earlier: { readonly subject: string | null; readonly expiresAt: number | null } | null;
+  /** The last signal that was sent to these nodes with the same idempotency key. */
+  readonly earlier: Pick<typeof inbox.$inferSelect, "subject" | "expiresAt" | "taken"> | null;
 }
 
 const keptSignals = sql`${inbox} where execution_id = e.id and not taken and subject is null`;
 
+// `number + 0` keeps the planner on the index of keys. That of numbers would have it read the whole inbox.
 const selectScene = statement<SignalQuestion, SignalScene>(sql`
   select e.mail, ${takesSignals} and not e.cancel_requested as "takesSignals",
     (select count(*) from ${keptSignals}) as "keptCount",
-    (select json_build_object('subject', subject, 'expiresAt', expires_at) from ${inbox}
-     where execution_id = e.id and idempotency_key = ${given("idempotencyKey")} limit 1) as earlier,
+    (select json_build_object('subject', subject, 'expiresAt', expires_at, 'taken', taken) from ${inbox}
+     where execution_id = e.id and idempotency_key = ${given("idempotencyKey")} and node = any(${given("nodes")}::smallint[])
+     order by number + 0 desc limit 1) as earlier,
     (select coalesce(json_agg(json_build_object(
       'node', n.node,
       'kept', kept.list,
@@ -115,6 +118,7 @@ const sent = recordset("sent", inbox, [
   "idempotencyKey",
   "sentAt",
   "expiresAt",
+  "keepMs",
 ]);
 
 export type NewMail = RowOf<typeof sent>;
@@ -122,8 +126,7 @@ export type NewMail = RowOf<typeof sent>;
 /** The assignment that tells the owner of the execution `e`, or any server if it is parked, that it has mail. */
 export const wake = sql`wake_at = case when e.owner is not null or e.status = 'WAITING' then 0 end`;
 
-const insertMail = statement<{ sent: string }, object>(sql`
-  with letter as (select * from ${sent.rows}),
+const delivery = sql`letter as (select * from ${sent.rows}),
   addressee as (
     select id from ${executions} e
     where id = (select execution_id from letter) and mail = (select number - 1 from letter) and ${takesSignals}
@@ -135,14 +138,38 @@ const insertMail = statement<{ sent: string }, object>(sql`
   woken as (
     update ${executions} e set mail = mail + 1, ${wake}
     where id = (select id from addressee) and ((select subject is null from letter) or exists (select from answered))
-    returning id)
-  insert into ${inbox} (${sent.columns}) select letter.* from letter, woken returning number`);
+    returning id)`;
+const insertLetter = sql`insert into ${inbox} (${sent.columns}) select letter.* from letter, woken returning number`;
+
+const insertMail = statement<{ sent: string }, object>(sql`with ${delivery} ${insertLetter}`);
+const insertRecordedMail = statement<{ sent: string; recorded: string }, object>(sql`
+  with ${delivery}, record as (${insertRecorded} where exists (select from woken)) ${insertLetter}`);
 
 /**
  * Sends a signal or a time-out, closing the wait that it answers. It does nothing, and says so, unless this is
  * the execution's next mail and the wait is still open: of racing senders exactly one wins, and none holds a lock
- * while it thinks.
+ * while it thinks. `command` is recorded if, and only if, the mail is sent.
  */
-export async function sendMail(db: Database, mail: NewMail): Promise<boolean> {
-  return (await insertMail(db, { sent: sent.encode([mail]) })).length > 0;
+export async function sendMail(db: Database, mail: NewMail, command?: CommandRow): Promise<boolean> {
+  const values = { sent: sent.encode([mail]) };
+  const rows = await (command
+    ? insertRecordedMail(db, { ...values, recorded: recordedCommands.encode([command]) })
+    : insertMail(db, values));
+  return rows.length > 0;
+}
+
+export interface UnusedSignal {
+  readonly executionId: string;
+  readonly number: number;
+  readonly node: number;
+}
+
+const selectUnused = statement<{ ids: readonly string[] }, UnusedSignal>(sql`
+  select execution_id as "executionId", number, node from ${inbox}
+  where execution_id = any(${given("ids")}::uuid[]) and not taken and passed_on is null and kind = 'signal'
+  order by number`);
+
+/** The signals that these executions were sent and have neither used, dropped nor passed to a successor. */
+export function listUnusedSignals(db: Database, ids: readonly string[]): Promise<UnusedSignal[]> {
+  return selectUnused(db, { ids });
 }

@@ -1,25 +1,42 @@
 import { sql } from "drizzle-orm";
-import type { Limits } from "../../sdk/client/model.js";
+import type { ExecutionStatus } from "../../sdk/client/model.js";
 import { type Database, given, statement, still } from "./database.js";
 import { recordset } from "./recordset.js";
-import { executions, settings } from "./schema.js";
+import { executions, holdsKeyedSlot, holdsServerSlot, settings } from "./schema.js";
 
 export type Queued = Pick<
   typeof executions.$inferSelect,
-  "id" | "priority" | "namespace" | "workflowId" | "concurrencyKey" | "concurrencyLimit" | "queuedFor"
+  | "id"
+  | "priority"
+  | "namespace"
+  | "workflowId"
+  | "concurrencyKey"
+  | "concurrencyLimit"
+  | "inheritsSlot"
+  | "parentId"
+  | "queuedFor"
 >;
 
 const queuedColumns = sql`id, priority, namespace, workflow_id as "workflowId", concurrency_key as "concurrencyKey",
-  concurrency_limit as "concurrencyLimit", queued_for as "queuedFor"`;
+  concurrency_limit as "concurrencyLimit", inherits_slot as "inheritsSlot", parent_id as "parentId", queued_for as "queuedFor"`;
 
-const selectSettings = statement<object, { limits: string | null; queuedAtMost: number }>(
-  sql`select limits, queued_at_most as "queuedAtMost" from ${settings} for no key update`,
+type QueueSettings = Pick<typeof settings.$inferSelect, "limits" | "serverLimits" | "queuedAtMost">;
+
+const selectSettings = statement<
+  object,
+  { limits: string | null; serverLimits: string | null; queuedAtMost: number }
+>(
+  sql`select limits, server_limits as "serverLimits", queued_at_most as "queuedAtMost" from ${settings} for no key update`,
 );
 
 /** Takes the lock under which all admission happens. */
-export async function lockQueue(tx: Database): Promise<{ limits: Partial<Limits>; queuedAtMost: number }> {
+export async function lockQueue(tx: Database): Promise<QueueSettings> {
   const [row] = await selectSettings(tx, {});
-  return { limits: JSON.parse(row?.limits ?? "{}"), queuedAtMost: row?.queuedAtMost ?? 0 };
+  return {
+    limits: JSON.parse(row?.limits ?? "null"),
+    serverLimits: JSON.parse(row?.serverLimits ?? "null"),
+    queuedAtMost: row?.queuedAtMost ?? 0,
+  };
 }
 
 // Hops from scope to scope. `distinct on` would read the whole queue.
@@ -60,17 +77,20 @@ export interface Scope {
   readonly key?: string;
 }
 
-const inSlots = sql`select from ${executions} where ended_at is null and queued_for is null and parent_id is null`;
+const inSlots = sql`select from ${executions} where ${holdsServerSlot}`;
+const inKeyedSlots = sql`${executions}
+  where ${holdsKeyedSlot} and (namespace, workflow_id, concurrency_key) = (r.namespace, r."workflowId", r.key)`;
+const scopes = sql`json_to_recordset(${given("scopes")}::text::json)
+  as r(name text, "limit" bigint, namespace text, "workflowId" text, key text)`;
 
 const selectHeld = statement<{ scopes: string }, { name: string; held: number }>(sql`
   select r.name, (select count(*) from (
     ${inSlots} and r.namespace is null
     union all ${inSlots} and r."workflowId" is null and namespace = r.namespace
     union all ${inSlots} and r.key is null and (namespace, workflow_id) = (r.namespace, r."workflowId")
-    union all ${inSlots} and (namespace, workflow_id, concurrency_key) = (r.namespace, r."workflowId", r.key)
+    union all select from ${inKeyedSlots}
     limit r."limit") held) as held
-  from json_to_recordset(${given("scopes")}::text::json)
-    as r(name text, "limit" bigint, namespace text, "workflowId" text, key text)`);
+  from ${scopes}`);
 
 /** How many slots are held in each scope, counting no further than its limit. */
 export function countSlots(
@@ -78,6 +98,36 @@ export function countSlots(
   scopes: readonly Scope[],
 ): Promise<{ name: string; held: number }[]> {
   return selectHeld(tx, { scopes: JSON.stringify(scopes) });
+}
+
+export interface SlotHolder {
+  readonly scope: string;
+  readonly id: string;
+  /** The first of the executions that it continues, or its own id. */
+  readonly firstId: string;
+  readonly status: ExecutionStatus;
+}
+
+const selectHolders = statement<{ scopes: string }, SlotHolder>(sql`
+  select r.name as scope, holder.* from ${scopes}
+  cross join lateral (select id, coalesce(first_id, id) as "firstId", status from ${inKeyedSlots}) holder`);
+
+/** The executions that hold the slots of these scopes, each of which has a key. */
+export function listSlotHolders(db: Database, scopes: readonly Scope[]): Promise<SlotHolder[]> {
+  return selectHolders(db, { scopes: JSON.stringify(scopes) });
+}
+
+export type QueuedChild = Pick<typeof executions.$inferSelect, "id" | "depth" | "ancestorIds" | "queuedFor">;
+
+/** Everything in these lines, oldest first. */
+export function listQueuedChildren(tx: Database, lines: readonly string[]): Promise<QueuedChild[]> {
+  const { id, depth, ancestorIds, queuedFor } = executions;
+  return tx
+    .select({ id, depth, ancestorIds, queuedFor })
+    .from(executions)
+    .where(sql`queued_for = any(${given("lines")}::text[]) and not cancel_requested`)
+    .execute({ lines })
+    .then((children) => children.sort((a, b) => (a.id < b.id ? -1 : 1)));
 }
 
 const moves = recordset("moves", executions, ["id", "queuedFor"]);
@@ -94,9 +144,10 @@ export async function moveQueued(
 }
 
 const selectLength = statement<object, { count: number }>(
-  sql`select count(*) from ${executions} where queued_for is not null`,
+  sql`select count(*) from ${executions} where queued_for is not null and parent_id is null`,
 );
 
+/** Children are not counted, since they are never refused. */
 export async function countQueued(tx: Database): Promise<number> {
   return (await selectLength(tx, {}))[0]?.count ?? 0;
 }

@@ -1,18 +1,80 @@
-import { and, eq, type SQL, sql } from "drizzle-orm";
+import { hash } from "node:crypto";
+import { and, eq, notInArray, type SQL, sql } from "drizzle-orm";
+import type { Schedule } from "../../sdk/format/definition.js";
 import type { Database } from "./database.js";
-import { workflows } from "./schema.js";
+import { executions, journal, schedules, workflows } from "./schema.js";
 
 type WorkflowName = Pick<typeof workflows.$inferSelect, "namespace" | "workflowId">;
 
-async function setScheduledThrough(
-  db: Database,
+const KEY = [schedules.namespace, schedules.workflowId, schedules.name];
+
+const of = (
+  table: typeof workflows | typeof schedules,
   { namespace, workflowId }: WorkflowName,
-  time: SQL,
-): Promise<number> {
+): SQL | undefined => and(eq(table.namespace, namespace), eq(table.workflowId, workflowId));
+
+/** A name for each schedule that stays the same when others are added or removed, or its input changes. */
+export function scheduleNames(list: readonly Schedule[] = []): string[] {
+  const timings = list.map(({ cron, timeZone }) => JSON.stringify([cron, timeZone]));
+  return timings.map((timing, index) => {
+    const repeat = timings.slice(0, index).filter((earlier) => earlier === timing).length;
+    return hash("sha256", `${timing} ${repeat}`, "base64url");
+  });
+}
+
+/** Notes when each of a workflow's schedules began. For one that it had `before`, that was at any time earlier. */
+export async function replaceSchedules(
+  tx: Database,
+  workflow: WorkflowName,
+  { before, after, now }: { before?: readonly Schedule[]; after?: readonly Schedule[]; now: number },
+): Promise<void> {
+  const [known, names] = [scheduleNames(before), scheduleNames(after)];
+  if (known.length > 0)
+    await tx.delete(schedules).where(and(of(schedules, workflow), notInArray(schedules.name, names)));
+  if (names.length === 0) return;
+  const { namespace, workflowId } = workflow;
+  await tx
+    .insert(schedules)
+    .values(names.map((name) => ({ namespace, workflowId, name, since: known.includes(name) ? 0 : now })))
+    // A server that still ran an older version may have left a row for a schedule that had been removed.
+    .onConflictDoUpdate({ target: KEY, set: { since: sql`greatest(${schedules.since}, excluded.since)` } });
+}
+
+export interface ScheduleState {
+  readonly name: string;
+  readonly since: number;
+  /** When the execution of its last tick was created, if that has yet to begin. */
+  readonly queuedAt: number | null;
+}
+
+export function readSchedules(db: Database, workflow: WorkflowName): Promise<ScheduleState[]> {
+  const queuedAt = sql<number | null>`(
+    select created_at from ${executions} e where e.id = ${schedules}.last_execution_id and e.status = 'QUEUED'
+      and not exists (select from ${journal} where execution_id = e.id))`;
+  return db
+    .select({ name: schedules.name, since: schedules.since, queuedAt })
+    .from(schedules)
+    .where(of(schedules, workflow));
+}
+
+export async function noteTick(
+  db: Database,
+  workflow: WorkflowName,
+  name: string,
+  executionId: string,
+): Promise<void> {
+  const { namespace, workflowId } = workflow;
+  await db
+    .insert(schedules)
+    .values({ namespace, workflowId, name, since: 0, lastExecutionId: executionId })
+    .onConflictDoUpdate({ target: KEY, set: { lastExecutionId: executionId } });
+}
+
+async function setScheduledThrough(db: Database, workflow: WorkflowName, time: SQL): Promise<number> {
   const [row] = await db
     .update(workflows)
     .set({ scheduledThrough: time })
-    .where(and(eq(workflows.namespace, namespace), eq(workflows.workflowId, workflowId)))
+    .where(of(workflows, workflow))
     .returning({ through: workflows.scheduledThrough });
   return row?.through ?? 0;
 }

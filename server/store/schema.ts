@@ -14,7 +14,8 @@ import {
   uniqueIndex,
   uuid,
 } from "drizzle-orm/pg-core";
-import type { ExecutionStatus, Failure, Limits } from "../../sdk/client/model.js";
+import type { ExecutionStatus, Limits } from "../../sdk/client/model.js";
+import type { StoredFailure } from "../../sdk/client/stored-failure.js";
 import type { WorkflowDefinition } from "../../sdk/format/definition.js";
 import type { Json, JsonObject, JsonText } from "../../sdk/format/json.js";
 
@@ -38,8 +39,11 @@ export const settings = millrace.table("settings", {
   id: boolean().primaryKey().default(true),
   /** Raised by each change to workflows or limits, so that servers know when to read them again. */
   revision: integer().notNull().default(0),
+  /** From `setLimits`. They win over `serverLimits`. */
   limits: encoded<Partial<Limits>>(),
-  /** Never less than the length of the admission queue, which is counted only when this reaches capacity. */
+  /** The limits in force from servers' own options. They outlast the server that set them. */
+  serverLimits: encoded<Partial<Limits>>(),
+  /** Never less than the length of the admission queue without children, which is counted only when this reaches capacity. */
   queuedAtMost: integer().notNull().default(0),
   secret: text().notNull(),
 });
@@ -80,6 +84,22 @@ export const workflows = millrace.table(
   (table) => [primaryKey({ columns: [table.namespace, table.workflowId] })],
 );
 
+/** The schedules of current workflows. */
+export const schedules = millrace.table(
+  "schedules",
+  {
+    namespace: text().notNull(),
+    workflowId: text().notNull(),
+    /** The same in every version that has this schedule. */
+    name: text().notNull(),
+    /** When it was deployed. No earlier tick runs. */
+    since: engineTime().notNull(),
+    /** What its last tick started. */
+    lastExecutionId: uuid(),
+  },
+  (table) => [primaryKey({ columns: [table.namespace, table.workflowId, table.name] })],
+);
+
 /** A row is a lease. Deleting it revokes the lease, since every commit must update it. */
 export const servers = millrace.table("servers", {
   id: uuid().primaryKey(),
@@ -93,6 +113,9 @@ export const servers = millrace.table("servers", {
   revision: integer().notNull().default(0),
   /** The definitions that it has the code for. */
   runs: integer().array().notNull().default([]),
+  /** Its own options that hold for all servers. */
+  limits: encoded<Partial<Limits>>(),
+  autoResume: boolean().notNull().default(false),
 });
 
 export interface Fork {
@@ -123,6 +146,13 @@ export function hasStatus(...statuses: readonly ExecutionStatus[]): SQL {
     : sql`(status || '') in (${list}) and status <> 'SUCCESS'`;
 }
 
+/** Whether an execution counts against the limits that servers and `setLimits` set. */
+export const holdsServerSlot = sql`ended_at is null and queued_for is null and parent_id is null`;
+
+/** Whether it counts against its workflow's `concurrency`. An aborted one does, since its children go on. */
+export const holdsKeyedSlot = sql`concurrency_key is not null and (queued_for is null or inherits_slot)
+  and (ended_at is null or (status = 'ABORTED' and continued_as is null))`;
+
 export const executions = millrace.table(
   "executions",
   {
@@ -137,15 +167,19 @@ export const executions = millrace.table(
     input: text().$type<JsonText>().notNull(),
     /** What the workflow's schema made of the input, where that differs. */
     parsedInput: text().$type<JsonText>(),
+    /** Set if it was started without input. `input` is then `{}`, but a schema may treat the two differently. */
+    inputOmitted: boolean(),
     metadata: encoded<JsonObject>(),
     /** A digest, like `concurrencyKey`, so that any text fits an index. */
     idempotencyKey: text(),
     startedBy: encoded<string>(),
     /** Identifies the holder of the access token that started it. Unlike `startedBy`, no other caller can share it. */
     tokenSubject: encoded<string>(),
-    error: encoded<Failure>(),
+    error: encoded<StoredFailure>(),
     createdAt: engineTime().notNull(),
     endedAt: engineTime(),
+    /** When its workflow's `deadlineMs` runs out. */
+    deadlineAt: engineTime(),
     changedAt: timestamp({ withTimezone: true }).notNull().defaultNow(),
 
     owner: uuid(),
@@ -161,6 +195,10 @@ export const executions = millrace.table(
     queuedFor: text(),
     concurrencyKey: text(),
     concurrencyLimit: integer(),
+    /** Set on a fork that took over its origin's slot under `concurrencyKey`, which it holds even while queued. */
+    inheritsSlot: boolean(),
+    /** For a child of a recursive workflow with a `concurrency` limit: the first execution of each ancestor. */
+    ancestorIds: encoded<readonly string[]>(),
 
     parentId: uuid(),
     depth: smallint().notNull().default(0),
@@ -194,7 +232,10 @@ export const executions = millrace.table(
       .where(sql`queued_for is not null`),
     index("executions_in_slots")
       .on(table.namespace, table.workflowId, table.concurrencyKey)
-      .where(sql`ended_at is null and queued_for is null and parent_id is null`),
+      .where(sql`(${holdsServerSlot}) or (${holdsKeyedSlot})`),
+    index("executions_queued_by_deadline")
+      .on(table.deadlineAt)
+      .where(sql`status = 'QUEUED' and deadline_at is not null`),
     index("executions_to_resume").on(table.id).where(sql`status = 'ABORTED' and continued_as is null`),
     index("executions_to_tidy").on(table.id).where(sql`cancel_requested or unsettled or inherited is null`),
   ],
@@ -258,7 +299,11 @@ export const inbox = millrace.table(
     idempotencyKey: text(),
     sentAt: engineTime().notNull(),
     expiresAt: engineTime(),
+    /** For a kept signal whose time has not begun to count: how long it has. The owner turns it into `expiresAt`. */
+    keepMs: doublePrecision(),
     taken: boolean().notNull().default(false),
+    /** A successor of the execution has a copy, so it is not left unused. */
+    passedOn: boolean(),
   },
   (table) => [
     primaryKey({ columns: [table.executionId, table.number] }),

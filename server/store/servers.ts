@@ -1,6 +1,7 @@
 import { count, eq, getTableColumns, lt, sql } from "drizzle-orm";
 import { claimable } from "./commit.js";
 import { type Database, given, statement, transaction } from "./database.js";
+import { queuedWithDeadline } from "./endings.js";
 import { executions, hasStatus, servers, settings } from "./schema.js";
 
 export type ServerRow = typeof servers.$inferSelect & { readonly isAlive: boolean };
@@ -68,10 +69,14 @@ export function revokeServers(
 export interface Survey {
   readonly registered: boolean;
   readonly revision: number;
-  readonly peers: readonly { readonly id: string; readonly leaseMs: number; readonly expired: boolean }[];
+  readonly peers: readonly (Pick<ServerRow, "id" | "leaseMs" | "autoResume"> & {
+    readonly expired: boolean;
+  })[];
   /** Its own executions that have been sent something. */
   readonly mailed: readonly { readonly id: string; readonly mail: number }[];
   readonly nextWakeAt: number | null;
+  /** The earliest deadline in the queue. */
+  readonly nextDeadlineAt: number | null;
   readonly anyReady: boolean;
   readonly anyQueued: boolean;
   readonly anyToTidy: boolean;
@@ -81,12 +86,13 @@ export interface Survey {
 const selectSurvey = statement<{ serverId: string; definitionIds: readonly number[] }, Survey>(sql`
   select revision,
     exists (select from ${servers} where id = ${given("serverId")}) as registered,
-    (select coalesce(json_agg(json_build_object('id', id, 'leaseMs', lease_ms, 'expired', ${expired})), '[]')
+    (select coalesce(json_agg(json_build_object('id', id, 'leaseMs', lease_ms, 'autoResume', auto_resume, 'expired', ${expired})), '[]')
      from ${servers} where id <> ${given("serverId")}) as peers,
     (select coalesce(json_agg(json_build_object('id', id, 'mail', mail)), '[]')
      from ${executions} where wake_at = 0 and owner = ${given("serverId")}) as mailed,
     (select wake_at from ${executions} where wake_at is not null and ${claimable}
      order by wake_at limit 1) as "nextWakeAt",
+    (select deadline_at from ${executions} where ${queuedWithDeadline} order by deadline_at limit 1) as "nextDeadlineAt",
     (select id from ${executions} where status = 'QUEUED' and queued_for is null and ${claimable}
      order by priority desc, id limit 1) is not null as "anyReady",
     exists (select from ${executions} where queued_for is not null) as "anyQueued",

@@ -1,16 +1,15 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { replaceSteps, type StepReplacements } from "../../sdk/builder/replace-steps.js";
 import type { WorkflowDefinition } from "../../sdk/format/definition.js";
 import { type Duration, toMilliseconds } from "../../sdk/format/duration.js";
 import type { Workflow } from "../../sdk/format/workflow.js";
-import type { Core } from "../engine/core.js";
 import { type Engine, engineOn } from "../engine/create-engine.js";
 import { asWorkflow, startCore, stopCore } from "../engine/lifecycle.js";
 import type { EngineOptions } from "../engine/options.js";
 import { ManualClock } from "./manual-clock.js";
+import { Settler } from "./settler.js";
 
-// A step that has not returned after this much real time is taken to be waiting for the test, or for ever.
-const PATIENCE_MS = 500;
+// In real time, of which a test should not spend much on cancelling a step that ignores its abort signal.
+const ABORT_GRACE_MS = 2000;
 
 export interface TestEngineOptions<Workflows extends readonly unknown[]>
   extends Omit<EngineOptions, "workflows" | "clock"> {
@@ -19,33 +18,17 @@ export interface TestEngineOptions<Workflows extends readonly unknown[]>
   readonly steps?: NoInfer<StepReplacements<Workflows>>;
   /** Where the clock starts: the present unless given. */
   readonly now?: Date;
+  /** How much real time `advance` and `settle` wait for one attempt of a step. The default is 10 seconds. */
+  readonly stepPatience?: Duration;
 }
 
 export interface TestEngine extends Engine {
   /** The time on the engine's clock. */
   now(): Date;
-  /** Moves the clock on, and runs all that falls due on the way, each at its own time. */
+  /** Moves the clock on, and runs all that falls due on the way, each at its own time. It waits for running steps. */
   advance(duration: Duration): Promise<void>;
-  /** Resolves when nothing more will happen until the clock moves, a signal comes or a stuck step returns. */
+  /** Resolves when nothing more will happen until the clock moves, a signal comes or a step in `hang` returns. */
   settle(): Promise<void>;
-}
-
-async function settle({ worker, upkeep }: Core, clock: ManualClock): Promise<void> {
-  const isBusy = (): boolean =>
-    clock.isRinging || worker.isBusy || upkeep.chores.some((chore) => chore.isRunning);
-  let turns = -1;
-  let lastTurnAt = 0;
-  let surveyedAt = -1;
-  for (;;) {
-    if (worker.turns !== turns) [turns, lastTurnAt] = [worker.turns, performance.now()];
-    if (isBusy() || (worker.attempts > 0 && performance.now() - lastTurnAt < PATIENCE_MS)) await sleep(1);
-    else if (surveyedAt === turns) return;
-    else {
-      // What is parked or queued shows only in the database.
-      surveyedAt = turns;
-      await upkeep.survey.request();
-    }
-  }
 }
 
 /** The real engine on a database in memory, with a clock that moves only on `advance`. */
@@ -53,27 +36,33 @@ export async function createTestEngine<const Workflows extends readonly (Workflo
   workflows,
   steps,
   now = new Date(),
+  stepPatience = "10s",
   ...options
 }: TestEngineOptions<Workflows> = {}): Promise<TestEngine> {
+  const patienceMs = toMilliseconds(stepPatience);
   const clock = new ManualClock(now.getTime());
   const given = (workflows ?? []).map(asWorkflow);
-  const core = await startCore({
-    dataDir: ":memory:",
-    ...options,
-    clock,
-    workflows: steps ? replaceSteps(given, steps) : given,
-  });
+  const core = await startCore(
+    {
+      dataDir: ":memory:",
+      ...options,
+      clock,
+      workflows: steps ? replaceSteps(given, steps) : given,
+    },
+    { abortGraceMs: options.graceMs ?? ABORT_GRACE_MS },
+  );
+  const settler = new Settler(core, clock, patienceMs);
   let closing: Promise<void> | undefined;
   return {
     ...(await engineOn(core)),
     now: () => new Date(clock.now()),
-    settle: () => settle(core, clock),
+    settle: () => settler.settle(),
     async advance(duration: Duration): Promise<void> {
       const limit = clock.now() + toMilliseconds(duration);
-      do await settle(core, clock);
+      do await settler.settle();
       while (clock.stepTowards(limit));
       await core.upkeep.routine();
-      await settle(core, clock);
+      await settler.settle();
     },
     close(): Promise<void> {
       closing ??= stopCore(core, options.graceMs ?? 0);

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { workflow } from "millrace";
 import { createEngine } from "millrace/server";
-import { createTestEngine } from "millrace/testing";
+import { createTestEngine, hang } from "millrace/testing";
 import { afterEach, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { eachDatabase, withPostgres } from "../support/databases.js";
@@ -141,7 +141,9 @@ eachDatabase((database) => {
     await first.operations.setLimits({ maxConcurrent: null });
     await first.close();
     const release = gate();
-    const slow = workflow({ id: "slow" }, (start) => start.step("hold", () => release.opened));
+    const slow = workflow({ id: "slow" }, (start) =>
+      start.step("hold", (_, ctx) => hang(ctx, release.opened)),
+    );
     const engine = await createTestEngine({
       ...location,
       workflows: [slow],

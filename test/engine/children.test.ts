@@ -1,8 +1,8 @@
 import { merge, workflow } from "millrace";
-import { createTestEngine } from "millrace/testing";
+import { createTestEngine, hang } from "millrace/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { eachDatabase } from "../support/databases.js";
-import { gate, sharedEngine } from "../support/engines.js";
+import { sharedEngine } from "../support/engines.js";
 
 const part = workflow({ id: "part", signals: { go: null } }, (start) => start.waitForSignal("hold", "go"));
 
@@ -62,7 +62,7 @@ eachDatabase((database) => {
     const hanging = workflow({ id: "hanging" }, (start) =>
       merge(
         start.subWorkflow("part", part).discard(),
-        start.step("hang", () => gate().opened),
+        start.step("hang", (_, ctx) => hang(ctx)),
       ),
     );
     const options = { ...(await database.create()), workflows: [hanging] };

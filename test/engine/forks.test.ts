@@ -1,4 +1,5 @@
 import { merge, workflow } from "millrace";
+import { hang } from "millrace/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { eachDatabase } from "../support/databases.js";
@@ -116,7 +117,9 @@ eachDatabase((database) => {
     const [first, second] = [gate(), gate()];
     const going = await shared.add(
       workflow({ id: "going" }, (start) =>
-        start.step("a", () => first.opened.then(() => 1)).step("b", (n) => second.opened.then(() => n + 1)),
+        start
+          .step("a", () => first.opened.then(() => 1))
+          .step("b", (n, ctx) => hang(ctx, second.opened).then(() => n + 1)),
       ),
     );
     const run = await shared.engine.start(going);
@@ -223,10 +226,10 @@ eachDatabase((database) => {
     const child = workflow({ id: "part", input: z.string() }, (start) =>
       start
         .tap("begin", (name) => void calls.push(`begin ${name}`))
-        .step("finish", async (name) => {
-          if (name === "slow") await mayEnd.opened;
+        .step("finish", async (name, ctx) => {
+          if (name === "slow") await hang(ctx, mayEnd.opened);
           if (name === "bad" && isBroken)
-            await mayFail.opened.then(() => Promise.reject(new Error("broken")));
+            await hang(ctx, mayFail.opened).then(() => Promise.reject(new Error("broken")));
           calls.push(`finish ${name}`);
           return name;
         }),

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { join, workflow } from "millrace";
+import { hang } from "millrace/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { eachDatabase, withPostgres } from "../support/databases.js";
@@ -198,7 +199,7 @@ eachDatabase((database) => {
   test("cancel fires the attempt's signal and ends every descendant", async () => {
     const signals: AbortSignal[] = [];
     const leaf = workflow({ id: "leaf" }, (start) =>
-      start.step("hang", (_, { abortSignal }) => new Promise<number>(() => signals.push(abortSignal))),
+      start.step("hang", (_, ctx) => signals.push(ctx.abortSignal) && hang<number>(ctx)),
     );
     const middle = workflow({ id: "middle" }, (start) => start.subWorkflow("leaf", leaf));
     const top = await shared.add(workflow({ id: "top" }, (start) => start.subWorkflow("middle", middle)));

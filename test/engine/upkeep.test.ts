@@ -1,5 +1,5 @@
 import { workflow } from "millrace";
-import { createTestEngine } from "millrace/testing";
+import { createTestEngine, hang } from "millrace/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { eachDatabase, query, withPostgres } from "../support/databases.js";
@@ -102,7 +102,9 @@ eachDatabase((database) => {
     const parent = workflow({ id: "parent", signals: { go: null } }, (start) =>
       start.subWorkflow("child", child).waitForSignal("hold", "go"),
     );
-    const hanging = workflow({ id: "hanging" }, (start) => start.step("hang", () => stuck.opened));
+    const hanging = workflow({ id: "hanging" }, (start) =>
+      start.step("hang", (_, ctx) => hang(ctx, stuck.opened)),
+    );
     const options = { ...(await database.create()), workflows: [parent, hanging] };
     const first = await engineWith(options);
     await first.start(hanging);
@@ -131,7 +133,9 @@ eachDatabase((database) => {
 
   test("auto-resume leaves an aborted execution that somebody restarted instead", async () => {
     const stuck = gate();
-    const hanging = workflow({ id: "hanging" }, (start) => start.step("hang", () => stuck.opened));
+    const hanging = workflow({ id: "hanging" }, (start) =>
+      start.step("hang", (_, ctx) => hang(ctx, stuck.opened)),
+    );
     const options = { ...(await database.create()), workflows: [hanging] };
     const first = await engineWith(options);
     const [restarted, left] = [await first.start(hanging), await first.start(hanging)];
@@ -144,14 +148,16 @@ eachDatabase((database) => {
     const third = await engineWith({ ...options, autoResume: true });
     expect(await third.get(hanging, left.id).result()).toBeNull();
     expect(await third.get(hanging, restarted.id).summary()).toMatchObject({
-      status: "ABORTED",
+      status: "CANCELLED",
       continuedAsId: null,
     });
   });
 
   test("a server does not take its own executions for those of a silent one", async () => {
     const stuck = gate();
-    const hanging = workflow({ id: "hanging" }, (start) => start.step("hang", () => stuck.opened));
+    const hanging = workflow({ id: "hanging" }, (start) =>
+      start.step("hang", (_, ctx) => hang(ctx, stuck.opened)),
+    );
     const engine = await engineWith({ ...(await database.create()), workflows: [hanging], leaseMs: 1000 });
     const run = await engine.start(hanging);
     await new Promise((resolve) => setTimeout(resolve, 1200));

@@ -1,3 +1,4 @@
+import { hang } from "millrace/testing";
 import { describe, expect, test } from "vitest";
 import { onEachDatabase } from "./support/bench.js";
 import { type Config, EACH, forEach, line, type Node, step } from "./support/graph.js";
@@ -137,13 +138,8 @@ onEachDatabase((bench) => {
     );
 
     test("a time-out is a failed iteration too, and its time counts", async () => {
-      const hang = target(
-        step(
-          (_, { abortSignal }) => new Promise((resolve) => abortSignal.addEventListener("abort", resolve)),
-        ),
-      );
       const config = {
-        ...hang,
+        ...target(step((_, { abortSignal }) => hang({ abortSignal }))),
         failureStrategy: "SKIP",
         onLimit: "FAIL",
         engine: { elementTimeoutMs: 61_000 },

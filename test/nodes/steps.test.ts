@@ -1,23 +1,23 @@
-import { NonRetryableError } from "millrace";
+import { NonRetryableError, type StepContext } from "millrace";
+import { hang } from "millrace/testing";
 import { describe, expect, test } from "vitest";
 import { onEachDatabase, startGraph } from "./support/bench.js";
 import { type Config, EACH, graph, line, type Node, step } from "./support/graph.js";
 
-const never = () => new Promise(() => {});
 const failing = (error: unknown) => () => Promise.reject(error);
 const failOn = (bad: (n: number) => boolean, engine: Config): Node =>
   step((n) => (bad(n) ? Promise.reject(new RangeError(`No ${n}`)) : n), { engine });
 
 onEachDatabase((bench) => {
   /** Starts a graph whose step does not return, without waiting for it to. */
-  async function startStuck(config: Config, run: (context: Config) => unknown = never) {
+  async function startStuck(config: Config, run: (context: StepContext) => unknown = hang) {
     let started = (_: Config) => {};
     const context = new Promise<Config>((resolve) => {
       started = resolve;
     });
     const node = step((_, given) => {
       started(given);
-      return run(given);
+      return run(given as StepContext);
     }, config);
     return { run: await startGraph(bench.engine, line({ node })), context: await context };
   }
@@ -228,7 +228,7 @@ onEachDatabase((bench) => {
   test.each([
     ["ALL_SUCCESS", 1, "FAILURE"],
     ["ALL_DONE", 1, "SUCCESS"],
-    ["ALL_DONE", 2, "SUCCESS"],
+    ["ALL_DONE", 2, "FAILURE"],
     ["ONE_SUCCESS", 1, "SUCCESS"],
     ["ONE_SUCCESS", 2, "FAILURE"],
   ])("under the join rule %s, %i of 2 parents failing ends in %s", async (trigger, failures, status) => {
@@ -239,13 +239,13 @@ onEachDatabase((bench) => {
     };
     const run = await bench.run(graph(nodes, "in > a > node > out", "in > b > node"), failures);
     expect(await run.status()).toBe(status);
-    if (status === "SUCCESS") expect(await run.results()).toEqual(failures === 1 ? [1] : []);
+    if (status === "SUCCESS") expect(await run.results()).toEqual([1]);
   });
 
   describe("time limits", () => {
     test("elementTimeoutMs fails one attempt, which may be retried", async () => {
       const engine = { elementTimeoutMs: 1000, retry: { backoffMs: 0 } };
-      const { run } = await startStuck({ engine }, ({ attempt }) => (attempt === 1 ? never() : attempt));
+      const { run } = await startStuck({ engine }, (ctx) => (ctx.attempt === 1 ? hang(ctx) : ctx.attempt));
       await bench.advance("1s");
       expect(await run.results()).toEqual([2]);
     });

@@ -5,10 +5,16 @@ const errorNames = listOf(z.string().min(1)).optional();
 
 const retry = z.strictObject({
   maxAttempts: count.default(3).describe("Attempts at each message, the first included."),
-  backoffMs: millisecondsOrNone.default(200).describe("The first pause. It doubles each time, with jitter."),
-  maxBackoffMs: millisecondsOrNone.default(10_000).describe("The longest pause."),
-  retryOn: errorNames.describe("Retry only errors that have one of these names, or a cause that does."),
-  noRetryOn: errorNames.describe("Never retry errors with these names. Wins over retryOn."),
+  backoffMs: millisecondsOrNone
+    .optional()
+    .describe("The first pause, 200 by default. It doubles each time, with jitter."),
+  maxBackoffMs: millisecondsOrNone
+    .optional()
+    .describe("The longest pause. By default 1,024 times a backoffMs that is set, and at least 10,000."),
+  retryOn: errorNames.describe(
+    "Retry only errors that have one of these as their name, code or class, or have a cause that does.",
+  ),
+  noRetryOn: errorNames.describe("Never retry errors that match in the same way. Wins over retryOn."),
 });
 
 const failureBudget = z.strictObject({

@@ -26,6 +26,12 @@ export const waitForSignal = nodeType({
       .describe(
         "How long a signal that comes before its wait is kept. Null for as long as the execution lives.",
       ),
+    keepExpectedSignals: z
+      .boolean()
+      .default(false)
+      .describe(
+        "Never expire an early signal that has an idempotency key, nor any other before the node's first wait.",
+      ),
   }),
   ports: ({ onReject, onTimeout }) => ({
     named: [DEFAULT_PORT],

@@ -3,7 +3,8 @@ import { createHandle, type ExecutionHandle } from "../../../sdk/client/handle.j
 import { quote } from "../../../sdk/format/problem.js";
 import { functionNames } from "../../../sdk/format/references.js";
 import { type Workflow, withChildren } from "../../../sdk/format/workflow.js";
-import { createEngine } from "../../engine/create-engine.js";
+import { engineOn } from "../../engine/create-engine.js";
+import { startCore } from "../../engine/lifecycle.js";
 import type { Operations } from "../../engine/operations.js";
 import { readJsonFlag } from "../flags/json-flag.js";
 import { loadSomeWorkflows } from "../loading/load-workflows.js";
@@ -30,14 +31,15 @@ export async function run(path: string, flags: RunFlags): Promise<void> {
   for (const workflow of currentWorkflows(workflows)) requireCode(workflow);
 
   const logger = createLogger(flags);
-  const engine = await createEngine({
+  const options = {
     workflows: flags.databaseUrl ? workflows : withChildren(workflows).map(withoutSchedules),
     databaseUrl: flags.databaseUrl,
     dataDir: ":memory:",
     allowCommands: flags.allowCommand,
     maxMessageBytes: flags.maxMessageSize,
     logger,
-  });
+  };
+  const engine = await engineOn(await startCore(options, { isTemporary: true }));
   const stop = guardProcess(logger);
   try {
     const { operations } = engine;

@@ -10,7 +10,7 @@ import {
   readDefinitions,
   readSettings,
 } from "../../store/definitions.js";
-import { NO_LIMITS } from "../control/limits.js";
+import { limitsInForce, NO_LIMITS } from "../control/limits.js";
 import { batched } from "../reads.js";
 import type { Settings } from "../settings.js";
 import { compileProgram, type Program } from "./program.js";
@@ -67,13 +67,8 @@ export class Catalog {
     return this.#refreshing;
   }
 
-  /** What is stored, over the limits that this server was started with. */
-  limitsWith(stored: Partial<Limits> | null): Limits {
-    return { ...NO_LIMITS, ...this.#settings.limits, ...stored };
-  }
-
   async #read(): Promise<void> {
-    const { revision, limits } = await readSettings(this.#db);
+    const settings = await readSettings(this.#db);
     const listings = await listDefinitions(this.#db);
     const canRun = ({ namespace, functions }: Listing): boolean =>
       functions.every((name) => this.#functions.get(namespace)?.has(name));
@@ -86,13 +81,19 @@ export class Catalog {
       const stored = current.get(name);
       if (this.#loaded.get(name) === listing.version && stored && !canRun(stored)) current.set(name, listing);
     }
-    this.revision = revision;
-    this.limits = this.limitsWith(limits);
+    this.revision = settings.revision;
+    this.limits = limitsInForce(settings);
     this.listings = listings;
     this.runnable = listings.filter(canRun).map((listing) => listing.id);
     this.#current = current;
     this.#programs = new Map();
-    for (const listener of this.listeners) listener();
+    for (const listener of this.listeners) {
+      try {
+        listener();
+      } catch (error) {
+        this.#logger.error({ err: error }, "A listener for changes to workflows threw an error");
+      }
+    }
   }
 
   program(definitionId: number): Promise<Program> {

@@ -13,9 +13,10 @@ import { versionOf } from "../../../sdk/format/version.js";
 import { DEFAULT_NAMESPACE, type Workflow, withChildren } from "../../../sdk/format/workflow.js";
 import { type NewDefinition, storeDefinitions, storeLimits } from "../../store/definitions.js";
 import { countServersBehind } from "../../store/servers.js";
+import { commandRows } from "../command-record.js";
 import { checkLimits } from "../control/limits.js";
 import type { Core } from "../core.js";
-import type { DeployedWorkflow } from "../operations.js";
+import type { DeployedWorkflow, Sender } from "../operations.js";
 import { findWorkflow } from "../views/workflows.js";
 import { nameOf, revisionNameOf } from "./catalog.js";
 
@@ -82,7 +83,7 @@ function rowOf(namespace: string, definition: WorkflowDefinition): NewDefinition
 }
 
 /** Waits for the other servers to read a change, so that the caller's next request sees it wherever it lands. */
-async function publish({ db, upkeep, changes }: Core, revision: number): Promise<void> {
+export async function publish({ db, upkeep, changes }: Core, revision: number): Promise<void> {
   await upkeep.refresh();
   changes.announceWork();
   const deadline = performance.now() + PEERS_WAIT_MS;
@@ -90,11 +91,19 @@ async function publish({ db, upkeep, changes }: Core, revision: number): Promise
     await sleep(PEERS_POLL_MS);
 }
 
-export async function deploy(core: Core, value: unknown, asked?: string): Promise<DeployedWorkflow[]> {
+export async function deploy(
+  core: Core,
+  value: unknown,
+  asked?: string,
+  sender?: Sender,
+): Promise<DeployedWorkflow[]> {
   const { definitions, namespace, problems } = check(core, value, asked);
   if (problems.length > 0) throw invalid(problems);
   const rows = (definitions as WorkflowDefinition[]).map((definition) => rowOf(namespace, definition));
-  await publish(core, await storeDefinitions(core.db, rows));
+  const commands = rows.flatMap(({ workflowId, version }) =>
+    commandRows(core, sender, "deploy", { namespace }, { workflowId, version }),
+  );
+  await publish(core, await storeDefinitions(core.db, rows, core.clock.now(), commands));
   const deployed = await Promise.all(
     rows.map((row) => findWorkflow(core, row.workflowId, namespace, row.version)),
   );
@@ -132,7 +141,7 @@ export async function load(core: Core, roots: readonly Workflow[]): Promise<void
       signals: Object.fromEntries([...signalSchemas].map(([name, schema]) => [name, jsonSchemaOf(schema)])),
     },
   }));
-  if (rows.length > 0) await storeDefinitions(core.db, rows);
+  if (rows.length > 0) await storeDefinitions(core.db, rows, core.clock.now());
   for (const [index, workflow] of workflows.entries()) {
     core.catalog.addCode(workflow, rows[index]?.current ? rows[index].version : undefined);
   }
@@ -140,8 +149,12 @@ export async function load(core: Core, roots: readonly Workflow[]): Promise<void
   core.changes.announceWork();
 }
 
-export async function setLimits(core: Core, limits: Partial<Limits>): Promise<Limits> {
-  await publish(core, await storeLimits(core.db, checkLimits(limits)));
+export async function setLimits(core: Core, limits: Partial<Limits>, sender?: Sender): Promise<Limits> {
+  const changed = checkLimits(limits);
+  await publish(
+    core,
+    await storeLimits(core.db, changed, commandRows(core, sender, "setLimits", {}, changed)),
+  );
   await core.admission.rounds.request();
   return core.catalog.limits;
 }

@@ -26,6 +26,7 @@ export interface Program {
   /** Whether this server has all its functions. */
   readonly isRunnable: boolean;
   readonly signalNodes: readonly SignalNode[];
+  readonly childWorkflowIds: readonly string[];
   /** Whether it can have open waits or children. */
   readonly pausesForOthers: boolean;
   behaviourOf(node: PlanNode): Behaviour;
@@ -47,6 +48,7 @@ export function compileProgram(
     const behaviour = behaviours[node.index];
     return behaviour?.kind === "handler" && behaviour.signal ? [{ node, signal: behaviour.signal }] : [];
   });
+  const children = childWorkflowIds(definition);
   return {
     definitionId: id,
     namespace,
@@ -58,7 +60,8 @@ export function compileProgram(
     functions,
     isRunnable: names.every((name) => setting.functions.has(name)),
     signalNodes,
-    pausesForOthers: signalNodes.length > 0 || childWorkflowIds(definition).length > 0,
+    childWorkflowIds: children,
+    pausesForOthers: signalNodes.length > 0 || children.length > 0,
     behaviourOf: (node) => behaviours[node.index] as Behaviour,
   };
 }

@@ -52,9 +52,9 @@ export class Admission {
 
   /** Runs `work` in a transaction that holds the gate. */
   async atGate<Result>(work: (tx: Database, gate: Gate) => Promise<Result>): Promise<Result> {
-    const { db, catalog, worker, changes } = this.#core;
+    const { db, worker, changes } = this.#core;
     const [result, opened] = await transaction(db, async (tx) => {
-      const gate = await Gate.open(tx, catalog);
+      const gate = await Gate.open(tx);
       const done = await work(tx, gate);
       await gate.close();
       return [done, gate] as const;

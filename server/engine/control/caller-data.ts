@@ -4,11 +4,18 @@ import { MillraceError } from "../../../sdk/client/errors.js";
 import { type Json, type JsonText, parseJson } from "../../../sdk/format/json.js";
 import { describeProblem, quote } from "../../../sdk/format/problem.js";
 import { checkSchema } from "../../../sdk/format/schema.js";
+import { describeFailure } from "../../nodes/failure.js";
 import type { Program } from "../catalog/program.js";
+import { inEmptyContext } from "../empty-context.js";
 import { requireJson } from "../refusals.js";
 
 const SHOWN_PROBLEMS = 10;
 const LISTED_PROBLEMS = 1000;
+const SCHEMA_TIMEOUT_MS = 30_000;
+
+export const EMPTY_INPUT = "{}" as JsonText;
+
+type Checked = Awaited<ReturnType<typeof checkSchema>>;
 
 /** Stands for a caller's key in an index, which holds neither long text nor NUL. */
 export function digest(key: Json): string {
@@ -26,6 +33,31 @@ export function lackingCode({ workflowId, plan }: Program): MillraceError {
   return new MillraceError("UNAVAILABLE", message);
 }
 
+/** The schema's verdict. It is the user's code, which may throw or never answer. */
+async function runSchema(schema: StandardSchemaV1, data: JsonText | undefined): Promise<Checked> {
+  let timer: NodeJS.Timeout | undefined;
+  try {
+    return await new Promise<Checked>((resolve, reject) => {
+      timer = setTimeout(reject, SCHEMA_TIMEOUT_MS, `it did not answer within ${SCHEMA_TIMEOUT_MS / 1000} s`);
+      const value = data === undefined ? undefined : parseJson(data);
+      inEmptyContext(() => checkSchema(schema, value)).then(resolve, reject);
+    });
+  } catch (error) {
+    return { problems: [{ message: `the schema failed: ${describeFailure(error, "").message}` }] };
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+function requireValue(checked: Checked, what: string, maxBytes: number): JsonText {
+  if ("value" in checked) return requireJson(what, checked.value, maxBytes);
+  const shown = checked.problems.slice(0, SHOWN_PROBLEMS).map(describeProblem);
+  if (checked.problems.length > shown.length)
+    shown.push(`and ${checked.problems.length - shown.length} more`);
+  const problems = checked.problems.slice(0, LISTED_PROBLEMS);
+  throw new MillraceError("BAD_INPUT", `${what} does not fit its schema: ${shown.join("; ")}`, { problems });
+}
+
 /** What the schema makes of the data. `what` begins the sentence: "The input". */
 export async function parseWith(
   schema: StandardSchemaV1,
@@ -33,11 +65,13 @@ export async function parseWith(
   data: JsonText | undefined,
   maxBytes: number,
 ): Promise<JsonText> {
-  const checked = await checkSchema(schema, data === undefined ? undefined : parseJson(data));
-  if ("value" in checked) return requireJson(what, checked.value, maxBytes);
-  const shown = checked.problems.slice(0, SHOWN_PROBLEMS).map(describeProblem);
-  if (checked.problems.length > shown.length)
-    shown.push(`and ${checked.problems.length - shown.length} more`);
-  const problems = checked.problems.slice(0, LISTED_PROBLEMS);
-  throw new MillraceError("BAD_INPUT", `${what} does not fit its schema: ${shown.join("; ")}`, { problems });
+  return requireValue(await runSchema(schema, data), what, maxBytes);
+}
+
+/** What the schema makes of no input: its default, else what it makes of `{}`, else null if it allows none. */
+export async function parseOmittedInput(schema: StandardSchemaV1, maxBytes: number): Promise<JsonText> {
+  const omitted = await runSchema(schema, undefined);
+  const hasDefault = "value" in omitted && omitted.value !== undefined;
+  const empty = hasDefault ? omitted : await runSchema(schema, EMPTY_INPUT);
+  return requireValue("value" in omitted && "problems" in empty ? omitted : empty, "The input", maxBytes);
 }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MillraceError } from "../../../sdk/client/errors.js";
-import type { Failure } from "../../../sdk/client/model.js";
+import type { StoredFailure } from "../../../sdk/client/stored-failure.js";
 import type { JsonText } from "../../../sdk/format/json.js";
 import { MAX_SUB_WORKFLOW_DEPTH } from "../../../sdk/format/limits.js";
 import type { Answer, ChildPause } from "../../nodes/behaviour.js";
@@ -10,11 +10,15 @@ import type { NewExecution } from "../../store/insert-executions.js";
 import type { Core } from "../core.js";
 import type { ChildNews, ChildQuestion, RunRecord } from "../run/host.js";
 import { readOutput } from "../views/output.js";
+import { ancestorIdsOf } from "./ancestors.js";
 import { forkAll } from "./forks.js";
 import { checkedExecution, requireCurrent } from "./new-execution.js";
+import { lineOfChild } from "./slots.js";
 import { latestOf } from "./succession.js";
 
 const LOOK_AGAIN_MS = 50;
+// A child's end is timed by its own server, whose clock may be behind that of its parent's.
+const CLOCK_SKEW_MS = 5000;
 
 export async function prepareChild(
   core: Core,
@@ -31,17 +35,19 @@ export async function prepareChild(
   const program = await requireCurrent(core, parent.namespace, workflowId);
   const isWrapped = program.schemas.input === null && !input.startsWith("{");
   const child = await checkedExecution(core, program, isWrapped ? (`{"input":${input}}` as JsonText) : input);
+  child.ancestorIds = await ancestorIdsOf(core, program, parent);
   return {
     ...child,
     parentId: parent.id,
     depth,
     priority: parent.priority,
     metadata: { depth, parentExecutionId: parent.id },
+    queuedFor: lineOfChild(child),
   };
 }
 
 function failed(executionId: string, name: string, message: string): Answer {
-  const failure: Failure = { name, message, nodeId: null, stack: null };
+  const failure: StoredFailure = { name, message, nodeId: null, stack: null };
   return { kind: "childFailed", executionId, failure };
 }
 
@@ -90,11 +96,20 @@ async function isGoing(core: Core, id: string | null): Promise<boolean> {
  * succeeded, awaited if it is open, and otherwise continued from its own checkpoints.
  */
 export async function followChild(core: Core, question: ChildQuestion): Promise<ChildNews | undefined> {
-  const { parentId, childId, revive, expired } = question;
+  const { parentId, childId, revive, expiresAt } = question;
+  const expired = expiresAt !== null && expiresAt <= core.clock.now();
   for (;;) {
     const child = await latestOf(core, childId);
     const isOwn = child.parentId === parentId && child.id !== revive;
     const isOver = child.endedAt !== null && child.status !== "ABORTED";
+    // The parent cancelled it for taking too long, and its server stopped before it had recorded that.
+    if (
+      isOwn &&
+      expired &&
+      child.status === "CANCELLED" &&
+      Number(child.endedAt) >= expiresAt - CLOCK_SKEW_MS
+    )
+      return { executionId: child.id, answer: { kind: "expired" } };
     if (child.status === "SUCCESS" || (isOwn && isOver))
       return { executionId: child.id, answer: await answerOf(core, child) };
     // A server that has yet to learn of its revoked lease must leave the child to the parent's successor.

@@ -1,22 +1,24 @@
 import { MillraceError } from "../../../sdk/client/errors.js";
-import type { Plan } from "../../../sdk/format/plan.js";
 import { quote } from "../../../sdk/format/problem.js";
 import type { ExecutionDetail } from "../../store/executions.js";
 import type { Fork } from "../../store/schema.js";
+import type { Program } from "../catalog/program.js";
 import type { NodeHead } from "../journal/head.js";
 import { nodeRunsOf } from "../views/node-runs.js";
-import { planFork } from "./inheritance.js";
+import { planFork } from "./fork-plan.js";
 
 export interface ForkCase {
   readonly fork: Fork;
   readonly origin: ExecutionDetail;
-  readonly plan: Plan;
+  /** Whether the fork takes the origin's place, as a retry or resume does, and the restart of an awaited child. */
+  readonly continues: boolean;
+  readonly program: Program;
   readonly heads: readonly NodeHead[];
   /** The origin's earlier forks that have not ended. */
   readonly liveForks: readonly Pick<ExecutionDetail, "id" | "fork">[];
 }
 
-function continuationRefusal({ fork, origin, plan, heads }: ForkCase): MillraceError | undefined {
+function continuationRefusal({ fork, origin, program, heads }: ForkCase): MillraceError | undefined {
   if (origin.continuedAs !== null) {
     const code = fork.kind === "resume" ? "ALREADY_RESUMED" : "ALREADY_RETRIED";
     return new MillraceError(
@@ -24,7 +26,9 @@ function continuationRefusal({ fork, origin, plan, heads }: ForkCase): MillraceE
       `Execution ${origin.id} has been continued already, as ${origin.continuedAs}.`,
     );
   }
-  const named = fork.node === undefined ? undefined : nodeRunsOf(plan, origin, heads)[fork.node];
+  const isRetry = fork.kind === "retry";
+  const named =
+    !isRetry || fork.node === undefined ? undefined : nodeRunsOf(program.plan, origin, heads)[fork.node];
   if (named && named.status !== "FAILURE" && named.status !== "TIMED_OUT") {
     const message = `Node ${quote(named.nodeId)} is ${named.status}; only one that is FAILURE or TIMED_OUT can be retried.`;
     return new MillraceError("NODE_NOT_FAILED", message);
@@ -39,9 +43,9 @@ function continuationRefusal({ fork, origin, plan, heads }: ForkCase): MillraceE
   return undefined;
 }
 
-function unfinishedParentRefusal({ fork, origin, plan, heads }: ForkCase): MillraceError | undefined {
+function unfinishedParentRefusal({ fork, origin, program, heads }: ForkCase): MillraceError | undefined {
   if (origin.endedAt !== null) return undefined;
-  const { cleared } = planFork(plan, heads, fork);
+  const { cleared } = planFork(program, heads, fork);
   const unfinished = [...cleared]
     .flatMap((node) => node.inputs.map((link) => link.source))
     .find((parent) => !cleared.has(parent) && !heads[parent.index]?.head.end);
@@ -52,7 +56,7 @@ function unfinishedParentRefusal({ fork, origin, plan, heads }: ForkCase): Millr
 
 /** Why a restart, retry or resume may not go ahead. */
 export function forkRefusal(forkCase: ForkCase): MillraceError | undefined {
-  const refusal = forkCase.fork.kind === "restart" ? undefined : continuationRefusal(forkCase);
+  const refusal = forkCase.continues ? continuationRefusal(forkCase) : undefined;
   if (refusal) return refusal;
   const restart = forkCase.liveForks.find((earlier) => earlier.fork?.kind === "restart");
   if (restart) {

@@ -11,8 +11,9 @@ import {
   readLines,
   setQueuedAtMost,
 } from "../../store/queue.js";
-import type { Catalog } from "../catalog/catalog.js";
-import { describeScope, Slots } from "./slots.js";
+import { findDeadlocked } from "./deadlocks.js";
+import { limitsInForce } from "./limits.js";
+import { describeScope, lineOfChild, RECURSIVE_LINE, Slots } from "./slots.js";
 
 const LINE_PAGE = 500;
 
@@ -28,6 +29,8 @@ export class Gate {
   readonly #queuedBefore: number;
   #queuedAtMost: number;
   #joined = 0;
+  /** The first of each line of recursive children, as last read. */
+  #recursiveFronts: Queued[] = [];
 
   private constructor(tx: Database, limits: Limits, queuedAtMost: number) {
     this.#tx = tx;
@@ -37,18 +40,31 @@ export class Gate {
   }
 
   /** Admits whoever in the queue has room, so that no newcomer gets ahead of them. */
-  static async open(tx: Database, catalog: Catalog): Promise<Gate> {
-    const { limits, queuedAtMost } = await lockQueue(tx);
-    const gate = new Gate(tx, catalog.limitsWith(limits), queuedAtMost);
+  static async open(tx: Database): Promise<Gate> {
+    const settings = await lockQueue(tx);
+    const gate = new Gate(tx, limitsInForce(settings), settings.queuedAtMost);
     while (await gate.#advanceQueue());
-    gate.#queuedAtMost = Math.max(0, queuedAtMost - gate.admitted);
+    await gate.#breakDeadlocks();
     return gate;
+  }
+
+  async #breakDeadlocks(): Promise<void> {
+    const children = await findDeadlocked(this.#tx, this.#recursiveFronts);
+    if (children.length === 0) return;
+    await moveQueued(
+      this.#tx,
+      children.map(({ id }) => ({ id, queuedFor: null })),
+    );
+    this.admitted += children.length;
   }
 
   /** Gives whether there may be more to do. */
   async #advanceQueue(): Promise<boolean> {
     const slots = this.#slots;
     const fronts = await readFronts(this.#tx);
+    this.#recursiveFronts = fronts.filter(
+      ({ queuedFor, parentId }) => parentId && queuedFor?.endsWith(RECURSIVE_LINE),
+    );
     await slots.count(fronts);
     const roomFor = (queued: Queued): number => slots.roomFor(queued, queued.queuedFor as string);
     const lines = fronts
@@ -65,6 +81,8 @@ export class Gate {
       const full = roomFor(candidate) > 0 ? slots.take(candidate) : line;
       if (full !== line) moved.push({ id: candidate.id, queuedFor: full });
       if (full === null) this.admitted++;
+      if (full === null && candidate.parentId === null)
+        this.#queuedAtMost = Math.max(0, this.#queuedAtMost - 1);
       unread.set(line, (unread.get(line) as number) - 1);
       // The next of this line has not been read, and may rank above the candidates that remain.
       hasMore = unread.get(line) === 0 && roomFor(candidate) > 0;
@@ -85,6 +103,10 @@ export class Gate {
     newcomer.queuedFor = this.#slots.take(newcomer);
     if (newcomer.queuedFor === null) {
       this.admitted++;
+      return undefined;
+    }
+    if (newcomer.parentId !== null) {
+      newcomer.queuedFor = lineOfChild(newcomer);
       return undefined;
     }
     const { onLimit, queueCapacity } = this.#limits;

@@ -9,6 +9,30 @@ export const NO_LIMITS: Limits = {
   queueCapacity: 100_000,
 };
 
+type SomeLimits = Partial<Limits> | null;
+
+/** Those of `setLimits` win over those of servers' options. */
+export function limitsInForce({
+  serverLimits,
+  limits,
+}: {
+  serverLimits: SomeLimits;
+  limits: SomeLimits;
+}): Limits {
+  return { ...NO_LIMITS, ...serverLimits, ...limits };
+}
+
+/** For each limit that any of them sets, the strictest. Null sets none. */
+export function strictestOf(all: readonly SomeLimits[]): Partial<Limits> {
+  const strictest: Record<string, unknown> = {};
+  for (const [name, value] of all.flatMap((limits) => Object.entries(limits ?? {}))) {
+    const known = strictest[name];
+    const isStricter = known === undefined || value === "REJECT" || Number(value) < Number(known);
+    if (value !== null && isStricter) strictest[name] = value;
+  }
+  return strictest;
+}
+
 function ruleBrokenBy(name: string, value: unknown): string | undefined {
   if (!Object.hasOwn(NO_LIMITS, name)) return `one of ${Object.keys(NO_LIMITS).join(", ")}`;
   if (name === "onLimit") return value === "QUEUE" || value === "REJECT" ? undefined : "QUEUE or REJECT";

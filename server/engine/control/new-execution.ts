@@ -2,12 +2,15 @@ import { v7 as orderedId } from "uuid";
 import { MillraceError } from "../../../sdk/client/errors.js";
 import { compileExpression } from "../../../sdk/expression/index.js";
 import { type Json, type JsonText, parseJson } from "../../../sdk/format/json.js";
+import { encodePayload } from "../../../sdk/format/payload.js";
 import { didYouMean, quote } from "../../../sdk/format/problem.js";
 import { describeFailure } from "../../nodes/failure.js";
+import { isPromiseLike } from "../../nodes/functions.js";
 import type { NewExecution } from "../../store/insert-executions.js";
 import type { Program } from "../catalog/program.js";
 import type { Core } from "../core.js";
-import { digest, lackingCode, parseWith } from "./caller-data.js";
+import { inEmptyContext } from "../empty-context.js";
+import { digest, EMPTY_INPUT, lackingCode, parseOmittedInput, parseWith } from "./caller-data.js";
 
 export async function requireCurrent(core: Core, namespace: string, workflowId: string): Promise<Program> {
   const { catalog } = core;
@@ -28,6 +31,8 @@ export async function requireCurrent(core: Core, namespace: string, workflowId: 
 
 /** A row for an execution that nothing sets apart: queued, admitted and with no relatives. */
 export function blankExecution(core: Core, program: Program, input: JsonText): NewExecution {
+  const createdAt = core.clock.now();
+  const { deadlineMs } = program.plan.definition;
   return {
     id: orderedId(),
     definitionId: program.definitionId,
@@ -38,19 +43,23 @@ export function blankExecution(core: Core, program: Program, input: JsonText): N
     priority: 0,
     input,
     parsedInput: null,
+    inputOmitted: null,
     metadata: null,
     idempotencyKey: null,
     startedBy: null,
     tokenSubject: null,
     error: null,
-    createdAt: core.clock.now(),
+    createdAt,
     endedAt: null,
+    deadlineAt: deadlineMs === undefined ? null : createdAt + deadlineMs,
     owner: null,
     wakeAt: null,
     unsettled: false,
     queuedFor: null,
     concurrencyKey: null,
     concurrencyLimit: null,
+    inheritsSlot: null,
+    ancestorIds: null,
     parentId: null,
     depth: 0,
     originId: null,
@@ -62,25 +71,44 @@ export function blankExecution(core: Core, program: Program, input: JsonText): N
   };
 }
 
-/** The same, with the input checked against the workflow's schema. */
-export async function checkedExecution(core: Core, program: Program, input: JsonText): Promise<NewExecution> {
-  const execution = blankExecution(core, program, input);
-  if (program.schemas.input === null) return execution;
-  const schema = program.code?.inputSchema;
-  if (!schema) throw lackingCode(program);
-  const parsed = await parseWith(schema, "The input", input, core.settings.maxMessageBytes);
-  if (parsed !== input) execution.parsedInput = parsed;
+/** The same, with the input checked against the workflow's schema and its `concurrency` key worked out. */
+export async function checkedExecution(
+  core: Core,
+  program: Program,
+  input: JsonText | undefined,
+): Promise<NewExecution> {
+  const { maxMessageBytes } = core.settings;
+  const execution = blankExecution(core, program, input ?? EMPTY_INPUT);
+  if (input === undefined) execution.inputOmitted = true;
+  if (program.schemas.input !== null) {
+    const schema = program.code?.inputSchema;
+    if (!schema) throw lackingCode(program);
+    const parsed = await (input === undefined
+      ? parseOmittedInput(schema, maxMessageBytes)
+      : parseWith(schema, "The input", input, maxMessageBytes));
+    if (parsed !== execution.input) execution.parsedInput = parsed;
+  }
+  const { concurrency } = program.plan.definition;
+  if (concurrency) {
+    execution.concurrencyKey = digest(
+      keyOf(program, execution.parsedInput ?? execution.input, maxMessageBytes),
+    );
+    execution.concurrencyLimit = concurrency.limit;
+  }
   return execution;
 }
 
-function keyOf(program: Program, input: JsonText): Json {
+function keyOf(program: Program, input: JsonText, maxBytes: number): Json {
   const key = program.plan.definition.concurrency?.key;
   if (key === undefined) return null;
   if (typeof key !== "string" && !program.isRunnable) throw lackingCode(program);
   try {
     const payload = parseJson(input);
     if (typeof key === "string") return compileExpression(key)({ payload });
-    return (program.functions.get(key.$fn) as (input: Json) => Json)(payload) ?? null;
+    const value = inEmptyContext(() => (program.functions.get(key.$fn) as (input: Json) => unknown)(payload));
+    // It is refused below, and a rejection that nobody handles would end the process.
+    if (isPromiseLike(value)) value.then(undefined, () => {});
+    return parseJson(encodePayload(value, maxBytes));
   } catch (error) {
     const { message } = describeFailure(error, "");
     throw new MillraceError(
@@ -88,12 +116,4 @@ function keyOf(program: Program, input: JsonText): Json {
       `The workflow's concurrency key cannot be worked out from this input: ${message}`,
     );
   }
-}
-
-/** Puts the execution under its workflow's own concurrency limit, if there is one. */
-export function applyConcurrency(program: Program, execution: NewExecution): void {
-  const { concurrency } = program.plan.definition;
-  if (!concurrency) return;
-  execution.concurrencyKey = digest(keyOf(program, execution.parsedInput ?? execution.input));
-  execution.concurrencyLimit = concurrency.limit;
 }

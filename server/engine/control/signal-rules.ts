@@ -1,7 +1,9 @@
 import { MillraceError } from "../../../sdk/client/errors.js";
+import type { ExecutionStatus } from "../../../sdk/client/model.js";
 import { oneOf, quote } from "../../../sdk/format/problem.js";
-import type { SignalledNode, SignalScene } from "../../store/inbox.js";
+import type { Mail, SignalledNode, SignalScene } from "../../store/inbox.js";
 import type { SignalNode } from "../catalog/program.js";
+import { hasBegun, type NodeHead } from "../journal/head.js";
 import { pairKeptSignals } from "../kept-signals.js";
 import type { SignalRequest } from "../operations.js";
 
@@ -19,16 +21,18 @@ export interface SignalCase {
   readonly nodes: readonly SignalNode[];
   readonly now: number;
   /** By node index. It takes a read, which a signal that finds its wait can do without. */
-  endedNodes(): Promise<readonly boolean[]>;
+  readHeads(): Promise<readonly NodeHead[]>;
 }
 
 /** Where a signal goes: to a wait or, with no `waitId`, into the node's keeping. */
 export interface Aim {
   readonly target: SignalNode;
   readonly waitId: string | null;
+  /** Whether the node has waited before. */
+  readonly hasWaited: boolean;
 }
 
-export async function aimSignal({ request, scene, nodes, now, endedNodes }: SignalCase): Promise<Aim> {
+export async function aimSignal({ request, scene, nodes, now, readHeads }: SignalCase): Promise<Aim> {
   const candidates = nodes.map((target) => {
     const state = scene.nodes.find(({ node }) => node === target.node.index) as SignalledNode;
     // A wait that a kept signal is due to is as good as answered, though its owner may not have seen that yet.
@@ -39,7 +43,7 @@ export async function aimSignal({ request, scene, nodes, now, endedNodes }: Sign
   const { waitId } = request;
   if (waitId !== undefined) {
     const holder = candidates.find(({ state, spokenFor }) => state.hasNamedWait && !spokenFor.has(waitId));
-    if (holder) return { target: holder.target, waitId };
+    if (holder) return { target: holder.target, waitId, hasWaited: true };
     throw notWaiting(
       `The wait ${quote(waitId)} is not open. It has been answered or has timed out, or never was.`,
     );
@@ -54,10 +58,8 @@ export async function aimSignal({ request, scene, nodes, now, endedNodes }: Sign
   }
 
   let open = candidates.filter((candidate) => candidate.waitId !== null);
-  if (open.length === 0) {
-    const ended = await endedNodes();
-    open = candidates.filter(({ target }) => !ended[target.node.index]);
-  }
+  const heads = open.length === 0 ? await readHeads() : undefined;
+  if (heads) open = candidates.filter(({ target }) => !heads[target.node.index]?.head.end);
   const [chosen, ...others] = open;
   if (!chosen) throw notWaiting(`Every node that waits for ${quote(request.name)} has ended.`);
   if (others.length > 0) {
@@ -70,5 +72,20 @@ export async function aimSignal({ request, scene, nodes, now, endedNodes }: Sign
       `This execution already keeps ${MAX_KEPT_SIGNALS} signals, which is the limit.`,
     );
   }
-  return { target: chosen.target, waitId: chosen.waitId };
+  const head = heads?.[chosen.target.node.index]?.head;
+  return { target: chosen.target, waitId: chosen.waitId, hasWaited: !head || hasBegun(head) };
+}
+
+/** How long a signal is kept: until a time, for a time that has yet to begin, or as long as the execution lives. */
+export function keepingOf(
+  { target: { signal }, waitId, hasWaited }: Aim,
+  { idempotencyKey }: SignalRequest,
+  status: ExecutionStatus,
+  now: number,
+): Pick<Mail, "expiresAt" | "keepMs"> {
+  const { keepMs, keepsExpected } = signal;
+  if (waitId !== null || keepMs === null || (keepsExpected && idempotencyKey !== undefined))
+    return { expiresAt: null, keepMs: null };
+  const hasNotBegun = status === "QUEUED" || status === "ABORTED" || (keepsExpected && !hasWaited);
+  return hasNotBegun ? { expiresAt: null, keepMs } : { expiresAt: now + keepMs, keepMs: null };
 }

@@ -6,19 +6,20 @@ import { didYouMean, oneOf, quote } from "../../../sdk/format/problem.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import { readSignalScene, sendMail } from "../../store/inbox.js";
 import type { Program, SignalNode } from "../catalog/program.js";
+import { commandRows } from "../command-record.js";
 import type { Core } from "../core.js";
-import { parseHeads } from "../journal/head.js";
+import { type NodeHead, parseHeads } from "../journal/head.js";
 import { pairKeptSignals } from "../kept-signals.js";
-import type { SignalRequest } from "../operations.js";
+import type { Sender, SignalRequest } from "../operations.js";
 import { isId } from "../reads.js";
 import { requireJson, requireNode, unknownExecution } from "../refusals.js";
 import { toDateTime } from "../time.js";
 import { digestOfKey, lackingCode, parseWith } from "./caller-data.js";
-import { aimSignal, notWaiting } from "./signal-rules.js";
+import { aimSignal, keepingOf, notWaiting } from "./signal-rules.js";
 import { latestOf } from "./succession.js";
 
 const LOOK_AGAIN_MS = 25;
-const HEIR_WAIT_MS = 20_000;
+const LONGEST_WAIT_MS = 20_000;
 const MAX_DECISION_LENGTH = 256;
 
 function nodesFor(program: Program, { name, nodeId }: SignalRequest): SignalNode[] {
@@ -66,21 +67,30 @@ function receiptOf(
   return { outcome: mail.subject === null ? "QUEUED" : "ACCEPTED", executionId: execution.id, expiresAt };
 }
 
-/** A fork has its origin's waits only once that has stopped. */
-async function addresseeOf(core: Core, id: string): Promise<ExecutionRow> {
-  const deadline = performance.now() + HEIR_WAIT_MS;
-  for (;;) {
-    const execution = await latestOf(core, id);
-    if (execution.inherited !== null) return execution;
-    if (performance.now() > deadline)
-      throw new MillraceError("UNAVAILABLE", "This execution's origin has not stopped yet. Try again.");
+/** Pauses before another look, or refuses if that has gone on for too long. */
+type Patience = (reason: string) => Promise<void>;
+
+function patience(): Patience {
+  const deadline = performance.now() + LONGEST_WAIT_MS;
+  return async (reason) => {
+    if (performance.now() > deadline) throw new MillraceError("UNAVAILABLE", `${reason} Try again.`);
     await sleep(LOOK_AGAIN_MS);
-  }
+  };
 }
 
-/** Gives nothing if another sender got in first, and the signal has to be thought about again. */
-async function trySignal(core: Core, request: SignalRequest): Promise<SignalReceipt | undefined> {
-  const execution = await addresseeOf(core, request.executionId);
+/** Gives nothing if the signal has to be thought about again, as when another sender got in first. */
+async function trySignal(
+  core: Core,
+  request: SignalRequest,
+  sender: Sender | undefined,
+  waitBecause: Patience,
+): Promise<SignalReceipt | undefined> {
+  const execution = await latestOf(core, request.executionId);
+  // A fork has its origin's waits only once that has stopped.
+  if (execution.inherited === null) {
+    await waitBecause("This execution's origin has not stopped yet.");
+    return undefined;
+  }
   const program = await core.catalog.program(execution.definitionId);
   const nodes = nodesFor(program, request);
   if (execution.status === "WAITING") core.worker.summon(execution.id);
@@ -92,7 +102,18 @@ async function trySignal(core: Core, request: SignalRequest): Promise<SignalRece
     idempotencyKey,
   });
   if (!scene) throw unknownExecution(execution.id);
-  if (scene.earlier) return receiptOf(execution, scene.earlier);
+  const sentAt = core.clock.now();
+  const { earlier } = scene;
+  if (earlier) {
+    const isOverdue =
+      !earlier.taken && (earlier.expiresAt ?? Number.POSITIVE_INFINITY) <= (execution.endedAt ?? sentAt);
+    if (!isOverdue) return receiptOf(execution, earlier);
+    // Only the execution's owner knows whether a wait took it at the last moment.
+    if (execution.endedAt === null) {
+      await waitBecause("An earlier signal with this key has expired, and no worker has dropped it yet.");
+      return undefined;
+    }
+  }
   if (!scene.takesSignals) {
     const now = await latestOf(core, execution.id);
     if (now.id !== execution.id) return undefined;
@@ -100,38 +121,41 @@ async function trySignal(core: Core, request: SignalRequest): Promise<SignalRece
       `Execution ${execution.id} ${now.endedAt === null ? "is being cancelled" : `has ended ${now.status}`}.`,
     );
   }
-  const endedNodes = async (): Promise<boolean[]> => {
-    const stored = await core.reads.heads({
-      executionId: execution.id,
-      nodeCount: program.plan.nodes.length,
-    });
-    return parseHeads(program.plan.nodes, stored).map(({ head }) => head.end !== undefined);
-  };
-  const sentAt = core.clock.now();
-  const { target, waitId } = await aimSignal({ request, scene, nodes, now: sentAt, endedNodes });
-  const decision = requireDecision(target, request.decision ?? "approve");
-  const { keepMs } = target.signal;
+  const { plan } = program;
+  const readHeads = async (): Promise<NodeHead[]> =>
+    parseHeads(
+      plan.nodes,
+      await core.reads.heads({ executionId: execution.id, nodeCount: plan.nodes.length }),
+    );
+  const aim = await aimSignal({ request, scene, nodes, now: sentAt, readHeads });
+  const decision = requireDecision(aim.target, request.decision ?? "approve");
   const mail = {
     executionId: execution.id,
     number: scene.mail + 1,
     kind: "signal" as const,
-    node: target.node.index,
-    subject: waitId,
+    node: aim.target.node.index,
+    subject: aim.waitId,
     content: { decision, data: await requireData(core, program, request), by: request.by ?? null },
     idempotencyKey,
     sentAt,
-    expiresAt: waitId === null && keepMs !== null ? sentAt + keepMs : null,
+    ...keepingOf(aim, request, execution.status, sentAt),
   };
-  if (!(await sendMail(core.db, mail))) return undefined;
+  const receipt = receiptOf(execution, mail);
+  const { executionId: id, name, nodeId, waitId } = request;
+  const details = { name, decision: request.decision, nodeId, waitId, outcome: receipt.outcome };
+  const [command] = commandRows(core, sender, "signal", { id, namespace: execution.namespace }, details);
+  if (!(await sendMail(core.db, mail, command))) return undefined;
   core.worker.deliver(execution.id, mail);
   core.changes.announce(execution.id, false);
-  return receiptOf(execution, mail);
+  return receipt;
 }
 
-const lines = new Map<string, Promise<unknown>>();
-
-/** Senders to one execution take turns within this process, or a crowd of them would each lose to all the others. */
+/**
+ * An engine's senders to one execution take turns, or a crowd of them would each lose to all the others. That is
+ * only for speed: `sendMail` decides who wins.
+ */
 async function inTurn<Result>(
+  { signalTurns }: Core,
   executionId: string,
   attempt: () => Promise<Result | undefined>,
 ): Promise<Result> {
@@ -141,32 +165,34 @@ async function inTurn<Result>(
       if (result !== undefined) return result;
     }
   };
-  const turn = (lines.get(executionId) ?? Promise.resolve()).then(persist, persist);
-  lines.set(executionId, turn);
+  const turn = (signalTurns.get(executionId) ?? Promise.resolve()).then(persist, persist);
+  signalTurns.set(executionId, turn);
   try {
     return await turn;
   } finally {
-    if (lines.get(executionId) === turn) lines.delete(executionId);
+    if (signalTurns.get(executionId) === turn) signalTurns.delete(executionId);
   }
 }
 
-export function signal(core: Core, request: SignalRequest): Promise<SignalReceipt> {
-  return inTurn(request.executionId, () => trySignal(core, request));
+export function signal(core: Core, request: SignalRequest, sender?: Sender): Promise<SignalReceipt> {
+  const waitBecause = patience();
+  return inTurn(core, request.executionId, () => trySignal(core, request, sender, waitBecause));
 }
 
 /** The time-out is one more sender, so of it and any racing signals exactly one wins. */
 export async function expireWait(
-  { db, clock }: Core,
+  core: Core,
   executionId: string,
   node: number,
   waitId: string,
 ): Promise<void> {
-  await inTurn(executionId, async () => {
+  const { db, clock } = core;
+  await inTurn(core, executionId, async () => {
     const scene = await readSignalScene(db, { executionId, nodes: [node], waitId, idempotencyKey: null });
     const [state] = scene?.nodes ?? [];
     if (!scene?.takesSignals || !state?.hasNamedWait) return false;
     if ([...pairKeptSignals(state.kept, state.waits).keys()].some(({ id }) => id === waitId)) return false;
-    const nothing = { content: null, idempotencyKey: null, expiresAt: null };
+    const nothing = { content: null, idempotencyKey: null, expiresAt: null, keepMs: null };
     const mail = {
       executionId,
       number: scene.mail + 1,

@@ -1,9 +1,15 @@
 import type { Limits } from "../../../sdk/client/model.js";
 import type { Database } from "../../store/database.js";
+import type { NewExecution } from "../../store/insert-executions.js";
 import { countSlots, type Queued, type Scope } from "../../store/queue.js";
 
 /** The scope of `maxConcurrent`. Its line also holds whoever has not been looked at yet. */
 export const EVERYWHERE = "";
+
+// Children stand in lines of their own. Behind an execution that waits for the slot of their parent, under a limit
+// that does not count children, they would never be admitted.
+const CHILD_LINE = "/children";
+export const RECURSIVE_LINE = "/recursive";
 
 export type Applicant = Omit<Queued, "id" | "priority" | "queuedFor">;
 
@@ -11,6 +17,23 @@ export type Applicant = Omit<Queued, "id" | "priority" | "queuedFor">;
 export function describeScope(scope: string): string {
   const names = ["maxConcurrent", "maxConcurrentPerNamespace", "maxConcurrentPerWorkflow"];
   return names[scope.split("/").length - 1] ?? "the workflow's own concurrency";
+}
+
+/** The scope of the workflow's own `concurrency`, if it has that. */
+export function keyedScopeOf({
+  namespace,
+  workflowId,
+  concurrencyKey: key,
+  concurrencyLimit: limit,
+}: Applicant): Scope | undefined {
+  if (key === null || limit === null) return undefined;
+  return { name: `/${namespace}/${workflowId}/${key}`, limit, namespace, workflowId, key };
+}
+
+/** The line in which a child waits for a slot, or null if it needs none. */
+export function lineOfChild(child: NewExecution): string | null {
+  const scope = keyedScopeOf(child);
+  return scope ? scope.name + (child.ancestorIds ? RECURSIVE_LINE : CHILD_LINE) : null;
 }
 
 /** The free slots in each scope, counted as they are needed. It is true only while the queue is locked. */
@@ -25,15 +48,16 @@ export class Slots {
   }
 
   /** The limited scopes that it falls in, widest first. */
-  #scopesOf({ namespace, workflowId, concurrencyKey: key, concurrencyLimit }: Applicant): Scope[] {
+  #scopesOf(applicant: Applicant): Scope[] {
+    const { namespace, workflowId, parentId, inheritsSlot } = applicant;
     const { maxConcurrent, maxConcurrentPerNamespace, maxConcurrentPerWorkflow } = this.#limits;
-    const scopes = [
+    const serverWide = [
       { name: EVERYWHERE, limit: maxConcurrent },
       { name: `/${namespace}`, limit: maxConcurrentPerNamespace, namespace },
       { name: `/${namespace}/${workflowId}`, limit: maxConcurrentPerWorkflow, namespace, workflowId },
-      { name: `/${namespace}/${workflowId}/${key}`, limit: concurrencyLimit, namespace, workflowId, key },
-    ];
-    return scopes.filter((scope): scope is typeof scope & Scope => scope.limit !== null);
+    ].filter((scope): scope is typeof scope & Scope => scope.limit !== null && parentId === null);
+    const keyed = inheritsSlot ? undefined : keyedScopeOf(applicant);
+    return keyed ? [...serverWide, keyed] : serverWide;
   }
 
   async count(applicants: readonly Applicant[]): Promise<void> {

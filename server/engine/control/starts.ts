@@ -7,7 +7,7 @@ import type { StartRequest } from "../operations.js";
 import { requireJson } from "../refusals.js";
 import { summaryOf } from "../views/executions.js";
 import { digestOfKey } from "./caller-data.js";
-import { applyConcurrency, checkedExecution, requireCurrent } from "./new-execution.js";
+import { checkedExecution, requireCurrent } from "./new-execution.js";
 
 // Every message carries its own copy of the metadata.
 const MAX_METADATA_BYTES = 64 * 1024;
@@ -24,9 +24,10 @@ function requireMetadata(metadata: unknown): JsonObject {
 }
 
 export async function start(core: Core, request: StartRequest): Promise<ExecutionSummary> {
-  const { workflowId, namespace = DEFAULT_NAMESPACE, input = {}, priority = 0, metadata, by } = request;
+  const { workflowId, namespace = DEFAULT_NAMESPACE, input, priority = 0, metadata, by } = request;
   if (typeof workflowId !== "string") throw new MillraceError("BAD_INPUT", "A start needs a workflowId.");
-  const inputText = requireJson("The input", input, core.settings.maxMessageBytes);
+  const { maxMessageBytes } = core.settings;
+  const inputText = input === undefined ? undefined : requireJson("The input", input, maxMessageBytes);
   const program = await requireCurrent(core, namespace, workflowId);
   const execution = await checkedExecution(core, program, inputText);
   execution.priority = requirePriority(priority);
@@ -34,7 +35,6 @@ export async function start(core: Core, request: StartRequest): Promise<Executio
   execution.idempotencyKey = digestOfKey(request.idempotencyKey);
   execution.startedBy = by ?? null;
   execution.tokenSubject = request.tokenSubject ?? null;
-  applyConcurrency(program, execution);
   const created = await (core.admission.applies(program)
     ? core.admission.start(execution)
     : core.worker.start(program, execution));

@@ -1,7 +1,9 @@
 import type { NodeEventFields } from "../../../sdk/client/events.js";
-import type { JsonText } from "../../../sdk/format/json.js";
+import type { StoredFailure } from "../../../sdk/client/stored-failure.js";
+import type { Json, JsonText } from "../../../sdk/format/json.js";
 import type { Emission, Envelope } from "../../nodes/message.js";
 import type { StoredRow } from "../../store/journal.js";
+import type { ChildMemo } from "../run/delivery.js";
 
 // The stored form of a row's entries: a line each, its fields parted by tabs. Every field is JSON, which holds
 // neither character, so a payload is copied in and cut out without being parsed or escaped.
@@ -13,8 +15,21 @@ import type { StoredRow } from "../../store/journal.js";
 //
 // Each line takes one position, and the row's head takes the next.
 
-type FactType = Exclude<keyof NodeEventFields, "NodeStarted" | "NodeEnded" | "MessageEmitted">;
-export type Fact = { [Type in FactType]: { type: Type } & NodeEventFields[Type] }[FactType];
+/** What it takes to run a message again that was dropped or routed after its last attempt. */
+export interface SetAside {
+  readonly position?: number;
+  readonly state?: Json;
+  readonly lastChild?: ChildMemo;
+}
+
+type FactFields = Omit<NodeEventFields, "NodeStarted" | "NodeEnded" | "MessageEmitted" | "AttemptFailed"> & {
+  AttemptFailed: Omit<NodeEventFields["AttemptFailed"], "failure"> & {
+    failure: StoredFailure;
+    /** On a message's last attempt; false if it failed the node. Stored format 1 does not have it. */
+    setAside?: SetAside | false;
+  };
+};
+export type Fact = { [Type in keyof FactFields]: { type: Type } & FactFields[Type] }[keyof FactFields];
 
 export type Entry = { readonly position: number } & (
   | ({ readonly kind: "message" } & Emission)

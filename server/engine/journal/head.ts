@@ -1,10 +1,13 @@
-import type { Failure } from "../../../sdk/client/model.js";
+import type { StoredFailure } from "../../../sdk/client/stored-failure.js";
 import type { PlanNode } from "../../../sdk/format/plan.js";
 import type { StoredHead } from "../../store/journal.js";
 
+/** The name of the error with which a node fails past its failure budget. */
+export const BUDGET_EXCEEDED = "FailureBudgetExceeded";
+
 export interface EndMarker {
   readonly status: "SUCCESS" | "SKIPPED" | "FAILURE" | "TIMED_OUT" | "UPSTREAM_FAILED";
-  readonly error?: Failure;
+  readonly error?: StoredFailure;
   /** No join rule absorbed this failure, so it ended the execution. */
   readonly fatal?: true;
 }
@@ -32,6 +35,15 @@ export interface Head {
   startedAt?: number;
   /** Kept for `failureBudget`: how many messages were set aside and, where it has a window, when. */
   setAside?: { readonly count: number; readonly times: readonly number[] };
+  /** About where it first set a message aside: dropped it after a failure, or sent it to one of `setAsidePorts`. */
+  setAsideFrom?: number;
+  /** Set by a retry past the failure budget, which moves the cursor back to the first message that had failed. */
+  readonly rerun?: {
+    /** The cursor before that. Of the messages up to here, only those that have a note run again. */
+    readonly doneThrough: number;
+    /** The failures recorded up to this position no longer count, nor do their messages on the error port. */
+    readonly withdrawnThrough: number;
+  };
   /** It acted on a parent's failure, so retrying that parent must clear it. */
   pastFailure?: true;
   end?: EndMarker;
@@ -58,6 +70,11 @@ export function parseHeads(nodes: readonly PlanNode[], stored: readonly StoredHe
 
 export function lastPosition(heads: readonly NodeHead[]): number {
   return heads.reduce((last, { position }) => Math.max(last, position), 0);
+}
+
+/** Whether a node has taken its first message. */
+export function hasBegun({ cursor, notesFrom }: Head): boolean {
+  return cursor > 0 || notesFrom !== undefined;
 }
 
 export function hasFailed(head: Head): boolean {

@@ -55,6 +55,17 @@ export class Journal {
     this.#lineBytes = 0;
   }
 
+  /** Where to roll back to. Taken between two nodes' turns, when every row is sealed. */
+  mark(): number {
+    return this.#rows.length;
+  }
+
+  rollBack(mark: number): void {
+    this.#rows.length = mark;
+    this.#lines = [];
+    this.#lineBytes = 0;
+  }
+
   get hasRows(): boolean {
     return this.#rows.length > 0;
   }

@@ -1,8 +1,12 @@
 import { type Json, type JsonText, parseJson } from "../../../sdk/format/json.js";
 import { encodePayload } from "../../../sdk/format/payload.js";
+import type { PlanNode } from "../../../sdk/format/plan.js";
 import type { Answer, Task } from "../../nodes/behaviour.js";
+import { describeFailure } from "../../nodes/failure.js";
 import { type Message, withMetadata } from "../../nodes/message.js";
+import { inEmptyContext } from "../empty-context.js";
 import type { Delivery } from "./delivery.js";
+import { backoffMs, traitsOf } from "./failure-policy.js";
 import type { HandlerRunner } from "./handler-runner.js";
 
 /** One call of a handler, as the handler sees it. */
@@ -52,12 +56,17 @@ export class Attempt implements Task {
 
   progress(data: unknown): void {
     const runner = this.#runner;
-    const copy = parseJson(encodePayload(data, runner.run.host.settings.maxMessageBytes));
     if (this.isOver) return;
+    const copy = parseJson(encodePayload(data, runner.run.host.settings.maxMessageBytes));
     runner.showActivity();
     runner.later(() =>
       runner.record({ type: "ProgressReported", messageId: this.message.envelope.id, data: copy }),
     );
+  }
+
+  willRetry(error: unknown): boolean {
+    const { id, policy } = this.node;
+    return backoffMs(policy.retry, describeFailure(error, id), traitsOf(error), this.attempt) !== undefined;
   }
 
   endIteration(iteration: number): void {
@@ -66,6 +75,15 @@ export class Attempt implements Task {
 
   abort(reason: Error): void {
     this.#controller ??= new AbortController();
-    this.#controller.abort(reason);
+    // The step's listeners run at once.
+    inEmptyContext(() => this.#controller?.abort(reason));
+  }
+
+  get isAborted(): boolean {
+    return this.#controller?.signal.aborted === true;
+  }
+
+  get node(): PlanNode {
+    return this.#runner.node;
   }
 }

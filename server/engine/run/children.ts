@@ -57,7 +57,7 @@ export class Children {
       return;
     }
     this.#listen(delivery, child);
-    this.#look(delivery, child, false);
+    this.#look(delivery, child);
   }
 
   /** Cancels those that are still going. */
@@ -79,10 +79,9 @@ export class Children {
   #listen(delivery: Delivery, child: ChildWatch): void {
     const runner = this.#runner;
     const { run } = runner;
-    const expire = (): void =>
-      run.checkpoints.onceDurable(delivery.gate, () => this.#look(delivery, child, true));
+    const expire = (): void => run.checkpoints.onceDurable(delivery.gate, () => this.#look(delivery, child));
     const cancelExpiry = child.expiresAt === null ? undefined : runner.alarm(child.expiresAt, expire);
-    const stopListening = run.mailbox.onChildEnd(child.id, () => this.#look(delivery, child, false));
+    const stopListening = run.mailbox.onChildEnd(child.id, () => this.#look(delivery, child));
     this.#open.set(child.id, () => {
       cancelExpiry?.();
       stopListening();
@@ -90,12 +89,11 @@ export class Children {
     });
   }
 
-  #look(delivery: Delivery, child: ChildWatch, expired: boolean): void {
+  #look(delivery: Delivery, child: ChildWatch): void {
     const runner = this.#runner;
     if (delivery.memo.child !== child || runner.isHalted) return;
-    // The cancel that this causes is not the child's own failure, so its mail must not be taken for one.
-    if (expired) this.#open.get(child.id)?.();
-    const question = { parentId: child.parentId, childId: child.id, revive: child.revive, expired };
+    const { id: childId, ...terms } = child;
+    const question = { ...terms, childId };
     runner.fetch(
       () => runner.run.host.followChild(question),
       (news) => {

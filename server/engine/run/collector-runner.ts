@@ -9,6 +9,9 @@ import { giveUp } from "./failure-policy.js";
 import type { Arrival, Input } from "./input.js";
 import { comesFromFailure, NodeRunner } from "./node-runner.js";
 import type { Run } from "./run.js";
+import { nodesThatSetAside, readSetAsideIds } from "./set-aside-ids.js";
+
+const NO_IDS: ReadonlySet<string> = new Set();
 
 /** Runs a node that combines messages. */
 export class CollectorRunner extends NodeRunner<Json> {
@@ -17,6 +20,8 @@ export class CollectorRunner extends NodeRunner<Json> {
   #scratch: Notes<Json> | undefined;
   #output: Emission[] = [];
   #endedInputs = 0;
+  /** By input, once it has ended. Null while they are being read. */
+  readonly #setAsideIds: (ReadonlySet<string> | null)[] = [];
   #alarm: { readonly time: number; cancel(): void } | undefined;
 
   constructor(run: Run, node: PlanNode, last: NodeHead, collector: Collector) {
@@ -33,15 +38,38 @@ export class CollectorRunner extends NodeRunner<Json> {
 
   #hasEnded(index: number): boolean {
     const input = this.inputs[index] as Input;
-    if (!input.isDrained) return false;
+    if (!input.isDrained || !this.#knowsSetAside(index)) return false;
     if (!comesFromFailure(input)) return true;
     // Whether this node survives that failure may hang on parents that have not ended.
-    if (this.node.policy.trigger === "ONE_SUCCESS") return this.inputs.some(endedWell);
+    if (this.node.policy.trigger === "ONE_SUCCESS" && !this.inputs.some(endedWell)) return false;
     return !this.isDoomed;
   }
 
+  /** Whether it has read which messages were set aside on the way to an input that has ended. If not, it begins to. */
+  #knowsSetAside(index: number): boolean {
+    if (!this.#collector.needsSetAside || this.#setAsideIds[index]) return true;
+    if (this.#setAsideIds[index] === null) return false;
+    const runners = nodesThatSetAside((this.inputs[index] as Input).source);
+    if (runners.length === 0) {
+      this.#setAsideIds[index] = NO_IDS;
+      return true;
+    }
+    if (runners.some(({ position }) => position > this.run.journal.durable)) this.awaitCommit();
+    else {
+      this.#setAsideIds[index] = null;
+      this.fetch(
+        () => readSetAsideIds(runners),
+        (ids) => {
+          this.#setAsideIds[index] = ids;
+        },
+      );
+    }
+    return false;
+  }
+
   protected get isFinished(): boolean {
-    return this.isDrained || (this.#collector.waitsForEnd && this.#parentsHaveEnded && this.isDoomed);
+    if (this.isDrained) return this.inputs.every((_, index) => this.#knowsSetAside(index));
+    return this.#collector.waitsForEnd && this.#parentsHaveEnded && this.isDoomed;
   }
 
   get #parentsHaveEnded(): boolean {
@@ -58,6 +86,8 @@ export class CollectorRunner extends NodeRunner<Json> {
       emit: (message) => void this.#output.push({ port: DEFAULT_PORT, message }),
       fail: (message, error) => this.#failMessage(message, error),
       hasEnded: (index) => this.#hasEnded(index),
+      wasSetAside: (index, id) => this.#setAsideIds[index]?.has(id) === true,
+      failureOf: (index) => this.run.failureBehind((this.inputs[index] as Input).link.source)?.error,
       now: () => this.run.now,
     });
     const calls = this.#calls;
@@ -103,14 +133,15 @@ export class CollectorRunner extends NodeRunner<Json> {
 
   #failMessage(message: Message, error: Error): void {
     const failure = describeFailure(error, this.node.id);
+    const output = giveUp(this, message, { failure, attempts: 1, escalates: false });
     this.record({
       type: "AttemptFailed",
       messageId: message.envelope.id,
       attempt: 1,
       failure,
       retryAt: null,
+      setAside: output ? {} : false,
     });
-    const output = giveUp(this, message, { failure, attempts: 1, escalates: false });
     if (!output) throw error;
     this.#output.push(...output);
   }

@@ -1,12 +1,14 @@
 import Denque from "denque";
 import type { Outcome } from "../../nodes/behaviour.js";
-import type { Clock } from "../clock.js";
+import { type Clock, systemClock } from "../clock.js";
 import type { Attempt } from "./attempt.js";
 import type { HandlerRunner } from "./handler-runner.js";
 
 class TimeoutError extends Error {
   override readonly name: string = "TimeoutError";
 }
+
+const stopping = (): Error => new DOMException("The execution is stopping.", "AbortError");
 
 /** How an attempt ended. Of one that was cut off nothing is recorded. */
 type Ending = { readonly attempt: Attempt } & (
@@ -34,6 +36,10 @@ export class Effects {
 
   get count(): number {
     return this.#underWay.size + this.#endings.length;
+  }
+
+  running(): Attempt[] {
+    return [...this.#underWay.keys()];
   }
 
   /** A message keeps its slot until its record is on disk, so a crash repeats at most `concurrency` attempts. */
@@ -79,8 +85,14 @@ export class Effects {
     else this.#at(clock, clock.now() + graceMs, () => this.#cutOff());
   }
 
+  /** Tells the attempts to stop. An effect may have happened all the same, so they get time to report it. */
+  abort(): void {
+    for (const attempt of this.running()) attempt.abort(stopping());
+    this.windDown(systemClock, this.#runner.run.host.settings.abortGraceMs);
+  }
+
   #cutOff(): void {
-    const reason = new DOMException("The execution is stopping.", "AbortError");
+    const reason = stopping();
     this.#runner.run.attemptWasCutOff(this.#runner);
     for (const attempt of this.#underWay.keys()) {
       this.#finish({ attempt, cutOff: true });
@@ -90,13 +102,17 @@ export class Effects {
 
   #finish(ending: Ending): void {
     if (!this.#underWay.delete(ending.attempt)) return;
-    ending.attempt.isOver = true;
+    const { attempt } = ending;
+    attempt.isOver = true;
     this.showActivity();
     if (this.#underWay.size === 0) {
       for (const stop of this.#timers) stop();
       this.#timers.clear();
     }
-    if (this.#endings.push(ending) === 1) this.#runner.later(() => this.#takeIn());
+    // An attempt that throws because it was told to stop has not failed.
+    const isCutOff = attempt.isAborted && "error" in ending;
+    if (this.#endings.push(isCutOff ? { attempt, cutOff: true } : ending) === 1)
+      this.#runner.later(() => this.#takeIn());
   }
 
   #takeIn(): void {
@@ -139,9 +155,11 @@ export class Effects {
         this.#watchIdleness(limitMs);
         return;
       }
-      runner.later(() =>
-        runner.timeOut(`Node "${runner.node.id}" showed no output or progress for ${limitMs} ms.`),
-      );
+      runner.later(() => {
+        runner.timeOut(`Node "${runner.node.id}" showed no output or progress for ${limitMs} ms.`);
+        // Its attempts have had their time.
+        this.windDown(clock, 0);
+      });
     });
   }
 }

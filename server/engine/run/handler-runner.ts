@@ -20,6 +20,9 @@ import { Waits } from "./waits.js";
 // How far past its oldest unfinished message a node runs, beyond its concurrency.
 const LOOKAHEAD = 1024;
 
+/** The memo of a message whose output went out before a retry moved the cursor back. */
+const DONE_BEFORE: Memo = { attempt: 1, output: [] };
+
 const isPause = (outcome: Outcome): outcome is Pause => !Array.isArray(outcome);
 
 /** Runs a node that takes each message by itself, with ordering, concurrency, retries and pauses. */
@@ -50,7 +53,15 @@ export class HandlerRunner extends NodeRunner<Memo> {
   }
 
   override get attempts(): number {
-    return this.#effects?.count ?? 0;
+    return this.isBroken ? 0 : (this.#effects?.count ?? 0);
+  }
+
+  override runningAttempts(): Attempt[] {
+    return this.#effects?.running() ?? [];
+  }
+
+  override abortAttempts(): void {
+    this.#effects?.abort();
   }
 
   override windDown(clock: Clock, graceMs: number): void {
@@ -102,7 +113,7 @@ export class HandlerRunner extends NodeRunner<Memo> {
       at,
       message,
       encodedEnvelope,
-      memo: memo ?? FIRST_ATTEMPT,
+      memo: memo ?? (position <= (this.head.rerun?.doneThrough ?? 0) ? DONE_BEFORE : FIRST_ATTEMPT),
       gate: input ? position : 0,
     };
     this.#window.push(delivery);
@@ -204,11 +215,17 @@ export class HandlerRunner extends NodeRunner<Memo> {
     else this.#failAttempt(attempt, cause);
   }
 
-  #pause(delivery: Delivery, { state, until, signal, child, emit }: Pause): void {
+  #pause(delivery: Delivery, pause: Pause): void {
+    const { state, until, signal, child, emit, resetsAttempts, keepsChild } = pause;
     for (const emission of emit ?? []) this.emit(emission);
-    const { attempt, answer } = delivery.memo;
-    // Having been answered and moved on, the handler wants a new child if it asks for one.
-    const base = { attempt, state, lastChild: answer ? undefined : delivery.memo.lastChild };
+    const { attempt, answer, lastChild } = delivery.memo;
+    // Once the handler has moved on from a child's outcome, it wants a new child if it asks for one.
+    const hasMovedOn = answer !== undefined && answer.kind !== "time" && !keepsChild;
+    const base = {
+      attempt: resetsAttempts ? 1 : attempt,
+      state,
+      lastChild: hasMovedOn ? undefined : lastChild,
+    };
     if (child) this.#childKeeper().start(delivery, base, child);
     else if (signal) this.#waits?.open(delivery, base, signal);
     else {
@@ -223,23 +240,22 @@ export class HandlerRunner extends NodeRunner<Memo> {
   #failAttempt({ delivery, message, attempt }: Attempt, error: unknown): void {
     const failure = describeFailure(error, this.node.id);
     const traits = traitsOf(error);
-    const backoff = backoffMs(this.node.policy.retry, traits, attempt);
-    const until = backoff === undefined ? null : this.run.now + backoff;
-    this.record({
-      type: "AttemptFailed",
-      messageId: message.envelope.id,
-      attempt,
-      failure,
-      retryAt: toDateTime(until),
-    });
-    this.run.host.telemetry.attemptFailed(this.run.record, failure, attempt);
+    const { retry, failureBudget } = this.node.policy;
+    const backoff = backoffMs(retry, failure, traits, attempt);
     const { state, lastChild } = delivery.memo;
-    if (until !== null) {
+    const failed = { type: "AttemptFailed", messageId: message.envelope.id, attempt, failure } as const;
+    this.run.host.telemetry.attemptFailed(this.run.record, failure, attempt);
+    if (backoff !== undefined) {
+      const until = this.run.now + backoff;
+      this.record({ ...failed, retryAt: toDateTime(until) });
       this.note(delivery, { attempt: attempt + 1, state, lastChild, timer: { until, backoff: true } });
       this.#proceed(delivery);
       return;
     }
     const output = giveUp(this, message, { failure, attempts: attempt, escalates: traits.escalates });
+    // Only a retry past the failure budget runs the message again, and a loop's state may be large.
+    const setAside = failureBudget ? { position: delivery.position, state, lastChild } : {};
+    this.record({ ...failed, retryAt: null, setAside: output ? setAside : false });
     if (output) this.#settle(delivery, output);
     // It stays unfinished, with its attempts restored, for `retryNode`.
     else this.note(delivery, { attempt: 1, state, lastChild });

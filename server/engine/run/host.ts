@@ -16,8 +16,8 @@ export interface ChildQuestion {
   readonly childId: string;
   /** A child execution whose failure is known, and which is to go on from its checkpoints. */
   readonly revive?: string;
-  /** The parent waits no longer: cancel the child unless it has ended. */
-  readonly expired: boolean;
+  /** Past this time the parent waits no longer, and the child is cancelled unless it has ended. */
+  readonly expiresAt: number | null;
 }
 
 /** What became of a child, and in which of its executions; or that another fork of its parent has taken it. */

@@ -1,5 +1,5 @@
 import Denque from "denque";
-import type { Link } from "../../../sdk/format/plan.js";
+import { ERROR_PORT, type Link } from "../../../sdk/format/plan.js";
 import type { Message } from "../../nodes/message.js";
 import type { JournalPage } from "../../store/journal.js";
 import { parseEntries } from "../journal/entries.js";
@@ -117,10 +117,13 @@ export class Input {
 
   #fill({ rows, truncated }: JournalPage, durable: number): void {
     const filter = { after: this.#through, ports: (port: string): boolean => this.link.carries(port) };
+    const withdrawnThrough = this.source.head.rerun?.withdrawnThrough ?? 0;
     for (const row of rows) {
       const { at }: Head = JSON.parse(row.head);
       for (const entry of parseEntries(row, filter)) {
-        if (entry.kind === "message") this.#push({ position: entry.position, at, message: entry.message });
+        if (entry.kind !== "message" || (entry.port === ERROR_PORT && entry.position <= withdrawnThrough))
+          continue;
+        this.#push({ position: entry.position, at, message: entry.message });
       }
     }
     this.#through = Math.max(rows.at(-1)?.position ?? 0, truncated ? 0 : durable);

@@ -61,9 +61,13 @@ export class Mailbox {
     return this.#pending?.get(node) ?? NO_MAIL;
   }
 
-  take(mail: Mail): void {
+  get hasPending(): boolean {
+    return [...(this.#pending?.values() ?? [])].some((mail) => mail.size > 0);
+  }
+
+  take(mail: Mail, as: "takenMail" | "droppedMail" = "takenMail"): void {
     if (mail.node !== null) this.#pending?.get(mail.node)?.delete(mail);
-    this.#run.outbox.takeMail({ executionId: this.#run.id, number: mail.number });
+    this.#run.outbox.takeMail({ executionId: this.#run.id, number: mail.number }, as);
   }
 
   onChildEnd(childId: string, listener: () => void): () => void {

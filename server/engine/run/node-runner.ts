@@ -1,11 +1,12 @@
-import type { Failure } from "../../../sdk/client/model.js";
-import { type PlanNode, SPLIT_PORT } from "../../../sdk/format/plan.js";
+import type { StoredFailure } from "../../../sdk/client/stored-failure.js";
+import { DEFAULT_PORT, type PlanNode, SPLIT_PORT } from "../../../sdk/format/plan.js";
 import type { Emission } from "../../nodes/message.js";
 import type { Clock } from "../clock.js";
 import { failsWithParents } from "../join-rules.js";
 import { encodeEnvelope, type Fact, factLine, messageLine, startedLine } from "../journal/entries.js";
 import { type EndMarker, type Head, hasFailed, type NodeHead } from "../journal/head.js";
 import { Notes } from "../journal/notes.js";
+import type { Attempt } from "./attempt.js";
 import { type Arrival, Input } from "./input.js";
 import type { Run } from "./run.js";
 
@@ -29,6 +30,8 @@ export abstract class NodeRunner<Note = unknown> {
   awake: boolean;
   /** Set from the moment it fails, which may be before its last attempts have finished. */
   failure: EndMarker | undefined;
+  /** The engine threw in the middle of its turn, so its state cannot be trusted and it gets no further turn. */
+  isBroken = false;
   #notes: Notes<Note> | undefined;
   #jobs: (() => void)[] = [];
   #unsealed = false;
@@ -55,6 +58,11 @@ export abstract class NodeRunner<Note = unknown> {
   }
   /** Gives attempts under way so long to finish. */
   windDown(_clock: Clock, _graceMs: number): void {}
+  /** Fires the abort signals of attempts under way. What they return within the grace period is still recorded. */
+  abortAttempts(): void {}
+  runningAttempts(): Attempt[] {
+    return [];
+  }
   /** Called once, before its end marker is written. */
   protected close(): void {}
 
@@ -93,7 +101,7 @@ export abstract class NodeRunner<Note = unknown> {
 
   advance(): void {
     this.awake = false;
-    if (this.head.end) return;
+    if (this.head.end || this.isBroken) return;
     this.#turnEndsAt = undefined;
     if (this.#jobs.length > 0) {
       const jobs = this.#jobs;
@@ -151,8 +159,18 @@ export abstract class NodeRunner<Note = unknown> {
     return this.inputs.every(isDrained);
   }
 
+  /** Whether it fails with a parent. Whatever its `trigger`, it does so if it has no message to go on with. */
   protected get isDoomed(): boolean {
-    return failsWithParents(this.node, (parent) => hasFailed(this.run.runnerOf(parent).head));
+    if (failsWithParents(this.node, (parent) => hasFailed(this.run.runnerOf(parent).head))) return true;
+    return (
+      this.inputs.some(comesFromFailure) &&
+      this.inputs.every((input) => input.link.pairing || !input.hasCarried)
+    );
+  }
+
+  /** Called before the record of a message that it sets aside. */
+  markSetAside(): void {
+    this.head.setAsideFrom ??= this.run.journal.position + 1;
   }
 
   /** Notes its first activity, from which `deadlineMs` counts. */
@@ -186,6 +204,7 @@ export abstract class NodeRunner<Note = unknown> {
   protected emit({ port, message }: Emission, cause?: Arrival): void {
     const known = cause?.message.envelope === message.envelope ? cause.encodedEnvelope : undefined;
     const encodedEnvelope = known ?? encodeEnvelope(message.envelope);
+    if (port !== DEFAULT_PORT && this.node.setAsidePorts.includes(port)) this.markSetAside();
     const position = this.#append(messageLine(port, encodedEnvelope, message.payload));
     const arrival = { position, at: this.run.now, message, encodedEnvelope };
     if (port !== SPLIT_PORT) this.head.emitted++;
@@ -197,18 +216,19 @@ export abstract class NodeRunner<Note = unknown> {
     }
   }
 
-  fail(status: "FAILURE" | "TIMED_OUT", error: Failure, escalates = false): void {
+  fail(status: "FAILURE" | "TIMED_OUT", error: StoredFailure, escalates = false): void {
     if (this.failure) return;
     this.failure = { status, error };
     if (escalates || !this.run.absorbsFailures()) {
       this.failure = { status, error, fatal: true };
       this.run.fail(status, error);
     }
-    this.windDown(this.run.host.clock, status === "TIMED_OUT" ? 0 : this.run.host.settings.graceMs);
+    this.windDown(this.run.host.clock, this.run.host.settings.graceMs);
   }
 
   timeOut(message: string): void {
     this.fail("TIMED_OUT", { name: "TimeoutError", message, nodeId: this.node.id, stack: null });
+    this.abortAttempts();
   }
 
   #watchDeadline(deadlineMs: number): void {
@@ -225,6 +245,7 @@ export abstract class NodeRunner<Note = unknown> {
       if (this.isDoomed) {
         this.failure = { status: "UPSTREAM_FAILED" };
         this.#end(this.failure);
+        if (!this.run.absorbsFailures()) this.run.failWithUnabsorbed();
         return;
       }
       this.head.pastFailure = true;
@@ -242,7 +263,6 @@ export abstract class NodeRunner<Note = unknown> {
     this.head.waiting = undefined;
     if (this.failure) {
       // The marker of a failure gets a row of its own, which a retry leaves out of its copy.
-      this.head.setAside = undefined;
       this.touch();
       this.#seal();
     }

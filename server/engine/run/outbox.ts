@@ -37,8 +37,25 @@ export class Outbox {
     failedNodes.push(node);
   }
 
-  takeMail(mail: Writes["takenMail"][number]): void {
-    this.#pending.takenMail.push(mail);
+  takeMail(mail: Writes["takenMail"][number], part: "takenMail" | "droppedMail"): void {
+    const { timedMail } = this.#pending;
+    // One statement cannot update a row twice.
+    const timed = timedMail.findIndex(({ number }) => number === mail.number);
+    if (timed >= 0) timedMail.splice(timed, 1);
+    this.#pending[part].push(mail);
+  }
+
+  startSignalTimer(mail: Writes["timedMail"][number]): void {
+    this.#pending.timedMail.push(mail);
+  }
+
+  /** Where to roll back to: how many rows each part has. */
+  mark(): readonly number[] | undefined {
+    return this.#writes && Object.values(this.#writes).map((rows) => rows.length);
+  }
+
+  rollBack(mark: readonly number[] | undefined): void {
+    for (const [part, rows] of Object.values(this.#writes ?? {}).entries()) rows.splice(mark?.[part] ?? 0);
   }
 
   take(): Writes | undefined {

@@ -1,9 +1,10 @@
-import type { ExecutionStatus, Failure } from "../../../sdk/client/model.js";
+import type { ExecutionStatus } from "../../../sdk/client/model.js";
+import type { StoredFailure } from "../../../sdk/client/stored-failure.js";
 
 /** What a run wants its row to say. States are compared by identity. */
 export interface RunState {
   readonly status: ExecutionStatus;
-  readonly error?: Failure;
+  readonly error?: StoredFailure;
   /** It is done on this server: it has ended, or is parked or handed back until `wakeAt`. */
   readonly leaving?: { readonly at: number; readonly wakeAt: number | null };
 }

@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ExecutionStatus, Failure } from "../../../sdk/client/model.js";
+import type { ExecutionStatus } from "../../../sdk/client/model.js";
+import type { StoredFailure } from "../../../sdk/client/stored-failure.js";
 import type { JsonText } from "../../../sdk/format/json.js";
 import type { PlanNode } from "../../../sdk/format/plan.js";
 import { isOutage } from "../../store/database-error.js";
 import type { Program } from "../catalog/program.js";
 import { type Clock, systemClock } from "../clock.js";
-import { areAbsorbed } from "../join-rules.js";
-import { lastPosition, type NodeHead, newHead } from "../journal/head.js";
+import { unabsorbedFailures } from "../join-rules.js";
+import { type EndMarker, lastPosition, type NodeHead, newHead } from "../journal/head.js";
 import { Journal } from "../journal/journal.js";
 import { Alarms } from "./alarms.js";
 import { Checkpoints } from "./checkpoints.js";
@@ -20,6 +21,8 @@ import { Outbox } from "./outbox.js";
 import { RUNNING, type RunState, stateOf, WAITING } from "./run-state.js";
 
 const RETRY_READ_MS = 250;
+
+type Outcome = Pick<RunState, "status" | "error">;
 
 /** One life of an execution, in its owner's memory. */
 export class Run {
@@ -44,7 +47,7 @@ export class Run {
   #scheduled = true;
   #fetching = 0;
   /** How it will end, once its attempts are over. */
-  #outcome: Pick<RunState, "status" | "error"> | undefined;
+  #outcome: Outcome | undefined;
   #handingOver = false;
   #parking: NodeJS.Timeout | undefined;
 
@@ -74,6 +77,7 @@ export class Run {
       const { end } = runner.head;
       if (end?.fatal) this.#outcome ??= { status: end.status as ExecutionStatus, error: end.error };
     }
+    if (heads) this.#outcome ??= this.#unabsorbedFailure();
   }
 
   begin(): void {
@@ -121,13 +125,28 @@ export class Run {
     if (this.state.leaving) return;
     clearTimeout(this.#parking);
     this.now = this.host.clock.now();
-    try {
-      for (const runner of this.#order) if (runner.awake) runner.advance();
-      this.#takeStock();
-    } catch (error) {
-      this.crash(error);
-    }
+    for (const runner of this.#order) if (runner.awake) this.#giveTurn(runner);
+    this.#takeStock();
     if (this.checkpoints.isDue) this.host.commit(this);
+  }
+
+  /** If the engine throws, only this turn is undone. What other nodes' attempts return is still recorded. */
+  #giveTurn(runner: NodeRunner): void {
+    const rows = this.journal.mark();
+    const writes = this.outbox.mark();
+    try {
+      runner.advance();
+    } catch (error) {
+      this.journal.rollBack(rows);
+      this.outbox.rollBack(writes);
+      runner.isBroken = true;
+      runner.windDown(systemClock, 0);
+      this.#failInternally(error);
+    }
+  }
+
+  #failInternally(error: unknown): void {
+    this.fail("FAILURE", this.host.telemetry.internalError(this.record, error));
   }
 
   #takeStock(): void {
@@ -158,7 +177,7 @@ export class Run {
     this.host.commit(this);
   }
 
-  #leave(outcome: Pick<RunState, "status" | "error">, wakeAt: number | null = null): void {
+  #leave(outcome: Outcome, wakeAt: number | null = null): void {
     this.state = {
       status: outcome.status,
       error: outcome.error,
@@ -185,9 +204,7 @@ export class Run {
         },
       );
     attempt().catch((error: unknown) => {
-      if (this.state.leaving) return;
-      this.crash(error);
-      this.host.commit(this);
+      if (!this.state.leaving) this.#failInternally(error);
     });
   }
 
@@ -195,18 +212,49 @@ export class Run {
     this.#unended--;
   }
 
-  absorbsFailures(): boolean {
-    return areAbsorbed(this.program.plan, (node) => this.runnerOf(node).failure !== undefined);
+  #unabsorbed(): Set<PlanNode> {
+    return unabsorbedFailures(this.program.plan, (node) => this.runnerOf(node).failure !== undefined);
   }
 
-  fail(status: "FAILURE" | "TIMED_OUT", error: Failure): void {
+  absorbsFailures(): boolean {
+    return this.#unabsorbed().size === 0;
+  }
+
+  /** The failure that a node ended with or, if a parent's brought it down, the one that began it. */
+  failureBehind(node: PlanNode): EndMarker | undefined {
+    const { failure } = this.runnerOf(node);
+    if (failure?.status !== "UPSTREAM_FAILED") return failure;
+    const parent = node.inputs.find(({ source, pairing }) => !pairing && this.runnerOf(source).failure);
+    return parent && this.failureBehind(parent.source);
+  }
+
+  #unabsorbedFailure(): Outcome | undefined {
+    if (!this.runners.some((runner) => runner.failure)) return undefined;
+    // They come children first, so the last has no failed parent.
+    const origin = [...this.#unabsorbed()].at(-1);
+    const failure = origin && this.failureBehind(origin);
+    return failure && { status: failure.status as ExecutionStatus, error: failure.error };
+  }
+
+  /** Ends the execution with a failure that a join rule was to absorb, but had no message to go on with. */
+  failWithUnabsorbed(): void {
+    this.#outcome ??= this.#unabsorbedFailure();
+    this.#windDown(this.host.clock, this.host.settings.graceMs);
+  }
+
+  fail(status: "FAILURE" | "TIMED_OUT", error: StoredFailure): void {
     this.#outcome ??= { status, error };
     this.#windDown(this.host.clock, this.host.settings.graceMs);
   }
 
   cancel(): void {
-    this.#outcome ??= { status: "CANCELLED" };
-    this.#windDown(this.host.clock, 0);
+    this.#interrupt({ status: "CANCELLED" });
+  }
+
+  #interrupt(outcome: Outcome): void {
+    this.#outcome ??= outcome;
+    for (const runner of this.runners) runner.abortAttempts();
+    this.schedule();
   }
 
   /** Lets attempts finish and gives the execution back, to go on under the same id. */
@@ -225,7 +273,7 @@ export class Run {
     this.#windDown(systemClock, 0);
   }
 
-  /** Fails the execution for a fault that is not its workflow's, dropping whatever it had yet to commit. */
+  /** Fails the execution because the database refused its commit. All that it produced since builds on that one. */
   crash(error: unknown): void {
     this.journal.takeRows();
     this.outbox.take();
@@ -241,11 +289,10 @@ export class Run {
   #watchDeadline(deadlineMs: number): void {
     const expire = (): void => {
       const message = `The execution did not finish within its deadline of ${deadlineMs} ms.`;
-      this.#outcome ??= {
+      this.#interrupt({
         status: "TIMED_OUT",
         error: { name: "TimeoutError", message, nodeId: null, stack: null },
-      };
-      this.#windDown(this.host.clock, 0);
+      });
     };
     const deadline = this.record.createdAt + deadlineMs;
     if (deadline <= this.host.clock.now()) expire();

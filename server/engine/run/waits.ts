@@ -3,6 +3,7 @@ import { DEFAULT_PORT } from "../../../sdk/format/plan.js";
 import type { Handler, SignalPause } from "../../nodes/behaviour.js";
 import type { Mail } from "../../store/inbox.js";
 import { encodeEnvelope, messageLine } from "../journal/entries.js";
+import { hasBegun } from "../journal/head.js";
 import { pairKeptSignals } from "../kept-signals.js";
 import { toDateTime } from "../time.js";
 import type { Delivery, Memo } from "./delivery.js";
@@ -116,6 +117,7 @@ export class Waits {
     if (runner.isReading) return;
     let next = Number.POSITIVE_INFINITY;
     for (const mail of kept) {
+      if (mail.keepMs !== null) this.#startTimer(mail, mail.keepMs);
       if (mail.expiresAt === null) continue;
       if (mail.expiresAt <= runner.run.now) this.#drop(mail);
       else next = Math.min(next, mail.expiresAt);
@@ -123,8 +125,20 @@ export class Waits {
     if (next < Number.POSITIVE_INFINITY) this.#cancelKeptExpiry = runner.alarm(next, () => {});
   }
 
+  /** The execution is running now, so a kept signal's time begins, unless that waits for the node's first wait. */
+  #startTimer(mail: Mail, keepMs: number): void {
+    const { run, head, notes } = this.#runner;
+    if (this.#signal.keepsExpected && !hasBegun(head) && notes.values.size === 0) return;
+    mail.keepMs = null;
+    mail.expiresAt = run.now + keepMs;
+    run.outbox.startSignalTimer({ executionId: run.id, number: mail.number, expiresAt: mail.expiresAt });
+  }
+
   #drop(mail: Mail): void {
-    this.#runner.run.mailbox.take(mail);
-    this.#runner.record({ type: "SignalExpired", name: this.#signal.name });
+    const { run, node } = this.#runner;
+    const { name } = this.#signal;
+    run.mailbox.take(mail, "droppedMail");
+    this.#runner.record({ type: "SignalExpired", name });
+    run.host.telemetry.signalExpired(run.record, node.id, name);
   }
 }

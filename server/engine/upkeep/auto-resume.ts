@@ -19,7 +19,9 @@ export function isAboutToResume(core: Core, execution: ExecutionRow): boolean {
   if (execution.status !== "ABORTED" || execution.continuedAs !== null || execution.stalls >= MAX_STALLS)
     return false;
   const isRecent = core.clock.now() - (execution.endedAt ?? 0) < RESUME_WINDOW_MS;
-  return isRecent && resumedDefinitions(core).includes(execution.definitionId);
+  return (
+    isRecent && (core.upkeep.peerAutoResumes || resumedDefinitions(core).includes(execution.definitionId))
+  );
 }
 
 /** Resumes aborted executions, oldest first, each on the version that it started with. */

@@ -9,7 +9,9 @@ import {
   type ServerRow,
   type Survey,
 } from "../../store/servers.js";
+import { publish } from "../catalog/deploy.js";
 import type { Core } from "../core.js";
+import { updateServerLimits } from "./server-limits.js";
 
 // Containers may share a host name, and then their process ids mean nothing to each other.
 const PID_NAMESPACE = "/proc/self/ns/pid";
@@ -31,6 +33,7 @@ export class Membership {
   isRegistered = false;
   readonly #core: Core;
   #stopRenewing: (() => void) | undefined;
+  #hasRegistered = false;
   #inContactSince = 0;
   #lastContact = Number.NEGATIVE_INFINITY;
 
@@ -45,11 +48,16 @@ export class Membership {
 
   async register(): Promise<void> {
     const { db, connection, settings, worker } = this.#core;
-    const { leaseMs } = settings;
-    await registerServer(db, { id: this.serverId, host: HOST, pid: process.pid, leaseMs, ...this.#news });
-    this.isRegistered = true;
+    const { leaseMs, limits, autoResume } = settings;
+    const server = { id: this.serverId, host: HOST, pid: process.pid, leaseMs, limits, autoResume };
+    await registerServer(db, { ...server, ...this.#news });
+    // Starting a worker without a limit is how one is taken away. Nothing else says that about the others' limits.
+    const forget = settings.worker && !settings.isTemporary && !this.#hasRegistered;
+    const revision = await updateServerLimits(db, { forget });
+    this.isRegistered = this.#hasRegistered = true;
     this.#stopRenewing = connection.keepLease(this.serverId, leaseMs);
     worker.open(this.serverId);
+    if (revision !== undefined) await publish(this.#core, revision);
   }
 
   /** Tells the others what this server knows and can run. */
@@ -101,7 +109,11 @@ export class Membership {
     const released = await revokeServers(db, { ids, onlyExpired, now: clock.now() });
     for (const { id, aborted } of released) changes.announce(id, aborted);
     changes.announceWork();
-    if (released.length > 0) void admission.rounds.request();
+    // Until this server has registered, its own limits are not in force.
+    if (this.isRegistered) {
+      const revision = await updateServerLimits(db, { forget: false });
+      if (released.length > 0 || revision !== undefined) void admission.rounds.request();
+    }
     const aborted = released.filter((execution) => execution.aborted).length;
     telemetry.ended("ABORTED", aborted);
     if (aborted > 0)

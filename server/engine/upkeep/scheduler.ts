@@ -1,105 +1,160 @@
-import { Cron } from "croner";
 import { MillraceError } from "../../../sdk/client/errors.js";
+import { compileSchedule, type NextTick } from "../../../sdk/format/cron.js";
 import type { Schedule } from "../../../sdk/format/definition.js";
-import { advanceSchedules, readScheduledThrough } from "../../store/schedules.js";
+import {
+  advanceSchedules,
+  noteTick,
+  readScheduledThrough,
+  readSchedules,
+  scheduleNames,
+} from "../../store/schedules.js";
+import { nameOf } from "../catalog/catalog.js";
 import type { Program } from "../catalog/program.js";
+import { Chore } from "../chore.js";
 import { start } from "../control/starts.js";
 import type { Core } from "../core.js";
+import { NextAlarm } from "../next-alarm.js";
 import { toDateTime } from "../time.js";
 
-function tickAfter(cron: Cron, time: number): number {
-  return cron.nextRun(new Date(time))?.getTime() ?? Number.POSITIVE_INFINITY;
-}
-
 /** Looks back over ever longer spans, so that a long downtime costs no more than a short one. */
-function latestTick(cron: Cron, after: number, now: number): number | undefined {
+function latestTick(nextTick: NextTick, after: number, now: number): number | undefined {
   for (let span = 60_000; ; span *= 16) {
     const from = Math.max(after, now - span);
     let latest: number | undefined;
-    for (let tick = tickAfter(cron, from); tick <= now; tick = tickAfter(cron, tick)) latest = tick;
+    for (let tick = nextTick(from); tick <= now; tick = nextTick(tick)) latest = tick;
     if (latest !== undefined || from === after) return latest;
   }
 }
 
 /** The schedules of a workflow whose code this server lacks are left to the servers that have it. */
-function canStart({ isRunnable, schemas, code }: Program): boolean {
-  return isRunnable && (schemas.input === null || code?.inputSchema !== undefined);
+function isScheduledHere({ plan, isRunnable, schemas, code }: Program): boolean {
+  const canStart = isRunnable && (schemas.input === null || code?.inputSchema !== undefined);
+  return canStart && Boolean(plan.definition.schedules?.length);
 }
 
-/** Starts workflows on their schedules. Every server does; the tick's idempotency key lets only one succeed. */
-export class Scheduler {
+/** The schedules of one workflow. Each workflow has a job of its own, so a slow or failing one holds up no other. */
+class WorkflowSchedules {
+  program: Program;
+  readonly chore: Chore;
+  /** In the past after a run that failed. */
+  dueAt = Number.POSITIVE_INFINITY;
   readonly #core: Core;
-  readonly #onDue: () => void;
-  #cancelTimer: (() => void) | undefined;
-  #dueAt = Number.POSITIVE_INFINITY;
+  readonly #alarm: NextAlarm;
 
-  constructor(core: Core, onDue: () => void) {
+  constructor(core: Core, program: Program) {
     this.#core = core;
-    this.#onDue = onDue;
+    this.program = program;
+    this.chore = new Chore(
+      () => this.#catchUp(),
+      (error) => core.telemetry.backgroundError(error),
+    );
+    this.#alarm = new NextAlarm(core.clock, () => void this.chore.request());
   }
 
-  /** True after a tick that failed. */
-  get isOverdue(): boolean {
-    return this.#dueAt <= this.#core.clock.now();
+  async stop(): Promise<void> {
+    await this.chore.stop();
+    this.#alarm.cancel();
   }
 
-  async tick(): Promise<void> {
-    const { catalog, clock } = this.#core;
+  async #catchUp(): Promise<void> {
+    const { db, clock } = this.#core;
+    const { program } = this;
+    const { schedules = [] } = program.plan.definition;
     const now = clock.now();
-    this.stop();
-    this.#dueAt = now;
-    let next = Number.POSITIVE_INFINITY;
-    for (const program of await catalog.currentPrograms()) {
-      const { schedules } = program.plan.definition;
-      if (schedules?.length && canStart(program))
-        next = Math.min(next, await this.#catchUp(program, schedules, now));
-    }
-    this.#dueAt = next;
-    if (next < Number.POSITIVE_INFINITY) this.#cancelTimer = clock.at(next, this.#onDue);
-  }
-
-  stop(): void {
-    this.#cancelTimer?.();
-  }
-
-  /** Gives the time of the workflow's next tick. */
-  async #catchUp(program: Program, schedules: readonly Schedule[], now: number): Promise<number> {
-    const { db } = this.#core;
+    this.dueAt = now;
+    const states = await readSchedules(db, program);
     const through = await readScheduledThrough(db, program, now);
     let next = Number.POSITIVE_INFINITY;
-    for (const [index, schedule] of schedules.entries()) {
-      const cron = new Cron(schedule.cron, { timezone: schedule.timeZone ?? "UTC" });
-      const tick = latestTick(cron, through, now);
-      if (tick !== undefined) await this.#start(program, schedule, index, tick);
-      next = Math.min(next, tickAfter(cron, now));
+    for (const [index, name] of scheduleNames(schedules).entries()) {
+      const schedule = schedules[index] as Schedule;
+      const state = states.find((each) => each.name === name);
+      const nextTick = compileSchedule(schedule);
+      const tick = latestTick(nextTick, Math.max(through, state?.since ?? 0), now);
+      if (tick !== undefined)
+        await this.#start(program, { ...schedule, index, name }, tick, state?.queuedAt ?? null);
+      next = Math.min(next, nextTick(now));
     }
     await advanceSchedules(db, program, now);
-    return next;
+    this.dueAt = next;
+    this.#alarm.setBy(next);
   }
 
+  /** `queuedAt` is when an execution of this schedule was created that has yet to begin. */
   async #start(
-    { namespace, workflowId }: Program,
-    { input }: Schedule,
-    index: number,
+    program: Program,
+    { input, index, name }: Schedule & { index: number; name: string },
     tick: number,
+    queuedAt: number | null,
   ): Promise<void> {
+    const { db, telemetry } = this.#core;
+    const { namespace, workflowId } = program;
     const scheduledAt = toDateTime(tick);
+    const skip = (reason: string): void =>
+      telemetry.logger.warn(
+        { namespace, workflowId, scheduledAt },
+        `A scheduled start was skipped: ${reason}`,
+      );
+    if (queuedAt !== null) {
+      // If it is newer than the tick, another server has just started it for this one.
+      if (queuedAt < tick) skip("The execution of an earlier tick is still queued.");
+      return;
+    }
     const idempotencyKey = `schedule ${index} ${scheduledAt}`;
     try {
-      await start(this.#core, {
+      const request = {
         namespace,
         workflowId,
         input,
         idempotencyKey,
         metadata: { scheduledAt },
         by: "schedule",
-      });
+      };
+      await noteTick(db, program, name, (await start(this.#core, request)).id);
     } catch (error) {
       if (!(error instanceof MillraceError) || error.code === "UNAVAILABLE") throw error;
-      this.#core.telemetry.logger.warn(
-        { namespace, workflowId, scheduledAt },
-        `A scheduled start was refused: ${error.message}`,
-      );
+      skip(error.message);
     }
+  }
+}
+
+/** Starts workflows on their schedules. Every server does; the tick's idempotency key lets only one succeed. */
+export class Scheduler {
+  readonly #core: Core;
+  readonly #workflows = new Map<string, WorkflowSchedules>();
+
+  constructor(core: Core) {
+    this.#core = core;
+  }
+
+  get chores(): Chore[] {
+    return [...this.#workflows.values()].map(({ chore }) => chore);
+  }
+
+  /** Follows the current workflows, and has each start what is due. */
+  async update(): Promise<void> {
+    const programs = (await this.#core.catalog.currentPrograms()).filter(isScheduledHere);
+    const current = new Map(
+      programs.map((program) => [nameOf(program.namespace, program.workflowId), program]),
+    );
+    for (const [name, removed] of this.#workflows) {
+      if (current.has(name)) continue;
+      this.#workflows.delete(name);
+      void removed.stop();
+    }
+    for (const [name, program] of current) {
+      const schedules = this.#workflows.get(name) ?? new WorkflowSchedules(this.#core, program);
+      this.#workflows.set(name, schedules);
+      schedules.program = program;
+      void schedules.chore.request();
+    }
+  }
+
+  retryOverdue(): void {
+    const now = this.#core.clock.now();
+    for (const { dueAt, chore } of this.#workflows.values()) if (dueAt <= now) void chore.request();
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([...this.#workflows.values()].map((schedules) => schedules.stop()));
   }
 }

@@ -1,12 +1,13 @@
 import { survey } from "../../store/servers.js";
 import { Chore } from "../chore.js";
 import type { Core } from "../core.js";
+import { NextAlarm } from "../next-alarm.js";
 import { resumeAborted } from "./auto-resume.js";
 import { Membership } from "./membership.js";
 import { applyRetention } from "./retention.js";
 import { Scheduler } from "./scheduler.js";
 import { statisticsKeeper } from "./statistics.js";
-import { tidy } from "./tidy.js";
+import { tidy, timeOutQueued } from "./tidy.js";
 
 const SURVEY_INTERVAL_MS = 250;
 const POLL_INTERVAL_MS = 1000;
@@ -25,28 +26,39 @@ export class Upkeep {
   readonly autoResume: Chore;
   readonly retention: Chore;
   readonly schedules: Chore;
+  /** Whether the last survey found an execution waiting for a slot. */
+  anyQueued = false;
+  /** Whether another server resumes whatever is aborted. */
+  peerAutoResumes = false;
   readonly #statistics: Chore;
+  readonly #deadlines: Chore;
   readonly #core: Core;
   readonly #scheduler: Scheduler;
   #timers: NodeJS.Timeout[] = [];
-  #wake: { readonly time: number; cancel(): void } | undefined;
+  readonly #wake: NextAlarm;
+  readonly #nextDeadline: NextAlarm;
   #hasWoken = false;
   #nextPollAt = 0;
   #anyAborted = false;
-  #anyQueued = false;
 
   constructor(core: Core) {
     const chore = (work: () => Promise<void>): Chore =>
       new Chore(work, (error) => core.telemetry.backgroundError(error));
     this.#core = core;
     this.membership = new Membership(core);
-    this.#scheduler = new Scheduler(core, () => void this.schedules.request());
+    this.#scheduler = new Scheduler(core);
+    this.#wake = new NextAlarm(core.clock, () => {
+      this.#hasWoken = true;
+      core.worker.seekWork();
+    });
+    this.#nextDeadline = new NextAlarm(core.clock, () => void this.#deadlines.request());
+    this.#deadlines = chore(() => timeOutQueued(core));
     this.survey = chore(() => this.#survey());
     this.tidy = chore(() => tidy(core));
     this.autoResume = chore(() => resumeAborted(core));
     this.#statistics = chore(statisticsKeeper(core.db));
     this.retention = chore(() => applyRetention(core));
-    this.schedules = chore(() => this.#scheduler.tick());
+    this.schedules = chore(() => this.#scheduler.update());
   }
 
   get chores(): readonly Chore[] {
@@ -56,7 +68,9 @@ export class Upkeep {
       this.autoResume,
       this.retention,
       this.schedules,
+      ...this.#scheduler.chores,
       this.#statistics,
+      this.#deadlines,
       this.#core.admission.rounds,
     ];
   }
@@ -78,13 +92,13 @@ export class Upkeep {
   async stop(): Promise<void> {
     for (const timer of this.#timers) clearInterval(timer);
     await Promise.all(this.chores.map((chore) => chore.stop()));
-    this.#wake?.cancel();
-    this.#scheduler.stop();
+    this.#wake.cancel();
+    this.#nextDeadline.cancel();
+    await this.#scheduler.stop();
   }
 
   /** The chores that the passing of time alone makes due. */
   async routine(): Promise<void> {
-    // Unless schedules are marked as dealt with between ticks, a new one would take its last tick for a missed one.
     await Promise.all([this.retention.request(), this.schedules.request()]);
   }
 
@@ -98,14 +112,7 @@ export class Upkeep {
 
   /** A parked execution is due at this time. */
   expectWake(time: number): void {
-    if (this.#core.isClosed || (this.#wake && this.#wake.time <= time)) return;
-    this.#wake?.cancel();
-    const cancel = this.#core.clock.at(time, () => {
-      this.#wake = undefined;
-      this.#hasWoken = true;
-      this.#core.worker.seekWork();
-    });
-    this.#wake = { time, cancel };
+    if (!this.#core.isClosed) this.#wake.setBy(time);
   }
 
   /** The next wake time is learnt now rather than at the next survey, so that timers close together stay on time. */
@@ -126,10 +133,10 @@ export class Upkeep {
   #poll(): void {
     const { changes, worker, admission } = this.#core;
     // Whoever frees a slot admits the next. This is for when that server stopped before it could.
-    if (this.#anyQueued) void admission.rounds.request();
+    if (this.anyQueued) void admission.rounds.request();
     void this.#statistics.request();
     if (this.#anyAborted) void this.autoResume.request();
-    if (this.#scheduler.isOverdue) void this.schedules.request();
+    this.#scheduler.retryOverdue();
     if (performance.now() < this.#nextPollAt) return;
     const polled = changes.poll((id) => worker.holds(id));
     this.#nextPollAt = performance.now() + (polled / POLLED_PER_SECOND) * 1000;
@@ -151,10 +158,12 @@ export class Upkeep {
       return;
     }
     changes.hasPeers = found.peers.length > 0;
+    this.peerAutoResumes = found.peers.some((peer) => peer.autoResume);
     worker.notice(found.mailed.filter(({ id, mail }) => worker.hasUnreadMail(id, mail)).map(({ id }) => id));
     if (found.nextWakeAt !== null) this.expectWake(found.nextWakeAt);
+    if (found.nextDeadlineAt !== null) this.#nextDeadline.setBy(found.nextDeadlineAt);
     if (found.anyReady) worker.seekWork();
-    this.#anyQueued = found.anyQueued;
+    this.anyQueued = found.anyQueued;
     if (found.anyToTidy) void this.tidy.request();
     if (found.anyAborted && !this.#anyAborted) void this.autoResume.request();
     this.#anyAborted = found.anyAborted;

@@ -1,10 +1,11 @@
 import { quote } from "../../../sdk/format/problem.js";
-import { describeScope } from "../control/slots.js";
+import { listSlotHolders } from "../../store/queue.js";
+import { describeScope, keyedScopeOf } from "../control/slots.js";
 import type { Core } from "../core.js";
 import { unknownExecution } from "../refusals.js";
 
 /** Why an execution is not moving, when no wait or timer explains that. */
-export async function blockedBy({ reads, catalog, upkeep }: Core, id: string): Promise<string | null> {
+export async function blockedBy({ db, reads, catalog, upkeep }: Core, id: string): Promise<string | null> {
   const execution = await reads.detail(id);
   if (!execution) throw unknownExecution(id);
   const { status, owner, queuedFor } = execution;
@@ -12,7 +13,15 @@ export async function blockedBy({ reads, catalog, upkeep }: Core, id: string): P
     return "Its server stopped while it was at work. Resume it, or cancel it.";
   if (execution.endedAt !== null) return null;
   if (execution.inherited === null) return `It starts once its origin, ${execution.originId}, has stopped.`;
-  if (queuedFor !== null) return `It is queued for a slot under the limit of ${describeScope(queuedFor)}.`;
+  if (queuedFor !== null) {
+    const reason = `It is queued for a slot under the limit of ${describeScope(queuedFor)}.`;
+    const scope = keyedScopeOf(execution);
+    const holders = scope && queuedFor.startsWith(scope.name) ? await listSlotHolders(db, [scope]) : [];
+    const aborted = holders.find((holder) => holder.status === "ABORTED");
+    return aborted
+      ? `${reason} The aborted execution ${aborted.id} holds one. Resume that, or cancel it.`
+      : reason;
+  }
   const [servers, [child]] = await Promise.all([reads.servers(), reads.abortedChildren(id)]);
   if (child) return `Its child ${child.id} was aborted. Resume that, or cancel it.`;
   // This server is plainly alive, though on the embedded database it has no lease to renew.

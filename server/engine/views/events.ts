@@ -1,10 +1,11 @@
-import type { ExecutionEvent } from "../../../sdk/client/events.js";
+import type { ExecutionEvent, NodeEventFields } from "../../../sdk/client/events.js";
 import type { Page, PageRequest } from "../../../sdk/client/model.js";
+import { toFailure } from "../../../sdk/client/stored-failure.js";
 import type { Plan, PlanNode } from "../../../sdk/format/plan.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import type { StoredRow } from "../../store/journal.js";
 import type { Core } from "../core.js";
-import { type EntryFilter, parseEntries } from "../journal/entries.js";
+import { type EntryFilter, type Fact, parseEntries } from "../journal/entries.js";
 import type { Head } from "../journal/head.js";
 import { readRows } from "../journal/read-rows.js";
 import type { HistoryQuery } from "../operations.js";
@@ -12,11 +13,22 @@ import { requireExecution, requireNode } from "../refusals.js";
 import { toDateTime } from "../time.js";
 import { isVisiblePort, messageOf } from "./output.js";
 import { pageFrom, pageSize, positionCursor, type SizedEdge } from "./paging.js";
+import { readUnusedSignals } from "./unused-signals.js";
 import { changesTo, isSettled, unlessOutage } from "./watching.js";
 
 // Between these two, an event's cursor is its position in the journal.
 const CREATED = "0";
 const ENDED = "end";
+// The events of unused signals come after the journal's. Their cursor is this and the signal's number.
+const UNUSED = "unused-";
+
+type AttemptFailed = { type: "AttemptFailed" } & NodeEventFields["AttemptFailed"];
+
+function publicFact(fact: Fact): Exclude<Fact, { type: "AttemptFailed" }> | AttemptFailed {
+  if (fact.type !== "AttemptFailed") return fact;
+  const { setAside: _, failure, ...fields } = fact;
+  return { ...fields, failure: toFailure(failure) };
+}
 
 function* eventsInRow(
   plan: Plan,
@@ -32,7 +44,8 @@ function* eventsInRow(
     const cursor = String(entry.position);
     if (entry.kind === "message")
       yield { cursor, bytes, node: { type: "MessageEmitted", cursor, ...common, message: messageOf(entry) } };
-    else if (entry.kind === "fact") yield { cursor, bytes, node: { cursor, ...common, ...entry.fact } };
+    else if (entry.kind === "fact")
+      yield { cursor, bytes, node: { cursor, ...common, ...publicFact(entry.fact) } };
     else if (entry.kind === "started") {
       yield { cursor, bytes, node: { type: "NodeStarted", cursor, ...common, nodeId: idOf(entry.node) } };
     }
@@ -44,7 +57,7 @@ function* eventsInRow(
     cursor,
     ...common,
     nodeStatus: head.end.status,
-    error: head.end.error ?? null,
+    error: toFailure(head.end.error),
   } as const;
   yield { cursor, bytes: 0, node };
 }
@@ -57,7 +70,8 @@ async function* eventsSoFar(
   { nodeId, types }: Omit<HistoryQuery, "executionId"> = {},
 ): AsyncGenerator<SizedEdge<ExecutionEvent>, void> {
   if (after === ENDED) return;
-  const position = positionCursor(after ?? CREATED);
+  const lastUnused = after?.startsWith(UNUSED) ? positionCursor(after.slice(UNUSED.length)) : undefined;
+  const position = lastUnused === undefined ? positionCursor(after ?? CREATED) : Number.MAX_SAFE_INTEGER;
   const { plan } = await core.catalog.program(execution.definitionId);
   const only = nodeId === undefined ? undefined : requireNode(plan, nodeId);
   const isWanted = (type: ExecutionEvent["type"]): boolean => types?.includes(type) ?? true;
@@ -76,7 +90,7 @@ async function* eventsSoFar(
     ports: isWanted("MessageEmitted") ? isVisiblePort : undefined,
     facts: true,
   };
-  for await (const row of readRows(core.reads, execution.id, nodes, position)) {
+  for await (const row of readRows(core.reads.journal, execution.id, nodes, position)) {
     const isParents = only !== undefined && row.node !== only.index;
     for (const edge of eventsInRow(plan, row, isParents ? { ...filter, ports: undefined } : filter)) {
       if (!isWanted(edge.node.type)) continue;
@@ -84,11 +98,20 @@ async function* eventsSoFar(
     }
   }
   const { status, error, endedAt } = execution;
-  if (only || !isWanted("ExecutionEnded") || endedAt === null || !isSettled(core, execution)) return;
+  if (endedAt === null || !isSettled(core, execution)) return;
+  const at = toDateTime(endedAt);
+  for (const { number, ...signal } of isWanted("SignalExpired")
+    ? await readUnusedSignals(core, execution)
+    : []) {
+    if (number <= (lastUnused ?? 0) || (only && signal.nodeId !== only.id)) continue;
+    const cursor = UNUSED + number;
+    yield { cursor, bytes: 0, node: { type: "SignalExpired", cursor, at, ...signal } };
+  }
+  if (only || !isWanted("ExecutionEnded")) return;
   yield {
     cursor: ENDED,
     bytes: 0,
-    node: { type: "ExecutionEnded", cursor: ENDED, at: toDateTime(endedAt), status, error },
+    node: { type: "ExecutionEnded", cursor: ENDED, at, status, error: toFailure(error) },
   };
 }
 

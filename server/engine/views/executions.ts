@@ -1,4 +1,5 @@
 import type { ExecutionSummary, Page, PageRequest } from "../../../sdk/client/model.js";
+import { toFailure } from "../../../sdk/client/stored-failure.js";
 import { type Json, parseJson } from "../../../sdk/format/json.js";
 import { searching } from "../../store/database.js";
 import { countExecutions, type ExecutionRow, listExecutions } from "../../store/executions.js";
@@ -17,7 +18,7 @@ export function summaryOf(row: ExecutionRow): ExecutionSummary {
     status: row.status,
     priority: row.priority,
     startedBy: row.startedBy,
-    error: row.error,
+    error: toFailure(row.error),
     originId: row.originId,
     continuedAsId: row.continuedAs,
     parentId: row.parentId,

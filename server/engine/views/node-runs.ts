@@ -1,4 +1,5 @@
 import type { NodeRun, NodeStatus } from "../../../sdk/client/model.js";
+import { toFailure } from "../../../sdk/client/stored-failure.js";
 import type { Plan, PlanNode } from "../../../sdk/format/plan.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import type { Core } from "../core.js";
@@ -42,7 +43,7 @@ export function nodeRunsOf(plan: Plan, execution: Standing, heads: readonly Node
       replayed: head.end !== undefined && position <= (execution.inherited ?? 0),
       received,
       emitted: head.emitted,
-      error: head.end ? (head.end.error ?? null) : status === "TIMED_OUT" ? execution.error : null,
+      error: toFailure(head.end ? head.end.error : status === "TIMED_OUT" ? execution.error : null),
     };
   });
 }

@@ -39,7 +39,7 @@ export async function* readOutput(
 ): AsyncGenerator<Emission & { position: number }, void> {
   const filter = { after, ports: isVisiblePort };
   for await (const row of readRows(
-    core.reads,
+    core.reads.journal,
     executionId,
     nodes.map((node) => node.index),
     after,

@@ -10,6 +10,7 @@ import {
 } from "../../store/commit.js";
 import type { Database } from "../../store/database.js";
 import { isBadData } from "../../store/database-error.js";
+import { inEmptyContext } from "../empty-context.js";
 import type { Telemetry } from "../telemetry.js";
 
 // A commit takes no further share once it holds this much.
@@ -70,7 +71,7 @@ export class Committer {
   }
 
   flush(): void {
-    if (!this.#isBusy) void this.#drain();
+    if (!this.#isBusy) void inEmptyContext(() => this.#drain());
   }
 
   stop(): void {

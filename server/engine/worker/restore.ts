@@ -1,20 +1,8 @@
 import type { Core } from "../core.js";
-import { parseEntries } from "../journal/entries.js";
 import { parseHeads } from "../journal/head.js";
-import { readRows } from "../journal/read-rows.js";
+import { readNotes } from "../journal/read-rows.js";
 import type { RunHost } from "../run/host.js";
-import type { NodeRunner } from "../run/node-runner.js";
 import { Run } from "../run/run.js";
-
-async function restoreNotes(core: Core, runner: NodeRunner): Promise<void> {
-  const { notesFrom, end } = runner.head;
-  if (notesFrom === undefined || end) return;
-  const filter = { after: notesFrom - 1, notes: true };
-  for await (const row of readRows(core.reads, runner.run.id, [runner.node.index], filter.after)) {
-    for (const entry of parseEntries(row, filter)) if (entry.kind === "note") runner.notes.restore(entry);
-    if (row.position === runner.position) return;
-  }
-}
 
 /** Brings a claimed execution into memory, reading its nodes' heads and whatever they have pending. */
 export async function restoreRun(core: Core, host: RunHost, id: string): Promise<Run> {
@@ -25,7 +13,11 @@ export async function restoreRun(core: Core, host: RunHost, id: string): Promise
   for (const { entries, ...row } of heads)
     if (entries !== null) core.reads.tails.keep(id, { ...row, entries });
   const run = new Run(host, program, record, parseHeads(program.plan.nodes, heads));
-  await Promise.all(run.runners.map((runner) => restoreNotes(core, runner)));
+  await Promise.all(
+    run.runners
+      .filter(({ head }) => head.notesFrom !== undefined && !head.end)
+      .map((runner) => readNotes(core.reads.journal, id, runner.node.index, runner, runner.notes)),
+  );
   run.mailbox.receive({ mail: record.mail, cancelRequested: record.cancelRequested, pending });
   return run;
 }

@@ -75,7 +75,8 @@ export class Tenant implements Contributor {
     const { id, record, program, runners, mailbox } = this.run;
     const ended = hasEnded(status);
     const mayLeaveSomethingOpen = (): boolean =>
-      program.pausesForOthers && (status !== "SUCCESS" || runners.some((runner) => runner.failure));
+      program.pausesForOthers &&
+      (status !== "SUCCESS" || mailbox.hasPending || runners.some((runner) => runner.failure));
     return {
       id,
       status,

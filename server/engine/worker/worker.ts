@@ -6,6 +6,8 @@ import type { Mail } from "../../store/inbox.js";
 import type { NewExecution } from "../../store/insert-executions.js";
 import type { Program } from "../catalog/program.js";
 import type { Core } from "../core.js";
+import { inEmptyContext } from "../empty-context.js";
+import type { Attempt } from "../run/attempt.js";
 import type { Checkpoint } from "../run/checkpoints.js";
 import type { RunHost } from "../run/host.js";
 import { Run } from "../run/run.js";
@@ -55,8 +57,11 @@ export class Worker implements Claimant {
     return [...this.#tenants.values()].some(({ run }) => run.isFetching);
   }
 
-  get attempts(): number {
-    return [...this.#tenants.values()].reduce((sum, { run }) => sum + run.attempts, 0);
+  /** The attempts with side effects that have not returned. */
+  runningAttempts(): Attempt[] {
+    return [...this.#tenants.values()].flatMap(({ run }) =>
+      run.runners.flatMap((runner) => runner.runningAttempts()),
+    );
   }
 
   get canCommit(): boolean {
@@ -147,7 +152,8 @@ export class Worker implements Claimant {
   readonly #turn = (): void => {
     const endsAt = performance.now() + ROUND_MS;
     for (let left = this.#due.length; left > 0 && performance.now() < endsAt; left--) {
-      this.#due.shift()?.advance();
+      const run = this.#due.shift() as Run;
+      inEmptyContext(() => run.advance());
       this.turns++;
     }
     this.#isTurnPlanned = false;
@@ -167,6 +173,7 @@ export class Worker implements Claimant {
     for (const row of rows) if (run.program.plan.nodes[row.node]?.givesResults) reads.tails.keep(run.id, row);
     changes.announce(run.id, ended, ended ? tenant.finalRow(state) : undefined);
     if (writes?.created.length) {
+      if (writes.created.some((child) => child.queuedFor !== null)) void admission.rounds.request();
       this.seekWork();
       changes.announceWork();
     }

@@ -14,6 +14,8 @@ interface NodeMeaning {
   readonly output: { port: string; message: Message }[];
   /** For a SPLITTER: each message that it split. */
   readonly splits: Split[];
+  /** The ids of the messages that it, or a node before it, dropped or routed after a failure. */
+  readonly setAside: Set<symbol>;
 }
 
 interface Split {
@@ -57,21 +59,22 @@ export function interpret(shape: PairedGraph, input: unknown): Meaning {
     const splits = nodes.get(shape.pairs[id] ?? "")?.splits ?? [];
     const { trigger = "ALL_SUCCESS", onError = "FAIL" } = config.engine ?? {};
     const failures = parents.filter(({ failed }) => failed).length;
-    const doomed = { ALL_SUCCESS: failures > 0, ONE_SUCCESS: failures === parents.length, ALL_DONE: false }[
-      trigger as string
-    ];
+    const byRule = { ALL_SUCCESS: failures > 0, ONE_SUCCESS: failures === parents.length, ALL_DONE: false };
+    const doomed = byRule[trigger as "ALL_DONE"] || (failures > 0 && messages.length === 0);
 
     const reached = messages.length + splits.length > 0;
     const node: NodeMeaning = {
       status: doomed ? "UPSTREAM_FAILED" : reached ? "SUCCESS" : "SKIPPED",
       output: [],
       splits: [],
+      setAside: new Set(parents.flatMap((parent) => [...(nodes.get(parent.id)?.setAside ?? [])])),
     };
     nodes.set(id, node);
     const emit = (message: Message, port = "default") => node.output.push({ port, message });
     const fail = (message: Message) => {
       if (onError === "ROUTE") emit(message, "error");
       if (onError === "FAIL") node.status = "FAILURE";
+      else node.setAside.add(message.id);
     };
 
     if (type === "GATHER") {
@@ -96,7 +99,9 @@ export function interpret(shape: PairedGraph, input: unknown): Meaning {
           ({ id }, place) => copies[place]?.slice(0, 1).map((m) => [id, m.payload]) ?? [],
         );
         const joined = { ...(copies.flat()[0] as Message), payload: Object.fromEntries(fields) };
-        (config.partial || fields.length === parents.length ? emit : fail)(joined);
+        const missing = parents.filter((_, place) => !copies[place]?.length);
+        if (config.partial || missing.length === 0) emit(joined);
+        else if (!missing.some((parent) => nodes.get(parent.id)?.setAside.has(id))) fail(joined);
       }
     } else {
       for (const message of messages) {

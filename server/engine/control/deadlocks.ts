@@ -1,0 +1,69 @@
+import type { Database } from "../../store/database.js";
+import {
+  listQueuedChildren,
+  listSlotHolders,
+  type Queued,
+  type QueuedChild,
+  type Scope,
+} from "../../store/queue.js";
+import { keyedScopeOf } from "./slots.js";
+
+/** A line of children of a recursive workflow, all of whose slots are taken. */
+interface Line {
+  readonly limit: number;
+  /** For each execution that holds a slot: its queued descendants, without which it cannot end. */
+  readonly awaited: readonly (readonly QueuedChild[])[];
+}
+
+/**
+ * The children to admit past their workflow's `concurrency`, because every execution that holds a slot is itself
+ * waiting, directly or through others, for a child that needs one. Those holders lend their slots to the deepest
+ * such children, so no more than the limit are at work.
+ */
+export async function findDeadlocked(tx: Database, fronts: readonly Queued[]): Promise<QueuedChild[]> {
+  if (fronts.length === 0) return [];
+  const scopes = fronts.map((front) => ({
+    ...(keyedScopeOf(front) as Scope),
+    name: front.queuedFor as string,
+  }));
+  const children = await listQueuedChildren(
+    tx,
+    scopes.map(({ name }) => name),
+  );
+  const descendants = new Map<string, QueuedChild[]>();
+  for (const child of children) {
+    for (const id of child.ancestorIds ?? []) {
+      if (!descendants.get(id)?.push(child)) descendants.set(id, [child]);
+    }
+  }
+  const lines = new Map(scopes.map(({ name, limit }) => [name, { limit, awaited: [] as QueuedChild[][] }]));
+  for (const { scope, firstId } of await listSlotHolders(tx, scopes))
+    lines.get(scope)?.awaited.push(descendants.get(firstId) ?? []);
+  return breakCycles(lines);
+}
+
+/** Empties `stuck`, and returns the children that it took to do so. */
+function breakCycles(stuck: Map<string | null, Line>): QueuedChild[] {
+  const isStuck = ({ queuedFor }: QueuedChild): boolean => stuck.has(queuedFor);
+  const admitted: QueuedChild[] = [];
+  while (stuck.size > 0) {
+    // A line moves once any of its holders can end.
+    const moving = [...stuck].filter(
+      ([, { awaited }]) => awaited.length === 0 || !awaited.every((children) => children.some(isStuck)),
+    );
+    for (const [name] of moving) stuck.delete(name);
+    if (moving.length > 0) continue;
+    // Every line now waits for another, so following them leads into a cycle.
+    const visited = new Set<string | null>();
+    let [name = null] = stuck.keys();
+    while (!visited.has(name)) {
+      visited.add(name);
+      name = stuck.get(name)?.awaited[0]?.find(isStuck)?.queuedFor ?? null;
+    }
+    const blocking = [...visited].flatMap((each) => stuck.get(each)?.awaited.flat() ?? []);
+    const candidates = [...new Set(blocking)].filter(({ queuedFor }) => queuedFor === name);
+    admitted.push(...candidates.sort((a, b) => b.depth - a.depth).slice(0, stuck.get(name)?.limit));
+    stuck.delete(name);
+  }
+  return admitted;
+}
