@@ -19,7 +19,7 @@ builder.mutationType({
 builder.subscriptionType({ description: "Follow executions live, over WebSocket or server-sent events." });
 
 builder.scalarType("JSON", {
-  description: "Any JSON value. It comes back exactly as it was sent.",
+  description: "Any JSON value. A number past 2^53 that would be rounded is refused: send it as text.",
   serialize: (value) => value,
   parseValue: (value) => value,
 });

@@ -2,6 +2,7 @@ import { GraphQLError } from "graphql";
 import type { GraphQLParams } from "graphql-yoga";
 import { isRecord } from "../../sdk/format/json.js";
 import { tooLarge } from "./operation-limits.js";
+import { possibleRoundingError, roundingError } from "./rounded-numbers.js";
 
 function badRequest(status: number, message: string): GraphQLError {
   return new GraphQLError(message, { extensions: { http: { status } } });
@@ -34,13 +35,26 @@ export async function readParams(request: Request, maxBytes: number): Promise<Gr
   if (Number(request.headers.get("content-length")) > maxBytes) throw bodyTooLarge(maxBytes);
 
   const bytes = request.body && (await readBytes(request.body, maxBytes));
+  let text: string | null;
   let params: unknown;
   try {
+    text = bytes && new TextDecoder("utf-8", { fatal: true }).decode(bytes);
     // There is no body left to read when the application's framework has parsed it.
-    params = bytes ? JSON.parse(new TextDecoder().decode(bytes)) : await request.json();
+    params = text === null ? await request.json() : JSON.parse(text);
   } catch (error) {
     throw badRequest(400, `The request's body is not JSON: ${(error as Error).message}`);
   }
-  if (isRecord(params)) return params;
-  throw badRequest(400, "The request's body must be one object, with the operation as `query`.");
+  if (!isRecord(params)) {
+    throw badRequest(400, "The request's body must be one object, with the operation as `query`.");
+  }
+  const rounding = text === null ? possibleRoundingError(params) : roundingError(text);
+  if (rounding) throw rounding;
+  return params;
+}
+
+/** Checks the variables of a GET request, which Yoga has parsed. */
+export function checkUrlVariables({ url }: Request): void {
+  const text = new URLSearchParams(url.slice(url.indexOf("?") + 1)).get("variables");
+  const rounding = text && roundingError(text, (keys) => ["variables", ...keys]);
+  if (rounding) throw rounding;
 }

@@ -7,6 +7,7 @@ import { type WebSocket, WebSocketServer } from "ws";
 import { MillraceError } from "../../sdk/client/errors.js";
 import type { Endpoint } from "./endpoint.js";
 import { refuseUpgrade } from "./plain-responses.js";
+import { roundingError } from "./rounded-numbers.js";
 import { keepAlive, paced } from "./socket-flow.js";
 import type { Yoga } from "./yoga.js";
 
@@ -22,9 +23,24 @@ interface Peer {
   readonly gone: AbortSignal;
   /** The messages being handled. That of an operation counts until the operation ends. */
   busy: number;
+  /** Errors found in the text of a message, by the id of the operation that has yet to be prepared. */
+  readonly refusals: Map<string, GraphQLError>;
 }
 
 type Prepared = ExecutionArgs & { readonly rootValue: ReturnType<Yoga["getEnveloped"]> };
+
+/** graphql-ws passes on only the parsed message, in which a number has been rounded already. */
+function noteRounding({ refusals }: Peer, text: string): void {
+  try {
+    // The operation is the message's `payload`.
+    const error = roundingError(text, (keys) => keys.slice(1));
+    if (!error) return;
+    const { type, id } = JSON.parse(text);
+    if (type === "subscribe") refusals.set(id, error);
+  } catch {
+    // It is not JSON, for which graphql-ws closes the socket.
+  }
+}
 
 /** The graphql-ws protocol. Operations go through Yoga's plugins, so that they meet the same rules as on HTTP. */
 export class WebSocketTransport {
@@ -44,7 +60,7 @@ export class WebSocketTransport {
     });
     this.#protocol = makeServer<Record<string, unknown>, Peer>({
       onConnect: ({ extra, connectionParams }) => this.#greet(extra, connectionParams),
-      onSubscribe: ({ extra }, _, payload) => this.#prepare(extra, payload),
+      onSubscribe: ({ extra }, id, payload) => this.#prepare(extra, id, payload),
       execute: (prepared) => (prepared as Prepared).rootValue.execute(prepared),
       subscribe: (prepared) => (prepared as Prepared).rootValue.subscribe(prepared),
       onError: (_, __, ___, errors) => errors.map((error) => endpoint.present(error).toJSON()),
@@ -85,7 +101,7 @@ export class WebSocketTransport {
   #open(socket: WebSocket, raw: IncomingMessage, request: Request): void {
     const gone = new AbortController();
     setMaxListeners(0, gone.signal);
-    const peer: Peer = { socket, raw, request, gone: gone.signal, busy: 0 };
+    const peer: Peer = { socket, raw, request, gone: gone.signal, busy: 0, refusals: new Map() };
     const fail = (error: unknown): void =>
       socket.close(CloseCode.InternalServerError, this.#endpoint.present(error).message.slice(0, 120));
     const closed = this.#protocol.opened(
@@ -96,7 +112,9 @@ export class WebSocketTransport {
         onMessage: (handle) =>
           socket.on("message", async (message) => {
             peer.busy++;
-            await handle(String(message)).catch(fail);
+            const text = String(message);
+            noteRounding(peer, text);
+            await handle(text).catch(fail);
             peer.busy--;
           }),
       },
@@ -129,8 +147,11 @@ export class WebSocketTransport {
 
   async #prepare(
     peer: Peer,
+    id: string,
     { query, variables, operationName }: SubscribePayload,
   ): Promise<Prepared | GraphQLError[]> {
+    const refusal = peer.refusals.get(id);
+    peer.refusals.delete(id);
     try {
       if (peer.busy > MAX_OPERATIONS) {
         throw new MillraceError(
@@ -139,6 +160,7 @@ export class WebSocketTransport {
         );
       }
       const access = await this.#endpoint.admit(peer.request, peer.raw);
+      if (refusal) throw refusal;
       const enveloped = this.#yoga.getEnveloped(await this.#endpoint.contextFor(access, query, peer.gone));
       const { schema, parse, validate, contextFactory } = enveloped;
       const document = parse(query);

@@ -6,7 +6,8 @@ import type { Access } from "../graphql/access.js";
 import type { Endpoint, OperationContext } from "./endpoint.js";
 import { graphiqlPage } from "./graphiql.js";
 import { limitRules, parseWithinLimit } from "./operation-limits.js";
-import { readParams } from "./request-body.js";
+import { checkUrlVariables, readParams } from "./request-body.js";
+import { roundedLiteralRule } from "./rounded-numbers.js";
 
 type ServerContext = { req?: IncomingMessage; access?: Access };
 export type Yoga = YogaServerInstance<ServerContext, OperationContext>;
@@ -31,6 +32,7 @@ function useOperationRules(endpoint: Endpoint): Plugin<OperationContext> {
     onSubscribe: ({ setSubscribeFn }) => setSubscribeFn(subscribe),
     onValidate({ addValidationRule }) {
       for (const rule of limitRules) addValidationRule(rule);
+      addValidationRule(roundedLiteralRule);
       return ({ valid, result, setResult }) => {
         if (!valid) setResult((result as GraphQLError[]).map(endpoint.present));
       };
@@ -55,6 +57,7 @@ function useHttp(endpoint: Endpoint): Plugin<object, ServerContext> {
         setRequestParser(() => readParams(request, endpoint.options.maxBodyBytes));
     },
     async onParams({ params: { query }, request, context }) {
+      if (request.method === "GET") checkUrlVariables(request);
       const source = typeof query === "string" ? query : "";
       Object.assign(context, await endpoint.contextFor(context.access as Access, source, request.signal));
     },

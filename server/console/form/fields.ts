@@ -1,4 +1,6 @@
 import { type Json, type JsonObject, MillraceError, type Problem } from "millrace/client";
+import { describeRounding, isRounded } from "../../../sdk/expression/rounding.js";
+import { findRoundedNumber, roundingProblem } from "../../../sdk/format/json-numbers.js";
 
 /** One property of an object's JSON Schema, as a control. What no simpler control can hold is edited as JSON. */
 export interface Field {
@@ -72,18 +74,25 @@ export function badInput(problems: readonly Problem[]): MillraceError {
 }
 
 export function parseJson(text: string, path?: string): Json {
+  let value: Json;
   try {
-    return JSON.parse(text);
+    value = JSON.parse(text);
   } catch (error) {
     throw badInput([{ path, message: `This is not JSON: ${(error as Error).message}.` }]);
   }
+  const rounded = findRoundedNumber(text);
+  if (rounded) throw badInput([{ path, message: roundingProblem(rounded).message }]);
+  return value;
 }
 
 function parseField({ kind, name }: Field, text: string): Json {
   if (kind === "text") return text;
   if (kind !== "number") return parseJson(text, name);
-  if (Number.isFinite(Number(text))) return Number(text);
-  throw badInput([{ path: name, message: "This is not a number." }]);
+  // `Number` also reads hexadecimal and the like, which `parseFloat` does not.
+  const number = Number.parseFloat(text);
+  if (number !== Number(text)) throw badInput([{ path: name, message: "This is not a number." }]);
+  if (isRounded(text.trim())) throw badInput([{ path: name, message: describeRounding("This", text) }]);
+  return number;
 }
 
 /** Throws for a text that cannot be read. Whether the value fits the schema is for the server to say. */
