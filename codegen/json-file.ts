@@ -1,5 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { printParseErrorCode, visit } from "jsonc-parser";
+import { findRoundedNumber, roundingProblem } from "../sdk/format/json-numbers.js";
+import { quote } from "../sdk/format/problem.js";
 import { fileError } from "./file-error.js";
 
 const CAUSES: Readonly<Record<string, string>> = {
@@ -21,6 +23,16 @@ const CAUSES: Readonly<Record<string, string>> = {
   InvalidCharacter: "this text holds a tab or another control character, which must be escaped",
 };
 
+/** The parser reports all of these as `InvalidSymbol`. Each pattern is tried on the text from the symbol on. */
+const SYMBOL_CAUSES: readonly (readonly [RegExp, string])[] = [
+  [/^[+-]?(NaN|Inf|Infinity)\b(?!\s*:)/i, "JSON has no NaN or Infinity; write null, or text in quotes"],
+  [/^(```|~~~)/, "this is a Markdown code fence; remove the fence lines around the JSON"],
+  [/^(true|false|null|none|nil|undefined)\b(?!\s*:)/i, "JSON has only true, false and null, in lower case"],
+  [/^[+-]?\.\d|^\+\d/, "a number starts with a digit or a minus sign and a digit"],
+  [/^#/, "JSON allows no comments"],
+  [/^[\p{Z}\p{C}]/u, "this is an invisible character, such as a no-break space; remove it"],
+];
+
 export async function readJsonFile(path: string): Promise<unknown> {
   return parseJsonText(await readText(path), path);
 }
@@ -32,12 +44,38 @@ export async function readText(path: string): Promise<string> {
   return decodeText(bytes, path);
 }
 
-/** `JSON.parse` with an error that gives line, column and cause. */
+/** `JSON.parse` with an error that gives line, column and cause. It also refuses text that would lose a value. */
 export function parseJsonText(text: string, source: string): unknown {
+  let value: unknown;
   try {
-    return JSON.parse(text);
+    value = JSON.parse(text);
   } catch (error) {
     throw new Error(`${source}${findFault(text) ?? `: ${(error as Error).message}`}.`);
+  }
+  refuseRepeatedNames(text, source);
+  const rounded = findRoundedNumber(text);
+  if (!rounded) return value;
+  const lines = text.slice(0, rounded.offset).split(/\r\n?|\n/);
+  const column = (lines.at(-1) as string).length + 1;
+  throw new Error(`${source}:${lines.length}:${column}: ${roundingProblem(rounded).message}`);
+}
+
+/** `JSON.parse` keeps the last of two fields with one name, which would drop the first unseen. */
+function refuseRepeatedNames(text: string, source: string): void {
+  const open: Set<string>[] = [];
+  try {
+    visit(text, {
+      onObjectBegin: () => void open.push(new Set()),
+      onObjectEnd: () => void open.pop(),
+      onObjectProperty(name, _offset, _length, line): void {
+        if (open.at(-1)?.has(name))
+          throw new Error(`${source}:${line + 1}: ${quote(name)} is given twice. Keep one.`);
+        open.at(-1)?.add(name);
+      },
+    });
+  } catch (error) {
+    // Nesting that overflows the stack is left to validation, which names the limit.
+    if (!(error instanceof RangeError)) throw error;
   }
 }
 
@@ -48,8 +86,8 @@ function findFault(text: string): string | undefined {
     visit(
       text,
       {
-        onError(code, _offset, _length, line, column): never {
-          fault = `:${line + 1}:${column + 1}: ${CAUSES[printParseErrorCode(code)]}`;
+        onError(code, offset, _length, line, column): never {
+          fault = `:${line + 1}:${column + 1}: ${causeOf(printParseErrorCode(code), text.slice(offset))}`;
           throw new SyntaxError(fault);
         },
       },
@@ -59,6 +97,11 @@ function findFault(text: string): string | undefined {
     // Either the first fault has stopped the search, or the text nests too deeply to be searched.
   }
   return fault;
+}
+
+function causeOf(code: string, rest: string): string | undefined {
+  const known = code === "InvalidSymbol" ? SYMBOL_CAUSES.find(([pattern]) => pattern.test(rest)) : undefined;
+  return known?.[1] ?? CAUSES[code];
 }
 
 export function decodeText(bytes: Uint8Array, source: string): string {

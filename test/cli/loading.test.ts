@@ -44,6 +44,13 @@ describe("validate", () => {
       "w/comment.json": '{\n// why\n"workflowId": "a" }',
       "w/quotes.json": '{\n"workflowId": “a” }',
       "w/repeat.json": '{ "workflowId": "a", "nodes": [{ "type": 1 }, { "type": 1 }],\n"nodes": [] }',
+      "w/nan.json": '{ "workflowId": NaN }',
+      "w/infinity.json": '{ "workflowId": -Infinity }',
+      "w/fence.json": '```json\n{ "workflowId": "a" }\n```',
+      "w/python.json": '{ "workflowId": None }',
+      "w/space.json": '{ "workflowId":\u00a0"a" }',
+      "w/bare.json": '{ nan: 1, "workflowId": "a" }',
+      "w/rounded.json": '{ "workflowId": "a",\r\n"nodes": [{ "config": { "id": 1234567890123456789 } }] }',
       "w/cut.json": '{ "workflowId": "a", "nodes": [',
       "w/latin1.json": Buffer.from('{ "workflowId": "café" }', "latin1"),
       "w/utf16.json": Buffer.from('\ufeff{ "workflowId": "a" }', "utf16le"),
@@ -64,6 +71,13 @@ describe("validate", () => {
       "w/comment.json:2:1: JSON allows no comments.",
       "w/quotes.json:2:15: this is not JSON; names and text go in straight double quotes.",
       'w/repeat.json:2: "nodes" is given twice',
+      "w/nan.json:1:17: JSON has no NaN or Infinity",
+      "w/infinity.json:1:17: JSON has no NaN or Infinity",
+      "w/fence.json:1:1: this is a Markdown code fence",
+      "w/python.json:1:17: JSON has only true, false and null",
+      "w/space.json:1:16: this is an invisible character",
+      "w/bare.json:1:3: this is not JSON; names and text go in straight double quotes.",
+      "w/rounded.json:2:31: nodes[0].config.id would be rounded to 1234567890123456800. Write it as text",
       "w/cut.json:1:32: a closing ] is missing.",
       "w/latin1.json is not UTF-8 text",
       "w/utf16.json is not UTF-8 text",
@@ -140,6 +154,19 @@ test("codegen writes the client and the schema, and --check fails once they are 
 
   expectRefusal(await runCli(command.with(3, "w/greet.ts"), { cwd }), "Millrace did not generate");
   expect(read("w/greet.ts")).toBe(file("title"));
+});
+
+test.each([
+  ['{"id": 1234567890123456789}', "--input:1:8: id would be rounded to 1234567890123456800"],
+  ["@input.json", "input.json:1:2: [0] is too large for a number"],
+  ["-", "stdin:1:1: The value would be rounded to 9007199254740992"],
+  ['{"id": 1, "id": 2}', '--input:1: "id" is given twice'],
+])("--input %s is refused, since a value would be lost", async (input, message) => {
+  const cwd = createProject({ "a.json": pretty(jsonWorkflow("a")), "input.json": "[1e999]" });
+  expectRefusal(
+    await runCli(["run", "a.json", "--input", input], { cwd, stdin: "9007199254740993" }),
+    message,
+  );
 });
 
 test("init never overwrites a file", async () => {

@@ -1,8 +1,7 @@
-import { findNodeAtLocation, type JSONPath, type Node, parseTree, visit } from "jsonc-parser";
+import { findNodeAtLocation, type JSONPath, type Node, parseTree } from "jsonc-parser";
 import { parseJsonText, readText } from "../../../codegen/json-file.js";
 import { readDefinitions } from "../../../sdk/format/bundle.js";
 import type { Problem, WorkflowDefinition } from "../../../sdk/format/definition.js";
-import { quote } from "../../../sdk/format/problem.js";
 import { describeProblem, InvalidWorkflowError, validateWorkflow } from "../../../sdk/format/validate.js";
 import { DEFAULT_NAMESPACE, type Workflow, workflowOf } from "../../../sdk/format/workflow.js";
 
@@ -17,7 +16,6 @@ export interface JsonWorkflows {
 export async function readJsonWorkflows(file: string, fallback = DEFAULT_NAMESPACE): Promise<JsonWorkflows> {
   const text = await readText(file);
   const value = parseJsonText(text, file);
-  refuseRepeatedNames(text, file);
   const describe = (problems: readonly Problem[], base: JSONPath = []): string[] => {
     const lineOf = problems.length > 0 ? lineFinder(text, base) : undefined;
     return problems.map((problem) => `${file}${lineOf?.(problem) ?? ""}: ${describeProblem(problem)}`);
@@ -40,25 +38,6 @@ export async function readJsonWorkflows(file: string, fallback = DEFAULT_NAMESPA
   } catch (error) {
     if (!(error instanceof InvalidWorkflowError)) throw error;
     return { workflows: [], check: () => describe(error.problems) };
-  }
-}
-
-/** `JSON.parse` keeps the last of two fields with one name, which would drop a case or a workflow unseen. */
-function refuseRepeatedNames(text: string, file: string): void {
-  const open: Set<string>[] = [];
-  try {
-    visit(text, {
-      onObjectBegin: () => void open.push(new Set()),
-      onObjectEnd: () => void open.pop(),
-      onObjectProperty(name, _offset, _length, line): void {
-        if (open.at(-1)?.has(name))
-          throw new Error(`${file}:${line + 1}: ${quote(name)} is given twice. Keep one.`);
-        open.at(-1)?.add(name);
-      },
-    });
-  } catch (error) {
-    // Nesting that overflows the stack is left to validation, which names the limit.
-    if (!(error instanceof RangeError)) throw error;
   }
 }
 
