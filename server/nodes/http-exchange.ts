@@ -1,7 +1,9 @@
 import { unescape as percentDecode } from "node:querystring";
-import { Agent, type Dispatcher, errors, request } from "undici";
+import { type Dispatcher, errors, request } from "undici";
 import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
-import { guardedLookup, linkLocalRefusal } from "./link-local.js";
+import { type HttpBody, readBody } from "./http-body.js";
+import { dispatcherFor } from "./http-proxy.js";
+import { linkLocalRefusal } from "./link-local.js";
 
 export interface HttpCall {
   readonly url: string;
@@ -11,10 +13,9 @@ export interface HttpCall {
   readonly body: string | undefined;
 }
 
-export interface HttpReply {
+export interface HttpReply extends HttpBody {
   readonly status: number;
   readonly headers: Readonly<Record<string, string>>;
-  readonly text: string;
 }
 
 export interface ExchangeRules {
@@ -27,23 +28,36 @@ const MAX_REDIRECTS = 10;
 const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
 const ORIGIN_HEADERS = ["authorization", "proxy-authorization", "cookie", "host"];
 
-// The node's own `timeout` covers the whole exchange.
-const dispatcher = new Agent({ connect: { lookup: guardedLookup }, headersTimeout: 0, bodyTimeout: 0 });
-
 /** Follows redirects. Throws a `NonRetryableError` for what it refuses; any other error is the transport's. */
-export async function exchange(first: HttpCall, rules: ExchangeRules): Promise<HttpReply> {
+export function exchange(call: HttpCall, rules: ExchangeRules): Promise<HttpReply> {
+  const { signal } = rules;
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    // undici reports an abort only once it has a connection, which a host or a proxy may never grant.
+    const abort = (): void => reject(signal.reason);
+    signal.addEventListener("abort", abort);
+    follow(call, rules)
+      .then(resolve, reject)
+      .finally(() => signal.removeEventListener("abort", abort));
+  });
+}
+
+async function follow(first: HttpCall, rules: ExchangeRules): Promise<HttpReply> {
   let call = first;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     const { statusCode: status, headers, body } = await dispatch(call, rules.signal);
     const { location } = headers;
     if (!REDIRECT_STATUSES.includes(status) || typeof location !== "string") {
       const joined = Object.entries(headers).map(([name, value]) => [name, [value].flat().join(", ")]);
-      return { status, headers: Object.fromEntries(joined), text: await readText(body, rules.maxBytes) };
+      const received: HttpReply["headers"] = Object.fromEntries(joined);
+      const content = await readBody(body, received["content-encoding"], rules.maxBytes);
+      return { status, headers: received, ...content };
     }
     await body.dump();
     call = redirected(call, status, new URL(location, call.url), rules);
   }
-  throw new Error(`there were more than ${MAX_REDIRECTS} redirects`);
+  const error = new Error(`there were more than ${MAX_REDIRECTS} redirects`);
+  throw Object.assign(error, { code: "ERR_TOO_MANY_REDIRECTS" });
 }
 
 /** The URL, if a request may be sent to it. */
@@ -61,7 +75,7 @@ async function dispatch({ url, ...call }: HttpCall, signal: AbortSignal): Promis
   try {
     const target = checkUrl(url);
     const headers = [...new Map([...credentialsIn(target), ...call.headers])].flat();
-    return await request(target, { ...call, headers, dispatcher, signal });
+    return await request(target, { ...call, headers, dispatcher: await dispatcherFor(target), signal });
   } catch (error) {
     if (!(error instanceof errors.InvalidArgumentError)) throw error;
     throw new NonRetryableError(`The request cannot be sent: ${error.message}`);
@@ -87,19 +101,4 @@ function redirected(call: HttpCall, status: number, to: URL, { holdsSecret }: Ex
     return !leavesOrigin || !(ORIGIN_HEADERS.includes(name) || holdsSecret(value));
   });
   return { url: to.href, method: becomesGet ? "GET" : call.method, headers: new Map(kept), body };
-}
-
-async function readText(body: AsyncIterable<Buffer>, maxBytes: number): Promise<string> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of body) {
-    bytes += chunk.length;
-    if (bytes > maxBytes) {
-      throw new NonRetryableError(
-        `The response is larger than the limit of ${maxBytes.toLocaleString("en-US")} bytes`,
-      );
-    }
-    chunks.push(chunk);
-  }
-  return new TextDecoder().decode(Buffer.concat(chunks));
 }

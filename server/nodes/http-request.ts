@@ -1,26 +1,28 @@
-import { compilePlaceholders, EvaluationError, namesSecret } from "../../sdk/expression/index.js";
+import { namesSecret } from "../../sdk/expression/index.js";
 import { asText } from "../../sdk/expression/values.js";
-import type { Json, JsonObject } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
 import { encodePayload } from "../../sdk/format/payload.js";
 import type { Handler, Outcome, Setting, Task } from "./behaviour.js";
 import { NodeError } from "./failure.js";
 import { send } from "./handler.js";
+import { compileCall } from "./http-call.js";
 import type { HttpCall, HttpReply } from "./http-exchange.js";
+import { bodyOf, retryAfterMs } from "./http-reply.js";
 import { type Message, withMetadata } from "./message.js";
-import { outcomePort, withTimeLimit } from "./outside-call.js";
+import { outcomePort, withheld, withTimeLimit } from "./outside-call.js";
 import { Scope } from "./placeholder-scope.js";
 
-type Options = NodeOptions<"HTTP_REQUEST">;
+const LOGGED_BODY_LENGTH = 2_000;
 
-const QUOTED_BODY_LENGTH = 500;
-
-export function httpRequest(options: Options, { maxMessageBytes }: Setting): Handler {
-  const { method, timeout, failureMode, routeByStatus, concurrency } = options;
+export function httpRequest(options: NodeOptions<"HTTP_REQUEST">, setting: Setting): Handler {
+  const { url, method, timeout, failureMode, routeByStatus, concurrency } = options;
+  const { maxMessageBytes } = setting;
   const callOf = compileCall(options);
-  // Errors show the URL as written, since the one that was sent may be a secret.
-  const described = `${method} ${options.url}`;
+  // Errors show the URL as written, since the one that was sent may hold a secret or a part of the payload.
+  const described = `${method} ${url.replace(/^(https?:\/\/)[^/?#]*@/i, "$1")}`;
+  // For the same reason, a transport error's message is left out if the host that it names was filled in.
+  const isHostFilledIn = namesSecret(url) || /^[^/]*(\/\/[^/?#]*)?\$\{/.test(url);
 
   async function replyTo(call: HttpCall, scope: Scope, signal: AbortSignal): Promise<HttpReply> {
     // undici is slow to load, and most servers never need it.
@@ -30,31 +32,31 @@ export function httpRequest(options: Options, { maxMessageBytes }: Setting): Han
       return await exchange(call, { signal, maxBytes: maxMessageBytes, holdsSecret });
     } catch (error) {
       if (error instanceof NonRetryableError) throw new NonRetryableError(`${described}: ${error.message}`);
-      const { code, message } = error as NodeJS.ErrnoException;
-      const cause = namesSecret(options.url)
-        ? (code ?? "transport error")
-        : scope.redactText(message || `${code}`);
+      const { code = "ERR_HTTP_TRANSPORT", message } = error as NodeJS.ErrnoException;
+      const reason = isHostFilledIn || !message ? code : scope.redactText(message);
+      // The original is not kept as `cause`: its fields hold the address and parts of the response.
       const failure = signal.aborted
         ? new NodeError("TimeoutError", `${described} took longer than ${timeout} s`)
-        : new NodeError("HttpTransportError", `${described} failed: ${cause}`);
+        : Object.assign(new NodeError("HttpTransportError", `${described} failed: ${reason}`), { code });
       if (failureMode === "ERROR") throw failure;
-      return { status: 0, headers: {}, text: failure.message };
+      return { status: 0, headers: {}, bytes: Buffer.from(failure.message), isEncoded: false };
     }
   }
 
   async function handle(message: Message, task: Task): Promise<Outcome> {
     const scope = new Scope(message, task);
-    const call = callOf(scope, task);
+    const call = await callOf(scope, task);
     const reply = await withTimeLimit(timeout, task, (signal) => replyTo(call, scope, signal));
     const { status } = reply;
     const success = status >= 200 && status < 300;
-    const body = scope.redact(bodyOf(reply));
+    const content = bodyOf(reply, scope);
     if (!success && failureMode === "ERROR") {
-      const quoted = asText(body).slice(0, QUOTED_BODY_LENGTH);
-      throw new NodeError("HttpStatusError", `${described} answered ${status}${quoted && `: ${quoted}`}`);
+      const note = withheld("body", asText(content.body).slice(0, LOGGED_BODY_LENGTH), task, setting);
+      const failure = new NodeError("HttpStatusError", `${described} answered ${status}${note}`);
+      throw Object.assign(failure, { code: `HTTP_${status}`, retryAfterMs: retryAfterMs(reply) });
     }
     const payload = encodePayload(
-      { status, success, headers: scope.redact(reply.headers), body },
+      { status, success, headers: scope.redact(reply.headers), ...content },
       maxMessageBytes,
     );
     return send(
@@ -64,48 +66,4 @@ export function httpRequest(options: Options, { maxMessageBytes }: Setting): Han
   }
 
   return { kind: "handler", effects: true, concurrency, handle };
-}
-
-function compileCall({ url, method, headers = {}, body }: Options): (scope: Scope, task: Task) => HttpCall {
-  const fillUrl = compilePlaceholders(url, escapeInUrl);
-  const fillHeaders = compilePlaceholders(headers);
-  const fillBody = compilePlaceholders(body ?? null);
-  return (scope, task) => {
-    const content = fillBody(scope);
-    const sent = new Map([["idempotency-key", task.key]]);
-    if (content !== null) {
-      sent.set(
-        "content-type",
-        typeof content === "string" ? "text/plain; charset=utf-8" : "application/json",
-      );
-    }
-    for (const [name, value] of Object.entries(fillHeaders(scope) as JsonObject)) {
-      sent.set(name.toLowerCase(), asText(value));
-    }
-    return {
-      url: asText(fillUrl(scope)),
-      method,
-      headers: sent,
-      body: content === null ? undefined : asText(content),
-    };
-  };
-}
-
-function escapeInUrl(text: string, before: string): string {
-  const segment = before.slice(before.lastIndexOf("/") + 1) + text;
-  // No encoding keeps these two from moving up the path.
-  if ((segment === "." || segment === "..") && !/[?#]/.test(before)) {
-    throw new EvaluationError(`"${segment}" cannot stand in the path of a URL`);
-  }
-  // By way of bytes, because encodeURIComponent throws on half of a surrogate pair.
-  return encodeURIComponent(Buffer.from(text).toString());
-}
-
-function bodyOf({ headers, text }: HttpReply): Json {
-  if (!/[/+]json\b/i.test(headers["content-type"] ?? "")) return text;
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
 }

@@ -2,6 +2,8 @@ import { lookup } from "node:dns";
 import { BlockList, isIP, type LookupFunction } from "node:net";
 import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
 
+const LOOKUP_LIMIT_MS = 2_000;
+
 /** Where clouds serve a machine's credentials. An IPv4 rule also covers that address written as IPv6. */
 const LINK_LOCAL = new BlockList();
 LINK_LOCAL.addSubnet("169.254.0.0", 16, "ipv4");
@@ -25,3 +27,18 @@ export const guardedLookup: LookupFunction = (hostname, options, callback) => {
     callback(error ?? addresses.map(linkLocalRefusal).find(Boolean) ?? null, found, family);
   });
 };
+
+/**
+ * For a request that a proxy will send: throws if the name resolves to a link-local address here. Behind a proxy
+ * many names do not resolve, or not in time, and those are left to the proxy.
+ */
+export function checkResolvedName(hostname: string): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(resolve, LOOKUP_LIMIT_MS);
+    guardedLookup(hostname, { all: true }, (error) => {
+      clearTimeout(timer);
+      if (error instanceof NonRetryableError) reject(error);
+      else resolve();
+    });
+  });
+}

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { secondsToMilliseconds } from "../../sdk/format/duration.js";
 import { FAILURE_PORT, SUCCESS_PORT } from "../../sdk/format/node-types/outside-world.js";
 import { DEFAULT_PORT } from "../../sdk/format/plan.js";
-import type { Task } from "./behaviour.js";
+import type { Setting, Task } from "./behaviour.js";
 
 // A timer fires at once when asked for more than this.
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -36,4 +36,37 @@ export async function withTimeLimit<Result>(
 export function outcomePort(routed: boolean, success: boolean): string {
   if (!routed) return DEFAULT_PORT;
   return success ? SUCCESS_PORT : FAILURE_PORT;
+}
+
+/** Returns `undefined` unless the bytes are valid text. If they were cut short, a partial last character is dropped. */
+export function decodeText(
+  bytes: Uint8Array,
+  {
+    charset = "utf-8",
+    isCut = false,
+    ignoreBOM = false,
+  }: { charset?: string; isCut?: boolean; ignoreBOM?: boolean },
+): string | undefined {
+  try {
+    const decoder = new TextDecoder(charset, { fatal: true, ignoreBOM });
+    // Without `stream`, some releases of Node.js read windows-1252 as ISO-8859-1, which has no euro sign.
+    return decoder.decode(bytes, { stream: true }) + (isCut ? "" : decoder.decode());
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * Logs what the other side said of a failure, and returns the end of an error message that says where to find it.
+ * It may repeat the payload, and error messages are shown to callers who may not see payloads.
+ */
+export function withheld(
+  name: string,
+  text: string,
+  { executionId }: Task,
+  { logger, node }: Setting,
+): string {
+  if (text === "") return "";
+  logger.debug({ executionId, nodeId: node.id, [name]: text }, "Output of a failed call");
+  return `. To see its ${name}, set the log level to debug or failureMode to CONTINUE`;
 }

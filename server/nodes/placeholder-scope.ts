@@ -29,8 +29,9 @@ export class Scope implements PlaceholderScope {
 
   onSecret(secret: string): void {
     if (secret === "") return;
-    // The other side may repeat it as it was written in JSON or a URL, or repeat just the token inside it.
-    const forms = [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret)];
+    // The other side may repeat it as it was written in JSON, a URL or a form, or repeat just the token inside it.
+    const inForm = new URLSearchParams({ "": secret }).toString().slice(1);
+    const forms = [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret), inForm];
     this.#secrets.push(...new Set([...forms, ...(secret.match(TOKEN) ?? [])]));
     // Longest first, or a secret that lies inside another would leave the rest of that one showing.
     this.#secrets.sort((a, b) => b.length - a.length);
@@ -41,10 +42,16 @@ export class Scope implements PlaceholderScope {
   }
 
   redactText(text: string): string {
-    if (!this.holdsSecret(text)) return text;
-    let pieces = [text];
-    for (const secret of this.#secrets) pieces = pieces.flatMap((piece) => piece.split(secret));
-    return pieces.join(REDACTED);
+    return this.holdsSecret(text) ? without(this.#secrets, text) : text;
+  }
+
+  redactBytes(bytes: Buffer): Buffer {
+    // Latin-1 maps each byte to one character and back.
+    const found = this.#secrets
+      .flatMap((secret) => [Buffer.from(secret), Buffer.from(secret, "latin1")])
+      .filter((secret) => bytes.includes(secret))
+      .map((secret) => secret.toString("latin1"));
+    return found.length === 0 ? bytes : Buffer.from(without(found, bytes.toString("latin1")), "latin1");
   }
 
   redact(value: Json): Json {
@@ -57,4 +64,10 @@ export class Scope implements PlaceholderScope {
       Object.entries(value).map(([key, field]) => [this.redactText(key), this.redact(field)]),
     );
   }
+}
+
+function without(secrets: readonly string[], text: string): string {
+  let pieces = [text];
+  for (const secret of secrets) pieces = pieces.flatMap((piece) => piece.split(secret));
+  return pieces.join(REDACTED);
 }

@@ -10,17 +10,18 @@ import type { Handler, Outcome, Setting, Task } from "./behaviour.js";
 import { NodeError } from "./failure.js";
 import { send } from "./handler.js";
 import { type Message, withMetadata } from "./message.js";
-import { outcomePort, withTimeLimit } from "./outside-call.js";
+import { decodeText, outcomePort, withheld, withTimeLimit } from "./outside-call.js";
 import { Scope } from "./placeholder-scope.js";
-import { type Program, type ProgramRun, runProgram } from "./run-program.js";
+import { type Output, type Program, type ProgramRun, runProgram } from "./run-program.js";
 
 type Options = NodeOptions<"PROCESS_EXECUTOR">;
 
 /** All that a program inherits. Any other variable of the server's may be a secret. */
 const INHERITED = ["PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR", "TEMP", "SystemRoot"];
-const QUOTED_STDERR_LENGTH = 2_000;
+const LOGGED_STDERR_LENGTH = 2_000;
 
-export function processExecutor(options: Options, { allowCommands, maxMessageBytes }: Setting): Handler {
+export function processExecutor(options: Options, setting: Setting): Handler {
+  const { allowCommands, maxMessageBytes } = setting;
   const { timeout, failureMode, routeByExitCode, concurrency } = options;
   const programOf = compileProgram(options, allowCommands);
   const described = `The program "${options.command[0]}"`;
@@ -33,7 +34,10 @@ export function processExecutor(options: Options, { allowCommands, maxMessageByt
       const { code } = error as NodeJS.ErrnoException;
       const reason = code === "ENOENT" && program.cwd ? "its workingDir does not exist" : code;
       const retryable = !(error instanceof TypeError);
-      throw new NodeError("ProcessError", `${described} could not be started: ${reason}`, { retryable });
+      const failure = new NodeError("ProcessError", `${described} could not be started: ${reason}`, {
+        retryable,
+      });
+      throw Object.assign(failure, { code });
     }
   }
 
@@ -41,23 +45,41 @@ export function processExecutor(options: Options, { allowCommands, maxMessageByt
     const scope = new Scope(message, task);
     const program = await programOf(scope);
     const ran = await withTimeLimit(timeout, task, (signal) => run(program, signal));
-    const { exitCode, timedOut, durationMillis, outputTruncated } = ran;
-    const [stdout, stderr] = [scope.redactText(ran.stdout), scope.redactText(ran.stderr)];
+    const { exitCode, timedOut, durationMillis } = ran;
+    const [stdout, stderr] = [textOf(ran.stdout, timedOut, scope), textOf(ran.stderr, timedOut, scope)];
     const success = exitCode === 0 && !timedOut;
     if (!success && failureMode === "ERROR") {
       if (timedOut) throw new NodeError("TimeoutError", `${described} took longer than ${timeout} s`);
-      const quoted = stderr.trim().slice(-QUOTED_STDERR_LENGTH);
-      throw new NodeError(
-        "ProcessError",
-        `${described} exited with code ${exitCode}${quoted && `: ${quoted}`}`,
-      );
+      const note = withheld("stderr", stderr.text.trim().slice(-LOGGED_STDERR_LENGTH), task, setting);
+      throw new NodeError("ProcessError", `${described} exited with code ${exitCode}${note}`);
     }
-    const outcome = { exitCode, success, timedOut, durationMillis, outputTruncated, stdout, stderr };
+    const outcome = {
+      exitCode,
+      success,
+      timedOut,
+      durationMillis,
+      outputTruncated: ran.stdout.isTruncated || ran.stderr.isTruncated,
+      stdout: stdout.text,
+      stdoutEncoding: stdout.encoding,
+      stderr: stderr.text,
+      stderrEncoding: stderr.encoding,
+    };
     const emitted = { envelope: message.envelope, payload: encodePayload(outcome, maxMessageBytes) };
     return send(withMetadata(emitted, { exitCode }), outcomePort(routeByExitCode, success));
   }
 
   return { kind: "handler", effects: true, concurrency, handle };
+}
+
+/** Without secrets, and as base64 if it is not UTF-8. */
+function textOf(
+  { bytes, isTruncated }: Output,
+  wasKilled: boolean,
+  scope: Scope,
+): { text: string; encoding?: "base64" } {
+  const text = decodeText(bytes, { isCut: isTruncated || wasKilled, ignoreBOM: true });
+  if (text !== undefined) return { text: scope.redactText(text) };
+  return { text: scope.redactBytes(bytes).toString("base64"), encoding: "base64" };
 }
 
 function compileProgram(options: Options, allowed: readonly string[]): (scope: Scope) => Promise<Program> {
@@ -66,7 +88,8 @@ function compileProgram(options: Options, allowed: readonly string[]): (scope: S
   const fillEnv = compilePlaceholders(options.env ?? {});
   return async (scope) => {
     const [name = "", ...args] = (fillCommand(scope) as readonly Json[]).map(asText);
-    const shown = scope.redactText(name);
+    // As written, since a placeholder would show a part of the payload.
+    const [shown] = options.command;
     if (!allowed.includes(name)) {
       throw new NonRetryableError(`The program "${shown}" is not allowed. List it with --allow-command.`);
     }

@@ -17,9 +17,13 @@ export interface ProgramRun {
   /** -1 if a signal ended it. */
   readonly exitCode: number;
   readonly durationMillis: number;
-  readonly outputTruncated: boolean;
-  readonly stdout: string;
-  readonly stderr: string;
+  readonly stdout: Output;
+  readonly stderr: Output;
+}
+
+export interface Output {
+  readonly bytes: Buffer;
+  readonly isTruncated: boolean;
 }
 
 /** Resolves once the program has ended and its output is closed. `signal` ends it, with all that it started. */
@@ -42,21 +46,23 @@ export async function runProgram(
   return {
     exitCode: code ?? -1,
     durationMillis: Math.round(performance.now() - started),
-    outputTruncated: Math.max(stdout.bytes, stderr.bytes) > MAX_STREAM_BYTES,
-    stdout: stdout.text(),
-    stderr: stderr.text(),
+    stdout: stdout(),
+    stderr: stderr(),
   };
 }
 
 /** Reads on past the limit, or the program would block on a full pipe. */
-function capture(stream: Readable): { readonly bytes: number; text(): string } {
+function capture(stream: Readable): () => Output {
   const chunks: Buffer[] = [];
-  const captured = { bytes: 0, text: () => Buffer.concat(chunks).toString("utf8", 0, MAX_STREAM_BYTES) };
+  let size = 0;
   stream.on("data", (chunk: Buffer) => {
-    if (captured.bytes < MAX_STREAM_BYTES) chunks.push(chunk);
-    captured.bytes += chunk.length;
+    if (size < MAX_STREAM_BYTES) chunks.push(chunk);
+    size += chunk.length;
   });
-  return captured;
+  return () => ({
+    bytes: Buffer.concat(chunks, Math.min(size, MAX_STREAM_BYTES)),
+    isTruncated: size > MAX_STREAM_BYTES,
+  });
 }
 
 /** The group has the descendants whose parent is gone; the tree has those that made a group of their own. */

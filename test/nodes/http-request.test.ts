@@ -5,13 +5,16 @@ import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import type { Bench } from "./support/bench.js";
 import { type Config, line } from "./support/graph.js";
+import { setProxyVariables } from "./support/mock-server.js";
 import { SECRET, secretBench } from "./support/secret-bench.js";
 
-const { bench, expectNoSecretIn } = secretBench({ maxMessageBytes: 100_000 });
+const { bench, logs, expectNoSecretIn } = secretBench({ maxMessageBytes: 100_000 });
 
+const keys: unknown[] = [];
 const answer: RequestListener = async (request, response) => {
   const { pathname, searchParams } = new URL(`http://test${request.url}`);
   const body = await text(request);
+  keys.push(request.headers["idempotency-key"]);
   if (pathname === "/hang") return;
   if (pathname === "/reset") return request.socket.destroy();
   if (pathname === "/loop") return response.writeHead(302, { location: "/loop" }).end();
@@ -26,6 +29,7 @@ const answer: RequestListener = async (request, response) => {
 const servers = [createServer(answer), createServer(answer)];
 const origin = (place = 0) => `http://127.0.0.1:${(servers[place]?.address() as AddressInfo | null)?.port}`;
 
+beforeAll(() => setProxyVariables({}));
 beforeAll(() => Promise.all(servers.map((server) => once(server.listen(0, "127.0.0.1"), "listening"))));
 afterAll(() => {
   for (const server of servers) server.close().closeAllConnections();
@@ -62,14 +66,9 @@ describe("HTTP_REQUEST", () => {
   });
 
   test("each attempt sends the same Idempotency-Key", async () => {
-    const run = await bench.run(
-      request("/?status=503", { engine: { retry: { maxAttempts: 2, backoffMs: 0 } } }),
-    );
-    const keys = JSON.stringify(await run.eventsOf("AttemptFailed")).match(
-      /idempotency-key[\\":]+[\w-]{10,}/g,
-    );
-    expect(keys?.length).toBeGreaterThanOrEqual(2);
-    expect(new Set(keys).size).toBe(1);
+    keys.length = 0;
+    await bench.run(request("/?status=503", { engine: { retry: { maxAttempts: 2, backoffMs: 0 } } }));
+    expect(keys).toEqual([expect.stringMatching(/^[\w-]{10,}/), keys[0]]);
   });
 
   test("message text stays text in a URL or a header", async () => {
@@ -161,6 +160,37 @@ describe("HTTP_REQUEST", () => {
   test("a user and password in the URL go as basic authentication", async () => {
     const { body } = await replyTo(request("", { url: origin().replace("//", "//kim:p%40ss@") }));
     expect(body.headers.authorization).toBe(`Basic ${btoa("kim:p@ss")}`);
+  });
+
+  test("an error does not quote the response, which only the debug log has", async () => {
+    const config = {
+      method: "POST",
+      body: "${payload}",
+      url: `${origin().replace("//", "//kim:pw-1234@")}/?status=422`,
+    };
+    const run = await bench.run(request("", config), "4111-1111");
+    expect(await run.failure()).toBe(
+      `HttpStatusError: POST ${origin()}/?status=422 answered 422. To see its body, set the log level to debug or failureMode to CONTINUE`,
+    );
+    expect(JSON.stringify([await run.eventsOf("AttemptFailed"), (await run.summary()).error])).not.toMatch(
+      /4111-1111|pw-1234/,
+    );
+    expect(logs.filter((entry) => JSON.stringify(entry).includes("4111-1111"))).toEqual([
+      ["debug", expect.objectContaining({ executionId: run.id, nodeId: "node" }), "Output of a failed call"],
+    ]);
+  });
+
+  test("a transport error does not quote a host that came from the payload", async () => {
+    const closed = createServer();
+    await once(closed.listen(0, "127.0.0.1"), "listening");
+    const host = `127.0.0.1:${(closed.address() as AddressInfo).port}`;
+    await once(closed.close(), "close");
+    expect(await bench.failure(request("", { url: "${payload}/a" }), `http://${host}`)).toBe(
+      "HttpTransportError: GET ${payload}/a failed: ECONNREFUSED",
+    );
+    expect(await bench.failure(request("", { url: `http://${host}/\${payload}` }), "a")).toMatch(
+      `failed: connect ECONNREFUSED ${host}`,
+    );
   });
 
   test("a missing secret fails the message", async () => {

@@ -8,7 +8,7 @@ import { type Bench, startGraph } from "./support/bench.js";
 import { type Config, line } from "./support/graph.js";
 import { secretBench } from "./support/secret-bench.js";
 
-const { bench, expectNoSecretIn } = secretBench({
+const { bench, logs, expectNoSecretIn } = secretBench({
   allowCommands: [process.execPath, "cat", "sh", "no-such-program"],
 });
 const folder = realpathSync(mkdirSync(scratchPath(), { recursive: true }) as string);
@@ -63,10 +63,36 @@ describe("PROCESS_EXECUTOR", () => {
 
   test("a non-zero exit fails under ERROR, and can be routed under CONTINUE", async () => {
     const code = "console.error('broken'); process.exit(3)";
-    expect(await bench.failure(script(code))).toMatch("exited with code 3: broken");
+    expect(await bench.failure(script(code))).toMatch("exited with code 3");
     expect(
       await bench.routes(script(code, { failureMode: "CONTINUE", routeByExitCode: true })),
     ).toMatchObject([["failure", { exitCode: 3, success: false }]]);
+  });
+
+  test("an error quotes neither stderr, which only the debug log has, nor a program's name from the payload", async () => {
+    const shape = script("console.error(process.argv[1]); process.exit(1)", {}, "${payload}");
+    expect(await bench.failure(shape, "4111-1111")).toMatch(/exited with code 1\. To see its stderr, /);
+    expect(await bench.failure(execute(["${payload}"]), "4111-1111")).toMatch('"${payload}" is not allowed');
+    expect(logs.filter((entry) => JSON.stringify(entry).includes("4111-1111"))).toEqual([
+      ["debug", expect.objectContaining({ stderr: "4111-1111" }), "Output of a failed call"],
+    ]);
+  });
+
+  test("output that is not UTF-8 is base64 and marked so, without its secrets", async () => {
+    const code =
+      "process.stdout.write(Buffer.from('\\xff' + process.env.KEY, 'latin1')); console.error('\\ufeffa\\0')";
+    const outcome = await outcomeOf(script(code, { env: { KEY: "decrypted:key" } }));
+    expect(outcome).toMatchObject({
+      stdout: btoa("\xff[secret]"),
+      stdoutEncoding: "base64",
+      stderr: "\ufeffa\0\n",
+    });
+    expect(outcome).not.toHaveProperty("stderrEncoding");
+  });
+
+  test("a character that the size limit cuts in two is dropped", async () => {
+    const { stdout } = await outcomeOf(script("process.stdout.write('€'.repeat(4e6))"));
+    expect([stdout.length, stdout.at(-1)]).toEqual([Math.floor((10 * 2 ** 20) / 3), "€"]);
   });
 
   test("each stream is cut at 10 MiB", async () => {

@@ -50,7 +50,11 @@ export const httpRequest = nodeType({
       .default("GET")
       .describe("The request's method."),
     headers: mapOf(z.string(), { key: headerName }).optional().describe("The request's headers."),
-    body: json.optional().describe("Text goes as it is, and anything else as JSON."),
+    body: json
+      .optional()
+      .describe(
+        "Text goes as it is, an object as a form if the content type is one, and anything else as JSON.",
+      ),
     timeout: seconds.default(30).describe("Limit on one request, in seconds."),
     concurrency: concurrency.default(16),
     routeByStatus: routing,

@@ -10,10 +10,13 @@ export const SECRET = 's3"cret/';
 export function secretBench(options: EngineOptions) {
   const bench = new Bench();
   const logs: unknown[] = [];
-  const log = (...entry: unknown[]) => void logs.push(entry);
+  const log =
+    (level: string) =>
+    (...entry: unknown[]) =>
+      void logs.push([level, ...entry]);
   beforeAll(async () => {
     vi.stubEnv("MILLRACE_SECRET_KEY", SECRET);
-    const logger = { debug: log, info: log, warn: log, error: log };
+    const logger = { debug: log("debug"), info: log("info"), warn: log("warn"), error: log("error") };
     await bench.open({ ...options, ...(await embedded.create()), logger });
   });
   afterAll(async () => {

@@ -1,0 +1,54 @@
+import type { Json } from "../../sdk/format/json.js";
+import { parseKeepingDigits } from "../../sdk/format/json-numbers.js";
+import { MAX_DURATION_MS } from "../../sdk/format/limits.js";
+import type { HttpReply } from "./http-exchange.js";
+import { decodeText } from "./outside-call.js";
+import type { Scope } from "./placeholder-scope.js";
+
+/** Types that are bytes even if one body happens to be valid text. Servers also send text as `octet-stream`. */
+const BINARY_TYPE = /^\s*(?:(?:image|audio|video|font)\/(?![^;]*(?:\+xml|mpegurl))|application\/pdf\b)/i;
+
+export function charsetOf(contentType: string): string | undefined {
+  return /;\s*charset="?([^\s";,]+)/i.exec(contentType)?.[1];
+}
+
+/** The body as it is emitted, without secrets: parsed JSON, text, or base64 if it is not valid text. */
+export function bodyOf(reply: HttpReply, scope: Scope): { body: Json; bodyEncoding?: "base64" } {
+  const type = reply.headers["content-type"] ?? "";
+  const text = textOf(reply, type);
+  if (text === undefined) {
+    return { body: scope.redactBytes(reply.bytes).toString("base64"), bodyEncoding: "base64" };
+  }
+  return { body: scope.redact(/[/+]json\b/i.test(type) ? jsonOrText(text) : text) };
+}
+
+function textOf({ bytes, isEncoded }: HttpReply, type: string): string | undefined {
+  if (bytes.length === 0) return "";
+  if (BINARY_TYPE.test(type)) return undefined;
+  // The charset describes the decompressed bytes, and a single-byte one would accept any others too.
+  const charset = isEncoded ? undefined : charsetOf(type);
+  return charset === undefined && bytes.includes(0) ? undefined : decodeText(bytes, { charset });
+}
+
+function jsonOrText(text: string): Json {
+  try {
+    return parseKeepingDigits(text) as Json;
+  } catch {
+    return text;
+  }
+}
+
+/** The pause that `Retry-After` asks for. A date is measured against the sender's clock, if it sent that. */
+export function retryAfterMs({ headers }: HttpReply): number | undefined {
+  const written = headers["retry-after"]?.trim() ?? "";
+  const ms = /^\d+(\.\d+)?$/.test(written)
+    ? Math.ceil(Number(written) * 1000)
+    : parseHttpDate(written) - (parseHttpDate(headers.date ?? "") || Date.now());
+  return Number.isNaN(ms) ? undefined : Math.min(Math.max(ms, 0), MAX_DURATION_MS);
+}
+
+/** All three forms of an HTTP date start with the day's name. One has no zone, and is in GMT too. */
+function parseHttpDate(text: string): number {
+  if (!/^(Mon|Tue|Wed|Thu|Fri|Sat|Sun)/.test(text)) return Number.NaN;
+  return Date.parse(/:\d\d \d{4}$/.test(text) ? `${text} GMT` : text);
+}
