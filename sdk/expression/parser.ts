@@ -1,7 +1,8 @@
 import { ExpressionSyntaxError } from "./errors.js";
 import type { Json } from "./json.js";
+import { describeRounding, isRounded } from "./rounding.js";
 import type { Access, Operation, Operator, Step, Syntax, Traversal } from "./syntax.js";
-import { Tokens, unquote } from "./tokens.js";
+import { type Token, Tokens, unquote } from "./tokens.js";
 
 const MAX_NESTING = 200;
 
@@ -31,7 +32,17 @@ export function parse(source: string): Syntax {
   return new Parser(source).whole();
 }
 
+/** Throws for a number that would be rounded. `parse` does not, since a stored workflow may have one. */
+export function checkNumbers(source: string): void {
+  const parser = new Parser(source);
+  parser.whole();
+  const { text, start = 0 } = parser.numbers.find(({ text }) => isRounded(text)) ?? {};
+  if (text) throw new ExpressionSyntaxError(describeRounding("this number", text), start);
+}
+
 class Parser {
+  /** The number literals that have been read. */
+  readonly numbers: Token[] = [];
   readonly #source: string;
   readonly #tokens: Tokens;
   #depth: number = 0;
@@ -137,8 +148,11 @@ class Parser {
     const { kind, text, start } = tokens.peek();
     if (kind === "symbol" || kind === "end") throw tokens.expected("a value");
     if (kind === "number" && Number.parseFloat(text) === Infinity) throw tokens.expected("a smaller number");
-    tokens.next();
-    if (kind === "number") return { kind: "literal", value: Number.parseFloat(text), start };
+    const token = tokens.next();
+    if (kind === "number") {
+      this.numbers.push(token);
+      return { kind: "literal", value: Number.parseFloat(text), start };
+    }
     if (kind === "text") return { kind: "literal", value: unquote(text), start };
     if (kind === "variable") return { kind, name: text.slice(1), start };
     const value = CONSTANTS.get(text.toLowerCase());
