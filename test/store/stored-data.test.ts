@@ -1,30 +1,83 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import path from "node:path";
+import { brotliDecompressSync } from "node:zlib";
 import { PGlite } from "@electric-sql/pglite";
-import { createTestEngine } from "millrace/testing";
-import { expect, onTestFinished, test } from "vitest";
-import { eachDatabase, embedded, query, type TestDatabase } from "../support/databases.js";
-import { collect } from "../support/engines.js";
-import { AWKWARD, echo, failing, STORED_AT, stuck, waiting, workflows, world } from "./fixtures/workflows.js";
+import { type ExecutionSummary, hasEnded } from "millrace/client";
+import { createTestEngine, type TestEngine } from "millrace/testing";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { toMilliseconds } from "../../sdk/format/duration.js";
+import { eachDatabase, embedded, query, scratchPath, type TestDatabase } from "../support/databases.js";
+import { range } from "../support/engines.js";
+import { filesOf, type Manifest, PRESENT_FORMAT } from "./fixtures/files.js";
+import { type Scenario, steps } from "./fixtures/scenario.js";
+import { allScenarios } from "./fixtures/scenarios/index.js";
+import { serverOn } from "./fixtures/server.js";
+import { runTogether } from "./fixtures/timeline.js";
+import { STORED_AT, world } from "./fixtures/workflows.js";
 
-const FIXTURES = new URL("./fixtures/", import.meta.url);
-const listSql = (folder: URL) => readdirSync(folder).filter((name) => name.endsWith(".sql"));
+const FORMATS = range(PRESENT_FORMAT).map((index) => index + 1);
+const OPENED_AT = new Date(STORED_AT.getTime() + toMilliseconds("5m"));
 
-async function restore(database: TestDatabase, fixture: string) {
-  const dump = `drop schema if exists millrace cascade; ${readFileSync(new URL(fixture, FIXTURES), "utf8")}`;
-  const location = await database.create();
-  if (location.databaseUrl) await query(location.databaseUrl, dump);
-  else {
-    const client = await PGlite.create(path.join(location.dataDir as string, "pgdata"));
-    await client.exec(dump);
-    await client.close();
+// Long enough for several scenarios to give up one after another, so that each reports its own error.
+const FINISH_TIMEOUT_MS = 600_000;
+
+const readManifest = (file: URL): Manifest => JSON.parse(readFileSync(file, "utf8"));
+
+async function restore(database: TestDatabase, format: number) {
+  const data = readFileSync(filesOf(format)[database.name].data);
+  if (database.name === "PostgreSQL") {
+    const { databaseUrl = "" } = await database.create();
+    await query(databaseUrl, String(data));
+    return { databaseUrl };
   }
-  return location;
+  const dataDir = scratchPath();
+  mkdirSync(dataDir);
+  execFileSync("tar", ["-xf", "-", "-C", dataDir], { input: brotliDecompressSync(data) });
+  return { dataDir };
 }
 
-test("there is a fixture of the present stored format", () => {
-  const format = listSql(new URL("../../server/store/migrations/", import.meta.url)).length;
-  expect(listSql(FIXTURES)).toContain(`format-${format}.sql`);
+/** Runs every scenario of a fixture to its end, on one clock. Returns the error of each that failed. */
+async function finishAll(engine: TestEngine, scenarios: Scenario[], { stored }: Manifest) {
+  const errors = new Map<string, unknown>();
+  const attempt = (name: string, work?: Promise<void>) =>
+    work?.catch((error) => void errors.set(name, error));
+  const server = serverOn(() => engine);
+  await Promise.all(
+    scenarios.map(({ name, underLimits }) => attempt(name, underLimits?.(server, stored[name]))),
+  );
+  await engine.operations.setLimits({
+    maxConcurrent: null,
+    maxConcurrentPerNamespace: null,
+    maxConcurrentPerWorkflow: null,
+  });
+  async function onDate(time: number, action: () => Promise<void>) {
+    vi.setSystemTime(time);
+    await action().finally(() => vi.useRealTimers());
+  }
+  await runTogether(
+    scenarios.map(({ name, finish }) => async (until) => {
+      const clockAt = (time: Parameters<typeof toMilliseconds>[0]) =>
+        until(STORED_AT.getTime() + toMilliseconds(time));
+      await attempt(name, finish({ ...server, onDate, clockAt }, stored[name]));
+    }),
+    (time) => engine.advance(time - engine.now().getTime()),
+  );
+  await engine.settle();
+  return errors;
+}
+
+/** The fields of an execution that no later event changes. */
+function lastingPart({ error, endedAt, status, parentId, continuedAsId, ...rest }: ExecutionSummary) {
+  if (!hasEnded(status) || status === "ABORTED") return rest;
+  const { name, message, nodeId } = error ?? {};
+  return { ...rest, status, endedAt, parentId, error: error && { name, message, nodeId } };
+}
+
+test("every scenario is in a fixture, and every fixture's scenarios still exist", () => {
+  const manifests = FORMATS.flatMap((format) => Object.values(filesOf(format)).map((each) => each.manifest));
+  const stored = new Set(manifests.flatMap((file) => Object.keys(readManifest(file).stored)));
+  expect([...stored].sort()).toEqual(allScenarios.map(({ name }) => name).sort());
 });
 
 test("the embedded database is still the PostgreSQL that users' data folders were written by", async () => {
@@ -33,47 +86,94 @@ test("the embedded database is still the PostgreSQL that users' data folders wer
 });
 
 eachDatabase((database) => {
-  test.each(listSql(FIXTURES))(
-    "%s opens whole, and every execution in it can be finished",
-    async (fixture) => {
-      const engine = await createTestEngine({
-        ...(await restore(database, fixture)),
-        workflows,
-        now: STORED_AT,
+  for (const format of FORMATS) {
+    const file = filesOf(format)[database.name].manifest;
+    if (!existsSync(file)) {
+      test(`format ${format} has a fixture`, () => expect.unreachable("Run fixtures/write-fixture.ts."));
+      continue;
+    }
+    const manifest = readManifest(file);
+    const scenarios = allScenarios.filter(({ name }) => name in manifest.stored);
+
+    describe(`the fixture of format ${format}`, () => {
+      let engine: TestEngine;
+      let errors: Map<string, unknown>;
+      const loggedErrors: unknown[] = [];
+
+      beforeAll(async () => {
+        steps.calls.length = 0;
+        world.keys.length = 0;
+        const ignore = () => {};
+        engine = await createTestEngine({
+          ...(await restore(database, format)),
+          workflows: scenarios.flatMap(({ workflows }) => workflows),
+          now: OPENED_AT,
+          logger: { debug: ignore, info: ignore, warn: ignore, error: (...line) => loggedErrors.push(line) },
+        });
+        errors = await finishAll(engine, scenarios, manifest);
+      }, FINISH_TIMEOUT_MS);
+      afterAll(() => engine?.close());
+
+      for (const { name, calls = [], optionalCalls = [], keys = {} } of scenarios) {
+        test(`finishes ${name}`, () => {
+          if (errors.has(name)) throw errors.get(name);
+          const made = steps.calls.filter((call) => call.scenario === name);
+          const labels = made.map(({ label }) => label);
+          const expected = [...calls, ...optionalCalls.filter((label) => labels.includes(label))];
+          expect(labels.sort()).toEqual(expected.sort());
+          for (const { label, key } of made) {
+            if (keys[label] === "new or same") continue;
+            const before = manifest.calls.findLast((call) => call.scenario === name && call.label === label);
+            if (before && keys[label] !== "new") expect(key, label).toBe(before.key);
+            else
+              expect(
+                manifest.calls.map((call) => call.key),
+                label,
+              ).not.toContain(key);
+          }
+        });
+      }
+
+      test("keeps every execution, with its version, nodes and events", async () => {
+        const { operations } = engine;
+        const check = async (before: ExecutionSummary) => {
+          const { id, workflowId, namespace, version } = before;
+          expect(await operations.execution(id)).toMatchObject(lastingPart(before));
+          const workflow = await operations.workflow(workflowId, namespace, version);
+          expect(await operations.nodes(id)).toHaveLength(workflow?.definition.nodes.length ?? -1);
+          const types = (await operations.history({ executionId: id })).edges.map(({ node }) => node.type);
+          expect([types[0], types.at(-1)], workflowId).toEqual(["ExecutionCreated", "ExecutionEnded"]);
+        };
+        await Promise.all(manifest.executions.map(check));
       });
-      onTestFinished(() => engine.close());
-      // A start with a key that was used gives the stored execution.
-      const succeeded = await engine.start(echo, {}, { idempotencyKey: "succeeded" });
-      const failed = await engine.start(failing, {}, { idempotencyKey: "failed" });
-      const paused = await engine.start(waiting, {}, { idempotencyKey: "waiting" });
-      const aborted = await engine.start(stuck, {}, { idempotencyKey: "aborted" });
-      const queued = await engine.start(stuck, {}, { idempotencyKey: "queued" });
-      const statuses = await Promise.all(
-        [succeeded, failed, paused, aborted, queued].map((run) => run.status()),
-      );
-      expect(statuses).toEqual(["SUCCESS", "FAILURE", "WAITING", "ABORTED", "QUEUED"]);
-      expect(JSON.stringify([await succeeded.input(), await succeeded.result()])).toBe(
-        `[${AWKWARD},${AWKWARD}]`,
-      );
-      expect((await collect(failed.events())).at(-1)).toMatchObject({
-        error: { message: "broken", nodeId: "second" },
+
+      test("leaves nothing unfinished, and logs no error", async () => {
+        const all = await serverOn(() => engine).list({});
+        const isOpen = ({ status, continuedAsId }: ExecutionSummary) =>
+          !hasEnded(status) || (status === "ABORTED" && continuedAsId === null);
+        expect(all.filter(isOpen)).toEqual([]);
+        expect(await engine.operations.countApprovals({})).toBe(0);
+        expect(loggedErrors).toEqual([]);
       });
 
-      await engine.operations.setLimits({ maxConcurrentPerWorkflow: null });
-      expect(await queued.result()).toEqual([4, 14]);
-      expect(await (await failed.retryNode("second")).result()).toBe(2);
-
-      world.keys.length = 0;
-      expect(await (await aborted.resume()).result()).toEqual([4, 14]);
-      // Only the iterations that were not recorded, under the keys that the outside world may have seen.
-      expect(world.keys).toEqual([`${aborted.id}-2-7.3`, `${aborted.id}-2-7.4`]);
-
-      const [wait] = (await engine.operations.approvals({})).edges.map(({ node }) => node);
-      await engine.operations.signal({ executionId: wait?.executionId ?? "", name: "go", waitId: wait?.id });
-      await engine.advance("23h");
-      expect(await paused.status()).toBe("WAITING");
-      await engine.advance("1h");
-      expect(await paused.result()).toEqual({ items: [1, 6], count: 2 });
-    },
-  );
+      // An engine clears these up as it starts, so only SQL can show that the writer left them.
+      test("holds the states that only a crash leaves", async () => {
+        const text = `select
+          exists (select from millrace.executions e join millrace.servers s on s.id = e.owner
+                  where e.status = 'RUNNING') as "running under a dead server",
+          exists (select from millrace.executions where cancel_requested) as "cancel requested",
+          exists (select from millrace.executions where inherited is null) as "journal not copied",
+          exists (select from millrace.inbox where kind = 'signal' and subject is not null and not taken) as "answer",
+          exists (select from millrace.inbox where kind = 'child' and not taken) as "child's end"`;
+        const { databaseUrl, dataDir = "" } = await restore(database, format);
+        let rows: object[];
+        if (databaseUrl) rows = await query(databaseUrl, text);
+        else {
+          const client = await PGlite.create(path.join(dataDir, "pgdata"));
+          ({ rows } = await client.query<object>(text).finally(() => client.close()));
+        }
+        expect(Object.entries(rows[0] ?? { row: false }).filter(([, isThere]) => !isThere)).toEqual([]);
+      });
+    });
+  }
 });
