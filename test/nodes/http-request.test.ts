@@ -8,7 +8,7 @@ import { type Config, line } from "./support/graph.js";
 import { setProxyVariables } from "./support/mock-server.js";
 import { SECRET, secretBench } from "./support/secret-bench.js";
 
-const { bench, logs, expectNoSecretIn } = secretBench({ maxMessageBytes: 100_000 });
+const { bench, logs, defaultLogs, expectNoSecretIn } = secretBench({ maxMessageBytes: 100_000 });
 
 const keys: unknown[] = [];
 const answer: RequestListener = async (request, response) => {
@@ -175,8 +175,9 @@ describe("HTTP_REQUEST", () => {
     expect(JSON.stringify([await run.eventsOf("AttemptFailed"), (await run.summary()).error])).not.toMatch(
       /4111-1111|pw-1234/,
     );
+    expect(JSON.stringify(defaultLogs)).not.toContain("4111-1111");
     expect(logs.filter((entry) => JSON.stringify(entry).includes("4111-1111"))).toEqual([
-      ["debug", expect.objectContaining({ executionId: run.id, nodeId: "node" }), "Output of a failed call"],
+      [expect.objectContaining({ executionId: run.id, nodeId: "node" }), "Output of a failed call"],
     ]);
   });
 

@@ -8,7 +8,7 @@ import { type Bench, startGraph } from "./support/bench.js";
 import { type Config, line } from "./support/graph.js";
 import { secretBench } from "./support/secret-bench.js";
 
-const { bench, logs, expectNoSecretIn } = secretBench({
+const { bench, logs, defaultLogs, expectNoSecretIn } = secretBench({
   allowCommands: [process.execPath, "cat", "sh", "no-such-program"],
 });
 const folder = realpathSync(mkdirSync(scratchPath(), { recursive: true }) as string);
@@ -73,8 +73,9 @@ describe("PROCESS_EXECUTOR", () => {
     const shape = script("console.error(process.argv[1]); process.exit(1)", {}, "${payload}");
     expect(await bench.failure(shape, "4111-1111")).toMatch(/exited with code 1\. To see its stderr, /);
     expect(await bench.failure(execute(["${payload}"]), "4111-1111")).toMatch('"${payload}" is not allowed');
+    expect(JSON.stringify(defaultLogs)).not.toContain("4111-1111");
     expect(logs.filter((entry) => JSON.stringify(entry).includes("4111-1111"))).toEqual([
-      ["debug", expect.objectContaining({ stderr: "4111-1111" }), "Output of a failed call"],
+      [expect.objectContaining({ stderr: "4111-1111" }), "Output of a failed call"],
     ]);
   });
 

@@ -10,13 +10,16 @@ export const SECRET = 's3"cret/';
 export function secretBench(options: EngineOptions) {
   const bench = new Bench();
   const logs: unknown[] = [];
-  const log =
-    (level: string) =>
-    (...entry: unknown[]) =>
-      void logs.push([level, ...entry]);
+  const log = (...entry: unknown[]) => void logs.push(entry);
+  /** The entries above the level `debug`. */
+  const defaultLogs: unknown[] = [];
+  const logByDefault = (...entry: unknown[]) => {
+    log(...entry);
+    defaultLogs.push(entry);
+  };
   beforeAll(async () => {
     vi.stubEnv("MILLRACE_SECRET_KEY", SECRET);
-    const logger = { debug: log("debug"), info: log("info"), warn: log("warn"), error: log("error") };
+    const logger = { debug: log, info: logByDefault, warn: logByDefault, error: logByDefault };
     await bench.open({ ...options, ...(await embedded.create()), logger });
   });
   afterAll(async () => {
@@ -30,5 +33,5 @@ export function secretBench(options: EngineOptions) {
     expect(recorded).not.toMatch(/s3.{0,9}cret/);
   }
 
-  return { bench, logs, expectNoSecretIn };
+  return { bench, logs, defaultLogs, expectNoSecretIn };
 }
