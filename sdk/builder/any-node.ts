@@ -17,8 +17,33 @@ type WithFunctions<Value, Callback> = [Json] extends [Value]
       ? { readonly [Key in keyof Value]: WithFunctions<Value[Key], Callback> }
       : Value;
 
-/** A type's options, with a function wherever the format takes a reference to one. */
-export type ConfigWith<Type extends NodeTypeName, Callback> = WithFunctions<NodeConfig<Type>, Callback>;
+/** The types whose attempts can take time. A loop's do if its target's do. */
+type Timed = "STEP" | "HTTP_REQUEST" | "PROCESS_EXECUTOR" | "LOOP_PREDICATE" | "LOOP_STREAM";
+
+/** What the format accepts for a type, although it has no effect there. */
+type UnusedOption<Type> =
+  | "parallel"
+  | "allowAfterHeavy"
+  | (Type extends "SPLITTER" ? "concurrency" : never)
+  | (Type extends Timed | "SUB_WORKFLOW" | "WAIT_FOR_SIGNAL" ? never : "timeoutSeconds");
+
+type UnusedEngineOption<Type> =
+  | (Type extends Timed ? never : "elementTimeoutMs")
+  | (Type extends "AGGREGATE" | "GATHER" | "JOIN" ? "retry" : never);
+
+type OfferedEngine<Engine, Type> = Engine extends object ? Omit<Engine, UnusedEngineOption<Type>> : Engine;
+
+type Offered<Config, Type> = {
+  [Option in keyof Config as Exclude<Option, UnusedOption<Type>>]: Option extends "engine"
+    ? OfferedEngine<Config[Option], Type>
+    : Config[Option];
+};
+
+/** A type's options that have an effect, with a function wherever the format takes a reference to one. */
+export type ConfigWith<Type extends NodeTypeName, Callback> = WithFunctions<
+  Offered<NodeConfig<Type>, Type>,
+  Callback
+>;
 
 export type HttpResponse = { status: number; success: boolean; headers: Record<string, string>; body: Json };
 

@@ -18,8 +18,8 @@ export function compile(graph: Graph, options: WorkflowOptions, site: CallSite):
   const prefix = `${id}/${options.revision ?? 1}`;
   const header = {
     workflowId: id,
-    ...settings,
     deadlineMs: blaming(graph, site, undefined, () => milliseconds(deadline)),
+    ...settings,
   };
   const calls = [...graph.nodes.values()];
   const nodes = calls.map(({ id: nodeId, type, config }) => {

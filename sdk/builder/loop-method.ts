@@ -1,3 +1,4 @@
+import type { Duration } from "../format/duration.js";
 import type { WorkflowTypes } from "../format/workflow.js";
 import type { ChildInput, NextIteration, StepResult } from "./compile-errors.js";
 import type { ChildSteps, NodeRecord, StepRecord } from "./node-records.js";
@@ -9,6 +10,13 @@ import type { Callable, Effect, Scope } from "./stream-types.js";
 type Iterated<Result, Child extends WorkflowTypes> = [Child] extends [never]
   ? Output<Result>
   : Child["result"];
+
+interface IdleTimeout<Child> {
+  /** For a function: limit on the time without output or `progress`. There is none by default. */
+  readonly idleTimeout?: [Child] extends [never]
+    ? Duration
+    : "idleTimeout has no effect when the body is a workflow. Use timeout.";
+}
 
 /** One signature for both kinds of body, because the compiler explains overloads badly. */
 export type LoopMethod<Payload, S extends Scope, Nodes, Metadata, MoreOptions = unknown> = <
@@ -26,7 +34,9 @@ export type LoopMethod<Payload, S extends Scope, Nodes, Metadata, MoreOptions = 
             Child["input"],
             NextIteration<Child["result"], Child["input"], Callable<Child>>
           >),
-  options: LoopOptions<Iterated<Result, Child>, S["input"], Metadata> & MoreOptions,
+  options: Omit<LoopOptions<Iterated<Result, Child>, S["input"], Metadata>, "idleTimeout"> &
+    IdleTimeout<Child> &
+    MoreOptions,
 ) => FallibleStream<
   Iterated<Result, Child>,
   S,

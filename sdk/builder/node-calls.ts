@@ -2,7 +2,7 @@ import { type Duration, toIsoDuration, toMilliseconds } from "../format/duration
 import type { NodeTypeName } from "../format/node-types/index.js";
 import { NonRetryableError } from "../format/non-retryable-error.js";
 import { DEFAULT_PORT } from "../format/plan.js";
-import { offer, quote } from "../format/problem.js";
+import { oneOf, quote } from "../format/problem.js";
 import { isWorkflow, type Workflow, type WorkflowFunction } from "../format/workflow.js";
 import type { Discriminant } from "./compile-errors.js";
 import { attemptConfig, type Config, milliseconds, policyConfig, seconds } from "./policy-config.js";
@@ -93,9 +93,11 @@ function loop(type: NodeTypeName, body: WorkflowFunction | Child, options: AnyLo
 function choosingAmong(ports: readonly string[], choose: WorkflowFunction): WorkflowFunction {
   return (payload, context) => {
     const chosen = choose(payload, context);
-    const stray = [chosen].flat().find((port) => typeof port === "string" && !ports.includes(port));
-    if (typeof stray !== "string") return chosen;
-    throw new NonRetryableError(`${quote(stray)} is not one of this node's ports${offer(stray, ports)}`);
+    if (![chosen].flat().some((port) => typeof port === "string" && !ports.includes(port))) return chosen;
+    // The name may come from the payload, so it is not quoted.
+    throw new NonRetryableError(
+      `A recipient is not one of this node's ports; expected ${oneOf(ports.map(quote))}`,
+    );
   };
 }
 
@@ -141,7 +143,7 @@ export const nodeCalls = {
   gather: () => ({ type: "GATHER", config: {} }),
   aggregate: ({ timeout, ...options }: AggregateOptions) => ({
     type: "AGGREGATE",
-    config: { ...options, timeoutMs: milliseconds(timeout) },
+    config: { timeoutMs: milliseconds(timeout), ...options },
   }),
   delay: (duration: Duration) => ({ type: "DELAY", config: { delayMs: toMilliseconds(duration) } }),
   sleep: (duration: Duration) => ({

@@ -1,6 +1,6 @@
 import type { Json } from "../format/json.js";
 
-type Method = (...args: never) => unknown;
+export type Method = (...args: never) => unknown;
 
 /** What JSON would corrupt, with its name. */
 type Lossy =
@@ -20,7 +20,7 @@ type NameIn<Table, Value> = Table extends [infer Kind, infer Name extends string
   : never;
 
 // Any object with a name and a message is assignable to Error, so an error is known by its other keys too.
-type LossyName<Value> =
+export type LossyName<Value> =
   | NameIn<Lossy, Value>
   | (Value extends Error ? (keyof Error extends keyof Value ? "an Error" : never) : never);
 

@@ -80,7 +80,7 @@ export interface AggregateOptions {
   readonly timeout?: Duration;
 }
 
-export interface JoinOptions<IsPartial extends boolean = boolean> extends PolicyOptions {
+export interface JoinOptions<IsPartial extends boolean = boolean> extends Omit<PolicyOptions, "retry"> {
   /** Go on without the field of a stream that never sent the message, instead of failing. */
   readonly partial?: IsPartial;
 }

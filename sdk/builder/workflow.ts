@@ -5,6 +5,7 @@ import { callSite } from "./call-site.js";
 import { outletsOf } from "./combine.js";
 import { compile } from "./compile.js";
 import { createStream, sourceOf } from "./create-stream.js";
+import type { Deliverable, SchemaProblems } from "./deliverable.js";
 import { Graph } from "./graph.js";
 import type { NodeOutputs, StepRecords } from "./node-records.js";
 import type { Stream } from "./stream.js";
@@ -37,8 +38,9 @@ export function workflow<
   Signals extends SignalSchemas = Record<never, never>,
   Result = never,
   Nodes = never,
+  Problems = SchemaProblems<Input, Signals>,
 >(
-  options: WorkflowOptions<Id, Namespace, Input, Signals>,
+  options: WorkflowOptions<Id, Namespace, Input, Signals> & Deliverable<Problems>,
   build: (
     start: Stream<Received<Input, unknown>, ScopeOf<Input, Signals>, never>,
     self: Self<Sent<Input, unknown>>,

@@ -76,7 +76,7 @@ test("a recipient that is not listed fails the message instead of losing it", as
     (s) => s.recipients("copies", ["mail"], () => "mial" as never).mail,
   );
   await expect(resultsOf(built, {})).rejects.toThrow(
-    '"mial" is not one of this node\'s ports; did you mean "mail"?',
+    'A recipient is not one of this node\'s ports; expected "mail"',
   );
 });
 

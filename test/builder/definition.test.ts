@@ -179,3 +179,11 @@ test("any graph that the builder's methods make is valid JSON, and the same each
     { seed: 7, numRuns: 60 },
   );
 });
+
+test("a limit that JavaScript passes by its name in the format is not dropped", () => {
+  const { definition } = workflow({ id: "limits", deadlineMs: 5 } as { id: string }, (start) =>
+    start.aggregate("batch", { size: 2, timeoutMs: 7 } as { size: number }),
+  );
+  expect(definition.deadlineMs).toBe(5);
+  expect(definition.nodes[1]?.config).toEqual({ size: 2, timeoutMs: 7 });
+});
