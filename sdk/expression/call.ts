@@ -34,7 +34,7 @@ export class Call {
   position(index: number, least: number, most: number, fallback?: number): number {
     const value = this.number(index, fallback);
     if (!Number.isInteger(value) || value < least || value > most)
-      throw this.failure(`has no position ${value}`);
+      throw this.failure(`needs a whole number within range as argument ${index + 1}`);
     return value;
   }
 

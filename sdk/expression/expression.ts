@@ -1,6 +1,6 @@
 import { type Compiler, compileChain, type Evaluate, type Frame } from "./access.js";
 import { Budget } from "./budget.js";
-import { ExpressionSyntaxError } from "./errors.js";
+import { EvaluationError, ExpressionSyntaxError } from "./errors.js";
 import type { Json, JsonObject } from "./json.js";
 import { combinerOf, signed, truthOf } from "./operators.js";
 import { parse } from "./parser.js";
@@ -101,7 +101,11 @@ class ClosureCompiler implements Compiler {
 
   #name(name: string): Evaluate {
     if (this.#inBody) return (_, element) => fieldOf(element, name) ?? null;
-    return isMessageField(name) ? (frame) => frame.message[name] ?? null : () => null;
+    if (isMessageField(name)) return (frame) => frame.message[name] ?? null;
+    // It is no syntax error, because a stored workflow that has one must still be planned.
+    return () => {
+      throw new EvaluationError(`A message has no field ${name}. Did you mean payload.${name}?`);
+    };
   }
 
   #variable(name: string, start: number): Evaluate {

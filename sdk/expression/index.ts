@@ -1,6 +1,11 @@
 export { EvaluationError, ExpressionSyntaxError } from "./errors.js";
 export { compileExpression, LOOP_VARIABLES } from "./expression.js";
-export { compilePlaceholders, namesSecret, type PlaceholderScope } from "./placeholders.js";
+export {
+  compilePlaceholders,
+  compileRequiredPlaceholders,
+  namesSecret,
+  type PlaceholderScope,
+} from "./placeholders.js";
 export { compileSimpleTest } from "./simple-test.js";
 export type { Subject } from "./subject.js";
 export { compileTemplate } from "./template.js";

@@ -19,7 +19,14 @@ const size: Method = {
   list: (list) => list.length,
   map: (map, { budget }) => budget.keysOf(map).length,
 };
-const truncate: Method = { arities: [0], number: (number) => Math.trunc(number) || 0 };
+const truncate: Method = {
+  arities: [0],
+  number(number, call) {
+    const whole = Math.trunc(number) || 0;
+    if (Number.isSafeInteger(whole)) return whole;
+    throw call.failure("cannot be exact for a number past 2^53");
+  },
+};
 
 function valuesOf(map: JsonObject, { budget }: Call): Json[] {
   return budget.keysOf(map).map((key) => map[key] as Json);

@@ -3,7 +3,7 @@ import { EvaluationError } from "./errors.js";
 import type { Json } from "./json.js";
 import { PatternSite } from "./pattern.js";
 import type { Arithmetic, Operation } from "./syntax.js";
-import { areEqual, javaText, kindOf } from "./values.js";
+import { areEqual, digitsOf, isWrittenInFull, javaText, kindOf } from "./values.js";
 
 type Combine = (left: Json, right: Json, budget: Budget) => Json;
 
@@ -13,6 +13,13 @@ const ARITHMETIC: Readonly<Record<Arithmetic, (left: number, right: number) => n
   "*": (left, right) => left * right,
   "/": (left, right) => left / right,
   "%": (left, right) => left % right,
+  "^": (left, right) => left ** right,
+};
+
+const EXACT_ARITHMETIC: Readonly<Partial<Record<Arithmetic, (left: bigint, right: bigint) => bigint>>> = {
+  "+": (left, right) => left + right,
+  "-": (left, right) => left - right,
+  "*": (left, right) => left * right,
   "^": (left, right) => left ** right,
 };
 
@@ -64,9 +71,19 @@ export function combinerOf({ operator, operand, text }: Operation): Combine {
     }
     if (typeof left !== "number" || typeof right !== "number") throw mismatch(left, right);
     const result = calculate(left, right);
-    if (Number.isFinite(result)) return result;
-    throw new EvaluationError(
-      right === 0 ? `Division by zero, in ${text}` : `${text} is not a finite number`,
-    );
+    if (Math.abs(result) <= Number.MAX_SAFE_INTEGER) return result;
+    if (!Number.isFinite(result)) {
+      throw new EvaluationError(
+        right === 0 ? `Division by zero, in ${text}` : `${text} is not a finite number`,
+      );
+    }
+    if (!isRounded(operator as Arithmetic, left, right, result)) return result;
+    throw new EvaluationError(`${text} is a whole number past 2^53, and would be rounded`);
   };
+}
+
+function isRounded(operator: Arithmetic, left: number, right: number, result: number): boolean {
+  const calculate = EXACT_ARITHMETIC[operator];
+  if (!calculate || ![left, right, result].every(isWrittenInFull)) return false;
+  return calculate(digitsOf(left), digitsOf(right)) !== digitsOf(result);
 }

@@ -1,5 +1,5 @@
-import { RE2JS } from "re2js";
-import { Budget } from "./budget.js";
+import { RE2JS, RE2JSSyntaxException } from "re2js";
+import type { Budget } from "./budget.js";
 import { EvaluationError, ExpressionSyntaxError } from "./errors.js";
 import type { Syntax } from "./syntax.js";
 
@@ -16,9 +16,11 @@ export class PatternSite {
   prepare(pattern: Syntax): void {
     if (pattern.kind !== "literal" || typeof pattern.value !== "string") return;
     try {
-      this.#compiled(pattern.value, new Budget());
+      this.#last = compile(pattern.value);
     } catch (error) {
-      throw new ExpressionSyntaxError((error as Error).message, pattern.start);
+      const { message } = error as Error;
+      const problem = error instanceof EvaluationError ? message : `the pattern is not valid (${message})`;
+      throw new ExpressionSyntaxError(problem, pattern.start);
     }
   }
 
@@ -49,7 +51,7 @@ export class PatternSite {
   #compiled(source: string, budget: Budget): RE2JS {
     if (this.#last?.pattern() !== source) {
       this.#last = budget.spendOnTime(source.length * MOST_COMPILE_STEPS_PER_CHARACTER, () =>
-        compile(source),
+        compileFromData(source),
       );
     }
     return this.#last;
@@ -60,16 +62,22 @@ function searchCost(pattern: RE2JS, length: number): number {
   return 10 + (pattern.programSize() * length) / INSTRUCTIONS_PER_STEP;
 }
 
+/** RE2's own error quotes the pattern, which here comes from a message. */
+function compileFromData(source: string): RE2JS {
+  try {
+    return compile(source);
+  } catch (error) {
+    if (error instanceof EvaluationError) throw error;
+    const reason = error instanceof RE2JSSyntaxException ? ` (${error.getDescription()})` : "";
+    throw new EvaluationError(`the pattern is not valid${reason}`);
+  }
+}
+
 function compile(source: string): RE2JS {
   if (source.length > MAX_PATTERN_LENGTH) {
     throw new EvaluationError(`the pattern is longer than the limit of ${MAX_PATTERN_LENGTH} characters`);
   }
-  let pattern: RE2JS;
-  try {
-    pattern = RE2JS.compile(source);
-  } catch (cause) {
-    throw new EvaluationError(`the pattern is not valid (${(cause as Error).message})`, { cause });
-  }
+  const pattern = RE2JS.compile(source);
   if (pattern.programSize() > MAX_INSTRUCTIONS) {
     throw new EvaluationError(`the pattern repeats more than the limit of ${MAX_INSTRUCTIONS} parts`);
   }

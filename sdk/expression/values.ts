@@ -26,6 +26,16 @@ export function asText(value: Json | undefined): string {
   return typeof value === "string" ? value : JSON.stringify(value);
 }
 
+/** Whether a number is whole and is written without an exponent. */
+export function isWrittenInFull(number: number): boolean {
+  return Number.isInteger(number) && Math.abs(number) < 1e21;
+}
+
+/** The digits that such a number is written with. Past 2^53 they differ from its binary value. */
+export function digitsOf(number: number): bigint {
+  return BigInt(String(number));
+}
+
 /** What Java's `toString` gives. */
 export function javaText(value: Json, budget: Budget): string {
   const write = (part: Json): string => {

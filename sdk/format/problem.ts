@@ -60,6 +60,19 @@ export function formatPath(keys: readonly PropertyKey[]): string {
   return steps.join("").replace(/^\./, "");
 }
 
+/**
+ * Replaces with `*` each key of a formatted path that looks like data, such as an address or a card number. A field's
+ * name is taken to be up to 40 letters, `_`, `$` and `-`, with at most two digits.
+ */
+export function hideDataKeys(path: string): string {
+  return path.replace(/\["(?:[^"\\]|\\.)*"\]|\[\d+\]|[^.[]+/g, (step) => {
+    if (/^\[\d+\]$/.test(step)) return step;
+    const key = step.replace(/^\["|"\]$/g, "");
+    if (key.length <= 40 && /^[\p{L}_$][\p{L}_$-]*(?:\d[\p{L}_$-]*){0,2}$/u.test(key)) return step;
+    return step.startsWith("[") ? "[*]" : "*";
+  });
+}
+
 /** The end of a sentence that offers the nearest of `names`, or nothing when none is near. */
 export function didYouMean(name: string, names: Iterable<string>): string {
   if (name.length > SHOWN_CHARACTERS) return "";

@@ -1,4 +1,4 @@
-import { asText } from "../../sdk/expression/values.js";
+import { asText, kindOf } from "../../sdk/expression/values.js";
 import type { Json } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import type { Handler, Setting, Task } from "./behaviour.js";
@@ -8,19 +8,22 @@ import { NOTHING, send } from "./handler.js";
 import type { MessageView } from "./message-view.js";
 
 type Options = NodeOptions<"BRANCH">;
-/** `key` is what was looked up, for the error when nothing matches. */
+/** `selected` is what was looked up. The error for no match names its type, and never quotes it. */
 type Match = (
   view: MessageView,
   task: Task,
-) => { readonly ports: readonly string[]; readonly key?: string | null };
+) => { readonly ports: readonly string[]; readonly selected?: Json };
 
 export function branch(options: Options, setting: Setting): Handler {
   const match = options.mode === "SELECT_KEY" ? matchByKey(options, setting) : matchByTests(options, setting);
-  return evaluatingHandler(options, setting, match, ({ ports, key }, { message }) => {
+  return evaluatingHandler(options, setting, match, ({ ports, selected }, { message }) => {
     if (ports.length > 0) return ports.map((port) => ({ port, message }));
     if (options.defaultPort !== undefined) return send(message, options.defaultPort);
     if (!options.strictMode) return NOTHING;
-    const subject = key === undefined ? "the message" : JSON.stringify(key);
+    const subject =
+      options.mode === "SELECT_KEY"
+        ? `${typeof options.selector === "string" ? options.selector : "the selector's result"} (${kindOf(selected ?? null)})`
+        : "the message";
     throw new NodeError("NoMatchError", `No case matches ${subject}, and there is no default port`, {
       retryable: false,
     });
@@ -33,7 +36,7 @@ function matchByKey({ selector, cases }: Options & { mode: "SELECT_KEY" }, setti
   return (view, task) => {
     const value = select(view, task) as Json;
     const key = value === null ? null : asText(value);
-    return { ports: portsByKey.get(key) ?? [], key };
+    return { ports: portsByKey.get(key) ?? [], selected: value };
   };
 }
 

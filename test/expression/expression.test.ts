@@ -40,7 +40,7 @@ describe.each<[string, [string, Json][]]>([
     [
       ["{payload.total, payload['name'], payload.größe, payload.lines[1].sku}", [7, "Zoë", 3, "B"]],
       ["{metadata['signal.decision'], sequenceNumber, id, sequenceSize}", ["approve", 2, "m1", null]],
-      ["{payload.missing, payload.tags[9], payload.total.x, unknown}", [null, null, null, null]],
+      ["{payload.missing, payload.tags[9], payload.total.x}", [null, null, null]],
       ["{payload.nothing?.a?.b, payload.nothing?.size(), payload.nothing?.[0]}", [null, null, null]],
       ["{payload.tags.length, payload.name.length, #root.id, #this.id}", [3, 3, "m1", "m1"]],
     ],
@@ -155,8 +155,16 @@ test.each([
   ["'a' matches '(' + ''", "the pattern is not valid"],
   ["payload.name.![1]", "needs a list, not text"],
   ["payload.total.trim()", "payload.total.trim() cannot be called on a number"],
-  ["'abc'.substring(2, 9)", "has no position 9"],
-  ["payload.tags.get(3)", "has no position 3"],
+  ["'abc'.substring(2, 9)", "needs a whole number within range as argument 2"],
+  ["payload.tags.get(3)", "needs a whole number within range as argument 1"],
+  ["name == 'x'", "A message has no field name. Did you mean payload.name?"],
+  ["constructor", "A message has no field constructor"],
+  ["9007199254740991 + 2", "past 2^53, and would be rounded"],
+  ["-9007199254740991 - 2", "past 2^53, and would be rounded"],
+  ["123456789012 * 1234567", "past 2^53, and would be rounded"],
+  ["3 ^ 40", "past 2^53, and would be rounded"],
+  ["(1e18 / 3).longValue()", "cannot be exact for a number past 2^53"],
+  ["(-1e18 / 3).intValue()", "cannot be exact for a number past 2^53"],
   ["'abc'.contains(1)", "needs text, not a number"],
 ])("%s fails for good with: %s", (source, reason) => {
   const expression = compileExpression(source);
@@ -183,9 +191,24 @@ test.each([
   expect(() => compileExpression(source)).toThrow(`Syntax error at column ${column}: ${problem}`);
 });
 
+test("a large result whose digits are right, or which is an approximation anyway, is allowed", () => {
+  expect(evaluate("{1798890000123 * 1000000, 2 ^ 100, 1e18 / 3, 1e17 * 1.5}")).toEqual([
+    1798890000123e6,
+    2 ** 100,
+    1e18 / 3,
+    1.5e17,
+  ]);
+});
+
 describe("reach", () => {
   test.each(["constructor", "__proto__", "toString", "hasOwnProperty", "map"])("%s is not data", (name) => {
-    const reads = [`payload.${name}`, `payload['${name}']`, `payload.tags.${name}`, `id.${name}`, name];
+    const reads = [
+      `payload.${name}`,
+      `payload['${name}']`,
+      `payload.tags.${name}`,
+      `id.${name}`,
+      `#root.${name}`,
+    ];
     expect(evaluate(`{${reads.join(", ")}, payload.get('${name}')}`)).toEqual(Array(6).fill(null));
   });
 

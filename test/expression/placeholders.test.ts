@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import {
   compilePlaceholders,
+  compileRequiredPlaceholders,
   compileSimpleTest,
   compileTemplate,
   namesSecret,
@@ -40,7 +41,35 @@ describe("placeholders", () => {
     ["${payload.list[0].a}${payload.list.0.a}", "11"],
     ["${metadata.a.b} ${metadata.signal.data.by}", "dotted Kim"],
     ["${message.id} ${start.a} ${env.MILLRACE_VAR_A}", "m1 5 open"],
-    ["${env.HOME}${env.MILLRACE_SECRET_API_KEY}", ""],
+    ["${env.MILLRACE_VAR_UNSET}", ""],
+    [
+      [
+        "${payload.digits:integer}",
+        "${payload.digits:float}",
+        "${payload.yes:boolean}",
+        "${payload.digits:INT}",
+      ],
+      [42, 42, true, 42],
+    ],
+    [
+      {
+        a: "${payload.missing}",
+        b: { c: "${payload.missing:int}" },
+        d: "${payload.none}",
+        e: ["${payload.missing}"],
+      },
+      { b: {}, d: null, e: [""] },
+    ],
+    [
+      {
+        a: "${payload.missing:-}",
+        b: "${payload.none:-x:-y}",
+        c: "${payload.n:-0}",
+        d: "${payload.missing:int:-7}",
+      },
+      { a: "", b: "x:-y", c: 3, d: 7 },
+    ],
+    ["${start:-0} ${message:-hello} ${payload:x}", "${start:-0} ${message:-hello} ${payload:x}"],
     ["${payload.missing.deeper}", ""],
     ["${payload.constructor}", ""],
     [
@@ -64,10 +93,61 @@ describe("placeholders", () => {
   test.each([
     ["int", "many"],
     ["long", "9007199254740993"],
+    ["integer", "-9007199254740993"],
+    ["double", "9007199254740993"],
+    ["double", "1234567890123456789012345"],
     ["double", "0x10"],
     ["bool", "1"],
   ])(":%s refuses %j", (type, payload) => {
     expect(() => fill(`\${payload:${type}}`, payload)).toThrow("cannot convert");
+  });
+
+  test.each([
+    ["long", "9007199254740990.9", 9007199254740990],
+    ["int", "0.99999999999999999999", 0],
+    ["int", "1.5e3", 1500],
+    ["double", "100000000000000000000", 1e20],
+  ])(":%s keeps the digits of %j", (type, payload, expected) => {
+    expect(fill(`\${payload:${type}}`, payload)).toBe(expected);
+  });
+
+  test.each(["HOME", "MILLRACE_SECRET_API_KEY", "YUKTA_VAR_A"])("the variable %s cannot be read", (name) => {
+    expect(() => fill(`\${env.${name}}`)).toThrow("must begin with MILLRACE_VAR_");
+  });
+
+  describe("in a URL or a command", () => {
+    const scope = {
+      message: { payload: { id: 0, none: null, blank: "" } },
+      start: () => null,
+      env,
+      onSecret() {},
+    };
+    const url = (source: string) => compileRequiredPlaceholders(source, encodeURIComponent)(scope);
+
+    test.each([
+      ["/orders/${payload.missing}", "${payload.missing} is missing"],
+      ["/orders?id=${payload.none}", "${payload.none} is null"],
+      ["${env.MILLRACE_VAR_UNSET}/orders", "is missing"],
+      ["/orders/${payload.blank}", "is empty"],
+      ["/orders/${payload.blank}/lines", "is empty"],
+      ["/orders/${payload.blank}${payload.blank}?force", "is empty"],
+    ])("%s fails", (source, problem) => {
+      expect(() => url(source)).toThrow(problem);
+    });
+
+    test.each([
+      ["/orders/${payload.id}?q=/${payload.blank}", "/orders/0?q=/"],
+      ["/orders${payload.blank}/${payload.blank}${payload.id}", "/orders/0"],
+      ["/orders/${payload.missing:-}?after=${payload.none:int:-}", "/orders/?after="],
+    ])("%s is %s", (source, expected) => {
+      expect(url(source)).toBe(expected);
+    });
+
+    test("a command's argument cannot be missing", () => {
+      const command = (argument: string) => compileRequiredPlaceholders(["ls", argument])(scope);
+      expect(() => command("/data/${payload.missing}")).toThrow("write ${payload.missing:-}");
+      expect(command("/data/${payload.missing:-}")).toEqual(["ls", "/data/"]);
+    });
   });
 
   test("a whole value that names a secret is read from the environment and reported", () => {

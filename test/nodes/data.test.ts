@@ -80,6 +80,32 @@ test("VALIDATE sets a bad message aside with every reason", async () => {
   ]);
 });
 
+test("a field of a child's payload whose value is missing is left out", async () => {
+  const payload = { ticket: "${payload.ticket}", n: "${payload.n:integer}" };
+  const parent = line({ node: ["SUB_WORKFLOW", { workflowId: "child", payload, singleResult: true }] });
+  expect(await bench.results({ ...parent, children: { child: line({}) } }, { n: "3" })).toEqual([{ n: 3 }]);
+});
+
+test.each<[string, Config, string]>([
+  ["BRANCH", { mode: "SELECT_KEY", selector: "payload.card", cases: { a: "a" } }, "payload.card (text)"],
+  [
+    "BRANCH",
+    { mode: "SELECT_KEY", selector: (payload: Config) => payload, cases: { a: "a" } },
+    "result (a map)",
+  ],
+  ["FILTER", { condition: "payload.card > 3" }, "text and a number"],
+  ["FILTER", { condition: "'a'.substring(payload.pin)" }, "within range"],
+  ["FILTER", { condition: "{1}.get(payload.pin)" }, "within range"],
+  ["FILTER", { condition: "'a' matches payload.card" }, "the pattern is not valid (missing closing ))"],
+  ["FILTER", { condition: "'a'.split(payload.card)" }, "the pattern is not valid"],
+  ["RECIPIENT_LIST", { expression: "payload.pin" }, "not the name of a port"],
+  ["SUB_WORKFLOW", { workflowId: "main", payload: { n: "${payload.card:int}" } }, "which is text"],
+])("the error of %s with %j does not quote the payload", async (type, config, says) => {
+  const run = await bench.run(line({ node: [type, config] }), { card: "(41114111", pin: 41114111 });
+  expect(await run.failure()).toContain(says);
+  expect(JSON.stringify([(await run.awaitEnd()).error, logs])).not.toContain("41114111");
+});
+
 describe("triggers and terminals", () => {
   const constant = (config: Config) => ({
     nodes: { in: ["CONSTANT_SOURCE", config], out: ["RESULT_TERMINAL"] } as const,
