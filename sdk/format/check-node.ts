@@ -4,7 +4,8 @@ import { layersOf } from "./graph.js";
 import { isRecord } from "./json.js";
 import { nodeTypes, nodeTypesByName } from "./node-types/index.js";
 import type { Written } from "./node-types/node-type.js";
-import { formatPath, offer, quote } from "./problem.js";
+import { offerType } from "./node-types/yukta-types.js";
+import { formatPath, quote } from "./problem.js";
 
 /** Checks a node's type and options, and those of the target if it is a loop. Paths start at the node. */
 export function* checkNode(node: Written, hasWorkflow: (id: string) => boolean): Generator<Problem> {
@@ -13,7 +14,7 @@ export function* checkNode(node: Written, hasWorkflow: (id: string) => boolean):
   if (!nodeTypesByName.has(name)) {
     yield {
       path: "type",
-      message: `unknown node type ${quote(name)}${offer(name, [...nodeTypesByName.keys()])}`,
+      message: `unknown node type ${quote(name)}${offerType(name, [...nodeTypesByName.keys()])}`,
     };
   }
   if (!isRecord(written)) return;

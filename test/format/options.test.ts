@@ -170,6 +170,7 @@ describe("validation", () => {
     ],
     ["STEP", { engine: { failureBudget: {} } }, "engine.failureBudget.maxFailures: is required"],
     ["STEP", { concurrency: Number.NaN }, "concurrency: is NaN, which JSON cannot hold"],
+    ["BRANCH", { mode: undefined, selector: undefined }, "selector: is required in SELECT_KEY mode"],
     ["BRANCH", { selector: undefined }, "selector: is required in SELECT_KEY mode"],
     ["BRANCH", { cases: {} }, "cases: must not be empty"],
     ["BRANCH", { cases: undefined }, "cases: is required"],
@@ -244,4 +245,25 @@ describe("validation", () => {
     );
     expect(problemsOf(definition)).toEqual([expect.stringContaining("config.variables.key: names a secret")]);
   });
+});
+
+test.each([
+  ["OUTCOME_TERMINAL", "throw in a STEP"],
+  ["NOTIFY_TERMINAL", "HTTP_REQUEST"],
+  ["FILE_READ", "read the file in a STEP"],
+  ["FILE_WRITE", "write the file in a STEP"],
+  ["CONTENT_FILTER", "use a MAPPER"],
+  ["KV_STORE", "in a STEP"],
+  ["ASK_INPUT", "WAIT_FOR_SIGNAL"],
+  ["SCHEDULE_TRIGGER", '"schedules"'],
+  ["ONE_SHOT", "in a STEP"],
+])("Yukta's %s is refused with what to write instead", (type, advice) => {
+  for (const definition of [around(type, {}), around("LOOP_STREAM", { targetPluginId: type })]) {
+    expect(problemsOf(definition)).toEqual([expect.stringMatching(`Yukta's, so .*${advice}`)]);
+  }
+});
+
+test("options with no effect are still accepted", () => {
+  const engine = { retry: {}, elementTimeoutMs: 1 };
+  expect(problemsOf(configured("AGGREGATE", { timeoutSeconds: 1, engine }))).toEqual([]);
 });

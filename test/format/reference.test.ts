@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { describeNodeTypes } from "../../sdk/format/node-types/index.js";
 
-type Options = Record<string, { default?: unknown }>;
+type Options = Record<string, { default?: unknown; deprecated?: boolean }>;
 
 const sections = readFileSync(new URL("../../docs/nodes.md", import.meta.url), "utf8")
   .split("\n## ")
@@ -19,6 +19,10 @@ test.each(describeNodeTypes())(
     for (const [name, option] of Object.entries(optionsSchema.properties as Options)) {
       const [, shownDefault] =
         rows.find(([first]) => first?.startsWith("| ") && first.includes(`\`${name}\``)) ?? [];
+      if (option.deprecated) {
+        expect(shownDefault, `${name} has no effect`).toBeUndefined();
+        continue;
+      }
       // The options that every node takes are on the page of the format.
       if (shownDefault === undefined) expect(["engine", "timeoutSeconds"]).toContain(name);
       else if ("default" in option)

@@ -32,6 +32,10 @@ onEachDatabase((bench) => {
       expect(routes.map(([port]) => port)).toEqual(["three", "three", "yes"]);
     });
 
+    test("the mode is SELECT_KEY by default", async () => {
+      expect(await bench.routes(byKey({ mode: undefined }), [{ k: 3 }])).toEqual([["three", { k: 3 }]]);
+    });
+
     test("EXPRESSION takes the first case that holds, in written order", async () => {
       expect(await bench.routes(byTests(), [500, 50, -1])).toEqual([
         ["huge", 500],
@@ -51,7 +55,7 @@ onEachDatabase((bench) => {
       const input = [{ k: "constructor" }];
       expect(await bench.routes(byKey({ defaultPort: "rest" }), [{}])).toEqual([["rest", {}]]);
       expect(await bench.failure(byKey({ errorPort: "bad" }), input)).toMatch(
-        'No case matches "constructor"',
+        "No case matches payload.k (text)",
       );
       expect(await bench.results(byKey({ strictMode: false }), input)).toEqual([]);
     });

@@ -13,6 +13,7 @@ const written = z.strictObject({
   ...common,
   mode: z
     .enum(["SELECT_KEY", "EXPRESSION"])
+    .default("SELECT_KEY")
     .describe("Look the selector's value up in `cases`, or test each case in turn."),
   selector: expression.optional().describe("For SELECT_KEY: its value, as text, is the key to look up."),
   cases: z
@@ -50,7 +51,7 @@ export const branch = nodeType({
     return { named: mustBeWired, diverted: [errorPort], mustBeWired, open: ofCases.length === 0 };
   },
   *check(config) {
-    const { mode, cases } = config;
+    const { mode = "SELECT_KEY", cases } = config;
     if (mode === "EXPRESSION" && isRecord(cases)) {
       yield* checkSources(
         "cases",

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { DEFAULT_PORT } from "../plan.js";
 import { engineOptions } from "./engine-options.js";
-import { common, nodeType } from "./node-type.js";
+import { common, NO_EFFECT, nodeType } from "./node-type.js";
 import { expressionFault, simpleTestFault } from "./syntax.js";
 import { functionReference, port } from "./values.js";
 
@@ -26,7 +26,7 @@ export const filter = nodeType({
       .default(true)
       .describe("Whether a failed evaluation is an error, and not a drop."),
     discardPort: port.optional().describe("The port for the other messages, which are otherwise dropped."),
-    allowAfterHeavy: z.boolean().optional().describe("Accepted, with no effect."),
+    allowAfterHeavy: z.boolean().optional().meta(NO_EFFECT),
   }),
   ports: ({ discardPort }) => ({ named: [DEFAULT_PORT], diverted: [discardPort] }),
   check({ condition, engine = "SpEL" }) {

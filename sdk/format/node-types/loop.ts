@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Problem } from "../definition.js";
 import { isRecord } from "../json.js";
 import { DEFAULT_PORT } from "../plan.js";
-import { offer, quote } from "../problem.js";
+import { quote } from "../problem.js";
 import {
   common,
   concurrency,
@@ -15,6 +15,7 @@ import {
 } from "./node-type.js";
 import { loopCondition } from "./syntax.js";
 import { count, isoDuration, json, mapOf } from "./values.js";
+import { offerType } from "./yukta-types.js";
 
 /** The node types by name. A function, since the loops are among them. */
 type Catalogue = () => ReadonlyMap<string, NodeType>;
@@ -117,7 +118,7 @@ function checkTarget({ targetPluginId, targetConfig }: Written, types: ReturnTyp
   if (typeof targetPluginId === "string" && !allowed.includes(targetPluginId)) {
     const message = types.has(targetPluginId)
       ? `${targetPluginId} cannot be repeated; a loop's target is a processor that takes messages one by one`
-      : `${quote(targetPluginId)} is not a node type${offer(targetPluginId, allowed)}`;
+      : `${quote(targetPluginId)} is not a node type${offerType(targetPluginId, allowed)}`;
     problems.push({ path: "targetPluginId", message });
   }
   if (isRecord(targetConfig) && isRecord(targetConfig.engine)) {

@@ -64,8 +64,14 @@ export const idleLimit = seconds
   .nullable()
   .describe("The idle limit: how long the node may work without output or progress. Null for none.");
 
+/** Marks an option that JSON may have, but that neither the builder nor an editor offers. */
+export const NO_EFFECT = { description: "Accepted, with no effect.", deprecated: true };
+
 /** The options of every node. A type spreads them first, and may then give one another default or meaning. */
-export const common = { engine: engineOptions.optional(), timeoutSeconds: idleLimit.default(30) };
+export const common = {
+  engine: engineOptions.optional(),
+  timeoutSeconds: seconds.nullable().default(30).meta(NO_EFFECT),
+};
 
 export const concurrency = count.describe("How many messages the node works on at once.");
 
@@ -78,10 +84,7 @@ export const evaluationFailure = {
   errorPort: port.optional().describe("The port for a message that cannot be evaluated."),
 };
 
-export const parallel = z
-  .boolean()
-  .default(true)
-  .describe("Accepted, with no effect: output keeps its order.");
+export const parallel = z.boolean().default(true).meta(NO_EFFECT);
 
 export function requires(config: Written, option: string, when: string): Problem[] {
   return config[option] === undefined ? [{ path: option, message: `is required ${when}` }] : [];

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { DEFAULT_PORT } from "../plan.js";
-import { common, evaluationFailure, nodeType, parallel } from "./node-type.js";
+import { common, evaluationFailure, NO_EFFECT, nodeType, parallel } from "./node-type.js";
 import { expression } from "./syntax.js";
 import { count, mapOf } from "./values.js";
 
@@ -13,7 +13,7 @@ export const splitter = nodeType({
       .optional()
       .describe("Metadata for each item: from key to an expression on the message that is split."),
     parallel,
-    concurrency: count.default(1024).describe("Accepted, with no effect: each later node has its own."),
+    concurrency: count.default(1024).meta(NO_EFFECT),
     ...evaluationFailure,
   }),
   ports: ({ errorPort }) => ({ named: [DEFAULT_PORT], diverted: [errorPort] }),
