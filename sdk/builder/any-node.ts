@@ -45,7 +45,14 @@ export type ConfigWith<Type extends NodeTypeName, Callback> = WithFunctions<
   Callback
 >;
 
-export type HttpResponse = { status: number; success: boolean; headers: Record<string, string>; body: Json };
+export type HttpResponse = {
+  status: number;
+  success: boolean;
+  headers: Record<string, string>;
+  body: Json;
+  /** Set if the body is not text. */
+  bodyEncoding?: "base64";
+};
 
 export type ProcessOutcome = {
   exitCode: number;
@@ -55,6 +62,9 @@ export type ProcessOutcome = {
   outputTruncated: boolean;
   stdout: string;
   stderr: string;
+  /** Set if the stream is not UTF-8. */
+  stdoutEncoding?: "base64";
+  stderrEncoding?: "base64";
 };
 
 type Routing = "BRANCH" | "DELAY" | "FILTER" | "RECIPIENT_LIST" | "VALIDATE" | "WAIT_FOR_SIGNAL";

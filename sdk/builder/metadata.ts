@@ -13,6 +13,10 @@ export interface FailureMetadata {
   /** The error's name. */
   readonly "failure.exception": string;
   readonly "failure.attempts": number;
+  /** The error's `code`, if it has one. */
+  readonly "failure.code"?: string;
+  /** Its causes and inner errors, if it has any. */
+  readonly "failure.causes"?: { name: string; message: string; code: string | null }[];
 }
 
 /** What remains known of `Metadata` when another wait overwrites its signal. */

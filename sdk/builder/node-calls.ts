@@ -163,6 +163,7 @@ export const nodeCalls = {
       decisions,
       timeoutSeconds: seconds(timeout) ?? null,
       earlySignalSeconds: keepEarlySignal === null ? null : seconds(keepEarlySignal),
+      keepExpectedSignals: keepEarlySignal === undefined ? true : undefined,
       ...options,
     },
   }),

@@ -7,9 +7,9 @@ export interface RetryOptions {
   readonly maxAttempts?: number;
   /** The first pause, which then doubles: 200 ms unless given. */
   readonly backoff?: Duration;
-  /** 10 seconds unless given. */
+  /** The longest pause. The default is 1,024 times a `backoff` that is set, and at least 10 seconds. */
   readonly maxBackoff?: Duration;
-  /** Retry only errors with these names, or caused by one. */
+  /** Retry only errors that have one of these as their name, `code` or class, or have a cause that does. */
   readonly retryOn?: readonly string[];
   readonly noRetryOn?: readonly string[];
 }
@@ -50,7 +50,7 @@ export interface LoopOptions<Result, Input, Metadata> extends AttemptOptions {
   readonly interval?: Duration;
   /** Reaching a limit fails the message, unless this is `CONTINUE`. */
   readonly onLimit?: "FAIL" | "CONTINUE";
-  /** A failed iteration fails the message (`ABORT`, unless given), is spent (`RETRY`, `SKIP`) or fails the execution. */
+  /** A failed iteration fails the message (`ABORT`, unless given), counts towards `maxIterations` (`RETRY`, `SKIP`) or fails the execution. */
   readonly failureStrategy?: "ABORT" | "RETRY" | "SKIP" | "ESCALATE";
 }
 
@@ -70,7 +70,10 @@ export interface WaitOptions<Decision extends string = string> {
   readonly decisions?: readonly Decision[];
   /** How many messages wait at once: 1 unless given. */
   readonly concurrency?: number;
-  /** How long a signal that comes before its wait is kept: 10 minutes unless given, null for good. */
+  /**
+   * How long a signal that comes before its wait is kept; `null` means as long as the execution lives. By default one
+   * with an idempotency key never expires, and any other has 10 minutes, counted no sooner than the node's first wait.
+   */
   readonly keepEarlySignal?: Duration | null;
 }
 

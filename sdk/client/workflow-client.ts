@@ -4,11 +4,12 @@ import type { Client } from "./client.js";
 import type { ExecutionHandle, StartOptions } from "./handle.js";
 import type { ExecutionFilter, ExecutionSummary, Page, PageRequest } from "./model.js";
 
-/** The input may be left out where an empty object would do, since that is what the server puts in its place. */
-type StartParameters<Input> =
-  Record<never, never> extends Input
-    ? [input?: Input, options?: StartOptions]
-    : [input: Input, options?: StartOptions];
+/** The input may be left out where the schema accepts `undefined` or `{}`. */
+export type StartParameters<Input> = true extends
+  | (undefined extends Input ? true : never)
+  | (Record<never, never> extends Input ? true : never)
+  ? [input?: Input, options?: StartOptions]
+  : [input: Input, options?: StartOptions];
 
 /** One workflow on a server, with its types. */
 export interface WorkflowClient<Types extends WorkflowTypes = WorkflowTypes> extends ApprovalSource<Types> {

@@ -1,11 +1,11 @@
 import type { Json } from "./json.js";
-import { asText, digitsOf, isWrittenInFull } from "./values.js";
+import { isRounded } from "./rounding.js";
+import { asText } from "./values.js";
 
 /** Returns `undefined` for a value that it cannot convert. */
 export type Conversion = (value: Json) => Json | undefined;
 
 const NUMBER = /^[+-]?[\d.]+(e[+-]?\d+)?$/;
-const DIGITS = /^[+-]?\d+$/;
 
 function fromText(read: (text: string) => Json | undefined): Conversion {
   return (value) => (value === null ? null : read(asText(value).trim().toLowerCase()));
@@ -22,9 +22,7 @@ const toInteger = fromText((text) => {
 
 const toDouble = fromText((text) => {
   const number = NUMBER.test(text) ? Number(text) : Number.NaN;
-  if (!Number.isFinite(number)) return undefined;
-  if (Number.isSafeInteger(number) || !DIGITS.test(text)) return number;
-  return isWrittenInFull(number) && digitsOf(number) === BigInt(text) ? number : undefined;
+  return Number.isFinite(number) && !isRounded(text) ? number : undefined;
 });
 
 /** By the suffix that asks for it, as in `${payload.count:int}`. */

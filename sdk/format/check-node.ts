@@ -18,6 +18,7 @@ export function* checkNode(node: Written, hasWorkflow: (id: string) => boolean):
     };
   }
   if (!isRecord(written)) return;
+  yield* checkBackoff(written);
 
   for (const { type, config, keys } of layersOf(nodeTypesByName.get(name), written)) {
     const prefix = formatPath(keys);
@@ -30,4 +31,12 @@ export function* checkNode(node: Written, hasWorkflow: (id: string) => boolean):
       yield { path: `${prefix}.workflowId`, message: `the namespace has no workflow ${quote(workflowId)}` };
     }
   }
+}
+
+function* checkBackoff({ engine }: Written): Generator<Problem> {
+  const { backoffMs, maxBackoffMs } =
+    isRecord(engine) && isRecord(engine.retry) ? engine.retry : ({} as Written);
+  if (typeof backoffMs !== "number" || typeof maxBackoffMs !== "number" || maxBackoffMs >= backoffMs) return;
+  const message = `is below the backoff of ${backoffMs} ms, which it would cut short; raise it or leave it out`;
+  yield { path: "config.engine.retry.maxBackoffMs", message };
 }

@@ -1,7 +1,7 @@
 import type { JsonText } from "./json.js";
 import { MAX_NESTING } from "./limits.js";
 import { NonRetryableError } from "./non-retryable-error.js";
-import { formatPath } from "./problem.js";
+import { formatPath, hideDataKeys } from "./problem.js";
 
 /** A value that cannot be a payload. Another attempt would give the same. */
 export class PayloadError extends NonRetryableError {
@@ -14,7 +14,7 @@ export class PayloadError extends NonRetryableError {
   readonly reason: string;
 
   constructor(reason: string, keys: readonly PropertyKey[], tooLarge = false) {
-    super(`${keys.length > 0 ? formatPath(["payload", ...keys]) : "The payload"} ${reason}`);
+    super(`${keys.length > 0 ? hideDataKeys(formatPath(["payload", ...keys])) : "The payload"} ${reason}`);
     this.tooLarge = tooLarge;
     this.keys = keys;
     this.reason = reason;

@@ -2,6 +2,7 @@ import type { WorkflowDefinition } from "./definition.js";
 import { graphOf, type Vertex } from "./graph.js";
 import { type EnginePolicy, engineOptions } from "./node-types/engine-options.js";
 import type { NodeType } from "./node-types/node-type.js";
+import { whilePlanning } from "./node-types/syntax.js";
 import {
   type Link,
   type NodePolicy,
@@ -49,7 +50,7 @@ export function planWorkflow(definition: WorkflowDefinition): Plan {
 
 function planNode({ index, id, type: known, config, ports }: Vertex, { nodes }: WorkflowDefinition): Draft {
   const type = known as NodeType;
-  const options = type.options.parse(config);
+  const options = whilePlanning(() => type.options.parse(config));
   return {
     index,
     id,

@@ -27,7 +27,11 @@ export function jsonSchemaOf(schema: StandardSchemaV1): JsonObject {
       target: "draft-2020-12",
       libraryOptions: { unrepresentable: "any" },
     });
-    return JSON.parse(JSON.stringify(described ?? {}));
+    // JSON Schema has no keyword for a value that may be absent as a whole, and the standard does not say.
+    const isOptional =
+      (described?.type ?? described?.$ref) !== undefined &&
+      (schema as { _zod?: { optin?: string } })._zod?.optin !== undefined;
+    return JSON.parse(JSON.stringify({ ...described, ...(isOptional && { "x-optional": true }) }));
   } catch {
     // Throwing is how the standard lets a library say that it cannot.
     return {};

@@ -1,4 +1,5 @@
-import { createHandle, type ExecutionHandle, type StartOptions } from "../../sdk/client/handle.js";
+import { createHandle, type ExecutionHandle } from "../../sdk/client/handle.js";
+import type { StartParameters } from "../../sdk/client/workflow-client.js";
 import type { WorkflowDefinition } from "../../sdk/format/definition.js";
 import type { Workflow, WorkflowTypes } from "../../sdk/format/workflow.js";
 import type { Logger } from "../nodes/behaviour.js";
@@ -13,13 +14,6 @@ import { forCaller } from "./refusals.js";
 
 const HEALTH_TIMEOUT_MS = 2000;
 
-/** The input may be left out where the workflow takes `undefined` or `{}`. */
-type StartArguments<Input> = [Extract<Input, undefined> | Extract<Record<never, never>, Input>] extends [
-  never,
-]
-  ? [input: Input, options?: StartOptions]
-  : [input?: Input, options?: StartOptions];
-
 export interface Engine {
   /** Every operation, by id and untyped. */
   readonly operations: Operations;
@@ -29,7 +23,7 @@ export interface Engine {
   /** Resolves once the execution is on disk. */
   start<Types extends WorkflowTypes>(
     workflow: Workflow<Types> | WorkflowDefinition,
-    ...rest: StartArguments<NoInfer<Types["input"]>>
+    ...rest: StartParameters<NoInfer<Types["input"]>>
   ): Promise<ExecutionHandle<Types>>;
   /** The handle of an existing execution. */
   get<Types extends WorkflowTypes>(

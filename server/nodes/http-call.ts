@@ -1,4 +1,8 @@
-import { compilePlaceholders, EvaluationError } from "../../sdk/expression/index.js";
+import {
+  compilePlaceholders,
+  compileRequiredPlaceholders,
+  EvaluationError,
+} from "../../sdk/expression/index.js";
 import { asText, isList, isMap } from "../../sdk/expression/values.js";
 import type { Json, JsonObject } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
@@ -16,7 +20,7 @@ export function compileCall(
   options: NodeOptions<"HTTP_REQUEST">,
 ): (scope: Scope, task: Task) => Promise<HttpCall> {
   const { method, body = null } = options;
-  const fillUrl = compilePlaceholders(options.url, escapeInUrl);
+  const fillUrl = compileRequiredPlaceholders(options.url, escapeInUrl);
   const fillHeaders = compilePlaceholders(options.headers ?? {});
   const fillBody = compilePlaceholders(body);
   const fillForm = typeof body === "string" ? compilePlaceholders(body, percentEncode) : fillBody;

@@ -10,14 +10,13 @@ import { compileCall } from "./http-call.js";
 import type { HttpCall, HttpReply } from "./http-exchange.js";
 import { bodyOf, retryAfterMs } from "./http-reply.js";
 import { type Message, withMetadata } from "./message.js";
-import { outcomePort, withheld, withTimeLimit } from "./outside-call.js";
+import { errorWithOutput, outcomePort, withTimeLimit } from "./outside-call.js";
 import { Scope } from "./placeholder-scope.js";
 
-const LOGGED_BODY_LENGTH = 2_000;
+const KEPT_BODY_LENGTH = 2_000;
 
-export function httpRequest(options: NodeOptions<"HTTP_REQUEST">, setting: Setting): Handler {
+export function httpRequest(options: NodeOptions<"HTTP_REQUEST">, { maxMessageBytes }: Setting): Handler {
   const { url, method, timeout, failureMode, routeByStatus, concurrency } = options;
-  const { maxMessageBytes } = setting;
   const callOf = compileCall(options);
   // Errors show the URL as written, since the one that was sent may hold a secret or a part of the payload.
   const described = `${method} ${url.replace(/^(https?:\/\/)[^/?#]*@/i, "$1")}`;
@@ -51,8 +50,8 @@ export function httpRequest(options: NodeOptions<"HTTP_REQUEST">, setting: Setti
     const success = status >= 200 && status < 300;
     const content = bodyOf(reply, scope);
     if (!success && failureMode === "ERROR") {
-      const note = withheld("body", asText(content.body).slice(0, LOGGED_BODY_LENGTH), task, setting);
-      const failure = new NodeError("HttpStatusError", `${described} answered ${status}${note}`);
+      const body = asText(content.body).slice(0, KEPT_BODY_LENGTH);
+      const failure = errorWithOutput("HttpStatusError", `${described} answered ${status}`, "body", body);
       throw Object.assign(failure, { code: `HTTP_${status}`, retryAfterMs: retryAfterMs(reply) });
     }
     const payload = encodePayload(

@@ -2,7 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { secondsToMilliseconds } from "../../sdk/format/duration.js";
 import { FAILURE_PORT, SUCCESS_PORT } from "../../sdk/format/node-types/outside-world.js";
 import { DEFAULT_PORT } from "../../sdk/format/plan.js";
-import type { Setting, Task } from "./behaviour.js";
+import type { Task } from "./behaviour.js";
+import { NodeError } from "./failure.js";
 
 // A timer fires at once when asked for more than this.
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -57,16 +58,12 @@ export function decodeText(
 }
 
 /**
- * Logs what the other side said of a failure, and returns the end of an error message that says where to find it.
- * It may repeat the payload, and error messages are shown to callers who may not see payloads.
+ * An error that has what the other side said in place of a stack trace. That text may repeat the payload, and unlike
+ * an error's message, its stack is neither logged nor shown to every caller.
  */
-export function withheld(
-  name: string,
-  text: string,
-  { executionId }: Task,
-  { logger, node }: Setting,
-): string {
-  if (text === "") return "";
-  logger.debug({ executionId, nodeId: node.id, [name]: text }, "Output of a failed call");
-  return `. To see its ${name}, set the log level to debug or failureMode to CONTINUE`;
+export function errorWithOutput(name: string, message: string, label: string, output: string): NodeError {
+  if (output === "") return new NodeError(name, message);
+  const error = new NodeError(name, `${message}. Its ${label} is in the error's stack`);
+  error.stack = `${name}: ${message}\n${output}`;
+  return error;
 }

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import which from "which";
-import { compilePlaceholders } from "../../sdk/expression/index.js";
+import { compilePlaceholders, compileRequiredPlaceholders } from "../../sdk/expression/index.js";
 import { asText } from "../../sdk/expression/values.js";
 import type { Json, JsonObject } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
@@ -10,7 +10,7 @@ import type { Handler, Outcome, Setting, Task } from "./behaviour.js";
 import { NodeError } from "./failure.js";
 import { send } from "./handler.js";
 import { type Message, withMetadata } from "./message.js";
-import { decodeText, outcomePort, withheld, withTimeLimit } from "./outside-call.js";
+import { decodeText, errorWithOutput, outcomePort, withTimeLimit } from "./outside-call.js";
 import { Scope } from "./placeholder-scope.js";
 import { type Output, type Program, type ProgramRun, runProgram } from "./run-program.js";
 
@@ -18,10 +18,9 @@ type Options = NodeOptions<"PROCESS_EXECUTOR">;
 
 /** All that a program inherits. Any other variable of the server's may be a secret. */
 const INHERITED = ["PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR", "TEMP", "SystemRoot"];
-const LOGGED_STDERR_LENGTH = 2_000;
+const KEPT_STDERR_LENGTH = 2_000;
 
-export function processExecutor(options: Options, setting: Setting): Handler {
-  const { allowCommands, maxMessageBytes } = setting;
+export function processExecutor(options: Options, { allowCommands, maxMessageBytes }: Setting): Handler {
   const { timeout, failureMode, routeByExitCode, concurrency } = options;
   const programOf = compileProgram(options, allowCommands);
   const described = `The program "${options.command[0]}"`;
@@ -50,8 +49,8 @@ export function processExecutor(options: Options, setting: Setting): Handler {
     const success = exitCode === 0 && !timedOut;
     if (!success && failureMode === "ERROR") {
       if (timedOut) throw new NodeError("TimeoutError", `${described} took longer than ${timeout} s`);
-      const note = withheld("stderr", stderr.text.trim().slice(-LOGGED_STDERR_LENGTH), task, setting);
-      throw new NodeError("ProcessError", `${described} exited with code ${exitCode}${note}`);
+      const output = stderr.text.trim().slice(-KEPT_STDERR_LENGTH);
+      throw errorWithOutput("ProcessError", `${described} exited with code ${exitCode}`, "stderr", output);
     }
     const outcome = {
       exitCode,
@@ -83,8 +82,8 @@ function textOf(
 }
 
 function compileProgram(options: Options, allowed: readonly string[]): (scope: Scope) => Promise<Program> {
-  const fillCommand = compilePlaceholders(options.command);
-  const fillFolder = compilePlaceholders(options.workingDir ?? "");
+  const fillCommand = compileRequiredPlaceholders(options.command);
+  const fillFolder = compileRequiredPlaceholders(options.workingDir ?? "");
   const fillEnv = compilePlaceholders(options.env ?? {});
   return async (scope) => {
     const [name = "", ...args] = (fillCommand(scope) as readonly Json[]).map(asText);

@@ -4,7 +4,7 @@ import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
 import { encodePayload } from "../../sdk/format/payload.js";
 import type { Answer, Handler, Outcome, Setting, Task } from "./behaviour.js";
-import { NodeError } from "./failure.js";
+import { NodeError, RecordedError } from "./failure.js";
 import { expiryOf, pureHandler, send } from "./handler.js";
 import type { Message } from "./message.js";
 import { combinePayloads } from "./payload-text.js";
@@ -32,7 +32,7 @@ export function subWorkflow(options: NodeOptions<"SUB_WORKFLOW">, { maxMessageBy
     const started = executionId !== null;
     const what = started ? `(${executionId}) did not succeed` : "could not be started";
     // As the cause, the child's error can be named in `retryOn` and `noRetryOn`.
-    const cause = new NodeError(failure.name, failure.message);
+    const cause = new RecordedError(failure);
     return new NodeError("SubWorkflowError", `${child} ${what}: ${failure.message}`, {
       cause,
       retryable: started,
@@ -50,5 +50,5 @@ export function subWorkflow(options: NodeOptions<"SUB_WORKFLOW">, { maxMessageBy
     return { child: { workflowId, input, expiresAt: expiryOf(timeoutSeconds, task) } };
   }
 
-  return pureHandler(handle, options.concurrency);
+  return { ...pureHandler(handle, options.concurrency), startsChildren: true };
 }

@@ -208,3 +208,14 @@ test("node adds any type, with expressions or functions, and reaches its other p
     [{ upper: "KIM", length: 3 }, "invalid {}"],
   ]);
 });
+
+test("the error for a child's refused input names the fields, and quotes no value or key", async () => {
+  const input = v.object({ card: v.number(), limits: v.record(v.string(), v.number()) });
+  const child = workflow({ id: "strict-child", input }, (start) => start);
+  const parent = workflow({ id: "careless-parent" }, (start) =>
+    start.map("unchecked", (payload) => payload as v.InferInput<typeof input>).subWorkflow("child", child),
+  );
+  await expect(resultsOf(parent, { card: "4111-1111", limits: { "4111-1111": "none" } })).rejects.toThrow(
+    /could not be started: The input does not fit its schema at card, limits\[\*\]$/,
+  );
+});

@@ -86,7 +86,7 @@ describe("encodePayload", () => {
     ["NaN", { toJSON: () => Number.NaN }],
   ])("%s is refused for good, with its path", (what, value) => {
     expect(refusalOf({ orders: [0, { "unit price": value }] })).toMatchObject({
-      message: `payload.orders[1]["unit price"] is ${what}, which JSON cannot hold`,
+      message: `payload.orders[1][*] is ${what}, which JSON cannot hold`,
       retryable: false,
       tooLarge: false,
     });

@@ -39,6 +39,11 @@ test("a workflow gets a mutation to start it and one for each signal that has a 
   });
 });
 
+test("the input can be left out where the schema is optional or has a default", () => {
+  const workflows = [taking("optional", plain.optional()), taking("preset", plain.default({ sku: "A" }))];
+  expect(mutationsOf(...workflows)).toEqual({ startOptional: "OptionalInput", startPreset: "PresetInput" });
+});
+
 test("a workflow whose schema says nothing gets none", () => {
   const bare = workflow({ id: "bare" }, (start) => start.map("same", () => 1));
   expect(mutationsOf(bare, taking("opaque", z.custom()))).toEqual({});

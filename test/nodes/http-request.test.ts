@@ -8,7 +8,7 @@ import { type Config, line } from "./support/graph.js";
 import { setProxyVariables } from "./support/mock-server.js";
 import { SECRET, secretBench } from "./support/secret-bench.js";
 
-const { bench, logs, defaultLogs, expectNoSecretIn } = secretBench({ maxMessageBytes: 100_000 });
+const { bench, logs, expectNoSecretIn } = secretBench({ maxMessageBytes: 100_000 });
 
 const keys: unknown[] = [];
 const answer: RequestListener = async (request, response) => {
@@ -89,7 +89,14 @@ describe("HTTP_REQUEST", () => {
 
   test("a variable that is not set does not let the message choose the host", async () => {
     const shape = request("", { url: "${env.MILLRACE_VAR_UNSET}${payload}" });
-    expect(await bench.failure(shape, `${origin()}/a`)).toMatch("not an http or https URL");
+    expect(await bench.failure(shape, `${origin()}/a`)).toMatch("is missing");
+    const optional = request("", { url: "${env.MILLRACE_VAR_UNSET:-}${payload}" });
+    expect(await bench.failure(optional, `${origin()}/a`)).toMatch("not an http or https URL");
+  });
+
+  test.each([{}, { id: null }, { id: "" }])("a DELETE of one order is not sent for %j", async (input) => {
+    const shape = request("/orders/${payload.id}", { method: "DELETE" });
+    expect(await bench.failure(shape, input)).toMatch(/^EvaluationError: \$\{payload.id\} is/);
   });
 
   test.each([
@@ -162,7 +169,7 @@ describe("HTTP_REQUEST", () => {
     expect(body.headers.authorization).toBe(`Basic ${btoa("kim:p@ss")}`);
   });
 
-  test("an error does not quote the response, which only the debug log has", async () => {
+  test("the response to a failed request is only in the error's stack", async () => {
     const config = {
       method: "POST",
       body: "${payload}",
@@ -170,15 +177,12 @@ describe("HTTP_REQUEST", () => {
     };
     const run = await bench.run(request("", config), "4111-1111");
     expect(await run.failure()).toBe(
-      `HttpStatusError: POST ${origin()}/?status=422 answered 422. To see its body, set the log level to debug or failureMode to CONTINUE`,
+      `HttpStatusError: POST ${origin()}/?status=422 answered 422. Its body is in the error's stack`,
     );
-    expect(JSON.stringify([await run.eventsOf("AttemptFailed"), (await run.summary()).error])).not.toMatch(
-      /4111-1111|pw-1234/,
-    );
-    expect(JSON.stringify(defaultLogs)).not.toContain("4111-1111");
-    expect(logs.filter((entry) => JSON.stringify(entry).includes("4111-1111"))).toEqual([
-      [expect.objectContaining({ executionId: run.id, nodeId: "node" }), "Output of a failed call"],
-    ]);
+    const { error } = await run.summary();
+    expect(error?.stack).toContain("4111-1111");
+    expect(error?.stack).not.toContain("pw-1234");
+    expect(JSON.stringify([{ ...error, stack: null }, logs])).not.toMatch(/4111-1111|pw-1234/);
   });
 
   test("a transport error does not quote a host that came from the payload", async () => {

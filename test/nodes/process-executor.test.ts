@@ -8,7 +8,7 @@ import { type Bench, startGraph } from "./support/bench.js";
 import { type Config, line } from "./support/graph.js";
 import { secretBench } from "./support/secret-bench.js";
 
-const { bench, logs, defaultLogs, expectNoSecretIn } = secretBench({
+const { bench, logs, expectNoSecretIn } = secretBench({
   allowCommands: [process.execPath, "cat", "sh", "no-such-program"],
 });
 const folder = realpathSync(mkdirSync(scratchPath(), { recursive: true }) as string);
@@ -49,6 +49,11 @@ describe("PROCESS_EXECUTOR", () => {
     expect(stdout).not.toMatch(/MILLRACE|VITEST/);
   });
 
+  test("a missing value in the command or the folder fails the message", async () => {
+    expect(await bench.failure(script("", {}, "/data/${payload.name}"))).toMatch("is missing");
+    expect(await bench.failure(script("", { workingDir: "${payload.folder}" }))).toMatch("is missing");
+  });
+
   test("only a listed program runs, found where the server finds it", async () => {
     expect(await bench.failure(execute(["${payload}"], { failureMode: "CONTINUE" }), "true")).toMatch(
       "--allow-command",
@@ -69,14 +74,13 @@ describe("PROCESS_EXECUTOR", () => {
     ).toMatchObject([["failure", { exitCode: 3, success: false }]]);
   });
 
-  test("an error quotes neither stderr, which only the debug log has, nor a program's name from the payload", async () => {
+  test("an error's message quotes neither stderr, which is in its stack, nor a program's name from the payload", async () => {
     const shape = script("console.error(process.argv[1]); process.exit(1)", {}, "${payload}");
-    expect(await bench.failure(shape, "4111-1111")).toMatch(/exited with code 1\. To see its stderr, /);
+    const { error } = await (await bench.run(shape, "4111-1111")).summary();
+    expect(error?.message).toMatch(/exited with code 1\. Its stderr is in the error's stack$/);
+    expect(error?.stack).toContain("4111-1111");
     expect(await bench.failure(execute(["${payload}"]), "4111-1111")).toMatch('"${payload}" is not allowed');
-    expect(JSON.stringify(defaultLogs)).not.toContain("4111-1111");
-    expect(logs.filter((entry) => JSON.stringify(entry).includes("4111-1111"))).toEqual([
-      [expect.objectContaining({ stderr: "4111-1111" }), "Output of a failed call"],
-    ]);
+    expect(JSON.stringify(logs)).not.toContain("4111-1111");
   });
 
   test("output that is not UTF-8 is base64 and marked so, without its secrets", async () => {

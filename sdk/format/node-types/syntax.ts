@@ -7,6 +7,7 @@ import {
   LOOP_VARIABLES,
   namesSecret,
 } from "../../expression/index.js";
+import { checkNumbers } from "../../expression/parser.js";
 import type { FunctionReference, Problem } from "../definition.js";
 import { formatPath } from "../problem.js";
 import { checkedText, functionReference, json } from "./values.js";
@@ -26,7 +27,27 @@ function faultFinder(compile: (source: string) => unknown): (source: string) => 
   };
 }
 
-export const expressionFault = faultFinder(compileExpression);
+let isPlanning = false;
+
+/**
+ * Runs `read` without the checks that only a new definition must pass, so that a stored one still plans. Zod cannot
+ * pass a refinement any context.
+ */
+export function whilePlanning<Result>(read: () => Result): Result {
+  isPlanning = true;
+  try {
+    return read();
+  } finally {
+    isPlanning = false;
+  }
+}
+
+function checkExpression(source: string, variables?: readonly string[]): void {
+  compileExpression(source, variables);
+  if (!isPlanning) checkNumbers(source);
+}
+
+export const expressionFault = faultFinder(checkExpression);
 export const simpleTestFault = faultFinder(compileSimpleTest);
 export const templateFault = faultFinder(compileTemplate);
 
@@ -44,7 +65,7 @@ export function* checkSources(
 
 export const expression = z.union([checkedText(expressionFault), functionReference]);
 export const loopCondition = z.union([
-  checkedText(faultFinder((source) => compileExpression(source, LOOP_VARIABLES))),
+  checkedText(faultFinder((source) => checkExpression(source, LOOP_VARIABLES))),
   functionReference,
 ]);
 

@@ -1,4 +1,5 @@
 import { MillraceError } from "../../../sdk/client/errors.js";
+import { hideDataKeys } from "../../../sdk/format/problem.js";
 import type { ChildPause } from "../../nodes/behaviour.js";
 import { describeFailure } from "../../nodes/failure.js";
 import type { NewExecution } from "../../store/insert-executions.js";
@@ -6,6 +7,16 @@ import type { Delivery, Memo } from "./delivery.js";
 import type { HandlerRunner } from "./handler-runner.js";
 
 type ChildWatch = NonNullable<Memo["child"]>;
+
+const SHOWN_PATHS = 10;
+
+/** A schema's messages can quote the input, and the parent's error reaches logs and tokens. This keeps only the paths. */
+function withoutValues(refusal: MillraceError): MillraceError {
+  if (refusal.code !== "BAD_INPUT" || refusal.problems.length === 0) return refusal;
+  const paths = [...new Set(refusal.problems.flatMap(({ path }) => (path ? [hideDataKeys(path)] : [])))];
+  const places = paths.length > 0 ? ` at ${paths.slice(0, SHOWN_PATHS).join(", ")}` : "";
+  return new MillraceError("BAD_INPUT", `The input does not fit its schema${places}`);
+}
 
 /** The child executions that a node waits for. Mail only says when to look; the child's row says what happened. */
 export class Children {
@@ -37,7 +48,7 @@ export class Children {
     runner.fetch(prepare, (prepared) => {
       if (runner.isHalted) return;
       if (prepared instanceof MillraceError) {
-        const failure = { ...describeFailure(prepared, node.id), stack: null };
+        const failure = { ...describeFailure(withoutValues(prepared), node.id), stack: null };
         runner.resume(delivery, { kind: "childFailed", executionId: null, failure });
         return;
       }

@@ -33,6 +33,8 @@ export interface Shape {
   readonly examples?: readonly unknown[];
   readonly default?: unknown;
   readonly const?: unknown;
+  /** Whether the value as a whole may be left out. */
+  readonly "x-optional"?: boolean;
 }
 
 const SafeInt = new GraphQLScalarType({
@@ -82,7 +84,8 @@ export class InputTypes {
       return type ? new GraphQLNonNull(type) : this.#json;
     };
 
-    return convert(root, name);
+    const type = convert(root, name);
+    return root["x-optional"] || "default" in root ? optional(type) : type;
   }
 
   #plain(shape: Shape, name: string, convert: Convert): NullableInput | undefined {

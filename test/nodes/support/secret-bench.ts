@@ -11,15 +11,9 @@ export function secretBench(options: EngineOptions) {
   const bench = new Bench();
   const logs: unknown[] = [];
   const log = (...entry: unknown[]) => void logs.push(entry);
-  /** The entries above the level `debug`. */
-  const defaultLogs: unknown[] = [];
-  const logByDefault = (...entry: unknown[]) => {
-    log(...entry);
-    defaultLogs.push(entry);
-  };
   beforeAll(async () => {
     vi.stubEnv("MILLRACE_SECRET_KEY", SECRET);
-    const logger = { debug: log, info: logByDefault, warn: logByDefault, error: logByDefault };
+    const logger = { debug: log, info: log, warn: log, error: log };
     await bench.open({ ...options, ...(await embedded.create()), logger });
   });
   afterAll(async () => {
@@ -33,5 +27,5 @@ export function secretBench(options: EngineOptions) {
     expect(recorded).not.toMatch(/s3.{0,9}cret/);
   }
 
-  return { bench, logs, defaultLogs, expectNoSecretIn };
+  return { bench, logs, expectNoSecretIn };
 }
