@@ -15,6 +15,7 @@ const approvals = workflow(
       .partition("when", (_, { input }) => input.late);
     const wait = merge(matched.sleep("pause", "1h"), rest).waitForSignal("boss", "approval", {
       timeout: "1d",
+      keepEarlySignal: "10m",
     });
     return merge(
       wait.map("released", (item, { metadata }) => [
@@ -114,7 +115,7 @@ eachDatabase((database) => {
       expect((await run.signal("approval", { idempotencyKey: "third" })).outcome).toBe("ACCEPTED");
     });
 
-    test("an early signal is kept for ten minutes, and its expiry is an event", async () => {
+    test("an early signal is kept for as long as the node says, and its expiry is an event", async () => {
       const run = await waiting({ items: 1, late: true });
       const expiresAt = new Date(shared.engine.now().getTime() + 600_000).toISOString();
       expect(await run.signal("approval", { data: { note: "too early" } })).toMatchObject({

@@ -1,15 +1,9 @@
 import { workflow } from "millrace";
-import { createTestEngine, hang } from "millrace/testing";
-import { expect, onTestFinished, test } from "vitest";
+import { hang } from "millrace/testing";
+import { expect, test } from "vitest";
 import { z } from "zod";
 import { eachDatabase, query, withPostgres } from "../support/databases.js";
-import { gate, range, refusal } from "../support/engines.js";
-
-async function engineWith(options: Parameters<typeof createTestEngine>[0]) {
-  const engine = await createTestEngine(options);
-  onTestFinished(() => engine.close());
-  return engine;
-}
+import { engineWith, gate, range, refusal } from "../support/engines.js";
 
 function scheduled(cron: string, timeZone?: string) {
   const ticks: string[] = [];

@@ -1,7 +1,8 @@
 import type { Workflow } from "millrace";
+import type { ExecutionEvent } from "millrace/client";
 import type { ExecutionHandle } from "millrace/server";
 import { createTestEngine } from "millrace/testing";
-import { afterAll, beforeAll, expect, vi } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, vi } from "vitest";
 import type { TestDatabase } from "./databases.js";
 
 /** One engine with a manual clock for a whole suite. `add` loads a workflow into it. */
@@ -64,3 +65,35 @@ export const refusal = (code: string, message: RegExp | string = "") =>
   });
 
 export const range = (count: number) => Array.from({ length: count }, (_, index) => index);
+
+/** A test engine that closes when the test ends. */
+export async function engineWith(options: Parameters<typeof createTestEngine>[0]) {
+  const engine = await createTestEngine(options);
+  onTestFinished(() => engine.close());
+  return engine;
+}
+
+/** A logger that keeps its lines. */
+export function recordingLogger() {
+  const lines: Record<string, unknown>[] = [];
+  const at = (level: string) => (fields: object, message: string) =>
+    void lines.push({ level, message, ...fields });
+  return { lines, debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
+}
+
+export async function eventsOf(run: Pick<ExecutionHandle, "history">, type: ExecutionEvent["type"]) {
+  return (await run.history({ types: [type], first: 1000 })).edges.map(({ node }) => node);
+}
+
+/** Starts a workflow that has a step in `hang`, and stops the engine under it. Returns the aborted execution's id. */
+export async function abortedOn(
+  options: Parameters<typeof createTestEngine>[0],
+  built: Workflow,
+  input?: unknown,
+) {
+  const engine = await createTestEngine(options);
+  const { id } = await engine.start(built, input);
+  await engine.settle();
+  await engine.close();
+  return id;
+}
