@@ -1,10 +1,11 @@
 import type { WorkflowTypes } from "../format/workflow.js";
 import { type Answered, field, valueFrom } from "./graphql/field.js";
 import type { RemoteBackend } from "./graphql/remote-backend.js";
-import { MESSAGE, PAGE, type RelayPage, relayPage, WAIT } from "./graphql/selections.js";
+import { MESSAGE, PAGE, pageOf, type RelayPage, readPage, relayPage, WAIT } from "./graphql/selections.js";
 import type { Abortable } from "./handle.js";
 import type { ExecutionFilter, Message, Page, PageRequest, WaitSummary } from "./model.js";
 import type { Connection } from "./network/connection.js";
+import { mapPage } from "./paging.js";
 import type { Approval } from "./typed.js";
 
 export interface ApprovalFilter extends Pick<ExecutionFilter, "namespace" | "workflowId"> {
@@ -44,19 +45,21 @@ export function approvalSource(
     };
   }
 
-  function pageOfApprovals({ edges, pageInfo }: RelayPage<HeldWait>): Page<Approval> {
-    return { edges: edges.map(({ cursor, node }) => ({ cursor, node: approvalOf(node) })), ...pageInfo };
+  function pageOfApprovals(page: Page<HeldWait>): Page<Approval> {
+    return mapPage(page, ({ node }) => approvalOf(node));
   }
 
   return {
     approvals: async (options = {}) =>
-      pageOfApprovals(await valueFrom(connection.request(APPROVALS(options)))),
+      pageOfApprovals(
+        await readPage(options, (page) => valueFrom(connection.request(APPROVALS({ ...options, ...page })))),
+      ),
     async *watchApprovals({ abortSignal, ...options } = {}) {
       const pages = connection.stream<Answered<RelayPage<HeldWait>>>(
         () => WATCH_APPROVALS(options),
         abortSignal,
       );
-      for await (const { value } of pages) yield pageOfApprovals(value);
+      for await (const { value } of pages) yield pageOfApprovals(pageOf(value));
     },
   };
 }

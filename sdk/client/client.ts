@@ -3,7 +3,7 @@ import { type Administration, administration, type InNamespace } from "./adminis
 import { type ApprovalFilter, type ApprovalSource, approvalSource } from "./approvals.js";
 import { field, valueFrom, valuesFrom } from "./graphql/field.js";
 import { RemoteBackend } from "./graphql/remote-backend.js";
-import { EXECUTION, PAGE, pageOf, relayPage } from "./graphql/selections.js";
+import { EXECUTION, PAGE, readPage, relayPage } from "./graphql/selections.js";
 import { type Abortable, createHandle, type ExecutionHandle, type StartOptions } from "./handle.js";
 import type { ExecutionFilter, ExecutionSummary, Page, PageRequest } from "./model.js";
 import { Connection } from "./network/connection.js";
@@ -59,8 +59,8 @@ export function createClient(options: ClientOptions): Client {
     start: async (workflowId, input, options) =>
       createHandle(backend, await backend.start({ ...options, workflowId, input })),
     get: (executionId) => createHandle(backend, executionId),
-    executions: async ({ first, after, ...filter } = {}) =>
-      pageOf(await valueFrom(connection.request(EXECUTIONS({ filter, first, after })))),
+    executions: ({ first, after, ...filter } = {}) =>
+      readPage({ first, after }, (page) => valueFrom(connection.request(EXECUTIONS({ filter, ...page })))),
     countExecutions: async (filter) =>
       (await valueFrom<{ totalCount: number }>(connection.request(COUNT({ filter })))).totalCount,
     watchExecutions: ({ abortSignal, ...filter } = {}) =>

@@ -1,6 +1,6 @@
 import type { Page, PageRequest } from "./model.js";
 
-const LARGEST_PAGE = 1000;
+export const LARGEST_PAGE = 1000;
 
 /** Every item of a paged list, a page at a time as they are pulled. */
 export async function* paginate<Item>(
@@ -13,4 +13,11 @@ export async function* paginate<Item>(
     if (!page.hasNextPage) return;
     page = await read({ first: LARGEST_PAGE, after: page.edges.at(-1)?.cursor });
   }
+}
+
+export function mapPage<Item, Mapped>(
+  { edges, hasNextPage }: Page<Item>,
+  map: (edge: Page<Item>["edges"][number]) => Mapped,
+): Page<Mapped> {
+  return { edges: edges.map((edge) => ({ cursor: edge.cursor, node: map(edge) })), hasNextPage };
 }

@@ -1,15 +1,16 @@
 import type { AccessToken, AccessTokenRequest } from "../../sdk/client/access-token.js";
 import { MillraceError } from "../../sdk/client/errors.js";
 import { DEFAULT_NAMESPACE } from "../../sdk/format/workflow.js";
-import type { Permission } from "./access.js";
+import type { Access, Permission } from "./access.js";
 import { builder, given } from "./builder.js";
 import { record } from "./command-record.js";
 import type { Context } from "./context.js";
 import { demand, demandExecution, on } from "./guards.js";
+import { workflowAddress } from "./workflow-ids.js";
 
-/** Nobody passes on a right that they lack, and nobody can make a token that goes by another caller's name. */
+/** Nobody passes on a right that they lack. */
 async function delegate(context: Context, request: AccessTokenRequest): Promise<AccessToken> {
-  const { executionId, workflowId, namespace = DEFAULT_NAMESPACE, signals = [], subject } = request;
+  const { executionId, workflowId, namespace = DEFAULT_NAMESPACE, signals = [] } = request;
   const { viewer } = context.access;
   const use: Permission =
     executionId === undefined
@@ -21,10 +22,10 @@ async function delegate(context: Context, request: AccessTokenRequest): Promise<
   if ((request.outputs && !viewer.outputs) || (request.stacks && !viewer.stacks)) {
     throw new MillraceError("FORBIDDEN", "A token cannot show outputs or stack traces that you may not see.");
   }
-  const holder = subject ?? crypto.randomUUID();
-  const named = { ...request, subject: viewer.name === null ? holder : `${holder} via ${viewer.name}` };
-  const issued = await context.signToken(named);
-  const details = { ...named, expiresAt: issued.expiresAt };
+  // Only a token's holder lacks `signToken`, and has been refused above.
+  const { signToken } = context.access as Required<Access>;
+  const { name, ...issued } = await signToken(request, use.namespace as string);
+  const details = { ...request, subject: name, expiresAt: issued.expiresAt };
   await record(context, "createAccessToken", { id: executionId, namespace: use.namespace }, details);
   return issued;
 }
@@ -56,6 +57,6 @@ builder.mutationField("createAccessToken", (t) =>
       subject: t.arg.string({ description: "The one person who will hold it. A random name unless given." }),
       expiresInSeconds: t.arg.int({ description: "15 minutes unless given; at most a day." }),
     },
-    resolve: (_, request, context) => delegate(context, given(request)),
+    resolve: (_, request, context) => delegate(context, workflowAddress(given(request))),
   }),
 );

@@ -1,3 +1,4 @@
+import type { AccessToken, AccessTokenRequest } from "../../sdk/client/access-token.js";
 import type { DateTime, ExecutionSummary } from "../../sdk/client/model.js";
 
 /** Weakest first: each may do all that those before it may. */
@@ -40,8 +41,26 @@ export interface Viewer {
   readonly expiresAt: DateTime | null;
 }
 
+export interface IssuedToken extends AccessToken {
+  /** What `startedBy`, `signal.by` and the record of commands call its holder. */
+  readonly name: string;
+}
+
 /** One caller's rights, which the transport works out from what the caller sent. */
 export interface Access {
   readonly viewer: Viewer;
+  /** Whether lists may hold rows that the caller may not read, even within the caller's namespaces. */
+  readonly hidesRows: boolean;
+  /** Identifies a caller whose idempotency keys are kept apart from everyone else's. */
+  readonly idempotencyScope?: string;
+  /** Identifies a token's holder. It is stored with the executions that the holder starts. */
+  readonly tokenSubject?: string;
+  /** If the application's `authorize` throws, this logs the error and returns false. */
   allows(permission: Permission): boolean | Promise<boolean>;
+  /** Like `allows`, but passes on an error from `authorize`. */
+  allowsOrThrows(permission: Permission): boolean | Promise<boolean>;
+  /** Throws if the caller's credential no longer has these rights. Absent where they cannot change. */
+  reauthenticate?(): Promise<void>;
+  /** Makes a token in the caller's name, for something in `namespace`. Absent for a token's holder. */
+  signToken?(request: AccessTokenRequest, namespace: string): Promise<IssuedToken>;
 }

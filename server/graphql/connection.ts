@@ -1,42 +1,51 @@
 import type { ObjectRef } from "@pothos/core";
-import type { Page } from "../../sdk/client/model.js";
+import type { Page, PageRequest } from "../../sdk/client/model.js";
 import { builder } from "./builder.js";
 import type { Context } from "./context.js";
-import { keep } from "./guards.js";
+import { type Edge, type Slice, sliceOf, visibleCount, visiblePage } from "./visible-rows.js";
 
 type Types = typeof builder.$inferSchemaTypes;
-type Edge<Item> = Page<Item>["edges"][number];
-
-interface PageInfo {
-  readonly hasNextPage: boolean;
-  readonly endCursor: string | null;
-}
 
 interface Source<Item> {
-  page(): Page<Item> | Promise<Page<Item>>;
+  page(request: PageRequest): Promise<Page<Item>>;
   count?(): Promise<number>;
-  /** Items that fail this are left out. */
+  /** For a caller from whom rows may be hidden, items that fail this are left out. */
   visible?(item: Item): unknown;
 }
 
 /** A page that is read only if it is asked for, and then once. */
 export interface Connection<Item> {
-  read(): Promise<PageInfo & { readonly edges: readonly Edge<Item>[] }>;
+  read(): Promise<Slice<Item>>;
+  hasPreviousPage(): Promise<boolean>;
   count?(): Promise<number>;
 }
 
-export function connect<Item>({ budget }: Context, { page, count, visible }: Source<Item>): Connection<Item> {
-  const load: Connection<Item>["read"] = async () => {
-    const { edges, hasNextPage } = await budget.read(page);
-    budget.spend(edges.length);
-    return {
-      edges: visible ? await keep(edges, ({ node }) => visible(node)) : edges,
-      hasNextPage,
-      endCursor: edges.at(-1)?.cursor ?? null,
-    };
+export function connect<Item>(
+  context: Context,
+  request: PageRequest,
+  { page, count, visible }: Source<Item>,
+): Connection<Item> {
+  const { access, budget } = context;
+  const filtered = access.hidesRows && visible ? { page, visible } : undefined;
+  const load = async (asked: PageRequest): Promise<Slice<Item>> => {
+    const slice = filtered
+      ? await visiblePage(context, filtered, asked)
+      : sliceOf(await budget.read(() => page(asked)));
+    budget.spend(slice.edges.length);
+    return slice;
   };
-  let loaded: ReturnType<typeof load> | undefined;
-  return { read: () => (loaded ??= load()), count };
+  let loaded: Promise<Slice<Item>> | undefined;
+  const read = (): Promise<Slice<Item>> => (loaded ??= load(request));
+  return {
+    read,
+    async hasPreviousPage() {
+      if (request.after === undefined) return false;
+      // The item at `after` may have left the list, so this looks at what the list now begins with.
+      const [head, own] = await Promise.all([load({ first: 1 }), read()]);
+      return head.edges.length > 0 && head.edges[0]?.cursor !== own.edges[0]?.cursor;
+    },
+    count: filtered ? () => visibleCount(context, filtered) : count,
+  };
 }
 
 export const pageArguments = builder.args((t) => ({
@@ -44,15 +53,26 @@ export const pageArguments = builder.args((t) => ({
   after: t.string({ description: "Go on after this cursor." }),
 }));
 
-const PageInfoType = builder.objectRef<PageInfo>("PageInfo").implement({
-  description: "Where a page ends.",
-  fields: (t) => ({
-    hasNextPage: t.exposeBoolean("hasNextPage", {
-      description: "Whether more follow. A page may hold fewer than were asked for without being the last.",
+const PageInfoType = builder
+  .objectRef<Slice<unknown> & Pick<Connection<unknown>, "hasPreviousPage">>("PageInfo")
+  .implement({
+    description: "Where a page begins and ends.",
+    fields: (t) => ({
+      hasNextPage: t.exposeBoolean("hasNextPage", {
+        description: "Whether more follow. A page may hold fewer than were asked for without being the last.",
+      }),
+      hasPreviousPage: t.boolean({
+        description: "Whether the list has items before this page.",
+        resolve: ({ hasPreviousPage }) => hasPreviousPage(),
+      }),
+      startCursor: t.string({
+        nullable: true,
+        description: "The cursor of the first item; null for an empty page.",
+        resolve: ({ edges }) => edges[0]?.cursor,
+      }),
+      endCursor: t.exposeString("endCursor", { nullable: true, description: "The next page's `after`." }),
     }),
-    endCursor: t.exposeString("endCursor", { nullable: true, description: "The next page's `after`." }),
-  }),
-});
+  });
 
 /** Declares `<name>Edge` and `<name>Connection`. */
 export function connectionType<Item>(
@@ -82,12 +102,13 @@ export function connectionType<Item>(
       }),
       pageInfo: t.field({
         type: PageInfoType,
-        description: "Where the page ends.",
-        resolve: (connection) => connection.read(),
+        description: "Where the page begins and ends.",
+        resolve: async ({ read, hasPreviousPage }) => ({ ...(await read()), hasPreviousPage }),
       }),
       ...(counted && {
         totalCount: t.int({
-          description: "How many the whole list holds. It is counted only when asked for.",
+          description:
+            "How many items of the whole list the caller may see. It is counted only when asked for.",
           resolve: (connection) => (connection as Required<Connection<unknown>>).count(),
         }),
       }),

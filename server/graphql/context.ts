@@ -1,4 +1,3 @@
-import type { AccessToken, AccessTokenRequest } from "../../sdk/client/access-token.js";
 import type { Operations } from "../engine/operations.js";
 import type { Logger } from "../nodes/behaviour.js";
 import type { Access } from "./access.js";
@@ -19,5 +18,6 @@ export interface Context {
   readonly budget: Budget;
   readonly logger: Logger;
   hold(): Hold;
-  signToken(request: AccessTokenRequest): Promise<AccessToken>;
+  /** The random key that all servers on the database share. */
+  secret(): Promise<Uint8Array>;
 }

@@ -1,9 +1,9 @@
 import { eventType } from "./events.js";
-import { MessageType } from "./messages.js";
+import { locateMessage, MessageType } from "./messages.js";
 import { ExecutionStatusType, FailureType, NodeStatusType } from "./statuses.js";
 
-const messageId = { description: "The message that the node was handling." };
-const waitId = { description: "The wait." };
+const messageId = { description: "The `messageId` of the message that the node was handling." };
+const waitId = { description: "The wait's `waitId`." };
 const name = { description: "The signal's name." };
 const error = { type: FailureType, nullable: true, description: "Why it did not succeed." } as const;
 
@@ -22,7 +22,11 @@ eventType("NodeEnded", "A node ended.", (t) => ({
 }));
 
 eventType("MessageEmitted", "A node emitted a message. Only callers who may see outputs get these.", (t) => ({
-  message: t.expose("message", { type: MessageType, description: "The message." }),
+  message: t.field({
+    type: MessageType,
+    description: "The message.",
+    resolve: ({ executionId, cursor, message }) => locateMessage(executionId, cursor, message),
+  }),
 }));
 
 eventType("ProgressReported", "A step called `ctx.progress`.", (t) => ({

@@ -2,6 +2,7 @@ import type { FieldMap, ObjectFieldBuilder } from "@pothos/core";
 import { MillraceError } from "../../sdk/client/errors.js";
 import type { ExecutionEvent } from "../../sdk/client/events.js";
 import type { PageRequest } from "../../sdk/client/model.js";
+import { mapPage } from "../../sdk/client/paging.js";
 import { offer, quote } from "../../sdk/format/problem.js";
 import type { OutputQuery } from "../engine/operations.js";
 import { builder, given } from "./builder.js";
@@ -10,7 +11,8 @@ import type { Context } from "./context.js";
 import { demandExecution } from "./guards.js";
 import { stream } from "./stream.js";
 
-type EventOf<Type> = Extract<ExecutionEvent, { type: Type }>;
+type LocatedEvent = ExecutionEvent & { readonly executionId: string };
+type EventOf<Type> = Extract<LocatedEvent, { type: Type }>;
 
 const EventType = builder.interfaceRef<ExecutionEvent>("Event").implement({
   description:
@@ -35,7 +37,7 @@ const NodeEventType = builder
     fields: (t) => ({ nodeId: t.exposeID("nodeId", { description: "The node." }) }),
   });
 
-const declared = new Set<string>();
+const declared = new Set<ExecutionEvent["type"]>();
 
 /** Fields of the same name must have the same type in every event, or one selection could not hold both. */
 export function eventType<Type extends ExecutionEvent["type"]>(
@@ -50,8 +52,8 @@ export function eventType<Type extends ExecutionEvent["type"]>(
 
 export const EventConnectionType = connectionType(EventType, { counted: false });
 
-function visibleTo({ access }: Context): (event: ExecutionEvent) => boolean {
-  return ({ type }) => access.viewer.outputs || type !== "MessageEmitted";
+function maySee({ access }: Context, type: ExecutionEvent["type"]): boolean {
+  return access.viewer.outputs || type !== "MessageEmitted";
 }
 
 export const historyArguments = {
@@ -62,7 +64,8 @@ export const historyArguments = {
 };
 
 function asEventType(name: string): ExecutionEvent["type"] {
-  if (declared.has(name)) return name as ExecutionEvent["type"];
+  const type = name as ExecutionEvent["type"];
+  if (declared.has(type)) return type;
   throw new MillraceError("BAD_INPUT", `There is no event type ${quote(name)}${offer(name, [...declared])}`);
 }
 
@@ -70,11 +73,21 @@ export function connectHistory(
   context: Context,
   { types, first, after, ...whose }: OutputQuery & PageRequest & { types?: readonly string[] },
 ): Connection<ExecutionEvent> {
-  const query = { ...whose, types: types?.map(asEventType) };
-  return connect(context, {
-    page: () => context.operations.history(query, { first, after }),
-    visible: visibleTo(context),
-  });
+  const query = {
+    ...whose,
+    types: (types?.map(asEventType) ?? [...declared]).filter((type) => maySee(context, type)),
+  };
+  return connect(
+    context,
+    { first, after },
+    {
+      page: async (request) =>
+        mapPage(await context.operations.history(query, request), ({ node }) => ({
+          ...node,
+          executionId: whose.executionId,
+        })),
+    },
+  );
 }
 
 builder.subscriptionField("events", (t) =>
@@ -89,15 +102,14 @@ builder.subscriptionField("events", (t) =>
         description: "The cursor of the last event seen. Without it, from the beginning.",
       }),
     },
-    subscribe: async (_, values, context) => {
+    subscribe: (_, values, context) => {
       const { executionId, after } = given(values);
-      await demandExecution(context, executionId);
-      return stream(
-        context,
-        (signal) => context.operations.events(executionId, after, signal),
-        visibleTo(context),
-      );
+      return stream(context, {
+        demand: (asking) => demandExecution(asking, executionId),
+        open: (signal) => context.operations.events(executionId, after, signal),
+        visible: ({ type }) => maySee(context, type),
+      });
     },
-    resolve: (event: ExecutionEvent) => event,
+    resolve: (event: ExecutionEvent, { executionId }): LocatedEvent => ({ ...event, executionId }),
   }),
 );

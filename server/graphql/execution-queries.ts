@@ -4,9 +4,10 @@ import { builder, given } from "./builder.js";
 import { type Connection, connect, connectionType, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";
 import { ExecutionType } from "./executions.js";
-import { demand, demandExecution, demandList, on } from "./guards.js";
+import { confined, demand, demandExecution, demandList, on } from "./guards.js";
 import { ExecutionStatusType } from "./statuses.js";
 import { stream } from "./stream.js";
+import { workflowAddress } from "./workflow-ids.js";
 
 const ExecutionConnectionType = connectionType(ExecutionType, { counted: true });
 
@@ -32,8 +33,8 @@ function connectExecutions(
   query: ExecutionQuery,
   page: PageRequest,
 ): Connection<ExecutionSummary> {
-  return connect(context, {
-    page: () => context.operations.executions(query, page),
+  return connect(context, page, {
+    page: (request) => context.operations.executions(query, request),
     count: () => context.operations.countExecutions(query),
     visible: (execution) => context.access.allows(on(execution, "read")),
   });
@@ -65,7 +66,11 @@ builder.queryFields((t) => ({
     description: "Newest first.",
     args: { ...filterArgument, ...pageArguments },
     resolve: async (_, { filter, ...page }, context) =>
-      connectExecutions(context, await demandList(context, given(filter ?? {})), given(page)),
+      connectExecutions(
+        context,
+        await demandList(context, workflowAddress(given(filter ?? {}))),
+        given(page),
+      ),
   }),
 }));
 
@@ -74,23 +79,24 @@ builder.subscriptionFields((t) => ({
     type: ExecutionType,
     description: "The execution now and after each change, coalesced; completes when it ends.",
     args: idArgument,
-    subscribe: async (_, { id }, context) => {
-      await demandExecution(context, id);
-      return stream(context, (signal) => context.operations.watchExecution(id, signal));
-    },
+    subscribe: (_, { id }, context) =>
+      stream(context, {
+        demand: (asking) => demandExecution(asking, id),
+        open: (signal) => context.operations.watchExecution(id, signal),
+      }),
     resolve: (execution: ExecutionSummary) => execution,
   }),
   executions: t.field({
     type: ExecutionType,
     description: "Executions as they start or change status.",
     args: filterArgument,
-    subscribe: async (_, { filter }, context) => {
-      const query = await demandList(context, given(filter ?? {}));
-      return stream(
-        context,
-        (signal) => context.operations.watchExecutions(query, signal),
-        (execution) => context.access.allows(on(execution, "read")),
-      );
+    subscribe: (_, { filter }, context) => {
+      const query = confined(context, workflowAddress(given(filter ?? {})));
+      return stream(context, {
+        demand: (asking) => demandList(asking, query),
+        open: (signal) => context.operations.watchExecutions(query, signal),
+        visible: (execution) => context.access.allows(on(execution, "read")),
+      });
     },
     resolve: (execution: ExecutionSummary) => execution,
   }),

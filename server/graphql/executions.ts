@@ -1,13 +1,17 @@
-import { type ExecutionSummary, hasEnded } from "../../sdk/client/model.js";
+import { type ExecutionSummary, hasEnded, type PageRequest } from "../../sdk/client/model.js";
 import { builder, given } from "./builder.js";
-import { pageArguments } from "./connection.js";
+import { type Connection, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";
 import { connectHistory, EventConnectionType, historyArguments } from "./events.js";
 import { demandOutputs, visibleExecution } from "./guards.js";
-import { connectOutput, MessageConnectionType } from "./messages.js";
+import { connectOutput, type LocatedMessage, MessageConnectionType } from "./messages.js";
+import { changingField, readPart } from "./snapshot.js";
 import { ExecutionStatusType, FailureType } from "./statuses.js";
+import type { Slice } from "./visible-rows.js";
 
 const DEFAULT_WAIT_MS = 30_000;
+// A shorter wait counts as part of the request that was authenticated.
+const REAUTHENTICATE_AFTER_MS = 1000;
 
 export const ExecutionType = builder.objectRef<ExecutionSummary>("Execution");
 
@@ -19,24 +23,43 @@ ExecutionType.implement({
         type: ExecutionType,
         nullable: true,
         description: `${description} Null, too, if the caller may not see it.`,
-        resolve: (execution, _, context) => visibleExecution(context, execution[id]),
+        resolve: async (execution, values, context) =>
+          visibleExecution(context, await changingField(id)(execution, values, context)),
       });
     return {
       id: t.exposeID("id", { description: "Unique among all executions." }),
       namespace: t.exposeString("namespace", { description: "Its workflow's namespace." }),
       workflowId: t.exposeID("workflowId", { description: "The workflow that it runs." }),
       version: t.exposeString("version", { description: "The workflow's version, which it stays on." }),
-      status: t.expose("status", { type: ExecutionStatusType, description: "Where it stands." }),
+      status: t.field({
+        type: ExecutionStatusType,
+        description: "Where it stands.",
+        resolve: changingField("status"),
+      }),
       priority: t.exposeInt("priority", { description: "Higher ones leave the queue first." }),
       startedBy: t.exposeString("startedBy", {
         nullable: true,
         description: "Who started it or, for a restart, retry or resume, its origin.",
       }),
       createdAt: t.expose("createdAt", { type: "DateTime", description: "When it was started." }),
-      endedAt: t.expose("endedAt", { type: "DateTime", nullable: true, description: "When it ended." }),
-      error: t.expose("error", { type: FailureType, nullable: true, description: "Why it did not succeed." }),
+      endedAt: t.field({
+        type: "DateTime",
+        nullable: true,
+        description: "When it ended.",
+        resolve: changingField("endedAt"),
+      }),
+      error: t.field({
+        type: FailureType,
+        nullable: true,
+        description: "Why it did not succeed.",
+        resolve: changingField("error"),
+      }),
       originId: t.exposeID("originId", { nullable: true, description: "The id of `origin`." }),
-      continuedAsId: t.exposeID("continuedAsId", { nullable: true, description: "The id of `continuedAs`." }),
+      continuedAsId: t.id({
+        nullable: true,
+        description: "The id of `continuedAs`.",
+        resolve: changingField("continuedAsId"),
+      }),
       parentId: t.exposeID("parentId", { nullable: true, description: "The id of `parent`." }),
       origin: link("originId", "The execution of which this is a restart, retry or resume."),
       continuedAs: link("continuedAsId", "The retry or resume that goes on from this one."),
@@ -54,20 +77,16 @@ ExecutionType.implement({
         type: "JSON",
         nullable: true,
         description: "The result, when there is exactly one.",
-        resolve: async ({ id }, _, context) => {
-          const { edges, hasNextPage } = await connectOutput(
-            context,
-            { executionId: id },
-            { first: 1 },
-          ).read();
-          return hasNextPage ? null : edges[0]?.node.payload;
+        resolve: async (execution, _, context) => {
+          const { edges, hasNextPage } = await connectResults(context, execution, { first: 1 }).read();
+          return hasNextPage ? null : edges[0]?.node.message.payload;
         },
       }),
       results: t.field({
         type: MessageConnectionType,
         description: "The messages that reached a terminal, in order.",
         args: pageArguments,
-        resolve: ({ id }, page, context) => connectOutput(context, { executionId: id }, given(page)),
+        resolve: (execution, page, context) => connectResults(context, execution, given(page)),
       }),
       events: t.field({
         type: EventConnectionType,
@@ -78,7 +97,8 @@ ExecutionType.implement({
       blockedBy: t.string({
         nullable: true,
         description: "Why it is not moving, when no wait or timer explains that.",
-        resolve: ({ id }, _, { operations }) => operations.blockedBy(id),
+        resolve: (execution, _, context) =>
+          readPart(context, execution, () => context.operations.blockedBy(execution.id)),
       }),
       awaitEnd: t.field({
         type: ExecutionType,
@@ -91,6 +111,22 @@ ExecutionType.implement({
   },
 });
 
+function connectResults(
+  context: Context,
+  execution: ExecutionSummary,
+  page: PageRequest,
+): Connection<LocatedMessage> {
+  const results = (): Connection<LocatedMessage> =>
+    connectOutput(context, { executionId: execution.id }, page);
+  let loaded: Promise<Slice<LocatedMessage>> | undefined;
+  return {
+    ...results(),
+    read: () => (loaded ??= readPart(context, execution, () => results().read())),
+    count: () =>
+      readPart(context, execution, () => context.operations.countOutput({ executionId: execution.id })),
+  };
+}
+
 /** An interrupted wait gives the present state, not an error, which would take a fresh execution's id with it. */
 async function awaitEnd(
   context: Context,
@@ -101,8 +137,13 @@ async function awaitEnd(
   if (hasEnded(execution.status) && execution.status !== "ABORTED") return execution;
   const hold = context.hold();
   const timer = setTimeout(hold.interrupt, Math.max(timeoutMs, 0));
+  const began = performance.now();
   try {
-    return await context.operations.awaitEnd(execution.id, hold.signal);
+    const latest = await context.operations.awaitEnd(execution.id, hold.signal);
+    if (context.access.reauthenticate && performance.now() - began > REAUTHENTICATE_AFTER_MS) {
+      await context.access.reauthenticate();
+    }
+    return latest;
   } finally {
     clearTimeout(timer);
     hold.release();

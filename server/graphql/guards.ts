@@ -36,7 +36,7 @@ export function on(execution: ExecutionSummary, action: Action, signal?: string)
 }
 
 export async function demand({ access }: Context, permission: Permission): Promise<void> {
-  if (!(await access.allows(permission))) throw forbidden(permission);
+  if (!(await access.allowsOrThrows(permission))) throw forbidden(permission);
 }
 
 export function demandOutputs({ access }: Context): void {
@@ -68,8 +68,16 @@ export async function visibleExecution(
 ): Promise<ExecutionSummary | null> {
   if (id === null) return null;
   context.budget.spend(1);
-  const execution = await context.operations.execution(id);
-  return execution && (await context.access.allows(on(execution, "read"))) ? execution : null;
+  return readableExecution(context, id);
+}
+
+/** Like `visibleExecution`, for an execution that is not part of the answer and so does not count towards its size. */
+export async function readableExecution(
+  { operations, access }: Context,
+  id: string,
+): Promise<ExecutionSummary | null> {
+  const execution = await operations.execution(id);
+  return execution && (await access.allows(on(execution, "read"))) ? execution : null;
 }
 
 /** Checks that the caller may ask for this list, and confines it to the caller's namespaces. */
@@ -78,7 +86,14 @@ export async function demandList<Filter extends { namespace?: string; workflowId
   filter: Filter,
 ): Promise<Filter & { within?: readonly string[] }> {
   await demand(context, { action: "list", namespace: filter.namespace, workflowId: filter.workflowId });
-  return { ...filter, within: context.access.viewer.namespaces ?? undefined };
+  return confined(context, filter);
+}
+
+export function confined<Filter>(
+  { access }: Context,
+  filter: Filter,
+): Filter & { within?: readonly string[] } {
+  return { ...filter, within: access.viewer.namespaces ?? undefined };
 }
 
 export function readableWorkflows(

@@ -1,46 +1,77 @@
 import type { Message, PageRequest } from "../../sdk/client/model.js";
+import { mapPage } from "../../sdk/client/paging.js";
 import type { OutputQuery } from "../engine/operations.js";
 import { builder } from "./builder.js";
 import { type Connection, connect, connectionType } from "./connection.js";
 import type { Context } from "./context.js";
 
-export const MessageType = builder.objectRef<Message>("Message").implement({
+/** A message keeps its own id while nodes change its payload, so a cache needs an id for each place where it is. */
+export interface LocatedMessage {
+  readonly id: string;
+  readonly message: Message;
+}
+
+/** `place` is the cursor at which the message was emitted, or the id of the wait that holds it. */
+export function locateMessage(executionId: string, place: string, message: Message): LocatedMessage {
+  return { id: `${executionId}/${place}`, message };
+}
+
+export const MessageType = builder.objectRef<LocatedMessage>("Message").implement({
   description: "What passes from one node to the next.",
   fields: (t) => ({
-    id: t.exposeID("id", { description: "Kept by every node that transforms or routes the message." }),
-    traceId: t.exposeID("traceId", { description: "Shared by all the messages that stem from one start." }),
-    correlationId: t.exposeID("correlationId", {
+    id: t.exposeID("id", {
+      description: "Unique among all messages: it differs for each node that emits or holds this one.",
+    }),
+    messageId: t.id({
+      description: "Kept by every node that transforms or routes the message.",
+      resolve: ({ message }) => message.id,
+    }),
+    traceId: t.id({
+      description: "Shared by all the messages that stem from one start.",
+      resolve: ({ message }) => message.traceId,
+    }),
+    correlationId: t.id({
       nullable: true,
       description: "Ties related messages together, such as the items of one split.",
+      resolve: ({ message }) => message.correlationId,
     }),
-    sequenceNumber: t.exposeInt("sequenceNumber", {
+    sequenceNumber: t.int({
       nullable: true,
       description: "An item's place in its split.",
+      resolve: ({ message }) => message.sequenceNumber,
     }),
-    sequenceSize: t.exposeInt("sequenceSize", {
+    sequenceSize: t.int({
       nullable: true,
       description: "How many items its split made.",
+      resolve: ({ message }) => message.sequenceSize,
     }),
-    port: t.exposeString("port", { description: "The port that it left on." }),
+    port: t.string({ description: "The port that it left on.", resolve: ({ message }) => message.port }),
     payload: t.field({
       type: "JSON",
       nullable: true,
       description: "Its value.",
-      resolve: ({ payload }) => payload,
+      resolve: ({ message }) => message.payload,
     }),
     metadata: t.field({
       type: "JSON",
       description: "What nodes have noted on it. Empty for a caller who may not see outputs.",
-      resolve: (message, _, { access }) => (access.viewer.outputs ? message.metadata : {}),
+      resolve: ({ message }, _, { access }) => (access.viewer.outputs ? message.metadata : {}),
     }),
   }),
 });
 
 export const MessageConnectionType = connectionType(MessageType, { counted: true });
 
-export function connectOutput(context: Context, query: OutputQuery, page: PageRequest): Connection<Message> {
-  return connect(context, {
-    page: () => context.operations.output(query, page),
+export function connectOutput(
+  context: Context,
+  query: OutputQuery,
+  page: PageRequest,
+): Connection<LocatedMessage> {
+  return connect(context, page, {
+    page: async (request) =>
+      mapPage(await context.operations.output(query, request), ({ cursor, node }) =>
+        locateMessage(query.executionId, cursor, node),
+      ),
     count: () => context.operations.countOutput(query),
   });
 }

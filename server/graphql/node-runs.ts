@@ -1,4 +1,4 @@
-import type { NodeRun } from "../../sdk/client/model.js";
+import type { ExecutionSummary, NodeRun } from "../../sdk/client/model.js";
 import type { OutputQuery } from "../engine/operations.js";
 import { builder, given } from "./builder.js";
 import { pageArguments } from "./connection.js";
@@ -7,6 +7,7 @@ import { connectHistory, EventConnectionType, historyArguments } from "./events.
 import { ExecutionType } from "./executions.js";
 import { demandOutputs } from "./guards.js";
 import { connectOutput, MessageConnectionType } from "./messages.js";
+import { readPart } from "./snapshot.js";
 import { FailureType, NodeStatusType } from "./statuses.js";
 
 type LocatedRun = NodeRun & Required<OutputQuery>;
@@ -43,15 +44,16 @@ const NodeRunType = builder.objectRef<LocatedRun>("NodeRun").implement({
   }),
 });
 
-async function runsOf({ operations }: Context, executionId: string): Promise<LocatedRun[]> {
-  return (await operations.nodes(executionId)).map((run) => ({ ...run, executionId }));
+async function runsOf(context: Context, execution: ExecutionSummary): Promise<LocatedRun[]> {
+  const runs = await readPart(context, execution, () => context.operations.nodes(execution.id));
+  return runs.map((run) => ({ ...run, executionId: execution.id }));
 }
 
 builder.objectFields(ExecutionType, (t) => ({
   nodes: t.field({
     type: [NodeRunType],
     description: "Every node of its workflow.",
-    resolve: async ({ id }, _, context) => context.budget.take(await runsOf(context, id)),
+    resolve: async (execution, _, context) => context.budget.take(await runsOf(context, execution)),
   }),
   node: t.field({
     type: NodeRunType,
@@ -59,6 +61,6 @@ builder.objectFields(ExecutionType, (t) => ({
     description: "One node; null if the workflow has none with that id.",
     args: { id: t.arg.id({ required: true, description: "The node's id." }) },
     resolve: async (execution, { id }, context) =>
-      (await runsOf(context, execution.id)).find(({ nodeId }) => nodeId === id),
+      (await runsOf(context, execution)).find(({ nodeId }) => nodeId === id),
   }),
 }));

@@ -5,12 +5,17 @@ import { record } from "./command-record.js";
 import type { Context } from "./context.js";
 import { ExecutionType } from "./executions.js";
 import { demandExecution } from "./guards.js";
+import { scopedKey } from "./secrets.js";
+import { plainWaitId } from "./waits.js";
 
 async function signal(context: Context, request: SignalRequest): Promise<SignalReceipt> {
   const { executionId, name, decision, nodeId, waitId } = request;
   const execution = await demandExecution(context, executionId, "signal", name);
   const receipt = await context.operations.signal({
     ...request,
+    idempotencyKey: await scopedKey(context, request.idempotencyKey),
+    // A request id is random, and must still match when the call is repeated with a renewed token.
+    requestId: await scopedKey(context, request.requestId, context.access.idempotencyScope && "request id"),
     by: context.access.viewer.name ?? undefined,
   });
   await record(context, "signal", execution, { name, decision, nodeId, waitId, outcome: receipt.outcome });
@@ -53,7 +58,7 @@ builder.mutationField("signal", (t) =>
       nodeId: t.arg.id({ description: "Needed only when several nodes wait for that name." }),
       decision: t.arg.string({ description: "`approve` unless given." }),
       data: t.arg({ type: "JSON", description: "What comes with it. It must fit the signal's schema." }),
-      waitId: t.arg.id({ description: "Answer this open wait or nothing." }),
+      waitId: t.arg.id({ description: "The `id` or `waitId` of the only wait that it may answer." }),
       idempotencyKey: t.arg.string({
         description: "A repeat gives the first receipt. Never a double submit.",
       }),
@@ -62,6 +67,7 @@ builder.mutationField("signal", (t) =>
           "A repeat gives the first receipt, but a new one can still be refused as a double submit.",
       }),
     },
-    resolve: (_, { data, ...options }, context) => signal(context, { ...given(options), data }),
+    resolve: (_, { data, waitId, ...options }, context) =>
+      signal(context, { ...given(options), data, waitId: plainWaitId(waitId ?? undefined) }),
   }),
 );

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { MillraceError } from "../../sdk/client/errors.js";
 import type { ExecutionSummary } from "../../sdk/client/model.js";
 import { isRecord, type JsonObject } from "../../sdk/format/json.js";
@@ -7,27 +6,20 @@ import type { StartRequest } from "../engine/operations.js";
 import { builder, given } from "./builder.js";
 import type { Context } from "./context.js";
 import { ExecutionType } from "./executions.js";
-import { demand, on } from "./guards.js";
+import { demand } from "./guards.js";
+import { scopedKey } from "./secrets.js";
+import { workflowAddress } from "./workflow-ids.js";
 
 async function start(context: Context, request: StartRequest): Promise<ExecutionSummary> {
   const { workflowId, namespace = DEFAULT_NAMESPACE } = request;
-  const { name, role } = context.access.viewer;
+  const { viewer, tokenSubject } = context.access;
   await demand(context, { action: "start", namespace, workflowId });
-  const allowed = role === null ? fromBrowser(request, name) : request;
-  const execution = await context.operations.start({ ...allowed, by: name ?? undefined });
-  // A repeated idempotency key gives the earlier execution, which may be someone else's.
-  if (execution.startedBy === name || (await context.access.allows(on(execution, "read")))) return execution;
-  throw new MillraceError("FORBIDDEN", "Someone else has used that idempotency key.");
-}
-
-/** A token's holder cannot jump the queue, forge metadata, or take an idempotency key that another will use. */
-function fromBrowser(request: StartRequest, holder: string | null): StartRequest {
-  if (request.priority || request.metadata) {
+  if (tokenSubject !== undefined && (request.priority || request.metadata)) {
     throw new MillraceError("FORBIDDEN", "An access token cannot set an execution's priority or metadata.");
   }
-  if (request.idempotencyKey === undefined) return request;
-  const scoped = JSON.stringify([holder, request.idempotencyKey]);
-  return { ...request, idempotencyKey: createHash("sha256").update(scoped).digest("base64url") };
+  // A repeated key returns the earlier execution, so callers who may not read all executions have their own keys.
+  const idempotencyKey = await scopedKey(context, request.idempotencyKey);
+  return context.operations.start({ ...request, idempotencyKey, by: viewer.name ?? undefined, tokenSubject });
 }
 
 function asMetadata(value: unknown): JsonObject | undefined {
@@ -49,12 +41,17 @@ builder.mutationField("start", (t) =>
       }),
       namespace: t.arg.string({ description: "The workflow's namespace: `default` unless given." }),
       idempotencyKey: t.arg.string({
-        description: "A key already used for this workflow gives that execution.",
+        description:
+          "A key already used for this workflow returns that execution. A token's holder, and a caller under `authorize`, has its own keys.",
       }),
       priority: t.arg.int({ description: "Higher ones leave the queue first: 0 unless given." }),
       metadata: t.arg({ type: "JSON", description: "An object: the first message's metadata." }),
     },
     resolve: (_, { input, metadata, ...options }, context) =>
-      start(context, { ...given(options), input, metadata: asMetadata(metadata ?? undefined) }),
+      start(context, {
+        ...workflowAddress(given(options)),
+        input,
+        metadata: asMetadata(metadata ?? undefined),
+      }),
   }),
 );

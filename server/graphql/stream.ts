@@ -1,22 +1,74 @@
 import { MillraceError } from "../../sdk/client/errors.js";
+import { Budget } from "./budget.js";
 import type { Context, Hold } from "./context.js";
+
+const IDLE_CHECK_MS = 15_000;
+
+interface Feed<Item> {
+  /** Throws unless the caller may subscribe. */
+  demand(context: Context): Promise<unknown>;
+  open(signal: AbortSignal): AsyncIterable<Item>;
+  visible?(item: Item): unknown;
+}
+
+/**
+ * Passes items on for as long as `check` succeeds. It runs after each wait for an item, so nothing that happened
+ * after a logout is sent, and items that were read together share one check.
+ */
+async function* whilePermitted<Item>(
+  items: AsyncIterable<Item>,
+  check: () => Promise<void>,
+  { interrupt }: Hold,
+): AsyncGenerator<Item, void> {
+  let refusal: { readonly error: unknown } | undefined;
+  const idle = setInterval(() => {
+    check().catch((error: unknown) => {
+      refusal = { error };
+      interrupt();
+    });
+  }, IDLE_CHECK_MS);
+  let hasWaited = true;
+  let turn: NodeJS.Immediate | undefined;
+  try {
+    for await (const item of items) {
+      clearImmediate(turn);
+      if (hasWaited) await check();
+      idle.refresh();
+      yield item;
+      hasWaited = false;
+      turn = setImmediate(() => {
+        hasWaited = true;
+      });
+    }
+    if (refusal) throw refusal.error;
+  } finally {
+    clearInterval(idle);
+  }
+}
 
 /**
  * Makes a subscription of one of the engine's streams. A plain generator would not do: its `return` waits for
  * the next item, so a subscriber who left a quiet execution would be held for as long as that stays quiet.
  */
-export function stream<Item>(
+export async function stream<Item>(
   context: Context,
-  open: (signal: AbortSignal) => AsyncIterable<Item>,
-  visible: (item: Item) => unknown = () => true,
-): AsyncIterableIterator<Item> {
+  { demand, open, visible = () => true }: Feed<Item>,
+): Promise<AsyncIterableIterator<Item>> {
+  await demand(context);
+  const { reauthenticate } = context.access;
   let hold: Hold | undefined;
+
+  async function check(): Promise<void> {
+    await reauthenticate?.();
+    // The check is no part of an answer, and must not fail because the last answer used up its budget.
+    await demand({ ...context, budget: new Budget() });
+  }
 
   async function* follow(): AsyncGenerator<Item, void> {
     hold = context.hold();
     const { signal } = hold;
     try {
-      for await (const item of open(signal)) {
+      for await (const item of reauthenticate ? whilePermitted(open(signal), check, hold) : open(signal)) {
         if (signal.aborted) break;
         context.budget.renew();
         if (await visible(item)) yield item;
@@ -28,14 +80,13 @@ export function stream<Item>(
   }
 
   const items = follow();
-  return {
+  const subscription: AsyncIterableIterator<Item> = {
     next: () => items.next(),
     return() {
       hold?.interrupt();
       return items.return();
     },
-    [Symbol.asyncIterator]() {
-      return this;
-    },
+    [Symbol.asyncIterator]: () => subscription,
   };
+  return subscription;
 }

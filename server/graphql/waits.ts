@@ -1,18 +1,39 @@
-import type { Page, WaitSummary } from "../../sdk/client/model.js";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { PageRequest, WaitSummary } from "../../sdk/client/model.js";
+import { LARGEST_PAGE } from "../../sdk/client/paging.js";
 import type { WaitQuery } from "../engine/operations.js";
 import { builder, given } from "./builder.js";
 import { type Connection, connect, connectionType, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";
 import { ExecutionType } from "./executions.js";
-import { demandExecution, demandList, demandOutputs, visibleExecution } from "./guards.js";
-import { MessageType } from "./messages.js";
+import { confined, demandExecution, demandList, demandOutputs, readableExecution } from "./guards.js";
+import { locateMessage, MessageType } from "./messages.js";
+import { readPart } from "./snapshot.js";
 import { stream } from "./stream.js";
+import { workflowAddress } from "./workflow-ids.js";
+
+const POLL_MS = 1000;
+
+/** A restart, retry or resume has waits with the same ids as its origin's, so theirs name the execution too. */
+async function uniqueWaitId({ operations }: Context, { id, executionId }: WaitSummary): Promise<string> {
+  return (await operations.execution(executionId))?.originId ? `${id}/${executionId}` : id;
+}
+
+export function plainWaitId(id: string | undefined): string | undefined {
+  return id?.split("/", 1)[0];
+}
 
 const WaitType = builder.objectRef<WaitSummary>("Wait").implement({
   description: "A message held at a node until a signal comes.",
   fields: (t) => ({
-    id: t.exposeID("id", {
-      description: "Pass it to `signal` as `waitId` to answer this wait and no other.",
+    id: t.id({
+      description:
+        "Unique among all waits. Pass it to `signal` as `waitId` to answer this wait and no other.",
+      resolve: (wait, _, context) => uniqueWaitId(context, wait),
+    }),
+    waitId: t.exposeID("id", {
+      description:
+        "The id in its events, which it keeps in a restart, retry or resume. `signal` takes this too.",
     }),
     executionId: t.exposeID("executionId", { description: "The id of `execution`." }),
     execution: t.field({
@@ -29,9 +50,10 @@ const WaitType = builder.objectRef<WaitSummary>("Wait").implement({
     message: t.field({
       type: MessageType,
       description: "The message that is held. Only for callers who may see outputs.",
-      resolve: (wait, _, context) => {
+      resolve: async (wait, _, context) => {
         demandOutputs(context);
-        return context.budget.read(() => context.operations.heldMessage(wait));
+        const message = await context.budget.read(() => context.operations.heldMessage(wait));
+        return locateMessage(wait.executionId, wait.id, message);
       },
     }),
     since: t.expose("since", { type: "DateTime", description: "When it began." }),
@@ -47,29 +69,73 @@ const filterArguments = builder.args((t) => ({
   executionId: t.id({ description: "Only those of this execution. With it, an access token may ask too." }),
 }));
 
-async function demandWaits(context: Context, filter: WaitQuery): Promise<WaitQuery> {
-  if (filter.executionId === undefined) return demandList(context, filter);
-  await demandExecution(context, filter.executionId);
-  return filter;
+function demandWaits(context: Context, query: WaitQuery): Promise<unknown> {
+  return query.executionId === undefined
+    ? demandList(context, query)
+    : demandExecution(context, query.executionId);
 }
 
-function connectWaits(
+function waitQuery(context: Context, filter: WaitQuery): WaitQuery {
+  const query = workflowAddress(filter);
+  return query.executionId === undefined ? confined(context, query) : query;
+}
+
+function connectWaits(context: Context, query: WaitQuery, page: PageRequest): Connection<WaitSummary> {
+  return connect(context, page, {
+    page: (request) => context.operations.approvals(query, request),
+    count: () => context.operations.countApprovals(query),
+    // The waits of one execution are all visible to a caller who may read it.
+    visible:
+      query.executionId === undefined
+        ? ({ executionId }) => readableExecution(context, executionId)
+        : undefined,
+  });
+}
+
+async function* watchAllWaits(
   context: Context,
   query: WaitQuery,
-  page: () => Page<WaitSummary> | Promise<Page<WaitSummary>>,
-): Connection<WaitSummary> {
-  return connect(context, {
-    page,
-    count: () => context.operations.countApprovals(query),
-    visible: ({ executionId }) => visibleExecution(context, executionId),
-  });
+  first: number | undefined,
+  signal: AbortSignal,
+): AsyncGenerator<Connection<WaitSummary>, void> {
+  for await (const page of context.operations.watchApprovals(query, first, signal)) {
+    yield connect(
+      context,
+      {},
+      { page: async () => page, count: () => context.operations.countApprovals(query) },
+    );
+  }
+}
+
+/** Yields only when the caller's own page changes, so that changes to hidden waits go unnoticed. */
+async function* watchVisibleWaits(
+  context: Context,
+  query: WaitQuery,
+  first: number | undefined,
+  signal: AbortSignal,
+): AsyncGenerator<Connection<WaitSummary>, void> {
+  let shown: string | undefined;
+  while (!signal.aborted) {
+    for await (const watched of context.operations.watchApprovals(query, LARGEST_PAGE, signal)) {
+      context.budget.renew();
+      const connection = connectWaits(context, query, { first });
+      const { edges, hasNextPage } = await connection.read();
+      const state = `${edges.map(({ cursor }) => cursor)} ${hasNextPage}`;
+      if (state !== shown) yield connection;
+      shown = state;
+      // The engine reports changes to one page only, so a longer list is polled.
+      if (watched.hasNextPage) break;
+    }
+    await sleep(POLL_MS, undefined, { signal }).catch(() => {});
+  }
 }
 
 builder.objectField(ExecutionType, "waits", (t) =>
   t.field({
     type: [WaitType],
     description: "Its open waits for a signal.",
-    resolve: async ({ id }, _, { operations, budget }) => budget.take(await operations.waits(id)),
+    resolve: async (execution, _, context) =>
+      context.budget.take(await readPart(context, execution, () => context.operations.waits(execution.id))),
   }),
 );
 
@@ -80,8 +146,9 @@ builder.queryField("approvals", (t) =>
     args: { ...filterArguments, ...pageArguments },
     resolve: async (_, values, context) => {
       const { first, after, ...filter } = given(values);
-      const query = await demandWaits(context, filter);
-      return connectWaits(context, query, () => context.operations.approvals(query, { first, after }));
+      const query = waitQuery(context, filter);
+      await demandWaits(context, query);
+      return connectWaits(context, query, { first, after });
     },
   }),
 );
@@ -91,13 +158,14 @@ builder.subscriptionField("approvals", (t) =>
     type: WaitConnectionType,
     description: "The open waits, now and after each change.",
     args: { ...filterArguments, first: pageArguments.first },
-    subscribe: async (_, values, context) => {
+    subscribe: (_, values, context) => {
       const { first, ...filter } = given(values);
-      const query = await demandWaits(context, filter);
-      return stream(context, async function* (signal) {
-        for await (const page of context.operations.watchApprovals(query, first, signal)) {
-          yield connectWaits(context, query, () => page);
-        }
+      const query = waitQuery(context, filter);
+      const watch =
+        context.access.hidesRows && query.executionId === undefined ? watchVisibleWaits : watchAllWaits;
+      return stream(context, {
+        demand: (asking) => demandWaits(asking, query),
+        open: (signal) => watch(context, query, first, signal),
       });
     },
     resolve: (connection: Connection<WaitSummary>) => connection,

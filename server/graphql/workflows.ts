@@ -1,14 +1,22 @@
 import { toMermaid } from "../../sdk/format/mermaid.js";
 import { DEFAULT_NAMESPACE } from "../../sdk/format/workflow.js";
-import type { DeployedWorkflow } from "../engine/operations.js";
 import { builder, given } from "./builder.js";
+import type { Context } from "./context.js";
 import { ExecutionType } from "./executions.js";
 import { demand, readableWorkflows } from "./guards.js";
+import { partsOfWorkflowId, type ShownWorkflow, uniqueWorkflowId } from "./workflow-ids.js";
 
-export const WorkflowType = builder.objectRef<DeployedWorkflow>("Workflow").implement({
+export const WorkflowType = builder.objectRef<ShownWorkflow>("Workflow").implement({
   description: "One version of a workflow.",
   fields: (t) => ({
-    id: t.exposeID("id", { description: "Unique in its namespace." }),
+    id: t.id({
+      description:
+        "Unique among all workflows, and accepted wherever a workflow's id is. For the current version it is " +
+        "`workflowId` in the default namespace and `NAMESPACE/ID` in another. For `Execution.workflow` or a " +
+        "version that was asked for, it is `NAMESPACE/ID/VERSION`.",
+      resolve: uniqueWorkflowId,
+    }),
+    workflowId: t.exposeID("id", { description: "The id that its author gave it, unique in its namespace." }),
     namespace: t.exposeString("namespace", { description: "The group that it belongs to." }),
     version: t.exposeString("version", {
       description: "A hash of its graph and options, never of source code.",
@@ -37,15 +45,25 @@ export const WorkflowType = builder.objectRef<DeployedWorkflow>("Workflow").impl
   }),
 });
 
+async function findWorkflow(
+  context: Context,
+  {
+    workflowId,
+    namespace = DEFAULT_NAMESPACE,
+    version,
+  }: { workflowId: string; namespace?: string; version?: string },
+): Promise<ShownWorkflow | null> {
+  await demand(context, { action: "readWorkflow", namespace, workflowId });
+  const workflow = await context.operations.workflow(workflowId, namespace, version);
+  return workflow && { ...workflow, isPinned: version !== undefined };
+}
+
 builder.objectField(ExecutionType, "workflow", (t) =>
   t.field({
     type: WorkflowType,
     nullable: true,
     description: "The version of the workflow that it runs. Not for holders of an access token.",
-    resolve: async ({ workflowId, namespace, version }, _, context) => {
-      await demand(context, { action: "readWorkflow", namespace, workflowId });
-      return context.operations.workflow(workflowId, namespace, version);
-    },
+    resolve: (execution, _, context) => findWorkflow(context, execution),
   }),
 );
 
@@ -69,10 +87,10 @@ builder.queryFields((t) => ({
       namespace: t.arg.string({ description: "`default` unless given." }),
       version: t.arg.string({ description: "The current one unless given." }),
     },
-    resolve: async (_, values, context) => {
-      const { id, namespace = DEFAULT_NAMESPACE, version } = given(values);
-      await demand(context, { action: "readWorkflow", namespace, workflowId: id });
-      return context.operations.workflow(id, namespace, version);
+    resolve: (_, values, context) => {
+      const { id: workflowId, namespace, version } = given(values);
+      const address = partsOfWorkflowId({ workflowId, namespace }) ?? { workflowId, namespace, version };
+      return findWorkflow(context, { ...address, version: version ?? address.version });
     },
   }),
 }));

@@ -30,7 +30,11 @@ export async function graphiqlPage(
   raw?: IncomingMessage,
 ): Promise<{ body: string; headers: Record<string, string> }> {
   const { renderGraphiQL } = await import("@graphql-yoga/render-graphiql");
-  const defaultTabs = tabsFor(await showpiece(endpoint, request, raw).catch(() => undefined));
+  // `present` logs an unexpected error, such as one from `authenticate`.
+  const workflow = await showpiece(endpoint, request, raw).catch(
+    (error: unknown) => void endpoint.present(error),
+  );
+  const defaultTabs = tabsFor(workflow);
   return {
     body: renderGraphiQL({
       title: "Millrace",

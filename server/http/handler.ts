@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Duplex } from "node:stream";
-import { identifier } from "./access/identify.js";
+import { loginIdentifier } from "./access/login.js";
 import { listedOrigins } from "./access/origins.js";
 import { bodyLimit } from "./body-limit.js";
 import type { Caller, HandlerOptions } from "./options.js";
@@ -24,7 +24,7 @@ export function createHandler<Known extends Caller>(options: HandlerOptions<Know
     );
   }
   const checked = {
-    identify: identifier(options),
+    identify: loginIdentifier(options),
     allowsOrigin: listedOrigins(options.allowOrigins),
     maxBodyBytes: bodyLimit(options.maxBodyBytes),
   };

@@ -14,7 +14,7 @@ export interface Caller {
   readonly outputs?: boolean;
   /** With `false`, hides stack traces. */
   readonly stacks?: boolean;
-  /** When the caller's subscriptions end, such as when its session does. */
+  /** When the caller's subscriptions and the tokens that it makes end at the latest. */
   readonly expiresAt?: Date;
 }
 
@@ -30,14 +30,15 @@ export interface TransportOptions {
 export interface HandlerOptions<Known extends Caller = Caller> extends TransportOptions {
   readonly engine: Engine;
   /**
-   * Says who sent a request, or null for nobody. It is asked before the body is read, and on a WebSocket for
-   * each operation. `raw` is Node.js's request, where there is one. Access tokens do not come here.
+   * Says who sent a request, or null for nobody. It is called before the body is read, on a WebSocket for
+   * each operation, and again while a subscription lasts. `raw` is Node.js's request, where there is one.
+   * Access tokens do not come here.
    */
   authenticate(
     request: Request,
     raw?: IncomingMessage,
   ): Known | null | undefined | Promise<Known | null | undefined>;
-  /** Narrows what a caller's role and namespaces allow; it cannot widen that. */
+  /** Narrows what a caller's role and namespaces allow; it cannot widen that. Only `true` allows. */
   authorize?(request: Permission & { readonly caller: Known }): boolean | Promise<boolean>;
 }
 

@@ -4,7 +4,7 @@ import { MillraceError } from "../../sdk/client/errors.js";
 import type { Engine } from "../engine/create-engine.js";
 import { presentError } from "../graphql/errors.js";
 import type { Doorkeeper } from "./access/doorkeeper.js";
-import { identifier } from "./access/identify.js";
+import { keyIdentifier } from "./access/key-access.js";
 import { consoleFiles } from "./console-files.js";
 import type { Handler } from "./handler.js";
 import type { ServeOptions } from "./options.js";
@@ -19,12 +19,9 @@ function pathOf({ url = "" }: IncomingMessage): string {
 }
 
 /** All that `serve` answers. */
-export function openRoutes(engine: Engine, options: RouteOptions): Routes {
+export async function openRoutes(engine: Engine, options: RouteOptions): Promise<Routes> {
   const { doorkeeper } = options;
-  const identify = identifier({
-    engine,
-    authenticate: ({ headers }) => doorkeeper.callerOf(headers.get("authorization")),
-  });
+  const identify = await keyIdentifier(engine, doorkeeper);
   const api = openTransports({ ...options, engine, identify, allowsOrigin: doorkeeper.allowsOrigin });
   const files = consoleFiles(options.consoleDir);
 

@@ -83,7 +83,12 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
 async function open(options: RouteOptions): Promise<{ engine: Engine; routes: Routes }> {
   // GraphQL loads while the database opens.
   const [engine, { openRoutes }] = await Promise.all([createEngine(options), import("./routes.js")]);
-  return { engine, routes: openRoutes(engine, options) };
+  try {
+    return { engine, routes: await openRoutes(engine, options) };
+  } catch (error) {
+    await engine.close();
+    throw error;
+  }
 }
 
 /** Stops listening, and closes each connection when its request is answered or has had its time. */

@@ -51,14 +51,14 @@ describe("executions", () => {
     const ids = [(await finish("family")).id, (await finish("family")).id];
     const { executions } = await run(`{
       executions(filter: { workflowId: "family", status: [SUCCESS], namespace: null }, first: null) {
-        totalCount nodes { id workflow { id } children { totalCount nodes { workflowId parent { id } } } }
+        totalCount nodes { id workflow { workflowId } children { totalCount nodes { workflowId parent { id } } } }
       }
     }`);
     expect(executions).toEqual({
       totalCount: 2,
       nodes: ids.reverse().map((id) => ({
         id,
-        workflow: { id: "family" },
+        workflow: { workflowId: "family" },
         children: { totalCount: 1, nodes: [{ workflowId: "echo", parent: { id } }] },
       })),
     });
@@ -196,13 +196,13 @@ describe("workflows", () => {
       'mutation ($definition: JSON!) { deployWorkflow(definition: $definition, namespace: "team") { id mermaid } }',
       { definition: passThrough("c") },
     );
-    expect(deployWorkflow).toEqual({ id: "c", mermaid: expect.stringContaining("flowchart") });
+    expect(deployWorkflow).toEqual({ id: "team/c", mermaid: expect.stringContaining("flowchart") });
     expect(
       await run(
         `{ workflows(namespace: "team") { id } workflow(id: "review") { description inputSchema signalSchemas } }`,
       ),
     ).toMatchObject({
-      workflows: [{ id: "a" }, { id: "b" }, { id: "c" }],
+      workflows: [{ id: "team/a" }, { id: "team/b" }, { id: "team/c" }],
       workflow: {
         description: "Wait for a verdict",
         inputSchema: { required: ["title"] },

@@ -1,4 +1,4 @@
-import type { Page } from "../model.js";
+import type { Page, PageRequest } from "../model.js";
 
 // Each selection gives exactly the fields of the type of the same name in the model.
 
@@ -7,9 +7,10 @@ const FAILURE = "{ name message nodeId stack }";
 export const EXECUTION = `id namespace workflowId version status priority startedBy error ${FAILURE}
   originId continuedAsId parentId createdAt endedAt`;
 export const NODE_RUN = `nodeId type status replayed received emitted error ${FAILURE}`;
-export const MESSAGE = "id traceId correlationId sequenceNumber sequenceSize port payload metadata";
-export const WAIT = "id executionId nodeId name decisions since expiresAt";
-export const WORKFLOW = "id namespace version definition inputSchema signalSchemas";
+export const MESSAGE =
+  "id: messageId traceId correlationId sequenceNumber sequenceSize port payload metadata";
+export const WAIT = "id: waitId executionId nodeId name decisions since expiresAt";
+export const WORKFLOW = "id: workflowId namespace version definition inputSchema signalSchemas";
 export const LIMITS =
   "maxConcurrent maxConcurrentPerWorkflow maxConcurrentPerNamespace onLimit queueCapacity";
 
@@ -29,11 +30,11 @@ export const EVENT = `type cursor at
 
 export interface RelayPage<Item> {
   readonly edges: Page<Item>["edges"];
-  readonly pageInfo: { readonly hasNextPage: boolean };
+  readonly pageInfo: { readonly hasNextPage: boolean; readonly endCursor: string | null };
 }
 
 export function relayPage(item: string): string {
-  return `{ edges { cursor node { ${item} } } pageInfo { hasNextPage } }`;
+  return `{ edges { cursor node { ${item} } } pageInfo { hasNextPage endCursor } }`;
 }
 
 export const PAGE = { first: "Int", after: "String" };
@@ -45,4 +46,18 @@ export function pageField(name: string, item: string, otherArguments = ""): stri
 
 export function pageOf<Item>({ edges, pageInfo }: RelayPage<Item>): Page<Item> {
   return { edges, hasNextPage: pageInfo.hasNextPage };
+}
+
+/**
+ * A server ends a page early after many rows that the caller may not see. A `Page` is continued from its last edge,
+ * so this reads on until there is one or the list ends.
+ */
+export async function readPage<Item>(
+  { first, after }: PageRequest,
+  read: (page: PageRequest) => Promise<RelayPage<Item>>,
+): Promise<Page<Item>> {
+  const page = await read({ first, after });
+  const { hasNextPage, endCursor } = page.pageInfo;
+  if (page.edges.length > 0 || !hasNextPage || endCursor === null) return pageOf(page);
+  return readPage({ first, after: endCursor }, read);
 }

@@ -22,7 +22,7 @@ export function useWorkflows(): Reading<DeployedWorkflow[]> {
 export function useWorkflowAddresses(): readonly WorkflowAddress[] {
   const { value } = useRead(
     ["workflow addresses"],
-    () => client.request<{ workflows: WorkflowAddress[] }>("{ workflows { namespace workflowId: id } }"),
+    () => client.request<{ workflows: WorkflowAddress[] }>("{ workflows { namespace workflowId } }"),
     { everyMs: REREAD_MS },
   );
   return value?.workflows ?? [];

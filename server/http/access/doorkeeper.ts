@@ -1,17 +1,27 @@
 import type { IncomingMessage } from "node:http";
+import { isIPv6 } from "node:net";
 import { MillraceError } from "../../../sdk/client/errors.js";
-import type { Caller, ServeOptions } from "../options.js";
-import { keyring } from "./keys.js";
+import type { ServeOptions } from "../options.js";
+import { type KeyHolder, type Keyring, keyring } from "./keys.js";
 import { isLoopback, listedOrigins, type OriginRule } from "./origins.js";
 
 /** Who gets in to a server of our own, which has either keys or nobody but this machine's users to answer. */
-export interface Doorkeeper {
+export interface Doorkeeper extends Keyring {
   readonly allowsOrigin: OriginRule;
   checkHost(request: IncomingMessage): void;
-  callerOf(authorization?: string | null): Caller | undefined;
 }
 
-const LOCAL_USER: Caller = { name: null, role: "ADMIN" };
+const LOCAL_USER: KeyHolder = { name: null, role: "ADMIN", digest: "no key", isNamed: false };
+
+/** Whether a proxy says that it forwarded the request from another machine. */
+function isForwarded({ headers }: IncomingMessage): boolean {
+  const listed = String(headers["x-forwarded-for"] ?? "").match(/[^\s,]+/g) ?? [];
+  const standard = headers.forwarded?.match(/(?<=\bfor="?)[^\s",;]+/gi) ?? [];
+  return [...listed, ...standard].some((written) => {
+    const address = written.replace(/^::ffff:/i, "");
+    return !isLoopback(`http://${isIPv6(address) ? `[${address}]` : address}`);
+  });
+}
 
 /** Throws if the options would leave the server open to a network. */
 export function doorkeeperFor({ apiKeys = [], allowOrigins = [] }: ServeOptions, url: string): Doorkeeper {
@@ -22,7 +32,7 @@ export function doorkeeperFor({ apiKeys = [], allowOrigins = [] }: ServeOptions,
     return {
       allowsOrigin: (origin) => any || listed(origin) || isLoopback(origin),
       checkHost() {},
-      callerOf: keyring(apiKeys),
+      ...keyring(apiKeys),
     };
   }
   if (!isLoopback(url)) {
@@ -35,13 +45,14 @@ export function doorkeeperFor({ apiKeys = [], allowOrigins = [] }: ServeOptions,
   return {
     allowsOrigin: (origin) => listed(origin) || isLoopback(origin),
     // Any site can point a name of its own at 127.0.0.1, and its pages are then of the server's origin.
-    checkHost({ headers: { host = "" } }) {
-      if (isLoopback(`http://${host}`)) return;
+    checkHost(request) {
+      if (isLoopback(`http://${request.headers.host ?? ""}`) && !isForwarded(request)) return;
       throw new MillraceError(
         "FORBIDDEN",
         "Without an API key, this server answers only to localhost and 127.0.0.1.",
       );
     },
+    holders: [LOCAL_USER],
     callerOf: () => LOCAL_USER,
   };
 }

@@ -1,15 +1,42 @@
+import { MillraceError } from "../../../sdk/client/errors.js";
 import type { ExecutionSummary } from "../../../sdk/client/model.js";
-import type { Queries } from "../../engine/operations.js";
-import type { Access } from "../../graphql/access.js";
+import type { Queries, SharedKey, SharedKeys } from "../../engine/operations.js";
+import type { Access, Permission, Role } from "../../graphql/access.js";
+import { roleAllows } from "./roles.js";
 import type { Grant } from "./tokens.js";
 
+/** `accepted` has the rights of the token's key on each server that accepts that key. */
+function demandMaker(accepted: readonly SharedKey[], namespace: string): void {
+  const permission: Permission = { action: "createAccessToken", namespace };
+  if (accepted.some((key) => roleAllows({ ...key, role: key.role as Role }, permission))) return;
+  throw new MillraceError(
+    "UNAUTHENTICATED",
+    "The access token was made with a key that no running server accepts, or that has lost the right to make it.",
+  );
+}
+
+/** Checks the key that made a token. Returns the way to check again, unless the key is one of this server's own. */
+async function checkMaker(
+  { key }: Grant,
+  queries: Queries,
+  ownKeys: SharedKeys,
+): Promise<Access["reauthenticate"]> {
+  if (!key) return undefined;
+  const own = ownKeys[key.fingerprint];
+  const check = async (): Promise<void> =>
+    demandMaker(own ? [own] : await queries.sharedKey(key.fingerprint), key.namespace);
+  await check();
+  return own ? undefined : check;
+}
+
 /** The rights of a token's holder. */
-export function grantAccess(grant: Grant, queries: Queries): Access {
+export async function grantAccess(grant: Grant, queries: Queries, ownKeys: SharedKeys): Promise<Access> {
   const verdicts = new Map<string, Promise<boolean>>();
 
-  const isNamed = ({ id, namespace, workflowId, startedBy }: ExecutionSummary): boolean =>
-    id === grant.executionId ||
-    (workflowId === grant.workflowId && namespace === grant.namespace && startedBy === grant.sub);
+  const wasStartedByHolder = async ({ id, namespace, workflowId }: ExecutionSummary): Promise<boolean> =>
+    workflowId === grant.workflowId &&
+    namespace === grant.namespace &&
+    (await queries.tokenSubject(id)) === grant.holder;
 
   /** A token covers what it names, and the children and successors of all that it covers. */
   const descends = async ({ id, parentId, originId }: ExecutionSummary): Promise<boolean> => {
@@ -19,10 +46,20 @@ export function grantAccess(grant: Grant, queries: Queries): Access {
   };
 
   const covers = (execution: ExecutionSummary): boolean | Promise<boolean> => {
-    if (isNamed(execution)) return true;
-    const verdict = verdicts.get(execution.id) ?? descends(execution);
+    if (execution.id === grant.executionId) return true;
+    const verdict =
+      verdicts.get(execution.id) ??
+      wasStartedByHolder(execution).then((isOwn) => isOwn || descends(execution));
     verdicts.set(execution.id, verdict);
     return verdict;
+  };
+
+  const allows: Access["allows"] = ({ action, namespace, workflowId, execution, signal }) => {
+    if (!execution)
+      return action === "start" && workflowId === grant.workflowId && namespace === grant.namespace;
+    const granted =
+      action === "read" || (action === "signal" && grant.signals.some((name) => name === signal));
+    return granted && covers(execution);
   };
 
   return {
@@ -34,12 +71,12 @@ export function grantAccess(grant: Grant, queries: Queries): Access {
       stacks: grant.stacks,
       expiresAt: new Date(grant.exp * 1000).toISOString(),
     },
-    allows({ action, namespace, workflowId, execution, signal }) {
-      if (!execution)
-        return action === "start" && workflowId === grant.workflowId && namespace === grant.namespace;
-      const granted =
-        action === "read" || (action === "signal" && grant.signals.some((name) => name === signal));
-      return granted && covers(execution);
-    },
+    // A token can list only the children and waits of an execution that it covers, and it covers all of those.
+    hidesRows: false,
+    idempotencyScope: grant.holder,
+    tokenSubject: grant.holder,
+    allows,
+    allowsOrThrows: allows,
+    reauthenticate: await checkMaker(grant, queries, ownKeys),
   };
 }

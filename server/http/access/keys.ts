@@ -4,6 +4,17 @@ import { ROLES } from "../../graphql/access.js";
 import type { ApiKey, Caller } from "../options.js";
 import { isToken } from "./tokens.js";
 
+export interface KeyHolder extends Caller {
+  readonly digest: string;
+  /** False if `name` is the default. */
+  readonly isNamed: boolean;
+}
+
+export interface Keyring {
+  readonly holders: readonly KeyHolder[];
+  callerOf(authorization?: string | null): KeyHolder | undefined;
+}
+
 export function bearerOf(authorization: string | null | undefined): string | undefined {
   return authorization?.match(/^Bearer +(\S+) *$/i)?.[1];
 }
@@ -22,13 +33,22 @@ function faultOf({ key, role, name }: ApiKey): string | undefined {
 }
 
 /** Recognises callers by their key. Its errors give a key's place in the list, and never the key. */
-export function keyring(apiKeys: readonly ApiKey[]): (authorization?: string | null) => Caller | undefined {
-  const callers = new Map<string, Caller>();
+export function keyring(apiKeys: readonly ApiKey[]): Keyring {
+  const callers = new Map<string, KeyHolder>();
   for (const [index, apiKey] of apiKeys.entries()) {
     const { key, role, namespaces, name } = apiKey;
     const fault = faultOf(apiKey) ?? (callers.has(digest(key)) ? "is the same as an earlier one" : undefined);
     if (fault) throw new Error(`API key ${index + 1} ${fault}.`);
-    callers.set(digest(key), { name: name ?? `${role.toLowerCase()}-${index + 1}`, role, namespaces });
+    callers.set(digest(key), {
+      name: name ?? `${role.toLowerCase()}-${index + 1}`,
+      role,
+      namespaces,
+      digest: digest(key),
+      isNamed: name !== undefined,
+    });
   }
-  return (authorization) => callers.get(digest(bearerOf(authorization) ?? ""));
+  return {
+    holders: [...callers.values()],
+    callerOf: (authorization) => callers.get(digest(bearerOf(authorization) ?? "")),
+  };
 }

@@ -1,5 +1,5 @@
 import { type Access, type Action, type Permission, ROLES, type Role } from "../../graphql/access.js";
-import type { Caller, HandlerOptions } from "../options.js";
+import type { Caller } from "../options.js";
 
 const LEAST_ROLE: Record<Action, Role> = {
   read: "VIEWER",
@@ -17,27 +17,32 @@ const LEAST_ROLE: Record<Action, Role> = {
   setLimits: "ADMIN",
 };
 
-function roleAllows({ role, namespaces }: Caller, { action, namespace }: Permission): boolean {
+export function roleAllows(
+  { role, namespaces }: Pick<Caller, "role" | "namespaces">,
+  { action, namespace }: Permission,
+): boolean {
   if (ROLES.indexOf(role) < ROLES.indexOf(LEAST_ROLE[action])) return false;
   if (!namespaces) return true;
   // The limits hold for every namespace. A list that names none is confined when it is read.
   return namespace === undefined ? action !== "setLimits" : namespaces.includes(namespace);
 }
 
-export function callerAccess<Known extends Caller>(
-  caller: Known,
-  authorize: HandlerOptions<Known>["authorize"],
-): Access {
+/** The rights that a caller's role and namespaces allow. */
+export function roleAccess(caller: Caller): Access {
+  const allows = (permission: Permission): boolean => roleAllows(caller, permission);
+  // A value such as null from a database must not count as the default, which shows them.
+  const { outputs = true, stacks = true } = caller;
   return {
     viewer: {
-      name: caller.name,
+      name: caller.name ?? null,
       role: caller.role,
       namespaces: caller.namespaces ?? null,
-      outputs: caller.outputs ?? true,
-      stacks: caller.stacks ?? true,
+      outputs: outputs === true,
+      stacks: stacks === true,
       expiresAt: caller.expiresAt?.toISOString() ?? null,
     },
-    allows: (permission) =>
-      roleAllows(caller, permission) && (!authorize || authorize({ ...permission, caller })),
+    hidesRows: false,
+    allows,
+    allowsOrThrows: allows,
   };
 }

@@ -3,6 +3,7 @@ import { MillraceError } from "../../../sdk/client/errors.js";
 import { nameFault } from "../../../sdk/format/id.js";
 import { DEFAULT_NAMESPACE } from "../../../sdk/format/workflow.js";
 import type { Engine } from "../../engine/create-engine.js";
+import type { IssuedToken } from "../../graphql/access.js";
 
 // Tells our tokens from keys, and from an application's own JWTs.
 const PREFIX = "mrt_";
@@ -12,7 +13,12 @@ const MAX_SECONDS = 24 * 60 * 60;
 
 /** What a token says. Anyone can read it; only the signature is secret. */
 export type Grant = {
+  /** The holder's name, as it is shown. Other callers may have the same name. */
   readonly sub: string;
+  /** The holder's identity, which is the same only for tokens with the same maker and subject. */
+  readonly holder: string;
+  /** The API key that made it, which must still be allowed to make tokens in that namespace. */
+  readonly key?: { readonly fingerprint: string; readonly namespace: string };
   readonly exp: number;
   readonly executionId?: string;
   readonly workflowId?: string;
@@ -22,17 +28,24 @@ export type Grant = {
   readonly stacks: boolean;
 };
 
+/** Who makes a token. */
+export interface Maker {
+  readonly name: string | null;
+  /** The kind of maker and its name within that kind, or null for code in the process. */
+  readonly identity: readonly (string | null)[] | null;
+  readonly key?: Grant["key"];
+  /** When the maker's own rights end. */
+  readonly expiresAt?: string | null;
+}
+
 export function isToken(credential: string): boolean {
   return credential.startsWith(PREFIX);
 }
 
-function grantOf(request: AccessTokenRequest): Grant {
-  const {
-    executionId,
-    workflowId,
-    subject = crypto.randomUUID(),
-    expiresInSeconds = DEFAULT_SECONDS,
-  } = request;
+function grantOf(request: AccessTokenRequest, maker: Maker): Grant {
+  const { executionId, workflowId, expiresInSeconds = DEFAULT_SECONDS } = request;
+  const subject = request.subject ?? crypto.randomUUID();
+  const name = maker.name === null ? subject : `${subject} via ${maker.name}`;
   const refuse = (path: string, message: string): MillraceError =>
     new MillraceError("BAD_INPUT", `An access token's ${path} ${message}.`, {
       problems: [{ path, message }],
@@ -44,14 +57,21 @@ function grantOf(request: AccessTokenRequest): Grant {
     throw refuse("expiresInSeconds", `must be from 1 to ${MAX_SECONDS}`);
   }
   const namespace = request.namespace ?? DEFAULT_NAMESPACE;
-  for (const [path, name] of Object.entries({ subject, namespace })) {
-    const fault = nameFault(name);
+  for (const [path, text] of Object.entries({ subject: name, namespace })) {
+    const fault = nameFault(text);
     if (fault) throw refuse(path, fault);
   }
+  // A page whose token for an execution was renewed must still be able to repeat a signal's idempotency key.
+  const isAnonymous = executionId !== undefined && request.subject === undefined;
+  const latestExpiry = maker.expiresAt
+    ? Math.floor(Date.parse(maker.expiresAt) / 1000)
+    : Number.POSITIVE_INFINITY;
   return {
     ...(workflowId === undefined ? { executionId } : { workflowId, namespace }),
-    sub: subject,
-    exp: Math.ceil(Date.now() / 1000 + expiresInSeconds),
+    sub: name,
+    holder: JSON.stringify(["token", maker.identity, isAnonymous ? null : subject]),
+    key: maker.key,
+    exp: Math.min(Math.ceil(Date.now() / 1000 + expiresInSeconds), latestExpiry),
     signals: request.signals ?? [],
     outputs: request.outputs ?? false,
     stacks: request.stacks ?? false,
@@ -60,16 +80,26 @@ function grantOf(request: AccessTokenRequest): Grant {
 
 /** Makes a short-lived token that a browser can hold. Every server on the engine's database takes it. */
 export async function createAccessToken(engine: Engine, request: AccessTokenRequest): Promise<AccessToken> {
-  const grant = grantOf(request);
+  const { token, expiresAt } = await issueToken(engine, request, { name: null, identity: null });
+  return { token, expiresAt };
+}
+
+export async function issueToken(
+  engine: Engine,
+  request: AccessTokenRequest,
+  maker: Maker,
+): Promise<IssuedToken> {
+  const grant = grantOf(request, maker);
   const { SignJWT } = await import("jose");
   const signed = await new SignJWT(grant).setProtectedHeader({ alg: ALGORITHM }).sign(await engine.secret());
-  return { token: PREFIX + signed, expiresAt: new Date(grant.exp * 1000).toISOString() };
+  return { token: PREFIX + signed, expiresAt: new Date(grant.exp * 1000).toISOString(), name: grant.sub };
 }
 
 export async function readToken(engine: Engine, token: string): Promise<Grant> {
   const [{ jwtVerify, errors }, secret] = await Promise.all([import("jose"), engine.secret()]);
   try {
-    return (await jwtVerify<Grant>(token.slice(PREFIX.length), secret, { algorithms: [ALGORITHM] })).payload;
+    const checks = { algorithms: [ALGORITHM], requiredClaims: ["holder"] };
+    return (await jwtVerify<Grant>(token.slice(PREFIX.length), secret, checks)).payload;
   } catch (error) {
     const fault = error instanceof errors.JWTExpired ? "has expired" : "is not valid";
     throw new MillraceError("UNAUTHENTICATED", `The access token ${fault}.`);
