@@ -3,6 +3,7 @@ import type { AccessToken, AccessTokenRequest } from "./access-token.js";
 import type { DeployedWorkflow } from "./backend.js";
 import { field, valueFrom } from "./graphql/field.js";
 import { LIMITS, WORKFLOW } from "./graphql/selections.js";
+import { checkSendable } from "./graphql/sendable.js";
 import type { Limits } from "./model.js";
 import type { Connection } from "./network/connection.js";
 
@@ -62,7 +63,11 @@ export function administration(connection: Connection): Administration {
     validate: (definition, options) => valueFrom(connection.request(VALIDATE({ ...options, definition }))),
     deploy: (definition, options) => valueFrom(connection.request(DEPLOY({ ...options, definition }))),
     limits: () => valueFrom(connection.request(GET_LIMITS({}))),
-    setLimits: (limits) => valueFrom(connection.request(SET_LIMITS({ limits }))),
+    async setLimits(limits) {
+      // JSON would turn `NaN` into null, which lifts a limit.
+      checkSendable("limits", limits);
+      return valueFrom(connection.request(SET_LIMITS({ limits })));
+    },
     createAccessToken: (request) => valueFrom(connection.request(CREATE_TOKEN(request))),
   };
 }

@@ -1,3 +1,4 @@
+import { quote } from "../format/problem.js";
 import type { WorkflowTypes } from "../format/workflow.js";
 import type { Backend, ExecutionReport, HistoryQuery, StartRequest } from "./backend.js";
 import { MillraceError } from "./errors.js";
@@ -65,8 +66,11 @@ export class ExecutionHandle<Types extends WorkflowTypes = WorkflowTypes> {
   }
 
   /** The open waits for a signal. */
-  waits(): Promise<Wait<Types>[]> {
-    return this.#backend.waits(this.id);
+  async waits(): Promise<Wait<Types>[]> {
+    const waits = await this.#backend.waits(this.id);
+    // The engine finds no waits for an execution that does not exist, which must be `NOT_FOUND`.
+    if (waits.length === 0) await this.summary();
+    return waits;
   }
 
   /** Why it is not moving, when no wait or timer explains that. */
@@ -200,5 +204,6 @@ export function createHandle<Types extends WorkflowTypes>(
 }
 
 export function noSuchExecution(id: string): MillraceError {
-  return new MillraceError("NOT_FOUND", `There is no execution "${id}".`);
+  const message = `There is no execution ${quote(id)}. If retention has removed it, it is no longer restartable.`;
+  return new MillraceError("NOT_FOUND", message);
 }

@@ -1,5 +1,6 @@
 import { useEffect, useMemo, useRef } from "react";
 import type { ExecutionHandle, WorkflowEvent, WorkflowTypes } from "../client/index.js";
+import { notify } from "../client/listener.js";
 import { type Opener, useLatest } from "./use-latest.js";
 
 /** Calls the latest `onEvent` once for each of the execution's events. Returns what stopped that, if anything. */
@@ -21,7 +22,7 @@ export function useEvents<Types extends WorkflowTypes>(
     return async function* (abortSignal) {
       for await (const event of handle.events({ after, abortSignal })) {
         after = event.cursor;
-        listener.current?.(event);
+        void notify("onEvent", listener.current, event);
       }
     };
   }, [handle, isListening]);

@@ -6,6 +6,7 @@ import {
   type ClientOptions,
   createClient,
   ExecutionError,
+  type ExecutionHandle,
   MillraceError,
   paginate,
   ServerError,
@@ -62,6 +63,73 @@ describe("a handle", () => {
       ofOneType: await run.history({ types: ["WaitOpened"] }),
     });
     expect(await readings(remote)).toEqual(await readings(local));
+  });
+
+  type Run = Pick<ExecutionHandle, keyof ExecutionHandle>;
+  const outcomeOf = (call: Promise<unknown>) =>
+    call.then(
+      (value) => ({ value }),
+      ({ name, code, message, problems }) => ({ name, code, message, problems }),
+    );
+
+  test.each<[string, (run: Run) => Promise<unknown>]>([
+    ["summary", (run) => run.summary()],
+    ["input", (run) => run.input()],
+    ["nodes", (run) => run.nodes()],
+    ["waits", (run) => run.waits()],
+    ["blockedBy", (run) => run.blockedBy()],
+    ["output", (run) => run.output("numbers")],
+    ["history", (run) => run.history()],
+    ["events", (run) => run.events().next()],
+    ["watch", (run) => run.watch().next()],
+    ["awaitEnd", (run) => run.awaitEnd()],
+    ["result", (run) => run.result()],
+    ["signal", (run) => run.signal("verdict")],
+    ["restart", (run) => run.restart()],
+    ["retryNode", (run) => run.retryNode("numbers")],
+    ["resume", (run) => run.resume()],
+    ["cancel", (run) => run.cancel()],
+  ])("refuses %s of a deleted execution as it does in process", async (_, call) => {
+    const id = crypto.randomUUID();
+    const remote = await outcomeOf(call(connect().get(id)));
+    expect(remote).toEqual(refusal("NOT_FOUND", "no longer restartable"));
+    expect(await outcomeOf(call(server.engine.get(count.definition, id)))).toEqual(remote);
+  });
+
+  test.each<[string, (run: Run) => Promise<unknown>]>([
+    ["the output of an unknown node", (run) => run.output("number")],
+    ["the history of an unknown node", (run) => run.history({ nodeId: "number" })],
+    ["a bad cursor", (run) => run.output("numbers", { after: "~x" })],
+    ["too large a page", (run) => run.history({ first: 1001 })],
+    ["a retry of a node that succeeded", (run) => run.retryNode("numbers")],
+    ["an unknown signal", (run) => run.signal("verdict")],
+  ])("refuses %s as it does in process", async (_, call) => {
+    const remote = await connect().start("count", { to: 1 });
+    await remote.awaitEnd();
+    const refused = await outcomeOf(call(remote));
+    expect(refused).toMatchObject({ name: "MillraceError" });
+    expect(await outcomeOf(call(server.engine.get(count.definition, remote.id)))).toEqual(refused);
+  });
+
+  test("refuses an option that is NaN, instead of leaving it out", async () => {
+    const client = connect();
+    const run = await client.count.start({ to: 1 });
+    await expect(client.count.start({ to: 1 }, { priority: Number.NaN })).rejects.toEqual(
+      refusal("BAD_INPUT", "priority"),
+    );
+    await expect(run.history({ first: Number.NaN })).rejects.toEqual(refusal("BAD_INPUT", "first"));
+    await expect(client.setLimits({ maxConcurrent: Number.NaN })).rejects.toEqual(
+      refusal("BAD_INPUT", "maxConcurrent"),
+    );
+  });
+
+  test("waits for the automatic resume when the server cuts a wait short after the abort", async () => {
+    const { id } = await connect().count.start({ to: 1 });
+    const send = vi.fn<typeof fetch>(fetch).mockImplementationOnce(async (...request) => {
+      const answer = await (await fetch(...request)).text();
+      return new Response(answer.replace('"SUCCESS"', '"ABORTED"'));
+    });
+    expect(await connect({ fetch: send }).get(id).result()).toBe(1);
   });
 
   test("gives any JSON value back exactly", async () => {
@@ -284,6 +352,22 @@ describe("when answers are lost", () => {
     await expect(client.limits()).rejects.toEqual(refusal("UNAVAILABLE"));
   });
 
+  test.each([
+    ["throws", () => JSON.parse("{")],
+    ["rejects", async () => JSON.parse("{")],
+  ])("an onConnectionChange that %s is reported, and the call goes on", async (_, onConnectionChange) => {
+    const report = vi.spyOn(console, "error").mockImplementation(() => {});
+    onTestFinished(() => report.mockRestore());
+    const network = await unreliableNetwork(server.url);
+    network.answersToLose = 1;
+    const run = await connect({ url: network.url, onConnectionChange }).count.start({ to: 1 });
+
+    expect(await run.result()).toBe(1);
+    expect(report.mock.calls).toEqual(
+      Array(2).fill([expect.stringContaining("onConnectionChange"), expect.any(SyntaxError)]),
+    );
+  });
+
   test("a restart is not sent again", async () => {
     const network = await unreliableNetwork(server.url);
     const { id } = await connect().count.start({ to: 1 });
@@ -397,6 +481,17 @@ describe.each([
       refusal("UNAUTHENTICATED"),
     );
     expect(key).toHaveBeenCalledTimes(2);
+  });
+
+  test("a key function that throws fails its own call, and no other on the connection", async () => {
+    const key = vi.fn(async () => KEY);
+    const run = await waitingReview(["a"], { webSocket, key });
+    const states = run.watch();
+    await states.next();
+    key.mockRejectedValueOnce(new Error("Signed out"));
+    await expect(run.events().next()).rejects.toThrow("Signed out");
+    await run.cancel();
+    expect((await collect(states)).at(-1)?.status).toBe("CANCELLED");
   });
 
   test("a server that was never reached is reported", async () => {

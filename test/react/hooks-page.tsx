@@ -11,7 +11,12 @@ const reviews = () => client.workflow<TypesOf<typeof review>>("review");
 const root = createRoot(document.body.appendChild(document.createElement("div")));
 
 function Execution({ id }: { id: string | null }) {
-  const live = useExecution(reviews(), id, { onEvent: (event) => probe.cursors.push(event.cursor) });
+  const live = useExecution(reviews(), id, {
+    onEvent(event) {
+      probe.cursors.push(event.cursor);
+      if (probe.onEventThrows) throw new Error("A bug in the listener");
+    },
+  });
   probe.renders.push({
     asked: id,
     shown: live.execution?.id,
@@ -40,6 +45,7 @@ function Approvals() {
 const probe = {
   client,
   cursors: [] as string[],
+  onEventThrows: false,
   renders: [] as { asked: string | null; shown?: string; status?: string; result?: string[] }[],
   signal: undefined as (() => Promise<unknown>) | undefined,
   show({ ids = [] as (string | null)[], approvals = false, hidden = false }) {

@@ -71,6 +71,21 @@ withBrowser((open) => {
     expect(renders.find(({ status }) => status === "SUCCESS")?.result).toEqual(["a by Kim"]);
   });
 
+  test("an onEvent that throws is reported, and still gets the later events", async () => {
+    const [{ page }, run] = [await openPage(), await waiting("a")];
+    await page.evaluate(() => {
+      probe.onEventThrows = true;
+      console.error = (_, error) => Object.assign(document, { title: error.message });
+    });
+    await run.signal("verdict", verdict);
+    const cursors = (await collect(run.events())).map(({ cursor }) => cursor);
+    await show(page, { ids: [run.id] });
+
+    await eventually(async () => expect(await page.evaluate(() => probe.cursors)).toEqual(cursors));
+    await shows(page, "SUCCESS");
+    expect(await page.title()).toBe("A bug in the listener");
+  });
+
   test("useExecution never shows one execution for the id of another", async () => {
     const [{ page }, first, second] = [await openPage(), await waiting("a"), await waiting("b")];
     await second.cancel();

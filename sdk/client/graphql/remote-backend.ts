@@ -8,7 +8,6 @@ import type {
   SignalRequest,
   StartRequest,
 } from "../backend.js";
-import { MillraceError } from "../errors.js";
 import type { ExecutionEvent } from "../events.js";
 import { noSuchExecution } from "../handle.js";
 import {
@@ -22,10 +21,10 @@ import {
   type WaitSummary,
 } from "../model.js";
 import type { Connection } from "../network/connection.js";
-import type { Operation } from "../network/transport.js";
+import { type Operation, ServerError } from "../network/transport.js";
 import * as operations from "./execution-operations.js";
 import { type Answered, valueFrom, valuesFrom } from "./field.js";
-import { pageOf, type RelayPage } from "./selections.js";
+import { pageOf, type RelayPage, readPage } from "./selections.js";
 import { checkSendable } from "./sendable.js";
 
 type Part<Value> = { readonly part: Value } | null;
@@ -89,8 +88,8 @@ export class RemoteBackend implements Backend {
     return this.#part(id, operations.BLOCKED_BY({ id }));
   }
 
-  async children(id: string, page?: PageRequest): Promise<Page<ExecutionSummary>> {
-    return pageOf(await this.#part(id, operations.CHILDREN({ id, ...page })));
+  children(id: string, request: PageRequest = {}): Promise<Page<ExecutionSummary>> {
+    return readPage(request, (page) => this.#part(id, operations.CHILDREN({ id, ...page })));
   }
 
   async history(
@@ -104,8 +103,10 @@ export class RemoteBackend implements Backend {
     if (nodeId === undefined) return pageOf(await this.#part(id, operations.RESULTS({ id, ...page })));
     const query = operations.OUTPUT({ id, nodeId, ...page });
     const node = await this.#part<{ output: RelayPage<Message> } | null>(id, query);
-    if (!node) throw new MillraceError("NOT_FOUND", `Execution ${id} has no node "${nodeId}".`);
-    return pageOf(node.output);
+    if (node) return pageOf(node.output);
+    // `node` is null for an unknown id, while the history is refused with the engine's own message.
+    await this.history({ executionId: id, nodeId }, { first: 0 });
+    throw new ServerError(`The server has events but no output for the node "${nodeId}".`);
   }
 
   watchExecution(id: string, signal?: AbortSignal): AsyncGenerator<ExecutionReport, void> {
@@ -126,10 +127,15 @@ export class RemoteBackend implements Backend {
 
   async awaitEnd(id: string, signal?: AbortSignal, withResults = false): Promise<ExecutionReport> {
     const query = operations.AWAIT_END({ id, withResults });
-    for (;;) {
+    for (let wasAborted = false; ; ) {
       const held = await valueFrom<Part<Ending>>(this.#connection.hold(query, signal));
       const { results, ...execution } = partOf(id, held);
-      if (hasEnded(execution.status)) return results ? { ...execution, results: pageOf(results) } : execution;
+      // A wait that the server cut short may show an execution between its abort and its automatic resume.
+      const mayResume: boolean =
+        execution.status === "ABORTED" && execution.continuedAsId === null && !wasAborted;
+      wasAborted = mayResume;
+      if (hasEnded(execution.status) && !mayResume)
+        return results ? { ...execution, results: pageOf(results) } : execution;
     }
   }
 

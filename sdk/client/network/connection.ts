@@ -1,4 +1,5 @@
 import { MillraceError } from "../errors.js";
+import { notify } from "../listener.js";
 import type { ClientOptions } from "../options.js";
 import { httpTransport } from "./http.js";
 import { Outage } from "./outage.js";
@@ -60,9 +61,12 @@ export class Connection {
     const transport = delivery === "lasting" ? this.#lasting : this.#http;
     // The key is kept until it is refused: another token might give an idempotency key another meaning.
     const keySource = this.#options.key;
-    let key = typeof keySource === "function" ? await keySource() : keySource;
+    const currentKey = async (): Promise<string | undefined> =>
+      typeof keySource === "function" ? keySource() : keySource;
+    let key = await currentKey();
     let outage: Outage | undefined;
     let wasRefused = false;
+    let wasAccepted = false;
 
     while (!signal?.aborted) {
       const attempt = new AbortController();
@@ -72,25 +76,26 @@ export class Connection {
       let openedAt = Number.POSITIVE_INFINITY;
       let completed = false;
       try {
-        const replies = await transport(operation(), key, attempt.signal);
+        const replies = await transport(withFiniteNumbers(operation()), key, attempt.signal);
         clearTimeout(silence);
         openedAt = Date.now();
         this.#setConnected(true);
         for await (const reply of replies) {
           if (signal?.aborted) return;
           yield dataOf(reply) as Data;
-          [outage, wasRefused] = [undefined, false];
+          [outage, wasRefused, wasAccepted] = [undefined, false, true];
         }
         completed = true;
         return;
       } catch (error) {
         if (signal?.aborted) return;
         if (delivery === "lasting" && Date.now() - openedAt > ACCEPTED_AFTER_MS) {
-          [outage, wasRefused] = [undefined, false];
+          [outage, wasRefused, wasAccepted] = [undefined, false, true];
         }
         const code = error instanceof MillraceError && error.code;
-        if (code === "UNAUTHENTICATED" && typeof keySource === "function" && !wasRefused) {
-          [key, wasRefused] = [await keySource(), true];
+        // A subscription whose session has ended may go on with the cookies or rights that the caller has now.
+        if (code === "UNAUTHENTICATED" && (typeof keySource === "function" || wasAccepted) && !wasRefused) {
+          [key, wasRefused] = [await currentKey(), true];
           continue;
         }
         if (code !== "UNAVAILABLE") throw error;
@@ -116,7 +121,7 @@ export class Connection {
     this.#hasConnected ||= connected;
     if (connected === this.#connected) return;
     this.#connected = connected;
-    this.#options.onConnectionChange?.(connected);
+    void notify("onConnectionChange", this.#options.onConnectionChange, connected);
   }
 }
 
@@ -126,6 +131,15 @@ async function only<Data>(replies: AsyncIterable<Data>, signal?: AbortSignal): P
   signal?.throwIfAborted();
   if (last === undefined) throw new ServerError("The server completed the request without an answer.");
   return last;
+}
+
+/** JSON would turn `NaN` and `Infinity` into null, which the server takes for an option that was left out. */
+function withFiniteNumbers(operation: Operation): Operation {
+  for (const [name, value] of Object.entries(operation.variables ?? {})) {
+    if (typeof value === "number" && !Number.isFinite(value))
+      throw new MillraceError("BAD_INPUT", `${name} must be a finite number, not ${value}.`);
+  }
+  return operation;
 }
 
 function absoluteUrl(url: string, base: string | undefined): string {

@@ -68,11 +68,17 @@ export function socketTransport(url: string, webSocketImpl: unknown, fallback: T
     const { client, accepted } = current;
     const replies = new ReadableStream<Reply>({
       start(queue) {
+        const receive = (reply: Reply): void => {
+          // A socket keeps the cookies that it opened with, so the next operation needs a new one.
+          const isRefused = reply.errors?.[0]?.extensions?.code === "UNAUTHENTICATED";
+          if (isRefused && current?.client === client) current = undefined;
+          queue.enqueue(reply);
+        };
         const unsubscribe = client.subscribe(operation as { query: string }, {
-          next: (reply) => queue.enqueue(reply as Reply),
+          next: (reply) => receive(reply as Reply),
           complete: () => signal.aborted || queue.close(),
           error: (error) => {
-            if (Array.isArray(error)) queue.enqueue({ errors: error });
+            if (Array.isArray(error)) receive({ errors: error });
             else queue.error(failureOf(error));
           },
         });
