@@ -1,4 +1,5 @@
 import type { Problem } from "../format/definition.js";
+import { quote } from "../format/problem.js";
 
 /** Each reason for a refusal, with the HTTP status that it stands for. */
 export const ERROR_STATUSES = {
@@ -38,4 +39,9 @@ export class MillraceError extends Error {
     this.status = ERROR_STATUSES[code];
     this.problems = details.problems ?? [];
   }
+}
+
+export function unknownExecution(id: string): MillraceError {
+  const message = `There is no execution ${quote(id)}. If retention has removed it, it is no longer restartable.`;
+  return new MillraceError("NOT_FOUND", message);
 }

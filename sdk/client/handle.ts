@@ -1,7 +1,6 @@
-import { quote } from "../format/problem.js";
 import type { WorkflowTypes } from "../format/workflow.js";
 import type { Backend, ExecutionReport, HistoryQuery, StartRequest } from "./backend.js";
-import { MillraceError } from "./errors.js";
+import { unknownExecution } from "./errors.js";
 import { ExecutionError, type ExecutionErrorCode } from "./execution-error.js";
 import type {
   ExecutionStatus,
@@ -48,7 +47,7 @@ export class ExecutionHandle<Types extends WorkflowTypes = WorkflowTypes> {
 
   async summary(): Promise<ExecutionSummary> {
     const execution = await this.#backend.execution(this.id);
-    if (!execution) throw noSuchExecution(this.id);
+    if (!execution) throw unknownExecution(this.id);
     return execution;
   }
 
@@ -201,9 +200,4 @@ export function createHandle<Types extends WorkflowTypes>(
   id: string,
 ): ExecutionHandle<Types> {
   return new ExecutionHandle(backend, id);
-}
-
-export function noSuchExecution(id: string): MillraceError {
-  const message = `There is no execution ${quote(id)}. If retention has removed it, it is no longer restartable.`;
-  return new MillraceError("NOT_FOUND", message);
 }

@@ -6,7 +6,7 @@ import { restart, resume, retryNode } from "./control/forks.js";
 import { signal } from "./control/signals.js";
 import { start } from "./control/starts.js";
 import type { Core } from "./core.js";
-import type { Operations } from "./operations.js";
+import type { Operations, SharedKeys } from "./operations.js";
 import { engineClosed, forCaller, requireExecution } from "./refusals.js";
 import { blockedBy } from "./views/blocked-by.js";
 import { followEvents, pageOfEvents } from "./views/events.js";
@@ -69,6 +69,7 @@ export function createOperations(core: Core): Operations {
     heldMessage: call(heldMessage),
     blockedBy: call(blockedBy),
     limits: call(() => core.catalog.limits),
+    sharedKeys: call(async () => (await core.reads.servers()).map(({ keys }) => keys ?? {})),
     commands: call((_, ...parameters) => record.commands(...parameters)),
 
     deploy: call(deploy),
@@ -80,6 +81,7 @@ export function createOperations(core: Core): Operations {
     signal: call(signal),
     cancel: call(cancel),
     setLimits: call(setLimits),
+    shareKeys: call((_, keys: SharedKeys) => core.upkeep.membership.shareKeys(keys)),
     recordCommand: call((_, ...parameters) => record.recordCommand(...parameters)),
 
     watchExecution: stream(watchExecution),

@@ -57,6 +57,16 @@ export interface WaitQuery {
   readonly within?: readonly string[];
 }
 
+/** The rights of an API key that a server accepts. */
+export interface SharedKey {
+  readonly name: string | null;
+  readonly role: string;
+  readonly namespaces?: readonly string[];
+}
+
+/** By the keys' fingerprints. */
+export type SharedKeys = Readonly<Record<string, SharedKey>>;
+
 /** Reads by id are batched: any number made in one tick cost one statement. */
 export interface Queries {
   /** The current version of each. */
@@ -69,7 +79,7 @@ export interface Queries {
   executions(query: ExecutionQuery, page?: PageRequest): Promise<Page<ExecutionSummary>>;
   countExecutions(query: ExecutionQuery): Promise<number>;
   input(executionId: string): Promise<Json>;
-  /** The `tokenSubject` that it was started with, or null. */
+  /** The `tokenSubject` that it was started with, or null. It is empty where stored format 1 does not say. */
   tokenSubject(executionId: string): Promise<string | null>;
   nodes(executionId: string): Promise<NodeRun[]>;
   /** A message's `payload` is parsed when it is first read. */
@@ -84,6 +94,8 @@ export interface Queries {
   heldMessage(wait: WaitSummary): Promise<Message>;
   blockedBy(executionId: string): Promise<string | null>;
   limits(): Promise<Limits>;
+  /** The API keys of each running server. */
+  sharedKeys(): Promise<SharedKeys[]>;
   /** Newest first. */
   commands(query: CommandQuery, page?: PageRequest): Promise<Page<CommandRecord>>;
 }
@@ -102,6 +114,8 @@ export interface Commands {
   cancel(executionId: string, sender?: Sender): Promise<ExecutionSummary>;
   /** Null lifts a limit; one that is left out stays as it is. */
   setLimits(limits: Partial<Limits>, sender?: Sender): Promise<Limits>;
+  /** Tells all engines on the database which API keys this one accepts, for as long as it runs. */
+  shareKeys(keys: SharedKeys): Promise<void>;
   /** Records a command that changes nothing in the database, such as making a token. */
   recordCommand(record: Omit<CommandRecord, "at">): Promise<void>;
 }

@@ -1,4 +1,4 @@
-import { MillraceError } from "../../sdk/client/errors.js";
+import { MillraceError, unknownExecution } from "../../sdk/client/errors.js";
 import type { JsonText } from "../../sdk/format/json.js";
 import { encodePayload, PayloadError } from "../../sdk/format/payload.js";
 import type { Plan, PlanNode } from "../../sdk/format/plan.js";
@@ -10,11 +10,6 @@ import type { Core } from "./core.js";
 
 export function engineClosed(): MillraceError {
   return new MillraceError("UNAVAILABLE", "The engine has been closed.");
-}
-
-export function unknownExecution(id: string): MillraceError {
-  const message = `There is no execution ${quote(id)}. If retention has removed it, it is no longer restartable.`;
-  return new MillraceError("NOT_FOUND", message);
 }
 
 export async function requireExecution(core: Core, id: string): Promise<ExecutionRow> {

@@ -1,7 +1,7 @@
 import { type Span, SpanStatusCode, trace } from "@opentelemetry/api";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import type { StoredFailure } from "../../sdk/client/failure.js";
 import type { ExecutionStatus } from "../../sdk/client/model.js";
-import type { StoredFailure } from "../../sdk/client/stored-failure.js";
 import type { PlanNode } from "../../sdk/format/plan.js";
 import type { Logger } from "../nodes/behaviour.js";
 import { describeFailure } from "../nodes/failure.js";

@@ -3,7 +3,6 @@ import { MillraceError } from "../../sdk/client/errors.js";
 import { DEFAULT_NAMESPACE } from "../../sdk/format/workflow.js";
 import type { Access, Permission } from "./access.js";
 import { builder, given } from "./builder.js";
-import { record } from "./command-record.js";
 import type { Context } from "./context.js";
 import { demand, demandExecution, on } from "./guards.js";
 import { workflowAddress } from "./workflow-ids.js";
@@ -26,7 +25,14 @@ async function delegate(context: Context, request: AccessTokenRequest): Promise<
   const { signToken } = context.access as Required<Access>;
   const { name, ...issued } = await signToken(request, use.namespace as string);
   const details = { ...request, subject: name, expiresAt: issued.expiresAt };
-  await record(context, "createAccessToken", { id: executionId, namespace: use.namespace }, details);
+  // The token is handed out only once this is on disk.
+  await context.operations.recordCommand({
+    command: "createAccessToken",
+    by: viewer.name,
+    namespace: use.namespace ?? null,
+    executionId: executionId ?? null,
+    details,
+  });
   return issued;
 }
 

@@ -1,36 +1,11 @@
-import type { ExecutionSummary, PageRequest } from "../../sdk/client/model.js";
-import type { JsonObject } from "../../sdk/format/json.js";
+import type { PageRequest } from "../../sdk/client/model.js";
 import type { CommandQuery, CommandRecord } from "../engine/operations.js";
-import type { Action, Permission } from "./access.js";
+import type { Permission } from "./access.js";
 import { builder, given } from "./builder.js";
 import { type Connection, connect, connectionType, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";
-import { describeFault } from "./errors.js";
 import { ExecutionType } from "./executions.js";
 import { demandList, on } from "./guards.js";
-
-/** Notes a command that took effect. A failure here is not the caller's: what was asked for has been done. */
-export async function record(
-  { operations, access, logger }: Context,
-  command: Action,
-  target: Partial<Pick<ExecutionSummary, "id" | "namespace">>,
-  details: object = {},
-): Promise<void> {
-  const entry = {
-    command,
-    by: access.viewer.name,
-    namespace: target.namespace ?? null,
-    executionId: target.id ?? null,
-  };
-  try {
-    await operations.recordCommand({ ...entry, details: details as JsonObject });
-  } catch (error) {
-    logger.error(
-      { ...entry, fault: describeFault(error) },
-      "A command took effect but could not be recorded",
-    );
-  }
-}
 
 const CommandType = builder.objectRef<CommandRecord>("Command").implement({
   description: "A mutation that took effect, and who sent it. For `start`, see `Execution.startedBy`.",
@@ -56,7 +31,7 @@ const CommandType = builder.objectRef<CommandRecord>("Command").implement({
 
 const CommandConnectionType = connectionType(CommandType, { counted: false });
 
-/** A command is shown to those who may read what it concerned, or its namespace if that is gone. */
+/** A command is shown to those who may read what it concerned. Otherwise it goes by its namespace. */
 async function subjectOf(
   { operations }: Context,
   { executionId, namespace }: CommandRecord,
@@ -71,8 +46,8 @@ function connectCommands(
   query: CommandQuery,
   page: PageRequest,
 ): Connection<CommandRecord> {
-  return connect(context, {
-    page: () => context.operations.commands(query, page),
+  return connect(context, page, {
+    page: (request) => context.operations.commands(query, request),
     visible: async (command) => context.access.allows(await subjectOf(context, command)),
   });
 }

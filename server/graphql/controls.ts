@@ -1,7 +1,7 @@
 import type { ExecutionSummary } from "../../sdk/client/model.js";
+import type { Sender } from "../engine/operations.js";
 import type { Action } from "./access.js";
-import { builder, given } from "./builder.js";
-import { record } from "./command-record.js";
+import { builder } from "./builder.js";
 import type { Context } from "./context.js";
 import { ExecutionType } from "./executions.js";
 import { demand, demandExecution, on } from "./guards.js";
@@ -9,20 +9,13 @@ import { demand, demandExecution, on } from "./guards.js";
 async function control(
   context: Context,
   action: Action,
-  { executionId, ...details }: { executionId: string },
-  perform: () => Promise<ExecutionSummary>,
+  executionId: string,
+  perform: (sender: Sender) => Promise<ExecutionSummary>,
 ): Promise<ExecutionSummary> {
   const target = await demandExecution(context, executionId, action);
   // The answer is an execution with the same input.
   await demand(context, on(target, "read"));
-  const outcome = await perform();
-  await record(
-    context,
-    action,
-    target,
-    outcome.id === target.id ? details : { ...details, createdId: outcome.id },
-  );
-  return outcome;
+  return perform(context.access.viewer);
 }
 
 const target = builder.args((t) => ({
@@ -38,8 +31,8 @@ builder.mutationFields((t) => ({
       fromNodeId: t.arg.id({ description: "Run only this node and those after it, on recorded output." }),
     },
     resolve: (_, values, context) =>
-      control(context, "restart", given(values), () =>
-        context.operations.restart(values.executionId, values.fromNodeId ?? undefined),
+      control(context, "restart", values.executionId, (sender) =>
+        context.operations.restart(values.executionId, values.fromNodeId ?? undefined, sender),
       ),
   }),
   retryNode: t.field({
@@ -50,8 +43,8 @@ builder.mutationFields((t) => ({
       nodeId: t.arg.id({ required: true, description: "A node that failed or timed out." }),
     },
     resolve: (_, values, context) =>
-      control(context, "retryNode", values, () =>
-        context.operations.retryNode(values.executionId, values.nodeId),
+      control(context, "retryNode", values.executionId, (sender) =>
+        context.operations.retryNode(values.executionId, values.nodeId, sender),
       ),
   }),
   resume: t.field({
@@ -64,8 +57,8 @@ builder.mutationFields((t) => ({
       }),
     },
     resolve: (_, values, context) =>
-      control(context, "resume", given(values), () =>
-        context.operations.resume(values.executionId, values.onStartedVersion ?? undefined),
+      control(context, "resume", values.executionId, (sender) =>
+        context.operations.resume(values.executionId, values.onStartedVersion ?? undefined, sender),
       ),
   }),
   cancel: t.field({
@@ -73,6 +66,8 @@ builder.mutationFields((t) => ({
     description: "Stops an execution and all its descendants. An aborted one is given up for good.",
     args: target,
     resolve: (_, values, context) =>
-      control(context, "cancel", values, () => context.operations.cancel(values.executionId)),
+      control(context, "cancel", values.executionId, (sender) =>
+        context.operations.cancel(values.executionId, sender),
+      ),
   }),
 }));

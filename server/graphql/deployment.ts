@@ -5,7 +5,6 @@ import { DEFAULT_NAMESPACE } from "../../sdk/format/workflow.js";
 import type { DeployedWorkflow } from "../engine/operations.js";
 import type { Action } from "./access.js";
 import { builder, given } from "./builder.js";
-import { record } from "./command-record.js";
 import type { Context } from "./context.js";
 import { demand } from "./guards.js";
 import { WorkflowType } from "./workflows.js";
@@ -30,13 +29,7 @@ async function demandNamespaces(context: Context, action: Action, submission: Su
 
 async function deploy(context: Context, submission: Submission): Promise<DeployedWorkflow[]> {
   await demandNamespaces(context, "deploy", submission);
-  const deployed = await context.operations.deploy(submission.definition, submission.namespace);
-  await Promise.all(
-    deployed.map(({ id, namespace, version }) =>
-      record(context, "deploy", { namespace }, { workflowId: id, version }),
-    ),
-  );
-  return deployed;
+  return context.operations.deploy(submission.definition, submission.namespace, context.access.viewer);
 }
 
 const submission = builder.args((t) => ({

@@ -1,5 +1,4 @@
-import { MillraceError } from "../../sdk/client/errors.js";
-import { noSuchExecution } from "../../sdk/client/handle.js";
+import { MillraceError, unknownExecution } from "../../sdk/client/errors.js";
 import type { ExecutionSummary } from "../../sdk/client/model.js";
 import type { DeployedWorkflow } from "../engine/operations.js";
 import type { Access, Action, Permission } from "./access.js";
@@ -56,7 +55,7 @@ export async function demandExecution(
 ): Promise<ExecutionSummary> {
   context.budget.spend(1);
   const execution = await context.operations.execution(id);
-  if (!execution) throw noSuchExecution(id);
+  if (!execution) throw unknownExecution(id);
   await demand(context, on(execution, action, signal));
   return execution;
 }

@@ -1,6 +1,5 @@
 import type { Limits } from "../../sdk/client/model.js";
 import { builder } from "./builder.js";
-import { record } from "./command-record.js";
 import { demand } from "./guards.js";
 
 const about = {
@@ -72,9 +71,7 @@ builder.mutationField("setLimits", (t) =>
         ...(onLimit && { onLimit }),
         ...(queueCapacity != null && { queueCapacity }),
       };
-      const inForce = await context.operations.setLimits(changes);
-      await record(context, "setLimits", {}, changes);
-      return inForce;
+      return context.operations.setLimits(changes, context.access.viewer);
     },
   }),
 );

@@ -1,6 +1,7 @@
 import type { GraphQLSchema } from "graphql";
 import "./access-tokens.js";
 import { builder } from "./builder.js";
+import "./command-record.js";
 import "./controls.js";
 import "./deployment.js";
 import "./event-types.js";

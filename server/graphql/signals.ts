@@ -1,7 +1,6 @@
 import type { SignalReceipt } from "../../sdk/client/model.js";
 import type { SignalRequest } from "../engine/operations.js";
 import { builder, given } from "./builder.js";
-import { record } from "./command-record.js";
 import type { Context } from "./context.js";
 import { ExecutionType } from "./executions.js";
 import { demandExecution } from "./guards.js";
@@ -9,17 +8,16 @@ import { scopedKey } from "./secrets.js";
 import { plainWaitId } from "./waits.js";
 
 async function signal(context: Context, request: SignalRequest): Promise<SignalReceipt> {
-  const { executionId, name, decision, nodeId, waitId } = request;
-  const execution = await demandExecution(context, executionId, "signal", name);
-  const receipt = await context.operations.signal({
+  const { viewer } = context.access;
+  await demandExecution(context, request.executionId, "signal", request.name);
+  const scoped = {
     ...request,
     idempotencyKey: await scopedKey(context, request.idempotencyKey),
     // A request id is random, and must still match when the call is repeated with a renewed token.
     requestId: await scopedKey(context, request.requestId, context.access.idempotencyScope && "request id"),
-    by: context.access.viewer.name ?? undefined,
-  });
-  await record(context, "signal", execution, { name, decision, nodeId, waitId, outcome: receipt.outcome });
-  return receipt;
+    by: viewer.name ?? undefined,
+  };
+  return context.operations.signal(scoped, viewer);
 }
 
 const SignalOutcomeType = builder.enumType("SignalOutcome", {
@@ -43,7 +41,8 @@ const SignalReceiptType = builder.objectRef<SignalReceipt>("SignalReceipt").impl
     expiresAt: t.expose("expiresAt", {
       type: "DateTime",
       nullable: true,
-      description: "When a kept signal is dropped.",
+      description:
+        "When a kept signal is dropped. Null if it never is, or if its time has not begun to count.",
     }),
   }),
 });

@@ -6,7 +6,7 @@ import type { StartRequest } from "../engine/operations.js";
 import { builder, given } from "./builder.js";
 import type { Context } from "./context.js";
 import { ExecutionType } from "./executions.js";
-import { demand } from "./guards.js";
+import { demand, on } from "./guards.js";
 import { scopedKey } from "./secrets.js";
 import { workflowAddress } from "./workflow-ids.js";
 
@@ -17,9 +17,13 @@ async function start(context: Context, request: StartRequest): Promise<Execution
   if (tokenSubject !== undefined && (request.priority || request.metadata)) {
     throw new MillraceError("FORBIDDEN", "An access token cannot set an execution's priority or metadata.");
   }
-  // A repeated key returns the earlier execution, so callers who may not read all executions have their own keys.
   const idempotencyKey = await scopedKey(context, request.idempotencyKey);
-  return context.operations.start({ ...request, idempotencyKey, by: viewer.name ?? undefined, tokenSubject });
+  const by = viewer.name ?? undefined;
+  const execution = await context.operations.start({ ...request, idempotencyKey, by, tokenSubject });
+  // A repeated key returns the earlier execution, which may be someone else's.
+  if (execution.startedBy === viewer.name || (await context.access.allows(on(execution, "read"))))
+    return execution;
+  throw new MillraceError("FORBIDDEN", "Someone else has used that idempotency key.");
 }
 
 function asMetadata(value: unknown): JsonObject | undefined {
@@ -42,7 +46,7 @@ builder.mutationField("start", (t) =>
       namespace: t.arg.string({ description: "The workflow's namespace: `default` unless given." }),
       idempotencyKey: t.arg.string({
         description:
-          "A key already used for this workflow returns that execution. A token's holder, and a caller under `authorize`, has its own keys.",
+          "A key already used for this workflow returns that execution. A token's holder has its own keys.",
       }),
       priority: t.arg.int({ description: "Higher ones leave the queue first: 0 unless given." }),
       metadata: t.arg({ type: "JSON", description: "An object: the first message's metadata." }),

@@ -1,4 +1,4 @@
-import type { ExecutionStatus, Failure, NodeStatus } from "../../sdk/client/model.js";
+import type { ExecutionStatus, Failure, FailureCause, NodeStatus } from "../../sdk/client/model.js";
 import { builder } from "./builder.js";
 
 export const ExecutionStatusType = builder.enumType("ExecutionStatus", {
@@ -10,7 +10,7 @@ export const ExecutionStatusType = builder.enumType("ExecutionStatus", {
     SUCCESS: { description: "Ended well." },
     FAILURE: { description: "A node failed. `retryNode` goes on from there." },
     TIMED_OUT: { description: "A time limit ran out." },
-    CANCELLED: { description: "Cancelled, or replaced by a restart." },
+    CANCELLED: { description: "Cancelled, given up after a crash, or replaced by a restart." },
     ABORTED: { description: "Its server died while it was at work. `resume` goes on from there." },
   } satisfies Record<ExecutionStatus, object>,
 });
@@ -31,11 +31,32 @@ export const NodeStatusType = builder.enumType("NodeStatus", {
   } satisfies Record<NodeStatus, object>,
 });
 
+const FailureCauseType = builder.objectRef<FailureCause>("FailureCause").implement({
+  description: "An error that led to another: its `cause`, or one of its inner `errors`.",
+  fields: (t) => ({
+    message: t.exposeString("message", { description: "The error's message." }),
+    name: t.exposeString("name", { description: "The error's name, such as `TypeError`." }),
+    code: t.exposeString("code", {
+      nullable: true,
+      description: "The error's code, such as `ECONNREFUSED`.",
+    }),
+  }),
+});
+
 export const FailureType = builder.objectRef<Failure>("Failure").implement({
   description: "Why an attempt, a node or an execution failed.",
   fields: (t) => ({
     message: t.exposeString("message", { description: "The error's message." }),
     name: t.exposeString("name", { description: "The error's name, such as `TypeError`." }),
+    code: t.exposeString("code", {
+      nullable: true,
+      description: "The error's code, such as `ECONNREFUSED`.",
+    }),
+    causes: t.field({
+      type: [FailureCauseType],
+      description: "Its causes, outermost first. Empty for a caller who may not see stack traces.",
+      resolve: ({ causes }, _, { access }) => (access.viewer.stacks ? causes : []),
+    }),
     nodeId: t.exposeID("nodeId", { nullable: true, description: "The node at fault." }),
     stack: t.string({
       nullable: true,

@@ -9,7 +9,6 @@ import { presentError } from "../graphql/errors.js";
 import { SchemaCatalogue } from "../graphql/typed/catalogue.js";
 import type { Identify } from "./access/identify.js";
 import { checkOrigin, type OriginRule } from "./access/origins.js";
-import { createAccessToken } from "./access/tokens.js";
 import { Holds } from "./holds.js";
 import type { TransportOptions } from "./options.js";
 
@@ -54,7 +53,7 @@ export class Endpoint {
       access,
       budget: new Budget(),
       hold: () => this.#holds.hold(access.viewer, gone),
-      signToken: (request) => createAccessToken(engine, request),
+      secret: () => engine.secret(),
     };
   }
 

@@ -1,4 +1,4 @@
-import type { StoredFailure } from "../../sdk/client/stored-failure.js";
+import type { StoredFailure } from "../../sdk/client/failure.js";
 import type { Json, JsonText } from "../../sdk/format/json.js";
 import type { PlanNode } from "../../sdk/format/plan.js";
 import type { WorkflowFunction } from "../../sdk/format/workflow.js";

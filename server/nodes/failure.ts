@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
+import type { StoredFailure } from "../../sdk/client/failure.js";
 import type { FailureCause } from "../../sdk/client/model.js";
-import type { StoredFailure } from "../../sdk/client/stored-failure.js";
 import { MAX_DURATION_MS } from "../../sdk/format/limits.js";
 import { shorten } from "../../sdk/format/problem.js";
 import type { Message } from "./message.js";

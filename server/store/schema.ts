@@ -14,8 +14,8 @@ import {
   uniqueIndex,
   uuid,
 } from "drizzle-orm/pg-core";
+import type { StoredFailure } from "../../sdk/client/failure.js";
 import type { ExecutionStatus, Limits } from "../../sdk/client/model.js";
-import type { StoredFailure } from "../../sdk/client/stored-failure.js";
 import type { WorkflowDefinition } from "../../sdk/format/definition.js";
 import type { Json, JsonObject, JsonText } from "../../sdk/format/json.js";
 
@@ -116,6 +116,10 @@ export const servers = millrace.table("servers", {
   /** Its own options that hold for all servers. */
   limits: encoded<Partial<Limits>>(),
   autoResume: boolean().notNull().default(false),
+  /** The rights of the API keys that it accepts, by their fingerprints. */
+  keys: encoded<
+    Readonly<Record<string, { name: string | null; role: string; namespaces?: readonly string[] }>>
+  >(),
 });
 
 export interface Fork {
@@ -173,7 +177,10 @@ export const executions = millrace.table(
     /** A digest, like `concurrencyKey`, so that any text fits an index. */
     idempotencyKey: text(),
     startedBy: encoded<string>(),
-    /** Identifies the holder of the access token that started it. Unlike `startedBy`, no other caller can share it. */
+    /**
+     * Identifies the holder of the access token that started it. Unlike `startedBy`, no other caller can share it.
+     * Empty for an execution from stored format 1, which may or may not have been started with a token.
+     */
     tokenSubject: encoded<string>(),
     error: encoded<StoredFailure>(),
     createdAt: engineTime().notNull(),

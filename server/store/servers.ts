@@ -19,7 +19,7 @@ export function listServers(db: Database): Promise<ServerRow[]> {
 export async function advertise(
   db: Database,
   id: string,
-  news: Pick<ServerRow, "revision" | "runs">,
+  news: Pick<ServerRow, "revision" | "runs" | "keys">,
 ): Promise<void> {
   await db.update(servers).set(news).where(eq(servers.id, id));
 }

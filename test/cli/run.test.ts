@@ -98,6 +98,18 @@ withPostgres((database) => {
     expect(JSON.parse(outcome.stdout)).toEqual([{ текст: "שלום Zoë" }]);
   });
 
+  test("it leaves the limits of a server that is down in force", async () => {
+    const { databaseUrl } = await database.create();
+    await (await createEngine({ databaseUrl, limits: { maxConcurrent: 5 } })).close();
+    await runCli(["run", "as saved", "--input", "@as saved/input.json", "--database-url", databaseUrl], {
+      cwd,
+    });
+    const engine = await createEngine({ databaseUrl, worker: false });
+    const [limits, runs] = [await engine.operations.limits(), await engine.operations.countExecutions({})];
+    await engine.close();
+    expect([limits.maxConcurrent, runs]).toEqual([5, 1]);
+  });
+
   test("a failure names the node and the line, and cannot drive the terminal", async () => {
     expectRefusal(
       await runCli(await run("fails.ts"), { cwd }),

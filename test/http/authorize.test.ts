@@ -163,19 +163,14 @@ test("pages of events are full for a caller who may not see messages", async () 
     expect((await run.history({ first: 1, after: all[index - 1]?.cursor })).edges).toEqual([edge]);
 });
 
-test.each([
-  ["a caller who may read everything", "staff", () => true],
-  ["a caller without a name", null, ownOnly],
-])(
-  "with authorize, an idempotency key never gives %s someone else's execution",
-  async (idempotencyKey, name, authorize) => {
-    const other = await server.engine.operations.start({ workflowId: "echo", idempotencyKey });
-    const client = createClient({ url: await mountFor(name, { authorize }) });
-    const start = async () => (await client.start("echo", {}, { idempotencyKey })).id;
-    expect(await start()).not.toBe(other.id);
-    expect(await start()).toBe(await start());
-  },
-);
+test("with authorize, an idempotency key never gives a caller without a name someone else's execution", async () => {
+  const idempotencyKey = "cart";
+  const other = await server.engine.operations.start({ workflowId: "echo", idempotencyKey });
+  const client = createClient({ url: await mountFor(null, { authorize: ownOnly }) });
+  const start = async () => (await client.start("echo", {}, { idempotencyKey })).id;
+  expect(await start()).not.toBe(other.id);
+  expect(await start()).toBe(await start());
+});
 
 describe("a subscription", () => {
   const kim: Caller = { name: "kim", role: "OPERATOR" };

@@ -113,11 +113,12 @@ describe.each<[string, (api: Handler) => Promise<Server>]>([
     for (const query of [
       `{ execution(id: "${id}") { id } }`,
       `mutation { cancel(executionId: "${id}") { id } }`,
+      keyed,
     ]) {
-      expect(codeOf(await ask(url, { query, headers: other }))).toBe("FORBIDDEN");
+      const answer = await ask(url, { query, headers: other });
+      expect(codeOf(answer)).toBe("FORBIDDEN");
+      if (query === keyed) expect(JSON.stringify(answer)).not.toContain(id);
     }
-    expect((await dataOf(url, { query: keyed, headers: other })).startOrder.id).not.toBe(id);
-    expect((await dataOf(url, { query: keyed, headers: own })).startOrder.id).toBe(id);
   });
 
   test("a payload comes back exactly", async () => {

@@ -1,9 +1,8 @@
 import { createHash } from "node:crypto";
-import { SignJWT } from "jose";
 import { type ApiKey, createAccessToken, createEngine, serve } from "millrace/server";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { review } from "../graphql/workflows.js";
-import { embedded, withPostgres } from "../support/databases.js";
+import { embedded, query, withPostgres } from "../support/databases.js";
 import { collect, reaches } from "../support/engines.js";
 import { mount, useServer } from "./test-server.js";
 import { ask, codeOf, dataOf, post, STREAMING, TRANSPORTS } from "./transports.js";
@@ -109,14 +108,6 @@ describe("a token's holder", () => {
     expect([first.errors, await send()]).toEqual([undefined, first]);
   });
 
-  test("is refused if the token does not say who made it", async () => {
-    const claims = { ...grant, namespace: "default", sub: "billing", exp: Math.ceil(Date.now() / 1000) + 60 };
-    const signed = await new SignJWT(claims)
-      .setProtectedHeader({ alg: "HS256" })
-      .sign(await server.engine.secret());
-    expect(codeOf(await ask(server.url, { query: VIEWER, key: `mrt_${signed}` }))).toBe("UNAUTHENTICATED");
-  });
-
   test("has no longer than the session that made the token", async () => {
     const expiresAt = new Date(Math.ceil(Date.now() / 1000) * 1000 + 60_000);
     const url = await mount({
@@ -194,5 +185,31 @@ describe("a server without keys", () => {
     ["forwarded", "for=127.0.0.1", 200],
   ])("answers a proxy's %s: %s with %i", async (name, value, status) => {
     expect((await post(server.url, { query: VIEWER, headers: { [name]: value } })).status).toBe(status);
+  });
+});
+
+withPostgres((database) => {
+  test("a token reads an execution from stored format 1 by its starter's name, unless another caller may have that", async () => {
+    const location = await database.create();
+    const { url, engine } = await serveUntilEnd(location, [billing]);
+    const outcomes: Record<string, unknown> = {};
+    for (const by of ["kim", "kim via billing", "billing", "schedule"]) {
+      const { id } = await engine.operations.start({ workflowId: "review", input: { title: "" }, by });
+      await query(
+        location.databaseUrl,
+        `update millrace.executions set token_subject = '""' where id = '${id}'`,
+      );
+      const tokens = [
+        (await createAccessToken(engine, { ...grant, subject: by })).token,
+        await makeToken(url, billing.key),
+      ];
+      outcomes[by] = await Promise.all(tokens.map(async (token) => (await read(url, token, id)) ?? "read"));
+    }
+    expect(outcomes).toEqual({
+      kim: ["read", "FORBIDDEN"],
+      "kim via billing": ["FORBIDDEN", "read"],
+      billing: ["FORBIDDEN", "FORBIDDEN"],
+      schedule: ["FORBIDDEN", "FORBIDDEN"],
+    });
   });
 });

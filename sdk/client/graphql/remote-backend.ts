@@ -8,8 +8,8 @@ import type {
   SignalRequest,
   StartRequest,
 } from "../backend.js";
+import { unknownExecution } from "../errors.js";
 import type { ExecutionEvent } from "../events.js";
-import { noSuchExecution } from "../handle.js";
 import {
   type ExecutionSummary,
   hasEnded,
@@ -145,6 +145,6 @@ export class RemoteBackend implements Backend {
 }
 
 function partOf<Value>(id: string, execution: Part<Value>): Value {
-  if (!execution) throw noSuchExecution(id);
+  if (!execution) throw unknownExecution(id);
   return execution.part;
 }

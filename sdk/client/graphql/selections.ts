@@ -2,7 +2,7 @@ import type { Page, PageRequest } from "../model.js";
 
 // Each selection gives exactly the fields of the type of the same name in the model.
 
-const FAILURE = "{ name message nodeId stack }";
+const FAILURE = "{ name message code nodeId stack causes { name message code } }";
 
 export const EXECUTION = `id namespace workflowId version status priority startedBy error ${FAILURE}
   originId continuedAsId parentId createdAt endedAt`;

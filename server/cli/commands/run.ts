@@ -1,4 +1,5 @@
 import { ExecutionError } from "../../../sdk/client/execution-error.js";
+import { describeCause } from "../../../sdk/client/failure.js";
 import { createHandle, type ExecutionHandle } from "../../../sdk/client/handle.js";
 import { quote } from "../../../sdk/format/problem.js";
 import { functionNames } from "../../../sdk/format/references.js";
@@ -47,8 +48,10 @@ export async function run(path: string, flags: RunFlags): Promise<void> {
     await attend(execution, operations, stop);
     await printJsonArray(await execution.results());
   } catch (error) {
-    const place = error instanceof ExecutionError && placeOf(error.failure?.stack);
-    throw place ? new Error(`${error.message}\nIt was thrown at ${place}.`) : error;
+    if (!(error instanceof ExecutionError) || !error.failure) throw error;
+    const place = placeOf(error.failure.stack);
+    const lines = [error.message, ...error.failure.causes.map(describeCause)];
+    throw new Error((place ? [...lines, `It was thrown at ${place}.`] : lines).join("\n"));
   } finally {
     await engine.close();
   }

@@ -1,3 +1,4 @@
+import { describeCause } from "../../../sdk/client/failure.js";
 import type { ExecutionHandle } from "../../../sdk/client/handle.js";
 import type { Failure, NodeRun } from "../../../sdk/client/model.js";
 import type { ExecutionState } from "../../../sdk/client/typed.js";
@@ -73,8 +74,8 @@ function rowOf({ nodeId, type, status, received, emitted, replayed, error }: Nod
   return [oneLine(nodeId), type, paintStatus(status, process.stdout), `${received}`, `${emitted}`, remark];
 }
 
-function describeFailure({ name, message }: Failure): string {
-  return oneLine(`${name}: ${message}`);
+function describeFailure({ name, message, causes }: Failure): string {
+  return oneLine([`${name}: ${message}`, ...causes.map(describeCause)].join(". "));
 }
 
 function formatResults({ totalCount, nodes }: FirstResults): string {

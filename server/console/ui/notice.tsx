@@ -1,6 +1,7 @@
 import { Info, TriangleAlert } from "lucide-react";
 import type { Failure } from "millrace/client";
 import type { ReactNode } from "react";
+import { describeCause } from "../../../sdk/client/failure.js";
 import { clip } from "./clip.js";
 import type { Tone } from "./status.js";
 
@@ -34,10 +35,12 @@ export function ErrorNotice({ error }: { error?: Error | null }): ReactNode {
 }
 
 /** Why an attempt, a node or an execution failed. */
-export function FailureText({ failure: { name, message, stack } }: { failure: Failure }): ReactNode {
+export function FailureText({ failure: { name, message, stack, causes } }: { failure: Failure }): ReactNode {
   return (
     <>
-      <p className="verbatim">{clip(`${name}: ${message}`, MESSAGE_LENGTH)}</p>
+      <p className="verbatim">
+        {clip([`${name}: ${message}`, ...causes.map(describeCause)].join("\n"), MESSAGE_LENGTH)}
+      </p>
       {stack && (
         <details>
           <summary>Stack trace</summary>

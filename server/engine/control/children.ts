@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MillraceError } from "../../../sdk/client/errors.js";
-import type { StoredFailure } from "../../../sdk/client/stored-failure.js";
+import type { StoredFailure } from "../../../sdk/client/failure.js";
 import type { JsonText } from "../../../sdk/format/json.js";
 import { MAX_SUB_WORKFLOW_DEPTH } from "../../../sdk/format/limits.js";
 import type { Answer, ChildPause } from "../../nodes/behaviour.js";

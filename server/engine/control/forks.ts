@@ -1,4 +1,4 @@
-import { MillraceError } from "../../../sdk/client/errors.js";
+import { MillraceError, unknownExecution } from "../../../sdk/client/errors.js";
 import type { ExecutionSummary } from "../../../sdk/client/model.js";
 import type { JsonText } from "../../../sdk/format/json.js";
 import type { Plan } from "../../../sdk/format/plan.js";
@@ -15,7 +15,7 @@ import { commandRows } from "../command-record.js";
 import type { Core } from "../core.js";
 import type { NodeHead } from "../journal/head.js";
 import type { Sender } from "../operations.js";
-import { requireExecution, requireNode, unknownExecution } from "../refusals.js";
+import { requireExecution, requireNode } from "../refusals.js";
 import { summaryOf } from "../views/executions.js";
 import { ancestorIdsOf, failedAncestors } from "./ancestors.js";
 import { seeCancelled } from "./cancel.js";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { MillraceError } from "../../../sdk/client/errors.js";
+import { MillraceError, unknownExecution } from "../../../sdk/client/errors.js";
 import type { SignalReceipt } from "../../../sdk/client/model.js";
 import { type Json, parseJson } from "../../../sdk/format/json.js";
 import { didYouMean, oneOf, quote } from "../../../sdk/format/problem.js";
@@ -12,7 +12,7 @@ import { type NodeHead, parseHeads } from "../journal/head.js";
 import { pairKeptSignals } from "../kept-signals.js";
 import type { Sender, SignalRequest } from "../operations.js";
 import { isId } from "../reads.js";
-import { requireJson, requireNode, unknownExecution } from "../refusals.js";
+import { requireJson, requireNode } from "../refusals.js";
 import { toDateTime } from "../time.js";
 import { digestOfKey, lackingCode, parseWith } from "./caller-data.js";
 import { aimSignal, keepingOf, notWaiting } from "./signal-rules.js";

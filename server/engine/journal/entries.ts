@@ -1,5 +1,5 @@
 import type { NodeEventFields } from "../../../sdk/client/events.js";
-import type { StoredFailure } from "../../../sdk/client/stored-failure.js";
+import type { StoredFailure } from "../../../sdk/client/failure.js";
 import type { Json, JsonText } from "../../../sdk/format/json.js";
 import type { Emission, Envelope } from "../../nodes/message.js";
 import type { StoredRow } from "../../store/journal.js";

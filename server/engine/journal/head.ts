@@ -1,4 +1,4 @@
-import type { StoredFailure } from "../../../sdk/client/stored-failure.js";
+import type { StoredFailure } from "../../../sdk/client/failure.js";
 import type { PlanNode } from "../../../sdk/format/plan.js";
 import type { StoredHead } from "../../store/journal.js";
 

@@ -1,4 +1,4 @@
-import type { StoredFailure } from "../../../sdk/client/stored-failure.js";
+import type { StoredFailure } from "../../../sdk/client/failure.js";
 import { MAX_DURATION_MS } from "../../../sdk/format/limits.js";
 import { ERROR_PORT, type RetryPolicy } from "../../../sdk/format/plan.js";
 import { fieldOf, matchesAny, retryAfterOf, withFailure } from "../../nodes/failure.js";

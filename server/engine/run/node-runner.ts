@@ -1,4 +1,4 @@
-import type { StoredFailure } from "../../../sdk/client/stored-failure.js";
+import type { StoredFailure } from "../../../sdk/client/failure.js";
 import { DEFAULT_PORT, type PlanNode, SPLIT_PORT } from "../../../sdk/format/plan.js";
 import type { Emission } from "../../nodes/message.js";
 import type { Clock } from "../clock.js";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { StoredFailure } from "../../../sdk/client/failure.js";
 import type { ExecutionStatus } from "../../../sdk/client/model.js";
-import type { StoredFailure } from "../../../sdk/client/stored-failure.js";
 import type { JsonText } from "../../../sdk/format/json.js";
 import type { PlanNode } from "../../../sdk/format/plan.js";
 import { isOutage } from "../../store/database-error.js";

@@ -34,6 +34,7 @@ export class Membership {
   readonly #core: Core;
   #stopRenewing: (() => void) | undefined;
   #hasRegistered = false;
+  #keys: ServerRow["keys"] = null;
   #inContactSince = 0;
   #lastContact = Number.NEGATIVE_INFINITY;
 
@@ -41,9 +42,13 @@ export class Membership {
     this.#core = core;
   }
 
-  get #news(): Pick<ServerRow, "revision" | "runs"> {
+  get #news(): Pick<ServerRow, "revision" | "runs" | "keys"> {
     const { catalog, settings } = this.#core;
-    return { revision: catalog.revision, runs: settings.worker ? [...catalog.runnable] : [] };
+    return {
+      revision: catalog.revision,
+      runs: settings.worker ? [...catalog.runnable] : [],
+      keys: this.#keys,
+    };
   }
 
   async register(): Promise<void> {
@@ -63,6 +68,11 @@ export class Membership {
   /** Tells the others what this server knows and can run. */
   advertise(): Promise<void> {
     return advertise(this.#core.db, this.serverId, this.#news);
+  }
+
+  shareKeys(keys: ServerRow["keys"]): Promise<void> {
+    this.#keys = keys;
+    return this.advertise();
   }
 
   /** The next lease has a new id, so nothing sent under the old one can be applied. */

@@ -1,8 +1,8 @@
+import { unknownExecution } from "../../../sdk/client/errors.js";
 import { quote } from "../../../sdk/format/problem.js";
 import { listSlotHolders } from "../../store/queue.js";
 import { describeScope, keyedScopeOf } from "../control/slots.js";
 import type { Core } from "../core.js";
-import { unknownExecution } from "../refusals.js";
 
 /** Why an execution is not moving, when no wait or timer explains that. */
 export async function blockedBy({ db, reads, catalog, upkeep }: Core, id: string): Promise<string | null> {

@@ -1,6 +1,6 @@
 import type { ExecutionEvent, NodeEventFields } from "../../../sdk/client/events.js";
+import { toFailure } from "../../../sdk/client/failure.js";
 import type { Page, PageRequest } from "../../../sdk/client/model.js";
-import { toFailure } from "../../../sdk/client/stored-failure.js";
 import type { Plan, PlanNode } from "../../../sdk/format/plan.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import type { StoredRow } from "../../store/journal.js";

@@ -1,11 +1,11 @@
+import { unknownExecution } from "../../../sdk/client/errors.js";
+import { toFailure } from "../../../sdk/client/failure.js";
 import type { ExecutionSummary, Page, PageRequest } from "../../../sdk/client/model.js";
-import { toFailure } from "../../../sdk/client/stored-failure.js";
 import { type Json, parseJson } from "../../../sdk/format/json.js";
 import { searching } from "../../store/database.js";
 import { countExecutions, type ExecutionRow, listExecutions } from "../../store/executions.js";
 import type { Core } from "../core.js";
 import type { ExecutionQuery } from "../operations.js";
-import { unknownExecution } from "../refusals.js";
 import { toDateTime } from "../time.js";
 import { EMPTY_PAGE, idCursor, matchesNothing, pageOf, pageSize, rowsWithin } from "./paging.js";
 

@@ -1,5 +1,5 @@
+import { toFailure } from "../../../sdk/client/failure.js";
 import type { NodeRun, NodeStatus } from "../../../sdk/client/model.js";
-import { toFailure } from "../../../sdk/client/stored-failure.js";
 import type { Plan, PlanNode } from "../../../sdk/format/plan.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import type { Core } from "../core.js";

@@ -22,7 +22,10 @@ export async function keyIdentifier(engine: Engine, { holders, callerOf }: Keyri
   const fingerprintOf = ({ digest }: KeyHolder): string =>
     keyedHash(secret, "API key", digest).toString("base64url");
   const keys: SharedKeys = Object.fromEntries(
-    holders.map((holder) => [fingerprintOf(holder), { role: holder.role, namespaces: holder.namespaces }]),
+    holders.map((holder) => [
+      fingerprintOf(holder),
+      { name: holder.name, role: holder.role, namespaces: holder.namespaces },
+    ]),
   );
   await engine.operations.shareKeys(keys);
 

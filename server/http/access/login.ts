@@ -77,7 +77,8 @@ export function loginIdentifier<Known extends Caller>(options: HandlerOptions<Kn
     return {
       ...access,
       hidesRows: true,
-      idempotencyScope: JSON.stringify(identity),
+      // Without a name there is no telling whether an earlier start with the same key was this caller's.
+      idempotencyScope: access.viewer.name === null ? JSON.stringify(identity) : undefined,
       allowsOrThrows,
       allows: (permission) =>
         allowsOrThrows(permission).catch((error: unknown) => {

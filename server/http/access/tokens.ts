@@ -42,6 +42,10 @@ export function isToken(credential: string): boolean {
   return credential.startsWith(PREFIX);
 }
 
+export function holderOf(maker: Maker["identity"], subject: string | null): string {
+  return JSON.stringify(["token", maker, subject]);
+}
+
 function grantOf(request: AccessTokenRequest, maker: Maker): Grant {
   const { executionId, workflowId, expiresInSeconds = DEFAULT_SECONDS } = request;
   const subject = request.subject ?? crypto.randomUUID();
@@ -69,7 +73,7 @@ function grantOf(request: AccessTokenRequest, maker: Maker): Grant {
   return {
     ...(workflowId === undefined ? { executionId } : { workflowId, namespace }),
     sub: name,
-    holder: JSON.stringify(["token", maker.identity, isAnonymous ? null : subject]),
+    holder: holderOf(maker.identity, isAnonymous ? null : subject),
     key: maker.key,
     exp: Math.min(Math.ceil(Date.now() / 1000 + expiresInSeconds), latestExpiry),
     signals: request.signals ?? [],
@@ -98,8 +102,11 @@ export async function issueToken(
 export async function readToken(engine: Engine, token: string): Promise<Grant> {
   const [{ jwtVerify, errors }, secret] = await Promise.all([import("jose"), engine.secret()]);
   try {
-    const checks = { algorithms: [ALGORITHM], requiredClaims: ["holder"] };
-    return (await jwtVerify<Grant>(token.slice(PREFIX.length), secret, checks)).payload;
+    const { payload } = await jwtVerify<Grant>(token.slice(PREFIX.length), secret, {
+      algorithms: [ALGORITHM],
+    });
+    // A token from release 0.1.0 names no maker.
+    return { ...payload, holder: payload.holder ?? holderOf(["unknown"], payload.sub) };
   } catch (error) {
     const fault = error instanceof errors.JWTExpired ? "has expired" : "is not valid";
     throw new MillraceError("UNAUTHENTICATED", `The access token ${fault}.`);

@@ -9,7 +9,9 @@ CREATE TABLE "millrace"."schedules" (
 --> statement-breakpoint
 DROP INDEX "millrace"."executions_in_slots";--> statement-breakpoint
 ALTER TABLE "millrace"."executions" ADD COLUMN "input_omitted" boolean;--> statement-breakpoint
-ALTER TABLE "millrace"."executions" ADD COLUMN "token_subject" text;--> statement-breakpoint
+-- The default marks the rows that exist, without rewriting them.
+ALTER TABLE "millrace"."executions" ADD COLUMN "token_subject" text DEFAULT '""';--> statement-breakpoint
+ALTER TABLE "millrace"."executions" ALTER COLUMN "token_subject" DROP DEFAULT;--> statement-breakpoint
 ALTER TABLE "millrace"."executions" ADD COLUMN "deadline_at" double precision;--> statement-breakpoint
 ALTER TABLE "millrace"."executions" ADD COLUMN "inherits_slot" boolean;--> statement-breakpoint
 ALTER TABLE "millrace"."executions" ADD COLUMN "ancestor_ids" text;--> statement-breakpoint
@@ -17,6 +19,7 @@ ALTER TABLE "millrace"."inbox" ADD COLUMN "keep_ms" double precision;--> stateme
 ALTER TABLE "millrace"."inbox" ADD COLUMN "passed_on" boolean;--> statement-breakpoint
 ALTER TABLE "millrace"."servers" ADD COLUMN "limits" text;--> statement-breakpoint
 ALTER TABLE "millrace"."servers" ADD COLUMN "auto_resume" boolean DEFAULT false NOT NULL;--> statement-breakpoint
+ALTER TABLE "millrace"."servers" ADD COLUMN "keys" text;--> statement-breakpoint
 ALTER TABLE "millrace"."settings" ADD COLUMN "server_limits" text;--> statement-breakpoint
 CREATE INDEX "executions_queued_by_deadline" ON "millrace"."executions" USING btree ("deadline_at") WHERE status = 'QUEUED' and deadline_at is not null;--> statement-breakpoint
 CREATE INDEX "executions_in_slots" ON "millrace"."executions" USING btree ("namespace","workflow_id","concurrency_key") WHERE (ended_at is null and queued_for is null and parent_id is null) or (concurrency_key is not null and (queued_for is null or inherits_slot)

@@ -1,4 +1,4 @@
-import type { Failure } from "./model.js";
+import type { Failure, FailureCause } from "./model.js";
 
 /** A failure as the engine stores it. What the error does not have is left out. */
 export interface StoredFailure extends Omit<Failure, "code" | "causes"> {
@@ -14,4 +14,9 @@ export function toFailure(stored: StoredFailure | null | undefined): Failure | n
   if (!stored) return null;
   const { name, message, code = null, nodeId, stack, causes = [] } = stored;
   return { name, message, code, nodeId, stack, causes };
+}
+
+/** A line for a person, such as `Caused by Error [ECONNREFUSED]: connect failed`. */
+export function describeCause({ name, message, code }: FailureCause): string {
+  return `Caused by ${name}${code === null ? "" : ` [${code}]`}: ${message}`;
 }
