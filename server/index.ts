@@ -1,7 +1,7 @@
-export type { AccessToken, AccessTokenRequest } from "../sdk/client/access-token.js";
-export { MillraceError } from "../sdk/client/errors.js";
-export { ExecutionError } from "../sdk/client/execution-error.js";
-export type { ExecutionHandle } from "../sdk/client/handle.js";
+export type { AccessToken, AccessTokenRequest } from "../sdk/model/access-token.js";
+export { MillraceError } from "../sdk/model/errors.js";
+export { ExecutionError } from "../sdk/model/execution-error.js";
+export type { ExecutionHandle } from "../sdk/model/handle.js";
 export type { Clock } from "./engine/clock.js";
 export { createEngine, type Engine } from "./engine/create-engine.js";
 export type { Operations } from "./engine/operations.js";

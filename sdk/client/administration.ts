@@ -1,10 +1,10 @@
 import type { Problem } from "../format/definition.js";
-import type { AccessToken, AccessTokenRequest } from "./access-token.js";
-import type { DeployedWorkflow } from "./backend.js";
+import type { AccessToken, AccessTokenRequest } from "../model/access-token.js";
+import type { DeployedWorkflow } from "../model/backend.js";
+import type { Limits } from "../model/limits.js";
 import { field, valueFrom } from "./graphql/field.js";
 import { LIMITS, WORKFLOW } from "./graphql/selections.js";
 import { checkSendable } from "./graphql/sendable.js";
-import type { Limits } from "./model.js";
 import type { Connection } from "./network/connection.js";
 
 export interface InNamespace {

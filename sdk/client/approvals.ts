@@ -1,12 +1,14 @@
 import type { WorkflowTypes } from "../format/workflow.js";
+import type { Message, WaitSummary } from "../model/execution.js";
+import type { ExecutionFilter } from "../model/filters.js";
+import type { Abortable } from "../model/handle.js";
+import type { Page, PageRequest } from "../model/paging.js";
+import { mapPage } from "../model/paging.js";
+import type { Approval } from "../model/typed.js";
 import { type Answered, field, valueFrom } from "./graphql/field.js";
 import type { RemoteBackend } from "./graphql/remote-backend.js";
 import { MESSAGE, PAGE, pageOf, type RelayPage, readPage, relayPage, WAIT } from "./graphql/selections.js";
-import type { Abortable } from "./handle.js";
-import type { ExecutionFilter, Message, Page, PageRequest, WaitSummary } from "./model.js";
 import type { Connection } from "./network/connection.js";
-import { mapPage } from "./paging.js";
-import type { Approval } from "./typed.js";
 
 export interface ApprovalFilter extends Pick<ExecutionFilter, "namespace" | "workflowId"> {
   readonly executionId?: string;

@@ -1,11 +1,13 @@
 import { DEFAULT_NAMESPACE, type WorkflowTypes } from "../format/workflow.js";
+import type { ExecutionSummary } from "../model/execution.js";
+import type { ExecutionFilter } from "../model/filters.js";
+import { type Abortable, createHandle, type ExecutionHandle, type StartOptions } from "../model/handle.js";
+import type { Page, PageRequest } from "../model/paging.js";
 import { type Administration, administration, type InNamespace } from "./administration.js";
 import { type ApprovalFilter, type ApprovalSource, approvalSource } from "./approvals.js";
 import { field, valueFrom, valuesFrom } from "./graphql/field.js";
 import { RemoteBackend } from "./graphql/remote-backend.js";
 import { EXECUTION, PAGE, readPage, relayPage } from "./graphql/selections.js";
-import { type Abortable, createHandle, type ExecutionHandle, type StartOptions } from "./handle.js";
-import type { ExecutionFilter, ExecutionSummary, Page, PageRequest } from "./model.js";
 import { Connection } from "./network/connection.js";
 import type { ClientOptions } from "./options.js";
 import { type WorkflowClient, workflowClient } from "./workflow-client.js";

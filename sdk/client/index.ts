@@ -1,18 +1,26 @@
 export type { Problem } from "../format/definition.js";
 export type { Json, JsonObject } from "../format/json.js";
 export type { WorkflowTypes } from "../format/workflow.js";
-export type { AccessToken, AccessTokenRequest } from "./access-token.js";
-export type { ApprovalFilter, ApprovalSource } from "./approvals.js";
-export type { DeployedWorkflow } from "./backend.js";
-export { type Client, createClient } from "./client.js";
-export { type ErrorCode, MillraceError } from "./errors.js";
-export type { ExecutionEvent } from "./events.js";
-export { ExecutionError, type ExecutionErrorCode } from "./execution-error.js";
-export type { Abortable, ExecutionHandle, StartOptions, WatchOptions } from "./handle.js";
-export * from "./model.js";
-export { ServerError } from "./network/transport.js";
-export type { ClientOptions } from "./options.js";
-export { paginate } from "./paging.js";
+export type { AccessToken, AccessTokenRequest } from "../model/access-token.js";
+export type { DeployedWorkflow } from "../model/backend.js";
+export { type ErrorCode, MillraceError } from "../model/errors.js";
+export type { ExecutionEvent } from "../model/events.js";
+export type {
+  DateTime,
+  ExecutionSummary,
+  Message,
+  NodeRun,
+  SignalReceipt,
+  WaitSummary,
+} from "../model/execution.js";
+export { ExecutionError, type ExecutionErrorCode } from "../model/execution-error.js";
+export type { Failure, FailureCause } from "../model/failure.js";
+export type { ExecutionFilter } from "../model/filters.js";
+export type { Abortable, ExecutionHandle, StartOptions, WatchOptions } from "../model/handle.js";
+export * from "../model/lifecycle.js";
+export type { Limits } from "../model/limits.js";
+export type { Page, PageRequest } from "../model/paging.js";
+export { paginate } from "../model/paging.js";
 export type {
   Answer,
   Approval,
@@ -22,5 +30,9 @@ export type {
   SignalOptions,
   Wait,
   WorkflowEvent,
-} from "./typed.js";
+} from "../model/typed.js";
+export type { ApprovalFilter, ApprovalSource } from "./approvals.js";
+export { type Client, createClient } from "./client.js";
+export { ServerError } from "./network/transport.js";
+export type { ClientOptions } from "./options.js";
 export type { WorkflowClient } from "./workflow-client.js";

@@ -1,15 +1,10 @@
 import type { WorkflowTypes } from "../format/workflow.js";
+import type { ExecutionSummary } from "../model/execution.js";
+import type { ExecutionFilter } from "../model/filters.js";
+import type { ExecutionHandle, StartParameters } from "../model/handle.js";
+import type { Page, PageRequest } from "../model/paging.js";
 import type { ApprovalSource } from "./approvals.js";
 import type { Client } from "./client.js";
-import type { ExecutionHandle, StartOptions } from "./handle.js";
-import type { ExecutionFilter, ExecutionSummary, Page, PageRequest } from "./model.js";
-
-/** The input may be left out where the schema accepts `undefined` or `{}`. */
-export type StartParameters<Input> = true extends
-  | (undefined extends Input ? true : never)
-  | (Record<never, never> extends Input ? true : never)
-  ? [input?: Input, options?: StartOptions]
-  : [input: Input, options?: StartOptions];
 
 /** One workflow on a server, with its types. */
 export interface WorkflowClient<Types extends WorkflowTypes = WorkflowTypes> extends ApprovalSource<Types> {

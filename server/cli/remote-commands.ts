@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { EXECUTION_STATUSES, type ExecutionStatus } from "../../sdk/client/model.js";
+import { EXECUTION_STATUSES, type ExecutionStatus } from "../../sdk/model/lifecycle.js";
 import { Setting } from "./flags/setting.js";
 import { choice, wholeNumber } from "./flags/values.js";
 

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Connection, HINT_CHANNEL } from "../store/database.js";
+import { HINT_CHANNEL, type OpenDatabase } from "../store/database.js";
 import type { ExecutionRow } from "../store/executions.js";
 import { sendHints } from "../store/servers.js";
 import { Chore } from "./chore.js";
@@ -62,14 +62,14 @@ export class Changes {
   /** Hints are sent only while there is somebody to hear them. */
   hasPeers = false;
   readonly #name = randomUUID();
-  readonly #connection: Connection;
+  readonly #connection: OpenDatabase;
   readonly #bells = new Map<string, Set<Bell>>();
   readonly #sending: Chore;
   #unsent = new Map<string, boolean>();
   #hasWorkForPeers = false;
   #closed: Error | undefined;
 
-  constructor(connection: Connection) {
+  constructor(connection: OpenDatabase) {
     this.#connection = connection;
     this.#sending = new Chore(
       () => this.#sendHints(),

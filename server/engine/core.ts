@@ -1,5 +1,5 @@
 import type { Logger } from "../nodes/behaviour.js";
-import type { Connection, Database } from "../store/database.js";
+import type { Database, OpenDatabase } from "../store/database.js";
 import { Catalog } from "./catalog/catalog.js";
 import { Changes } from "./changes.js";
 import type { Clock } from "./clock.js";
@@ -12,7 +12,7 @@ import { Worker } from "./worker/worker.js";
 
 /** The parts of one engine that hold state. Commands and views are functions over it. */
 export class Core {
-  readonly connection: Connection;
+  readonly connection: OpenDatabase;
   readonly db: Database;
   readonly settings: Settings;
   readonly clock: Clock;
@@ -27,7 +27,7 @@ export class Core {
   readonly signalTurns = new Map<string, Promise<unknown>>();
   isClosed = false;
 
-  constructor(connection: Connection, settings: Settings, clock: Clock, logger: Logger) {
+  constructor(connection: OpenDatabase, settings: Settings, clock: Clock, logger: Logger) {
     this.connection = connection;
     this.db = connection.db;
     this.settings = settings;

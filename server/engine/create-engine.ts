@@ -1,7 +1,7 @@
-import { createHandle, type ExecutionHandle } from "../../sdk/client/handle.js";
-import type { StartParameters } from "../../sdk/client/workflow-client.js";
 import type { WorkflowDefinition } from "../../sdk/format/definition.js";
 import type { Workflow, WorkflowTypes } from "../../sdk/format/workflow.js";
+import type { StartParameters } from "../../sdk/model/handle.js";
+import { createHandle, type ExecutionHandle } from "../../sdk/model/handle.js";
 import type { Logger } from "../nodes/behaviour.js";
 import { readSettings } from "../store/definitions.js";
 import { countByStatus } from "../store/executions.js";

@@ -1,4 +1,4 @@
-import { MillraceError } from "../../sdk/client/errors.js";
+import { MillraceError } from "../../sdk/model/errors.js";
 import { deploy, load, setLimits, validate } from "./catalog/deploy.js";
 import { commandRecord } from "./command-record.js";
 import { cancel } from "./control/cancel.js";

@@ -1,3 +1,6 @@
+import type { Problem } from "../../sdk/format/definition.js";
+import type { Json, JsonObject } from "../../sdk/format/json.js";
+import type { Workflow } from "../../sdk/format/workflow.js";
 import type {
   DeployedWorkflow,
   ExecutionReport,
@@ -5,31 +8,19 @@ import type {
   OutputQuery,
   SignalRequest,
   StartRequest,
-} from "../../sdk/client/backend.js";
-import type { ExecutionEvent } from "../../sdk/client/events.js";
+} from "../../sdk/model/backend.js";
+import type { ExecutionEvent } from "../../sdk/model/events.js";
 import type {
   DateTime,
-  ExecutionFilter,
   ExecutionSummary,
-  Limits,
   Message,
   NodeRun,
-  Page,
-  PageRequest,
   SignalReceipt,
   WaitSummary,
-} from "../../sdk/client/model.js";
-import type { Problem } from "../../sdk/format/definition.js";
-import type { Json, JsonObject } from "../../sdk/format/json.js";
-import type { Workflow } from "../../sdk/format/workflow.js";
-
-export type { DeployedWorkflow, HistoryQuery, OutputQuery, SignalRequest, StartRequest };
-
-export interface ExecutionQuery extends ExecutionFilter {
-  /** Confines the answer to these namespaces. */
-  readonly within?: readonly string[];
-  readonly parentId?: string;
-}
+} from "../../sdk/model/execution.js";
+import type { CommandQuery, ExecutionQuery, WaitQuery } from "../../sdk/model/filters.js";
+import type { Limits } from "../../sdk/model/limits.js";
+import type { Page, PageRequest } from "../../sdk/model/paging.js";
 
 export interface CommandRecord {
   readonly command: string;
@@ -43,18 +34,6 @@ export interface CommandRecord {
 /** Who sends a command through the API. With one, the command is recorded in the same write that applies it. */
 export interface Sender {
   readonly name: string | null;
-}
-
-export interface CommandQuery {
-  readonly executionId?: string;
-  readonly within?: readonly string[];
-}
-
-export interface WaitQuery {
-  readonly executionId?: string;
-  readonly namespace?: string;
-  readonly workflowId?: string;
-  readonly within?: readonly string[];
 }
 
 /** The rights of an API key that a server accepts. */

@@ -1,6 +1,6 @@
-import type { Limits } from "../../sdk/client/model.js";
 import type { WorkflowDefinition } from "../../sdk/format/definition.js";
 import type { Workflow } from "../../sdk/format/workflow.js";
+import type { Limits } from "../../sdk/model/limits.js";
 import type { Logger } from "../nodes/behaviour.js";
 import type { Clock } from "./clock.js";
 

@@ -1,8 +1,8 @@
-import { MillraceError, unknownExecution } from "../../sdk/client/errors.js";
 import type { JsonText } from "../../sdk/format/json.js";
 import { encodePayload, PayloadError } from "../../sdk/format/payload.js";
 import type { Plan, PlanNode } from "../../sdk/format/plan.js";
 import { didYouMean, quote } from "../../sdk/format/problem.js";
+import { MillraceError, unknownExecution } from "../../sdk/model/errors.js";
 import { describeFailure } from "../nodes/failure.js";
 import { describeDatabaseError, isDiskFull, isOutage, withoutParameters } from "../store/database-error.js";
 import type { ExecutionRow } from "../store/executions.js";

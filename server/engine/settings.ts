@@ -1,5 +1,5 @@
-import type { Limits } from "../../sdk/client/model.js";
 import { DEFAULT_MAX_MESSAGE_BYTES } from "../../sdk/format/limits.js";
+import type { Limits } from "../../sdk/model/limits.js";
 import { checkLimits } from "./control/limits.js";
 import type { EngineOptions } from "./options.js";
 

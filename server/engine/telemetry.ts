@@ -1,8 +1,8 @@
 import { type Span, SpanStatusCode, trace } from "@opentelemetry/api";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import type { StoredFailure } from "../../sdk/client/failure.js";
-import type { ExecutionStatus } from "../../sdk/client/model.js";
 import type { PlanNode } from "../../sdk/format/plan.js";
+import type { StoredFailure } from "../../sdk/model/failure.js";
+import type { ExecutionStatus } from "../../sdk/model/lifecycle.js";
 import type { Logger } from "../nodes/behaviour.js";
 import { describeFailure } from "../nodes/failure.js";
 import type { Database } from "../store/database.js";

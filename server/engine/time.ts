@@ -1,4 +1,4 @@
-import type { DateTime } from "../../sdk/client/model.js";
+import type { DateTime } from "../../sdk/model/execution.js";
 
 // The last moment that a Date can hold.
 const END_OF_TIME = 8.64e15;

@@ -1,6 +1,6 @@
-import type { AccessToken, AccessTokenRequest } from "../../sdk/client/access-token.js";
-import { MillraceError } from "../../sdk/client/errors.js";
 import { DEFAULT_NAMESPACE } from "../../sdk/format/workflow.js";
+import type { AccessToken, AccessTokenRequest } from "../../sdk/model/access-token.js";
+import { MillraceError } from "../../sdk/model/errors.js";
 import type { Access, Permission } from "./access.js";
 import { builder, given } from "./builder.js";
 import type { Context } from "./context.js";

@@ -1,5 +1,5 @@
-import type { AccessToken, AccessTokenRequest } from "../../sdk/client/access-token.js";
-import type { DateTime, ExecutionSummary } from "../../sdk/client/model.js";
+import type { AccessToken, AccessTokenRequest } from "../../sdk/model/access-token.js";
+import type { DateTime, ExecutionSummary } from "../../sdk/model/execution.js";
 
 /** Weakest first: each may do all that those before it may. */
 export const ROLES = ["VIEWER", "OPERATOR", "ADMIN"] as const;

@@ -1,4 +1,4 @@
-import { MillraceError } from "../../sdk/client/errors.js";
+import { MillraceError } from "../../sdk/model/errors.js";
 
 const MAX_ITEMS = 100_000;
 const MAX_MEBIBYTES = 128;

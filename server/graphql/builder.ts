@@ -1,5 +1,5 @@
 import SchemaBuilder from "@pothos/core";
-import type { DateTime } from "../../sdk/client/model.js";
+import type { DateTime } from "../../sdk/model/execution.js";
 import type { Context } from "./context.js";
 
 export const builder = new SchemaBuilder<{

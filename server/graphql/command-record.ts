@@ -1,5 +1,6 @@
-import type { PageRequest } from "../../sdk/client/model.js";
-import type { CommandQuery, CommandRecord } from "../engine/operations.js";
+import type { CommandQuery } from "../../sdk/model/filters.js";
+import type { PageRequest } from "../../sdk/model/paging.js";
+import type { CommandRecord } from "../engine/operations.js";
 import type { Permission } from "./access.js";
 import { builder, given } from "./builder.js";
 import { type Connection, connect, connectionType, pageArguments } from "./connection.js";

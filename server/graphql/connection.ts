@@ -1,5 +1,5 @@
 import type { ObjectRef } from "@pothos/core";
-import type { Page, PageRequest } from "../../sdk/client/model.js";
+import type { Page, PageRequest } from "../../sdk/model/paging.js";
 import { builder } from "./builder.js";
 import type { Context } from "./context.js";
 import { type Edge, type Slice, sliceOf, visibleCount, visiblePage } from "./visible-rows.js";

@@ -1,4 +1,4 @@
-import type { ExecutionSummary } from "../../sdk/client/model.js";
+import type { ExecutionSummary } from "../../sdk/model/execution.js";
 import type { Sender } from "../engine/operations.js";
 import type { Action } from "./access.js";
 import { builder } from "./builder.js";

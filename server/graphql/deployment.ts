@@ -2,7 +2,7 @@ import type { Problem } from "../../sdk/format/definition.js";
 import { isRecord } from "../../sdk/format/json.js";
 import { describeNodeTypes, type NodeTypeDescription } from "../../sdk/format/node-types/index.js";
 import { DEFAULT_NAMESPACE } from "../../sdk/format/workflow.js";
-import type { DeployedWorkflow } from "../engine/operations.js";
+import type { DeployedWorkflow } from "../../sdk/model/backend.js";
 import type { Action } from "./access.js";
 import { builder, given } from "./builder.js";
 import type { Context } from "./context.js";

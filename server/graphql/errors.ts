@@ -1,5 +1,5 @@
 import { GraphQLError } from "graphql";
-import { MillraceError } from "../../sdk/client/errors.js";
+import { MillraceError } from "../../sdk/model/errors.js";
 import type { Logger } from "../nodes/behaviour.js";
 import { describeFault } from "./fault.js";
 

@@ -1,10 +1,10 @@
 import type { FieldMap, ObjectFieldBuilder } from "@pothos/core";
-import { MillraceError } from "../../sdk/client/errors.js";
-import type { ExecutionEvent } from "../../sdk/client/events.js";
-import type { PageRequest } from "../../sdk/client/model.js";
-import { mapPage } from "../../sdk/client/paging.js";
 import { offer, quote } from "../../sdk/format/problem.js";
-import type { OutputQuery } from "../engine/operations.js";
+import type { OutputQuery } from "../../sdk/model/backend.js";
+import { MillraceError } from "../../sdk/model/errors.js";
+import type { ExecutionEvent } from "../../sdk/model/events.js";
+import type { PageRequest } from "../../sdk/model/paging.js";
+import { mapPage } from "../../sdk/model/paging.js";
 import { builder, given } from "./builder.js";
 import { type Connection, connect, connectionType, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";

@@ -1,5 +1,6 @@
-import type { ExecutionSummary, PageRequest } from "../../sdk/client/model.js";
-import type { ExecutionQuery } from "../engine/operations.js";
+import type { ExecutionSummary } from "../../sdk/model/execution.js";
+import type { ExecutionQuery } from "../../sdk/model/filters.js";
+import type { PageRequest } from "../../sdk/model/paging.js";
 import { builder, given } from "./builder.js";
 import { type Connection, connect, connectionType, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";

@@ -1,4 +1,6 @@
-import { type ExecutionSummary, hasEnded, type PageRequest } from "../../sdk/client/model.js";
+import type { ExecutionSummary } from "../../sdk/model/execution.js";
+import { hasEnded } from "../../sdk/model/lifecycle.js";
+import type { PageRequest } from "../../sdk/model/paging.js";
 import { builder, given } from "./builder.js";
 import { type Connection, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";

@@ -1,6 +1,6 @@
-import { MillraceError, unknownExecution } from "../../sdk/client/errors.js";
-import type { ExecutionSummary } from "../../sdk/client/model.js";
-import type { DeployedWorkflow } from "../engine/operations.js";
+import type { DeployedWorkflow } from "../../sdk/model/backend.js";
+import { MillraceError, unknownExecution } from "../../sdk/model/errors.js";
+import type { ExecutionSummary } from "../../sdk/model/execution.js";
 import type { Access, Action, Permission } from "./access.js";
 import type { Context } from "./context.js";
 

@@ -1,4 +1,4 @@
-import type { Limits } from "../../sdk/client/model.js";
+import type { Limits } from "../../sdk/model/limits.js";
 import { builder } from "./builder.js";
 import { demand } from "./guards.js";
 

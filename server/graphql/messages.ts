@@ -1,6 +1,7 @@
-import type { Message, PageRequest } from "../../sdk/client/model.js";
-import { mapPage } from "../../sdk/client/paging.js";
-import type { OutputQuery } from "../engine/operations.js";
+import type { OutputQuery } from "../../sdk/model/backend.js";
+import type { Message } from "../../sdk/model/execution.js";
+import type { PageRequest } from "../../sdk/model/paging.js";
+import { mapPage } from "../../sdk/model/paging.js";
 import { builder } from "./builder.js";
 import { type Connection, connect, connectionType } from "./connection.js";
 import type { Context } from "./context.js";

@@ -1,5 +1,5 @@
-import type { ExecutionSummary, NodeRun } from "../../sdk/client/model.js";
-import type { OutputQuery } from "../engine/operations.js";
+import type { OutputQuery } from "../../sdk/model/backend.js";
+import type { ExecutionSummary, NodeRun } from "../../sdk/model/execution.js";
 import { builder, given } from "./builder.js";
 import { pageArguments } from "./connection.js";
 import type { Context } from "./context.js";

@@ -1,5 +1,5 @@
-import type { SignalReceipt } from "../../sdk/client/model.js";
-import type { SignalRequest } from "../engine/operations.js";
+import type { SignalRequest } from "../../sdk/model/backend.js";
+import type { SignalReceipt } from "../../sdk/model/execution.js";
 import { builder, given } from "./builder.js";
 import type { Context } from "./context.js";
 import { ExecutionType } from "./executions.js";

@@ -1,4 +1,5 @@
-import { type ExecutionSummary, hasEnded } from "../../sdk/client/model.js";
+import type { ExecutionSummary } from "../../sdk/model/execution.js";
+import { hasEnded } from "../../sdk/model/lifecycle.js";
 import type { Context } from "./context.js";
 
 /**

@@ -1,8 +1,8 @@
-import { MillraceError } from "../../sdk/client/errors.js";
-import type { ExecutionSummary } from "../../sdk/client/model.js";
 import { isRecord, type JsonObject } from "../../sdk/format/json.js";
 import { DEFAULT_NAMESPACE } from "../../sdk/format/workflow.js";
-import type { StartRequest } from "../engine/operations.js";
+import type { StartRequest } from "../../sdk/model/backend.js";
+import { MillraceError } from "../../sdk/model/errors.js";
+import type { ExecutionSummary } from "../../sdk/model/execution.js";
 import { builder, given } from "./builder.js";
 import type { Context } from "./context.js";
 import { ExecutionType } from "./executions.js";

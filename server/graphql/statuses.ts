@@ -1,4 +1,5 @@
-import type { ExecutionStatus, Failure, FailureCause, NodeStatus } from "../../sdk/client/model.js";
+import type { Failure, FailureCause } from "../../sdk/model/failure.js";
+import type { ExecutionStatus, NodeStatus } from "../../sdk/model/lifecycle.js";
 import { builder } from "./builder.js";
 
 export const ExecutionStatusType = builder.enumType("ExecutionStatus", {

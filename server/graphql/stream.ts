@@ -1,4 +1,4 @@
-import { MillraceError } from "../../sdk/client/errors.js";
+import { MillraceError } from "../../sdk/model/errors.js";
 import { Budget } from "./budget.js";
 import type { Context, Hold } from "./context.js";
 

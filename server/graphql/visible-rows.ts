@@ -1,6 +1,6 @@
-import { MillraceError } from "../../sdk/client/errors.js";
-import type { Page, PageRequest } from "../../sdk/client/model.js";
-import { LARGEST_PAGE } from "../../sdk/client/paging.js";
+import { MillraceError } from "../../sdk/model/errors.js";
+import type { Page, PageRequest } from "../../sdk/model/paging.js";
+import { LARGEST_PAGE } from "../../sdk/model/paging.js";
 import { pageSize } from "../engine/views/paging.js";
 import type { Context } from "./context.js";
 import { keep } from "./guards.js";

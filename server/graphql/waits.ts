@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { PageRequest, WaitSummary } from "../../sdk/client/model.js";
-import { LARGEST_PAGE } from "../../sdk/client/paging.js";
-import type { WaitQuery } from "../engine/operations.js";
+import type { WaitSummary } from "../../sdk/model/execution.js";
+import type { WaitQuery } from "../../sdk/model/filters.js";
+import type { PageRequest } from "../../sdk/model/paging.js";
+import { LARGEST_PAGE } from "../../sdk/model/paging.js";
 import { builder, given } from "./builder.js";
 import { type Connection, connect, connectionType, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";

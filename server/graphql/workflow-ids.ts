@@ -1,5 +1,5 @@
 import { DEFAULT_NAMESPACE } from "../../sdk/format/workflow.js";
-import type { DeployedWorkflow } from "../engine/operations.js";
+import type { DeployedWorkflow } from "../../sdk/model/backend.js";
 
 // The `id` of a `Workflow` is `ID`, `NAMESPACE/ID` or `NAMESPACE/ID/VERSION`. None of the parts can hold a slash.
 

@@ -1,4 +1,4 @@
-import type { DeployedWorkflow } from "../engine/operations.js";
+import type { DeployedWorkflow } from "../../sdk/model/backend.js";
 import { sample } from "./sample-input.js";
 
 // GraphiQL drops the variables of the tab that it opens on, so that one has none.

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import type { DeployedWorkflow } from "../engine/operations.js";
+import type { DeployedWorkflow } from "../../sdk/model/backend.js";
 import { readableWorkflows } from "../graphql/guards.js";
 import type { Endpoint } from "./endpoint.js";
 import { tabsFor } from "./graphiql-tabs.js";

@@ -1,4 +1,4 @@
-import { MillraceError } from "../../sdk/client/errors.js";
+import { MillraceError } from "../../sdk/model/errors.js";
 import { systemClock } from "../engine/clock.js";
 import type { Viewer } from "../graphql/access.js";
 import type { Hold } from "../graphql/context.js";

@@ -8,7 +8,7 @@ import {
   type ValidationContext,
   type ValidationRule,
 } from "graphql";
-import { MillraceError } from "../../sdk/client/errors.js";
+import { MillraceError } from "../../sdk/model/errors.js";
 
 const MAX_DEPTH = 15;
 const MAX_ALIASES = 100;

@@ -8,10 +8,10 @@ import {
   Kind,
   type ValidationRule,
 } from "graphql";
-import { MillraceError } from "../../sdk/client/errors.js";
 import { isRounded } from "../../sdk/expression/rounding.js";
 import { findRoundedNumber, roundingProblem } from "../../sdk/format/json-numbers.js";
 import { formatPath, shorten } from "../../sdk/format/problem.js";
+import { MillraceError } from "../../sdk/model/errors.js";
 
 type Keys = readonly (string | number)[];
 type Ancestor = ASTNode | readonly ASTNode[];

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Duplex } from "node:stream";
-import { MillraceError } from "../../sdk/client/errors.js";
+import { MillraceError } from "../../sdk/model/errors.js";
 import type { Engine } from "../engine/create-engine.js";
 import { presentError } from "../graphql/errors.js";
 import type { Doorkeeper } from "./access/doorkeeper.js";

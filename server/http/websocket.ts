@@ -4,7 +4,7 @@ import type { Duplex } from "node:stream";
 import type { ExecutionArgs, GraphQLError } from "graphql";
 import { CloseCode, handleProtocols, makeServer, type Server, type SubscribePayload } from "graphql-ws";
 import { type WebSocket, WebSocketServer } from "ws";
-import { MillraceError } from "../../sdk/client/errors.js";
+import { MillraceError } from "../../sdk/model/errors.js";
 import type { Endpoint } from "./endpoint.js";
 import { refuseUpgrade } from "./plain-responses.js";
 import { roundingError } from "./rounded-numbers.js";

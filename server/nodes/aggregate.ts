@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
-import type { Collector, Setting } from "./behaviour.js";
-import type { Message } from "./message.js";
+import type { Collector, NodeSetup } from "./behaviour.js";
+import type { RawMessage } from "./message.js";
 import { combinePayloads } from "./payload-text.js";
 
-type Member = { readonly message: Message; readonly since: number };
+type Member = { readonly message: RawMessage; readonly since: number };
 
-export function aggregate({ size, timeoutMs }: NodeOptions<"AGGREGATE">, setting: Setting): Collector {
-  const { node, maxMessageBytes } = setting;
+export function aggregate({ size, timeoutMs }: NodeOptions<"AGGREGATE">, setup: NodeSetup): Collector {
+  const { node, maxMessageBytes } = setup;
   return {
     kind: "collector",
     waitsForEnd: false,
@@ -15,7 +15,7 @@ export function aggregate({ size, timeoutMs }: NodeOptions<"AGGREGATE">, setting
       const members = (): IterableIterator<Member> => collection.held.values() as IterableIterator<Member>;
 
       /** `last` completes the batch. It is never held, so that a failure here leaves it to be delivered again. */
-      const flush = (last?: Message): void => {
+      const flush = (last?: RawMessage): void => {
         const messages = Array.from(members(), ({ message }) => message);
         if (last) messages.push(last);
         const [first] = messages;

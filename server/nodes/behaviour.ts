@@ -1,14 +1,14 @@
-import type { StoredFailure } from "../../sdk/client/failure.js";
 import type { Json, JsonText } from "../../sdk/format/json.js";
 import type { PlanNode } from "../../sdk/format/plan.js";
 import type { WorkflowFunction } from "../../sdk/format/workflow.js";
-import type { Emission, Message } from "./message.js";
+import type { StoredFailure } from "../../sdk/model/failure.js";
+import type { Emission, RawMessage } from "./message.js";
 
 /** The part of pino's interface that Millrace uses. */
 export type Logger = Record<"debug" | "info" | "warn" | "error", (fields: object, message: string) => void>;
 
 /** What a node type is given, once for each node of a workflow version, to make its behaviour. */
-export interface Setting {
+export interface NodeSetup {
   readonly node: PlanNode;
   readonly functions: ReadonlyMap<string, WorkflowFunction>;
   readonly allowCommands: readonly string[];
@@ -19,7 +19,7 @@ export interface Setting {
 export type SignalPause = {
   readonly name: string;
   /** What the wait shows to whoever decides. In a loop it is not the message that reached the node. */
-  readonly message: Message;
+  readonly message: RawMessage;
   readonly expiresAt: number | null;
 };
 
@@ -49,7 +49,7 @@ export interface Pause {
 }
 
 /** What ended a pause. After a failed attempt there is no answer, so the handler asks again. */
-export type Answer =
+export type PauseResult =
   | { readonly kind: "time" }
   | { readonly kind: "signal"; readonly decision: string; readonly data: Json; readonly by: string | null }
   | { readonly kind: "child"; readonly executionId: string; readonly results: readonly JsonText[] }
@@ -69,7 +69,7 @@ export interface Task {
   /** When the message reached the node, which may be long before its turn. */
   readonly arrivedAt: number;
   readonly state: Json | undefined;
-  readonly answer: Answer | undefined;
+  readonly answer: PauseResult | undefined;
   now(): number;
   /** Made on first use, since most attempts never look at it. */
   abortSignal(): AbortSignal;
@@ -87,7 +87,7 @@ export type Outcome = readonly Emission[] | Pause;
  * output is the results. To fail, throw: an error whose `retryable` is false is not tried again, and one whose
  * `escalates` is true fails the execution whatever the policy.
  */
-export interface Handler {
+export interface NodeHandler {
   readonly kind: "handler";
   /** Whether a call may touch the outside world. If not, it must be synchronous, and it runs ahead of commits. */
   readonly effects: boolean;
@@ -104,9 +104,9 @@ export interface Handler {
   };
   /** Whether it may pause for a child execution. */
   readonly startsChildren?: boolean;
-  handle(message: Message, task: Task): Outcome | Promise<Outcome>;
+  handle(message: RawMessage, task: Task): Outcome | Promise<Outcome>;
   /** Gets any failure of `handle`, a time-out included, before the node's policy does. May throw. */
-  recover?(error: unknown, message: Message, task: Task): Outcome;
+  recover?(error: unknown, message: RawMessage, task: Task): Outcome;
 }
 
 /** What a collector works with. All that it does in one call is recorded together. */
@@ -115,9 +115,9 @@ export interface Collection {
   readonly held: ReadonlyMap<string, Json>;
   hold(key: string, value: Json): void;
   release(key: string): void;
-  emit(message: Message): void;
+  emit(message: RawMessage): void;
   /** Applies the node's `onError`. Throws if that fails the node, so release what it concerns afterwards. */
-  fail(message: Message, error: Error): void;
+  fail(message: RawMessage, error: Error): void;
   /** Whether the link at this place in `node.inputs` has ended and given all its messages. */
   hasEnded(input: number): boolean;
   /**
@@ -138,7 +138,7 @@ export interface Collector {
   readonly needsSetAside?: boolean;
   open(collection: Collection): {
     /** `input` is the link's place in `node.inputs`; `position` is unique to the delivery. */
-    take(message: Message, input: number, position: number): void;
+    take(message: RawMessage, input: number, position: number): void;
     /** Called after each input ends. If a parent's failure fails this node too, it is not called for that one. */
     inputEnded(): void;
     /** The time at which it wants `ring` called. Asked after each burst of calls. */
@@ -147,4 +147,4 @@ export interface Collector {
   };
 }
 
-export type Behaviour = Handler | Collector;
+export type Behaviour = NodeHandler | Collector;

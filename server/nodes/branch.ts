@@ -1,7 +1,7 @@
 import { asText, kindOf } from "../../sdk/expression/values.js";
 import type { Json } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
-import type { Handler, Setting, Task } from "./behaviour.js";
+import type { NodeHandler, NodeSetup, Task } from "./behaviour.js";
 import { compileEvaluator, evaluatingHandler } from "./evaluation.js";
 import { NodeError } from "./failure.js";
 import { NOTHING, send } from "./handler.js";
@@ -14,9 +14,9 @@ type Match = (
   task: Task,
 ) => { readonly ports: readonly string[]; readonly selected?: Json };
 
-export function branch(options: Options, setting: Setting): Handler {
-  const match = options.mode === "SELECT_KEY" ? matchByKey(options, setting) : matchByTests(options, setting);
-  return evaluatingHandler(options, setting, match, ({ ports, selected }, { message }) => {
+export function branch(options: Options, setup: NodeSetup): NodeHandler {
+  const match = options.mode === "SELECT_KEY" ? matchByKey(options, setup) : matchByTests(options, setup);
+  return evaluatingHandler(options, setup, match, ({ ports, selected }, { message }) => {
     if (ports.length > 0) return ports.map((port) => ({ port, message }));
     if (options.defaultPort !== undefined) return send(message, options.defaultPort);
     if (!options.strictMode) return NOTHING;
@@ -30,8 +30,8 @@ export function branch(options: Options, setting: Setting): Handler {
   });
 }
 
-function matchByKey({ selector, cases }: Options & { mode: "SELECT_KEY" }, setting: Setting): Match {
-  const select = compileEvaluator(selector, setting);
+function matchByKey({ selector, cases }: Options & { mode: "SELECT_KEY" }, setup: NodeSetup): Match {
+  const select = compileEvaluator(selector, setup);
   const portsByKey = new Map<string | null, string[]>(cases.map(({ when, port }) => [when, [port]]));
   return (view, task) => {
     const value = select(view, task) as Json;
@@ -42,9 +42,9 @@ function matchByKey({ selector, cases }: Options & { mode: "SELECT_KEY" }, setti
 
 function matchByTests(
   { cases, allowMultipleMatches }: Options & { mode: "EXPRESSION" },
-  setting: Setting,
+  setup: NodeSetup,
 ): Match {
-  const tests = cases.map(({ when, port }) => ({ holds: compileEvaluator(when, setting), port }));
+  const tests = cases.map(({ when, port }) => ({ holds: compileEvaluator(when, setup), port }));
   return (view, task) => {
     const ports: string[] = [];
     for (const { holds, port } of tests) {

@@ -2,7 +2,7 @@ import { compileExpression } from "../../sdk/expression/index.js";
 import type { JsonObject } from "../../sdk/format/json.js";
 import type { Expression } from "../../sdk/format/node-types/index.js";
 import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
-import type { Handler, Setting, Task } from "./behaviour.js";
+import type { NodeHandler, NodeSetup, Task } from "./behaviour.js";
 import { describeFailure, withFailure } from "./failure.js";
 import { callFunction, FunctionContext, isPromiseLike } from "./functions.js";
 import { NOTHING, pureHandler, send } from "./handler.js";
@@ -19,7 +19,7 @@ export interface FailureOptions {
 
 export function compileEvaluator(
   source: Expression,
-  setting: Setting,
+  setup: NodeSetup,
   variables?: readonly string[],
 ): Evaluator {
   if (typeof source === "string") {
@@ -29,7 +29,7 @@ export function compileEvaluator(
   return ({ message }, task, values) => {
     const result = callFunction(
       source,
-      setting,
+      setup,
       message,
       Object.assign(new FunctionContext(message, task), values),
     );
@@ -37,7 +37,7 @@ export function compileEvaluator(
     // Nobody waits for it, and a rejection that nobody hears would end the process.
     result.then(undefined, () => {});
     throw new NonRetryableError(
-      `The function of "${setting.node.id}" returned a promise, but must be synchronous. Do asynchronous work in a step.`,
+      `The function of "${setup.node.id}" returned a promise, but must be synchronous. Do asynchronous work in a step.`,
     );
   };
 }
@@ -48,10 +48,10 @@ export function compileEvaluator(
  */
 export function evaluatingHandler<Value>(
   { strictMode, errorPort }: FailureOptions,
-  { node }: Setting,
+  { node }: NodeSetup,
   evaluate: (view: MessageView, task: Task) => Value,
   emit: (value: Value, view: MessageView, task: Task) => readonly Emission[],
-): Handler {
+): NodeHandler {
   return pureHandler((message, task) => {
     const view = new MessageView(message);
     let value: Value;

@@ -1,9 +1,8 @@
 import { inspect } from "node:util";
-import type { StoredFailure } from "../../sdk/client/failure.js";
-import type { FailureCause } from "../../sdk/client/model.js";
 import { MAX_DURATION_MS } from "../../sdk/format/limits.js";
 import { shorten } from "../../sdk/format/problem.js";
-import type { Message } from "./message.js";
+import type { FailureCause, StoredFailure } from "../../sdk/model/failure.js";
+import type { RawMessage } from "./message.js";
 
 const MAX_NAME_LENGTH = 256;
 const MAX_MESSAGE_LENGTH = 8_000;
@@ -65,11 +64,11 @@ export function matchesAny(failure: StoredFailure, names: readonly string[]): bo
 
 /** The message as it goes to an error port. */
 export function withFailure(
-  message: Message,
+  message: RawMessage,
   failure: StoredFailure,
   attempts: number,
   now: number,
-): Message {
+): RawMessage {
   const { envelope, payload } = message;
   // These two are not always set, and those of an earlier failure must not pass for this one's.
   const { "failure.code": _code, "failure.causes": _causes, ...kept } = envelope.metadata;

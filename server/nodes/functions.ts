@@ -1,14 +1,14 @@
 import type { MessageContext, StepContext } from "../../sdk/builder/context.js";
 import type { FunctionReference } from "../../sdk/format/definition.js";
 import { type Json, type JsonObject, parseJson, stringifyJson } from "../../sdk/format/json.js";
-import type { Setting, Task } from "./behaviour.js";
-import type { Envelope, Message } from "./message.js";
+import type { NodeSetup, Task } from "./behaviour.js";
+import type { Envelope, RawMessage } from "./message.js";
 
 /** Gives the function a copy of the payload that is its own. */
 export function callFunction(
   { $fn: name }: FunctionReference,
-  { functions }: Setting,
-  message: Message,
+  { functions }: NodeSetup,
+  message: RawMessage,
   context: MessageContext,
 ): unknown {
   const call = functions.get(name);
@@ -36,7 +36,7 @@ export class FunctionContext implements MessageContext {
   #metadata: JsonObject | undefined;
   #input: Json | undefined;
 
-  constructor({ envelope }: Message, task: Task) {
+  constructor({ envelope }: RawMessage, task: Task) {
     this.executionId = task.executionId;
     this.messageId = envelope.id;
     this.sequenceNumber = envelope.sequenceNumber;
@@ -64,7 +64,7 @@ export class AttemptContext extends FunctionContext implements StepContext {
   readonly progress: (data: unknown) => void;
   readonly #task: Task;
 
-  constructor(message: Message, task: Task) {
+  constructor(message: RawMessage, task: Task) {
     super(message, task);
     this.attempt = task.attempt;
     this.idempotencyKey = task.key;

@@ -1,7 +1,7 @@
 import { type JsonText, parseJson, stringifyJson } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
-import type { Collector, Setting } from "./behaviour.js";
-import type { Message } from "./message.js";
+import type { Collector, NodeSetup } from "./behaviour.js";
+import type { RawMessage } from "./message.js";
 import { combinePayloads } from "./payload-text.js";
 
 interface Item {
@@ -10,15 +10,15 @@ interface Item {
 }
 
 /** For each message that it splits, the SPLITTER sends a marker: that message's envelope, and the split's name. */
-export function gather(_: NodeOptions<"GATHER">, { node, maxMessageBytes }: Setting): Collector {
+export function gather(_: NodeOptions<"GATHER">, { node, maxMessageBytes }: NodeSetup): Collector {
   return {
     kind: "collector",
     waitsForEnd: true,
     open(collection) {
-      const markers: Message[] = [];
+      const markers: RawMessage[] = [];
       const itemsBySplit = new Map<unknown, Item[]>();
 
-      const emitList = ({ envelope, payload: name }: Message): void => {
+      const emitList = ({ envelope, payload: name }: RawMessage): void => {
         const items = itemsBySplit.get(parseJson(name)) ?? [];
         const parts = items.sort((a, b) => a.place - b.place).map((item) => item.payload);
         const payload = combinePayloads("[", parts, "]", maxMessageBytes);

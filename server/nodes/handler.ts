@@ -1,19 +1,19 @@
 import { secondsToMilliseconds } from "../../sdk/format/duration.js";
 import { DEFAULT_PORT } from "../../sdk/format/plan.js";
-import type { Handler, Outcome, Task } from "./behaviour.js";
-import type { Emission, Message } from "./message.js";
+import type { NodeHandler, Outcome, Task } from "./behaviour.js";
+import type { Emission, RawMessage } from "./message.js";
 
 export const NOTHING: readonly Emission[] = [];
 
 /** A handler that touches nothing outside its execution. */
 export function pureHandler(
-  handle: (message: Message, task: Task) => Outcome,
+  handle: (message: RawMessage, task: Task) => Outcome,
   concurrency: number = 1,
-): Handler {
+): NodeHandler {
   return { kind: "handler", effects: false, concurrency, handle };
 }
 
-export function send(message: Message, port: string = DEFAULT_PORT): readonly Emission[] {
+export function send(message: RawMessage, port: string = DEFAULT_PORT): readonly Emission[] {
   return [{ port, message }];
 }
 

@@ -10,7 +10,7 @@ import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
 import type { Task } from "./behaviour.js";
 import type { HttpCall } from "./http-exchange.js";
 import { charsetOf } from "./http-reply.js";
-import type { Scope } from "./placeholder-scope.js";
+import type { CallScope } from "./placeholder-scope.js";
 
 const FORM = /^\s*application\/x-www-form-urlencoded\b/i;
 const MULTIPART_FORM = /^\s*multipart\/form-data\b/i;
@@ -18,7 +18,7 @@ const MULTIPART_FORM = /^\s*multipart\/form-data\b/i;
 /** Compiles a node's options into a function that builds the request for one message. */
 export function compileCall(
   options: NodeOptions<"HTTP_REQUEST">,
-): (scope: Scope, task: Task) => Promise<HttpCall> {
+): (scope: CallScope, task: Task) => Promise<HttpCall> {
   const { method, body = null } = options;
   const fillUrl = compileRequiredPlaceholders(options.url, escapeInUrl);
   const fillHeaders = compilePlaceholders(options.headers ?? {});

@@ -3,7 +3,7 @@ import { parseKeepingDigits } from "../../sdk/format/json-numbers.js";
 import { MAX_DURATION_MS } from "../../sdk/format/limits.js";
 import type { HttpReply } from "./http-exchange.js";
 import { decodeText } from "./outside-call.js";
-import type { Scope } from "./placeholder-scope.js";
+import type { CallScope } from "./placeholder-scope.js";
 
 /** Types that are bytes even if one body happens to be valid text. Servers also send text as `octet-stream`. */
 const BINARY_TYPE = /^\s*(?:(?:image|audio|video|font)\/(?![^;]*(?:\+xml|mpegurl))|application\/pdf\b)/i;
@@ -13,7 +13,7 @@ export function charsetOf(contentType: string): string | undefined {
 }
 
 /** The body as it is emitted, without secrets: parsed JSON, text, or base64 if it is not valid text. */
-export function bodyOf(reply: HttpReply, scope: Scope): { body: Json; bodyEncoding?: "base64" } {
+export function bodyOf(reply: HttpReply, scope: CallScope): { body: Json; bodyEncoding?: "base64" } {
   const type = reply.headers["content-type"] ?? "";
   const text = textOf(reply, type);
   if (text === undefined) {

@@ -3,19 +3,22 @@ import { asText } from "../../sdk/expression/values.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
 import { encodePayload } from "../../sdk/format/payload.js";
-import type { Handler, Outcome, Setting, Task } from "./behaviour.js";
+import type { NodeHandler, NodeSetup, Outcome, Task } from "./behaviour.js";
 import { NodeError } from "./failure.js";
 import { send } from "./handler.js";
 import { compileCall } from "./http-call.js";
 import type { HttpCall, HttpReply } from "./http-exchange.js";
 import { bodyOf, retryAfterMs } from "./http-reply.js";
-import { type Message, withMetadata } from "./message.js";
+import { type RawMessage, withMetadata } from "./message.js";
 import { errorWithOutput, outcomePort, withTimeLimit } from "./outside-call.js";
-import { Scope } from "./placeholder-scope.js";
+import { CallScope } from "./placeholder-scope.js";
 
 const KEPT_BODY_LENGTH = 2_000;
 
-export function httpRequest(options: NodeOptions<"HTTP_REQUEST">, { maxMessageBytes }: Setting): Handler {
+export function httpRequest(
+  options: NodeOptions<"HTTP_REQUEST">,
+  { maxMessageBytes }: NodeSetup,
+): NodeHandler {
   const { url, method, timeout, failureMode, routeByStatus, concurrency } = options;
   const callOf = compileCall(options);
   // Errors show the URL as written, since the one that was sent may hold a secret or a part of the payload.
@@ -23,7 +26,7 @@ export function httpRequest(options: NodeOptions<"HTTP_REQUEST">, { maxMessageBy
   // For the same reason, a transport error's message is left out if the host that it names was filled in.
   const isHostFilledIn = namesSecret(url) || /^[^/]*(\/\/[^/?#]*)?\$\{/.test(url);
 
-  async function replyTo(call: HttpCall, scope: Scope, signal: AbortSignal): Promise<HttpReply> {
+  async function replyTo(call: HttpCall, scope: CallScope, signal: AbortSignal): Promise<HttpReply> {
     // undici is slow to load, and most servers never need it.
     const { exchange } = await import("./http-exchange.js");
     const holdsSecret = (text: string): boolean => scope.holdsSecret(text);
@@ -42,8 +45,8 @@ export function httpRequest(options: NodeOptions<"HTTP_REQUEST">, { maxMessageBy
     }
   }
 
-  async function handle(message: Message, task: Task): Promise<Outcome> {
-    const scope = new Scope(message, task);
+  async function handle(message: RawMessage, task: Task): Promise<Outcome> {
+    const scope = new CallScope(message, task);
     const call = await callOf(scope, task);
     const reply = await withTimeLimit(timeout, task, (signal) => replyTo(call, scope, signal));
     const { status } = reply;

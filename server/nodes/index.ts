@@ -1,6 +1,6 @@
 import type { NodeOptions, NodeTypeName } from "../../sdk/format/node-types/index.js";
 import { aggregate } from "./aggregate.js";
-import type { Behaviour, Setting } from "./behaviour.js";
+import type { Behaviour, NodeSetup } from "./behaviour.js";
 import { branch } from "./branch.js";
 import { delay } from "./delay.js";
 import { filter } from "./filter.js";
@@ -19,7 +19,7 @@ import { apiTrigger, constantSource } from "./triggers.js";
 import { validate } from "./validate.js";
 import { waitForSignal } from "./wait-for-signal.js";
 
-const BEHAVIOURS: { [Type in NodeTypeName]: (options: NodeOptions<Type>, setting: Setting) => Behaviour } = {
+const BEHAVIOURS: { [Type in NodeTypeName]: (options: NodeOptions<Type>, setup: NodeSetup) => Behaviour } = {
   API_TRIGGER: apiTrigger,
   CONSTANT_SOURCE: constantSource,
   STEP: step,
@@ -33,8 +33,8 @@ const BEHAVIOURS: { [Type in NodeTypeName]: (options: NodeOptions<Type>, setting
   AGGREGATE: aggregate,
   JOIN: join,
   DELAY: delay,
-  LOOP_PREDICATE: (options, setting) => loopPredicate(options, setting, createBehaviour),
-  LOOP_STREAM: (options, setting) => loopStream(options, setting, createBehaviour),
+  LOOP_PREDICATE: (options, setup) => loopPredicate(options, setup, createBehaviour),
+  LOOP_STREAM: (options, setup) => loopStream(options, setup, createBehaviour),
   SUB_WORKFLOW: subWorkflow,
   WAIT_FOR_SIGNAL: waitForSignal,
   HTTP_REQUEST: httpRequest,
@@ -45,7 +45,7 @@ const BEHAVIOURS: { [Type in NodeTypeName]: (options: NodeOptions<Type>, setting
 };
 
 /** The node must come from a valid plan. Its functions are looked up only when they are called. */
-export function createBehaviour(setting: Setting): Behaviour {
-  const { type, options } = setting.node;
-  return BEHAVIOURS[type as NodeTypeName](options as never, setting);
+export function createBehaviour(setup: NodeSetup): Behaviour {
+  const { type, options } = setup.node;
+  return BEHAVIOURS[type as NodeTypeName](options as never, setup);
 }

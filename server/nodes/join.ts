@@ -1,9 +1,9 @@
 import type { JsonObject } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import type { PlanNode } from "../../sdk/format/plan.js";
-import type { Collection, Collector, Setting } from "./behaviour.js";
+import type { Collection, Collector, NodeSetup } from "./behaviour.js";
 import { NodeError, RecordedError } from "./failure.js";
-import type { Message } from "./message.js";
+import type { RawMessage } from "./message.js";
 import { combinePayloads } from "./payload-text.js";
 import { mayRepeatIds } from "./repeated-ids.js";
 
@@ -16,7 +16,7 @@ interface Field {
 }
 
 /** What each parent has sent of one id, in the order of the fields. */
-type Parts = readonly (Message | undefined)[];
+type Parts = readonly (RawMessage | undefined)[];
 
 const partKey = (input: number, id: string): string => `${input}:${id}`;
 const doneKey = (id: string): string => `done:${id}`;
@@ -32,13 +32,13 @@ function missingError(collection: Collection, missing: readonly Field[]): Error 
     : joinError(message);
 }
 
-export function join(options: NodeOptions<"JOIN">, { node, maxMessageBytes }: Setting): Collector {
+export function join(options: NodeOptions<"JOIN">, { node, maxMessageBytes }: NodeSetup): Collector {
   const fields = fieldsOf(options, node);
   // Remembering each joined id costs memory for as long as the node runs, so it is done only where needed.
   const marksDone = mayRepeatIds(node);
 
   function emitJoined(collection: Collection, parts: Parts): void {
-    const first = parts.find((part) => part !== undefined) as Message;
+    const first = parts.find((part) => part !== undefined) as RawMessage;
     const texts = fields.flatMap(({ label }, place) => (parts[place] ? [label + parts[place].payload] : []));
     const payload = combinePayloads("{", texts, "}", maxMessageBytes);
     if (typeof payload !== "string") {
@@ -59,9 +59,9 @@ export function join(options: NodeOptions<"JOIN">, { node, maxMessageBytes }: Se
     let ended: readonly boolean[] = [];
 
     /** Joins `id` if every parent has sent it or ended. The part that has just come is not held yet. */
-    const settle = (id: string, newest?: Message, newestInput?: number): boolean => {
+    const settle = (id: string, newest?: RawMessage, newestInput?: number): boolean => {
       const parts = fields.map(({ input }) =>
-        input === newestInput ? newest : (held.get(partKey(input, id)) as Message | undefined),
+        input === newestInput ? newest : (held.get(partKey(input, id)) as RawMessage | undefined),
       );
       if (!parts.every((part, place) => part || ended[place])) return false;
       emitJoined(collection, parts);
@@ -85,7 +85,7 @@ export function join(options: NodeOptions<"JOIN">, { node, maxMessageBytes }: Se
       inputEnded() {
         ended = fields.map(({ input }) => collection.hasEnded(input));
         const pending = new Set<string>();
-        for (const part of held.values()) if (part !== true) pending.add((part as Message).envelope.id);
+        for (const part of held.values()) if (part !== true) pending.add((part as RawMessage).envelope.id);
         for (const id of pending) settle(id);
       },
     };
@@ -105,7 +105,7 @@ function fieldsOf({ fields }: NodeOptions<"JOIN">, { inputs }: PlanNode): Field[
 }
 
 /** Where parents disagree on a key, the later field wins. */
-function mergedMetadata(first: Message, parts: Parts): JsonObject {
+function mergedMetadata(first: RawMessage, parts: Parts): JsonObject {
   let merged = first.envelope.metadata;
   for (const part of parts) {
     if (part && part.envelope.metadata !== merged) merged = { ...merged, ...part.envelope.metadata };

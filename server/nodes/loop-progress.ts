@@ -1,6 +1,6 @@
 import type { Json } from "../../sdk/format/json.js";
 import type { Task } from "./behaviour.js";
-import type { Message } from "./message.js";
+import type { RawMessage } from "./message.js";
 
 /** How far a loop has come with one message. It is the state of each of the loop's pauses. */
 export type Progress = {
@@ -17,9 +17,9 @@ export type Progress = {
   /** How many iterations in a row have failed under `RETRY`. The next repeats their work, under their key. */
   readonly repeats?: number;
   /** The latest result, which the next iteration takes. Null until there is one. */
-  readonly result: Message | null;
+  readonly result: RawMessage | null;
   /** Only while `paused`. `output` is the last that the target has emitted in this iteration. */
-  readonly target?: { readonly since: number; readonly state?: Json; readonly output?: Message };
+  readonly target?: { readonly since: number; readonly state?: Json; readonly output?: RawMessage };
 };
 
 export function firstProgress(startedAt: number): Progress {

@@ -1,70 +1,70 @@
 import { LOOP_VARIABLES } from "../../sdk/expression/index.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { DEFAULT_PORT } from "../../sdk/format/plan.js";
-import type { Behaviour, Handler, Outcome, Pause, Setting, Task } from "./behaviour.js";
+import type { Behaviour, NodeHandler, NodeSetup, Outcome, Pause, Task } from "./behaviour.js";
 import { compileEvaluator, type Evaluator } from "./evaluation.js";
 import { describeFailure, NodeError, RecordedError, retryAfterOf } from "./failure.js";
 import { NOTHING, send } from "./handler.js";
 import { firstProgress, iterationTask, type Progress } from "./loop-progress.js";
-import { type Emission, type Message, withMetadata } from "./message.js";
+import { type Emission, type RawMessage, withMetadata } from "./message.js";
 import { MessageView } from "./message-view.js";
 
 type Options = NodeOptions<"LOOP_STREAM">;
-type CreateBehaviour = (setting: Setting) => Behaviour;
+type CreateBehaviour = (setup: NodeSetup) => Behaviour;
 
 /** One call of the loop. */
 interface Turn {
-  readonly message: Message;
+  readonly message: RawMessage;
   readonly task: Task;
   readonly progress: Progress;
 }
 
 export function loopPredicate(
   options: NodeOptions<"LOOP_PREDICATE">,
-  setting: Setting,
+  setup: NodeSetup,
   create: CreateBehaviour,
-): Handler {
-  return new Loop(options, setting, create, { streams: false, concurrency: options.concurrency });
+): NodeHandler {
+  return new Loop(options, setup, create, { streams: false, concurrency: options.concurrency });
 }
 
-export function loopStream(options: Options, setting: Setting, create: CreateBehaviour): Handler {
-  return new Loop(options, setting, create, { streams: true, concurrency: 1 });
+export function loopStream(options: Options, setup: NodeSetup, create: CreateBehaviour): NodeHandler {
+  return new Loop(options, setup, create, { streams: true, concurrency: 1 });
 }
 
 /** Each call runs at most one iteration and then pauses, which is what makes every iteration a checkpoint. */
-class Loop implements Handler {
+class Loop implements NodeHandler {
   readonly kind = "handler";
   readonly effects: boolean;
   readonly concurrency: number;
-  readonly signal: Handler["signal"];
+  readonly signal: NodeHandler["signal"];
   readonly startsChildren: boolean | undefined;
   readonly #options: Options;
-  readonly #setting: Setting;
+  readonly #setup: NodeSetup;
   readonly #streams: boolean;
-  readonly #target: Handler;
+  readonly #target: NodeHandler;
   readonly #exitCondition: Evaluator;
   /** When a first iteration began. No state says so yet if that iteration fails. */
   readonly #starts: WeakMap<Task, number> = new WeakMap();
 
   constructor(
     options: Options,
-    setting: Setting,
+    setup: NodeSetup,
     create: CreateBehaviour,
     kind: { streams: boolean; concurrency: number },
   ) {
     const { target, exitCondition } = options;
     this.#options = options;
-    this.#setting = setting;
+    this.#setup = setup;
     this.#streams = kind.streams;
-    this.#target = create({ ...setting, node: { ...setting.node, ...target, outputs: [] } }) as Handler;
-    this.#exitCondition = compileEvaluator(exitCondition ?? "true", setting, LOOP_VARIABLES);
+    this.#target = create({ ...setup, node: { ...setup.node, ...target, outputs: [] } }) as NodeHandler;
+    this.#exitCondition = compileEvaluator(exitCondition ?? "true", setup, LOOP_VARIABLES);
     this.effects = this.#target.effects;
     this.concurrency = kind.concurrency;
     this.signal = this.#target.signal;
     this.startsChildren = this.#target.startsChildren;
   }
 
-  handle(message: Message, task: Task): Outcome | Promise<Outcome> {
+  handle(message: RawMessage, task: Task): Outcome | Promise<Outcome> {
     if (task.state === undefined) this.#starts.set(task, task.now());
     const turn = this.#turn(message, task);
     const { progress } = turn;
@@ -78,7 +78,7 @@ class Loop implements Handler {
       : this.#afterTarget(turn, outcome);
   }
 
-  recover(error: unknown, message: Message, task: Task): Outcome {
+  recover(error: unknown, message: RawMessage, task: Task): Outcome {
     const turn = this.#turn(message, task);
     const { progress } = turn;
     if (progress.phase === "judge") throw error;
@@ -92,16 +92,16 @@ class Loop implements Handler {
     return this.#afterTarget(turn, outcome);
   }
 
-  #turn(message: Message, task: Task): Turn {
+  #turn(message: RawMessage, task: Task): Turn {
     const progress =
       (task.state as Progress | undefined) ?? firstProgress(this.#starts.get(task) ?? task.now());
     return { message, task, progress };
   }
 
   /** The latest result, with the engine's count of attempts in place of the one that it was made under. */
-  #inputOf({ message, task, progress: { result } }: Turn): Message {
+  #inputOf({ message, task, progress: { result } }: Turn): RawMessage {
     if (!result) return message;
-    return this.#setting.node.policy.retry ? withMetadata(result, { attempt: task.attempt }) : result;
+    return this.#setup.node.policy.retry ? withMetadata(result, { attempt: task.attempt }) : result;
   }
 
   #afterTarget(turn: Turn, outcome: Outcome): Outcome {
@@ -128,7 +128,7 @@ class Loop implements Handler {
   #afterFailure(turn: Turn, error: unknown): Outcome {
     const { failureStrategy } = this.#options;
     if (failureStrategy === "ABORT" || error instanceof EscalatedError) throw error;
-    const { node, logger } = this.#setting;
+    const { node, logger } = this.#setup;
     const failure = describeFailure(error, node.id);
     const { name, message } = failure;
     if (failureStrategy === "ESCALATE") throw new EscalatedError(failure);
@@ -191,7 +191,7 @@ function betweenIterations(state: Progress, emit: readonly Emission[], until?: n
 
 function endIteration(
   { message, task, progress }: Turn,
-  result: Message | null,
+  result: RawMessage | null,
   lastFailed: boolean,
   repeats?: number,
 ): Turn {

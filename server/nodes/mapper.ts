@@ -3,14 +3,14 @@ import { isFunctionReference } from "../../sdk/format/definition.js";
 import type { JsonText } from "../../sdk/format/json.js";
 import type { Expression, NodeOptions } from "../../sdk/format/node-types/index.js";
 import { encodePayload } from "../../sdk/format/payload.js";
-import type { Handler, Setting, Task } from "./behaviour.js";
+import type { NodeHandler, NodeSetup, Task } from "./behaviour.js";
 import { compileEvaluator, type Evaluator } from "./evaluation.js";
 import { withFieldsOf, withNestedFields } from "./fields.js";
 import { pureHandler, send } from "./handler.js";
 import { MessageView } from "./message-view.js";
 
-export function mapper(options: NodeOptions<"MAPPER">, setting: Setting): Handler {
-  const map = compileMapping(options, setting);
+export function mapper(options: NodeOptions<"MAPPER">, setup: NodeSetup): NodeHandler {
+  const map = compileMapping(options, setup);
   return pureHandler((message, task) =>
     send({ envelope: message.envelope, payload: map(new MessageView(message), task) }),
   );
@@ -18,13 +18,13 @@ export function mapper(options: NodeOptions<"MAPPER">, setting: Setting): Handle
 
 function compileMapping(
   { mode, mapping, dropOriginal, strictMode }: NodeOptions<"MAPPER">,
-  setting: Setting,
+  setup: NodeSetup,
 ): (view: MessageView, task: Task) => JsonText {
-  const { maxMessageBytes } = setting;
+  const { maxMessageBytes } = setup;
   const compile = (source: Expression): Evaluator =>
     mode === "TEMPLATE" && typeof source === "string"
       ? compileTemplate(source)
-      : compileEvaluator(source, setting);
+      : compileEvaluator(source, setup);
 
   if (typeof mapping === "string" || isFunctionReference(mapping)) {
     const evaluate = compile(mapping);

@@ -1,6 +1,6 @@
 import type { Subject } from "../../sdk/expression/index.js";
 import { type Json, type JsonObject, parseJson } from "../../sdk/format/json.js";
-import type { Message } from "./message.js";
+import type { RawMessage } from "./message.js";
 
 /** A message as expressions and placeholders read it. They share one payload, parsed when it is first read. */
 export class MessageView implements Subject {
@@ -14,7 +14,7 @@ export class MessageView implements Subject {
   readonly metadata: JsonObject;
   #payload: Json | undefined;
 
-  constructor(readonly message: Message) {
+  constructor(readonly message: RawMessage) {
     const { envelope } = message;
     this.id = envelope.id;
     this.traceId = envelope.traceId;

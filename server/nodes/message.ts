@@ -15,16 +15,16 @@ export type Envelope = {
 };
 
 /** The payload stays text between nodes: routing never parses it, and each reader parses its own copy. */
-export type Message = {
+export type RawMessage = {
   readonly envelope: Envelope;
   readonly payload: JsonText;
 };
 
 export type Emission = {
   readonly port: string;
-  readonly message: Message;
+  readonly message: RawMessage;
 };
 
-export function withMetadata({ envelope, payload }: Message, added: JsonObject): Message {
+export function withMetadata({ envelope, payload }: RawMessage, added: JsonObject): RawMessage {
   return { envelope: { ...envelope, metadata: { ...envelope.metadata, ...added } }, payload };
 }

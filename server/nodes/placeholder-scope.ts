@@ -2,7 +2,7 @@ import type { PlaceholderScope } from "../../sdk/expression/index.js";
 import { isList, isMap } from "../../sdk/expression/values.js";
 import { type Json, parseJson } from "../../sdk/format/json.js";
 import type { Task } from "./behaviour.js";
-import type { Message } from "./message.js";
+import type { RawMessage } from "./message.js";
 import { MessageView } from "./message-view.js";
 
 const REDACTED = "[secret]";
@@ -10,14 +10,14 @@ const REDACTED = "[secret]";
 const TOKEN = /[^\s/?&=:@]{12,}/g;
 
 /** What one call's placeholders read. It remembers the secrets that they took, to keep those out of the journal. */
-export class Scope implements PlaceholderScope {
+export class CallScope implements PlaceholderScope {
   readonly message: MessageView;
   readonly env: PlaceholderScope["env"] = process.env;
   readonly #task: Task;
   readonly #secrets: string[] = [];
   #start: Json | undefined;
 
-  constructor(message: Message, task: Task) {
+  constructor(message: RawMessage, task: Task) {
     this.message = new MessageView(message);
     this.#task = task;
   }

@@ -6,13 +6,13 @@ import type { Json, JsonObject } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
 import { encodePayload } from "../../sdk/format/payload.js";
-import type { Handler, Outcome, Setting, Task } from "./behaviour.js";
+import type { NodeHandler, NodeSetup, Outcome, Task } from "./behaviour.js";
 import { NodeError } from "./failure.js";
 import { send } from "./handler.js";
-import { type Message, withMetadata } from "./message.js";
+import { type RawMessage, withMetadata } from "./message.js";
 import { decodeText, errorWithOutput, outcomePort, withTimeLimit } from "./outside-call.js";
-import { Scope } from "./placeholder-scope.js";
-import { type Output, type Program, type ProgramRun, runProgram } from "./run-program.js";
+import { CallScope } from "./placeholder-scope.js";
+import { type Command, type CommandOutcome, type Output, runProgram } from "./run-program.js";
 
 type Options = NodeOptions<"PROCESS_EXECUTOR">;
 
@@ -20,12 +20,15 @@ type Options = NodeOptions<"PROCESS_EXECUTOR">;
 const INHERITED = ["PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR", "TEMP", "SystemRoot"];
 const KEPT_STDERR_LENGTH = 2_000;
 
-export function processExecutor(options: Options, { allowCommands, maxMessageBytes }: Setting): Handler {
+export function processExecutor(
+  options: Options,
+  { allowCommands, maxMessageBytes }: NodeSetup,
+): NodeHandler {
   const { timeout, failureMode, routeByExitCode, concurrency } = options;
   const programOf = compileProgram(options, allowCommands);
   const described = `The program "${options.command[0]}"`;
 
-  async function run(program: Program, signal: AbortSignal): Promise<ProgramRun & { timedOut: boolean }> {
+  async function run(program: Command, signal: AbortSignal): Promise<CommandOutcome & { timedOut: boolean }> {
     try {
       return { ...(await runProgram(program, signal)), timedOut: signal.aborted };
     } catch (error) {
@@ -40,8 +43,8 @@ export function processExecutor(options: Options, { allowCommands, maxMessageByt
     }
   }
 
-  async function handle(message: Message, task: Task): Promise<Outcome> {
-    const scope = new Scope(message, task);
+  async function handle(message: RawMessage, task: Task): Promise<Outcome> {
+    const scope = new CallScope(message, task);
     const program = await programOf(scope);
     const ran = await withTimeLimit(timeout, task, (signal) => run(program, signal));
     const { exitCode, timedOut, durationMillis } = ran;
@@ -74,14 +77,17 @@ export function processExecutor(options: Options, { allowCommands, maxMessageByt
 function textOf(
   { bytes, isTruncated }: Output,
   wasKilled: boolean,
-  scope: Scope,
+  scope: CallScope,
 ): { text: string; encoding?: "base64" } {
   const text = decodeText(bytes, { isCut: isTruncated || wasKilled, ignoreBOM: true });
   if (text !== undefined) return { text: scope.redactText(text) };
   return { text: scope.redactBytes(bytes).toString("base64"), encoding: "base64" };
 }
 
-function compileProgram(options: Options, allowed: readonly string[]): (scope: Scope) => Promise<Program> {
+function compileProgram(
+  options: Options,
+  allowed: readonly string[],
+): (scope: CallScope) => Promise<Command> {
   const fillCommand = compileRequiredPlaceholders(options.command);
   const fillFolder = compileRequiredPlaceholders(options.workingDir ?? "");
   const fillEnv = compilePlaceholders(options.env ?? {});
@@ -111,7 +117,7 @@ function compileProgram(options: Options, allowed: readonly string[]): (scope: S
 }
 
 /** Text goes as it is, and any other payload as JSON. */
-function inputOf({ message: view }: Scope): string {
+function inputOf({ message: view }: CallScope): string {
   const { payload } = view.message;
   return payload.startsWith('"') ? asText(view.payload) : payload;
 }

@@ -1,17 +1,17 @@
 import { EvaluationError } from "../../sdk/expression/index.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { port as portName } from "../../sdk/format/node-types/values.js";
-import type { Handler, Setting } from "./behaviour.js";
+import type { NodeHandler, NodeSetup } from "./behaviour.js";
 import { compileEvaluator, type Evaluator, evaluatingHandler } from "./evaluation.js";
 
-export function recipientList(options: NodeOptions<"RECIPIENT_LIST">, setting: Setting): Handler {
+export function recipientList(options: NodeOptions<"RECIPIENT_LIST">, setup: NodeSetup): NodeHandler {
   const choose: Evaluator =
     options.mode === "STATIC"
       ? () => options.recipients
-      : compileEvaluator(options.mode === "DYNAMIC" ? options.expression : options.sourceField, setting);
+      : compileEvaluator(options.mode === "DYNAMIC" ? options.expression : options.sourceField, setup);
   return evaluatingHandler(
     options,
-    setting,
+    setup,
     (view, task) => portsIn(choose(view, task)),
     (ports, { message }) => Array.from(ports, (port) => ({ port, message })),
   );

@@ -5,7 +5,7 @@ import pidtree from "pidtree";
 
 const MAX_STREAM_BYTES = 10 * 2 ** 20;
 
-export interface Program {
+export interface Command {
   readonly path: string;
   readonly args: readonly string[];
   readonly cwd: string | undefined;
@@ -13,7 +13,7 @@ export interface Program {
   readonly stdin: string;
 }
 
-export interface ProgramRun {
+export interface CommandOutcome {
   /** -1 if a signal ended it. */
   readonly exitCode: number;
   readonly durationMillis: number;
@@ -28,9 +28,9 @@ export interface Output {
 
 /** Resolves once the program has ended and its output is closed. `signal` ends it, with all that it started. */
 export async function runProgram(
-  { path, args, cwd, env, stdin }: Program,
+  { path, args, cwd, env, stdin }: Command,
   signal: AbortSignal,
-): Promise<ProgramRun> {
+): Promise<CommandOutcome> {
   const started = performance.now();
   // In a process group of its own, so that the group can be ended as one.
   const child = spawn(path, args, { cwd, env, detached: process.platform !== "win32", windowsHide: true });

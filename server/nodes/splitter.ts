@@ -11,7 +11,7 @@ import { MAX_SPLIT_ITEMS } from "../../sdk/format/limits.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { encodePayload } from "../../sdk/format/payload.js";
 import { DEFAULT_PORT, SPLIT_PORT } from "../../sdk/format/plan.js";
-import type { Handler, Setting, Task } from "./behaviour.js";
+import type { NodeHandler, NodeSetup, Task } from "./behaviour.js";
 import { compileEvaluator, evaluatingHandler } from "./evaluation.js";
 import type { Emission } from "./message.js";
 import type { MessageView } from "./message-view.js";
@@ -24,10 +24,10 @@ interface Split {
   readonly metadata: JsonObject;
 }
 
-export function splitter(options: NodeOptions<"SPLITTER">, setting: Setting): Handler {
-  const { node, maxMessageBytes } = setting;
-  const itemsOf = compileEvaluator(options.itemsPath, setting);
-  const metadataOf = compileHeaderMapping(options, setting);
+export function splitter(options: NodeOptions<"SPLITTER">, setup: NodeSetup): NodeHandler {
+  const { node, maxMessageBytes } = setup;
+  const itemsOf = compileEvaluator(options.itemsPath, setup);
+  const metadataOf = compileHeaderMapping(options, setup);
   const isGathered = node.outputs.some((link) => link.pairing);
 
   const evaluate = (view: MessageView, task: Task): Split => {
@@ -47,7 +47,7 @@ export function splitter(options: NodeOptions<"SPLITTER">, setting: Setting): Ha
     return { payloads, metadata: metadataOf(view, task) };
   };
 
-  return evaluatingHandler(options, setting, evaluate, ({ payloads, metadata }, { message }, task) => {
+  return evaluatingHandler(options, setup, evaluate, ({ payloads, metadata }, { message }, task) => {
     const { id: correlationId, traceId, priority } = message.envelope;
     const split = isGathered ? task.key : undefined;
     const sequenceSize = payloads.length;
@@ -82,18 +82,18 @@ export function splitter(options: NodeOptions<"SPLITTER">, setting: Setting): Ha
 
 function compileHeaderMapping(
   { headerMapping = {}, strictMode, errorPort }: NodeOptions<"SPLITTER">,
-  setting: Setting,
+  setup: NodeSetup,
 ): (view: MessageView, task: Task) => JsonObject {
   const mappings = Object.entries(headerMapping).map(([key, source]) => ({
     key,
-    evaluate: compileEvaluator(source, setting),
+    evaluate: compileEvaluator(source, setup),
   }));
   if (mappings.length === 0) return (view) => view.metadata;
   return (view, task) => {
     const added: [string, Json][] = [];
     for (const { key, evaluate } of mappings) {
       try {
-        added.push([key, parseJson(encodePayload(evaluate(view, task), setting.maxMessageBytes))]);
+        added.push([key, parseJson(encodePayload(evaluate(view, task), setup.maxMessageBytes))]);
       } catch (error) {
         if (strictMode || errorPort !== undefined) throw error;
       }

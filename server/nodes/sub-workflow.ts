@@ -3,19 +3,22 @@ import type { JsonText } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
 import { encodePayload } from "../../sdk/format/payload.js";
-import type { Answer, Handler, Outcome, Setting, Task } from "./behaviour.js";
+import type { NodeHandler, NodeSetup, Outcome, PauseResult, Task } from "./behaviour.js";
 import { NodeError, RecordedError } from "./failure.js";
 import { expiryOf, pureHandler, send } from "./handler.js";
-import type { Message } from "./message.js";
+import type { RawMessage } from "./message.js";
 import { combinePayloads } from "./payload-text.js";
-import { Scope } from "./placeholder-scope.js";
+import { CallScope } from "./placeholder-scope.js";
 
-export function subWorkflow(options: NodeOptions<"SUB_WORKFLOW">, { maxMessageBytes }: Setting): Handler {
+export function subWorkflow(
+  options: NodeOptions<"SUB_WORKFLOW">,
+  { maxMessageBytes }: NodeSetup,
+): NodeHandler {
   const { workflowId, timeoutSeconds, singleResult } = options;
   const fill = options.payload && compilePlaceholders(options.payload);
   const child = `The sub-workflow "${workflowId}"`;
 
-  function payloadOf({ executionId, results }: Answer & { kind: "child" }): JsonText {
+  function payloadOf({ executionId, results }: PauseResult & { kind: "child" }): JsonText {
     if (singleResult) {
       if (results.length === 1) return results[0] as JsonText;
       throw new NonRetryableError(
@@ -28,7 +31,7 @@ export function subWorkflow(options: NodeOptions<"SUB_WORKFLOW">, { maxMessageBy
     return payload;
   }
 
-  function failureOf({ executionId, failure }: Answer & { kind: "childFailed" }): Error {
+  function failureOf({ executionId, failure }: PauseResult & { kind: "childFailed" }): Error {
     const started = executionId !== null;
     const what = started ? `(${executionId}) did not succeed` : "could not be started";
     // As the cause, the child's error can be named in `retryOn` and `noRetryOn`.
@@ -39,14 +42,14 @@ export function subWorkflow(options: NodeOptions<"SUB_WORKFLOW">, { maxMessageBy
     });
   }
 
-  function handle(message: Message, task: Task): Outcome {
+  function handle(message: RawMessage, task: Task): Outcome {
     const { answer } = task;
     if (answer?.kind === "child") return send({ envelope: message.envelope, payload: payloadOf(answer) });
     if (answer?.kind === "childFailed") throw failureOf(answer);
     if (answer?.kind === "expired") {
       throw new NodeError("TimeoutError", `${child} took longer than ${timeoutSeconds} s, and was cancelled`);
     }
-    const input = fill ? encodePayload(fill(new Scope(message, task)), maxMessageBytes) : message.payload;
+    const input = fill ? encodePayload(fill(new CallScope(message, task)), maxMessageBytes) : message.payload;
     return { child: { workflowId, input, expiresAt: expiryOf(timeoutSeconds, task) } };
   }
 

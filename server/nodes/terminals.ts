@@ -1,18 +1,21 @@
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
-import type { Handler, Setting } from "./behaviour.js";
+import type { NodeHandler, NodeSetup } from "./behaviour.js";
 import { NOTHING, pureHandler, send } from "./handler.js";
 
-export function resultTerminal(): Handler {
+export function resultTerminal(): NodeHandler {
   return pureHandler((message) => send(message));
 }
 
-export function consoleTerminal(_: NodeOptions<"CONSOLE_TERMINAL">, { node, logger }: Setting): Handler {
+export function consoleTerminal(
+  _: NodeOptions<"CONSOLE_TERMINAL">,
+  { node, logger }: NodeSetup,
+): NodeHandler {
   return pureHandler((message, { executionId }) => {
     logger.debug({ executionId, nodeId: node.id, payload: message.payload }, "Result");
     return send(message);
   });
 }
 
-export function discardTerminal(): Handler {
+export function discardTerminal(): NodeHandler {
   return pureHandler(() => NOTHING);
 }

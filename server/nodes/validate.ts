@@ -3,11 +3,11 @@ import { fieldOf } from "../../sdk/expression/values.js";
 import { type Json, parseJson } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { INVALID_PORT } from "../../sdk/format/node-types/validate.js";
-import type { Handler } from "./behaviour.js";
+import type { NodeHandler } from "./behaviour.js";
 import { pureHandler, send } from "./handler.js";
 import { withMetadata } from "./message.js";
 
-export function validate({ required = [], types = {} }: NodeOptions<"VALIDATE">): Handler {
+export function validate({ required = [], types = {} }: NodeOptions<"VALIDATE">): NodeHandler {
   const typed = Object.entries(types);
   return pureHandler((message) => {
     const payload = parseJson(message.payload);

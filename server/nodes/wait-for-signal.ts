@@ -2,20 +2,20 @@ import { secondsToMilliseconds } from "../../sdk/format/duration.js";
 import type { Json } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { REJECTED_PORT, TIMED_OUT_PORT } from "../../sdk/format/node-types/wait-for-signal.js";
-import type { Handler, Outcome, Task } from "./behaviour.js";
+import type { NodeHandler, Outcome, Task } from "./behaviour.js";
 import { NodeError } from "./failure.js";
 import { expiryOf, NOTHING, pureHandler, send } from "./handler.js";
-import type { Message } from "./message.js";
+import type { RawMessage } from "./message.js";
 
-export function waitForSignal(options: NodeOptions<"WAIT_FOR_SIGNAL">): Handler {
+export function waitForSignal(options: NodeOptions<"WAIT_FOR_SIGNAL">): NodeHandler {
   const { signal: name, timeoutSeconds, onTimeout, onReject, decisions = null, earlySignalSeconds } = options;
 
   function answered(
-    { envelope, payload }: Message,
+    { envelope, payload }: RawMessage,
     decision: string,
     data: Json,
     by: string | null,
-  ): Message {
+  ): RawMessage {
     // The sender of an earlier wait's signal must not pass for the sender of this one.
     const { "signal.by": _, ...kept } = envelope.metadata;
     const signal = { "signal.name": name, "signal.decision": decision, "signal.data": data };
@@ -23,7 +23,7 @@ export function waitForSignal(options: NodeOptions<"WAIT_FOR_SIGNAL">): Handler 
     return { envelope: { ...envelope, metadata }, payload };
   }
 
-  function handle(message: Message, task: Task): Outcome {
+  function handle(message: RawMessage, task: Task): Outcome {
     const { answer } = task;
     if (answer?.kind === "expired") {
       if (onTimeout === "FAIL") {

@@ -5,7 +5,7 @@ import { type PgDatabase, PgDialect, type PgQueryResultHKT } from "drizzle-orm/p
 export type Database = PgDatabase<PgQueryResultHKT>;
 
 /** An open database. Only the way it was opened differs between PostgreSQL and the embedded one. */
-export interface Connection {
+export interface OpenDatabase {
   readonly db: Database;
   /** For the group commit alone, so that it never queues behind a reader. */
   readonly commitDb: Database;

@@ -1,6 +1,6 @@
 import { and, eq, getTableColumns, inArray, sql } from "drizzle-orm";
-import type { Limits } from "../../sdk/client/model.js";
 import type { Schedule } from "../../sdk/format/definition.js";
+import type { Limits } from "../../sdk/model/limits.js";
 import { type CommandRow, insertCommands } from "./commands.js";
 import { type Database, transaction } from "./database.js";
 import { lockQueue } from "./queue.js";

@@ -1,5 +1,5 @@
 import { sql } from "drizzle-orm";
-import type { StoredFailure } from "../../sdk/client/failure.js";
+import type { StoredFailure } from "../../sdk/model/failure.js";
 import { type Database, given, statement, still } from "./database.js";
 import { wake } from "./inbox.js";
 import { executions, inbox, waits } from "./schema.js";

@@ -1,5 +1,5 @@
 import { and, count, desc, eq, getTableColumns, inArray, lt, type SQL, sql } from "drizzle-orm";
-import type { ExecutionFilter } from "../../sdk/client/model.js";
+import type { ExecutionQuery } from "../../sdk/model/filters.js";
 import { type Database, given, preparedQuery } from "./database.js";
 import { recordset } from "./recordset.js";
 import { executions, hasStatus } from "./schema.js";
@@ -87,13 +87,7 @@ export async function findByKeys(
   return keys.map((key) => found.get(nameOf(key)));
 }
 
-export interface ExecutionSearch extends ExecutionFilter {
-  /** Confines the answer to these namespaces. */
-  readonly within?: readonly string[];
-  readonly parentId?: string;
-}
-
-function matching({ namespace, workflowId, status, within, parentId }: ExecutionSearch): SQL | undefined {
+function matching({ namespace, workflowId, status, within, parentId }: ExecutionQuery): SQL | undefined {
   return and(
     namespace === undefined ? undefined : eq(all.namespace, namespace),
     workflowId === undefined ? undefined : eq(all.workflowId, workflowId),
@@ -106,7 +100,7 @@ function matching({ namespace, workflowId, status, within, parentId }: Execution
 /** Newest first. */
 export async function listExecutions(
   db: Database,
-  search: ExecutionSearch,
+  search: ExecutionQuery,
   limit: number,
   before?: string,
 ): Promise<ExecutionRow[]> {
@@ -130,7 +124,7 @@ export async function listExecutions(
     .slice(0, limit);
 }
 
-export async function countExecutions(db: Database, search: ExecutionSearch): Promise<number> {
+export async function countExecutions(db: Database, search: ExecutionQuery): Promise<number> {
   const [row] = await db.select({ count: count() }).from(executions).where(matching(search));
   return row?.count ?? 0;
 }
@@ -152,7 +146,7 @@ export async function databaseTime(db: Database): Promise<number> {
 /** The executions whose row changed after the mark, in order of change. */
 export function listChanged(
   db: Database,
-  search: ExecutionSearch,
+  search: ExecutionQuery,
   after: ChangeMark,
   limit: number,
 ): Promise<(ChangeMark & Pick<Row, "status">)[]> {

@@ -4,7 +4,7 @@ import { PGlite } from "@electric-sql/pglite";
 import { NodeFS } from "@electric-sql/pglite/nodefs";
 import { drizzle } from "drizzle-orm/pglite";
 import { tryLock } from "fs-native-extensions";
-import { CASING, type Connection, PLANNER_SETTINGS } from "./database.js";
+import { CASING, type OpenDatabase, PLANNER_SETTINGS } from "./database.js";
 
 export const IN_MEMORY = ":memory:";
 
@@ -85,7 +85,7 @@ export function describeFolder(dataDir: string): string {
   return `the embedded database in ${dataDir === IN_MEMORY ? "memory" : path.resolve(dataDir)}`;
 }
 
-export async function openEmbedded(dataDir: string): Promise<Connection> {
+export async function openEmbedded(dataDir: string): Promise<OpenDatabase> {
   const inMemory = dataDir === IN_MEMORY;
   const unlock = inMemory ? () => {} : lockFolder(dataDir);
   const opening = inMemory

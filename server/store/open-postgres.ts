@@ -1,7 +1,7 @@
 import { Worker } from "node:worker_threads";
 import { drizzle } from "drizzle-orm/postgres-js";
 import postgres from "postgres";
-import { CASING, type Connection, HINT_CHANNEL, PLANNER_SETTINGS } from "./database.js";
+import { CASING, HINT_CHANNEL, type OpenDatabase, PLANNER_SETTINGS } from "./database.js";
 
 const POOL_SIZE = 8;
 const RENEWALS_PER_LEASE = 5;
@@ -36,7 +36,7 @@ async function isPooled(url: string): Promise<boolean> {
   }
 }
 
-export async function openPostgres(url: string): Promise<Connection> {
+export async function openPostgres(url: string): Promise<OpenDatabase> {
   if (!/^postgres(ql)?:\/\//.test(url)) throw new Error("its URL must begin with postgres://");
   // In transaction mode a pooler keeps neither prepared statements, nor settings, nor LISTEN.
   const pooled = await isPooled(url);

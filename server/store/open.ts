@@ -1,4 +1,4 @@
-import type { Connection } from "./database.js";
+import type { OpenDatabase } from "./database.js";
 import { describeDatabaseError, withoutParameters } from "./database-error.js";
 import { migrate } from "./migrate.js";
 
@@ -11,7 +11,7 @@ export interface DatabaseLocation {
 async function driverFor({
   databaseUrl,
   dataDir = ".millrace",
-}: DatabaseLocation): Promise<{ description: string; open(): Promise<Connection> }> {
+}: DatabaseLocation): Promise<{ description: string; open(): Promise<OpenDatabase> }> {
   if (databaseUrl) {
     const { describeUrl, openPostgres } = await import("./open-postgres.js");
     return { description: describeUrl(databaseUrl), open: () => openPostgres(databaseUrl) };
@@ -21,9 +21,9 @@ async function driverFor({
 }
 
 /** Opens the database and brings its schema up to date. */
-export async function openDatabase(location: DatabaseLocation): Promise<Connection> {
+export async function openDatabase(location: DatabaseLocation): Promise<OpenDatabase> {
   const driver = await driverFor(location);
-  let connection: Connection | undefined;
+  let connection: OpenDatabase | undefined;
   try {
     connection = await driver.open();
     await migrate(connection.db);

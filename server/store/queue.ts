@@ -1,5 +1,5 @@
 import { sql } from "drizzle-orm";
-import type { ExecutionStatus } from "../../sdk/client/model.js";
+import type { ExecutionStatus } from "../../sdk/model/lifecycle.js";
 import { type Database, given, statement, still } from "./database.js";
 import { recordset } from "./recordset.js";
 import { executions, holdsKeyedSlot, holdsServerSlot, settings } from "./schema.js";
@@ -69,7 +69,7 @@ export function readLines(
 }
 
 /** A set of executions that a limit applies to: each field that is given narrows it. */
-export interface Scope {
+export interface LimitScope {
   readonly name: string;
   readonly limit: number;
   readonly namespace?: string;
@@ -95,7 +95,7 @@ const selectHeld = statement<{ scopes: string }, { name: string; held: number }>
 /** How many slots are held in each scope, counting no further than its limit. */
 export function countSlots(
   tx: Database,
-  scopes: readonly Scope[],
+  scopes: readonly LimitScope[],
 ): Promise<{ name: string; held: number }[]> {
   return selectHeld(tx, { scopes: JSON.stringify(scopes) });
 }
@@ -113,7 +113,7 @@ const selectHolders = statement<{ scopes: string }, SlotHolder>(sql`
   cross join lateral (select id, coalesce(first_id, id) as "firstId", status from ${inKeyedSlots}) holder`);
 
 /** The executions that hold the slots of these scopes, each of which has a key. */
-export function listSlotHolders(db: Database, scopes: readonly Scope[]): Promise<SlotHolder[]> {
+export function listSlotHolders(db: Database, scopes: readonly LimitScope[]): Promise<SlotHolder[]> {
   return selectHolders(db, { scopes: JSON.stringify(scopes) });
 }
 

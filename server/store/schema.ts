@@ -14,10 +14,11 @@ import {
   uniqueIndex,
   uuid,
 } from "drizzle-orm/pg-core";
-import type { StoredFailure } from "../../sdk/client/failure.js";
-import type { ExecutionStatus, Limits } from "../../sdk/client/model.js";
 import type { WorkflowDefinition } from "../../sdk/format/definition.js";
 import type { Json, JsonObject, JsonText } from "../../sdk/format/json.js";
+import type { StoredFailure } from "../../sdk/model/failure.js";
+import type { ExecutionStatus } from "../../sdk/model/lifecycle.js";
+import type { Limits } from "../../sdk/model/limits.js";
 
 // Whatever a user wrote is kept as JSON in a text column: `text` and `jsonb` refuse NUL, and `jsonb` reorders keys.
 const encoded = <Value>() =>

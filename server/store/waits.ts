@@ -1,4 +1,5 @@
 import { and, count, eq, getTableColumns, inArray, type SQL, sql } from "drizzle-orm";
+import type { WaitQuery } from "../../sdk/model/filters.js";
 import { type Database, given } from "./database.js";
 import { executions, waits } from "./schema.js";
 
@@ -7,21 +8,13 @@ const { message, open, answered, ...waitColumns } = getTableColumns(waits);
 export type WaitRow = Pick<typeof waits.$inferSelect, keyof typeof waitColumns>;
 export type WaitKey = Pick<WaitRow, "executionId" | "id">;
 
-export interface WaitSearch {
-  readonly executionId?: string;
-  readonly namespace?: string;
-  readonly workflowId?: string;
-  /** Confines the answer to these namespaces. */
-  readonly within?: readonly string[];
-}
-
 /** Whether the execution `e` can still be sent a signal. */
 export const takesSignals = sql`e.continued_as is null and (e.ended_at is null or e.status = 'ABORTED')`;
 
 // A wait is marked closed a moment after its execution ends, and must not be shown in between.
 const answerable = sql`${open} and (select ${takesSignals} from ${executions} e where e.id = ${waits}.execution_id)`;
 
-function matching({ executionId, namespace, workflowId, within }: WaitSearch): SQL | undefined {
+function matching({ executionId, namespace, workflowId, within }: WaitQuery): SQL | undefined {
   return and(
     answerable,
     executionId === undefined ? undefined : eq(waits.executionId, executionId),
@@ -34,7 +27,7 @@ function matching({ executionId, namespace, workflowId, within }: WaitSearch): S
 /** Oldest first. */
 export function listWaits(
   db: Database,
-  search: WaitSearch,
+  search: WaitQuery,
   limit: number,
   after?: WaitKey,
 ): Promise<WaitRow[]> {
@@ -51,7 +44,7 @@ export function listWaits(
     .limit(limit);
 }
 
-export async function countWaits(db: Database, search: WaitSearch): Promise<number> {
+export async function countWaits(db: Database, search: WaitQuery): Promise<number> {
   const [row] = await db.select({ count: count() }).from(waits).where(matching(search));
   return row?.count ?? 0;
 }

@@ -7,19 +7,18 @@ import type {
   OutputQuery,
   SignalRequest,
   StartRequest,
-} from "../backend.js";
-import { unknownExecution } from "../errors.js";
-import type { ExecutionEvent } from "../events.js";
-import {
-  type ExecutionSummary,
-  hasEnded,
-  type Message,
-  type NodeRun,
-  type Page,
-  type PageRequest,
-  type SignalReceipt,
-  type WaitSummary,
-} from "../model.js";
+} from "../../model/backend.js";
+import { unknownExecution } from "../../model/errors.js";
+import type { ExecutionEvent } from "../../model/events.js";
+import type {
+  ExecutionSummary,
+  Message,
+  NodeRun,
+  SignalReceipt,
+  WaitSummary,
+} from "../../model/execution.js";
+import { hasEnded } from "../../model/lifecycle.js";
+import type { Page, PageRequest } from "../../model/paging.js";
 import type { Connection } from "../network/connection.js";
 import { type Operation, ServerError } from "../network/transport.js";
 import * as operations from "./execution-operations.js";

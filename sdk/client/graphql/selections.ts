@@ -1,11 +1,13 @@
-import type { Page, PageRequest } from "../model.js";
+import { SUMMARY_FIELDS } from "../../model/execution.js";
+import type { Page, PageRequest } from "../../model/paging.js";
 
 // Each selection gives exactly the fields of the type of the same name in the model.
 
 const FAILURE = "{ name message code nodeId stack causes { name message code } }";
 
-export const EXECUTION = `id namespace workflowId version status priority startedBy error ${FAILURE}
-  originId continuedAsId parentId createdAt endedAt`;
+export const EXECUTION = SUMMARY_FIELDS.map((field) => (field === "error" ? `error ${FAILURE}` : field)).join(
+  " ",
+);
 export const NODE_RUN = `nodeId type status replayed received emitted error ${FAILURE}`;
 export const MESSAGE =
   "id: messageId traceId correlationId sequenceNumber sequenceSize port payload metadata";

@@ -1,6 +1,6 @@
 import { encodePayload, PayloadError } from "../../format/payload.js";
 import { formatPath } from "../../format/problem.js";
-import { MillraceError } from "../errors.js";
+import { MillraceError } from "../../model/errors.js";
 
 /** Refuses what JSON would corrupt on the way, such as `NaN` or a `Map`. Its size is the server's to judge. */
 export function checkSendable(name: string, value: unknown): void {

@@ -1,4 +1,4 @@
-import { MillraceError } from "../errors.js";
+import { MillraceError } from "../../model/errors.js";
 import { notify } from "../listener.js";
 import type { ClientOptions } from "../options.js";
 import { httpTransport } from "./http.js";

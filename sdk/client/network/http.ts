@@ -1,5 +1,5 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser";
-import { type ErrorCode, MillraceError } from "../errors.js";
+import { type ErrorCode, MillraceError } from "../../model/errors.js";
 import type { ClientOptions } from "../options.js";
 import { type Reply, ServerError, SILENCE_MS, type Transport, unreachable } from "./transport.js";
 

@@ -1,5 +1,5 @@
 import { type Client, CloseCode, createClient } from "graphql-ws/client";
-import { MillraceError } from "../errors.js";
+import { MillraceError } from "../../model/errors.js";
 import { type Reply, SILENCE_MS, type Transport, unreachable } from "./transport.js";
 
 const PING_MS = SILENCE_MS / 3;

@@ -1,5 +1,5 @@
 import type { Problem } from "../../format/definition.js";
-import { ERROR_STATUSES, type ErrorCode, MillraceError } from "../errors.js";
+import { ERROR_STATUSES, type ErrorCode, MillraceError } from "../../model/errors.js";
 
 export interface Operation {
   readonly query: string;

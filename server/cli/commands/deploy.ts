@@ -1,5 +1,5 @@
 import { findWorkflowFiles, isJsonFile } from "../../../codegen/workflow-files.js";
-import type { DeployedWorkflow } from "../../../sdk/client/backend.js";
+import type { DeployedWorkflow } from "../../../sdk/model/backend.js";
 import { loadSomeWorkflows } from "../loading/load-workflows.js";
 import { currentWorkflows } from "../loading/pick-workflow.js";
 import { type RemoteFlags, withServer } from "../remote/connect.js";

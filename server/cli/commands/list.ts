@@ -1,5 +1,6 @@
-import type { ExecutionStatus, ExecutionSummary } from "../../../sdk/client/model.js";
-import { paginate } from "../../../sdk/client/paging.js";
+import type { ExecutionSummary } from "../../../sdk/model/execution.js";
+import type { ExecutionStatus } from "../../../sdk/model/lifecycle.js";
+import { paginate } from "../../../sdk/model/paging.js";
 import { type RemoteFlags, withServer } from "../remote/connect.js";
 import { note, oneLine, print, printJsonArray } from "../terminal/output.js";
 import { paintStatus } from "../terminal/statuses.js";

@@ -1,6 +1,6 @@
 import type { Client } from "../../../sdk/client/client.js";
-import { MillraceError } from "../../../sdk/client/errors.js";
-import { paginate } from "../../../sdk/client/paging.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
+import { paginate } from "../../../sdk/model/paging.js";
 import { withServer } from "../remote/connect.js";
 import { announce, type WatchFlags } from "../remote/follow.js";
 import { note, oneLine, print, printJson } from "../terminal/output.js";

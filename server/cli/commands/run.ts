@@ -1,9 +1,9 @@
-import { ExecutionError } from "../../../sdk/client/execution-error.js";
-import { describeCause } from "../../../sdk/client/failure.js";
-import { createHandle, type ExecutionHandle } from "../../../sdk/client/handle.js";
 import { quote } from "../../../sdk/format/problem.js";
 import { functionNames } from "../../../sdk/format/references.js";
 import { type Workflow, withChildren } from "../../../sdk/format/workflow.js";
+import { ExecutionError } from "../../../sdk/model/execution-error.js";
+import { describeCause } from "../../../sdk/model/failure.js";
+import { createHandle, type ExecutionHandle } from "../../../sdk/model/handle.js";
 import { engineOn } from "../../engine/create-engine.js";
 import { startCore } from "../../engine/lifecycle.js";
 import type { Operations } from "../../engine/operations.js";

@@ -1,7 +1,8 @@
-import { describeCause } from "../../../sdk/client/failure.js";
-import type { ExecutionHandle } from "../../../sdk/client/handle.js";
-import type { Failure, NodeRun } from "../../../sdk/client/model.js";
-import type { ExecutionState } from "../../../sdk/client/typed.js";
+import type { NodeRun } from "../../../sdk/model/execution.js";
+import type { Failure } from "../../../sdk/model/failure.js";
+import { describeCause } from "../../../sdk/model/failure.js";
+import type { ExecutionHandle } from "../../../sdk/model/handle.js";
+import type { ExecutionState } from "../../../sdk/model/typed.js";
 import { withServer } from "../remote/connect.js";
 import { howToAnswer, type WatchFlags, watchToEnd } from "../remote/follow.js";
 import { oneLine, print, printJson } from "../terminal/output.js";

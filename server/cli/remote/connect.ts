@@ -1,5 +1,5 @@
 import { type Client, createClient } from "../../../sdk/client/client.js";
-import { MillraceError } from "../../../sdk/client/errors.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
 
 export interface RemoteFlags {
   readonly url: string;

@@ -1,6 +1,6 @@
-import type { ExecutionHandle } from "../../../sdk/client/handle.js";
-import type { WaitSummary } from "../../../sdk/client/model.js";
-import type { ExecutionState } from "../../../sdk/client/typed.js";
+import type { WaitSummary } from "../../../sdk/model/execution.js";
+import type { ExecutionHandle } from "../../../sdk/model/handle.js";
+import type { ExecutionState } from "../../../sdk/model/typed.js";
 import { note, print, printJson, printJsonArray, visible } from "../terminal/output.js";
 import { showProgress } from "../terminal/progress.js";
 import { describeWait, shellWord } from "../terminal/wording.js";

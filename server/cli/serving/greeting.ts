@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
-import type { DeployedWorkflow } from "../../../sdk/client/backend.js";
 import { DEFAULT_NAMESPACE } from "../../../sdk/format/workflow.js";
+import type { DeployedWorkflow } from "../../../sdk/model/backend.js";
 import { sample } from "../../http/sample-input.js";
 import type { RunningServer } from "../../http/serve.js";
 import { logsText } from "../terminal/log.js";

@@ -1,4 +1,4 @@
-import type { Limits } from "../../../sdk/client/model.js";
+import type { Limits } from "../../../sdk/model/limits.js";
 import { ROLES } from "../../graphql/access.js";
 import type { ApiKey, ServeOptions } from "../../http/options.js";
 import type { LogFlags } from "../terminal/log.js";

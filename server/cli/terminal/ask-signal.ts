@@ -1,9 +1,9 @@
 import { createInterface } from "node:readline/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseJsonText } from "../../../codegen/json-file.js";
-import type { WaitSummary } from "../../../sdk/client/model.js";
-import { paginate } from "../../../sdk/client/paging.js";
 import { oneOf } from "../../../sdk/format/problem.js";
+import type { WaitSummary } from "../../../sdk/model/execution.js";
+import { paginate } from "../../../sdk/model/paging.js";
 import type { Operations } from "../../engine/operations.js";
 import { describeError } from "./describe-error.js";
 import { note, oneLine } from "./output.js";

@@ -1,6 +1,7 @@
-import type { ExecutionHandle } from "../../../sdk/client/handle.js";
-import type { NodeRun, NodeStatus } from "../../../sdk/client/model.js";
-import type { ExecutionState } from "../../../sdk/client/typed.js";
+import type { NodeRun } from "../../../sdk/model/execution.js";
+import type { ExecutionHandle } from "../../../sdk/model/handle.js";
+import type { NodeStatus } from "../../../sdk/model/lifecycle.js";
+import type { ExecutionState } from "../../../sdk/model/typed.js";
 import { note, oneLine, paint } from "./output.js";
 import { paintStatus } from "./statuses.js";
 import { pad } from "./table.js";

@@ -1,4 +1,4 @@
-import type { ExecutionStatus, NodeStatus } from "../../../sdk/client/model.js";
+import type { ExecutionStatus, NodeStatus } from "../../../sdk/model/lifecycle.js";
 import { paint, type Style } from "./output.js";
 
 const COLOURS: Record<ExecutionStatus | NodeStatus, Style> = {

@@ -1,6 +1,6 @@
-import type { WaitSummary } from "../../../sdk/client/model.js";
 import { quote, shorten } from "../../../sdk/format/problem.js";
 import { DEFAULT_NAMESPACE } from "../../../sdk/format/workflow.js";
+import type { WaitSummary } from "../../../sdk/model/execution.js";
 import { oneLine } from "./output.js";
 
 /** A workflow as people write it: `id`, or `namespace/id`. Neither part can hold a slash. */

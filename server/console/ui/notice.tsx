@@ -1,7 +1,7 @@
 import { Info, TriangleAlert } from "lucide-react";
 import type { Failure } from "millrace/client";
 import type { ReactNode } from "react";
-import { describeCause } from "../../../sdk/client/failure.js";
+import { describeCause } from "../../../sdk/model/failure.js";
 import { clip } from "./clip.js";
 import type { Tone } from "./status.js";
 

@@ -1,6 +1,6 @@
-import type { Limits } from "../../../sdk/client/model.js";
 import type { WorkflowDefinition } from "../../../sdk/format/definition.js";
 import type { Workflow, WorkflowFunction } from "../../../sdk/format/workflow.js";
+import type { Limits } from "../../../sdk/model/limits.js";
 import type { Logger } from "../../nodes/behaviour.js";
 import type { Database } from "../../store/database.js";
 import {
@@ -13,7 +13,7 @@ import {
 import { limitsInForce, NO_LIMITS } from "../control/limits.js";
 import { batched } from "../reads.js";
 import type { Settings } from "../settings.js";
-import { compileProgram, type Program } from "./program.js";
+import { type CompiledWorkflow, compileWorkflow } from "./program.js";
 
 // Ids hold no slash.
 export const nameOf = (namespace: string, workflowId: string): string => `${namespace}/${workflowId}`;
@@ -39,7 +39,7 @@ export class Catalog {
   /** The version of each workflow that this server last loaded. */
   readonly #loaded = new Map<string, string>();
   #current = new Map<string, Listing>();
-  #programs = new Map<number, Promise<Program>>();
+  #programs = new Map<number, Promise<CompiledWorkflow>>();
   #refreshing: Promise<void> = Promise.resolve();
 
   constructor(db: Database, settings: Settings, logger: Logger) {
@@ -96,7 +96,7 @@ export class Catalog {
     }
   }
 
-  program(definitionId: number): Promise<Program> {
+  program(definitionId: number): Promise<CompiledWorkflow> {
     const programs = this.#programs;
     let program = programs.get(definitionId);
     if (!program) {
@@ -107,13 +107,13 @@ export class Catalog {
     return program;
   }
 
-  async #compile(definitionId: number): Promise<Program> {
+  async #compile(definitionId: number): Promise<CompiledWorkflow> {
     const row = await this.#readDefinition(definitionId);
     if (!row) throw new Error(`The workflow version ${definitionId} is missing from the database.`);
     const { allowCommands, maxMessageBytes } = this.#settings;
     const functions = this.#functions.get(row.namespace) ?? new Map();
     const code = this.#code.get(revisionNameOf(row.namespace, row.definition));
-    return compileProgram(row, code, { functions, allowCommands, maxMessageBytes, logger: this.#logger });
+    return compileWorkflow(row, code, { functions, allowCommands, maxMessageBytes, logger: this.#logger });
   }
 
   current(namespace: string, workflowId: string): Listing | undefined {
@@ -126,7 +126,7 @@ export class Catalog {
     );
   }
 
-  currentPrograms(namespace?: string): Promise<Program[]> {
+  currentPrograms(namespace?: string): Promise<CompiledWorkflow[]> {
     return Promise.all(this.currentListings(namespace).map((listing) => this.program(listing.id)));
   }
 }

@@ -1,6 +1,4 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { MillraceError } from "../../../sdk/client/errors.js";
-import type { Limits } from "../../../sdk/client/model.js";
 import { type Definitions, readDefinitions } from "../../../sdk/format/bundle.js";
 import type { Problem, WorkflowDefinition } from "../../../sdk/format/definition.js";
 import { checkId } from "../../../sdk/format/id.js";
@@ -11,12 +9,15 @@ import { jsonSchemaOf } from "../../../sdk/format/schema.js";
 import { validateWorkflow } from "../../../sdk/format/validate.js";
 import { versionOf } from "../../../sdk/format/version.js";
 import { DEFAULT_NAMESPACE, type Workflow, withChildren } from "../../../sdk/format/workflow.js";
+import type { DeployedWorkflow } from "../../../sdk/model/backend.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
+import type { Limits } from "../../../sdk/model/limits.js";
 import { type NewDefinition, storeDefinitions, storeLimits } from "../../store/definitions.js";
 import { countServersBehind } from "../../store/servers.js";
 import { commandRows } from "../command-record.js";
 import { checkLimits } from "../control/limits.js";
 import type { Core } from "../core.js";
-import type { DeployedWorkflow, Sender } from "../operations.js";
+import type { Sender } from "../operations.js";
 import { findWorkflow } from "../views/workflows.js";
 import { nameOf, revisionNameOf } from "./catalog.js";
 

@@ -2,18 +2,18 @@ import type { Plan, PlanNode } from "../../../sdk/format/plan.js";
 import { planWorkflow } from "../../../sdk/format/planner.js";
 import { childWorkflowIds } from "../../../sdk/format/references.js";
 import type { Workflow, WorkflowFunction } from "../../../sdk/format/workflow.js";
-import type { Behaviour, Handler, Setting } from "../../nodes/behaviour.js";
+import type { Behaviour, NodeHandler, NodeSetup } from "../../nodes/behaviour.js";
 import { createBehaviour } from "../../nodes/index.js";
 import type { DefinitionRow } from "../../store/definitions.js";
 import type { CallerSchemas } from "../../store/schema.js";
 
 export interface SignalNode {
   readonly node: PlanNode;
-  readonly signal: NonNullable<Handler["signal"]>;
+  readonly signal: NonNullable<NodeHandler["signal"]>;
 }
 
 /** One version of a workflow, ready to run. */
-export interface Program {
+export interface CompiledWorkflow {
   readonly definitionId: number;
   readonly namespace: string;
   readonly workflowId: string;
@@ -32,11 +32,11 @@ export interface Program {
   behaviourOf(node: PlanNode): Behaviour;
 }
 
-export function compileProgram(
+export function compileWorkflow(
   { id, namespace, workflowId, version, definition, schemas, functions: names }: DefinitionRow,
   code: Workflow | undefined,
-  setting: Omit<Setting, "node">,
-): Program {
+  setting: Omit<NodeSetup, "node">,
+): CompiledWorkflow {
   const plan = planWorkflow(definition);
   // A server that lacks the code still answers for the workflow, so it needs the behaviours, if never to call them.
   const lacking = (name: string) => (): never => {

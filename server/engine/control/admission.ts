@@ -1,8 +1,8 @@
-import type { MillraceError } from "../../../sdk/client/errors.js";
+import type { MillraceError } from "../../../sdk/model/errors.js";
 import { type Database, transaction } from "../../store/database.js";
 import { findByKeys } from "../../store/executions.js";
 import { insertExecutions, type NewExecution } from "../../store/insert-executions.js";
-import type { Program } from "../catalog/program.js";
+import type { CompiledWorkflow } from "../catalog/program.js";
 import { Chore } from "../chore.js";
 import type { Core } from "../core.js";
 import { engineClosed } from "../refusals.js";
@@ -31,13 +31,13 @@ export class Admission {
     );
   }
 
-  applies(program: Program): boolean {
+  applies(program: CompiledWorkflow): boolean {
     const { maxConcurrent, maxConcurrentPerNamespace, maxConcurrentPerWorkflow } = this.#core.catalog.limits;
     const limit = maxConcurrent ?? maxConcurrentPerNamespace ?? maxConcurrentPerWorkflow;
     return limit !== null || program.plan.definition.concurrency !== undefined;
   }
 
-  slotFreed(program: Program): void {
+  slotFreed(program: CompiledWorkflow): void {
     if (this.applies(program)) void this.rounds.request();
   }
 

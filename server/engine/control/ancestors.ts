@@ -1,5 +1,5 @@
 import type { ExecutionDetail } from "../../store/executions.js";
-import type { Program } from "../catalog/program.js";
+import type { CompiledWorkflow } from "../catalog/program.js";
 import type { Core } from "../core.js";
 import { type NodeHead, parseHeads } from "../journal/head.js";
 import { Notes } from "../journal/notes.js";
@@ -11,7 +11,7 @@ import { latestOf } from "./succession.js";
 type Ancestor = Pick<ExecutionDetail, "id" | "firstId" | "parentId">;
 
 /** Whether a workflow can come to be its own descendant. */
-async function isRecursive({ catalog }: Core, program: Program): Promise<boolean> {
+async function isRecursive({ catalog }: Core, program: CompiledWorkflow): Promise<boolean> {
   // A Set visits what is added while it is being walked.
   const reached = new Set(program.childWorkflowIds);
   for (const workflowId of reached) {
@@ -25,7 +25,7 @@ async function isRecursive({ catalog }: Core, program: Program): Promise<boolean
 /** A child's `ancestorIds`. Only where its workflow limits itself and is recursive can ancestors deadlock with it. */
 export async function ancestorIdsOf(
   core: Core,
-  program: Program,
+  program: CompiledWorkflow,
   parent: Ancestor | undefined,
 ): Promise<string[] | null> {
   if (!program.plan.definition.concurrency || !(await isRecursive(core, program))) return null;

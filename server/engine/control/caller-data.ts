@@ -1,11 +1,11 @@
 import { hash } from "node:crypto";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import { MillraceError } from "../../../sdk/client/errors.js";
 import { type Json, type JsonText, parseJson } from "../../../sdk/format/json.js";
 import { describeProblem, quote } from "../../../sdk/format/problem.js";
 import { checkSchema } from "../../../sdk/format/schema.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
 import { describeFailure } from "../../nodes/failure.js";
-import type { Program } from "../catalog/program.js";
+import type { CompiledWorkflow } from "../catalog/program.js";
 import { inEmptyContext } from "../empty-context.js";
 import { requireJson } from "../refusals.js";
 
@@ -27,7 +27,7 @@ export function digestOfKey(key: string | undefined): string | null {
   return key === undefined ? null : digest(key);
 }
 
-export function lackingCode({ workflowId, plan }: Program): MillraceError {
+export function lackingCode({ workflowId, plan }: CompiledWorkflow): MillraceError {
   const revision = plan.definition.revision ?? 1;
   const message = `This server has not loaded the code of workflow ${quote(workflowId)} (revision ${revision}), so it cannot check what you sent.`;
   return new MillraceError("UNAVAILABLE", message);

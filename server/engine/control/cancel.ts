@@ -1,4 +1,4 @@
-import type { ExecutionSummary } from "../../../sdk/client/model.js";
+import type { ExecutionSummary } from "../../../sdk/model/execution.js";
 import { type CommandRow, insertCommands } from "../../store/commands.js";
 import { type Database, transaction } from "../../store/database.js";
 import { requestCancel } from "../../store/endings.js";

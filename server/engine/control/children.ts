@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { MillraceError } from "../../../sdk/client/errors.js";
-import type { StoredFailure } from "../../../sdk/client/failure.js";
 import type { JsonText } from "../../../sdk/format/json.js";
 import { MAX_SUB_WORKFLOW_DEPTH } from "../../../sdk/format/limits.js";
-import type { Answer, ChildPause } from "../../nodes/behaviour.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
+import type { StoredFailure } from "../../../sdk/model/failure.js";
+import type { ChildPause, PauseResult } from "../../nodes/behaviour.js";
 import { adoptChild, requestCancel } from "../../store/endings.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import type { NewExecution } from "../../store/insert-executions.js";
@@ -46,12 +46,12 @@ export async function prepareChild(
   };
 }
 
-function failed(executionId: string, name: string, message: string): Answer {
+function failed(executionId: string, name: string, message: string): PauseResult {
   const failure: StoredFailure = { name, message, nodeId: null, stack: null };
   return { kind: "childFailed", executionId, failure };
 }
 
-async function answerOf(core: Core, child: ExecutionRow): Promise<Answer> {
+async function answerOf(core: Core, child: ExecutionRow): Promise<PauseResult> {
   const executionId = child.id;
   if (child.status !== "SUCCESS") {
     return child.error

@@ -1,10 +1,10 @@
 import type { Database } from "../../store/database.js";
 import {
+  type LimitScope,
   listQueuedChildren,
   listSlotHolders,
   type Queued,
   type QueuedChild,
-  type Scope,
 } from "../../store/queue.js";
 import { keyedScopeOf } from "./slots.js";
 
@@ -23,7 +23,7 @@ interface Line {
 export async function findDeadlocked(tx: Database, fronts: readonly Queued[]): Promise<QueuedChild[]> {
   if (fronts.length === 0) return [];
   const scopes = fronts.map((front) => ({
-    ...(keyedScopeOf(front) as Scope),
+    ...(keyedScopeOf(front) as LimitScope),
     name: front.queuedFor as string,
   }));
   const children = await listQueuedChildren(

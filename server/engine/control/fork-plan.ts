@@ -1,6 +1,6 @@
 import { ERROR_PORT, type Link, type PlanNode } from "../../../sdk/format/plan.js";
 import type { Fork } from "../../store/schema.js";
-import type { Program } from "../catalog/program.js";
+import type { CompiledWorkflow } from "../catalog/program.js";
 import { unabsorbedFailures } from "../join-rules.js";
 import { BUDGET_EXCEEDED, countReceived, type Head, hasFailed, type NodeHead } from "../journal/head.js";
 
@@ -13,7 +13,7 @@ export interface ForkPlan {
   readonly overBudget: Set<PlanNode>;
 }
 
-export function planFork(program: Program, heads: readonly NodeHead[], fork: Fork): ForkPlan {
+export function planFork(program: CompiledWorkflow, heads: readonly NodeHead[], fork: Fork): ForkPlan {
   const headOf = (node: PlanNode): Head => (heads[node.index] as NodeHead).head;
   const unabsorbed = unabsorbedFailures(program.plan, (node) => hasFailed(headOf(node)));
   const cleared = new Set<PlanNode>();
@@ -50,7 +50,7 @@ export function planFork(program: Program, heads: readonly NodeHead[], fork: For
 
 /** Whether clearing a node, and so those after it, would repeat a side effect, wait or child for a good message. */
 function wouldRepeatWork(
-  program: Program,
+  program: CompiledWorkflow,
   heads: readonly NodeHead[],
   first: PlanNode,
   overBudget: ReadonlySet<PlanNode>,

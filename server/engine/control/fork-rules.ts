@@ -1,8 +1,8 @@
-import { MillraceError } from "../../../sdk/client/errors.js";
 import { quote } from "../../../sdk/format/problem.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
 import type { ExecutionDetail } from "../../store/executions.js";
 import type { Fork } from "../../store/schema.js";
-import type { Program } from "../catalog/program.js";
+import type { CompiledWorkflow } from "../catalog/program.js";
 import type { NodeHead } from "../journal/head.js";
 import { nodeRunsOf } from "../views/node-runs.js";
 import { planFork } from "./fork-plan.js";
@@ -12,7 +12,7 @@ export interface ForkCase {
   readonly origin: ExecutionDetail;
   /** Whether the fork takes the origin's place, as a retry or resume does, and the restart of an awaited child. */
   readonly continues: boolean;
-  readonly program: Program;
+  readonly program: CompiledWorkflow;
   readonly heads: readonly NodeHead[];
   /** The origin's earlier forks that have not ended. */
   readonly liveForks: readonly Pick<ExecutionDetail, "id" | "fork">[];

@@ -1,8 +1,8 @@
-import { MillraceError, unknownExecution } from "../../../sdk/client/errors.js";
-import type { ExecutionSummary } from "../../../sdk/client/model.js";
 import type { JsonText } from "../../../sdk/format/json.js";
 import type { Plan } from "../../../sdk/format/plan.js";
 import { quote } from "../../../sdk/format/problem.js";
+import { MillraceError, unknownExecution } from "../../../sdk/model/errors.js";
+import type { ExecutionSummary } from "../../../sdk/model/execution.js";
 import { insertCommands } from "../../store/commands.js";
 import { type Database, transaction } from "../../store/database.js";
 import { requestCancel } from "../../store/endings.js";
@@ -10,7 +10,7 @@ import type { ExecutionDetail } from "../../store/executions.js";
 import { linkForks, listLiveForks, lockExecutions, markStalled } from "../../store/forks.js";
 import { insertExecutions, type NewExecution } from "../../store/insert-executions.js";
 import type { Fork } from "../../store/schema.js";
-import type { Program } from "../catalog/program.js";
+import type { CompiledWorkflow } from "../catalog/program.js";
 import { commandRows } from "../command-record.js";
 import type { Core } from "../core.js";
 import type { NodeHead } from "../journal/head.js";
@@ -42,7 +42,7 @@ export interface ForkOrder {
 interface Draft extends ForkOrder {
   readonly id: string;
   /** The origin's. */
-  readonly program: Program;
+  readonly program: CompiledWorkflow;
   readonly heir: NewExecution;
   readonly isLimited: boolean;
 }

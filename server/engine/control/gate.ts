@@ -1,5 +1,5 @@
-import { MillraceError } from "../../../sdk/client/errors.js";
-import type { Limits } from "../../../sdk/client/model.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
+import type { Limits } from "../../../sdk/model/limits.js";
 import type { Database } from "../../store/database.js";
 import type { NewExecution } from "../../store/insert-executions.js";
 import {

@@ -4,7 +4,7 @@ import { type ExecutionDetail, readDetails } from "../../store/executions.js";
 import { type Inheritance, inherit, listHeirs } from "../../store/forks.js";
 import { type JournalPage, readHeads, readJournal } from "../../store/journal.js";
 import type { Epoch, Fork } from "../../store/schema.js";
-import type { Program } from "../catalog/program.js";
+import type { CompiledWorkflow } from "../catalog/program.js";
 import type { Core } from "../core.js";
 import { lastPosition, type NodeHead, parseHeads } from "../journal/head.js";
 import { Journal } from "../journal/journal.js";
@@ -18,7 +18,7 @@ export interface Succession {
   readonly heir: Pick<ExecutionDetail, "id" | "createdAt" | "fork">;
   readonly origin: ExecutionDetail;
   /** The origin's. */
-  readonly program: Program;
+  readonly program: CompiledWorkflow;
   /** The origin's, read after it ended. */
   readonly heads: readonly NodeHead[];
 }
@@ -64,7 +64,7 @@ export async function passOn(db: Database, successions: readonly Succession[]): 
 
 export async function readHeadsOf(
   db: Database,
-  origins: readonly { id: string; program: Program }[],
+  origins: readonly { id: string; program: CompiledWorkflow }[],
 ): Promise<NodeHead[][]> {
   const stored = await readHeads(
     db,

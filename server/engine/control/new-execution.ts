@@ -1,18 +1,22 @@
 import { v7 as orderedId } from "uuid";
-import { MillraceError } from "../../../sdk/client/errors.js";
 import { compileExpression } from "../../../sdk/expression/index.js";
 import { type Json, type JsonText, parseJson } from "../../../sdk/format/json.js";
 import { encodePayload } from "../../../sdk/format/payload.js";
 import { didYouMean, quote } from "../../../sdk/format/problem.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
 import { describeFailure } from "../../nodes/failure.js";
 import { isPromiseLike } from "../../nodes/functions.js";
 import type { NewExecution } from "../../store/insert-executions.js";
-import type { Program } from "../catalog/program.js";
+import type { CompiledWorkflow } from "../catalog/program.js";
 import type { Core } from "../core.js";
 import { inEmptyContext } from "../empty-context.js";
 import { digest, EMPTY_INPUT, lackingCode, parseOmittedInput, parseWith } from "./caller-data.js";
 
-export async function requireCurrent(core: Core, namespace: string, workflowId: string): Promise<Program> {
+export async function requireCurrent(
+  core: Core,
+  namespace: string,
+  workflowId: string,
+): Promise<CompiledWorkflow> {
   const { catalog } = core;
   // It may have been deployed through another server a moment ago.
   if (!catalog.current(namespace, workflowId)) await core.upkeep.survey.request();
@@ -30,7 +34,7 @@ export async function requireCurrent(core: Core, namespace: string, workflowId: 
 }
 
 /** A row for an execution that nothing sets apart: queued, admitted and with no relatives. */
-export function blankExecution(core: Core, program: Program, input: JsonText): NewExecution {
+export function blankExecution(core: Core, program: CompiledWorkflow, input: JsonText): NewExecution {
   const createdAt = core.clock.now();
   const { deadlineMs } = program.plan.definition;
   return {
@@ -74,7 +78,7 @@ export function blankExecution(core: Core, program: Program, input: JsonText): N
 /** The same, with the input checked against the workflow's schema and its `concurrency` key worked out. */
 export async function checkedExecution(
   core: Core,
-  program: Program,
+  program: CompiledWorkflow,
   input: JsonText | undefined,
 ): Promise<NewExecution> {
   const { maxMessageBytes } = core.settings;
@@ -98,7 +102,7 @@ export async function checkedExecution(
   return execution;
 }
 
-function keyOf(program: Program, input: JsonText, maxBytes: number): Json {
+function keyOf(program: CompiledWorkflow, input: JsonText, maxBytes: number): Json {
   const key = program.plan.definition.concurrency?.key;
   if (key === undefined) return null;
   if (typeof key !== "string" && !program.isRunnable) throw lackingCode(program);

@@ -1,11 +1,11 @@
-import { MillraceError } from "../../../sdk/client/errors.js";
-import type { ExecutionStatus } from "../../../sdk/client/model.js";
 import { oneOf, quote } from "../../../sdk/format/problem.js";
+import type { SignalRequest } from "../../../sdk/model/backend.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
+import type { ExecutionStatus } from "../../../sdk/model/lifecycle.js";
 import type { Mail, SignalledNode, SignalScene } from "../../store/inbox.js";
 import type { SignalNode } from "../catalog/program.js";
 import { hasBegun, type NodeHead } from "../journal/head.js";
 import { pairKeptSignals } from "../kept-signals.js";
-import type { SignalRequest } from "../operations.js";
 
 const DOUBLE_SUBMIT_MS = 5000;
 const MAX_KEPT_SIGNALS = 100;

@@ -1,16 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { MillraceError, unknownExecution } from "../../../sdk/client/errors.js";
-import type { SignalReceipt } from "../../../sdk/client/model.js";
 import { type Json, parseJson } from "../../../sdk/format/json.js";
 import { didYouMean, oneOf, quote } from "../../../sdk/format/problem.js";
+import type { SignalRequest } from "../../../sdk/model/backend.js";
+import { MillraceError, unknownExecution } from "../../../sdk/model/errors.js";
+import type { SignalReceipt } from "../../../sdk/model/execution.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import { readSignalScene, sendMail } from "../../store/inbox.js";
-import type { Program, SignalNode } from "../catalog/program.js";
+import type { CompiledWorkflow, SignalNode } from "../catalog/program.js";
 import { commandRows } from "../command-record.js";
 import type { Core } from "../core.js";
 import { type NodeHead, parseHeads } from "../journal/head.js";
 import { pairKeptSignals } from "../kept-signals.js";
-import type { Sender, SignalRequest } from "../operations.js";
+import type { Sender } from "../operations.js";
 import { isId } from "../reads.js";
 import { requireJson, requireNode } from "../refusals.js";
 import { toDateTime } from "../time.js";
@@ -22,7 +23,7 @@ const LOOK_AGAIN_MS = 25;
 const LONGEST_WAIT_MS = 20_000;
 const MAX_DECISION_LENGTH = 256;
 
-function nodesFor(program: Program, { name, nodeId }: SignalRequest): SignalNode[] {
+function nodesFor(program: CompiledWorkflow, { name, nodeId }: SignalRequest): SignalNode[] {
   const named = nodeId === undefined ? undefined : requireNode(program.plan, nodeId);
   const nodes = program.signalNodes.filter(
     ({ node, signal }) => signal.name === name && (named ?? node) === node,
@@ -48,7 +49,11 @@ function requireDecision({ node, signal: { decisions } }: SignalNode, decision: 
   throw new MillraceError("BAD_INPUT", message, { problems: [{ message, path: "decision" }] });
 }
 
-async function requireData(core: Core, program: Program, { name, data }: SignalRequest): Promise<Json> {
+async function requireData(
+  core: Core,
+  program: CompiledWorkflow,
+  { name, data }: SignalRequest,
+): Promise<Json> {
   const { maxMessageBytes } = core.settings;
   const what = "The signal's data";
   const text = data === undefined ? undefined : requireJson(what, data, maxMessageBytes);

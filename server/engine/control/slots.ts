@@ -1,7 +1,7 @@
-import type { Limits } from "../../../sdk/client/model.js";
+import type { Limits } from "../../../sdk/model/limits.js";
 import type { Database } from "../../store/database.js";
 import type { NewExecution } from "../../store/insert-executions.js";
-import { countSlots, type Queued, type Scope } from "../../store/queue.js";
+import { countSlots, type LimitScope, type Queued } from "../../store/queue.js";
 
 /** The scope of `maxConcurrent`. Its line also holds whoever has not been looked at yet. */
 export const EVERYWHERE = "";
@@ -25,7 +25,7 @@ export function keyedScopeOf({
   workflowId,
   concurrencyKey: key,
   concurrencyLimit: limit,
-}: Applicant): Scope | undefined {
+}: Applicant): LimitScope | undefined {
   if (key === null || limit === null) return undefined;
   return { name: `/${namespace}/${workflowId}/${key}`, limit, namespace, workflowId, key };
 }
@@ -48,14 +48,14 @@ export class Slots {
   }
 
   /** The limited scopes that it falls in, widest first. */
-  #scopesOf(applicant: Applicant): Scope[] {
+  #scopesOf(applicant: Applicant): LimitScope[] {
     const { namespace, workflowId, parentId, inheritsSlot } = applicant;
     const { maxConcurrent, maxConcurrentPerNamespace, maxConcurrentPerWorkflow } = this.#limits;
     const serverWide = [
       { name: EVERYWHERE, limit: maxConcurrent },
       { name: `/${namespace}`, limit: maxConcurrentPerNamespace, namespace },
       { name: `/${namespace}/${workflowId}`, limit: maxConcurrentPerWorkflow, namespace, workflowId },
-    ].filter((scope): scope is typeof scope & Scope => scope.limit !== null && parentId === null);
+    ].filter((scope): scope is typeof scope & LimitScope => scope.limit !== null && parentId === null);
     const keyed = inheritsSlot ? undefined : keyedScopeOf(applicant);
     return keyed ? [...serverWide, keyed] : serverWide;
   }

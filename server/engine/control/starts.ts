@@ -1,9 +1,9 @@
-import { MillraceError } from "../../../sdk/client/errors.js";
-import type { ExecutionSummary } from "../../../sdk/client/model.js";
 import { isRecord, type JsonObject, parseJson } from "../../../sdk/format/json.js";
 import { DEFAULT_NAMESPACE } from "../../../sdk/format/workflow.js";
+import type { StartRequest } from "../../../sdk/model/backend.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
+import type { ExecutionSummary } from "../../../sdk/model/execution.js";
 import type { Core } from "../core.js";
-import type { StartRequest } from "../operations.js";
 import { requireJson } from "../refusals.js";
 import { summaryOf } from "../views/executions.js";
 import { digestOfKey } from "./caller-data.js";

@@ -1,6 +1,6 @@
-import type { NodeEventFields } from "../../../sdk/client/events.js";
-import type { StoredFailure } from "../../../sdk/client/failure.js";
 import type { Json, JsonText } from "../../../sdk/format/json.js";
+import type { NodeEventFields } from "../../../sdk/model/events.js";
+import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { Emission, Envelope } from "../../nodes/message.js";
 import type { StoredRow } from "../../store/journal.js";
 import type { ChildMemo } from "../run/delivery.js";

@@ -1,5 +1,5 @@
-import type { StoredFailure } from "../../../sdk/client/failure.js";
 import type { PlanNode } from "../../../sdk/format/plan.js";
+import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { StoredHead } from "../../store/journal.js";
 
 /** The name of the error with which a node fails past its failure budget. */

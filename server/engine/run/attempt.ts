@@ -1,9 +1,9 @@
 import { type Json, type JsonText, parseJson } from "../../../sdk/format/json.js";
 import { encodePayload } from "../../../sdk/format/payload.js";
 import type { PlanNode } from "../../../sdk/format/plan.js";
-import type { Answer, Task } from "../../nodes/behaviour.js";
+import type { PauseResult, Task } from "../../nodes/behaviour.js";
 import { describeFailure } from "../../nodes/failure.js";
-import { type Message, withMetadata } from "../../nodes/message.js";
+import { type RawMessage, withMetadata } from "../../nodes/message.js";
 import { inEmptyContext } from "../empty-context.js";
 import type { Delivery } from "./delivery.js";
 import { backoffMs, traitsOf } from "./failure-policy.js";
@@ -17,9 +17,9 @@ export class Attempt implements Task {
   readonly attempt: number;
   readonly arrivedAt: number;
   readonly state: Json | undefined;
-  readonly answer: Answer | undefined;
+  readonly answer: PauseResult | undefined;
   readonly delivery: Delivery;
-  readonly message: Message;
+  readonly message: RawMessage;
   /** The iteration that this call ended, if it said so. */
   iteration: number | undefined;
   /** It has returned, timed out or been cut off. Nothing more from it counts. */

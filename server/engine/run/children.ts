@@ -1,5 +1,5 @@
-import { MillraceError } from "../../../sdk/client/errors.js";
 import { hideDataKeys } from "../../../sdk/format/problem.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
 import type { ChildPause } from "../../nodes/behaviour.js";
 import { describeFailure } from "../../nodes/failure.js";
 import type { NewExecution } from "../../store/insert-executions.js";

@@ -2,7 +2,7 @@ import type { Json } from "../../../sdk/format/json.js";
 import { DEFAULT_PORT, type PlanNode } from "../../../sdk/format/plan.js";
 import type { Collector } from "../../nodes/behaviour.js";
 import { describeFailure } from "../../nodes/failure.js";
-import type { Emission, Message } from "../../nodes/message.js";
+import type { Emission, RawMessage } from "../../nodes/message.js";
 import { hasFailed, type NodeHead } from "../journal/head.js";
 import { Notes } from "../journal/notes.js";
 import { giveUp } from "./failure-policy.js";
@@ -131,7 +131,7 @@ export class CollectorRunner extends NodeRunner<Json> {
     calls.inputEnded();
   }
 
-  #failMessage(message: Message, error: Error): void {
+  #failMessage(message: RawMessage, error: Error): void {
     const failure = describeFailure(error, this.node.id);
     const output = giveUp(this, message, { failure, attempts: 1, escalates: false });
     this.record({

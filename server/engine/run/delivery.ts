@@ -1,5 +1,5 @@
 import type { Json } from "../../../sdk/format/json.js";
-import type { Answer } from "../../nodes/behaviour.js";
+import type { PauseResult } from "../../nodes/behaviour.js";
 import type { Emission } from "../../nodes/message.js";
 import type { Arrival } from "./input.js";
 
@@ -13,7 +13,7 @@ export interface Memo {
   readonly timer?: { readonly until: number; readonly backoff?: true };
   readonly wait?: { readonly id: string; readonly since: number; readonly expiresAt: number | null };
   readonly child?: ChildMemo & { readonly parentId: string; readonly expiresAt: number | null };
-  readonly answer?: Answer;
+  readonly answer?: PauseResult;
   /** Recorded here while earlier messages are still at work. */
   readonly output?: readonly Emission[];
 

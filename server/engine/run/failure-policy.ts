@@ -1,8 +1,8 @@
-import type { StoredFailure } from "../../../sdk/client/failure.js";
 import { MAX_DURATION_MS } from "../../../sdk/format/limits.js";
 import { ERROR_PORT, type RetryPolicy } from "../../../sdk/format/plan.js";
+import type { StoredFailure } from "../../../sdk/model/failure.js";
 import { fieldOf, matchesAny, retryAfterOf, withFailure } from "../../nodes/failure.js";
-import type { Emission, Message } from "../../nodes/message.js";
+import type { Emission, RawMessage } from "../../nodes/message.js";
 import { BUDGET_EXCEEDED } from "../journal/head.js";
 import type { NodeRunner } from "./node-runner.js";
 
@@ -42,7 +42,7 @@ export function backoffMs(
  */
 export function giveUp(
   runner: NodeRunner,
-  message: Message,
+  message: RawMessage,
   { failure, attempts, escalates }: { failure: StoredFailure; attempts: number; escalates: boolean },
 ): readonly Emission[] | undefined {
   const { onError, failureBudget } = runner.node.policy;

@@ -1,6 +1,6 @@
 import Denque from "denque";
 import type { PlanNode } from "../../../sdk/format/plan.js";
-import type { Answer, Handler, Outcome, Pause } from "../../nodes/behaviour.js";
+import type { NodeHandler, Outcome, Pause, PauseResult } from "../../nodes/behaviour.js";
 import { describeFailure } from "../../nodes/failure.js";
 import type { Emission } from "../../nodes/message.js";
 import type { Clock } from "../clock.js";
@@ -27,7 +27,7 @@ const isPause = (outcome: Outcome): outcome is Pause => !Array.isArray(outcome);
 
 /** Runs a node that takes each message by itself, with ordering, concurrency, retries and pauses. */
 export class HandlerRunner extends NodeRunner<Memo> {
-  readonly handler: Handler;
+  readonly handler: NodeHandler;
   /** The deliveries whose output has yet to go out, in order. */
   readonly #window = new Denque<Delivery>();
   /** Those whose handler is due to be called. */
@@ -40,7 +40,7 @@ export class HandlerRunner extends NodeRunner<Memo> {
   /** A trigger's one message. */
   #start: Arrival | undefined;
 
-  constructor(run: Run, node: PlanNode, last: NodeHead, handler: Handler) {
+  constructor(run: Run, node: PlanNode, last: NodeHead, handler: NodeHandler) {
     super(run, node, last);
     this.handler = handler;
     this.#effects = handler.effects ? new Effects(this) : undefined;
@@ -152,7 +152,7 @@ export class HandlerRunner extends NodeRunner<Memo> {
   }
 
   /** Ends a pause, so that the handler is called again. */
-  resume(delivery: Delivery, answer?: Answer, lastChild?: ChildMemo): void {
+  resume(delivery: Delivery, answer?: PauseResult, lastChild?: ChildMemo): void {
     const { attempt, state } = delivery.memo;
     this.note(delivery, { attempt, state, answer, lastChild });
     this.#ready.push(delivery);

@@ -1,4 +1,4 @@
-import type { Answer, ChildPause } from "../../nodes/behaviour.js";
+import type { ChildPause, PauseResult } from "../../nodes/behaviour.js";
 import type { Inbox } from "../../store/inbox.js";
 import type { NewExecution } from "../../store/insert-executions.js";
 import type { JournalPage, JournalRange } from "../../store/journal.js";
@@ -21,7 +21,7 @@ export interface ChildQuestion {
 }
 
 /** What became of a child, and in which of its executions; or that another fork of its parent has taken it. */
-export type ChildNews = { readonly executionId: string; readonly answer: Answer } | "taken";
+export type ChildNews = { readonly executionId: string; readonly answer: PauseResult } | "taken";
 
 /** What a run needs of the server that holds it. */
 export interface RunHost {

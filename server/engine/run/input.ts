@@ -1,6 +1,6 @@
 import Denque from "denque";
 import { ERROR_PORT, type Link } from "../../../sdk/format/plan.js";
-import type { Message } from "../../nodes/message.js";
+import type { RawMessage } from "../../nodes/message.js";
 import type { JournalPage } from "../../store/journal.js";
 import { parseEntries } from "../journal/entries.js";
 import type { Head } from "../journal/head.js";
@@ -15,7 +15,7 @@ const LARGEST_PAGE_BYTES = 1024 * 1024;
 export interface Arrival {
   readonly position: number;
   readonly at: number;
-  readonly message: Message;
+  readonly message: RawMessage;
   readonly encodedEnvelope?: string;
 }
 

@@ -1,5 +1,5 @@
-import type { StoredFailure } from "../../../sdk/client/failure.js";
 import { DEFAULT_PORT, type PlanNode, SPLIT_PORT } from "../../../sdk/format/plan.js";
+import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { Emission } from "../../nodes/message.js";
 import type { Clock } from "../clock.js";
 import { failsWithParents } from "../join-rules.js";

@@ -1,5 +1,5 @@
-import type { StoredFailure } from "../../../sdk/client/failure.js";
-import type { ExecutionStatus } from "../../../sdk/client/model.js";
+import type { StoredFailure } from "../../../sdk/model/failure.js";
+import type { ExecutionStatus } from "../../../sdk/model/lifecycle.js";
 
 /** What a run wants its row to say. States are compared by identity. */
 export interface RunState {

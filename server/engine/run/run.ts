@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { StoredFailure } from "../../../sdk/client/failure.js";
-import type { ExecutionStatus } from "../../../sdk/client/model.js";
 import type { JsonText } from "../../../sdk/format/json.js";
 import type { PlanNode } from "../../../sdk/format/plan.js";
+import type { StoredFailure } from "../../../sdk/model/failure.js";
+import type { ExecutionStatus } from "../../../sdk/model/lifecycle.js";
 import { isOutage } from "../../store/database-error.js";
-import type { Program } from "../catalog/program.js";
+import type { CompiledWorkflow } from "../catalog/program.js";
 import { type Clock, systemClock } from "../clock.js";
 import { unabsorbedFailures } from "../join-rules.js";
 import { type EndMarker, lastPosition, type NodeHead, newHead } from "../journal/head.js";
@@ -29,7 +29,7 @@ export class Run {
   readonly id: string;
   readonly host: RunHost;
   readonly record: RunRecord;
-  readonly program: Program;
+  readonly program: CompiledWorkflow;
   readonly input: JsonText;
   readonly journal: Journal;
   readonly checkpoints: Checkpoints;
@@ -52,7 +52,7 @@ export class Run {
   #parking: NodeJS.Timeout | undefined;
 
   /** Without `heads` it is new, and its row has yet to be written. */
-  constructor(host: RunHost, program: Program, record: RunRecord, heads?: readonly NodeHead[]) {
+  constructor(host: RunHost, program: CompiledWorkflow, record: RunRecord, heads?: readonly NodeHead[]) {
     this.id = record.id;
     this.host = host;
     this.record = record;

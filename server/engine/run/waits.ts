@@ -1,6 +1,6 @@
 import { v7 as orderedId } from "uuid";
 import { DEFAULT_PORT } from "../../../sdk/format/plan.js";
-import type { Handler, SignalPause } from "../../nodes/behaviour.js";
+import type { NodeHandler, SignalPause } from "../../nodes/behaviour.js";
 import type { Mail } from "../../store/inbox.js";
 import { encodeEnvelope, messageLine } from "../journal/entries.js";
 import { hasBegun } from "../journal/head.js";
@@ -22,11 +22,11 @@ interface OpenWait extends WaitMemo {
  */
 export class Waits {
   readonly #runner: HandlerRunner;
-  readonly #signal: NonNullable<Handler["signal"]>;
+  readonly #signal: NonNullable<NodeHandler["signal"]>;
   readonly #open = new Map<string, OpenWait>();
   #cancelKeptExpiry: (() => void) | undefined;
 
-  constructor(runner: HandlerRunner, signal: NonNullable<Handler["signal"]>) {
+  constructor(runner: HandlerRunner, signal: NonNullable<NodeHandler["signal"]>) {
     this.#runner = runner;
     this.#signal = signal;
   }

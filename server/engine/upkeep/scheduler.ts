@@ -1,6 +1,6 @@
-import { MillraceError } from "../../../sdk/client/errors.js";
 import { compileSchedule, type NextTick } from "../../../sdk/format/cron.js";
 import type { Schedule } from "../../../sdk/format/definition.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
 import {
   advanceSchedules,
   noteTick,
@@ -9,7 +9,7 @@ import {
   scheduleNames,
 } from "../../store/schedules.js";
 import { nameOf } from "../catalog/catalog.js";
-import type { Program } from "../catalog/program.js";
+import type { CompiledWorkflow } from "../catalog/program.js";
 import { Chore } from "../chore.js";
 import { start } from "../control/starts.js";
 import type { Core } from "../core.js";
@@ -27,21 +27,21 @@ function latestTick(nextTick: NextTick, after: number, now: number): number | un
 }
 
 /** The schedules of a workflow whose code this server lacks are left to the servers that have it. */
-function isScheduledHere({ plan, isRunnable, schemas, code }: Program): boolean {
+function isScheduledHere({ plan, isRunnable, schemas, code }: CompiledWorkflow): boolean {
   const canStart = isRunnable && (schemas.input === null || code?.inputSchema !== undefined);
   return canStart && Boolean(plan.definition.schedules?.length);
 }
 
 /** The schedules of one workflow. Each workflow has a job of its own, so a slow or failing one holds up no other. */
 class WorkflowSchedules {
-  program: Program;
+  program: CompiledWorkflow;
   readonly chore: Chore;
   /** In the past after a run that failed. */
   dueAt = Number.POSITIVE_INFINITY;
   readonly #core: Core;
   readonly #alarm: NextAlarm;
 
-  constructor(core: Core, program: Program) {
+  constructor(core: Core, program: CompiledWorkflow) {
     this.#core = core;
     this.program = program;
     this.chore = new Chore(
@@ -81,7 +81,7 @@ class WorkflowSchedules {
 
   /** `queuedAt` is when an execution of this schedule was created that has yet to begin. */
   async #start(
-    program: Program,
+    program: CompiledWorkflow,
     { input, index, name }: Schedule & { index: number; name: string },
     tick: number,
     queuedAt: number | null,

@@ -1,4 +1,4 @@
-import type { StoredFailure } from "../../../sdk/client/failure.js";
+import type { StoredFailure } from "../../../sdk/model/failure.js";
 import { endCancelled, endOverdue, listUnsettled, requestCancel, settle } from "../../store/endings.js";
 import { passOnJournals } from "../control/inheritance.js";
 import type { Core } from "../core.js";

@@ -1,5 +1,5 @@
-import { unknownExecution } from "../../../sdk/client/errors.js";
 import { quote } from "../../../sdk/format/problem.js";
+import { unknownExecution } from "../../../sdk/model/errors.js";
 import { listSlotHolders } from "../../store/queue.js";
 import { describeScope, keyedScopeOf } from "../control/slots.js";
 import type { Core } from "../core.js";

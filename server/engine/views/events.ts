@@ -1,14 +1,14 @@
-import type { ExecutionEvent, NodeEventFields } from "../../../sdk/client/events.js";
-import { toFailure } from "../../../sdk/client/failure.js";
-import type { Page, PageRequest } from "../../../sdk/client/model.js";
 import type { Plan, PlanNode } from "../../../sdk/format/plan.js";
+import type { HistoryQuery } from "../../../sdk/model/backend.js";
+import type { ExecutionEvent, NodeEventFields } from "../../../sdk/model/events.js";
+import { toFailure } from "../../../sdk/model/failure.js";
+import type { Page, PageRequest } from "../../../sdk/model/paging.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import type { StoredRow } from "../../store/journal.js";
 import type { Core } from "../core.js";
 import { type EntryFilter, type Fact, parseEntries } from "../journal/entries.js";
 import type { Head } from "../journal/head.js";
 import { readRows } from "../journal/read-rows.js";
-import type { HistoryQuery } from "../operations.js";
 import { requireExecution, requireNode } from "../refusals.js";
 import { toDateTime } from "../time.js";
 import { isVisiblePort, messageOf } from "./output.js";

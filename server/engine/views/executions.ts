@@ -1,11 +1,12 @@
-import { unknownExecution } from "../../../sdk/client/errors.js";
-import { toFailure } from "../../../sdk/client/failure.js";
-import type { ExecutionSummary, Page, PageRequest } from "../../../sdk/client/model.js";
 import { type Json, parseJson } from "../../../sdk/format/json.js";
+import { unknownExecution } from "../../../sdk/model/errors.js";
+import type { ExecutionSummary } from "../../../sdk/model/execution.js";
+import { toFailure } from "../../../sdk/model/failure.js";
+import type { ExecutionQuery } from "../../../sdk/model/filters.js";
+import type { Page, PageRequest } from "../../../sdk/model/paging.js";
 import { searching } from "../../store/database.js";
 import { countExecutions, type ExecutionRow, listExecutions } from "../../store/executions.js";
 import type { Core } from "../core.js";
-import type { ExecutionQuery } from "../operations.js";
 import { toDateTime } from "../time.js";
 import { EMPTY_PAGE, idCursor, matchesNothing, pageOf, pageSize, rowsWithin } from "./paging.js";
 

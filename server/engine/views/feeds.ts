@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ExecutionSummary, Page, WaitSummary } from "../../../sdk/client/model.js";
+import type { ExecutionSummary, WaitSummary } from "../../../sdk/model/execution.js";
+import type { ExecutionQuery, WaitQuery } from "../../../sdk/model/filters.js";
+import type { Page } from "../../../sdk/model/paging.js";
 import { searching } from "../../store/database.js";
 import { type ChangeMark, databaseTime, listChanged } from "../../store/executions.js";
 import { ANY_EXECUTION } from "../changes.js";
 import type { Core } from "../core.js";
-import type { ExecutionQuery, WaitQuery } from "../operations.js";
 import { NO_ID } from "../reads.js";
 import { summaryOf } from "./executions.js";
 import { matchesNothing } from "./paging.js";

@@ -1,6 +1,7 @@
-import { toFailure } from "../../../sdk/client/failure.js";
-import type { NodeRun, NodeStatus } from "../../../sdk/client/model.js";
 import type { Plan, PlanNode } from "../../../sdk/format/plan.js";
+import type { NodeRun } from "../../../sdk/model/execution.js";
+import { toFailure } from "../../../sdk/model/failure.js";
+import type { NodeStatus } from "../../../sdk/model/lifecycle.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import type { Core } from "../core.js";
 import { spreadFailure } from "../join-rules.js";

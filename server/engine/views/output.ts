@@ -1,12 +1,13 @@
-import type { Message, Page, PageRequest } from "../../../sdk/client/model.js";
 import { type Json, parseJson } from "../../../sdk/format/json.js";
 import { type Plan, type PlanNode, SPLIT_PORT } from "../../../sdk/format/plan.js";
+import type { OutputQuery } from "../../../sdk/model/backend.js";
+import type { Message } from "../../../sdk/model/execution.js";
+import type { Page, PageRequest } from "../../../sdk/model/paging.js";
 import type { Emission } from "../../nodes/message.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import type { Core } from "../core.js";
 import { parseEntries } from "../journal/entries.js";
 import { readRows } from "../journal/read-rows.js";
-import type { OutputQuery } from "../operations.js";
 import { requireExecution, requireNode } from "../refusals.js";
 import { readNodeRuns } from "./node-runs.js";
 import { pageFrom, pageSize, positionCursor, type SizedEdge } from "./paging.js";

@@ -1,11 +1,11 @@
-import { MillraceError } from "../../../sdk/client/errors.js";
-import type { Page, PageRequest } from "../../../sdk/client/model.js";
 import { idFault } from "../../../sdk/format/id.js";
 import { quote } from "../../../sdk/format/problem.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
+import type { Page, PageRequest } from "../../../sdk/model/paging.js";
+import { LARGEST_PAGE } from "../../../sdk/model/paging.js";
 import { isId } from "../reads.js";
 
 const USUAL_PAGE = 100;
-const LARGEST_PAGE = 1000;
 // A page of large payloads ends early rather than fill the server's memory.
 const PAGE_BYTES = 16 * 1024 * 1024;
 

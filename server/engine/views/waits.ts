@@ -1,11 +1,12 @@
-import { MillraceError } from "../../../sdk/client/errors.js";
-import type { Message, Page, PageRequest, WaitSummary } from "../../../sdk/client/model.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
+import type { Message, WaitSummary } from "../../../sdk/model/execution.js";
+import type { WaitQuery } from "../../../sdk/model/filters.js";
+import type { Page, PageRequest } from "../../../sdk/model/paging.js";
 import type { Emission } from "../../nodes/message.js";
 import { searching } from "../../store/database.js";
 import { countWaits, listWaits, type WaitKey, type WaitRow } from "../../store/waits.js";
 import type { Core } from "../core.js";
 import { parseMessageLine } from "../journal/entries.js";
-import type { WaitQuery } from "../operations.js";
 import { isId } from "../reads.js";
 import { requireExecution, requireNode } from "../refusals.js";
 import { toDateTime } from "../time.js";

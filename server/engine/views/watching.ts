@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ExecutionReport } from "../../../sdk/client/backend.js";
-import type { ExecutionSummary } from "../../../sdk/client/model.js";
+import type { ExecutionReport } from "../../../sdk/model/backend.js";
+import type { ExecutionSummary } from "../../../sdk/model/execution.js";
 import { isOutage } from "../../store/database-error.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import type { Core } from "../core.js";

@@ -1,9 +1,9 @@
 import { DEFAULT_NAMESPACE } from "../../../sdk/format/workflow.js";
-import type { Program } from "../catalog/program.js";
+import type { DeployedWorkflow } from "../../../sdk/model/backend.js";
+import type { CompiledWorkflow } from "../catalog/program.js";
 import type { Core } from "../core.js";
-import type { DeployedWorkflow } from "../operations.js";
 
-function deployedOf({ workflowId, namespace, version, plan, schemas }: Program): DeployedWorkflow {
+function deployedOf({ workflowId, namespace, version, plan, schemas }: CompiledWorkflow): DeployedWorkflow {
   return {
     id: workflowId,
     namespace,

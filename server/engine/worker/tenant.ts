@@ -1,4 +1,4 @@
-import { hasEnded } from "../../../sdk/client/model.js";
+import { hasEnded } from "../../../sdk/model/lifecycle.js";
 import type { Committed, ExecutionState, Writes } from "../../store/commit.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import type { NewExecution } from "../../store/insert-executions.js";

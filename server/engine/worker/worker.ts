@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import Denque from "denque";
-import { MillraceError } from "../../../sdk/client/errors.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
 import type { Claim, Committed, ExecutionState } from "../../store/commit.js";
 import type { Mail } from "../../store/inbox.js";
 import type { NewExecution } from "../../store/insert-executions.js";
-import type { Program } from "../catalog/program.js";
+import type { CompiledWorkflow } from "../catalog/program.js";
 import type { Core } from "../core.js";
 import { inEmptyContext } from "../empty-context.js";
 import type { Attempt } from "../run/attempt.js";
@@ -83,7 +83,7 @@ export class Worker implements Claimant {
   }
 
   /** Writes a new execution with the next commit and, if there is room, runs it here. */
-  start(program: Program, execution: NewExecution): Promise<NewExecution | undefined> {
+  start(program: CompiledWorkflow, execution: NewExecution): Promise<NewExecution | undefined> {
     const committer = this.#committer;
     if (!committer || !this.canCommit) {
       return Promise.reject(
@@ -105,7 +105,7 @@ export class Worker implements Claimant {
     });
   }
 
-  #startHere(committer: Committer, program: Program, start: PendingStart): void {
+  #startHere(committer: Committer, program: CompiledWorkflow, start: PendingStart): void {
     const run = new Run(this.#host, program, { ...start.execution, status: "RUNNING" });
     const tenant = new Tenant(this, committer.serverId, run, start);
     this.#tenants.set(run.id, tenant);

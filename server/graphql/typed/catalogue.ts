@@ -1,6 +1,7 @@
 import type { GraphQLSchema } from "graphql";
 import { LRUCache } from "lru-cache";
-import type { DeployedWorkflow, Operations } from "../../engine/operations.js";
+import type { DeployedWorkflow } from "../../../sdk/model/backend.js";
+import type { Operations } from "../../engine/operations.js";
 import type { Access } from "../access.js";
 import { keep } from "../guards.js";
 import { coreSchema } from "../schema.js";

@@ -1,7 +1,7 @@
 import { type GraphQLFieldConfig, GraphQLObjectType, GraphQLSchema } from "graphql";
-import { MillraceError } from "../../../sdk/client/errors.js";
 import { DEFAULT_NAMESPACE } from "../../../sdk/format/workflow.js";
-import type { DeployedWorkflow } from "../../engine/operations.js";
+import type { DeployedWorkflow } from "../../../sdk/model/backend.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
 import type { Context } from "../context.js";
 import { demandExecution } from "../guards.js";
 import { coreSchema } from "../schema.js";

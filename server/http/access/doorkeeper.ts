@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { isIPv6 } from "node:net";
-import { MillraceError } from "../../../sdk/client/errors.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
 import type { ServeOptions } from "../options.js";
 import { type KeyHolder, type Keyring, keyring } from "./keys.js";
 import { isLoopback, listedOrigins, type OriginRule } from "./origins.js";

@@ -1,5 +1,5 @@
-import { MillraceError } from "../../../sdk/client/errors.js";
-import type { ExecutionSummary } from "../../../sdk/client/model.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
+import type { ExecutionSummary } from "../../../sdk/model/execution.js";
 import type { Queries, SharedKey, SharedKeys } from "../../engine/operations.js";
 import type { Access, Permission, Role } from "../../graphql/access.js";
 import { roleAllows } from "./roles.js";

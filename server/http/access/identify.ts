@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import { MillraceError } from "../../../sdk/client/errors.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
 import type { Engine } from "../../engine/create-engine.js";
 import type { SharedKeys } from "../../engine/operations.js";
 import type { Access } from "../../graphql/access.js";

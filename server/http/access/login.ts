@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { MillraceError } from "../../../sdk/client/errors.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
 import { type Access, type Permission, ROLES, type Viewer } from "../../graphql/access.js";
 import { describeFault } from "../../graphql/fault.js";
 import type { Caller, HandlerOptions } from "../options.js";

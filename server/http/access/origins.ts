@@ -1,6 +1,6 @@
 import { isIPv4 } from "node:net";
-import { MillraceError } from "../../../sdk/client/errors.js";
 import { quote } from "../../../sdk/format/problem.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
 
 /** Whether pages of an origin other than the server's own may call the API. */
 export type OriginRule = (origin: string) => boolean;

@@ -1,7 +1,7 @@
-import type { AccessToken, AccessTokenRequest } from "../../../sdk/client/access-token.js";
-import { MillraceError } from "../../../sdk/client/errors.js";
 import { nameFault } from "../../../sdk/format/id.js";
 import { DEFAULT_NAMESPACE } from "../../../sdk/format/workflow.js";
+import type { AccessToken, AccessTokenRequest } from "../../../sdk/model/access-token.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
 import type { Engine } from "../../engine/create-engine.js";
 import type { IssuedToken } from "../../graphql/access.js";
 

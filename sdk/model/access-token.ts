@@ -1,4 +1,4 @@
-import type { DateTime } from "./model.js";
+import type { DateTime } from "./execution.js";
 
 /** What a token allows. Give `executionId` or `workflowId`. */
 export interface AccessTokenRequest {

@@ -1,4 +1,6 @@
-import type { ExecutionStatus, ExecutionSummary, Failure } from "./model.js";
+import type { ExecutionSummary } from "./execution.js";
+import type { Failure } from "./failure.js";
+import type { ExecutionStatus } from "./lifecycle.js";
 
 /** How an execution ended, if not in success, or what was wrong with the number of its results. */
 export type ExecutionErrorCode =

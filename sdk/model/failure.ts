@@ -1,4 +1,17 @@
-import type { Failure, FailureCause } from "./model.js";
+export interface FailureCause {
+  /** The error's `name` or, where its class sets none, the name of that class. */
+  readonly name: string;
+  readonly message: string;
+  /** The error's `code`, such as `ECONNREFUSED`. */
+  readonly code: string | null;
+}
+
+export interface Failure extends FailureCause {
+  readonly nodeId: string | null;
+  readonly stack: string | null;
+  /** The error's `cause` and inner `errors`, and theirs in turn, outermost first. At most 20. */
+  readonly causes: readonly FailureCause[];
+}
 
 /** A failure as the engine stores it. What the error does not have is left out. */
 export interface StoredFailure extends Omit<Failure, "code" | "causes"> {

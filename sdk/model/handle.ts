@@ -1,16 +1,10 @@
 import type { WorkflowTypes } from "../format/workflow.js";
 import type { Backend, ExecutionReport, HistoryQuery, StartRequest } from "./backend.js";
 import { unknownExecution } from "./errors.js";
+import type { ExecutionSummary, Message, NodeRun, SignalReceipt } from "./execution.js";
 import { ExecutionError, type ExecutionErrorCode } from "./execution-error.js";
-import type {
-  ExecutionStatus,
-  ExecutionSummary,
-  Message,
-  NodeRun,
-  Page,
-  PageRequest,
-  SignalReceipt,
-} from "./model.js";
+import type { ExecutionStatus } from "./lifecycle.js";
+import type { Page, PageRequest } from "./paging.js";
 import { paginate } from "./paging.js";
 import type {
   ExecutionState,
@@ -24,6 +18,13 @@ import type {
 } from "./typed.js";
 
 export type StartOptions = Pick<StartRequest, "idempotencyKey" | "priority" | "metadata">;
+
+/** The input may be left out where the schema accepts `undefined` or `{}`. */
+export type StartParameters<Input> = true extends
+  | (undefined extends Input ? true : never)
+  | (Record<never, never> extends Input ? true : never)
+  ? [input?: Input, options?: StartOptions]
+  : [input: Input, options?: StartOptions];
 
 export interface Abortable {
   /** Ends a stream quietly, and rejects a promise with its reason. The execution goes on. */

@@ -1,4 +1,13 @@
-import type { Page, PageRequest } from "./model.js";
+export interface PageRequest {
+  /** Default 100, at most 1,000. A page of large payloads may hold fewer. */
+  readonly first?: number;
+  readonly after?: string;
+}
+
+export interface Page<Item> {
+  readonly edges: readonly { readonly cursor: string; readonly node: Item }[];
+  readonly hasNextPage: boolean;
+}
 
 export const LARGEST_PAGE = 1000;
 

@@ -1,6 +1,6 @@
 import type { WorkflowTypes } from "../format/workflow.js";
 import type { ExecutionEvent } from "./events.js";
-import type { ExecutionSummary, Message, NodeRun, SignalReceipt, WaitSummary } from "./model.js";
+import type { ExecutionSummary, Message, NodeRun, SignalReceipt, WaitSummary } from "./execution.js";
 
 export type NodeId<Types extends WorkflowTypes> = keyof Types["nodes"] & string;
 /** The builder adds nodes of its own, such as `$start` and `$result`. */

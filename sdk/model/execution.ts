@@ -1,52 +1,9 @@
 import type { Json, JsonObject } from "../format/json.js";
-
-export const EXECUTION_STATUSES = [
-  "QUEUED",
-  "RUNNING",
-  "WAITING",
-  "SUCCESS",
-  "FAILURE",
-  "TIMED_OUT",
-  "CANCELLED",
-  "ABORTED",
-] as const;
-export type ExecutionStatus = (typeof EXECUTION_STATUSES)[number];
-
-export const NODE_STATUSES = [
-  "PENDING",
-  "RUNNING",
-  "WAITING",
-  "SUCCESS",
-  "FAILURE",
-  "TIMED_OUT",
-  "CANCELLED",
-  "ABORTED",
-  "SKIPPED",
-  "UPSTREAM_FAILED",
-] as const;
-export type NodeStatus = (typeof NODE_STATUSES)[number];
-
-export function hasEnded(status: ExecutionStatus): boolean {
-  return status !== "QUEUED" && status !== "RUNNING" && status !== "WAITING";
-}
+import type { Failure } from "./failure.js";
+import type { ExecutionStatus, NodeStatus } from "./lifecycle.js";
 
 /** A moment in ISO 8601 form. */
 export type DateTime = string;
-
-export interface FailureCause {
-  /** The error's `name` or, where its class sets none, the name of that class. */
-  readonly name: string;
-  readonly message: string;
-  /** The error's `code`, such as `ECONNREFUSED`. */
-  readonly code: string | null;
-}
-
-export interface Failure extends FailureCause {
-  readonly nodeId: string | null;
-  readonly stack: string | null;
-  /** The error's `cause` and inner `errors`, and theirs in turn, outermost first. At most 20. */
-  readonly causes: readonly FailureCause[];
-}
 
 /** An execution without its payloads. */
 export interface ExecutionSummary {
@@ -65,6 +22,23 @@ export interface ExecutionSummary {
   readonly createdAt: DateTime;
   readonly endedAt: DateTime | null;
 }
+
+/** The fields of a summary. The store reads these columns and the client selects these fields. */
+export const SUMMARY_FIELDS = [
+  "id",
+  "namespace",
+  "workflowId",
+  "version",
+  "status",
+  "priority",
+  "startedBy",
+  "error",
+  "originId",
+  "continuedAsId",
+  "parentId",
+  "createdAt",
+  "endedAt",
+] as const satisfies readonly (keyof ExecutionSummary)[];
 
 export interface NodeRun<NodeId extends string = string> {
   readonly nodeId: NodeId;
@@ -105,29 +79,4 @@ export interface SignalReceipt {
   /** The execution that took it, which is a successor of the one addressed if that was continued. */
   readonly executionId: string;
   readonly expiresAt: DateTime | null;
-}
-
-export interface ExecutionFilter {
-  readonly namespace?: string;
-  readonly workflowId?: string;
-  readonly status?: readonly ExecutionStatus[];
-}
-
-export interface Limits {
-  readonly maxConcurrent: number | null;
-  readonly maxConcurrentPerWorkflow: number | null;
-  readonly maxConcurrentPerNamespace: number | null;
-  readonly onLimit: "QUEUE" | "REJECT";
-  readonly queueCapacity: number;
-}
-
-export interface PageRequest {
-  /** 100 unless given; at most 1,000. A page of large payloads may hold fewer. */
-  readonly first?: number;
-  readonly after?: string;
-}
-
-export interface Page<Item> {
-  readonly edges: readonly { readonly cursor: string; readonly node: Item }[];
-  readonly hasNextPage: boolean;
 }

@@ -1,15 +1,8 @@
 import type { WorkflowDefinition } from "../format/definition.js";
 import type { Json, JsonObject } from "../format/json.js";
 import type { ExecutionEvent } from "./events.js";
-import type {
-  ExecutionSummary,
-  Message,
-  NodeRun,
-  Page,
-  PageRequest,
-  SignalReceipt,
-  WaitSummary,
-} from "./model.js";
+import type { ExecutionSummary, Message, NodeRun, SignalReceipt, WaitSummary } from "./execution.js";
+import type { Page, PageRequest } from "./paging.js";
 
 /** One version of a workflow, as stored. */
 export interface DeployedWorkflow {

@@ -1,5 +1,7 @@
 import type { Json } from "../format/json.js";
-import type { DateTime, ExecutionStatus, Failure, Message, NodeStatus } from "./model.js";
+import type { DateTime, Message } from "./execution.js";
+import type { Failure } from "./failure.js";
+import type { ExecutionStatus, NodeStatus } from "./lifecycle.js";
 
 /** What each kind of event says of a node. */
 export interface NodeEventFields {
