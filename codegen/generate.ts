@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { clashFinder, currentRevisions } from "../sdk/format/revisions.js";
 import { DEFAULT_NAMESPACE } from "../sdk/format/workflow.js";
 import { printClientModule } from "./client-module.js";
 import type { GeneratedClient, GenerateOptions } from "./generate-client.js";
@@ -42,21 +43,21 @@ export async function generate({ paths, tsconfig }: GenerateOptions): Promise<Ge
   };
 }
 
-/** The highest revision of each workflow, which is the one that a start runs. */
+/** Returns the current revision of each workflow. Throws if two sources define it; older revisions may clash. */
 function currentOf(outlines: readonly WorkflowOutline[]): WorkflowOutline[] {
-  const current = new Map<string, WorkflowOutline>();
+  // Reversed, so that the first is used if one source defines a revision twice.
+  const current = new Set(currentRevisions(outlines.toReversed()));
+  const findClash = clashFinder<WorkflowOutline>((first, other) => first.source === other.source);
   for (const outline of outlines.toSorted((a, b) => b.revision - a.revision)) {
-    const address = `${outline.namespace}/${outline.id}`;
-    const rival = current.get(address);
-    if (!rival) current.set(address, outline);
-    else if (rival.revision === outline.revision && rival.source !== outline.source) {
+    const first = findClash(outline);
+    if (first && current.has(first)) {
       const advice = "Give one another id or namespace, or a higher revision written as a number";
       throw new Error(
-        `${rival.source} and ${outline.source} are both the workflow "${outline.id}". ${advice}.`,
+        `${first.source} and ${outline.source} are both the workflow "${outline.id}". ${advice}.`,
       );
     }
   }
-  return [...current.values()];
+  return [...current];
 }
 
 /** A workflow goes by its id. Where namespaces share one, those outside the default go by `namespace/id`. */

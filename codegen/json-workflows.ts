@@ -1,6 +1,7 @@
 import { readDefinitions } from "../sdk/format/bundle.js";
 import type { NodeDefinition, WorkflowDefinition } from "../sdk/format/definition.js";
 import type { NodeConfig } from "../sdk/format/node-types/index.js";
+import { revisionOf } from "../sdk/format/revisions.js";
 import { InvalidWorkflowError, validateWorkflow } from "../sdk/format/validate.js";
 import { DEFAULT_NAMESPACE } from "../sdk/format/workflow.js";
 import { readJsonFile } from "./json-file.js";
@@ -22,6 +23,7 @@ export async function readJsonWorkflows(file: string): Promise<WorkflowOutline[]
 }
 
 function outline(definition: WorkflowDefinition, namespace: string, source: string): WorkflowOutline {
+  const id = definition.workflowId;
   const signals = new Map<string, SignalShapes>();
   for (const { signal, decisions } of definition.nodes.flatMap(waitsIn)) {
     const allowed = decisions?.map(literal) ?? [text("string")];
@@ -29,9 +31,9 @@ function outline(definition: WorkflowDefinition, namespace: string, source: stri
     signals.set(signal, { data: UNKNOWN, decision, held: UNKNOWN });
   }
   return {
-    id: definition.workflowId,
+    id,
     namespace,
-    revision: definition.revision ?? 1,
+    revision: revisionOf({ id, namespace, definition }),
     doc: definition.description,
     source,
     input: UNKNOWN,

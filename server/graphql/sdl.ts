@@ -1,4 +1,5 @@
 import { printSchema } from "graphql";
+import { currentRevisions } from "../../sdk/format/revisions.js";
 import { jsonSchemaOf } from "../../sdk/format/schema.js";
 import { type Workflow, withChildren } from "../../sdk/format/workflow.js";
 import { type DescribedWorkflow, withTypedMutations } from "./typed/mutations.js";
@@ -17,11 +18,6 @@ function describe({ id, namespace, definition, inputSchema, signalSchemas }: Wor
 
 /** The schema that a server with these workflows shows to a caller who may see them all. */
 export function printSdl(workflows: readonly Workflow[] = []): string {
-  const byRevision = withChildren(workflows).sort(
-    (a, b) => (a.definition.revision ?? 1) - (b.definition.revision ?? 1),
-  );
-  const current = new Map(
-    byRevision.map((workflow) => [JSON.stringify([workflow.namespace, workflow.id]), workflow]),
-  );
-  return `${printSchema(withTypedMutations(Array.from(current.values(), describe)))}\n`;
+  const current = currentRevisions(withChildren(workflows));
+  return `${printSchema(withTypedMutations(current.map(describe)))}\n`;
 }

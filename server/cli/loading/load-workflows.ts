@@ -1,11 +1,11 @@
 import { findWorkflowFiles, isJsonFile } from "../../../codegen/workflow-files.js";
 import { quote } from "../../../sdk/format/problem.js";
+import { clashFinder } from "../../../sdk/format/revisions.js";
 import { type Workflow, withChildren } from "../../../sdk/format/workflow.js";
 import { nameOf } from "../terminal/wording.js";
 import { importWorkflows } from "./code-workflows.js";
 import { type JsonWorkflows, readJsonWorkflows } from "./json-workflows.js";
 import { type Importer, importOnce } from "./modules.js";
-import { revisionOf } from "./pick-workflow.js";
 
 export interface LoadOptions {
   readonly importer?: Importer;
@@ -63,13 +63,11 @@ export async function loadSomeWorkflows(
 }
 
 function* clashesOf(origins: ReadonlyMap<Workflow, string>): Generator<string> {
-  const firstFiles = new Map<string, string>();
+  const findClash = clashFinder<Workflow>();
   for (const [workflow, file] of origins) {
-    const key = `${revisionOf(workflow)}/${nameOf(workflow)}`;
-    const first = firstFiles.get(key);
-    if (first === undefined) firstFiles.set(key, file);
-    else {
-      yield `${file}: workflow ${quote(nameOf(workflow))} is also defined in ${first}. ` +
+    const first = findClash(workflow);
+    if (first) {
+      yield `${file}: workflow ${quote(nameOf(workflow))} is also defined in ${origins.get(first)}. ` +
         "Give one of them another id, or a higher revision.";
     }
   }

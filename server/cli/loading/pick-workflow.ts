@@ -1,16 +1,12 @@
 import { offer, oneOf, quote } from "../../../sdk/format/problem.js";
 import { childWorkflowIds } from "../../../sdk/format/references.js";
+import { currentRevisions } from "../../../sdk/format/revisions.js";
 import { type Workflow, withChildren } from "../../../sdk/format/workflow.js";
 import { nameOf } from "../terminal/wording.js";
 
-export function revisionOf({ definition }: Workflow): number {
-  return definition.revision ?? 1;
-}
-
 /** The highest revision of each workflow and sub-workflow. */
 export function currentWorkflows(workflows: readonly Workflow[]): Workflow[] {
-  const oldestFirst = withChildren(workflows).toSorted((a, b) => revisionOf(a) - revisionOf(b));
-  return [...new Map(oldestFirst.map((workflow) => [nameOf(workflow), workflow])).values()];
+  return currentRevisions(withChildren(workflows));
 }
 
 /** The workflow that `--workflow` names or, without it, the only one that is not another's sub-workflow. */
