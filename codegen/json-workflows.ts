@@ -1,5 +1,6 @@
 import { readDefinitions } from "../sdk/format/bundle.js";
-import type { NodeDefinition, WorkflowDefinition } from "../sdk/format/definition.js";
+import type { WorkflowDefinition } from "../sdk/format/definition.js";
+import { configsOfType } from "../sdk/format/graph.js";
 import type { NodeConfig } from "../sdk/format/node-types/index.js";
 import { revisionOf } from "../sdk/format/revisions.js";
 import { InvalidWorkflowError, validateWorkflow } from "../sdk/format/validate.js";
@@ -25,7 +26,8 @@ export async function readJsonWorkflows(file: string): Promise<WorkflowOutline[]
 function outline(definition: WorkflowDefinition, namespace: string, source: string): WorkflowOutline {
   const id = definition.workflowId;
   const signals = new Map<string, SignalShapes>();
-  for (const { signal, decisions } of definition.nodes.flatMap(waitsIn)) {
+  const waits = definition.nodes.flatMap((node) => configsOfType(node, "WAIT_FOR_SIGNAL"));
+  for (const { signal, decisions } of waits as NodeConfig<"WAIT_FOR_SIGNAL">[]) {
     const allowed = decisions?.map(literal) ?? [text("string")];
     const decision = union([signals.get(signal)?.decision ?? [], allowed].flat());
     signals.set(signal, { data: UNKNOWN, decision, held: UNKNOWN });
@@ -42,11 +44,4 @@ function outline(definition: WorkflowDefinition, namespace: string, source: stri
     hasOtherNodes: false,
     signals,
   };
-}
-
-/** A loop may have a wait, or another loop, as its target. */
-function waitsIn({ type, config }: Omit<NodeDefinition, "nodeId">): NodeConfig<"WAIT_FOR_SIGNAL">[] {
-  if (type === "WAIT_FOR_SIGNAL") return [config as NodeConfig<"WAIT_FOR_SIGNAL">];
-  const target = { type: config?.targetPluginId, config: config?.targetConfig };
-  return target.type ? waitsIn(target as Omit<NodeDefinition, "nodeId">) : [];
 }

@@ -1,5 +1,6 @@
 import { isFunctionReference, type NodeDefinition } from "../format/definition.js";
-import { isRecord } from "../format/json.js";
+import { layersOf } from "../format/graph.js";
+import { nodeTypes, nodeTypesByName } from "../format/node-types/index.js";
 import { didYouMean, quote } from "../format/problem.js";
 import { type Workflow, type WorkflowFunction, withChildren } from "../format/workflow.js";
 import type { StepContext } from "./context.js";
@@ -25,9 +26,10 @@ type StepsOf<Each> = Each extends { "~types"?: { steps?: infer Steps } } ? Steps
 export type StepReplacements<Workflows extends readonly unknown[]> = Replacements<StepsOf<Workflows[number]>>;
 
 /** The name of the function that a step runs, also when it is a loop's body. */
-function stepFunction({ type, config }: NodeDefinition): string | undefined {
-  const step = type === "STEP" ? config : config?.targetPluginId === "STEP" && config.targetConfig;
-  return isRecord(step) && isFunctionReference(step.function) ? step.function.$fn : undefined;
+function stepFunction({ type, config = {} }: NodeDefinition): string | undefined {
+  const [node, body] = layersOf(nodeTypesByName.get(type), config);
+  const reference = [node, body].find((layer) => layer?.type === nodeTypes.STEP)?.config.function;
+  return isFunctionReference(reference) ? reference.$fn : undefined;
 }
 
 /** Copies of the workflows in which every step with one of these ids, in a child too, runs its replacement. */

@@ -1,5 +1,6 @@
+import type { NodeDefinition } from "./definition.js";
 import { isRecord } from "./json.js";
-import { nodeTypesByName } from "./node-types/index.js";
+import { type NodeTypeName, nodeTypesByName } from "./node-types/index.js";
 import type { NodeType, Written } from "./node-types/node-type.js";
 import { EVERY_PORT } from "./plan.js";
 import { type Ports, portsOf } from "./ports.js";
@@ -84,7 +85,7 @@ function sort(vertices: readonly Vertex[]): Vertex[] {
   return order;
 }
 
-/** A node, and then the targets inside it when it is a loop. `keys` leads to each one's options. */
+/** Yields a node and then, if it is a loop, each target nested in it. `keys` is the path to each one's options. */
 export function* layersOf(
   type: NodeType | undefined,
   config: Written,
@@ -94,4 +95,11 @@ export function* layersOf(
   yield { type, config, keys };
   const target = type.target(config);
   if (target) yield* layersOf(target.type, target.config, [...keys, "targetConfig"]);
+}
+
+/** Returns the options of each layer of the node (see `layersOf`) that has the type `wanted`. */
+export function configsOfType({ type, config = {} }: NodeDefinition, wanted: NodeTypeName): Written[] {
+  return [...layersOf(nodeTypesByName.get(type), config)]
+    .filter((layer) => layer.type === nodeTypesByName.get(wanted))
+    .map((layer) => layer.config);
 }

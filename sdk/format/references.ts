@@ -1,6 +1,5 @@
 import { isFunctionReference, type WorkflowDefinition } from "./definition.js";
-import { layersOf } from "./graph.js";
-import { nodeTypes, nodeTypesByName } from "./node-types/index.js";
+import { configsOfType } from "./graph.js";
 import { ParsedReference } from "./node-types/values.js";
 import { planWorkflow } from "./planner.js";
 
@@ -20,8 +19,7 @@ export function functionNames(definition: WorkflowDefinition): string[] {
 /** The workflows that a valid definition starts, itself included if it recurses. */
 export function childWorkflowIds({ nodes }: WorkflowDefinition): string[] {
   const ids = nodes
-    .flatMap(({ type, config = {} }) => [...layersOf(nodeTypesByName.get(type), config)])
-    .filter(({ type }) => type === nodeTypes.SUB_WORKFLOW)
-    .map(({ config }) => config.workflowId as string);
+    .flatMap((node) => configsOfType(node, "SUB_WORKFLOW"))
+    .map((config) => config.workflowId as string);
   return [...new Set(ids)];
 }

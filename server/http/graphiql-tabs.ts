@@ -1,5 +1,5 @@
+import { exampleValue } from "../../sdk/format/sample.js";
 import type { DeployedWorkflow } from "../../sdk/model/backend.js";
-import { sample } from "./sample-input.js";
 
 // GraphiQL drops the variables of the tab that it opens on, so that one has none.
 const OVERVIEW = `# The other tabs start and control executions.
@@ -82,12 +82,12 @@ mutation Resume($id: ID!) {
 
 export function tabsFor(workflow: DeployedWorkflow | undefined): { query: string; variables: string }[] {
   const [name = "approval", data] = Object.entries(workflow?.signalSchemas ?? {})[0] ?? [];
-  const input = sample(workflow?.inputSchema ?? undefined) ?? {};
+  const input = exampleValue(workflow?.inputSchema ?? undefined) ?? {};
   const tabs: [string, object][] = [
     [OVERVIEW, {}],
     [START, { workflowId: workflow?.id ?? "", namespace: workflow?.namespace, input }],
     [WATCH, { id: "" }],
-    [SIGNAL, { id: "", name, decision: "approve", data: sample(data) }],
+    [SIGNAL, { id: "", name, decision: "approve", data: exampleValue(data) }],
     [RETRY, { id: "", nodeId: "" }],
     [RESUME, { id: "" }],
   ];

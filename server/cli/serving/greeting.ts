@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
+import { exampleValue } from "../../../sdk/format/sample.js";
 import { DEFAULT_NAMESPACE } from "../../../sdk/format/workflow.js";
 import type { DeployedWorkflow } from "../../../sdk/model/backend.js";
-import { sample } from "../../http/sample-input.js";
 import type { RunningServer } from "../../http/serve.js";
 import { logsText } from "../terminal/log.js";
 import { note, oneLine, paint } from "../terminal/output.js";
@@ -59,6 +59,6 @@ function operationToTry(workflows: readonly DeployedWorkflow[]): object {
     query:
       `mutation($id: ID!, $input: JSON) { start(workflowId: $id, input: $input${within}) ` +
       "{ id awaitEnd { status results { nodes { payload } } } } }",
-    variables: { id, input: sample(inputSchema ?? undefined) ?? {} },
+    variables: { id, input: exampleValue(inputSchema ?? undefined) ?? {} },
   };
 }

@@ -1,6 +1,7 @@
 import { type Json, type JsonObject, MillraceError, type Problem } from "millrace/client";
 import { describeRounding, isRounded } from "../../../sdk/expression/rounding.js";
 import { findRoundedNumber, roundingProblem } from "../../../sdk/format/json-numbers.js";
+import { blankValue, initialValue, type SampledSchema } from "../../../sdk/format/sample.js";
 
 /** One property of an object's JSON Schema, as a control. What no simpler control can hold is edited as JSON. */
 export interface Field {
@@ -17,46 +18,23 @@ export interface Field {
 /** What each control holds, by its field's name. An empty one is left out of the value. */
 export type Texts = ReadonlyMap<string, string>;
 
-interface Schema {
-  readonly type?: string | readonly string[];
+interface Schema extends SampledSchema {
   readonly properties?: Readonly<Record<string, Schema>>;
-  readonly required?: readonly string[];
-  readonly items?: Schema;
   readonly enum?: readonly Json[];
-  readonly const?: Json;
-  readonly default?: Json;
-  readonly examples?: readonly Json[];
   readonly description?: string;
   readonly format?: string;
 }
 
 export const prettyJson = (value: Json | undefined): string => JSON.stringify(value, null, 2) ?? "";
 
-function suggestionOf(schema: Schema): Json | undefined {
-  return schema.default ?? schema.const ?? schema.examples?.[0];
-}
-
-/** The outline of a value, for a person to fill in. */
-export function outlineOf(schema: Schema): Json {
-  const suggested = suggestionOf(schema) ?? schema.enum?.[0];
-  if (suggested !== undefined) return suggested;
-  if (schema.type === "array") return schema.items ? [outlineOf(schema.items)] : [];
-  if (schema.type === "string") return "";
-  if (schema.type === "boolean") return false;
-  if (schema.type === "number" || schema.type === "integer") return 0;
-  if (schema.type !== "object") return null;
-  const required = Object.entries(schema.properties ?? {}).filter(([key]) => schema.required?.includes(key));
-  return Object.fromEntries(required.map(([key, property]) => [key, outlineOf(property)]));
-}
-
 function fieldOf(name: string, schema: Schema, isRequired: boolean): Field {
   const { type, description } = schema;
-  const field = { name, isRequired, description, initial: suggestionOf(schema) };
+  const field = { name, isRequired, description, initial: initialValue(schema) };
   const choices = schema.enum ?? (type === "boolean" ? [true, false] : undefined);
   if (choices) return { ...field, kind: "choice", hint: type === "boolean" ? type : "choice", choices };
   if (type === "string") return { ...field, kind: "text", hint: schema.format ?? "text" };
   if (type === "number" || type === "integer") return { ...field, kind: "number", hint: type };
-  const initial = field.initial ?? (isRequired ? outlineOf(schema) : undefined);
+  const initial = field.initial ?? (isRequired ? blankValue(schema) : undefined);
   return { ...field, kind: "json", hint: "JSON", initial };
 }
 

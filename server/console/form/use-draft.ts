@@ -1,9 +1,9 @@
 import type { Json, JsonObject } from "millrace/client";
 import { useState } from "react";
+import { blankValue } from "../../../sdk/format/sample.js";
 import {
   type Field,
   fieldsOf,
-  outlineOf,
   parseJson,
   prettyJson,
   type Texts,
@@ -28,7 +28,7 @@ export function useDraft(schema: JsonObject | null | undefined): Draft {
   const [content, setContent] = useState<Texts | string>(() =>
     fields.length > 0
       ? new Map(fields.map((field) => [field.name, textOf(field, field.initial)]))
-      : prettyJson(outlineOf(schema ?? {}) ?? undefined),
+      : prettyJson(blankValue(schema ?? {}) ?? undefined),
   );
 
   function value(): Json | undefined {
