@@ -1,6 +1,6 @@
 import type { WorkflowTypes } from "../format/workflow.js";
 import type { Message, WaitSummary } from "../model/execution.js";
-import type { ExecutionFilter } from "../model/filters.js";
+import type { WaitQuery } from "../model/filters.js";
 import type { Abortable } from "../model/handle.js";
 import type { Page, PageRequest } from "../model/paging.js";
 import { mapPage } from "../model/paging.js";
@@ -10,9 +10,7 @@ import type { RemoteBackend } from "./graphql/remote-backend.js";
 import { MESSAGE, PAGE, pageOf, type RelayPage, readPage, relayPage, WAIT } from "./graphql/selections.js";
 import type { Connection } from "./network/connection.js";
 
-export interface ApprovalFilter extends Pick<ExecutionFilter, "namespace" | "workflowId"> {
-  readonly executionId?: string;
-}
+export interface ApprovalFilter extends Omit<WaitQuery, "within"> {}
 
 /** The open waits of one workflow, or of all. */
 export interface ApprovalSource<Types extends WorkflowTypes = WorkflowTypes, Filter = unknown> {

@@ -1,5 +1,5 @@
 import type { ExecutionSummary } from "../../sdk/model/execution.js";
-import { hasEnded } from "../../sdk/model/lifecycle.js";
+import { isUnfinished } from "../../sdk/model/lifecycle.js";
 import type { PageRequest } from "../../sdk/model/paging.js";
 import { builder, given } from "./builder.js";
 import { type Connection, pageArguments } from "./connection.js";
@@ -136,7 +136,7 @@ async function awaitEnd(
   timeoutMs: number,
 ): Promise<ExecutionSummary> {
   // An aborted one may be about to be resumed, and then the engine holds on for its successor.
-  if (hasEnded(execution.status) && execution.status !== "ABORTED") return execution;
+  if (!isUnfinished(execution)) return execution;
   const hold = context.hold();
   const timer = setTimeout(hold.interrupt, Math.max(timeoutMs, 0));
   const began = performance.now();

@@ -1,6 +1,7 @@
 import type { DeployedWorkflow } from "../../sdk/model/backend.js";
 import { MillraceError, unknownExecution } from "../../sdk/model/errors.js";
 import type { ExecutionSummary } from "../../sdk/model/execution.js";
+import type { ExecutionFilter, ExecutionQuery } from "../../sdk/model/filters.js";
 import type { Access, Action, Permission } from "./access.js";
 import type { Context } from "./context.js";
 
@@ -80,10 +81,10 @@ export async function readableExecution(
 }
 
 /** Checks that the caller may ask for this list, and confines it to the caller's namespaces. */
-export async function demandList<Filter extends { namespace?: string; workflowId?: string }>(
+export async function demandList<Filter extends ExecutionFilter>(
   context: Context,
   filter: Filter,
-): Promise<Filter & { within?: readonly string[] }> {
+): Promise<Filter & Pick<ExecutionQuery, "within">> {
   await demand(context, { action: "list", namespace: filter.namespace, workflowId: filter.workflowId });
   return confined(context, filter);
 }
@@ -91,7 +92,7 @@ export async function demandList<Filter extends { namespace?: string; workflowId
 export function confined<Filter>(
   { access }: Context,
   filter: Filter,
-): Filter & { within?: readonly string[] } {
+): Filter & Pick<ExecutionQuery, "within"> {
   return { ...filter, within: access.viewer.namespaces ?? undefined };
 }
 

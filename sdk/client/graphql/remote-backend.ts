@@ -17,7 +17,7 @@ import type {
   SignalReceipt,
   WaitSummary,
 } from "../../model/execution.js";
-import { hasEnded } from "../../model/lifecycle.js";
+import { awaitsResume, hasEnded } from "../../model/lifecycle.js";
 import type { Page, PageRequest } from "../../model/paging.js";
 import type { Connection } from "../network/connection.js";
 import { type Operation, ServerError } from "../network/transport.js";
@@ -130,8 +130,7 @@ export class RemoteBackend implements Backend {
       const held = await valueFrom<Part<Ending>>(this.#connection.hold(query, signal));
       const { results, ...execution } = partOf(id, held);
       // A wait that the server cut short may show an execution between its abort and its automatic resume.
-      const mayResume: boolean =
-        execution.status === "ABORTED" && execution.continuedAsId === null && !wasAborted;
+      const mayResume: boolean = awaitsResume(execution) && !wasAborted;
       wasAborted = mayResume;
       if (hasEnded(execution.status) && !mayResume)
         return results ? { ...execution, results: pageOf(results) } : execution;

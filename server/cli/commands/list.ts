@@ -1,5 +1,5 @@
 import type { ExecutionSummary } from "../../../sdk/model/execution.js";
-import type { ExecutionStatus } from "../../../sdk/model/lifecycle.js";
+import type { ExecutionFilter } from "../../../sdk/model/filters.js";
 import { paginate } from "../../../sdk/model/paging.js";
 import { type RemoteFlags, withServer } from "../remote/connect.js";
 import { note, oneLine, print, printJsonArray } from "../terminal/output.js";
@@ -7,10 +7,8 @@ import { paintStatus } from "../terminal/statuses.js";
 import { formatTable, type Row } from "../terminal/table.js";
 import { formatSpan, nameOf, parseName } from "../terminal/wording.js";
 
-export interface ListFlags extends RemoteFlags {
+export interface ListFlags extends RemoteFlags, Omit<ExecutionFilter, "workflowId"> {
   readonly workflow?: string;
-  readonly namespace?: string;
-  readonly status?: readonly ExecutionStatus[];
   readonly limit: number;
 }
 

@@ -1,5 +1,6 @@
 import type { Client } from "../../../sdk/client/client.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
+import { awaitsResume } from "../../../sdk/model/lifecycle.js";
 import { paginate } from "../../../sdk/model/paging.js";
 import { withServer } from "../remote/connect.js";
 import { announce, type WatchFlags } from "../remote/follow.js";
@@ -41,7 +42,7 @@ export function resume(executionId: string | undefined, flags: ResumeFlags): Pro
 async function awaitingResume(client: Client): Promise<string[]> {
   const ids: string[] = [];
   for await (const execution of paginate((page) => client.executions({ ...page, status: ["ABORTED"] }))) {
-    if (!execution.continuedAsId) ids.push(execution.id);
+    if (awaitsResume(execution)) ids.push(execution.id);
   }
   return ids.reverse();
 }

@@ -1,15 +1,18 @@
 import { CircleStop, History, RefreshCw, RotateCcw, StepForward } from "lucide-react";
-import { type ExecutionState, hasEnded, type NodeRun } from "millrace/client";
+import {
+  awaitsResume,
+  type ExecutionState,
+  hasEnded,
+  isFailure,
+  isUnfinished,
+  type NodeRun,
+} from "millrace/client";
 import type { ReactNode } from "react";
 import { client, isRefusal } from "../app/server.js";
 import { useMayOperate } from "../app/viewer.js";
 import { type Command, CommandButton } from "./command-button.js";
 
-// Each of these gives its command, or false where that does not apply. The server has the last word.
-
-function hasFailed({ status }: NodeRun): boolean {
-  return status === "FAILURE" || status === "TIMED_OUT";
-}
+// Each function returns its command, or false if it does not apply. The server may still refuse it.
 
 function cancelsOriginal({ status }: ExecutionState): string {
   return hasEnded(status) ? "" : " This one is cancelled.";
@@ -20,12 +23,13 @@ function retry(
   run: NodeRun | undefined,
   label: string,
 ): Command | false {
-  if (!run || !hasFailed(run) || continuedAsId) return false;
+  if (!run || !isFailure(run.status) || continuedAsId) return false;
   return { label, icon: RefreshCw, isPrimary: true, send: () => client.get(id).retryNode(run.nodeId) };
 }
 
-function resume({ id, status, continuedAsId }: ExecutionState): Command | false {
-  if (status !== "ABORTED" || continuedAsId) return false;
+function resume(execution: ExecutionState): Command | false {
+  if (!awaitsResume(execution)) return false;
+  const { id } = execution;
   const onOldVersion = {
     label: "Resume on the version it started with",
     send: () => client.get(id).resume({ onStartedVersion: true }),
@@ -58,12 +62,12 @@ function restartFrom(execution: ExecutionState, { nodeId, received }: NodeRun): 
   };
 }
 
-function cancel({ id, status, continuedAsId }: ExecutionState): Command | false {
-  if (continuedAsId || (hasEnded(status) && status !== "ABORTED")) return false;
+function cancel(execution: ExecutionState): Command | false {
+  if (execution.continuedAsId || !isUnfinished(execution)) return false;
   return {
     label: "Cancel execution",
     icon: CircleStop,
-    send: () => client.get(id).cancel(),
+    send: () => client.get(execution.id).cancel(),
     warning:
       "It stops, with all its children, and cannot be resumed. What its steps have done is not undone.",
   };
@@ -86,13 +90,13 @@ function Buttons({
 
 export function ExecutionCommands({ execution }: { execution: ExecutionState }): ReactNode {
   // A failure that a join rule absorbed is no reason to retry the whole; that node's own panel offers it.
-  const failed = execution.error ? execution.nodes.filter(hasFailed) : [];
-  const culprit = failed.find(({ nodeId }) => nodeId === execution.error?.nodeId) ?? failed[0];
+  const failed = execution.error ? execution.nodes.filter(({ status }) => isFailure(status)) : [];
+  const failedNode = failed.find(({ nodeId }) => nodeId === execution.error?.nodeId) ?? failed[0];
   const commands = [
     cancel(execution),
     restart(execution),
     resume(execution),
-    retry(execution, culprit, `Retry ${culprit?.nodeId}`),
+    retry(execution, failedNode, `Retry ${failedNode?.nodeId}`),
   ];
   return <Buttons executionId={execution.id} commands={commands} />;
 }

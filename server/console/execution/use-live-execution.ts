@@ -1,12 +1,7 @@
-import { type ExecutionState, type ExecutionSummary, hasEnded } from "millrace/client";
+import { type ExecutionState, mayBeContinued } from "millrace/client";
 import { useExecution } from "millrace/react";
 import { client } from "../app/server.js";
 import { type Reading, useRead } from "../app/use-read.js";
-
-/** Whether it has ended, but may yet be resumed, retried or given up. */
-function mayBeContinued({ status, continuedAsId }: ExecutionSummary): boolean {
-  return hasEnded(status) && status !== "SUCCESS" && continuedAsId === null;
-}
 
 export function useLiveExecution(id: string): Reading<ExecutionState> {
   const { execution, error } = useExecution(client, id, { follow: false });

@@ -1,4 +1,4 @@
-import type { ExecutionFilter, ExecutionStatus } from "millrace/client";
+import { type ExecutionFilter, type ExecutionStatus, FAILED_STATUSES } from "millrace/client";
 import type { ReactNode } from "react";
 import { links, useRoute } from "../app/routes.js";
 import { client } from "../app/server.js";
@@ -18,7 +18,7 @@ const GROUPS: readonly StatusGroup[] = [
   { label: "Queued", statuses: ["QUEUED"], tone: "idle" },
   { label: "Running", statuses: ["RUNNING"], tone: "running" },
   { label: "Waiting", statuses: ["WAITING"], tone: "waiting" },
-  { label: "Failed", statuses: ["FAILURE", "TIMED_OUT"], tone: "failure" },
+  { label: "Failed", statuses: FAILED_STATUSES, tone: "failure" },
   { label: "Aborted", statuses: ["ABORTED"], tone: "aborted" },
   { label: "Cancelled", statuses: ["CANCELLED"] },
   { label: "Succeeded", statuses: ["SUCCESS"] },
