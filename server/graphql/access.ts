@@ -5,20 +5,23 @@ import type { DateTime, ExecutionSummary } from "../../sdk/model/execution.js";
 export const ROLES = ["VIEWER", "OPERATOR", "ADMIN"] as const;
 export type Role = (typeof ROLES)[number];
 
-export type Action =
-  | "read"
-  | "list"
-  | "readWorkflow"
-  | "readLimits"
-  | "start"
-  | "signal"
-  | "restart"
-  | "retryNode"
-  | "resume"
-  | "cancel"
-  | "createAccessToken"
-  | "deploy"
-  | "setLimits";
+/** Everything that a caller can ask to do. `verb` completes the message that refuses it. */
+export const ACTIONS = {
+  read: { minimumRole: "VIEWER", verb: "read" },
+  list: { minimumRole: "VIEWER", verb: "list executions" },
+  readWorkflow: { minimumRole: "VIEWER", verb: "read workflows" },
+  readLimits: { minimumRole: "VIEWER", verb: "read the limits" },
+  start: { minimumRole: "OPERATOR", verb: "start" },
+  signal: { minimumRole: "OPERATOR", verb: "send that signal to" },
+  restart: { minimumRole: "OPERATOR", verb: "restart" },
+  retryNode: { minimumRole: "OPERATOR", verb: "retry a node of" },
+  resume: { minimumRole: "OPERATOR", verb: "resume" },
+  cancel: { minimumRole: "OPERATOR", verb: "cancel" },
+  createAccessToken: { minimumRole: "OPERATOR", verb: "create an access token for" },
+  deploy: { minimumRole: "ADMIN", verb: "deploy workflows" },
+  setLimits: { minimumRole: "ADMIN", verb: "set the limits" },
+} as const satisfies Record<string, { minimumRole: Role; verb: string }>;
+export type Action = keyof typeof ACTIONS;
 
 /** What a caller asks to do, and to what. */
 export interface Permission {

@@ -3,32 +3,17 @@ import { MillraceError, unknownExecution } from "../../sdk/model/errors.js";
 import type { ExecutionSummary } from "../../sdk/model/execution.js";
 import type { ExecutionFilter, ExecutionQuery } from "../../sdk/model/filters.js";
 import type { Access, Action, Permission } from "./access.js";
+import { ACTIONS } from "./access.js";
 import type { Context } from "./context.js";
 
 // Every execution that a resolver hands out has passed a guard here, so its own fields need none.
-
-const VERBS: Record<Action, string> = {
-  read: "read",
-  list: "list executions",
-  readWorkflow: "read workflows",
-  readLimits: "read the limits",
-  start: "start",
-  signal: "send that signal to",
-  restart: "restart",
-  retryNode: "retry a node of",
-  resume: "resume",
-  cancel: "cancel",
-  createAccessToken: "create an access token for",
-  deploy: "deploy workflows",
-  setLimits: "set the limits",
-};
 
 /** It names only what the caller named, so that a refusal tells nothing about an execution. */
 function forbidden({ action, namespace, workflowId, execution }: Permission): MillraceError {
   const where = namespace === undefined ? "" : ` in namespace "${namespace}"`;
   const workflow = action === "start" || action === "createAccessToken" ? ` workflow "${workflowId}"` : "";
   const target = execution ? ` execution ${execution.id}` : workflow + where;
-  return new MillraceError("FORBIDDEN", `You are not allowed to ${VERBS[action]}${target}.`);
+  return new MillraceError("FORBIDDEN", `You are not allowed to ${ACTIONS[action].verb}${target}.`);
 }
 
 export function on(execution: ExecutionSummary, action: Action, signal?: string): Permission {

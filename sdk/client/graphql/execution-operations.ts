@@ -36,10 +36,6 @@ export const SIGNAL = field(
   },
   "{ outcome executionId expiresAt }",
 );
-export const RESTART = field("mutation", "restart", { ...target, fromNodeId: "ID" }, execution);
-export const RETRY_NODE = field("mutation", "retryNode", { ...target, nodeId: "ID!" }, execution);
-export const RESUME = field("mutation", "resume", { ...target, onStartedVersion: "Boolean" }, execution);
-export const CANCEL = field("mutation", "cancel", target, execution);
 
 export const SUMMARY = field("query", "execution", byId, execution);
 export const INPUT = part("input");

@@ -22,12 +22,25 @@ import type { Page, PageRequest } from "../../model/paging.js";
 import type { Connection } from "../network/connection.js";
 import { type Operation, ServerError } from "../network/transport.js";
 import * as operations from "./execution-operations.js";
-import { type Answered, valueFrom, valuesFrom } from "./field.js";
-import { pageOf, type RelayPage, readPage } from "./selections.js";
+import { type Answered, field, type Prepared, valueFrom, valuesFrom } from "./field.js";
+import { EXECUTION, pageOf, type RelayPage, readPage } from "./selections.js";
 import { checkSendable } from "./sendable.js";
 
 type Part<Value> = { readonly part: Value } | null;
 type Ending = ExecutionSummary & { readonly results?: RelayPage<Message> };
+
+/** Prepares a mutation that acts on one execution and returns an execution. */
+function control<Name extends string>(
+  name: string,
+  parameters: Record<Name, string>,
+): Prepared<Name | "executionId"> {
+  return field("mutation", name, { executionId: "ID!", ...parameters }, `{ ${EXECUTION} }`);
+}
+
+const RESTART = control("restart", { fromNodeId: "ID" });
+const RETRY_NODE = control("retryNode", { nodeId: "ID!" });
+const RESUME = control("resume", { onStartedVersion: "Boolean" });
+const CANCEL = control("cancel", {});
 
 /** The executions of a server, through its GraphQL API. */
 export class RemoteBackend implements Backend {
@@ -52,19 +65,19 @@ export class RemoteBackend implements Backend {
   }
 
   restart(executionId: string, fromNodeId?: string): Promise<ExecutionSummary> {
-    return valueFrom(this.#connection.requestOnce(operations.RESTART({ executionId, fromNodeId })));
+    return valueFrom(this.#connection.requestOnce(RESTART({ executionId, fromNodeId })));
   }
 
   retryNode(executionId: string, nodeId: string): Promise<ExecutionSummary> {
-    return valueFrom(this.#connection.requestOnce(operations.RETRY_NODE({ executionId, nodeId })));
+    return valueFrom(this.#connection.requestOnce(RETRY_NODE({ executionId, nodeId })));
   }
 
   resume(executionId: string, onStartedVersion?: boolean): Promise<ExecutionSummary> {
-    return valueFrom(this.#connection.requestOnce(operations.RESUME({ executionId, onStartedVersion })));
+    return valueFrom(this.#connection.requestOnce(RESUME({ executionId, onStartedVersion })));
   }
 
   cancel(executionId: string): Promise<ExecutionSummary> {
-    return valueFrom(this.#connection.request(operations.CANCEL({ executionId })));
+    return valueFrom(this.#connection.request(CANCEL({ executionId })));
   }
 
   execution(id: string): Promise<ExecutionSummary | null> {

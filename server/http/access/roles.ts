@@ -1,27 +1,11 @@
-import { type Access, type Action, type Permission, ROLES, type Role } from "../../graphql/access.js";
+import { ACTIONS, type Access, type Permission, ROLES } from "../../graphql/access.js";
 import type { Caller } from "../options.js";
-
-const LEAST_ROLE: Record<Action, Role> = {
-  read: "VIEWER",
-  list: "VIEWER",
-  readWorkflow: "VIEWER",
-  readLimits: "VIEWER",
-  start: "OPERATOR",
-  signal: "OPERATOR",
-  restart: "OPERATOR",
-  retryNode: "OPERATOR",
-  resume: "OPERATOR",
-  cancel: "OPERATOR",
-  createAccessToken: "OPERATOR",
-  deploy: "ADMIN",
-  setLimits: "ADMIN",
-};
 
 export function roleAllows(
   { role, namespaces }: Pick<Caller, "role" | "namespaces">,
   { action, namespace }: Permission,
 ): boolean {
-  if (ROLES.indexOf(role) < ROLES.indexOf(LEAST_ROLE[action])) return false;
+  if (ROLES.indexOf(role) < ROLES.indexOf(ACTIONS[action].minimumRole)) return false;
   if (!namespaces) return true;
   // The limits hold for every namespace. A list that names none is confined when it is read.
   return namespace === undefined ? action !== "setLimits" : namespaces.includes(namespace);
