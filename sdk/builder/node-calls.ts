@@ -1,9 +1,11 @@
 import { type Duration, toIsoDuration, toMilliseconds } from "../format/duration.js";
+import type { JsonObject } from "../format/json.js";
 import type { NodeTypeName } from "../format/node-types/index.js";
 import { NonRetryableError } from "../format/non-retryable-error.js";
 import { DEFAULT_PORT } from "../format/plan.js";
 import { oneOf, quote } from "../format/problem.js";
 import { isWorkflow, type Workflow, type WorkflowFunction } from "../format/workflow.js";
+import type { ConfigWith } from "./any-node.js";
 import type { Discriminant } from "./compile-errors.js";
 import { attemptConfig, type Config, milliseconds, policyConfig, seconds } from "./policy-config.js";
 import type {
@@ -27,6 +29,15 @@ type Child = Pick<Workflow, "id">;
 type Fallback = { readonly otherwise?: string };
 type AnyLoopOptions = LoopOptions<never, never, never> & Pick<StepOptions, "concurrency">;
 
+/** Checks the options against the schema of the node's type, at compile time. */
+function call<Type extends NodeTypeName>(
+  type: Type,
+  config: ConfigWith<Type, WorkflowFunction>,
+  rest?: Pick<NodeCall, "ports" | "child">,
+): NodeCall {
+  return { type, config: config as Config, ...rest };
+}
+
 function named(ports: readonly (string | undefined)[]): Record<string, string> {
   return Object.fromEntries(ports.flatMap((port) => (port === undefined ? [] : [[port, port]])));
 }
@@ -36,7 +47,7 @@ function step(
   run: WorkflowFunction,
   { concurrency, ...options }: StepOptions = {},
 ): NodeCall {
-  return { type: "STEP", config: { function: run, output, concurrency, ...attemptConfig(options) } };
+  return call("STEP", { function: run, output, concurrency, ...attemptConfig(options) });
 }
 
 function subWorkflow(
@@ -49,15 +60,19 @@ function subWorkflow(
     );
   }
   const timeoutSeconds = seconds(timeout) ?? null;
-  return {
-    type: "SUB_WORKFLOW",
-    config: { workflowId: child.id, timeoutSeconds, concurrency, singleResult, ...policyConfig(policy) },
-    // What is no workflow yet is `self`, the one being built.
-    child: isWorkflow(child) ? child : undefined,
-  };
+  return call(
+    "SUB_WORKFLOW",
+    { workflowId: child.id, timeoutSeconds, concurrency, singleResult, ...policyConfig(policy) },
+    // A child that is not a workflow yet is `self`, the one being built.
+    { child: isWorkflow(child) ? child : undefined },
+  );
 }
 
-function loop(type: NodeTypeName, body: WorkflowFunction | Child, options: AnyLoopOptions): NodeCall {
+function loop(
+  type: "LOOP_PREDICATE" | "LOOP_STREAM",
+  body: WorkflowFunction | Child,
+  options: AnyLoopOptions,
+): NodeCall {
   if (options?.until === undefined || options.maxIterations === undefined) {
     throw new TypeError("A loop needs the options until and maxIterations.");
   }
@@ -74,9 +89,9 @@ function loop(type: NodeTypeName, body: WorkflowFunction | Child, options: AnyLo
   } = options;
   const isStep = typeof body === "function";
   const target = isStep ? step(undefined, body) : subWorkflow(body, { singleResult: true, timeout });
-  const config = {
+  const config: ConfigWith<"LOOP_PREDICATE", WorkflowFunction> = {
     targetPluginId: target.type,
-    targetConfig: target.config,
+    targetConfig: target.config as JsonObject,
     exitCondition: until,
     maxIterations,
     maxDuration: maxDuration === undefined ? null : toIsoDuration(maxDuration),
@@ -106,66 +121,59 @@ export const nodeCalls = {
   step: (run: WorkflowFunction, options?: StepOptions) => step(undefined, run, options),
   tap: (run: WorkflowFunction, options?: StepOptions) => step("KEEP", run, options),
   assign: (run: WorkflowFunction, options?: StepOptions) => step("ASSIGN", run, options),
-  map: (mapping: WorkflowFunction) => ({ type: "MAPPER", config: { mode: "PROJECTION", mapping } }),
-  filter: (condition: WorkflowFunction) => ({ type: "FILTER", config: { condition } }),
-  partition: (condition: WorkflowFunction) => ({
-    type: "FILTER",
-    config: { condition, discardPort: "rest" },
-    ports: { matched: DEFAULT_PORT, rest: "rest" },
-  }),
-  branch: (tests: Record<string, WorkflowFunction>, { otherwise, ...unknown }: Fallback = {}) => ({
-    type: "BRANCH",
-    config: {
-      mode: "EXPRESSION",
-      cases: Object.entries(tests).map(([port, when]) => ({ when, port })),
-      defaultPort: otherwise,
-      ...unknown,
-    },
-    ports: named([...Object.keys(tests), otherwise]),
-  }),
-  switch: (field: string, cases: readonly Discriminant[], { otherwise, ...unknown }: Fallback = {}) => ({
-    type: "BRANCH",
-    config: {
-      mode: "SELECT_KEY",
-      selector: `payload['${field.replaceAll("'", "''")}']`,
-      cases: named(cases.map(String)),
-      defaultPort: otherwise,
-      ...unknown,
-    },
-    ports: named([...cases.map(String), otherwise]),
-  }),
-  recipients: (ports: readonly string[], choose?: WorkflowFunction) => ({
-    type: "RECIPIENT_LIST",
-    config: choose ? { expression: choosingAmong(ports, choose) } : { mode: "STATIC", recipients: ports },
-    ports: named(ports),
-  }),
-  split: (itemsPath: WorkflowFunction) => ({ type: "SPLITTER", config: { itemsPath } }),
-  gather: () => ({ type: "GATHER", config: {} }),
-  aggregate: ({ timeout, ...options }: AggregateOptions) => ({
-    type: "AGGREGATE",
-    config: { timeoutMs: milliseconds(timeout), ...options },
-  }),
-  delay: (duration: Duration) => ({ type: "DELAY", config: { delayMs: toMilliseconds(duration) } }),
-  sleep: (duration: Duration) => ({
-    type: "DELAY",
-    config: { delayMs: toMilliseconds(duration), serial: false },
-  }),
+  map: (mapping: WorkflowFunction) => call("MAPPER", { mode: "PROJECTION", mapping }),
+  filter: (condition: WorkflowFunction) => call("FILTER", { condition }),
+  partition: (condition: WorkflowFunction) =>
+    call("FILTER", { condition, discardPort: "rest" }, { ports: { matched: DEFAULT_PORT, rest: "rest" } }),
+  branch: (tests: Record<string, WorkflowFunction>, { otherwise, ...unknown }: Fallback = {}) =>
+    call(
+      "BRANCH",
+      {
+        mode: "EXPRESSION",
+        cases: Object.entries(tests).map(([port, when]) => ({ when, port })),
+        defaultPort: otherwise,
+        ...unknown,
+      },
+      { ports: named([...Object.keys(tests), otherwise]) },
+    ),
+  switch: (field: string, cases: readonly Discriminant[], { otherwise, ...unknown }: Fallback = {}) =>
+    call(
+      "BRANCH",
+      {
+        mode: "SELECT_KEY",
+        selector: `payload['${field.replaceAll("'", "''")}']`,
+        cases: named(cases.map(String)),
+        defaultPort: otherwise,
+        ...unknown,
+      },
+      { ports: named([...cases.map(String), otherwise]) },
+    ),
+  recipients: (ports: readonly string[], choose?: WorkflowFunction) =>
+    call(
+      "RECIPIENT_LIST",
+      choose ? { expression: choosingAmong(ports, choose) } : { mode: "STATIC", recipients: ports },
+      { ports: named(ports) },
+    ),
+  split: (itemsPath: WorkflowFunction) => call("SPLITTER", { itemsPath }),
+  gather: () => call("GATHER", {}),
+  aggregate: ({ timeout, ...options }: AggregateOptions) =>
+    call("AGGREGATE", { timeoutMs: milliseconds(timeout), ...options }),
+  delay: (duration: Duration) => call("DELAY", { delayMs: toMilliseconds(duration) }),
+  sleep: (duration: Duration) => call("DELAY", { delayMs: toMilliseconds(duration), serial: false }),
   loop: (body: WorkflowFunction | Child, options: AnyLoopOptions) => loop("LOOP_PREDICATE", body, options),
   loopStream: (body: WorkflowFunction | Child, options: AnyLoopOptions) => loop("LOOP_STREAM", body, options),
   subWorkflow,
   waitForSignal: (
     signal: string,
     { timeout, decisions = ["approve", "reject"], keepEarlySignal, ...options }: WaitOptions = {},
-  ) => ({
-    type: "WAIT_FOR_SIGNAL",
-    config: {
+  ) =>
+    call("WAIT_FOR_SIGNAL", {
       signal,
       decisions,
       timeoutSeconds: seconds(timeout) ?? null,
       earlySignalSeconds: keepEarlySignal === null ? null : seconds(keepEarlySignal),
       keepExpectedSignals: keepEarlySignal === undefined ? true : undefined,
       ...options,
-    },
-  }),
+    }),
   node: (type: NodeTypeName, config: Config = {}) => ({ type, config }),
 } satisfies Record<string, (...args: never[]) => NodeCall>;

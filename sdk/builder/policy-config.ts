@@ -1,11 +1,15 @@
 import { type Duration, toMilliseconds } from "../format/duration.js";
 import { isRecord } from "../format/json.js";
+import type { ConfigWith } from "./any-node.js";
 import type { AttemptOptions, PolicyOptions, RetryOptions } from "./stream-options.js";
 
 // Options that are not known here are passed along, so that the validator names them and offers the right spelling.
 
 /** A node's options as the format has them, but for functions and `undefined`. */
 export type Config = Readonly<Record<string, unknown>>;
+
+type StepConfig = ConfigWith<"STEP", never>;
+type EngineConfig = NonNullable<StepConfig["engine"]>;
 
 export function milliseconds(duration: Duration | undefined): number | undefined {
   return duration === undefined ? undefined : toMilliseconds(duration);
@@ -15,19 +19,22 @@ export function seconds(duration: Duration | undefined): number | undefined {
   return duration === undefined ? undefined : toMilliseconds(duration) / 1_000;
 }
 
-function retryConfig({ backoff, maxBackoff, ...retry }: RetryOptions): Config {
+function retryConfig({ backoff, maxBackoff, ...retry }: RetryOptions): EngineConfig["retry"] {
   return { backoffMs: milliseconds(backoff), maxBackoffMs: milliseconds(maxBackoff), ...retry };
 }
 
-function budgetConfig({ window, ...budget }: NonNullable<PolicyOptions["failureBudget"]>): Config {
+function budgetConfig({
+  window,
+  ...budget
+}: NonNullable<PolicyOptions["failureBudget"]>): EngineConfig["failureBudget"] {
   return { windowMs: milliseconds(window), ...budget };
 }
 
 export function policyConfig(
   { retry, failureBudget, deadline, ...policy }: PolicyOptions,
   elementTimeoutMs?: number,
-): Config {
-  const engine = {
+): Pick<StepConfig, "engine"> {
+  const engine: EngineConfig = {
     retry: isRecord(retry) ? retryConfig(retry) : retry,
     failureBudget: failureBudget && budgetConfig(failureBudget),
     deadlineMs: milliseconds(deadline),
@@ -37,6 +44,10 @@ export function policyConfig(
   return Object.values(engine).some((value) => value !== undefined) ? { engine } : {};
 }
 
-export function attemptConfig({ timeout, idleTimeout, ...policy }: AttemptOptions): Config {
+export function attemptConfig({
+  timeout,
+  idleTimeout,
+  ...policy
+}: AttemptOptions): Pick<StepConfig, "engine" | "timeoutSeconds"> {
   return { timeoutSeconds: seconds(idleTimeout), ...policyConfig(policy, milliseconds(timeout)) };
 }
