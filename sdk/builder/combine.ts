@@ -1,7 +1,7 @@
 import { DEFAULT_PORT } from "../format/plan.js";
 import { type CallSite, callSite } from "./call-site.js";
 import { blaming, createStream, outputOf, sourceOf } from "./create-stream.js";
-import type { Graph, GraphNode, Outlet } from "./graph.js";
+import type { DraftGraph, DraftNode, Outlet } from "./draft-graph.js";
 import { nodeCalls } from "./node-calls.js";
 import type { NodeRecord } from "./node-records.js";
 import { policyConfig } from "./policy-config.js";
@@ -67,7 +67,7 @@ export function join(
 ): object {
   const site = callSite(join);
   const graph = graphOf("join", Object.values(streams));
-  const taken = new Set<GraphNode>();
+  const taken = new Set<DraftNode>();
   // A JOIN tells its fields apart by parent, so a field that has no one parent to itself is given one.
   const parents = Object.entries(streams).map(([field, stream]) => {
     const outlets = outletsOf(graph, stream, site);
@@ -85,13 +85,13 @@ export function join(
   return outputOf(graph, graph.add(id, { type: "JOIN", config }, inputs, site));
 }
 
-function graphOf(caller: string, streams: readonly unknown[]): Graph {
+function graphOf(caller: string, streams: readonly unknown[]): DraftGraph {
   const graph = streams.map(sourceOf).find(Boolean)?.graph;
   if (!graph) throw new TypeError(`${caller} needs at least one stream.`);
   return graph;
 }
 
-export function outletsOf(graph: Graph, stream: unknown, site: CallSite): readonly Outlet[] {
+export function outletsOf(graph: DraftGraph, stream: unknown, site: CallSite): readonly Outlet[] {
   const source = sourceOf(stream);
   if (!source) throw graph.refuse(site, "Expected a stream. Is a port's name misspelt?");
   if (source.graph !== graph) throw graph.refuse(site, "One of these streams belongs to another workflow.");

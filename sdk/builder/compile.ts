@@ -6,13 +6,13 @@ import { validateWorkflow } from "../format/validate.js";
 import { DEFAULT_NAMESPACE, type Workflow, type WorkflowFunction } from "../format/workflow.js";
 import { type CallSite, invalidWorkflow } from "./call-site.js";
 import { blaming } from "./create-stream.js";
+import type { DraftGraph, DraftNode } from "./draft-graph.js";
 import { withReferences } from "./function-references.js";
-import type { Graph, GraphNode } from "./graph.js";
 import { milliseconds } from "./policy-config.js";
 import type { WorkflowOptions } from "./workflow-options.js";
 
 /** Writes a finished graph in the DAG format, or throws all its problems, each with the line that caused it. */
-export function compile(graph: Graph, options: WorkflowOptions, site: CallSite): Workflow {
+export function compile(graph: DraftGraph, options: WorkflowOptions, site: CallSite): Workflow {
   const { id, namespace = DEFAULT_NAMESPACE, input, signals = {}, deadline, ...settings } = options;
   const functions = new Map<string, WorkflowFunction>();
   const prefix = `${id}/${options.revision ?? 1}`;
@@ -71,7 +71,7 @@ function isStandardSchema(schema: unknown): boolean {
   return typeof (schema as Partial<StandardSchemaV1>)["~standard"]?.validate === "function";
 }
 
-function undeclaredSignals(nodes: readonly GraphNode[], declared: readonly string[]): Problem[] {
+function undeclaredSignals(nodes: readonly DraftNode[], declared: readonly string[]): Problem[] {
   return nodes.flatMap(({ id, type, config: { signal } }) => {
     if (type !== "WAIT_FOR_SIGNAL" || typeof signal !== "string" || declared.includes(signal)) return [];
     const message = `${quote(signal)} is not among the workflow's signals${didYouMean(signal, declared)}`;

@@ -2,7 +2,7 @@ import { isRecord } from "../format/json.js";
 import { REJECTED_PORT, TIMED_OUT_PORT } from "../format/node-types/wait-for-signal.js";
 import { DEFAULT_PORT, ERROR_PORT } from "../format/plan.js";
 import { type CallSite, callSite } from "./call-site.js";
-import { type Graph, type GraphNode, isTerminal, type Outlet } from "./graph.js";
+import { type DraftGraph, type DraftNode, isTerminal, type Outlet } from "./draft-graph.js";
 import { type NodeCall, nodeCalls } from "./node-calls.js";
 import type { Config } from "./policy-config.js";
 import type { Stream } from "./stream.js";
@@ -10,7 +10,7 @@ import type { StreamTypes } from "./stream-types.js";
 
 /** What a stream is at run time. A merged one has several outlets, and a discarded one has none. */
 export interface Source {
-  readonly graph: Graph;
+  readonly graph: DraftGraph;
   readonly outlets: readonly Outlet[];
 }
 
@@ -43,7 +43,7 @@ export function createStream({ graph, outlets }: Source): object {
 
 /** Turns an argument that cannot be read, such as a bad duration, into a problem at the call's line. */
 export function blaming<Value>(
-  graph: Graph,
+  graph: DraftGraph,
   site: CallSite,
   nodeId: string | undefined,
   read: () => Value,
@@ -56,7 +56,7 @@ export function blaming<Value>(
 }
 
 /** What the call that added `node` returns. `Stream` decides which of the extra ports each method shows. */
-export function outputOf(graph: Graph, node: GraphNode): object {
+export function outputOf(graph: DraftGraph, node: DraftNode): object {
   const port = (name: string, open?: Outlet["open"]): object =>
     createStream({ graph, outlets: isTerminal(node) ? [] : [{ node, port: name, open }] });
   if (node.ports) {

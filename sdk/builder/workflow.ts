@@ -6,7 +6,7 @@ import { outletsOf } from "./combine.js";
 import { compile } from "./compile.js";
 import { createStream, sourceOf } from "./create-stream.js";
 import type { Deliverable, SchemaProblems } from "./deliverable.js";
-import { Graph } from "./graph.js";
+import { DraftGraph } from "./draft-graph.js";
 import type { NodeOutputs, StepRecords } from "./node-records.js";
 import type { Stream } from "./stream.js";
 import type { Callable, StreamTypes } from "./stream-types.js";
@@ -56,7 +56,7 @@ export function workflow<
 }>;
 export function workflow(options: WorkflowOptions, build: (start: never, self: never) => unknown): Workflow {
   const site = callSite(workflow);
-  const graph = new Graph(options.id);
+  const graph = new DraftGraph(options.id);
   const trigger = graph.add("$start", { type: "API_TRIGGER", config: {} }, [], site);
   const start = createStream({ graph, outlets: [{ node: trigger, port: DEFAULT_PORT }] });
   const results = build(start as never, (() => ({ id: options.id })) as never);

@@ -5,7 +5,7 @@ import type { Limits } from "../model/limits.js";
 import { field, valueFrom } from "./graphql/field.js";
 import { LIMITS, WORKFLOW } from "./graphql/selections.js";
 import { checkSendable } from "./graphql/sendable.js";
-import type { Connection } from "./network/connection.js";
+import type { ServerConnection } from "./network/connection.js";
 
 export interface InNamespace {
   readonly namespace?: string;
@@ -56,7 +56,7 @@ const CREATE_TOKEN = field(
   "{ token expiresAt }",
 );
 
-export function administration(connection: Connection): Administration {
+export function administration(connection: ServerConnection): Administration {
   return {
     listWorkflows: (options = {}) => valueFrom(connection.request(WORKFLOWS(options))),
     findWorkflow: (id, options) => valueFrom(connection.request(FIND({ ...options, id }))),

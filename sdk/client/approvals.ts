@@ -5,10 +5,10 @@ import type { Abortable } from "../model/handle.js";
 import type { Page, PageRequest } from "../model/paging.js";
 import { mapPage } from "../model/paging.js";
 import type { Approval } from "../model/typed.js";
-import { type Answered, field, valueFrom } from "./graphql/field.js";
+import { type FieldData, field, valueFrom } from "./graphql/field.js";
 import type { RemoteBackend } from "./graphql/remote-backend.js";
 import { MESSAGE, PAGE, pageOf, type RelayPage, readPage, relayPage, WAIT } from "./graphql/selections.js";
-import type { Connection } from "./network/connection.js";
+import type { ServerConnection } from "./network/connection.js";
 
 export interface ApprovalFilter extends Omit<WaitQuery, "within"> {}
 
@@ -22,21 +22,26 @@ export interface ApprovalSource<Types extends WorkflowTypes = WorkflowTypes, Fil
   ): AsyncGenerator<Page<Approval<Types>>, void>;
 }
 
-interface HeldWait extends WaitSummary {
+interface WaitWithMessage extends WaitSummary {
   readonly message: Message;
   readonly execution: Pick<Approval, "namespace" | "workflowId">;
 }
 
 const FILTER = { namespace: "String", workflowId: "ID", executionId: "ID" };
-const HELD_WAITS = relayPage(`${WAIT} message { ${MESSAGE} } execution { workflowId namespace }`);
-const APPROVALS = field("query", "approvals", { ...FILTER, ...PAGE }, HELD_WAITS);
-const WATCH_APPROVALS = field("subscription", "approvals", { ...FILTER, first: PAGE.first }, HELD_WAITS);
+const WAITS_WITH_MESSAGES = relayPage(`${WAIT} message { ${MESSAGE} } execution { workflowId namespace }`);
+const APPROVALS = field("query", "approvals", { ...FILTER, ...PAGE }, WAITS_WITH_MESSAGES);
+const WATCH_APPROVALS = field(
+  "subscription",
+  "approvals",
+  { ...FILTER, first: PAGE.first },
+  WAITS_WITH_MESSAGES,
+);
 
 export function approvalSource(
-  connection: Connection,
+  connection: ServerConnection,
   backend: RemoteBackend,
 ): ApprovalSource<WorkflowTypes, ApprovalFilter> {
-  function approvalOf({ execution, ...wait }: HeldWait): Approval {
+  function approvalOf({ execution, ...wait }: WaitWithMessage): Approval {
     const { id: waitId, executionId, nodeId, name } = wait;
     return {
       ...wait,
@@ -45,7 +50,7 @@ export function approvalSource(
     };
   }
 
-  function pageOfApprovals(page: Page<HeldWait>): Page<Approval> {
+  function pageOfApprovals(page: Page<WaitWithMessage>): Page<Approval> {
     return mapPage(page, ({ node }) => approvalOf(node));
   }
 
@@ -55,7 +60,7 @@ export function approvalSource(
         await readPage(options, (page) => valueFrom(connection.request(APPROVALS({ ...options, ...page })))),
       ),
     async *watchApprovals({ abortSignal, ...options } = {}) {
-      const pages = connection.stream<Answered<RelayPage<HeldWait>>>(
+      const pages = connection.stream<FieldData<RelayPage<WaitWithMessage>>>(
         () => WATCH_APPROVALS(options),
         abortSignal,
       );

@@ -8,7 +8,7 @@ import { type ApprovalFilter, type ApprovalSource, approvalSource } from "./appr
 import { field, valueFrom, valuesFrom } from "./graphql/field.js";
 import { RemoteBackend } from "./graphql/remote-backend.js";
 import { EXECUTION, PAGE, readPage, relayPage } from "./graphql/selections.js";
-import { Connection } from "./network/connection.js";
+import { ServerConnection } from "./network/connection.js";
 import type { ClientOptions } from "./options.js";
 import { type WorkflowClient, workflowClient } from "./workflow-client.js";
 
@@ -47,7 +47,7 @@ const WATCH_EXECUTIONS = field("subscription", "executions", FILTER, `{ ${EXECUT
 
 /** Holds no connection but while a request or a subscription is open, so there is nothing to close. */
 export function createClient(options: ClientOptions): Client {
-  const connection = new Connection(options);
+  const connection = new ServerConnection(options);
   const backend = new RemoteBackend(connection);
   const workflows = new Map<string, WorkflowClient>();
   const client: Client = {

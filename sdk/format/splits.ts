@@ -5,16 +5,16 @@ import { DEFAULT_PORT, EVERY_PORT } from "./plan.js";
 import { quote } from "./problem.js";
 
 /** Which splits the messages at some point are inside. Equal scopes are the same object. */
-type Scope =
+type SplitNesting =
   | { readonly kind: "outside" }
-  | { readonly kind: "split"; readonly splitter: Vertex; readonly outer: Scope }
+  | { readonly kind: "split"; readonly splitter: Vertex; readonly outer: SplitNesting }
   /** No GATHER can close it. `since` says why. */
   | { readonly kind: "lost"; readonly since: string }
   /** After a problem that is reported elsewhere. */
   | { readonly kind: "unknown" };
 
-const OUTSIDE: Scope = { kind: "outside" };
-const UNKNOWN: Scope = { kind: "unknown" };
+const OUTSIDE: SplitNesting = { kind: "outside" };
+const UNKNOWN: SplitNesting = { kind: "unknown" };
 
 export interface Pairing {
   /** From each GATHER to its SPLITTER. */
@@ -26,10 +26,10 @@ export interface Pairing {
 export function pairSplits({ order }: Graph): Pairing {
   const splitters = new Map<Vertex, Vertex>();
   const problems: Problem[] = [];
-  const entering = new Map<Vertex, Scope>();
-  const leaving = new Map<Vertex, Scope>();
+  const entering = new Map<Vertex, SplitNesting>();
+  const leaving = new Map<Vertex, SplitNesting>();
 
-  const carriedBy = ({ source, port }: Edge): Scope[] => {
+  const carriedBy = ({ source, port }: Edge): SplitNesting[] => {
     const after = leaving.get(source) ?? UNKNOWN;
     if (!splits(source)) return [after];
     // A message that could not be split leaves whole, on a port other than the items'.
@@ -38,11 +38,11 @@ export function pairSplits({ order }: Graph): Pairing {
     const { errorPort } = source.config;
     return typeof errorPort === "string" && !source.ports?.setAside.has(errorPort) ? [after, whole] : [after];
   };
-  const refuse = ({ id }: Vertex, message: string): Scope => {
+  const refuse = ({ id }: Vertex, message: string): SplitNesting => {
     problems.push({ nodeId: id, message });
     return UNKNOWN;
   };
-  const enter = (vertex: Vertex): Scope => {
+  const enter = (vertex: Vertex): SplitNesting => {
     const scopes = new Set(vertex.inputs.flatMap(carriedBy));
     const [first = vertex.type?.role === "trigger" ? OUTSIDE : UNKNOWN, second] = scopes;
     if (!second) return first;
@@ -55,7 +55,7 @@ export function pairSplits({ order }: Graph): Pairing {
           since: `the merge at ${quote(vertex.id)} of different splits, or of a split with what is outside it`,
         };
   };
-  const leave = (vertex: Vertex, scope: Scope): Scope => {
+  const leave = (vertex: Vertex, scope: SplitNesting): SplitNesting => {
     const { type, id } = vertex;
     if (!type) return UNKNOWN;
     if (type === nodeTypes.SPLITTER) return { kind: "split", splitter: vertex, outer: scope };
@@ -86,7 +86,7 @@ function splits({ type, config }: Vertex): boolean {
   return [...layersOf(type, config)].some((layer) => layer.type === nodeTypes.SPLITTER);
 }
 
-function describe(scope: Scope): string {
+function describe(scope: SplitNesting): string {
   if (scope.kind === "split") return `split by ${quote(scope.splitter.id)}`;
   return scope.kind === "lost" ? `from ${scope.since},` : "outside any split";
 }

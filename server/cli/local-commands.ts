@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { addServerFlags, executionSettings, logSettings } from "./flags/server-flags.js";
-import { Setting } from "./flags/setting.js";
+import { EnvOption } from "./flags/env-option.js";
+import { addServerFlags, executionOptions, logOptions } from "./flags/server-flags.js";
 import { choice } from "./flags/values.js";
 
 const PATH = "a .ts, .js or .json file, or a folder of them";
@@ -22,9 +22,9 @@ export function addLocalCommands(program: Command): void {
   addServerFlags(program.command("dev"))
     .description("serve, and on each save reload the workflows and regenerate the client")
     .argument("[paths...]", PATH, ["workflows"])
-    .addOption(new Setting("--out <file>", "where to write the client").default("millrace.gen.ts"))
-    .addOption(new Setting("--no-codegen", "write no client"))
-    .addOption(new Setting(...TSCONFIG))
+    .addOption(new EnvOption("--out <file>", "where to write the client").default("millrace.gen.ts"))
+    .addOption(new EnvOption("--no-codegen", "write no client"))
+    .addOption(new EnvOption(...TSCONFIG))
     .action(async (paths, flags) => (await import("./commands/dev.js")).dev(paths, flags));
 
   const run = program
@@ -36,7 +36,7 @@ export function addLocalCommands(program: Command): void {
     // No variable sets this one: a try-out must not land in whatever database the shell happens to name.
     .option("--database-url <url>", "run it on this PostgreSQL, and keep it there")
     .action(async (path, flags) => (await import("./commands/run.js")).run(path, flags));
-  for (const setting of [...executionSettings(), ...logSettings("warn")]) run.addOption(setting);
+  for (const option of [...executionOptions(), ...logOptions("warn")]) run.addOption(option);
 
   program
     .command("validate")

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import { Command } from "commander";
-import { readEnvironment } from "./flags/setting.js";
+import { readEnvironment } from "./flags/env-option.js";
 import { addLocalCommands } from "./local-commands.js";
 import { addRemoteCommands } from "./remote-commands.js";
 

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { EXECUTION_STATUSES, type ExecutionStatus } from "../../sdk/model/lifecycle.js";
-import { Setting } from "./flags/setting.js";
+import { EnvOption } from "./flags/env-option.js";
 import { choice, wholeNumber } from "./flags/values.js";
 
 const EXECUTION = ["<execution>", "an execution's id"] as const;
@@ -16,8 +16,8 @@ export function addRemoteCommands(program: Command): void {
     program
       .command(name)
       .description(description)
-      .addOption(new Setting("--url <url>", "the server; or MILLRACE_URL").default("http://127.0.0.1:4000"))
-      .addOption(new Setting("--key <key>", "an API key or access token; or MILLRACE_KEY"))
+      .addOption(new EnvOption("--url <url>", "the server; or MILLRACE_URL").default("http://127.0.0.1:4000"))
+      .addOption(new EnvOption("--key <key>", "an API key or access token; or MILLRACE_KEY"))
       .option("--json", "print JSON, for scripts");
 
   command("start", "start an execution, and print its id")

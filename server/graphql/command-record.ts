@@ -3,7 +3,7 @@ import type { PageRequest } from "../../sdk/model/paging.js";
 import type { CommandRecord } from "../engine/operations.js";
 import type { Permission } from "./access.js";
 import { builder, given } from "./builder.js";
-import { type Connection, connect, connectionType, pageArguments } from "./connection.js";
+import { connect, connectionType, type ListConnection, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";
 import { ExecutionType } from "./executions.js";
 import { demandList, on } from "./guards.js";
@@ -46,7 +46,7 @@ function connectCommands(
   context: Context,
   query: CommandQuery,
   page: PageRequest,
-): Connection<CommandRecord> {
+): ListConnection<CommandRecord> {
   return connect(context, page, {
     page: (request) => context.operations.commands(query, request),
     visible: async (command) => context.access.allows(await subjectOf(context, command)),

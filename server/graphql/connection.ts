@@ -14,7 +14,7 @@ interface Source<Item> {
 }
 
 /** A page that is read only if it is asked for, and then once. */
-export interface Connection<Item> {
+export interface ListConnection<Item> {
   read(): Promise<Slice<Item>>;
   hasPreviousPage(): Promise<boolean>;
   count?(): Promise<number>;
@@ -24,7 +24,7 @@ export function connect<Item>(
   context: Context,
   request: PageRequest,
   { page, count, visible }: Source<Item>,
-): Connection<Item> {
+): ListConnection<Item> {
   const { access, budget } = context;
   const filtered = access.hidesRows && visible ? { page, visible } : undefined;
   const load = async (asked: PageRequest): Promise<Slice<Item>> => {
@@ -54,7 +54,7 @@ export const pageArguments = builder.args((t) => ({
 }));
 
 const PageInfoType = builder
-  .objectRef<Slice<unknown> & Pick<Connection<unknown>, "hasPreviousPage">>("PageInfo")
+  .objectRef<Slice<unknown> & Pick<ListConnection<unknown>, "hasPreviousPage">>("PageInfo")
   .implement({
     description: "Where a page begins and ends.",
     fields: (t) => ({
@@ -78,7 +78,7 @@ const PageInfoType = builder
 export function connectionType<Item>(
   item: ObjectRef<Types, Item> | PothosSchemaTypes.InterfaceRef<Types, Item>,
   { counted }: { counted: boolean },
-): ObjectRef<Types, Connection<Item>> {
+): ObjectRef<Types, ListConnection<Item>> {
   const type = item as ObjectRef<Types, unknown>;
   const EdgeType = builder.objectRef<Edge<unknown>>(`${item.name}Edge`).implement({
     description: `One \`${item.name}\` and its place in a list.`,
@@ -87,7 +87,7 @@ export function connectionType<Item>(
       node: t.field({ type, description: "The item.", resolve: ({ node }) => node }),
     }),
   });
-  return builder.objectRef<Connection<unknown>>(`${item.name}Connection`).implement({
+  return builder.objectRef<ListConnection<unknown>>(`${item.name}Connection`).implement({
     description: `One page of a list of \`${item.name}\`.`,
     fields: (t) => ({
       nodes: t.field({
@@ -109,9 +109,9 @@ export function connectionType<Item>(
         totalCount: t.int({
           description:
             "How many items of the whole list the caller may see. It is counted only when asked for.",
-          resolve: (connection) => (connection as Required<Connection<unknown>>).count(),
+          resolve: (connection) => (connection as Required<ListConnection<unknown>>).count(),
         }),
       }),
     }),
-  }) as ObjectRef<Types, Connection<Item>>;
+  }) as ObjectRef<Types, ListConnection<Item>>;
 }

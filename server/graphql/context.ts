@@ -4,7 +4,7 @@ import type { Access } from "./access.js";
 import type { Budget } from "./budget.js";
 
 /** A wait that ends early when the caller leaves, the caller's rights expire or the server closes. */
-export interface Hold {
+export interface LongRequest {
   /** Its reason is a `MillraceError` when there is something to tell the caller. */
   readonly signal: AbortSignal;
   interrupt(): void;
@@ -17,7 +17,7 @@ export interface Context {
   readonly access: Access;
   readonly budget: Budget;
   readonly logger: Logger;
-  hold(): Hold;
+  openLongRequest(): LongRequest;
   /** The random key that all servers on the database share. */
   secret(): Promise<Uint8Array>;
 }

@@ -6,7 +6,7 @@ import type { ExecutionEvent } from "../../sdk/model/events.js";
 import type { PageRequest } from "../../sdk/model/paging.js";
 import { mapPage } from "../../sdk/model/paging.js";
 import { builder, given } from "./builder.js";
-import { type Connection, connect, connectionType, pageArguments } from "./connection.js";
+import { connect, connectionType, type ListConnection, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";
 import { demandExecution } from "./guards.js";
 import { stream } from "./stream.js";
@@ -72,7 +72,7 @@ function asEventType(name: string): ExecutionEvent["type"] {
 export function connectHistory(
   context: Context,
   { types, first, after, ...whose }: OutputQuery & PageRequest & { types?: readonly string[] },
-): Connection<ExecutionEvent> {
+): ListConnection<ExecutionEvent> {
   const query = {
     ...whose,
     types: (types?.map(asEventType) ?? [...declared]).filter((type) => maySee(context, type)),

@@ -2,7 +2,7 @@ import type { ExecutionSummary } from "../../sdk/model/execution.js";
 import type { ExecutionQuery } from "../../sdk/model/filters.js";
 import type { PageRequest } from "../../sdk/model/paging.js";
 import { builder, given } from "./builder.js";
-import { type Connection, connect, connectionType, pageArguments } from "./connection.js";
+import { connect, connectionType, type ListConnection, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";
 import { ExecutionType } from "./executions.js";
 import { confined, demand, demandExecution, demandList, on } from "./guards.js";
@@ -33,7 +33,7 @@ function connectExecutions(
   context: Context,
   query: ExecutionQuery,
   page: PageRequest,
-): Connection<ExecutionSummary> {
+): ListConnection<ExecutionSummary> {
   return connect(context, page, {
     page: (request) => context.operations.executions(query, request),
     count: () => context.operations.countExecutions(query),

@@ -2,7 +2,7 @@ import type { ExecutionSummary } from "../../sdk/model/execution.js";
 import { isUnfinished } from "../../sdk/model/lifecycle.js";
 import type { PageRequest } from "../../sdk/model/paging.js";
 import { builder, given } from "./builder.js";
-import { type Connection, pageArguments } from "./connection.js";
+import { type ListConnection, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";
 import { connectHistory, EventConnectionType, historyArguments } from "./events.js";
 import { demandOutputs, visibleExecution } from "./guards.js";
@@ -117,8 +117,8 @@ function connectResults(
   context: Context,
   execution: ExecutionSummary,
   page: PageRequest,
-): Connection<LocatedMessage> {
-  const results = (): Connection<LocatedMessage> =>
+): ListConnection<LocatedMessage> {
+  const results = (): ListConnection<LocatedMessage> =>
     connectOutput(context, { executionId: execution.id }, page);
   let loaded: Promise<Slice<LocatedMessage>> | undefined;
   return {
@@ -137,17 +137,17 @@ async function awaitEnd(
 ): Promise<ExecutionSummary> {
   // An aborted one may be about to be resumed, and then the engine holds on for its successor.
   if (!isUnfinished(execution)) return execution;
-  const hold = context.hold();
-  const timer = setTimeout(hold.interrupt, Math.max(timeoutMs, 0));
+  const request = context.openLongRequest();
+  const timer = setTimeout(request.interrupt, Math.max(timeoutMs, 0));
   const began = performance.now();
   try {
-    const latest = await context.operations.awaitEnd(execution.id, hold.signal);
+    const latest = await context.operations.awaitEnd(execution.id, request.signal);
     if (context.access.reauthenticate && performance.now() - began > REAUTHENTICATE_AFTER_MS) {
       await context.access.reauthenticate();
     }
     return latest;
   } finally {
     clearTimeout(timer);
-    hold.release();
+    request.release();
   }
 }

@@ -3,7 +3,7 @@ import type { Message } from "../../sdk/model/execution.js";
 import type { PageRequest } from "../../sdk/model/paging.js";
 import { mapPage } from "../../sdk/model/paging.js";
 import { builder } from "./builder.js";
-import { type Connection, connect, connectionType } from "./connection.js";
+import { connect, connectionType, type ListConnection } from "./connection.js";
 import type { Context } from "./context.js";
 
 /** A message keeps its own id while nodes change its payload, so a cache needs an id for each place where it is. */
@@ -67,7 +67,7 @@ export function connectOutput(
   context: Context,
   query: OutputQuery,
   page: PageRequest,
-): Connection<LocatedMessage> {
+): ListConnection<LocatedMessage> {
   return connect(context, page, {
     page: async (request) =>
       mapPage(await context.operations.output(query, request), ({ cursor, node }) =>

@@ -1,6 +1,6 @@
 import { MillraceError } from "../../sdk/model/errors.js";
 import { Budget } from "./budget.js";
-import type { Context, Hold } from "./context.js";
+import type { Context, LongRequest } from "./context.js";
 
 const IDLE_CHECK_MS = 15_000;
 
@@ -18,7 +18,7 @@ interface Feed<Item> {
 async function* whilePermitted<Item>(
   items: AsyncIterable<Item>,
   check: () => Promise<void>,
-  { interrupt }: Hold,
+  { interrupt }: LongRequest,
 ): AsyncGenerator<Item, void> {
   let refusal: { readonly error: unknown } | undefined;
   const idle = setInterval(() => {
@@ -56,7 +56,7 @@ export async function stream<Item>(
 ): Promise<AsyncIterableIterator<Item>> {
   await demand(context);
   const { reauthenticate } = context.access;
-  let hold: Hold | undefined;
+  let request: LongRequest | undefined;
 
   async function check(): Promise<void> {
     await reauthenticate?.();
@@ -65,17 +65,17 @@ export async function stream<Item>(
   }
 
   async function* follow(): AsyncGenerator<Item, void> {
-    hold = context.hold();
-    const { signal } = hold;
+    request = context.openLongRequest();
+    const { signal } = request;
     try {
-      for await (const item of reauthenticate ? whilePermitted(open(signal), check, hold) : open(signal)) {
+      for await (const item of reauthenticate ? whilePermitted(open(signal), check, request) : open(signal)) {
         if (signal.aborted) break;
         context.budget.renew();
         if (await visible(item)) yield item;
       }
       if (signal.reason instanceof MillraceError) throw signal.reason;
     } finally {
-      hold.release();
+      request.release();
     }
   }
 
@@ -83,7 +83,7 @@ export async function stream<Item>(
   const subscription: AsyncIterableIterator<Item> = {
     next: () => items.next(),
     return() {
-      hold?.interrupt();
+      request?.interrupt();
       return items.return();
     },
     [Symbol.asyncIterator]: () => subscription,

@@ -4,7 +4,7 @@ import type { WaitQuery } from "../../sdk/model/filters.js";
 import type { PageRequest } from "../../sdk/model/paging.js";
 import { LARGEST_PAGE } from "../../sdk/model/paging.js";
 import { builder, given } from "./builder.js";
-import { type Connection, connect, connectionType, pageArguments } from "./connection.js";
+import { connect, connectionType, type ListConnection, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";
 import { ExecutionType } from "./executions.js";
 import { confined, demandExecution, demandList, demandOutputs, readableExecution } from "./guards.js";
@@ -81,7 +81,7 @@ function waitQuery(context: Context, filter: WaitQuery): WaitQuery {
   return query.executionId === undefined ? confined(context, query) : query;
 }
 
-function connectWaits(context: Context, query: WaitQuery, page: PageRequest): Connection<WaitSummary> {
+function connectWaits(context: Context, query: WaitQuery, page: PageRequest): ListConnection<WaitSummary> {
   return connect(context, page, {
     page: (request) => context.operations.approvals(query, request),
     count: () => context.operations.countApprovals(query),
@@ -98,7 +98,7 @@ async function* watchAllWaits(
   query: WaitQuery,
   first: number | undefined,
   signal: AbortSignal,
-): AsyncGenerator<Connection<WaitSummary>, void> {
+): AsyncGenerator<ListConnection<WaitSummary>, void> {
   for await (const page of context.operations.watchApprovals(query, first, signal)) {
     yield connect(
       context,
@@ -114,7 +114,7 @@ async function* watchVisibleWaits(
   query: WaitQuery,
   first: number | undefined,
   signal: AbortSignal,
-): AsyncGenerator<Connection<WaitSummary>, void> {
+): AsyncGenerator<ListConnection<WaitSummary>, void> {
   let shown: string | undefined;
   while (!signal.aborted) {
     for await (const watched of context.operations.watchApprovals(query, LARGEST_PAGE, signal)) {
@@ -169,6 +169,6 @@ builder.subscriptionField("approvals", (t) =>
         open: (signal) => watch(context, query, first, signal),
       });
     },
-    resolve: (connection: Connection<WaitSummary>) => connection,
+    resolve: (connection: ListConnection<WaitSummary>) => connection,
   }),
 );

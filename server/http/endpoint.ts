@@ -6,10 +6,10 @@ import type { Access } from "../graphql/access.js";
 import { Budget } from "../graphql/budget.js";
 import type { Context } from "../graphql/context.js";
 import { presentError } from "../graphql/errors.js";
-import { SchemaCatalogue } from "../graphql/typed/catalogue.js";
+import { SchemaCache } from "../graphql/typed/schema-cache.js";
 import type { Identify } from "./access/identify.js";
 import { checkOrigin, type OriginRule } from "./access/origins.js";
-import { Holds } from "./holds.js";
+import { LongRequests } from "./long-requests.js";
 import type { TransportOptions } from "./options.js";
 
 export interface EndpointOptions extends Pick<TransportOptions, "graphiql"> {
@@ -24,17 +24,17 @@ export type OperationContext = Context & { readonly schema: GraphQLSchema };
 /** What HTTP and WebSocket have in common: who gets in, what an operation works with, and what errors say. */
 export class Endpoint {
   readonly options: EndpointOptions;
-  readonly #holds = new Holds();
-  readonly #catalogue: SchemaCatalogue;
+  readonly #longRequests = new LongRequests();
+  readonly #schemas: SchemaCache;
 
   constructor(options: EndpointOptions) {
     this.options = options;
-    this.#catalogue = new SchemaCatalogue(options.engine.operations);
+    this.#schemas = new SchemaCache(options.engine.operations);
   }
 
   /** The checks that need no credential. */
   screen(request: Request): void {
-    this.#holds.assertOpen();
+    this.#longRequests.assertOpen();
     checkOrigin(request, this.options.allowsOrigin);
   }
 
@@ -47,12 +47,12 @@ export class Endpoint {
   async contextFor(access: Access, source: string, gone: AbortSignal): Promise<OperationContext> {
     const { engine } = this.options;
     return {
-      schema: await this.#catalogue.schemaFor(access, source),
+      schema: await this.#schemas.schemaFor(access, source),
       operations: engine.operations,
       logger: engine.logger,
       access,
       budget: new Budget(),
-      hold: () => this.#holds.hold(access.viewer, gone),
+      openLongRequest: () => this.#longRequests.open(access.viewer, gone),
       secret: () => engine.secret(),
     };
   }
@@ -60,7 +60,7 @@ export class Endpoint {
   readonly present = (error: unknown): GraphQLError => presentError(error, this.options.engine.logger);
 
   close(): void {
-    this.#holds.close();
-    this.#catalogue.close();
+    this.#longRequests.close();
+    this.#schemas.close();
   }
 }

@@ -3,7 +3,7 @@ import type { Duplex } from "node:stream";
 import { MillraceError } from "../../sdk/model/errors.js";
 import type { Engine } from "../engine/create-engine.js";
 import { presentError } from "../graphql/errors.js";
-import type { Doorkeeper } from "./access/doorkeeper.js";
+import type { AccessPolicy } from "./access/access-policy.js";
 import { keyIdentifier } from "./access/key-access.js";
 import { consoleFiles } from "./console-files.js";
 import type { Handler } from "./handler.js";
@@ -11,7 +11,10 @@ import type { ServeOptions } from "./options.js";
 import { answer, refuseUpgrade } from "./plain-responses.js";
 import { openTransports } from "./transports.js";
 
-export type RouteOptions = ServeOptions & { readonly maxBodyBytes: number; readonly doorkeeper: Doorkeeper };
+export type RouteOptions = ServeOptions & {
+  readonly maxBodyBytes: number;
+  readonly accessPolicy: AccessPolicy;
+};
 export type Routes = Omit<Handler, "fetch">;
 
 function pathOf({ url = "" }: IncomingMessage): string {
@@ -20,9 +23,9 @@ function pathOf({ url = "" }: IncomingMessage): string {
 
 /** All that `serve` answers. */
 export async function openRoutes(engine: Engine, options: RouteOptions): Promise<Routes> {
-  const { doorkeeper } = options;
-  const identify = await keyIdentifier(engine, doorkeeper);
-  const api = openTransports({ ...options, engine, identify, allowsOrigin: doorkeeper.allowsOrigin });
+  const { accessPolicy } = options;
+  const identify = await keyIdentifier(engine, accessPolicy);
+  const api = openTransports({ ...options, engine, identify, allowsOrigin: accessPolicy.allowsOrigin });
   const files = consoleFiles(options.consoleDir);
 
   async function health(response: ServerResponse): Promise<void> {
@@ -36,7 +39,7 @@ export async function openRoutes(engine: Engine, options: RouteOptions): Promise
   }
 
   async function metrics(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const caller = doorkeeper.callerOf(request.headers.authorization);
+    const caller = accessPolicy.callerOf(request.headers.authorization);
     if (!caller)
       throw new MillraceError("UNAUTHENTICATED", 'Metrics need a key, in "Authorization: Bearer ...".');
     if (caller.namespaces)
@@ -45,7 +48,7 @@ export async function openRoutes(engine: Engine, options: RouteOptions): Promise
   }
 
   function route(request: IncomingMessage, response: ServerResponse): unknown {
-    doorkeeper.checkHost(request);
+    accessPolicy.checkHost(request);
     const path = pathOf(request);
     if (path === "/graphql") return api.node(request, response);
     if (request.method !== "GET" && request.method !== "HEAD") throw notFound();
@@ -66,7 +69,7 @@ export async function openRoutes(engine: Engine, options: RouteOptions): Promise
     },
     async upgrade(request: IncomingMessage, stream: Duplex, head: Buffer) {
       try {
-        doorkeeper.checkHost(request);
+        accessPolicy.checkHost(request);
         if (pathOf(request) !== "/graphql") throw notFound();
       } catch (error) {
         const { status, message } = error as MillraceError;

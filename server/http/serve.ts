@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, IncomingMessage, type Server } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
 import { createEngine, type Engine } from "../engine/create-engine.js";
-import { doorkeeperFor } from "./access/doorkeeper.js";
+import { accessPolicyFor } from "./access/access-policy.js";
 import { bodyLimit } from "./body-limit.js";
 import type { ServeOptions } from "./options.js";
 import type { RouteOptions, Routes } from "./routes.js";
@@ -46,7 +46,10 @@ export interface RunningServer {
 export async function serve(options: ServeOptions = {}): Promise<RunningServer> {
   const { host = "127.0.0.1", port = 4000 } = options;
   const base = `http://${isIPv6(host) ? `[${host}]` : host}`;
-  const checked = { doorkeeper: doorkeeperFor(options, base), maxBodyBytes: bodyLimit(options.maxBodyBytes) };
+  const checked = {
+    accessPolicy: accessPolicyFor(options, base),
+    maxBodyBytes: bodyLimit(options.maxBodyBytes),
+  };
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS, IncomingMessage: ServedRequest });
   try {
     await once(server.listen(port, host), "listening");

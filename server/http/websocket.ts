@@ -59,7 +59,7 @@ export class WebSocketTransport {
       handleProtocols,
     });
     this.#protocol = makeServer<Record<string, unknown>, Peer>({
-      onConnect: ({ extra, connectionParams }) => this.#greet(extra, connectionParams),
+      onConnect: ({ extra, connectionParams }) => this.#authenticate(extra, connectionParams),
       onSubscribe: ({ extra }, id, payload) => this.#prepare(extra, id, payload),
       execute: (prepared) => (prepared as Prepared).rootValue.execute(prepared),
       subscribe: (prepared) => (prepared as Prepared).rootValue.subscribe(prepared),
@@ -129,7 +129,10 @@ export class WebSocketTransport {
     keepAlive(socket);
   }
 
-  async #greet({ socket, raw, request }: Peer, parameters: Record<string, unknown> = {}): Promise<boolean> {
+  async #authenticate(
+    { socket, raw, request }: Peer,
+    parameters: Record<string, unknown> = {},
+  ): Promise<boolean> {
     const written = parameters.authorization ?? parameters.Authorization;
     if (typeof written === "string") {
       if (!/^[ -~]*$/.test(written)) return false;

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { Setting } from "../../server/cli/flags/setting.js";
+import { EnvOption } from "../../server/cli/flags/env-option.js";
 import { createProgram } from "../../server/cli/program.js";
 import { ROOT } from "../support/cli.js";
 import { FENCED, manual, pages, read } from "./pages.js";
@@ -38,7 +38,7 @@ test("every command, flag and variable is in the manual", () => {
     `millrace ${command.name()}`,
     ...command.options.flatMap((option) => [
       option.long,
-      ...(option instanceof Setting ? option.variables : []),
+      ...(option instanceof EnvOption ? option.variables : []),
     ]),
   ]);
   expect(names.filter((name) => !new RegExp(`${name}(?![\\w-])`).test(text))).toEqual([]);

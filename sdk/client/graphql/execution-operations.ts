@@ -2,7 +2,7 @@ import { field, type Prepared } from "./field.js";
 import { EVENT, EXECUTION, MESSAGE, NODE_RUN, PAGE, pageField, relayPage, WAIT } from "./selections.js";
 
 /** Shorter than the time after which proxies, and this client, take a silent connection for dead. */
-const HOLD_MS = 25_000;
+const LONG_POLL_MS = 25_000;
 
 const byId = { id: "ID!" };
 const target = { executionId: "ID!" };
@@ -54,7 +54,7 @@ export const HISTORY = part(pageField("events", EVENT, "nodeId: $nodeId, types: 
   types: "[String!]",
 });
 export const AWAIT_END = part(
-  `awaitEnd(timeoutMs: ${HOLD_MS}) { ${EXECUTION} results(first: 1) @include(if: $withResults) ${relayPage(MESSAGE)} }`,
+  `awaitEnd(timeoutMs: ${LONG_POLL_MS}) { ${EXECUTION} results(first: 1) @include(if: $withResults) ${relayPage(MESSAGE)} }`,
   { withResults: "Boolean!" },
 );
 

@@ -3,7 +3,7 @@ import type { Operation } from "../network/transport.js";
 export type Prepared<Name extends string> = (variables: { readonly [Key in Name]?: unknown }) => Operation;
 
 /** The data of an operation that `field` made. */
-export interface Answered<Value> {
+export interface FieldData<Value> {
   readonly value: Value;
 }
 
@@ -24,12 +24,12 @@ export function field<Name extends string, Nested extends string = never>(
   return (variables) => ({ query, variables });
 }
 
-export async function valueFrom<Value>(answer: Promise<Answered<Value>>): Promise<Value> {
+export async function valueFrom<Value>(answer: Promise<FieldData<Value>>): Promise<Value> {
   return (await answer).value;
 }
 
 export async function* valuesFrom<Value>(
-  answers: AsyncIterable<Answered<Value>>,
+  answers: AsyncIterable<FieldData<Value>>,
 ): AsyncGenerator<Value, void> {
   for await (const { value } of answers) yield value;
 }

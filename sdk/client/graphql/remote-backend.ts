@@ -19,10 +19,10 @@ import type {
 } from "../../model/execution.js";
 import { awaitsResume, hasEnded } from "../../model/lifecycle.js";
 import type { Page, PageRequest } from "../../model/paging.js";
-import type { Connection } from "../network/connection.js";
+import type { ServerConnection } from "../network/connection.js";
 import { type Operation, ServerError } from "../network/transport.js";
 import * as operations from "./execution-operations.js";
-import { type Answered, field, type Prepared, valueFrom, valuesFrom } from "./field.js";
+import { type FieldData, field, type Prepared, valueFrom, valuesFrom } from "./field.js";
 import { EXECUTION, pageOf, type RelayPage, readPage } from "./selections.js";
 import { checkSendable } from "./sendable.js";
 
@@ -44,9 +44,9 @@ const CANCEL = control("cancel", {});
 
 /** The executions of a server, through its GraphQL API. */
 export class RemoteBackend implements Backend {
-  readonly #connection: Connection;
+  readonly #connection: ServerConnection;
 
-  constructor(connection: Connection) {
+  constructor(connection: ServerConnection) {
     this.#connection = connection;
   }
 
@@ -131,7 +131,7 @@ export class RemoteBackend implements Backend {
     signal?: AbortSignal,
   ): AsyncGenerator<ExecutionEvent, void> {
     const fromCursor = (): Operation => operations.EVENTS({ executionId, after });
-    for await (const { value } of this.#connection.stream<Answered<ExecutionEvent>>(fromCursor, signal)) {
+    for await (const { value } of this.#connection.stream<FieldData<ExecutionEvent>>(fromCursor, signal)) {
       after = value.cursor;
       yield value;
     }
@@ -140,8 +140,8 @@ export class RemoteBackend implements Backend {
   async awaitEnd(id: string, signal?: AbortSignal, withResults = false): Promise<ExecutionReport> {
     const query = operations.AWAIT_END({ id, withResults });
     for (let wasAborted = false; ; ) {
-      const held = await valueFrom<Part<Ending>>(this.#connection.hold(query, signal));
-      const { results, ...execution } = partOf(id, held);
+      const polled = await valueFrom<Part<Ending>>(this.#connection.longPoll(query, signal));
+      const { results, ...execution } = partOf(id, polled);
       // A wait that the server cut short may show an execution between its abort and its automatic resume.
       const mayResume: boolean = awaitsResume(execution) && !wasAborted;
       wasAborted = mayResume;

@@ -11,14 +11,14 @@ const RETRY_FOR_MS = 10_000;
 const ACCEPTED_AFTER_MS = 500;
 
 /** How an operation meets an outage: it fails, is repeated for a while, or is repeated for as long as it takes. */
-type Delivery = "once" | "repeated" | "lasting";
+type RetryMode = "never" | "limited" | "unlimited";
 
 /** Carries operations to one server, and sends them again while it is away. */
-export class Connection {
+export class ServerConnection {
   readonly #options: ClientOptions;
   readonly #retryForMs: number;
   readonly #http: Transport;
-  readonly #lasting: Transport;
+  readonly #streaming: Transport;
   #hasConnected = false;
   #connected = true;
 
@@ -29,36 +29,36 @@ export class Connection {
     this.#options = options;
     this.#retryForMs = options.retryForMs ?? RETRY_FOR_MS;
     this.#http = httpTransport({ ...options, url });
-    this.#lasting = webSocket ? socketTransport(url, webSocket, this.#http) : this.#http;
+    this.#streaming = webSocket ? socketTransport(url, webSocket, this.#http) : this.#http;
   }
 
   /** An operation that is safe to repeat. */
   request<Data>(operation: Operation): Promise<Data> {
-    return only(this.#send(() => operation, "repeated"));
+    return only(this.#send(() => operation, "limited"));
   }
 
   /** An operation that must not be repeated: when it fails as `UNAVAILABLE`, it may have taken effect. */
   requestOnce<Data>(operation: Operation): Promise<Data> {
-    return only(this.#send(() => operation, "once"));
+    return only(this.#send(() => operation, "never"));
   }
 
   /** A query that the server holds open. It outlasts outages as a subscription does. */
-  hold<Data>(operation: Operation, signal?: AbortSignal): Promise<Data> {
+  longPoll<Data>(operation: Operation, signal?: AbortSignal): Promise<Data> {
     const replies = this.stream<Data>(() => operation, signal);
     return only(replies, signal);
   }
 
   /** A subscription. `operation` is asked anew on each reconnection. */
   stream<Data>(operation: () => Operation, signal?: AbortSignal): AsyncGenerator<Data, void> {
-    return this.#send(operation, "lasting", signal);
+    return this.#send(operation, "unlimited", signal);
   }
 
   async *#send<Data>(
     operation: () => Operation,
-    delivery: Delivery,
+    retryMode: RetryMode,
     signal?: AbortSignal,
   ): AsyncGenerator<Data, void> {
-    const transport = delivery === "lasting" ? this.#lasting : this.#http;
+    const transport = retryMode === "unlimited" ? this.#streaming : this.#http;
     // The key is kept until it is refused: another token might give an idempotency key another meaning.
     const keySource = this.#options.key;
     const currentKey = async (): Promise<string | undefined> =>
@@ -89,7 +89,7 @@ export class Connection {
         return;
       } catch (error) {
         if (signal?.aborted) return;
-        if (delivery === "lasting" && Date.now() - openedAt > ACCEPTED_AFTER_MS) {
+        if (retryMode === "unlimited" && Date.now() - openedAt > ACCEPTED_AFTER_MS) {
           [outage, wasRefused, wasAccepted] = [undefined, false, true];
         }
         const code = error instanceof MillraceError && error.code;
@@ -101,7 +101,7 @@ export class Connection {
         if (code !== "UNAVAILABLE") throw error;
         this.#setConnected(false);
         outage ??= new Outage();
-        if (outage.durationMs >= this.#patienceMs(delivery)) throw error;
+        if (outage.durationMs >= this.#retryLimitMs(retryMode)) throw error;
       } finally {
         clearTimeout(silence);
         signal?.removeEventListener("abort", abort);
@@ -111,10 +111,10 @@ export class Connection {
     }
   }
 
-  #patienceMs(delivery: Delivery): number {
-    if (delivery === "once") return 0;
+  #retryLimitMs(retryMode: RetryMode): number {
+    if (retryMode === "never") return 0;
     // An address that has never answered is more likely wrong than away.
-    return delivery === "lasting" && this.#hasConnected ? Number.POSITIVE_INFINITY : this.#retryForMs;
+    return retryMode === "unlimited" && this.#hasConnected ? Number.POSITIVE_INFINITY : this.#retryForMs;
   }
 
   #setConnected(connected: boolean): void {

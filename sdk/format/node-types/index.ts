@@ -19,7 +19,7 @@ import { waitForSignal } from "./wait-for-signal.js";
 
 export type { Expression } from "./syntax.js";
 
-const catalogue = (): ReadonlyMap<string, NodeType> => nodeTypesByName;
+const allTypes = (): ReadonlyMap<string, NodeType> => nodeTypesByName;
 
 export const nodeTypes = {
   API_TRIGGER: apiTrigger,
@@ -35,8 +35,8 @@ export const nodeTypes = {
   AGGREGATE: aggregate,
   JOIN: join,
   DELAY: delay,
-  LOOP_PREDICATE: loopPredicate(catalogue),
-  LOOP_STREAM: loopStream(catalogue),
+  LOOP_PREDICATE: loopPredicate(allTypes),
+  LOOP_STREAM: loopStream(allTypes),
   SUB_WORKFLOW: subWorkflow,
   WAIT_FOR_SIGNAL: waitForSignal,
   HTTP_REQUEST: httpRequest,

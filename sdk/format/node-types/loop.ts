@@ -18,7 +18,7 @@ import { count, isoDuration, json, mapOf } from "./values.js";
 import { offerType } from "./yukta-types.js";
 
 /** The node types by name. A function, since the loops are among them. */
-type Catalogue = () => ReadonlyMap<string, NodeType>;
+type AllTypes = () => ReadonlyMap<string, NodeType>;
 
 const shape = {
   ...common,
@@ -75,10 +75,10 @@ export function canBeLooped(type: NodeType): boolean {
 function loop<Schema extends z.ZodType<Parsed>>(
   description: string,
   schema: Schema,
-  catalogue: Catalogue,
+  allTypes: AllTypes,
 ): LoopType<Schema> {
   const targetOf = ({ targetPluginId, targetConfig = {} }: Written): ReturnType<NodeType["target"]> => {
-    const type = catalogue().get(targetPluginId as string);
+    const type = allTypes().get(targetPluginId as string);
     return type && canBeLooped(type) && isRecord(targetConfig) ? { type, config: targetConfig } : undefined;
   };
   const ports = (config: Written): DeclaredPorts => {
@@ -93,7 +93,7 @@ function loop<Schema extends z.ZodType<Parsed>>(
       ...options,
       maxDurationMs: maxDuration,
       delayIntervalMs: delayInterval,
-      target: { type: targetPluginId, options: catalogue().get(targetPluginId)?.options.parse(targetConfig) },
+      target: { type: targetPluginId, options: allTypes().get(targetPluginId)?.options.parse(targetConfig) },
       exitPorts: [...diverted, ...setAside].filter((port) => typeof port === "string"),
     };
   };
@@ -102,9 +102,9 @@ function loop<Schema extends z.ZodType<Parsed>>(
     options: schema.transform(resolve),
     target: targetOf,
     ports,
-    check: (config) => checkTarget(config, catalogue()),
+    check: (config) => checkTarget(config, allTypes()),
     timeLimits({ target, timeoutSeconds }) {
-      const inherited = catalogue().get(target.type)?.timeLimits(target.options) ?? {};
+      const inherited = allTypes().get(target.type)?.timeLimits(target.options) ?? {};
       if (timeoutSeconds === undefined) return inherited;
       const { idleLimitMs: _, ...others } = inherited;
       return { ...others, ...idleLimitOf({ timeoutSeconds }) };
@@ -112,7 +112,7 @@ function loop<Schema extends z.ZodType<Parsed>>(
   }) as LoopType<Schema>;
 }
 
-function checkTarget({ targetPluginId, targetConfig }: Written, types: ReturnType<Catalogue>): Problem[] {
+function checkTarget({ targetPluginId, targetConfig }: Written, types: ReturnType<AllTypes>): Problem[] {
   const problems: Problem[] = [];
   const allowed = [...types].filter(([, type]) => canBeLooped(type)).map(([name]) => name);
   if (typeof targetPluginId === "string" && !allowed.includes(targetPluginId)) {
@@ -130,14 +130,10 @@ function checkTarget({ targetPluginId, targetConfig }: Written, types: ReturnTyp
   return problems;
 }
 
-export function loopPredicate(catalogue: Catalogue): LoopType<typeof predicateOptions> {
-  return loop("Repeats a node on its own output, and emits the final result.", predicateOptions, catalogue);
+export function loopPredicate(allTypes: AllTypes): LoopType<typeof predicateOptions> {
+  return loop("Repeats a node on its own output, and emits the final result.", predicateOptions, allTypes);
 }
 
-export function loopStream(catalogue: Catalogue): LoopType<typeof streamOptions> {
-  return loop(
-    "Repeats a node on its own output, and emits all output as it comes.",
-    streamOptions,
-    catalogue,
-  );
+export function loopStream(allTypes: AllTypes): LoopType<typeof streamOptions> {
+  return loop("Repeats a node on its own output, and emits all output as it comes.", streamOptions, allTypes);
 }

@@ -2,8 +2,8 @@ import type { Workflow } from "../../../sdk/format/workflow.js";
 import type { Engine } from "../../engine/create-engine.js";
 import { serve } from "../../http/serve.js";
 import { createLogger } from "../terminal/log.js";
-import { greet } from "./greeting.js";
 import { guardProcess, whenFired } from "./lifetime.js";
+import { printReadyMessage } from "./ready-message.js";
 import { type ServerFlags, serveOptionsOf } from "./serve-options.js";
 
 /** Runs a server until a signal comes, and then hands its executions back. `prepare` runs before it says that it is ready. */
@@ -18,7 +18,7 @@ export async function serveUntilStopped(
   const server = await serve({ ...options, workflows, logger });
   try {
     await prepare?.(server.engine);
-    await greet(server, flags, logger);
+    await printReadyMessage(server, flags, logger);
     await whenFired(stop);
     logger.info({}, "Stopping once the attempts under way have finished. Ask again to stop at once");
   } finally {

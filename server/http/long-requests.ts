@@ -1,16 +1,16 @@
 import { MillraceError } from "../../sdk/model/errors.js";
 import { systemClock } from "../engine/clock.js";
 import type { Viewer } from "../graphql/access.js";
-import type { Hold } from "../graphql/context.js";
+import type { LongRequest } from "../graphql/context.js";
 import { expired } from "./access/identify.js";
 
 /** The subscriptions and long polls of one handler, so that closing it can end them all. */
-export class Holds {
+export class LongRequests {
   readonly #open = new Set<AbortController>();
   #closed: MillraceError | undefined;
 
   /** `gone` fires when the caller has hung up. */
-  hold({ expiresAt }: Viewer, gone: AbortSignal): Hold {
+  open({ expiresAt }: Viewer, gone: AbortSignal): LongRequest {
     const controller = new AbortController();
     const interrupt = (): void => controller.abort();
     const expire = (): void => controller.abort(expired());

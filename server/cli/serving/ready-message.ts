@@ -12,7 +12,7 @@ import type { ServerFlags } from "./serve-options.js";
 const SHOWN_WORKFLOWS = 12;
 
 /** Says where the server is, what to try, and what awaits a resume, at any log level. */
-export async function greet(
+export async function printReadyMessage(
   { url, engine }: RunningServer,
   flags: ServerFlags,
   logger: Logger,
@@ -46,11 +46,11 @@ function requestToTry(url: string, workflows: readonly DeployedWorkflow[], keyed
 
 /** Starts the workflow that is likeliest to give a result on made-up input. */
 function operationToTry(workflows: readonly DeployedWorkflow[]): object {
-  const doubts = ({ inputSchema, definition }: DeployedWorkflow): number =>
+  const riskOfNoResult = ({ inputSchema, definition }: DeployedWorkflow): number =>
     Number(!inputSchema) +
     Number(Boolean(inputSchema?.required)) +
     2 * Number(definition.nodes.some(({ type }) => type === "WAIT_FOR_SIGNAL"));
-  const [workflow] = workflows.toSorted((a, b) => doubts(a) - doubts(b));
+  const [workflow] = workflows.toSorted((a, b) => riskOfNoResult(a) - riskOfNoResult(b));
   if (!workflow) return { query: "{ workflows { id version } }" };
 
   const { id, namespace, inputSchema } = workflow;

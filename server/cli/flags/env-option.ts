@@ -5,7 +5,7 @@ import { parseSwitch } from "./values.js";
  * A flag that its `MILLRACE_*` variable can set too. Commander's own `env()` takes `false` for true, takes an
  * empty variable for a value, cannot hold a list, and repeats a secret in its error.
  */
-export class Setting extends Option {
+export class EnvOption extends Option {
   readonly variables: string[] = [
     `MILLRACE_${this.name().replace(/^no-/, "").replaceAll("-", "_").toUpperCase()}`,
   ];
@@ -32,14 +32,14 @@ export class Setting extends Option {
 
 /** Fills in the settings that the command line left out. */
 export function readEnvironment(command: Command): void {
-  for (const setting of command.options.filter((option) => option instanceof Setting)) {
-    const name = setting.attributeName();
+  for (const option of command.options.filter((each) => each instanceof EnvOption)) {
+    const name = option.attributeName();
     if (command.getOptionValueSource(name) === "cli") continue;
-    const variable = setting.variables.find((candidate) => process.env[candidate]?.trim());
+    const variable = option.variables.find((candidate) => process.env[candidate]?.trim());
     const text = variable && process.env[variable]?.trim();
     if (!text) continue;
     try {
-      command.setOptionValueWithSource(name, setting.parseVariable(text), "env");
+      command.setOptionValueWithSource(name, option.parseVariable(text), "env");
     } catch (error) {
       if (!(error instanceof InvalidArgumentError)) throw error;
       throw new Error(`${variable}=${text} is invalid. ${error.message}`);

@@ -8,29 +8,29 @@ import { coreSchema } from "../schema.js";
 import { mayUseTypedMutations, withTypedMutations } from "./mutations.js";
 
 /** The workflows between two changes, and the schemas made of them so far, by who is in each. */
-interface Edition {
+interface CacheState {
   readonly workflows: readonly DeployedWorkflow[];
   readonly schemas: LRUCache<string, GraphQLSchema>;
 }
 
 /** Gives each caller a schema with the mutations of the workflows that it may see, and no trace of the others. */
-export class SchemaCatalogue {
+export class SchemaCache {
   readonly close: () => void;
   readonly #operations: Operations;
-  #edition: Promise<Edition> | undefined;
+  #state: Promise<CacheState> | undefined;
 
   constructor(operations: Operations) {
     this.#operations = operations;
     this.close = operations.onWorkflowsChange(() => {
-      this.#edition = undefined;
+      this.#state = undefined;
     });
   }
 
   async schemaFor(access: Access, source: string): Promise<GraphQLSchema> {
     // This spares most operations a question to `access` for each workflow.
     if (!mayUseTypedMutations(source)) return coreSchema;
-    this.#edition ??= this.#read();
-    const { workflows, schemas } = await this.#edition;
+    this.#state ??= this.#read();
+    const { workflows, schemas } = await this.#state;
     const visible = await keep(workflows, async ({ id: workflowId, namespace }) => {
       const asked = { namespace, workflowId };
       return (
@@ -44,11 +44,11 @@ export class SchemaCatalogue {
     return schema;
   }
 
-  async #read(): Promise<Edition> {
+  async #read(): Promise<CacheState> {
     try {
       return { workflows: await this.#operations.workflows(), schemas: new LRUCache({ max: 50 }) };
     } catch (error) {
-      this.#edition = undefined;
+      this.#state = undefined;
       throw error;
     }
   }

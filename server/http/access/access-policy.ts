@@ -6,7 +6,7 @@ import { type KeyHolder, type Keyring, keyring } from "./keys.js";
 import { isLoopback, listedOrigins, type OriginRule } from "./origins.js";
 
 /** Who gets in to a server of our own, which has either keys or nobody but this machine's users to answer. */
-export interface Doorkeeper extends Keyring {
+export interface AccessPolicy extends Keyring {
   readonly allowsOrigin: OriginRule;
   checkHost(request: IncomingMessage): void;
 }
@@ -24,7 +24,10 @@ function isForwarded({ headers }: IncomingMessage): boolean {
 }
 
 /** Throws if the options would leave the server open to a network. */
-export function doorkeeperFor({ apiKeys = [], allowOrigins = [] }: ServeOptions, url: string): Doorkeeper {
+export function accessPolicyFor(
+  { apiKeys = [], allowOrigins = [] }: ServeOptions,
+  url: string,
+): AccessPolicy {
   if (apiKeys.length > 0) {
     // A browser never sends a key or token by itself, so here, and only here, any origin can safely be let in.
     const listed = listedOrigins(allowOrigins.filter((origin) => origin !== "*"));

@@ -6,7 +6,7 @@ import { type CallSite, invalidWorkflow, type Mistake } from "./call-site.js";
 import type { NodeCall } from "./node-calls.js";
 import type { Config } from "./policy-config.js";
 
-export interface GraphNode extends NodeCall {
+export interface DraftNode extends NodeCall {
   readonly id: string;
   readonly site: CallSite;
   config: Config;
@@ -14,7 +14,7 @@ export interface GraphNode extends NodeCall {
 
 /** One port of one node. */
 export interface Outlet {
-  readonly node: GraphNode;
+  readonly node: DraftNode;
   readonly port: string;
   /** For a port that is closed until something is wired to it: gives the node's config with it open. */
   readonly open?: (config: Config) => Config;
@@ -25,12 +25,12 @@ export function isTerminal({ type }: NodeCall): boolean {
 }
 
 /** A workflow while it is being built. The ids that it makes up begin with `$`, and are the same in every run. */
-export class Graph {
-  readonly nodes = new Map<string, GraphNode>();
+export class DraftGraph {
+  readonly nodes = new Map<string, DraftNode>();
   readonly edges: Required<EdgeDefinition>[] = [];
   readonly mistakes: Mistake[] = [];
   readonly #workflowId: string;
-  readonly #wired = new Set<GraphNode>();
+  readonly #wired = new Set<DraftNode>();
   #discards = 0;
   #finished = false;
 
@@ -38,7 +38,7 @@ export class Graph {
     this.#workflowId = workflowId;
   }
 
-  add(id: string, call: NodeCall, inputs: readonly Outlet[], site: CallSite): GraphNode {
+  add(id: string, call: NodeCall, inputs: readonly Outlet[], site: CallSite): DraftNode {
     if (this.#finished) {
       throw this.refuse(site, "Nodes can be added only while the workflow's build function runs.", id);
     }
@@ -80,7 +80,7 @@ export class Graph {
   }
 }
 
-function firstPort({ type, config, ports }: GraphNode): string {
+function firstPort({ type, config, ports }: DraftNode): string {
   const declared = ports ? Object.values(ports) : nodeTypesByName.get(type)?.ports(config).named;
   return declared?.find((port) => typeof port === "string") ?? DEFAULT_PORT;
 }
