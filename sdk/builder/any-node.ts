@@ -2,7 +2,7 @@ import type { FunctionReference } from "../format/definition.js";
 import type { Json } from "../format/json.js";
 import type { NodeConfig, NodeTypeName } from "../format/node-types/index.js";
 
-/** A stream has a trigger behind it already. */
+/** The node types that can follow a stream. Triggers and sources can only begin a workflow. */
 export type DownstreamType = Exclude<NodeTypeName, "API_TRIGGER" | "CONSTANT_SOURCE">;
 
 // Free-form JSON, such as a loop's `targetConfig`, may hold a function at any depth.
@@ -17,10 +17,10 @@ type WithFunctions<Value, Callback> = [Json] extends [Value]
       ? { readonly [Key in keyof Value]: WithFunctions<Value[Key], Callback> }
       : Value;
 
-/** The types whose attempts can take time. A loop's do if its target's do. */
+/** The node types whose attempts can take time. For a loop, that depends on its target. */
 type Timed = "STEP" | "HTTP_REQUEST" | "PROCESS_EXECUTOR" | "LOOP_PREDICATE" | "LOOP_STREAM";
 
-/** What the format accepts for a type, although it has no effect there. */
+/** The options that the format accepts for a node type, although they have no effect on it. */
 type UnusedOption<Type> =
   | "parallel"
   | "allowAfterHeavy"

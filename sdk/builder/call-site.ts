@@ -11,7 +11,7 @@ export interface Mistake extends Problem {
   readonly site: CallSite;
 }
 
-/** The stack from the caller of `callee` outwards. */
+/** Captures the stack, starting at the caller of `callee`. */
 export function callSite(callee: (...args: never[]) => unknown): CallSite {
   const site = {};
   Error.captureStackTrace(site, callee);
@@ -29,7 +29,10 @@ function location(site: CallSite): string | undefined {
   return place?.startsWith("file:") ? fileURLToPath(place) : place;
 }
 
-/** Each problem names its line, and the stack is that of the first, so that editors and test runners go there. */
+/**
+ * Creates an error in which each problem names its line. It has the first problem's stack, for editors and test
+ * runners.
+ */
 export function invalidWorkflow(workflowId: string, mistakes: readonly Mistake[]): InvalidWorkflowError {
   const problems = mistakes.map(({ site, ...problem }): Problem => {
     const place = location(site);

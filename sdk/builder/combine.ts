@@ -19,7 +19,9 @@ type KnownMetadata<Each> = Each extends StreamTypes
     : Each["~metadata"]
   : never;
 
-/** A join merges its parts' metadata, so what one part is known to carry survives unless that part may be missing. */
+/**
+ * A join merges the metadata of its parts. The type keeps each part's known fields, unless that part may be missing.
+ */
 type JoinedMetadata<
   Streams extends Record<string, StreamTypes>,
   IsPartial,
@@ -68,7 +70,8 @@ export function join(
   const site = callSite(join);
   const graph = graphOf("join", Object.values(streams));
   const taken = new Set<DraftNode>();
-  // A JOIN tells its fields apart by parent, so a field that has no one parent to itself is given one.
+  // A JOIN identifies each field by its parent node, so a pass-through node is added for a field that does not have
+  // exactly one parent of its own.
   const parents = Object.entries(streams).map(([field, stream]) => {
     const outlets = outletsOf(graph, stream, site);
     const [first] = outlets;

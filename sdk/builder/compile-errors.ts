@@ -1,7 +1,7 @@
 import type { NotJson } from "./not-json.js";
 
-// Each type here stands where a parameter's type would. It is that type when the call is right, and otherwise a
-// sentence, which the compiler then quotes: `Type 'X' is not assignable to type '"The sentence."'`.
+// Each type here wraps a parameter's type. It resolves to that type if the call is valid, and otherwise to an error
+// message, which the compiler quotes: `Type 'X' is not assignable to type '"The message."'`.
 
 type Unless<Sentence, Otherwise> = [Sentence] extends [never] ? Otherwise : Sentence;
 

@@ -54,7 +54,7 @@ export function compile(graph: DraftGraph, options: WorkflowOptions, site: CallS
   };
 }
 
-/** What the validator cannot see, since it is no part of the definition. */
+/** Checks the options that are not part of the definition, which the validator therefore does not see. */
 function optionProblems({ namespace = DEFAULT_NAMESPACE, input, signals = {} }: WorkflowOptions): Problem[] {
   const schemas = [
     ["input", input] as const,

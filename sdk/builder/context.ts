@@ -7,7 +7,7 @@ export interface MessageContext<Input = unknown, Metadata = unknown> {
   readonly metadata: Metadata & JsonObject;
   /** The input that the execution was started with. */
   readonly input: Input;
-  /** Inside a split: the item's place, from 1. */
+  /** Inside a split: the item's position, counting from 1. */
   readonly sequenceNumber: number | undefined;
   /** Inside a split: how many items it has. */
   readonly sequenceSize: number | undefined;
@@ -24,7 +24,7 @@ export interface StepContext<Input = unknown, Metadata = unknown> extends Messag
   progress(data: unknown): void;
 }
 
-/** What a loop's `until` gets beside the latest result. */
+/** The second argument of a loop's `until`. */
 export interface LoopContext<Input = unknown, Metadata = unknown> extends MessageContext<Input, Metadata> {
   /** Iterations done so far. */
   readonly iterationCount: number;

@@ -41,7 +41,7 @@ export function createStream({ graph, outlets }: Source): object {
   return stream;
 }
 
-/** Turns an argument that cannot be read, such as a bad duration, into a problem at the call's line. */
+/** Reports an error from an invalid argument, such as a bad duration, as a problem at the line of the call. */
 export function blaming<Value>(
   graph: DraftGraph,
   site: CallSite,
@@ -55,7 +55,7 @@ export function blaming<Value>(
   }
 }
 
-/** What the call that added `node` returns. `Stream` decides which of the extra ports each method shows. */
+/** Builds the return value of the call that added `node`. The `Stream` type decides which extra ports are visible. */
 export function outputOf(graph: DraftGraph, node: DraftNode): object {
   const port = (name: string, open?: Outlet["open"]): object =>
     createStream({ graph, outlets: isTerminal(node) ? [] : [{ node, port: name, open }] });

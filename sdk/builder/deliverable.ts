@@ -33,10 +33,10 @@ type Shallow<Value, Path extends string> = [Plain<NonNullable<Value>>] extends [
   ? Sentence<Kind<NonNullable<Value>>, Path>
   : never;
 
-/** Ends the check of a generic type that nests without end. */
+/** Limits the depth of the check, for a generic type that nests infinitely. */
 type MaxDepth = 20;
 
-/** A sentence for each part of `Value` that JSON cannot deliver. `Within` lists the enclosing types. */
+/** An error message for each part of `Value` that cannot be sent as JSON. `Within` lists the enclosing types. */
 type InValue<Value, Path extends string, Within extends unknown[] = []> = unknown extends Value
   ? never
   : Within["length"] extends MaxDepth
@@ -69,7 +69,7 @@ type InFields<Value, Field extends keyof Value, Path extends string, Within exte
 
 /**
  * `z.custom<Order>()` does not check the dates inside an `Order`, which then arrive as text. To exempt it, this
- * follows the objects, lists and wrappers of Zod and Valibot before it goes by the input type.
+ * follows the objects, lists and wrappers of Zod and Valibot before it falls back to the input type.
  */
 type InSchema<Schema, Path extends string, Within = never> = Schema extends StandardSchemaV1
   ? StandardSchemaV1.InferInput<Schema> extends infer Input

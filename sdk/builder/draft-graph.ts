@@ -16,7 +16,7 @@ export interface DraftNode extends NodeCall {
 export interface Outlet {
   readonly node: DraftNode;
   readonly port: string;
-  /** For a port that is closed until something is wired to it: gives the node's config with it open. */
+  /** For a port that is disabled until something is connected to it: returns the node's config with it enabled. */
   readonly open?: (config: Config) => Config;
 }
 
@@ -24,7 +24,7 @@ export function isTerminal({ type }: NodeCall): boolean {
   return nodeTypesByName.get(type)?.role === "terminal";
 }
 
-/** A workflow while it is being built. The ids that it makes up begin with `$`, and are the same in every run. */
+/** A workflow while it is being built. Generated node ids begin with `$`, and are the same in every build. */
 export class DraftGraph {
   readonly nodes = new Map<string, DraftNode>();
   readonly edges: Required<EdgeDefinition>[] = [];
@@ -58,7 +58,7 @@ export class DraftGraph {
     this.add(`$discard-${this.#discards}`, { type: "DISCARD_TERMINAL", config: {} }, outlets, site);
   }
 
-  /** Ends every loose end in a terminal, but for a branch, whose unused ports the validator is left to report. */
+  /** Connects each node without successors to a terminal, except a branch, whose unused ports the validator reports. */
   finish(results: readonly Outlet[], site: CallSite): void {
     if (results.length > 0) this.add("$result", { type: "RESULT_TERMINAL", config: {} }, results, site);
     const leaves = [...this.nodes.values()].filter(
@@ -72,7 +72,7 @@ export class DraftGraph {
     return invalidWorkflow(this.#workflowId, [{ site, message, nodeId }]);
   }
 
-  /** A second node with one id gets another, so that it is not also reported as a cycle through the first. */
+  /** Reports a duplicate id and returns a unique one, so that the node is not also reported as part of a cycle. */
   #claim(id: string, site: CallSite): string {
     if (!this.nodes.has(id)) return id;
     this.mistakes.push({ site, nodeId: id, message: "an earlier node has this id" });

@@ -16,7 +16,7 @@ export function withReferences(
   const copy = (member: unknown, key: string | number): unknown =>
     withReferences(member, `${name}/${String(key).replace(/[\\/]/g, "\\$&")}`, functions);
   if (Array.isArray(value)) return value.map(copy);
-  // Anything else that is not plain stays as it is, for the validator to judge.
+  // Any other object that is not plain is kept unchanged, for the validator to check.
   if (Object.prototype.toString.call(value) !== "[object Object]") return value;
   const fields = Object.entries(value as object).filter(([, member]) => member !== undefined);
   return Object.fromEntries(fields.map(([key, member]) => [key, copy(member, key)]));

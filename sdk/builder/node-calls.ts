@@ -104,7 +104,7 @@ function loop(
   return { type, config, child: target.child };
 }
 
-/** The format takes any name from a function, and would drop a message sent to a misspelt one. */
+/** Throws if `choose` returns an unknown port. The format accepts any name, and would drop the message. */
 function choosingAmong(ports: readonly string[], choose: WorkflowFunction): WorkflowFunction {
   return (payload, context) => {
     const chosen = choose(payload, context);
@@ -116,7 +116,7 @@ function choosingAmong(ports: readonly string[], choose: WorkflowFunction): Work
   };
 }
 
-/** By the method's name, from its arguments after the id. */
+/** For each method of a stream, the function that builds its node from the arguments after the id. */
 export const nodeCalls = {
   step: (run: WorkflowFunction, options?: StepOptions) => step(undefined, run, options),
   tap: (run: WorkflowFunction, options?: StepOptions) => step("KEEP", run, options),

@@ -34,7 +34,7 @@ export type StepRecords<Records> = unknown extends Records ? unknown : Extract<R
 
 type AnyWait = WaitRecord<unknown, string, unknown>;
 
-/** The waits for this signal; any wait at all, if none is known. */
+/** The waits for this signal, or a generic wait if none is known. */
 export type Waits<Records, Name> = [Extract<Records, { signal: Name }>] extends [never]
   ? AnyWait
   : Extract<Records, WaitRecord<Name, string, unknown>>;

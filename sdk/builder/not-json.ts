@@ -19,7 +19,7 @@ type NameIn<Table, Value> = Table extends [infer Kind, infer Name extends string
     : never
   : never;
 
-// Any object with a name and a message is assignable to Error, so an error is known by its other keys too.
+// Any object with a name and a message is assignable to Error, so an error is recognised by its other keys too.
 export type LossyName<Value> =
   | NameIn<Lossy, Value>
   | (Value extends Error ? (keyof Error extends keyof Value ? "an Error" : never) : never);
@@ -27,7 +27,7 @@ export type LossyName<Value> =
 /** Past this depth the check is left to the engine, so that a huge or recursive type stays cheap. */
 type MaxDepth = 8;
 
-/** A sentence for each part of `Value` that cannot be a payload. `Within` lists the enclosing types. */
+/** An error message for each part of `Value` that cannot be a payload. `Within` lists the enclosing types. */
 export type NotJson<Value, Path extends string, Within extends unknown[] = []> = unknown extends Value
   ? never
   : Within["length"] extends MaxDepth

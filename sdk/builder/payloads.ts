@@ -34,7 +34,7 @@ export type Assigned<Payload, Added> = Payload extends unknown
 // biome-ignore lint/suspicious/noExplicitAny: a predicate's type must fit its parameter, and only `any` fits all
 type Guarded<Test> = Test extends (payload: any, context: never) => payload is infer Narrow ? Narrow : never;
 
-/** As the compiler narrows: a guard that is wider than the payload loses nothing of it. */
+/** Narrows as the compiler does: a guard that is wider than the payload's type leaves that type unchanged. */
 type Narrowed<Payload, Narrow> = [Narrow] extends [Payload]
   ? Narrow
   : [Extract<Payload, Narrow>] extends [never]

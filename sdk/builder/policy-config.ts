@@ -3,9 +3,9 @@ import { isRecord } from "../format/json.js";
 import type { ConfigWith } from "./any-node.js";
 import type { AttemptOptions, PolicyOptions, RetryOptions } from "./stream-options.js";
 
-// Options that are not known here are passed along, so that the validator names them and offers the right spelling.
+// Unknown options are passed on, so that the validator reports them and suggests the right spelling.
 
-/** A node's options as the format has them, but for functions and `undefined`. */
+/** A node's options as in the JSON format, except that they may contain functions and `undefined`. */
 export type Config = Readonly<Record<string, unknown>>;
 
 type StepConfig = ConfigWith<"STEP", never>;

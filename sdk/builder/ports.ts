@@ -15,7 +15,7 @@ export type FallibleStream<Payload, S extends Scope, Nodes, Metadata, Id extends
   Nodes,
   Metadata
 > & {
-  /** The inputs that ran out of attempts. Unless something is wired to this, one of them fails the execution. */
+  /** The inputs whose last attempt failed. If nothing is connected to this, such an input fails the execution. */
   readonly errors: Stream<Input, S, Nodes | NodeRecord<Id, Input>, Metadata & FailureMetadata>;
 };
 
@@ -35,9 +35,9 @@ export type WaitStream<Payload, S extends Scope, Nodes, Metadata, Name, Decision
   Nodes,
   Metadata & Signal<S, Name, Exclude<Decision, Rejection<Decision>>>
 > & {
-  /** Messages answered with `reject`. Unless something is wired to this, a rejection fails the execution. */
+  /** Messages answered with `reject`. If nothing is connected to this, a rejection fails the execution. */
   readonly rejected: Stream<Payload, S, Nodes, Metadata & Signal<S, Name, Rejection<Decision>>>;
-  /** Messages that outlasted `timeout`. Unless something is wired to this, a time-out fails the execution. */
+  /** Messages that waited longer than `timeout`. If nothing is connected to this, a timeout fails the execution. */
   readonly timedOut: Stream<Payload, S, Nodes, Metadata>;
 };
 

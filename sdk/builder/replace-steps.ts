@@ -22,7 +22,7 @@ type Replacements<Steps> = unknown extends Steps
 
 type StepsOf<Each> = Each extends { "~types"?: { steps?: infer Steps } } ? Steps : never;
 
-/** Stand-ins for the steps of these workflows and their children, by node id, each typed like its original. */
+/** Replacements for the steps of these workflows and their children, by node id, each typed like its original. */
 export type StepReplacements<Workflows extends readonly unknown[]> = Replacements<StepsOf<Workflows[number]>>;
 
 /** The name of the function that a step runs, also when it is a loop's body. */

@@ -3,76 +3,80 @@ import type { NodePolicy } from "../format/plan.js";
 import type { LoopContext } from "./context.js";
 
 export interface RetryOptions {
-  /** 3 unless given. */
+  /** The default is 3. */
   readonly maxAttempts?: number;
-  /** The first pause, which then doubles: 200 ms unless given. */
+  /** The delay before the first retry, which then doubles. The default is 200 ms. */
   readonly backoff?: Duration;
-  /** The longest pause. The default is 1,024 times a `backoff` that is set, and at least 10 seconds. */
+  /** The longest delay. The default is 1,024 times a `backoff` that is set, and at least 10 seconds. */
   readonly maxBackoff?: Duration;
   /** Retry only errors that have one of these as their name, `code` or class, or have a cause that does. */
   readonly retryOn?: readonly string[];
   readonly noRetryOn?: readonly string[];
 }
 
-/** What the engine applies to a node of any type. */
+/** The options that the engine applies to a node of any type. */
 export interface PolicyOptions {
-  /** Without it, a message has one attempt. */
+  /** By default, a message has one attempt. */
   readonly retry?: RetryOptions;
-  /** `CONTINUE` drops a message that is out of attempts. To handle it instead, use the node's `errors` stream. */
+  /** `CONTINUE` drops a message whose last attempt failed. To handle it instead, use the node's `errors` stream. */
   readonly onError?: "FAIL" | "CONTINUE";
-  /** Fails the node once it has dropped or set aside more messages than this. */
+  /** Fails the node once more than `maxFailures` messages have been dropped or sent to `errors`. */
   readonly failureBudget?: { readonly maxFailures: number; readonly window?: Duration };
-  /** After a `merge`: whether the node goes on when some of its parents fail. */
+  /** After a `merge`: whether the node continues when some of its parents fail. */
   readonly trigger?: NodePolicy["trigger"];
   /** Limit on the node as a whole, from its first message. */
   readonly deadline?: Duration;
 }
 
 export interface AttemptOptions extends PolicyOptions {
-  /** Limit on one attempt: 10 minutes unless given. */
+  /** Time limit for one attempt. The default is 10 minutes. */
   readonly timeout?: Duration;
-  /** Limit on the time without output or `progress`: none unless given. */
+  /** Limit on the time without output or `progress`. There is none by default. */
   readonly idleTimeout?: Duration;
 }
 
 export interface StepOptions extends AttemptOptions {
-  /** How many messages are at work at once: 1 unless given. Output keeps input order. */
+  /** How many messages are processed at once. The default is 1. Output keeps the input order. */
   readonly concurrency?: number;
 }
 
 export interface LoopOptions<Result, Input, Metadata> extends AttemptOptions {
-  /** Ends the loop when it holds of an iteration's result. */
+  /** Ends the loop when it returns true for an iteration's result. */
   readonly until: (result: Result, context: LoopContext<Input, Metadata>) => boolean;
   readonly maxIterations: number;
-  /** Checked between iterations: none unless given. */
+  /** Time limit for the loop, checked between iterations. There is none by default. */
   readonly maxDuration?: Duration;
   /** A durable pause between iterations. */
   readonly interval?: Duration;
   /** Reaching a limit fails the message, unless this is `CONTINUE`. */
   readonly onLimit?: "FAIL" | "CONTINUE";
-  /** A failed iteration fails the message (`ABORT`, unless given), counts towards `maxIterations` (`RETRY`, `SKIP`) or fails the execution. */
+  /**
+   * A failed iteration fails the message (`ABORT`, the default), counts towards `maxIterations` (`RETRY`, `SKIP`) or
+   * fails the execution (`ESCALATE`).
+   */
   readonly failureStrategy?: "ABORT" | "RETRY" | "SKIP" | "ESCALATE";
 }
 
 export interface SubWorkflowOptions<Single extends boolean = boolean> extends PolicyOptions {
-  /** How many children run at once: 1 unless given. */
+  /** How many children run at once. The default is 1. */
   readonly concurrency?: number;
-  /** Cancels a child that takes longer, and fails its message: no limit unless given. */
+  /** Cancels a child that takes longer, and fails its message. There is no limit by default. */
   readonly timeout?: Duration;
   /** Emit the child's only result rather than `{ executionId, results }`. */
   readonly singleResult?: Single;
 }
 
 export interface WaitOptions<Decision extends string = string> {
-  /** No limit unless given. */
+  /** There is no limit by default. */
   readonly timeout?: Duration;
-  /** `approve` and `reject` unless given. Any but `reject` releases the message. */
+  /** The default is `approve` and `reject`. Every decision except `reject` releases the message. */
   readonly decisions?: readonly Decision[];
-  /** How many messages wait at once: 1 unless given. */
+  /** How many messages wait at once. The default is 1. */
   readonly concurrency?: number;
   /**
-   * How long a signal that comes before its wait is kept; `null` means as long as the execution lives. By default one
-   * with an idempotency key never expires, and any other has 10 minutes, counted no sooner than the node's first wait.
+   * How long to keep a signal that arrives before its wait; `null` means until the execution ends. By default, a
+   * signal with an idempotency key never expires, and any other expires after 10 minutes, counted no sooner than the
+   * node's first wait.
    */
   readonly keepEarlySignal?: Duration | null;
 }
@@ -84,6 +88,6 @@ export interface AggregateOptions {
 }
 
 export interface JoinOptions<IsPartial extends boolean = boolean> extends Omit<PolicyOptions, "retry"> {
-  /** Go on without the field of a stream that never sent the message, instead of failing. */
+  /** If a stream never sends the message, omit its field instead of failing. */
   readonly partial?: IsPartial;
 }

@@ -1,7 +1,7 @@
 import type { Workflow, WorkflowTypes } from "../format/workflow.js";
 import type { MessageContext, StepContext } from "./context.js";
 
-/** What every node of a workflow knows of it: its input and each signal's data, as their schemas give them. */
+/** The types that every node of a workflow can use: the input and each signal's data, as parsed by their schemas. */
 export interface Scope {
   readonly input: unknown;
   readonly signals: object;
@@ -30,5 +30,5 @@ export type Effect<Payload, S extends Scope, Metadata, Result> = (
   context: StepContext<S["input"], Metadata>,
 ) => Result;
 
-/** A workflow, or the one being built, as a child. */
+/** A workflow that can be started as a child. It may be the one being built. */
 export type Callable<Types extends WorkflowTypes> = Pick<Workflow<Types>, "id" | "~types">;

@@ -20,7 +20,7 @@ import type { AggregateOptions, StepOptions, SubWorkflowOptions, WaitOptions } f
 import type { Callable, Effect, Pure, Scope, StreamTypes } from "./stream-types.js";
 
 /**
- * The messages that leave one port of one node. Each method adds a node, named by its first argument, and gives
+ * The messages that leave one port of one node. Each method adds a node, named by its first argument, and returns
  * that node's output. Calling several methods on one stream sends every message to each of them.
  */
 export interface Stream<
@@ -102,7 +102,10 @@ export interface Stream<
     Metadata
   >;
 
-  /** Sends each message to the first port whose test holds. With none, and no `otherwise`, the message fails. */
+  /**
+   * Sends each message to the first port whose test returns true. If none does, and there is no `otherwise`, the
+   * message fails.
+   */
   branch<
     Id extends string,
     Tests extends Record<string, Pure<Payload, S, Metadata, boolean>>,
@@ -142,7 +145,7 @@ export interface Stream<
     Metadata
   >;
 
-  /** Sends a copy of each message to every port that `choose` names, or without it to all. */
+  /** Sends a copy of each message to every port that `choose` returns, or by default to all ports. */
   recipients<Id extends string, Port extends string, const Chosen = never>(
     id: Id,
     ports: readonly Port[],
@@ -164,19 +167,19 @@ export interface Stream<
     options: AggregateOptions,
   ): Stream<Batch<Payload>, S, Nodes | NodeRecord<Id, Batch<Payload>>>;
 
-  /** Holds messages one at a time, which paces them. */
+  /** Delays messages one at a time, which limits their rate. */
   delay<Id extends string>(
     id: Id,
     duration: Duration,
   ): Stream<Payload, S, Nodes | NodeRecord<Id, Payload>, Metadata>;
 
-  /** Holds each message from its own arrival. */
+  /** Delays each message independently, counting from its arrival. */
   sleep<Id extends string>(
     id: Id,
     duration: Duration,
   ): Stream<Payload, S, Nodes | NodeRecord<Id, Payload>, Metadata>;
 
-  /** Runs `body` on the message, then on its own result, until `until` holds. Emits the last result. */
+  /** Runs `body` on the message, then on its own result, until `until` returns true. Emits the last result. */
   loop: LoopMethod<Payload, S, Nodes, Metadata, Pick<StepOptions, "concurrency">>;
 
   /** Like `loop`, but emits every iteration's result as it comes. */
@@ -214,13 +217,13 @@ export interface Stream<
     Decision
   >;
 
-  /** Adds a node of any type, with its options as the format has them. A function may stand for an expression. */
+  /** Adds a node of any type, with its options as in the JSON format. A function may replace an expression. */
   node<Id extends string, Type extends DownstreamType>(
     id: Id,
     type: Type,
     config?: ConfigWith<Type, Pure<Payload, S, Metadata, unknown>>,
   ): NodeStream<NodeOutput<Type, Payload>, S, Nodes | NodeRecord<Id, NodeOutput<Type, Payload>>, Id, Payload>;
 
-  /** Drops these messages on purpose. Gives an empty stream, which `merge` accepts. */
+  /** Drops these messages on purpose. Returns an empty stream, which `merge` accepts. */
   discard(): Stream<never, S, Nodes, never>;
 }

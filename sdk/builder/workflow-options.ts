@@ -37,17 +37,17 @@ export interface WorkflowOptions<
   Signals extends SignalSchemas = SignalSchemas,
 > {
   readonly id: Id;
-  /** `default` unless given. */
+  /** The default is `default`. */
   readonly namespace?: Namespace;
   readonly description?: string;
-  /** Raise it when you change what the functions pass each other: 1 unless given. */
+  /** Raise it when you change the data that the functions pass to each other. The default is 1. */
   readonly revision?: number;
-  /** Any Standard Schema. Input that fails it starts nothing. */
+  /** Any Standard Schema. Invalid input is refused, and no execution starts. */
   readonly input?: Input;
   readonly signals?: Signals;
   /** Resume an execution that a crash aborted, which may repeat a side effect. */
   readonly autoResume?: boolean;
-  /** Limit on an execution from its start: none unless given. */
+  /** Time limit for an execution, from its start. There is none by default. */
   readonly deadline?: Duration;
   /** At most `limit` executions at once, for each value of `key` if there is one. The rest queue. */
   readonly concurrency?: {

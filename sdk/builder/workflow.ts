@@ -19,7 +19,7 @@ import type {
   WorkflowOptions,
 } from "./workflow-options.js";
 
-/** Stands for the workflow that is being built, as a child of itself. Its result is not known yet, so state it. */
+/** Refers to the workflow being built, so that it can start itself. Its result type cannot be inferred, so state it. */
 export type Self<Input> = <Result = unknown>() => Callable<{
   input: Input;
   result: Result;
@@ -28,8 +28,8 @@ export type Self<Input> = <Result = unknown>() => Callable<{
 }>;
 
 /**
- * Builds a workflow and validates it. `build` gets the stream that holds the input, and returns the one that gives
- * the results. It runs once, here, to lay out the graph; the functions that it names run for each message.
+ * Builds a workflow and validates it. `build` receives the input stream, and returns the stream of results. It runs
+ * once, during this call, to define the graph. The functions that it passes to nodes run for each message.
  */
 export function workflow<
   Id extends string,

@@ -11,23 +11,23 @@ export interface InNamespace {
   readonly namespace?: string;
 }
 
-/** What concerns the server and its workflows, and no one execution. */
+/** The operations on the server and its workflows, as opposed to those on one execution. */
 export interface Administration {
   /** The current version of each workflow. */
   listWorkflows(options?: InNamespace): Promise<DeployedWorkflow[]>;
-  /** The current version, unless one is named; null if there is none. */
+  /** Returns the named version, or by default the current one. Returns null if there is none. */
   findWorkflow(
     id: string,
     options?: InNamespace & { readonly version?: string },
   ): Promise<DeployedWorkflow | null>;
-  /** Every problem of a JSON workflow or bundle. Stores nothing. */
+  /** Returns every problem of a JSON workflow or bundle. Stores nothing. */
   validate(definition: unknown, options?: InNamespace): Promise<Problem[]>;
-  /** Stores a JSON workflow or bundle, and gives what it held, in order. */
+  /** Stores a JSON workflow or bundle, and returns the stored workflows in order. */
   deploy(definition: unknown, options?: InNamespace): Promise<DeployedWorkflow[]>;
   limits(): Promise<Limits>;
-  /** Null lifts a limit; one that is left out stays as it is. */
+  /** `null` removes a limit. A limit that is omitted is not changed. */
   setLimits(limits: Partial<Limits>): Promise<Limits>;
-  /** Makes the `key` for a browser, which must never hold an API key. */
+  /** Creates a token to use as the `key` in a browser, which must never be given an API key. */
   createAccessToken(request: AccessTokenRequest): Promise<AccessToken>;
 }
 
@@ -64,7 +64,7 @@ export function administration(connection: ServerConnection): Administration {
     deploy: (definition, options) => valueFrom(connection.request(DEPLOY({ ...options, definition }))),
     limits: () => valueFrom(connection.request(GET_LIMITS({}))),
     async setLimits(limits) {
-      // JSON would turn `NaN` into null, which lifts a limit.
+      // JSON would turn `NaN` into null, which removes a limit.
       checkSendable("limits", limits);
       return valueFrom(connection.request(SET_LIMITS({ limits })));
     },

@@ -16,7 +16,7 @@ export interface ApprovalFilter extends Omit<WaitQuery, "within"> {}
 export interface ApprovalSource<Types extends WorkflowTypes = WorkflowTypes, Filter = unknown> {
   /** A page of the open waits for a signal, oldest first. */
   approvals(options?: Filter & PageRequest): Promise<Page<Approval<Types>>>;
-  /** The first page, now and after each change. */
+  /** Yields the first page, at once and after each change. */
   watchApprovals(
     options?: Filter & Pick<PageRequest, "first"> & Abortable,
   ): AsyncGenerator<Page<Approval<Types>>, void>;

@@ -12,21 +12,24 @@ import { ServerConnection } from "./network/connection.js";
 import type { ClientOptions } from "./options.js";
 import { type WorkflowClient, workflowClient } from "./workflow-client.js";
 
-/** A server, by ids and untyped. A generated client adds `workflows`, typed. */
+/** An untyped client, which addresses workflows by id. A generated client adds the typed `workflows`. */
 export interface Client extends Administration, ApprovalSource<WorkflowTypes, ApprovalFilter> {
-  /** One workflow, on the caller's word for its types. Always the same object, so a hook can depend on it. */
+  /**
+   * Returns the client of one workflow. `Types` is not checked against the server. The same arguments always return
+   * the same object, so a hook can depend on it.
+   */
   workflow<Types extends WorkflowTypes = WorkflowTypes>(
     id: string,
     namespace?: string,
   ): WorkflowClient<Types>;
-  /** Resolves once the start is on disk. However often it has to be sent, it starts one execution. */
+  /** Resolves once the start is stored. It starts only one execution, even if the request has to be retried. */
   start(workflowId: string, input?: unknown, options?: StartOptions & InNamespace): Promise<ExecutionHandle>;
   /** The handle of an execution that was started earlier. Makes no request. */
   get(executionId: string): ExecutionHandle;
   /** A page of executions, newest first. */
   executions(options?: ExecutionFilter & PageRequest): Promise<Page<ExecutionSummary>>;
   countExecutions(filter?: ExecutionFilter): Promise<number>;
-  /** Executions as they start or change status. Changes made while the server was out of reach are missed. */
+  /** Yields executions as they start or change status. Changes made while the server was unreachable are missed. */
   watchExecutions(options?: ExecutionFilter & Abortable): AsyncGenerator<ExecutionSummary, void>;
   /** A page of the sub-workflows that an execution started, newest first. */
   children(executionId: string, page?: PageRequest): Promise<Page<ExecutionSummary>>;
@@ -45,7 +48,7 @@ const EXECUTIONS = field("query", "executions", { ...FILTER, ...PAGE }, relayPag
 const COUNT = field("query", "executions", FILTER, "{ totalCount }");
 const WATCH_EXECUTIONS = field("subscription", "executions", FILTER, `{ ${EXECUTION} }`);
 
-/** Holds no connection but while a request or a subscription is open, so there is nothing to close. */
+/** Creates a client. It is connected only during a request or a subscription, so there is nothing to close. */
 export function createClient(options: ClientOptions): Client {
   const connection = new ServerConnection(options);
   const backend = new RemoteBackend(connection);

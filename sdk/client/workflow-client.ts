@@ -10,7 +10,7 @@ import type { Client } from "./client.js";
 export interface WorkflowClient<Types extends WorkflowTypes = WorkflowTypes> extends ApprovalSource<Types> {
   readonly id: string;
   readonly namespace: string;
-  /** Resolves once the start is on disk. However often it has to be sent, it starts one execution. */
+  /** Resolves once the start is stored. It starts only one execution, even if the request has to be retried. */
   start(...parameters: StartParameters<Types["input"]>): Promise<ExecutionHandle<Types>>;
   /** The handle of an execution that was started earlier. Makes no request. */
   get(executionId: string): ExecutionHandle<Types>;

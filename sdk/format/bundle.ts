@@ -8,11 +8,11 @@ type Fields = Readonly<Record<string, unknown>>;
 
 export interface Definitions {
   readonly namespace: string | undefined;
-  /** Still to be validated. */
+  /** Not validated yet. */
   readonly definitions: unknown[];
 }
 
-/** Takes what a file or a request holds: one workflow, or a bundle of them. */
+/** Reads the content of a file or request, which is either one workflow or a bundle of them. */
 export function readDefinitions(value: unknown): Definitions {
   const isBundle = isRecord(value) && !("nodes" in value) && ("workflows" in value || "sessionId" in value);
   if (!isBundle) return { namespace: undefined, definitions: [value] };

@@ -14,7 +14,7 @@ export function* checkGraph(graph: Graph): Generator<Problem> {
   if (lacks("terminal")) yield { path: "nodes", message: "there is no terminal, such as a RESULT_TERMINAL" };
   yield* checkLooseEnds(graph);
   yield* checkCycles(graph);
-  // A node with an edge to or from nowhere needs no second complaint that the edge is missing.
+  // If a node's edge names an unknown node, do not also report that the node lacks an edge.
   const loose = new Set(graph.looseEnds.map(({ other }) => other));
   for (const vertex of vertices) {
     const problems = [
@@ -35,7 +35,7 @@ function* checkLooseEnds({ vertices, looseEnds }: Graph): Generator<Problem> {
   }
 }
 
-/** A depth-first search of what could not be sorted. A tangle is shown by a few of its cycles, not by all. */
+/** Searches depth-first through the nodes that could not be sorted. Of overlapping cycles, only some are reported. */
 function* checkCycles({ vertices, order }: Graph): Generator<Problem> {
   const explored = new Set(order);
   const path = new Set<Vertex>();

@@ -40,7 +40,7 @@ export function compileSchedule({ cron, timeZone }: Pick<Schedule, "cron" | "tim
     // When clocks go back, only an interval runs again in the local times that have already passed.
     const firstLocal = at + (isInterval ? newOffset : Math.max(oldOffset, newOffset));
     const tick = nextLocal(Math.max(after + newOffset, firstLocal - 1)) - newOffset;
-    // The offset may be another by the time of a distant tick, so look again from shortly before it.
+    // The offset may change before a distant tick, so search again from shortly before it.
     return Number.isFinite(tick) && tick > after + WINDOW_MS ? nextTick(tick - WINDOW_MS) : tick;
   };
 }

@@ -1,6 +1,6 @@
 import { isRecord, type Json, type JsonObject } from "./json.js";
 
-/** A TypeScript function as it stands in the JSON. The name comes from workflow, revision and node. */
+/** A reference to a TypeScript function in the JSON. The name comes from the workflow, revision and node. */
 export type FunctionReference = { readonly $fn: string };
 
 export function isFunctionReference(value: unknown): value is FunctionReference {
@@ -44,6 +44,6 @@ export interface WorkflowDefinition {
 export interface Problem {
   readonly message: string;
   readonly nodeId?: string | null;
-  /** The option or field at fault, such as `config.engine.retry` or `orders[3].sku`. */
+  /** The option or field that is wrong, such as `config.engine.retry` or `orders[3].sku`. */
   readonly path?: string | null;
 }

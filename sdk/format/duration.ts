@@ -9,7 +9,7 @@ export type Duration = number | `${number}${Unit}`;
 
 const TEXT = /^(\d+(?:\.\d+)?|\.\d+) ?(ms|[smhdwy])$/;
 
-/** Gives whole milliseconds, or throws a `RangeError` that says what a duration looks like. */
+/** Returns whole milliseconds. For an invalid duration, throws a `RangeError` that describes the format. */
 export function toMilliseconds(duration: Duration): number {
   const [, amount, unit] = typeof duration === "number" ? [] : (TEXT.exec(duration) ?? []);
   const ms = typeof duration === "number" ? duration : Number(amount) * UNITS[unit as Unit];
@@ -21,7 +21,7 @@ export function toMilliseconds(duration: Duration): number {
   );
 }
 
-/** Rounds, but never a real duration down to none. */
+/** Rounds, but never rounds a positive duration to zero. */
 export function wholeMilliseconds(ms: number): number {
   return ms > 0 ? Math.max(1, Math.round(ms)) : 0;
 }
@@ -30,7 +30,7 @@ export function secondsToMilliseconds(seconds: number): number {
   return wholeMilliseconds(seconds * UNITS.s);
 }
 
-// Years and months are left out: they have no fixed length, and `P1M` is mostly a slip for `PT1M`.
+// Years and months are not accepted: they have no fixed length, and `P1M` is usually a mistake for `PT1M`.
 export const ISO_DURATION =
   /^P(?!$)(?:(\d+)W)?(?:(\d+)D)?(?:T(?!$)(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?)?$/;
 const ISO_UNITS = [UNITS.w, UNITS.d, UNITS.h, UNITS.m, UNITS.s];

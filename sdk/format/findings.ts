@@ -15,14 +15,14 @@ const KINDS: Readonly<Record<string, string>> = {
 };
 
 export interface Finding {
-  /** The way from the value to the part at fault. */
+  /** The path to the invalid part of the value. */
   readonly keys: readonly PropertyKey[];
   readonly message: string;
 }
 
-/** What is wrong with a value by one of the format's schemas, in our words. */
+/** Checks a value against one of the format's schemas, and yields the problems with Millrace's own messages. */
 export function* findingsOf(schema: z.ZodType, value: unknown): Generator<Finding> {
-  // A finished issue no longer knows its schema, so the names that it allows are noted while it does.
+  // Zod's final issues do not refer to their schema, so the allowed names are recorded during parsing.
   const allowed = new Map<readonly string[], string[]>();
   // A schema's last transform only reshapes what is valid.
   const { error } = (schema instanceof z.ZodPipe ? (schema.in as z.ZodType) : schema).safeParse(value, {
@@ -56,7 +56,7 @@ function isOtherKind(issue: Issue): boolean {
   return issue.code === "invalid_type" || (issue.code === "invalid_value" && typeof issue.input !== "string");
 }
 
-/** Of the forms that an option may take, the issues of the one that was most likely meant. */
+/** For an option with several forms, returns the issues of the form that was most likely meant. */
 function intendedForm(forms: readonly Issue[][]): Issue[] | undefined {
   const lacksFunctionName = (issue: Issue): boolean => issue.path[0] === "$fn" && issue.input === undefined;
   return forms.find((issues) => !issues.some((issue) => isOtherKind(issue) || lacksFunctionName(issue)));
@@ -85,7 +85,7 @@ function describe(issue: z.core.$ZodRawIssue): string | undefined {
   }
 }
 
-/** What the form expects, from the issue by which it refused the value. */
+/** Describes what a form expects, using the issue with which it refused the value. */
 function describeForm([issue]: readonly Issue[]): string[] {
   if (issue?.code === "invalid_value") return issue.values.map((value) => quote(String(value)));
   if (issue?.code !== "invalid_type") return [];

@@ -6,7 +6,7 @@ import { EVERY_PORT } from "./plan.js";
 import { type Ports, portsOf } from "./ports.js";
 
 export interface Vertex {
-  /** Its place in the definition's `nodes`. */
+  /** Its index in the definition's `nodes`. */
   readonly index: number;
   readonly id: string;
   /** Absent, like `ports`, when the type is unknown. */
@@ -18,7 +18,7 @@ export interface Vertex {
 }
 
 export interface Edge {
-  /** Its place in the definition's `edges`. */
+  /** Its index in the definition's `edges`. */
   readonly index: number;
   readonly source: Vertex;
   readonly target: Vertex;
@@ -33,17 +33,17 @@ export interface LooseEnd {
 }
 
 export interface Graph {
-  /** By id. Of nodes that share an id, the first. */
+  /** By id. If several nodes have the same id, the first is used. */
   readonly vertices: ReadonlyMap<string, Vertex>;
-  /** Those whose two ends exist. */
+  /** The edges whose source and target both exist. */
   readonly edges: readonly Edge[];
-  /** The ends of the others that name no node, each with the node at the edge's other end. */
+  /** The edge ends that name an unknown node, each with the node at the other end of the edge. */
   readonly looseEnds: readonly LooseEnd[];
   /** Parents before their children. It lacks the nodes that are in or after a cycle. */
   readonly order: readonly Vertex[];
 }
 
-/** As much of a graph as can be made out, so that it can be checked even when parts of the definition are wrong. */
+/** Builds as much of the graph as possible, so that it can be checked even when parts of the definition are invalid. */
 export function graphOf(nodes: readonly unknown[], edgeList: readonly unknown[]): Graph {
   const vertices = new Map<string, Vertex>();
   for (const [index, node] of nodes.entries()) {

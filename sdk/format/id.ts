@@ -1,7 +1,9 @@
 import { MAX_ID_LENGTH } from "./limits.js";
 import { quote } from "./problem.js";
 
-/** What is wrong with a name that is stored in a text column, which can hold neither NUL nor half a character. */
+/**
+ * Returns the problem with a name, if any. It is stored in a text column, which cannot hold NUL or a lone surrogate.
+ */
 export function nameFault(name: string): string | undefined {
   if (name.length > MAX_ID_LENGTH) return `is longer than the limit of ${MAX_ID_LENGTH} characters`;
   if (name.trim() === "") return "must not be blank";

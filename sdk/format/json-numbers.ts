@@ -13,7 +13,7 @@ export interface RoundedNumber {
   readonly keys: readonly (string | number)[];
 }
 
-/** The first such number in valid JSON text. */
+/** Returns the first number in valid JSON text that parsing would change, if any. */
 export function findRoundedNumber(json: string): RoundedNumber | undefined {
   if (!MAY_BE_ROUNDED.test(json)) return undefined;
   for (const { written, offset, trail } of scan(json)) {
@@ -22,7 +22,7 @@ export function findRoundedNumber(json: string): RoundedNumber | undefined {
   return undefined;
 }
 
-/** The problem to report for it, with its path. */
+/** Returns the problem to report for a rounded number, with its path. */
 export function roundingProblem({ written, keys }: Omit<RoundedNumber, "offset">): {
   message: string;
   path: string;

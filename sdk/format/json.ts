@@ -5,7 +5,7 @@ export type { Json, JsonObject } from "../expression/json.js";
 /** A JSON value as `JSON.stringify` writes it: one line, with no control character or lone surrogate. */
 export type JsonText = string & { readonly __brand: "JsonText" };
 
-/** Gives a fresh copy each time, so no reader can alter what another sees. */
+/** Returns a new copy each time, so that one reader cannot change what another sees. */
 export function parseJson(text: JsonText): Json {
   return JSON.parse(text);
 }
@@ -15,7 +15,7 @@ export function stringifyJson(value: Json): JsonText {
   return JSON.stringify(value) as JsonText;
 }
 
-/** Whether it is an object with fields, and no list. */
+/** Whether the value is an object and not an array. */
 export function isRecord(value: unknown): value is Readonly<Record<string, unknown>> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }

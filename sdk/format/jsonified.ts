@@ -3,7 +3,7 @@ import type { Json } from "./json.js";
 // biome-ignore lint/suspicious/noConfusingVoidType: a function that returns nothing is typed so
 type Nothing = undefined | void;
 
-/** What a `T` is once it has been a payload: `toJSON` is applied, and `undefined` is left out or becomes null. */
+/** The type of a `T` after a JSON round trip: `toJSON` is applied, and `undefined` is omitted or becomes null. */
 export type Jsonified<T> = unknown extends T
   ? T
   : T extends Json
@@ -23,7 +23,7 @@ type Converted<T> = T extends { toJSON(...key: never[]): infer Result }
       ? T
       : { [Key in keyof T as Dropped<Key, T[Key]> extends true ? never : Key]: Field<T[Key]> };
 
-// A mapped type unfolds a list at once, which would never end for a type that holds lists of itself.
+// A mapped type is expanded eagerly, which would never end for a type that contains lists of itself.
 type Items<T extends readonly unknown[]> = T[number][] extends T
   ? T extends unknown[]
     ? Jsonified<T[number]>[]
@@ -39,7 +39,7 @@ type Dropped<Key, Value> = Key extends symbol
       ? true
       : false;
 
-/** An interface is never assignable to `Json`. It is to this when it is plain, and so it keeps its name. */
+/** An interface is never assignable to `Json`. A plain one is assignable to this type, and so keeps its name. */
 type Plain<T> = unknown extends T
   ? T
   : T extends string | number | boolean | null | undefined

@@ -1,10 +1,10 @@
 export const MAX_NODES = 500;
 export const MAX_EDGES = 2_000;
 export const MAX_SCHEDULES = 100;
-/** In an option that is a list or a map. What its entries hold is bounded only by size and nesting. */
+/** The most entries in an option that is a list or a map. Their contents are limited only by size and nesting. */
 export const MAX_OPTION_ENTRIES = 10_000;
 export const MAX_ID_LENGTH = 256;
-/** Of lists and objects inside each other, in a payload or a definition. */
+/** The deepest nesting of lists and objects in a payload or a definition. */
 export const MAX_NESTING = 200;
 export const MAX_SUB_WORKFLOW_DEPTH = 5;
 /** A thousand years, so that every due time is a date that JavaScript and PostgreSQL can both write. */
@@ -13,6 +13,6 @@ export const DEFAULT_MAX_REQUEST_BYTES = 16 * 2 ** 20;
 export const DEFAULT_MAX_MESSAGE_BYTES = 64 * 2 ** 20;
 /** Validation stops once it has found this many. */
 export const MAX_PROBLEMS = 1_000;
-/** What one message makes is recorded in one commit, so there is a limit on its items and on its size with their ids. */
+/** The output for one message is stored in one commit, so its item count and its size, ids included, are limited. */
 export const MAX_SPLIT_ITEMS = 1_000_000;
 export const MAX_OUTPUT_BYTES = 384 * 2 ** 20;

@@ -4,7 +4,7 @@ import { DEFAULT_PORT, EVERY_PORT } from "./plan.js";
 
 /** A valid definition as a Mermaid flowchart. */
 export function toMermaid({ nodes, edges }: WorkflowDefinition): string {
-  // Ids stand only inside labels, where a keyword such as `end` means nothing.
+  // Node ids appear only inside labels, where Mermaid does not treat a word such as `end` as a keyword.
   const names = new Map(nodes.map(({ nodeId }, index) => [nodeId, `n${index}`]));
   const boxes = nodes.map(({ nodeId, type }) => {
     const label = `"${asText(nodeId)}<br/>${asText(type)}"`;
@@ -19,7 +19,7 @@ export function toMermaid({ nodes, edges }: WorkflowDefinition): string {
   return ["flowchart TD", ...boxes, ...arrows].join("\n  ");
 }
 
-/** All that Mermaid, HTML or Markdown could act on. Mermaid reads `direction TB` as a command even inside quotes. */
+/** Matches what Mermaid, HTML or Markdown could interpret. Mermaid reads `direction TB` as a command even in quotes. */
 const MARKUP = /[^\p{L}\p{M}\p{N} _$-]|(?<![\p{L}\p{N}])[_-]|\$(?=\$)|(?<=direction) /gu;
 
 function asText(text: string): string {

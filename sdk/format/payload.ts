@@ -3,12 +3,12 @@ import { MAX_NESTING } from "./limits.js";
 import { NonRetryableError } from "./non-retryable-error.js";
 import { formatPath, hideDataKeys } from "./problem.js";
 
-/** A value that cannot be a payload. Another attempt would give the same. */
+/** Thrown for a value that cannot be a payload. It is not retried, since another attempt would fail the same way. */
 export class PayloadError extends NonRetryableError {
   override readonly name: string = "PayloadError";
-  /** Whether its size is what is wrong with it. */
+  /** Whether the value was refused for its size. */
   readonly tooLarge: boolean;
-  /** The way to the part at fault; empty for the whole. */
+  /** The path to the invalid part; empty if it is the whole value. */
   readonly keys: readonly PropertyKey[];
   /** The message without its subject, such as "is NaN, which JSON cannot hold". */
   readonly reason: string;
@@ -36,11 +36,13 @@ const TOO_LARGE = Symbol("too large");
 
 interface Fault {
   readonly found: string | typeof TOO_DEEP | typeof TOO_LARGE;
-  /** The way to it, innermost first. It is noted on the way out, so a sound payload pays nothing for it. */
+  /**
+   * The path to the invalid part, innermost first. It is built only after a failure, so valid payloads cost nothing.
+   */
   readonly trail: { readonly holder: unknown; readonly key: string | number }[];
 }
 
-/** Counts down by the least that the text will take, so a huge or endlessly shared value stops the walk early. */
+/** The bytes left, reduced by each value's minimum JSON size, so that a huge or heavily shared value fails early. */
 interface Budget {
   bytes: number;
 }
@@ -74,7 +76,7 @@ function inspectObject(
 ): Fault | undefined {
   const { toJSON } = source as { toJSON?: unknown };
   if (typeof toJSON !== "function") return inspectContents(source, source, depth, budget);
-  // These two have a toJSON, but what it gives does not stand for them.
+  // These two have a `toJSON`, but its result does not represent the value.
   if (ArrayBuffer.isView(source)) return fault("bytes");
   if (source instanceof Date && Number.isNaN(source.getTime())) return fault("an invalid Date");
   const value: unknown = toJSON.call(source, String(key));
@@ -115,7 +117,10 @@ function via(found: Fault, holder: object, key: string | number): Fault {
   return found;
 }
 
-/** A Map, Set, Promise, Error and the like keep their contents out of JSON's sight. A class's instance does not. */
+/**
+ * Names a built-in whose contents JSON does not write, such as a Map, Set, Promise or Error. Class instances are
+ * allowed.
+ */
 function builtInKind(value: object): string | undefined {
   if (ArrayBuffer.isView(value)) return "bytes";
   const tag = Object.prototype.toString.call(value).slice("[object ".length, -1);
@@ -130,7 +135,7 @@ function explain({ found, trail }: Fault, maxBytes: number): PayloadError {
   const steps = trail.toReversed();
   const keys = steps.map(({ key }) => key);
   if (typeof found === "string") return new PayloadError(`is ${found}, which JSON cannot hold`, keys);
-  // A cycle shows itself by running into one of the limits.
+  // A cycle is detected only here, after it has exceeded one of the limits.
   const holders = steps.map(({ holder }) => holder);
   const repeat = holders.findIndex((holder, place) => holders.indexOf(holder) < place);
   if (repeat >= 0) return new PayloadError("closes a cycle, which JSON cannot hold", keys.slice(0, repeat));

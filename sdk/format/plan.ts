@@ -1,9 +1,9 @@
 import type { WorkflowDefinition } from "./definition.js";
 
 export const DEFAULT_PORT = "default";
-/** Where `onError: "ROUTE"` sends a message that is out of attempts. */
+/** The port to which `onError: "ROUTE"` sends a message whose last attempt failed. */
 export const ERROR_PORT = "error";
-/** As an edge's `sourcePort`: all but the ports that are set aside. */
+/** As an edge's `sourcePort`: every port except those in `setAsidePorts`. */
 export const EVERY_PORT = "*";
 /** The port on which a SPLITTER tells its GATHER of each message that it split. Users never see it. */
 export const SPLIT_PORT = "$split";
@@ -31,13 +31,13 @@ export interface NodePolicy {
 export interface Link {
   readonly source: PlanNode;
   readonly target: PlanNode;
-  /** True for the link from a SPLITTER to its GATHER, which alone carries `SPLIT_PORT` and is no edge. */
+  /** True for the internal link from a SPLITTER to its GATHER. It has no edge, and only it carries `SPLIT_PORT`. */
   readonly pairing: boolean;
   carries(port: string): boolean;
 }
 
 export interface PlanNode {
-  /** Its place in the definition's `nodes`, by which the journal knows it. */
+  /** Its index in the definition's `nodes`, which identifies it in the journal. */
   readonly index: number;
   readonly id: string;
   readonly type: string;

@@ -24,7 +24,7 @@ const UNCAPPED_DOUBLINGS = 10;
 
 /** Takes a definition that has passed validation. */
 export function planWorkflow(definition: WorkflowDefinition): Plan {
-  // As it is stored and was validated, so that every server runs the same thing.
+  // Plans from the JSON form, which is what was validated and stored, so that every server runs the same plan.
   const stored: WorkflowDefinition = JSON.parse(JSON.stringify(definition));
   const graph = graphOf(stored.nodes, stored.edges);
   const nodes = Array.from(graph.vertices.values(), (vertex) => planNode(vertex, stored));

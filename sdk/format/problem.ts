@@ -18,7 +18,7 @@ export class InvalidWorkflowError extends Error {
   }
 }
 
-/** Stops at the limit, so that a huge and hopeless definition costs no more than a small one. */
+/** Stops at `MAX_PROBLEMS`, so that a huge invalid definition is refused quickly. */
 export function collectProblems(found: Iterable<Problem>): Problem[] {
   const problems: Problem[] = [];
   for (const problem of found) {
@@ -36,7 +36,7 @@ export function describeProblem({ message, nodeId, path }: Problem): string {
   return (place ? `${place}: ${message}` : message).replace(/[\p{Cc}\u2028\u2029]+/gu, " ");
 }
 
-/** Someone's text, made fit to stand in a message. */
+/** Quotes a user's text for use in an error message. */
 export function quote(text: string): string {
   return JSON.stringify(shorten(text));
 }
@@ -73,7 +73,7 @@ export function hideDataKeys(path: string): string {
   });
 }
 
-/** The end of a sentence that offers the nearest of `names`, or nothing when none is near. */
+/** Returns the end of a message that suggests the most similar of `names`, or an empty string if none is similar. */
 export function didYouMean(name: string, names: Iterable<string>): string {
   if (name.length > SHOWN_CHARACTERS) return "";
   let nearest = { name: "", edits: Number.POSITIVE_INFINITY };
@@ -85,7 +85,9 @@ export function didYouMean(name: string, names: Iterable<string>): string {
   return nearest.name === "" ? "" : `; did you mean ${quote(nearest.name)}?`;
 }
 
-/** Infinite unless one could be a slip for the other: a few wrong letters, or a part left off or added. */
+/**
+ * Returns the edit distance, or Infinity unless a typo is plausible: a few wrong letters, or a missing or extra part.
+ */
 function editsBetween(written: string, known: string): number {
   const edits = distance(written, known);
   const shorter = Math.min(written.length, known.length);
@@ -95,7 +97,7 @@ function editsBetween(written: string, known: string): number {
   return isPart || isTypo ? edits : Number.POSITIVE_INFINITY;
 }
 
-/** The end of a sentence about a name that is none of `names`: the nearest, or else all of them. */
+/** Returns the end of the message for an unknown name. It suggests the most similar of `names`, or else lists them. */
 export function offer(name: string, names: readonly string[]): string {
   return didYouMean(name, names) || `; expected ${oneOf(names.map(quote))}`;
 }

@@ -3,7 +3,7 @@ import type { Problem } from "./definition.js";
 import type { JsonObject } from "./json.js";
 import { formatPath } from "./problem.js";
 
-/** Gives the value as the schema parsed it, or what is wrong with it. */
+/** Returns the value as the schema parsed it, or its problems. */
 export async function checkSchema(
   schema: StandardSchemaV1,
   value: unknown,
@@ -18,11 +18,11 @@ export async function checkSchema(
   return { problems };
 }
 
-/** JSON Schema of what a schema accepts, or `{}` when its library cannot say. */
+/** Returns the JSON Schema of what a schema accepts, or `{}` if its library cannot produce one. */
 export function jsonSchemaOf(schema: StandardSchemaV1): JsonObject {
   const { jsonSchema } = schema["~standard"] as Partial<StandardJSONSchemaV1.Props>;
   try {
-    // Without this option, one field that Zod cannot describe would cost us all the others.
+    // Without this option, Zod would throw for the whole schema if it cannot describe one field.
     const described = jsonSchema?.input({
       target: "draft-2020-12",
       libraryOptions: { unrepresentable: "any" },
@@ -33,7 +33,7 @@ export function jsonSchemaOf(schema: StandardSchemaV1): JsonObject {
       (schema as { _zod?: { optin?: string } })._zod?.optin !== undefined;
     return JSON.parse(JSON.stringify({ ...described, ...(isOptional && { "x-optional": true }) }));
   } catch {
-    // Throwing is how the standard lets a library say that it cannot.
+    // By the standard, a library throws when it cannot produce a JSON Schema.
     return {};
   }
 }

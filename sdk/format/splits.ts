@@ -4,7 +4,7 @@ import { nodeTypes } from "./node-types/index.js";
 import { DEFAULT_PORT, EVERY_PORT } from "./plan.js";
 import { quote } from "./problem.js";
 
-/** Which splits the messages at some point are inside. Equal scopes are the same object. */
+/** The splits that enclose the messages at some point of the graph. Equal nestings are the same object. */
 type SplitNesting =
   | { readonly kind: "outside" }
   | { readonly kind: "split"; readonly splitter: Vertex; readonly outer: SplitNesting }
@@ -22,7 +22,7 @@ export interface Pairing {
   readonly problems: readonly Problem[];
 }
 
-/** Pairs SPLITTERs and GATHERs like brackets, and sees that the parents of each JOIN are inside the same ones. */
+/** Pairs SPLITTERs and GATHERs like brackets, and checks that the parents of each JOIN are inside the same splits. */
 export function pairSplits({ order }: Graph): Pairing {
   const splitters = new Map<Vertex, Vertex>();
   const problems: Problem[] = [];

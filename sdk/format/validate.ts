@@ -14,18 +14,18 @@ import { workflowSchema } from "./workflow-schema.js";
 export { describeProblem, InvalidWorkflowError } from "./problem.js";
 
 export interface ValidationOptions {
-  /** Whether the namespace has a workflow. Without it, sub-workflows are taken on trust. */
+  /** Whether the namespace has a workflow. If this is omitted, sub-workflow ids are not checked. */
   hasWorkflow?(id: string): boolean;
 }
 
 const LIST_LIMITS = { nodes: MAX_NODES, edges: MAX_EDGES, schedules: MAX_SCHEDULES };
 
-/** Everything that is wrong with one workflow; nothing, if it is a valid `WorkflowDefinition`. */
+/** Returns all the problems of one workflow. The list is empty for a valid `WorkflowDefinition`. */
 export function validateWorkflow(definition: unknown, options: ValidationOptions = {}): Problem[] {
   return collectProblems(checkDefinition(definition, options));
 }
 
-/** Limits come first and alone. The other checks see the definition as it would be stored: JSON, and bounded. */
+/** Checks the limits first, and stops if one is exceeded. The other checks see the definition as it would be stored. */
 function checkDefinition(definition: unknown, options: ValidationOptions): Iterable<Problem> {
   if (!isRecord(definition))
     return [{ message: "a workflow must be an object with workflowId, nodes and edges" }];
@@ -72,7 +72,7 @@ function locate(definition: Written, { keys, message }: Finding): Problem {
     : { path: formatPath(keys), message };
 }
 
-/** A node is known by its id, or by its place when it has none. */
+/** Locates a problem by its node's id, or by the node's index if it has no id. */
 function atNode(node: unknown, index: number, { path, message }: Problem): Problem {
   return isRecord(node) && typeof node.nodeId === "string" && node.nodeId !== ""
     ? { nodeId: node.nodeId, path, message }

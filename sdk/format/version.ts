@@ -3,7 +3,7 @@ import type { WorkflowDefinition } from "./definition.js";
 import { isRecord } from "./json.js";
 import { EVERY_PORT } from "./plan.js";
 
-/** The options whose keys may be in any order. In every other, the order shows in what runs or is emitted. */
+/** The options whose keys may be in any order. In all others, the key order affects what runs or is emitted. */
 const UNORDERED = new Set(["engine", "retry", "failureBudget", "targetConfig", "headers", "env"]);
 
 /**
@@ -34,7 +34,7 @@ export function versionOf(definition: WorkflowDefinition): string {
   return createHash("sha256").update(JSON.stringify(essence)).digest("hex").slice(0, 16);
 }
 
-/** Which signals are kept is for their senders, like a signal's schema, and may change while executions wait. */
+/** Omits the options for keeping early signals. Like a signal's schema, they may change while executions wait. */
 function withoutUnversioned({
   keepExpectedSignals: _,
   ...config

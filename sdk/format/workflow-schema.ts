@@ -23,7 +23,7 @@ const schedule = z.strictObject({
   input: json.optional().describe("The input of each execution."),
 });
 
-/** A node but for its options, which its type's schema checks. */
+/** The schema of a node without its options, which the schema of its type checks. */
 export const nodeSchema = z.strictObject({
   nodeId: id.describe("Names the node within its workflow."),
   type: z.string().describe("What the node does."),

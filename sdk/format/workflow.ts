@@ -33,7 +33,7 @@ export interface Workflow<Types extends WorkflowTypes = WorkflowTypes> {
   readonly "~types"?: Types;
 }
 
-/** Goes by shape, since a workflow file may import another copy of this package than the server did. */
+/** Checks the shape, since a workflow file may import a different copy of this package than the server did. */
 export function isWorkflow(value: unknown): value is Workflow {
   return (
     isRecord(value) &&
@@ -56,8 +56,8 @@ export function workflowOf(definition: WorkflowDefinition, namespace: string = D
 }
 
 /**
- * The workflows with all their descendants, children first, each once for every namespace that needs it.
- * Two different workflows that claim one id are both kept, for the caller to refuse or tell apart by revision.
+ * Returns the workflows with all their descendants, children first, each once for every namespace that needs it.
+ * Different workflows with the same id are all kept, so that the caller can refuse them or choose by revision.
  */
 export function withChildren(workflows: readonly Workflow[]): Workflow[] {
   const all: Workflow[] = [];

@@ -2,9 +2,9 @@ import { useCallback, useMemo } from "react";
 import type { Approval, ApprovalFilter, ApprovalSource, WorkflowTypes } from "../client/index.js";
 import { useLatest } from "./use-latest.js";
 
-/** The filter narrows a client's approvals. A workflow's are its own already. */
+/** The filter applies when the source is a client. A workflow as the source returns only its own approvals. */
 export interface UseApprovalsOptions extends ApprovalFilter {
-  /** How many to show: 100 unless given. */
+  /** How many to return. The default is 100. */
   readonly first?: number;
 }
 

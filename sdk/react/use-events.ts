@@ -3,7 +3,10 @@ import type { ExecutionHandle, WorkflowEvent, WorkflowTypes } from "../client/in
 import { notify } from "../client/listener.js";
 import { type Opener, useLatest } from "./use-latest.js";
 
-/** Calls the latest `onEvent` once for each of the execution's events. Returns what stopped that, if anything. */
+/**
+ * Calls the latest `onEvent` once for each of the execution's events. Returns the error that ended the stream, if
+ * any.
+ */
 export function useEvents<Types extends WorkflowTypes>(
   handle: ExecutionHandle<Types> | undefined,
   onEvent: ((event: WorkflowEvent<Types>) => void) | undefined,

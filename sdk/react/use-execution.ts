@@ -16,7 +16,7 @@ export interface ExecutionSource<Types extends WorkflowTypes> {
 }
 
 export interface UseExecutionOptions<Types extends WorkflowTypes> {
-  /** Go on with the execution that continued this one, as after an auto-resume: true unless given. */
+  /** Whether to follow the execution that continued this one, as after an auto-resume. The default is true. */
   readonly follow?: boolean;
   /** Called once for each event of the execution that is shown, from its first. */
   readonly onEvent?: (event: WorkflowEvent<Types>) => void;
@@ -27,11 +27,11 @@ export interface LiveExecution<Types extends WorkflowTypes> {
   readonly execution: ExecutionState<Types> | undefined;
   /** Set in the same render as `SUCCESS`, when there is exactly one. */
   readonly result: Types["result"] | undefined;
-  /** Why it cannot be watched. Why it failed is `execution.error`. */
+  /** The error that prevents watching the execution. The execution's own failure is in `execution.error`. */
   readonly error: Error | undefined;
-  /** Of the execution that is shown. */
+  /** The handle of the execution that is shown. */
   readonly handle: ExecutionHandle<Types> | undefined;
-  /** Answers the wait that is shown, if one is, so that a stale click cannot approve a later message. */
+  /** Sends a signal to the wait that is shown, if any, so that a stale click cannot approve a later message. */
   readonly signal: ExecutionHandle<Types>["signal"];
 }
 
@@ -67,7 +67,7 @@ export function useExecution<Types extends WorkflowTypes = WorkflowTypes>(
       const shown = waits?.filter(
         (wait) => wait.name === name && wait.nodeId === (options.nodeId ?? wait.nodeId),
       );
-      // Where several nodes wait, the server asks which is meant.
+      // If several nodes are waiting, the server requires the caller to name one.
       const oldest = new Set(shown?.map(({ nodeId }) => nodeId)).size === 1 ? shown?.[0] : undefined;
       return (handle as unknown as ExecutionHandle).signal(name, {
         ...options,

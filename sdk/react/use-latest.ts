@@ -8,8 +8,8 @@ export interface Latest<Value> {
 }
 
 /**
- * The latest value of the stream that `open` gives, which stays open while the component is shown. Another `open`
- * is another stream: nothing of the old one is returned, not even for one render.
+ * Returns the latest value of the stream that `open` returns, which stays open while the component is shown. When
+ * `open` changes, no value of the old stream is returned, not even for one render.
  */
 export function useLatest<Value>(open: Opener<Value> | undefined): Latest<Value> {
   const [latest, setLatest] = useState<Latest<Value> & { readonly from?: Opener<Value> }>({});

@@ -1,7 +1,7 @@
 import { field, type Prepared } from "./field.js";
 import { EVENT, EXECUTION, MESSAGE, NODE_RUN, PAGE, pageField, relayPage, WAIT } from "./selections.js";
 
-/** Shorter than the time after which proxies, and this client, take a silent connection for dead. */
+/** Shorter than the idle timeouts of proxies and of this client. */
 const LONG_POLL_MS = 25_000;
 
 const byId = { id: "ID!" };
@@ -66,7 +66,7 @@ export const WATCH = field(
 );
 export const EVENTS = field("subscription", "events", { ...target, after: "String" }, `{ ${EVENT} }`);
 
-/** A query for one field of an execution, which it names `part`. */
+/** Prepares a query for one field of an execution, under the alias `part`. */
 function part<Nested extends string = never>(
   selection: string,
   nested?: Record<Nested, string>,

@@ -2,14 +2,14 @@ import type { Operation } from "../network/transport.js";
 
 export type Prepared<Name extends string> = (variables: { readonly [Key in Name]?: unknown }) => Operation;
 
-/** The data of an operation that `field` made. */
+/** The response data of an operation that was prepared with `field`. */
 export interface FieldData<Value> {
   readonly value: Value;
 }
 
 /**
- * An operation on one root field, which it names `value`. `parameters` gives the GraphQL type of each argument;
- * `nested` those of the variables that the selection uses. Callers' values travel only as variables.
+ * Prepares an operation on one root field, under the alias `value`. `parameters` has the GraphQL type of each
+ * argument, and `nested` the type of each variable that the selection uses. Values are sent only as variables.
  */
 export function field<Name extends string, Nested extends string = never>(
   kind: "query" | "mutation" | "subscription",

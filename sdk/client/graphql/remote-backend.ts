@@ -50,7 +50,7 @@ export class RemoteBackend implements Backend {
     this.#connection = connection;
   }
 
-  /** Gives the execution's id. The key makes it safe to send again when the answer is lost. */
+  /** Returns the execution's id. An idempotency key makes it safe to retry when the response is lost. */
   async start(request: StartRequest): Promise<string> {
     checkSendable("input", request.input);
     checkSendable("metadata", request.metadata);
@@ -116,7 +116,7 @@ export class RemoteBackend implements Backend {
     const query = operations.OUTPUT({ id, nodeId, ...page });
     const node = await this.#part<{ output: RelayPage<Message> } | null>(id, query);
     if (node) return pageOf(node.output);
-    // `node` is null for an unknown id, while the history is refused with the engine's own message.
+    // `node` is null for an unknown id. Asking for its history throws the engine's own error for that.
     await this.history({ executionId: id, nodeId }, { first: 0 });
     throw new ServerError(`The server has events but no output for the node "${nodeId}".`);
   }
@@ -142,7 +142,7 @@ export class RemoteBackend implements Backend {
     for (let wasAborted = false; ; ) {
       const polled = await valueFrom<Part<Ending>>(this.#connection.longPoll(query, signal));
       const { results, ...execution } = partOf(id, polled);
-      // A wait that the server cut short may show an execution between its abort and its automatic resume.
+      // If the server ended the long poll early, the execution may be aborted and about to be resumed automatically.
       const mayResume: boolean = awaitsResume(execution) && !wasAborted;
       wasAborted = mayResume;
       if (hasEnded(execution.status) && !mayResume)

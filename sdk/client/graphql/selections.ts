@@ -1,7 +1,7 @@
 import { SUMMARY_FIELDS } from "../../model/execution.js";
 import type { Page, PageRequest } from "../../model/paging.js";
 
-// Each selection gives exactly the fields of the type of the same name in the model.
+// Each selection has exactly the fields of the type of the same name in the model.
 
 const FAILURE = "{ name message code nodeId stack causes { name message code } }";
 

@@ -2,7 +2,7 @@ import { encodePayload, PayloadError } from "../../format/payload.js";
 import { formatPath } from "../../format/problem.js";
 import { MillraceError } from "../../model/errors.js";
 
-/** Refuses what JSON would corrupt on the way, such as `NaN` or a `Map`. Its size is the server's to judge. */
+/** Throws for a value that JSON would corrupt, such as `NaN` or a `Map`. The server checks the size. */
 export function checkSendable(name: string, value: unknown): void {
   try {
     encodePayload(value, Number.POSITIVE_INFINITY);

@@ -7,13 +7,13 @@ import { socketTransport } from "./socket.js";
 import { dataOf, type Operation, ServerError, SILENCE_MS, type Transport } from "./transport.js";
 
 const RETRY_FOR_MS = 10_000;
-/** A subscription that stayed open this long had been accepted, even if it had nothing to say. */
+/** A subscription that stays open this long counts as accepted, even if it has sent no data. */
 const ACCEPTED_AFTER_MS = 500;
 
-/** How an operation meets an outage: it fails, is repeated for a while, or is repeated for as long as it takes. */
+/** How an operation is retried while the server is unavailable: never, for `retryForMs`, or without a limit. */
 type RetryMode = "never" | "limited" | "unlimited";
 
-/** Carries operations to one server, and sends them again while it is away. */
+/** Sends operations to one server, and retries them while it is unavailable. */
 export class ServerConnection {
   readonly #options: ClientOptions;
   readonly #retryForMs: number;
@@ -32,23 +32,23 @@ export class ServerConnection {
     this.#streaming = webSocket ? socketTransport(url, webSocket, this.#http) : this.#http;
   }
 
-  /** An operation that is safe to repeat. */
+  /** Sends an operation that is safe to retry. */
   request<Data>(operation: Operation): Promise<Data> {
     return only(this.#send(() => operation, "limited"));
   }
 
-  /** An operation that must not be repeated: when it fails as `UNAVAILABLE`, it may have taken effect. */
+  /** Sends an operation that must not be retried. If it fails as `UNAVAILABLE`, it may still have taken effect. */
   requestOnce<Data>(operation: Operation): Promise<Data> {
     return only(this.#send(() => operation, "never"));
   }
 
-  /** A query that the server holds open. It outlasts outages as a subscription does. */
+  /** Sends a query that the server may take long to answer. It is retried like a subscription. */
   longPoll<Data>(operation: Operation, signal?: AbortSignal): Promise<Data> {
     const replies = this.stream<Data>(() => operation, signal);
     return only(replies, signal);
   }
 
-  /** A subscription. `operation` is asked anew on each reconnection. */
+  /** Opens a subscription. `operation` is called again for each reconnection. */
   stream<Data>(operation: () => Operation, signal?: AbortSignal): AsyncGenerator<Data, void> {
     return this.#send(operation, "unlimited", signal);
   }
@@ -59,7 +59,7 @@ export class ServerConnection {
     signal?: AbortSignal,
   ): AsyncGenerator<Data, void> {
     const transport = retryMode === "unlimited" ? this.#streaming : this.#http;
-    // The key is kept until it is refused: another token might give an idempotency key another meaning.
+    // Retries use the same key until it is refused, because idempotency keys are scoped to a token's holder.
     const keySource = this.#options.key;
     const currentKey = async (): Promise<string | undefined> =>
       typeof keySource === "function" ? keySource() : keySource;
@@ -93,7 +93,7 @@ export class ServerConnection {
           [outage, wasRefused, wasAccepted] = [undefined, false, true];
         }
         const code = error instanceof MillraceError && error.code;
-        // A subscription whose session has ended may go on with the cookies or rights that the caller has now.
+        // If a subscription's session has ended, retry once with the caller's current cookies or key.
         if (code === "UNAUTHENTICATED" && (typeof keySource === "function" || wasAccepted) && !wasRefused) {
           [key, wasRefused] = [await currentKey(), true];
           continue;
@@ -113,7 +113,7 @@ export class ServerConnection {
 
   #retryLimitMs(retryMode: RetryMode): number {
     if (retryMode === "never") return 0;
-    // An address that has never answered is more likely wrong than away.
+    // If the server has never responded, the address is probably wrong, so the retries are limited.
     return retryMode === "unlimited" && this.#hasConnected ? Number.POSITIVE_INFINITY : this.#retryForMs;
   }
 

@@ -3,7 +3,7 @@ import { type ErrorCode, MillraceError } from "../../model/errors.js";
 import type { ClientOptions } from "../options.js";
 import { type Reply, ServerError, SILENCE_MS, type Transport, unreachable } from "./transport.js";
 
-/** What a status means when a proxy, or an application's own login, answers in the server's place. */
+/** The error code for each HTTP status, for responses that come from a proxy or an application's login. */
 const REFUSALS: Readonly<Record<number, ErrorCode>> = {
   401: "UNAUTHENTICATED",
   403: "FORBIDDEN",
@@ -14,10 +14,10 @@ const REFUSALS: Readonly<Record<number, ErrorCode>> = {
   504: "UNAVAILABLE",
 };
 
-/** One POST an operation. The server answers a subscription with server-sent events. */
+/** Sends each operation as one POST request. The server responds to a subscription with server-sent events. */
 export function httpTransport({ url, headers, credentials, fetch: send = fetch }: ClientOptions): Transport {
   return async (operation, key, signal) => {
-    // Whatever can be wrong with the request throws here, so that it is not mistaken for an outage.
+    // An invalid request throws here, so that it is not mistaken for an outage.
     const request = {
       method: "POST",
       credentials,
@@ -38,7 +38,7 @@ export function httpTransport({ url, headers, credentials, fetch: send = fetch }
   };
 }
 
-/** The body as it comes. It may take any time, as long as it keeps coming. */
+/** Yields the body's text as it arrives. The timeout applies between chunks, not to the whole body. */
 async function* textOf({ body }: Response, url: string): AsyncGenerator<string, void> {
   if (!body) return;
   const reader = body.getReader();

@@ -1,7 +1,7 @@
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 3000;
 
-/** One stretch of failed attempts. Its pauses double, with jitter so that clients do not return as one. */
+/** A series of failed attempts. The backoff doubles, with jitter so that clients do not all reconnect together. */
 export class Outage {
   readonly #since = Date.now();
   #pauseMs = FIRST_PAUSE_MS;

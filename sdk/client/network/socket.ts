@@ -14,8 +14,8 @@ interface Socket {
 }
 
 /**
- * All operations over one WebSocket, where HTTP/1.1 would spend one of a browser's six connections on each.
- * Until a socket has opened once, `fallback` takes over when it fails: some hosts offer no WebSocket.
+ * Sends all operations over one WebSocket, because over HTTP/1.1 each would use one of a browser's six connections.
+ * If no socket has ever opened, it uses `fallback`, since some hosts do not support WebSocket.
  */
 export function socketTransport(url: string, webSocketImpl: unknown, fallback: Transport): Transport {
   let current: Socket | undefined;
@@ -34,7 +34,7 @@ export function socketTransport(url: string, webSocketImpl: unknown, fallback: T
       url: url.replace(/^http/, "ws"),
       webSocketImpl,
       connectionParams: key ? { authorization: `Bearer ${key}` } : undefined,
-      // Reconnecting is left to the caller, who knows the cursor to go on from.
+      // The caller reconnects, because only it knows the cursor to continue from.
       retryAttempts: 0,
       lazyCloseTimeout: LINGER_MS,
       keepAlive: PING_MS,

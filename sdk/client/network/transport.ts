@@ -20,8 +20,8 @@ export interface Reply {
 export type Replies = AsyncIterable<Reply> | readonly Reply[];
 
 /**
- * Sends one operation and resolves once the server is reached. A connection that fails, then or later, is
- * `UNAVAILABLE`. `signal` releases the connection.
+ * Sends one operation and resolves once the server is reached. If the connection fails, then or later, it throws
+ * `UNAVAILABLE`. Aborting `signal` releases the connection.
  */
 export type Transport = (
   operation: Operation,
@@ -29,10 +29,10 @@ export type Transport = (
   signal: AbortSignal,
 ) => Promise<Replies>;
 
-/** A connection that shows no sign of life for this long is taken for dead. Servers send heartbeats. */
+/** A connection that receives nothing for this long is treated as broken. Servers send heartbeats. */
 export const SILENCE_MS = 45_000;
 
-/** An answer that is neither data nor a refusal: a fault in the server or the query, or the wrong address. */
+/** A response that is neither data nor an expected error: a bug in the server or the query, or a wrong address. */
 export class ServerError extends Error {
   override readonly name = "ServerError";
   readonly errors: readonly GraphQLError[];
@@ -53,7 +53,7 @@ export function dataOf({ data, errors }: Reply): unknown {
 }
 
 export function unreachable(url: string, cause?: unknown): MillraceError {
-  // Node.js says why, such as ECONNREFUSED; browsers do not.
+  // Node.js reports the cause, such as ECONNREFUSED; browsers do not.
   const reason = (cause as { cause?: { code?: string } } | undefined)?.cause?.code;
   const message = `Cannot reach the Millrace server at ${url}${reason ? ` (${reason})` : ""}.`;
   return new MillraceError("UNAVAILABLE", message, { cause });

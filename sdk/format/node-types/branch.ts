@@ -47,7 +47,7 @@ export const branch = nodeType({
   ports({ cases, defaultPort, errorPort }) {
     const ofCases = listed(cases).map(({ port }) => port);
     const mustBeWired = [...ofCases, defaultPort];
-    // With no cases to go by, an edge's port cannot be judged.
+    // Without valid cases, an edge's port cannot be checked.
     return { named: mustBeWired, diverted: [errorPort], mustBeWired, open: ofCases.length === 0 };
   },
   *check(config) {

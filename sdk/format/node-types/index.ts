@@ -46,7 +46,7 @@ export const nodeTypes = {
   DISCARD_TERMINAL: discardTerminal,
 };
 
-/** For looking up a name that someone wrote, which may be `constructor`. */
+/** A Map, so that looking up a user's text such as `constructor` does not find a property of Object. */
 export const nodeTypesByName: ReadonlyMap<string, NodeType> = new Map(Object.entries(nodeTypes));
 
 export type NodeTypeName = keyof typeof nodeTypes;

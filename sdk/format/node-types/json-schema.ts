@@ -15,7 +15,7 @@ export function toJsonSchema(schema: z.core.$ZodType): JsonObject {
           additionalProperties: toJsonSchema(zodSchema.valueType),
         });
       }
-      // Bounds that say nothing would only be noise in an editor.
+      // Bounds that exclude nothing are removed, so that editors do not show them.
       if (jsonSchema.minItems === 0) delete jsonSchema.minItems;
       if (jsonSchema.minProperties === 0) delete jsonSchema.minProperties;
       if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;

@@ -17,7 +17,7 @@ import { loopCondition } from "./syntax.js";
 import { count, isoDuration, json, mapOf } from "./values.js";
 import { offerType } from "./yukta-types.js";
 
-/** The node types by name. A function, since the loops are among them. */
+/** Returns the node types by name. It is a function because the loop types are part of that map. */
 type AllTypes = () => ReadonlyMap<string, NodeType>;
 
 const shape = {
@@ -62,7 +62,7 @@ type Resolved<Options> = Omit<
   delayIntervalMs: number;
   /** `options` is `targetConfig` as the target's schema parsed it. */
   target: { type: string; options: unknown };
-  /** The target's ports for a message that is no result. Such a message leaves the loop, on the same port. */
+  /** The target's ports for a message that is not a result. Such a message leaves the loop on the same port. */
   exitPorts: readonly string[];
 };
 

@@ -5,15 +5,15 @@ import { DEFAULT_PORT, type NodePolicy, type PlanNode } from "../plan.js";
 import { engineOptions } from "./engine-options.js";
 import { count, port, seconds } from "./values.js";
 
-/** A `config` that may be wrong in any way. Reading this, and not the parsed one, lets no problem hide another. */
+/** A `config` that has not been validated. Checks read this, not the parsed one, so that all problems are reported. */
 export type Written = Readonly<Record<string, unknown>>;
 
 /** Entries that are not text are ignored, so options can be passed on unchecked. */
 export interface DeclaredPorts {
   readonly named: readonly unknown[];
-  /** Those for a message that is no result, such as an `errorPort`. */
+  /** The ports for a message that is not a result, such as an `errorPort`. */
   readonly diverted?: readonly unknown[];
-  /** Like `diverted`, but an edge carries one only if it names it. */
+  /** Like `diverted`, but only an edge that names the port carries its messages. */
   readonly setAside?: readonly unknown[];
   readonly mustBeWired?: readonly unknown[];
   /** Whether any other name is a port too. */
@@ -22,7 +22,7 @@ export interface DeclaredPorts {
 
 export type TimeLimits = Pick<NodePolicy, "idleLimitMs" | "elementTimeoutMs">;
 
-/** All that the format knows of a node type. Validation, planning, types and the JSON Schema derive from it. */
+/** The definition of a node type. Validation, planning, TypeScript types and the JSON Schema derive from it. */
 export interface NodeType<Schema extends z.ZodType = z.ZodType> {
   readonly description: string;
   readonly role: PlanNode["role"];
@@ -35,14 +35,14 @@ export interface NodeType<Schema extends z.ZodType = z.ZodType> {
   check(config: Written): Iterable<Problem>;
   /** The node that it runs inside itself, as a loop does. */
   target(config: Written): { readonly type: NodeType; readonly config: Written } | undefined;
-  /** The limits that hold unless `config.engine` sets its own. */
+  /** The default limits, which `config.engine` can override. */
   timeLimits(options: z.output<Schema>): TimeLimits;
 }
 
 type Declaration<Schema extends z.ZodType> = Pick<NodeType<Schema>, "description" | "options"> &
   Partial<NodeType<Schema>>;
 
-/** Unless it says otherwise, a type is a processor of single messages with one port and an idle limit. */
+/** Declares a node type. By default it is a processor of single messages, with one port and an idle limit. */
 export function nodeType<Schema extends z.ZodType>(declaration: Declaration<Schema>): NodeType<Schema> {
   return {
     role: "processor",

@@ -34,7 +34,7 @@ function routedBy(option: string): Pick<NodeType, "ports" | "check"> {
 const headerName = z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "is not a valid header name");
 const variableName = z.string().regex(/^[^=\0]+$/, "is not a valid name for an environment variable");
 
-/** Only what no placeholder or secret could put right. */
+/** Returns a problem with the URL only if no value of a placeholder or secret could make it valid. */
 function urlFault(url: string): string | undefined {
   const isSound = url.includes("${") || namesSecret(url) || (/^https?:\/\//i.test(url) && URL.canParse(url));
   return isSound ? undefined : "must be an address that begins with http:// or https://";

@@ -51,7 +51,7 @@ export const expressionFault = faultFinder(checkExpression);
 export const simpleTestFault = faultFinder(compileSimpleTest);
 export const templateFault = faultFinder(compileTemplate);
 
-/** Checks the sources in a map option, each given with the key under which a fault is to be shown. */
+/** Checks the source texts in a map option. Each comes with the key under which its problems are reported. */
 export function* checkSources(
   option: string,
   sources: readonly (readonly [key: string, source: unknown])[],

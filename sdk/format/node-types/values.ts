@@ -7,7 +7,7 @@ import { MAX_DURATION_MS, MAX_ID_LENGTH, MAX_OPTION_ENTRIES } from "../limits.js
 import { EVERY_PORT, SPLIT_PORT } from "../plan.js";
 import { pastLimit } from "../problem.js";
 
-/** Text that `faultOf` finds nothing wrong with. */
+/** A schema for text that is valid if `faultOf` returns no problem. */
 export function checkedText(faultOf: (text: string) => string | undefined): z.ZodString {
   return z.string().superRefine((text, context) => {
     const message = faultOf(text);
@@ -46,10 +46,10 @@ export const isoDuration = z
   .transform(fromIsoDuration)
   .pipe(span);
 
-/** The validator has seen that the whole definition is JSON, so this keeps the value exactly as it is. */
+/** The validator has already checked that the whole definition is JSON, so this keeps the value unchanged. */
 export const json = z.unknown() as z.ZodType<Json, Json>;
 
-/** A reference as parsed. Its class tells it from a look-alike in the user's data. */
+/** A parsed function reference. The class distinguishes it from user data with the same shape. */
 export class ParsedReference implements FunctionReference {
   readonly $fn: string;
 

@@ -24,8 +24,8 @@ const REPLACEMENTS: ReadonlyMap<string, string> = new Map([
 ]);
 
 /**
- * The end of a sentence about a name that is none of `types`. For one of Yukta's it does not offer the nearest name,
- * whose node would do something else.
+ * Returns the end of the message for an unknown node type. For one of Yukta's types it does not suggest the most
+ * similar name, because that node would do something else.
  */
 export function offerType(name: string, types: readonly string[]): string {
   const replacement = REPLACEMENTS.get(name.toUpperCase());
