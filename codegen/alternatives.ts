@@ -1,12 +1,12 @@
 import { type Shape, text, UNKNOWN } from "./shape.js";
 import { sortedBy } from "./sorted-by.js";
 
-/** Far enough to tell the members of a union apart in all but contrived cases. */
+/** Deep enough to distinguish the members of a union in all but contrived cases. */
 const SIGNATURE_DEPTH = 3;
 
 /**
- * What a shape may be, with unnamed unions opened, in an order that depends on the shapes alone. The compiler's
- * order is that in which it met them, so one workflow's output would change with the others around it.
+ * Returns the alternatives of a shape, with unnamed unions flattened, in an order that depends only on the shapes.
+ * The compiler orders types as it meets them, so its order would change with the other workflows in the project.
  */
 export function alternativesOf(shape: Shape): Shape[] {
   const members = new Map<Shape | string, Shape>();

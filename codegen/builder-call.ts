@@ -3,7 +3,7 @@ import { initializerOf } from "./exports.js";
 import { sortedBy } from "./sorted-by.js";
 import { membersOf, propertyType, stringOf } from "./type-queries.js";
 
-/** The `workflow(options, build)` call that a declaration holds, which says what the workflow's type does not. */
+/** The `workflow(options, build)` call in a declaration. It has information that the workflow's type lacks. */
 export class BuilderCall {
   readonly #checker: ts.TypeChecker;
   readonly #arguments: readonly ts.Expression[];
@@ -31,7 +31,7 @@ export class BuilderCall {
     const checker = this.#checker;
     const records = new Set<ts.Type>();
     const visit = (node: ts.Node): void => {
-      // A function in here runs for each message, and lays out no nodes.
+      // A nested function runs for each message, and adds no nodes.
       if (ts.isFunctionLike(node)) return;
       ts.forEachChild(node, visit);
       if (!ts.isCallExpression(node)) return;

@@ -1,7 +1,10 @@
 import { ts } from "ts-morph";
 import { sortedBy } from "./sorted-by.js";
 
-/** What a file offers as workflows: its exports, and the members of a list or object that is its default export. */
+/**
+ * The candidates for workflows in a file: its exports, and the members of a list or object that is its default
+ * export.
+ */
 export function exportsOf(file: ts.SourceFile, checker: ts.TypeChecker): ts.Symbol[] {
   // `getSymbolAtLocation` knows ES modules only, and not CommonJS ones.
   const module = (file as { symbol?: ts.Symbol }).symbol;
@@ -11,7 +14,7 @@ export function exportsOf(file: ts.SourceFile, checker: ts.TypeChecker): ts.Symb
   return [...named, ...whole, ...members].map((symbol) => origin(symbol, checker));
 }
 
-/** The expression that gives a variable, a field or an export its value. */
+/** Returns the expression that initialises a variable, a field or an export. */
 export function initializerOf({ valueDeclaration: declaration }: ts.Symbol): ts.Expression | undefined {
   if (!declaration) return undefined;
   if (ts.isExportAssignment(declaration)) return declaration.expression;
@@ -30,7 +33,7 @@ function membersOf(symbol: ts.Symbol, checker: ts.TypeChecker): ts.Symbol[] {
   return value && ts.isObjectLiteralExpression(value) ? checker.getTypeAtLocation(value).getProperties() : [];
 }
 
-/** Follows re-exports, and names that only stand for another, to the declaration. */
+/** Follows re-exports and aliases to the declaration. */
 function origin(symbol: ts.Symbol, checker: ts.TypeChecker): ts.Symbol {
   const seen = new Set<ts.Symbol>();
   let current = symbol;

@@ -7,7 +7,7 @@ const ADVICE: Readonly<Record<string, string>> = {
   ENOSPC: "cannot be written, because the disk is full. Free some space and try again",
 };
 
-/** Says in words why the file system refused. */
+/** Converts a file system error into a readable one. */
 export function fileError(path: string, error: NodeJS.ErrnoException): Error {
   const advice = ADVICE[error.code ?? ""];
   return new Error(advice ? `${path} ${advice}.` : `${path}: ${error.message}`, { cause: error });

@@ -2,14 +2,14 @@ import { extname } from "node:path";
 import { MessageChannel, type MessagePort, Worker } from "node:worker_threads";
 
 export interface GenerateOptions {
-  /** TypeScript, JavaScript or JSON files, or folders of them. Every exported workflow is taken. */
+  /** TypeScript, JavaScript or JSON files, or folders of them. Every exported workflow is included. */
   readonly paths: readonly string[];
-  /** The `tsconfig.json` nearest to each file, unless given. */
+  /** The default is the `tsconfig.json` nearest to each file. */
   readonly tsconfig?: string;
 }
 
 export interface GeneratedClient {
-  /** One module, which imports only `millrace/client`. The same workflows always give the same text. */
+  /** One module, which imports only `millrace/client`. The same workflows always produce the same text. */
   readonly code: string;
   /** The keys of `client.workflows`. */
   readonly workflows: string[];
@@ -26,14 +26,14 @@ export interface Job {
 
 export type Outcome = { readonly client: GeneratedClient } | { readonly error: Error };
 
-/** The compiler recurses through every node of a chain, and passes the usual stack at about 300. */
+/** The compiler recurses through every node of a chain, and overflows the default stack at about 300 nodes. */
 const STACK_MB = 64;
 
 let thread: Worker | undefined;
 
 /**
- * Makes the typed client for some workflows. It runs none of their code, and writes nothing. The compiler works on a
- * thread of its own, so a server in this process goes on answering.
+ * Generates the typed client for some workflows. It runs none of their code, and writes no files. The compiler runs
+ * on a worker thread, so a server in this process stays responsive.
  */
 export function generateClient(options: GenerateOptions): Promise<GeneratedClient> {
   thread ??= startThread();
@@ -53,7 +53,7 @@ export function generateClient(options: GenerateOptions): Promise<GeneratedClien
   });
 }
 
-/** It is kept, since a warm compiler is much quicker, but it does not keep the process alive. */
+/** The thread is reused, since a warm compiler is much faster, but it does not keep the process alive. */
 function startThread(): Worker {
   const extension = extname(import.meta.url);
   const entry = JSON.stringify(new URL(`thread${extension}`, import.meta.url));

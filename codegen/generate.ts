@@ -60,7 +60,7 @@ function currentOf(outlines: readonly WorkflowOutline[]): WorkflowOutline[] {
   return [...current];
 }
 
-/** A workflow goes by its id. Where namespaces share one, those outside the default go by `namespace/id`. */
+/** A workflow's key is its id. If namespaces share an id, the key is `namespace/id` outside the default namespace. */
 function byKey(outlines: readonly WorkflowOutline[]): Map<string, WorkflowOutline> {
   const keyed = outlines.map((outline): [string, WorkflowOutline] => {
     const { id, namespace } = outline;

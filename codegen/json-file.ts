@@ -94,7 +94,7 @@ function findFault(text: string): string | undefined {
       { disallowComments: true },
     );
   } catch {
-    // Either the first fault has stopped the search, or the text nests too deeply to be searched.
+    // Either the first error has stopped the search, or the text nests too deeply to be searched.
   }
   return fault;
 }

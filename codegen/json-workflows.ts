@@ -8,7 +8,7 @@ import { DEFAULT_NAMESPACE } from "../sdk/format/workflow.js";
 import { readJsonFile } from "./json-file.js";
 import { literal, type SignalShapes, text, UNKNOWN, union, type WorkflowOutline } from "./shape.js";
 
-/** JSON says nothing of payloads, so these have typed node ids, signal names and decisions. */
+/** A JSON workflow has no payload types, so only its node ids, signal names and decisions are typed. */
 export async function readJsonWorkflows(file: string): Promise<WorkflowOutline[]> {
   const content = await readJsonFile(file);
   try {

@@ -1,7 +1,7 @@
 import { dirname, relative, resolve } from "node:path";
 import { Project, ts } from "ts-morph";
 
-/** Laid over the project's own options, so that files resolve as they do when loaded, and no type is widened. */
+/** These override the project's options, so that files resolve as they do when loaded, and no type is widened. */
 const OVERRIDES: ts.CompilerOptions = {
   module: ts.ModuleKind.Preserve,
   moduleResolution: ts.ModuleResolutionKind.Bundler,
@@ -19,7 +19,7 @@ export interface Compilation {
   readonly roots: ReadonlyMap<string, ts.SourceFile>;
 }
 
-/** One program for each `tsconfig.json` that governs some of the files. It holds only what they import. */
+/** Creates one program for each `tsconfig.json` that applies to some of the files, with only what they import. */
 export function compile(files: readonly string[], tsconfig: string | undefined): Compilation[] {
   const configs = new Configs();
   const groups = new Map<ts.ParsedCommandLine | undefined, string[]>();
@@ -29,7 +29,7 @@ export function compile(files: readonly string[], tsconfig: string | undefined):
   }
   return Array.from(groups, ([config, members]) => {
     const project = new Project({ compilerOptions: optionsFor(config), skipFileDependencyResolution: true });
-    // Declaration files can give global types, which nothing imports.
+    // Declaration files can declare global types, which nothing imports.
     for (const name of config?.fileNames ?? [])
       if (/\.d\.[cm]?ts$/.test(name)) project.addSourceFileAtPath(name);
     const roots = new Map(
@@ -47,7 +47,7 @@ function optionsFor(config: ts.ParsedCommandLine | undefined): ts.CompilerOption
 class Configs {
   readonly #parsed = new Map<string, ts.ParsedCommandLine>();
 
-  /** The nearest, or the project that it refers to for this file, as in Vite's templates. */
+  /** Returns the nearest configuration, or the project that it references for this file, as in Vite's templates. */
   governing(file: string): ts.ParsedCommandLine | undefined {
     const path = ts.findConfigFile(dirname(resolve(file)).replaceAll("\\", "/"), ts.sys.fileExists);
     if (!path) return undefined;

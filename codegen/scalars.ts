@@ -12,7 +12,10 @@ const KEYWORDS: readonly (readonly [ts.TypeFlags, string])[] = [
   [TypeFlags.Number | TypeFlags.Enum, "number"],
 ];
 
-/** How a type without parts is written; undefined for any other. A brand exists only in its own program. */
+/**
+ * Returns the text of a scalar type, or undefined for any other. Brands are dropped, since they exist only in their
+ * own program.
+ */
 export function scalarText(type: ts.Type, checker: ts.TypeChecker): string | undefined {
   if (type.isStringLiteral() || type.isNumberLiteral()) return literalOf(type.value);
   if (type.flags & TypeFlags.BooleanLiteral) return checker.typeToString(type);

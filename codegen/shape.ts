@@ -1,9 +1,9 @@
 import { literalOf } from "./syntax.js";
 
-/** A type as JSON carries it. Shapes form a graph: a recursive type leads back to the same object. */
+/** A type after conversion to JSON. Shapes form a graph: a recursive type refers back to the same object. */
 export interface Shape {
   form: Form;
-  /** What its author called it. */
+  /** The type's name in the source. */
   readonly name?: string;
   readonly doc?: string;
 }

@@ -1,9 +1,9 @@
-// Every piece of an author's text reaches the generated code through one of these.
+// All text from a user's source passes through one of these functions before it is written into generated code.
 
 const IDENTIFIER = /^[A-Za-z_$][\w$]*$/;
 
 export function literalOf(value: string | number): string {
-  // JSON leaves these two as they are, but to a pattern or an editor they end a line.
+  // JSON does not escape these two characters, but regular expressions and editors treat them as line ends.
   return JSON.stringify(value).replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029");
 }
 

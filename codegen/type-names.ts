@@ -2,17 +2,17 @@ import { alternativesOf } from "./alternatives.js";
 import type { Shape } from "./shape.js";
 import { pascalCase } from "./syntax.js";
 
-/** What the generated module uses for itself. */
+/** The names that the generated module itself uses. */
 const RESERVED = ["Client", "ClientOptions", "Record", "UntypedClient", "WorkflowClient", "Workflows"];
 
 /** Decides which shapes are declared on their own, and what each is called. */
 export class TypeNames {
   readonly #taken = new Set(RESERVED);
   readonly #names = new Map<Shape, string>();
-  /** Each shape that was met, with a name made from the way to it. */
+  /** Each shape visited so far, with a name derived from the path to it. */
   readonly #met = new Map<Shape, string>();
 
-  /** A name that nothing else has, as close to `wish` as can be. */
+  /** Reserves and returns an unused name, as similar to `wish` as possible. */
   claim(wish: string): string {
     const base = pascalCase(wish).replace(/^(?!\p{ID_Start})/u, "_");
     let name = base;
@@ -29,7 +29,7 @@ export class TypeNames {
     return declared;
   }
 
-  /** Names what its author named, and what is used twice, which includes whatever is recursive. */
+  /** Names the shapes that have a name in the source, and those used more than once, which includes recursive ones. */
   survey(shape: Shape, way: string): void {
     const { form } = shape;
     if (form.kind === "text") return;

@@ -11,10 +11,10 @@ const NULL = text("null");
 const UNDEFINED = text("undefined");
 const NEVER = text("never");
 
-/** Deeper than this, a type is taken for a generic that makes a new type at each level. */
+/** A type nested deeper than this is assumed to be a generic that creates a new type at each level. */
 const MAX_DEPTH = 100;
 
-/** What JSON writes as `{}`, or in a way that does not stand for it. The rest have a `Symbol.toStringTag`. */
+/** Types that JSON writes as `{}` or misrepresents. Other such types are recognised by their `Symbol.toStringTag`. */
 const OPAQUE = /^(ReadonlyMap|ReadonlySet|RegExp|Error|Function)$/;
 
 class EndlessType extends Error {
@@ -51,7 +51,7 @@ export class TypeReader {
       : this.#read(type, place);
   }
 
-  /** Asking the compiler for the rest of the union, and not listing it, keeps the names of its parts. */
+  /** Asks the compiler for the rest of the union instead of listing its members, which preserves their names. */
   #apartFromNothing(type: ts.Type, place: string): Shape[] {
     const rest = type.isUnion() ? this.#read(this.#checker.getNonNullableType(type), place) : NEVER;
     return admits(type, TypeFlags.Null) ? [rest, NULL] : [rest];

@@ -30,7 +30,7 @@ export function readTypeScriptWorkflows({ program, roots }: Compilation, warn: W
   });
 }
 
-/** A workflow whose imports are not found has the type `any`, and would be passed over in silence. */
+/** A workflow whose imports are not found has the type `any`, and would otherwise be skipped without a warning. */
 function warnOfLostTypes(program: ts.Program, declaration: ts.Declaration, warn: Warn): void {
   const fault = program
     .getSemanticDiagnostics(declaration.getSourceFile())

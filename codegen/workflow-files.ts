@@ -43,7 +43,7 @@ async function expand(path: string): Promise<string[]> {
   return files;
 }
 
-/** Tells a workflow, even a broken one, from settings and sample data. What cannot be told is kept. */
+/** Distinguishes a workflow, even an invalid one, from settings and sample data. Returns true if it is unclear. */
 async function mayHoldWorkflow(file: string): Promise<boolean> {
   try {
     const text = await readText(file);

@@ -33,7 +33,7 @@ export function addLocalCommands(program: Command): void {
     .argument("<path>", PATH)
     .option(...WORKFLOW)
     .option("--input <json>", "JSON, @FILE, or - for standard input")
-    // No variable sets this one: a try-out must not land in whatever database the shell happens to name.
+    // No environment variable sets this, so that a trial run cannot use a real database by accident.
     .option("--database-url <url>", "run it on this PostgreSQL, and keep it there")
     .action(async (path, flags) => (await import("./commands/run.js")).run(path, flags));
   for (const option of [...executionOptions(), ...logOptions("warn")]) run.addOption(option);

@@ -4,7 +4,7 @@ import { readEnvironment } from "./flags/env-option.js";
 import { addLocalCommands } from "./local-commands.js";
 import { addRemoteCommands } from "./remote-commands.js";
 
-/** Declares every command. Each imports its work only when it runs, so that none pays for another's. */
+/** Declares every command. Each imports its implementation only when it runs, which keeps startup fast. */
 export function createProgram(): Command {
   const { version, description } = createRequire(import.meta.url)("millrace/package.json");
   const program = new Command("millrace")

@@ -7,7 +7,7 @@ import type { Context } from "./context.js";
 import { demand, demandExecution, on } from "./guards.js";
 import { workflowAddress } from "./workflow-ids.js";
 
-/** Nobody passes on a right that they lack. */
+/** Creates a token, after checking that the caller has every right that the token would grant. */
 async function delegate(context: Context, request: AccessTokenRequest): Promise<AccessToken> {
   const { executionId, workflowId, namespace = DEFAULT_NAMESPACE, signals = [] } = request;
   const { viewer } = context.access;
@@ -25,7 +25,7 @@ async function delegate(context: Context, request: AccessTokenRequest): Promise<
   const { signToken } = context.access as Required<Access>;
   const { name, ...issued } = await signToken(request, use.namespace as string);
   const details = { ...request, subject: name, expiresAt: issued.expiresAt };
-  // The token is handed out only once this is on disk.
+  // The token is returned only after this record is stored.
   await context.operations.recordCommand({
     command: "createAccessToken",
     by: viewer.name,
@@ -56,12 +56,14 @@ builder.mutationField("createAccessToken", (t) =>
       workflowId: t.arg.id({
         description: "The holder may start it, and watch what was started under the same `subject`.",
       }),
-      namespace: t.arg.string({ description: "The workflow's namespace: `default` unless given." }),
+      namespace: t.arg.string({ description: "The workflow's namespace. The default is `default`." }),
       signals: t.arg.stringList({ description: "The names of the signals that the holder may send." }),
       outputs: t.arg.boolean({ description: "Show the input and what passes between nodes." }),
       stacks: t.arg.boolean({ description: "Show stack traces." }),
-      subject: t.arg.string({ description: "The one person who will hold it. A random name unless given." }),
-      expiresInSeconds: t.arg.int({ description: "15 minutes unless given; at most a day." }),
+      subject: t.arg.string({
+        description: "The one person who will hold it. The default is a random name.",
+      }),
+      expiresInSeconds: t.arg.int({ description: "The default is 15 minutes, and the maximum is a day." }),
     },
     resolve: (_, request, context) => delegate(context, workflowAddress(given(request))),
   }),

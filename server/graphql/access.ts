@@ -1,7 +1,7 @@
 import type { AccessToken, AccessTokenRequest } from "../../sdk/model/access-token.js";
 import type { DateTime, ExecutionSummary } from "../../sdk/model/execution.js";
 
-/** Weakest first: each may do all that those before it may. */
+/** In order of increasing rights. Each role includes those before it. */
 export const ROLES = ["VIEWER", "OPERATOR", "ADMIN"] as const;
 export type Role = (typeof ROLES)[number];
 

@@ -13,7 +13,7 @@ function tooLarge(limit: string): MillraceError {
   );
 }
 
-/** About its length as JSON, found without writing it. */
+/** Estimates the value's length as JSON without serialising it. */
 function sizeOf(value: unknown): number {
   if (typeof value === "string") return value.length + 3;
   if (typeof value !== "object" || value === null) return 5;
@@ -23,7 +23,7 @@ function sizeOf(value: unknown): number {
   return size;
 }
 
-/** Leaves out the largest value, so that whatever a server could store can also be read back. */
+/** A total of sizes that excludes the largest, so that any value that a server could store can also be read back. */
 class Tally {
   count = 0;
   largest = 0;
@@ -43,10 +43,11 @@ class Tally {
   }
 }
 
-/** Bounds the size of one answer. Depth alone does not, since nested lists and aliases multiply. */
+/** Limits the size of one response. A depth limit is not enough, since nested lists and aliases multiply the size. */
 export class Budget {
   #items = 0;
-  // Two tallies, since a page is read whole whatever is selected, and an alias writes again what was read once.
+  // Reads and writes are counted separately: a page is read whole whatever is selected, and aliases write one read
+  // several times.
   #read = new Tally();
   #written = new Tally();
   #reading = 0;
@@ -67,7 +68,7 @@ export class Budget {
     return value;
   };
 
-  /** For a read that may bring payloads. Those that are still waiting when the budget runs out are never made. */
+  /** Runs a read that may return payloads. Reads that are still queued when the budget runs out are not started. */
   async read<Value>(load: () => Value | Promise<Value>): Promise<Value> {
     await new Promise<void>((begin) => {
       this.#waiting.add(begin);
@@ -85,14 +86,14 @@ export class Budget {
     }
   }
 
-  /** Each result of a subscription is an answer of its own. */
+  /** Resets the budget. Each result of a subscription counts as a separate response. */
   renew(): void {
     this.#items = 0;
     this.#read = new Tally();
     this.#written = new Tally();
   }
 
-  /** A size is known only after its read, so a few go first, and more at once as they prove to be small. */
+  /** A size is known only after the read, so few reads run at once at first, and more if the results are small. */
   #beginReads(): void {
     const { count, largest, room } = this.#read;
     const width = Math.max(1, Math.min(FIRST_READS + 3 * count, MOST_READS, room / (largest + 1)));

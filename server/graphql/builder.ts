@@ -14,7 +14,7 @@ export const builder = new SchemaBuilder<{
 
 builder.queryType({ description: "Read workflows and executions." });
 builder.mutationType({
-  description: "Start and control executions. Each answers once its effect is on disk.",
+  description: "Start and control executions. Each responds once its effect has been stored.",
 });
 builder.subscriptionType({ description: "Follow executions live, over WebSocket or server-sent events." });
 
@@ -31,7 +31,7 @@ builder.scalarType("DateTime", {
 
 export type Given<Arguments> = { [Name in keyof Arguments]: Exclude<Arguments[Name], null> };
 
-/** GraphQL lets a caller write null for an argument that it leaves out; the engine takes only the latter. */
+/** Removes null arguments. GraphQL allows null for an omitted argument, but the engine accepts only `undefined`. */
 export function given<Arguments extends object>(values: Arguments): Given<Arguments> {
   return Object.fromEntries(Object.entries(values).filter(([, value]) => value !== null)) as Given<Arguments>;
 }

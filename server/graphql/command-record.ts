@@ -32,7 +32,9 @@ const CommandType = builder.objectRef<CommandRecord>("Command").implement({
 
 const CommandConnectionType = connectionType(CommandType, { counted: false });
 
-/** A command is shown to those who may read what it concerned. Otherwise it goes by its namespace. */
+/**
+ * Returns the permission needed to see a command: to read its execution or, without one, its namespace or the limits.
+ */
 async function subjectOf(
   { operations }: Context,
   { executionId, namespace }: CommandRecord,

@@ -13,7 +13,7 @@ interface Source<Item> {
   visible?(item: Item): unknown;
 }
 
-/** A page that is read only if it is asked for, and then once. */
+/** A page of a list, which is read at most once, and only if it is selected. */
 export interface ListConnection<Item> {
   read(): Promise<Slice<Item>>;
   hasPreviousPage(): Promise<boolean>;
@@ -40,7 +40,7 @@ export function connect<Item>(
     read,
     async hasPreviousPage() {
       if (request.after === undefined) return false;
-      // The item at `after` may have left the list, so this looks at what the list now begins with.
+      // The item at `after` may no longer be in the list, so this compares with the list's current first item.
       const [head, own] = await Promise.all([load({ first: 1 }), read()]);
       return head.edges.length > 0 && head.edges[0]?.cursor !== own.edges[0]?.cursor;
     },
@@ -49,8 +49,8 @@ export function connect<Item>(
 }
 
 export const pageArguments = builder.args((t) => ({
-  first: t.int({ description: "How many to give: 100 unless given, and at most 1,000." }),
-  after: t.string({ description: "Go on after this cursor." }),
+  first: t.int({ description: "How many to return. The default is 100, and the maximum is 1,000." }),
+  after: t.string({ description: "Continue after this cursor." }),
 }));
 
 const PageInfoType = builder
@@ -83,7 +83,7 @@ export function connectionType<Item>(
   const EdgeType = builder.objectRef<Edge<unknown>>(`${item.name}Edge`).implement({
     description: `One \`${item.name}\` and its place in a list.`,
     fields: (t) => ({
-      cursor: t.exposeString("cursor", { description: "Pass it as `after` to go on from here." }),
+      cursor: t.exposeString("cursor", { description: "Pass it as `after` to continue from here." }),
       node: t.field({ type, description: "The item.", resolve: ({ node }) => node }),
     }),
   });

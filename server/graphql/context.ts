@@ -3,15 +3,15 @@ import type { Logger } from "../nodes/behaviour.js";
 import type { Access } from "./access.js";
 import type { Budget } from "./budget.js";
 
-/** A wait that ends early when the caller leaves, the caller's rights expire or the server closes. */
+/** A subscription or long poll. It ends early if the caller disconnects, its rights expire or the server closes. */
 export interface LongRequest {
-  /** Its reason is a `MillraceError` when there is something to tell the caller. */
+  /** Its reason is a `MillraceError` if the caller should receive an error. */
   readonly signal: AbortSignal;
   interrupt(): void;
   release(): void;
 }
 
-/** What the resolvers of one operation work with. */
+/** The context that the resolvers of one operation share. */
 export interface Context {
   readonly operations: Operations;
   readonly access: Access;

@@ -13,7 +13,7 @@ async function control(
   perform: (sender: Sender) => Promise<ExecutionSummary>,
 ): Promise<ExecutionSummary> {
   const target = await demandExecution(context, executionId, action);
-  // The answer is an execution with the same input.
+  // The response is an execution with the same input, so the caller must be allowed to read this one.
   await demand(context, on(target, "read"));
   return perform(context.access.viewer);
 }
@@ -25,7 +25,7 @@ const target = builder.args((t) => ({
 builder.mutationFields((t) => ({
   restart: t.field({
     type: ExecutionType,
-    description: "Runs an execution again, as a new one with the same input. One still going is cancelled.",
+    description: "Runs an execution again, as a new one with the same input. Cancels it if it has not ended.",
     args: {
       ...target,
       fromNodeId: t.arg.id({ description: "Run only this node and those after it, on recorded output." }),
@@ -37,7 +37,7 @@ builder.mutationFields((t) => ({
   }),
   retryNode: t.field({
     type: ExecutionType,
-    description: "Goes on from a failed node, as a new execution. Nothing that was recorded runs again.",
+    description: "Continues from a failed node, as a new execution. Nothing that was recorded runs again.",
     args: {
       ...target,
       nodeId: t.arg.id({ required: true, description: "A node that failed or timed out." }),
@@ -49,11 +49,11 @@ builder.mutationFields((t) => ({
   }),
   resume: t.field({
     type: ExecutionType,
-    description: "Goes on from where a crash aborted an execution, as a new one.",
+    description: "Continues an execution that a crash aborted, as a new execution.",
     args: {
       ...target,
       onStartedVersion: t.arg.boolean({
-        description: "Go on even if its version is no longer the current one.",
+        description: "Resume even if its version is no longer the current one.",
       }),
     },
     resolve: (_, values, context) =>
@@ -63,7 +63,7 @@ builder.mutationFields((t) => ({
   }),
   cancel: t.field({
     type: ExecutionType,
-    description: "Stops an execution and all its descendants. An aborted one is given up for good.",
+    description: "Stops an execution and all its descendants. An aborted one can then no longer be resumed.",
     args: target,
     resolve: (_, values, context) =>
       control(context, "cancel", values.executionId, (sender) =>

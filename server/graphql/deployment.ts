@@ -14,7 +14,7 @@ interface Submission {
   readonly namespace?: string;
 }
 
-/** A bundle names a namespace of its own, which must be as open to the caller as the argument's. */
+/** A bundle may name its own namespace, so the caller needs the permission there as well as in the argument's. */
 async function demandNamespaces(context: Context, action: Action, submission: Submission): Promise<void> {
   const { definition, namespace } = submission;
   const own =
@@ -38,17 +38,17 @@ const submission = builder.args((t) => ({
     required: true,
     description: "A workflow or a bundle, in the JSON format.",
   }),
-  namespace: t.string({ description: "The bundle's own, or else `default`, unless given." }),
+  namespace: t.string({ description: "The default is the bundle's own namespace, or else `default`." }),
 }));
 
 const ProblemType = builder.objectRef<Problem>("Problem").implement({
   description: "One thing that is wrong with a workflow.",
   fields: (t) => ({
     message: t.exposeString("message", { description: "What is wrong." }),
-    nodeId: t.exposeID("nodeId", { nullable: true, description: "The node at fault." }),
+    nodeId: t.exposeID("nodeId", { nullable: true, description: "The node that caused it." }),
     path: t.exposeString("path", {
       nullable: true,
-      description: "The option at fault, such as `config.condition`.",
+      description: "The invalid option, such as `config.condition`.",
     }),
   }),
 });
@@ -88,13 +88,13 @@ builder.mutationFields((t) => ({
   deployWorkflow: t.field({
     type: WorkflowType,
     description:
-      "Stores a workflow and makes it current. For a bundle, deploys all of it and gives the first.",
+      "Stores a workflow and makes it current. For a bundle, deploys all of it and returns the first.",
     args: submission,
     resolve: async (_, values, context) => (await deploy(context, given(values)))[0] as DeployedWorkflow,
   }),
   deployWorkflows: t.field({
     type: [WorkflowType],
-    description: "As `deployWorkflow`, but gives every workflow of a bundle.",
+    description: "As `deployWorkflow`, but returns every workflow of a bundle.",
     args: submission,
     resolve: (_, values, context) => deploy(context, given(values)),
   }),

@@ -7,7 +7,7 @@ function rootOf(error: unknown): unknown {
   return error instanceof GraphQLError && error.originalError ? rootOf(error.originalError) : error;
 }
 
-/** The code and status that a client is given, and the HTTP status for an error that is the whole answer. */
+/** The error code and status for the client, and the HTTP status to use if the error is the whole response. */
 type Verdict = { message: string; extensions: object; http?: object };
 
 function refusal({ message, code, status, problems }: MillraceError): Verdict {
@@ -18,7 +18,7 @@ function refusal({ message, code, status, problems }: MillraceError): Verdict {
 function judge(error: unknown, path: GraphQLError["path"], logger: Logger): Verdict {
   const root = rootOf(error);
   if (root instanceof MillraceError) return refusal(root);
-  // GraphQL's complaints about a request come before any field, or point at an argument. Others are about us.
+  // GraphQL's errors about a request have no path, or point at an argument. Any other is a bug in the server.
   if (root instanceof GraphQLError && (!path || root.nodes)) {
     const { message } = error as GraphQLError;
     const badInput = new MillraceError("BAD_INPUT", message, { problems: [{ message }] });
@@ -33,7 +33,9 @@ function judge(error: unknown, path: GraphQLError["path"], logger: Logger): Verd
   };
 }
 
-/** Turns whatever was thrown into what a client is told: a refusal with its code, or a bare internal error. */
+/**
+ * Converts a thrown value into the error for the client: an expected error with its code, or a generic internal one.
+ */
 export function presentError(error: unknown, logger: Logger): GraphQLError {
   const located = error instanceof GraphQLError ? error : undefined;
   if (located?.extensions.status !== undefined) return located;

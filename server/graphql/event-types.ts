@@ -46,7 +46,7 @@ eventType("AttemptFailed", "An attempt at a message failed.", (t) => ({
   retryAt: t.expose("retryAt", {
     type: "DateTime",
     nullable: true,
-    description: "When the next is due; null when the message is out of attempts.",
+    description: "When the next attempt is due; null if this was the last.",
   }),
 }));
 

@@ -22,7 +22,7 @@ const EventType = builder.interfaceRef<ExecutionEvent>("Event").implement({
   fields: (t) => ({
     type: t.exposeString("type", { description: "The kind of event, which is its type's name." }),
     cursor: t.exposeString("cursor", {
-      description: "Pass it as `after`, to any server, to go on from here.",
+      description: "Pass it as `after`, to any server, to continue from here.",
     }),
     at: t.expose("at", { type: "DateTime", description: "When it happened." }),
   }),

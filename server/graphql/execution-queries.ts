@@ -13,7 +13,7 @@ import { workflowAddress } from "./workflow-ids.js";
 const ExecutionConnectionType = connectionType(ExecutionType, { counted: true });
 
 const ExecutionFilterType = builder.inputType("ExecutionFilter", {
-  description: "Which executions to give. All that is set must match.",
+  description: "Which executions to return. Every field that is set must match.",
   fields: (t) => ({
     namespace: t.string({ description: "Only those in this namespace." }),
     workflowId: t.id({ description: "Only those of this workflow." }),

@@ -35,7 +35,7 @@ ExecutionType.implement({
       version: t.exposeString("version", { description: "The workflow's version, which it stays on." }),
       status: t.field({
         type: ExecutionStatusType,
-        description: "Where it stands.",
+        description: "Its current status.",
         resolve: changingField("status"),
       }),
       priority: t.exposeInt("priority", { description: "Higher ones leave the queue first." }),
@@ -64,7 +64,7 @@ ExecutionType.implement({
       }),
       parentId: t.exposeID("parentId", { nullable: true, description: "The id of `parent`." }),
       origin: link("originId", "The execution of which this is a restart, retry or resume."),
-      continuedAs: link("continuedAsId", "The retry or resume that goes on from this one."),
+      continuedAs: link("continuedAsId", "The retry or resume that continues this one."),
       parent: link("parentId", "The execution that started this one as a sub-workflow."),
       input: t.field({
         type: "JSON",
@@ -98,7 +98,7 @@ ExecutionType.implement({
       }),
       blockedBy: t.string({
         nullable: true,
-        description: "Why it is not moving, when no wait or timer explains that.",
+        description: "Why it is not making progress, when no wait or timer explains that.",
         resolve: (execution, _, context) =>
           readPart(context, execution, () => context.operations.blockedBy(execution.id)),
       }),
@@ -129,13 +129,13 @@ function connectResults(
   };
 }
 
-/** An interrupted wait gives the present state, not an error, which would take a fresh execution's id with it. */
+/** If the wait is interrupted, returns the current state. An error would hide a new execution's id from the caller. */
 async function awaitEnd(
   context: Context,
   execution: ExecutionSummary,
   timeoutMs: number,
 ): Promise<ExecutionSummary> {
-  // An aborted one may be about to be resumed, and then the engine holds on for its successor.
+  // An aborted execution may be about to resume automatically, in which case the engine waits until it has.
   if (!isUnfinished(execution)) return execution;
   const request = context.openLongRequest();
   const timer = setTimeout(request.interrupt, Math.max(timeoutMs, 0));

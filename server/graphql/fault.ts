@@ -5,7 +5,7 @@ interface Fault {
   readonly cause?: Fault;
 }
 
-/** What may be logged of an unexpected error. Its message may quote a statement's values or a password. */
+/** Returns the parts of an unexpected error that are safe to log. Its message may contain SQL values or a password. */
 export function describeFault(error: unknown, depth = 0): Fault {
   if (!(error instanceof Error)) return { name: typeof error };
   const trace = error.stack?.replace(error.message, "") ?? "";

@@ -6,9 +6,9 @@ import type { Access, Action, Permission } from "./access.js";
 import { ACTIONS } from "./access.js";
 import type { Context } from "./context.js";
 
-// Every execution that a resolver hands out has passed a guard here, so its own fields need none.
+// Every execution that a resolver returns has passed a check in this file, so its own fields need none.
 
-/** It names only what the caller named, so that a refusal tells nothing about an execution. */
+/** The message names only what the caller named, so that it reveals nothing about an execution. */
 function forbidden({ action, namespace, workflowId, execution }: Permission): MillraceError {
   const where = namespace === undefined ? "" : ` in namespace "${namespace}"`;
   const workflow = action === "start" || action === "createAccessToken" ? ` workflow "${workflowId}"` : "";
@@ -32,7 +32,7 @@ export function demandOutputs({ access }: Context): void {
   );
 }
 
-/** The execution, if it exists and the caller may do this to it. */
+/** Returns the execution. Throws if it does not exist, or if the caller may not perform the action on it. */
 export async function demandExecution(
   context: Context,
   id: string,
@@ -46,7 +46,7 @@ export async function demandExecution(
   return execution;
 }
 
-/** The execution, or null if it is gone or the caller may not see it. */
+/** Returns the execution, or null if it does not exist or the caller may not see it. */
 export async function visibleExecution(
   context: Context,
   id: string | null,
@@ -90,7 +90,7 @@ export function readableWorkflows(
   );
 }
 
-/** Tests all at once, so that the reads behind the tests are batched. */
+/** Filters with an async test. All tests start at once, so that their reads are batched. */
 export async function keep<Item>(items: readonly Item[], test: (item: Item) => unknown): Promise<Item[]> {
   const verdicts = await Promise.all(items.map((item) => test(item)));
   return items.filter((_, index) => verdicts[index]);

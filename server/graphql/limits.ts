@@ -6,7 +6,7 @@ const about = {
   maxConcurrent: { description: "How many executions may hold a slot at once; null for no limit." },
   maxConcurrentPerWorkflow: { description: "The same, for each workflow." },
   maxConcurrentPerNamespace: { description: "The same, for each namespace." },
-  onLimit: { description: "What becomes of a start that finds no slot." },
+  onLimit: { description: "What happens to a start when no slot is free." },
   queueCapacity: { description: "How many executions may wait for a slot." },
 };
 
@@ -64,7 +64,7 @@ builder.mutationField("setLimits", (t) =>
     args: { limits: t.arg({ type: LimitsInputType, required: true, description: "What to change." }) },
     resolve: async (_, { limits }, context) => {
       await demand(context, { action: "setLimits" });
-      // Null lifts a cap; for the other two it can only mean "leave it".
+      // Null removes a concurrency limit. For `onLimit` and `queueCapacity` it means no change.
       const { onLimit, queueCapacity, ...caps } = limits;
       const changes = {
         ...caps,

@@ -6,7 +6,9 @@ import { builder } from "./builder.js";
 import { connect, connectionType, type ListConnection } from "./connection.js";
 import type { Context } from "./context.js";
 
-/** A message keeps its own id while nodes change its payload, so a cache needs an id for each place where it is. */
+/**
+ * A message keeps its id while nodes change its payload, so a client's cache needs a separate id for each occurrence.
+ */
 export interface LocatedMessage {
   readonly id: string;
   readonly message: Message;

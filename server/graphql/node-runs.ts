@@ -17,7 +17,7 @@ const NodeRunType = builder.objectRef<LocatedRun>("NodeRun").implement({
   fields: (t) => ({
     nodeId: t.exposeID("nodeId", { description: "The node's id in its workflow." }),
     type: t.exposeString("type", { description: "The node's type, such as `STEP`." }),
-    status: t.expose("status", { type: NodeStatusType, description: "Where it stands." }),
+    status: t.expose("status", { type: NodeStatusType, description: "Its current status." }),
     replayed: t.exposeBoolean("replayed", {
       description: "Whether its whole checkpoint was kept from the execution's origin.",
     }),

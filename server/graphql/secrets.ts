@@ -2,7 +2,7 @@ import { createHmac } from "node:crypto";
 import { badCursor } from "../engine/views/paging.js";
 import type { Context } from "./context.js";
 
-// No cursor of the engine's begins with this.
+// The prefix of an encrypted cursor. The engine's own cursors never begin with it.
 const ENCRYPTED = "~";
 
 /** A hash that only someone with the database's secret can compute. */
@@ -32,7 +32,7 @@ export async function encryptCursor(context: Context, cursor: string): Promise<s
   return ENCRYPTED + (await message.encrypt(await cursorKey(context)));
 }
 
-/** Returns a cursor that is not encrypted as it is. */
+/** Decrypts a cursor. One that is not encrypted is returned unchanged. */
 export async function decryptCursor(context: Context, cursor?: string): Promise<string | undefined> {
   if (!cursor?.startsWith(ENCRYPTED)) return cursor;
   const [{ compactDecrypt }, key] = await Promise.all([import("jose"), cursorKey(context)]);

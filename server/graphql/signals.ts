@@ -21,7 +21,7 @@ async function signal(context: Context, request: SignalRequest): Promise<SignalR
 }
 
 const SignalOutcomeType = builder.enumType("SignalOutcome", {
-  description: "What became of a signal.",
+  description: "What happened to a signal.",
   values: {
     ACCEPTED: { description: "A waiting node took it." },
     QUEUED: { description: "It is kept for the node's next wait." },
@@ -29,9 +29,9 @@ const SignalOutcomeType = builder.enumType("SignalOutcome", {
 });
 
 const SignalReceiptType = builder.objectRef<SignalReceipt>("SignalReceipt").implement({
-  description: "Proof that a signal is on disk.",
+  description: "Confirms that a signal has been stored.",
   fields: (t) => ({
-    outcome: t.expose("outcome", { type: SignalOutcomeType, description: "What became of it." }),
+    outcome: t.expose("outcome", { type: SignalOutcomeType, description: "What happened to it." }),
     executionId: t.exposeID("executionId", { description: "The id of `execution`." }),
     execution: t.field({
       type: ExecutionType,
@@ -41,8 +41,7 @@ const SignalReceiptType = builder.objectRef<SignalReceipt>("SignalReceipt").impl
     expiresAt: t.expose("expiresAt", {
       type: "DateTime",
       nullable: true,
-      description:
-        "When a kept signal is dropped. Null if it never is, or if its time has not begun to count.",
+      description: "When an early signal expires. Null if it never does, or if its timer has not started.",
     }),
   }),
 });
@@ -55,15 +54,15 @@ builder.mutationField("signal", (t) =>
       executionId: t.arg.id({ required: true, description: "The execution to send it to." }),
       name: t.arg.string({ required: true, description: "The signal's name." }),
       nodeId: t.arg.id({ description: "Needed only when several nodes wait for that name." }),
-      decision: t.arg.string({ description: "`approve` unless given." }),
+      decision: t.arg.string({ description: "The default is `approve`." }),
       data: t.arg({ type: "JSON", description: "What comes with it. It must fit the signal's schema." }),
       waitId: t.arg.id({ description: "The `id` or `waitId` of the only wait that it may answer." }),
       idempotencyKey: t.arg.string({
-        description: "A repeat gives the first receipt. Never a double submit.",
+        description: "A repeat returns the first receipt. Never refused as a double submit.",
       }),
       requestId: t.arg.string({
         description:
-          "A repeat gives the first receipt, but a new one can still be refused as a double submit.",
+          "A repeat returns the first receipt, but a new one can still be refused as a double submit.",
       }),
     },
     resolve: (_, { data, waitId, ...options }, context) =>

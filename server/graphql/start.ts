@@ -43,12 +43,12 @@ builder.mutationField("start", (t) =>
         type: "JSON",
         description: "The first message's payload. It must fit the input schema.",
       }),
-      namespace: t.arg.string({ description: "The workflow's namespace: `default` unless given." }),
+      namespace: t.arg.string({ description: "The workflow's namespace. The default is `default`." }),
       idempotencyKey: t.arg.string({
         description:
           "A key already used for this workflow returns that execution. A token's holder has its own keys.",
       }),
-      priority: t.arg.int({ description: "Higher ones leave the queue first: 0 unless given." }),
+      priority: t.arg.int({ description: "Higher ones leave the queue first. The default is 0." }),
       metadata: t.arg({ type: "JSON", description: "An object: the first message's metadata." }),
     },
     resolve: (_, { input, metadata, ...options }, context) =>

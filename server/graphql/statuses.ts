@@ -3,30 +3,31 @@ import type { ExecutionStatus, NodeStatus } from "../../sdk/model/lifecycle.js";
 import { builder } from "./builder.js";
 
 export const ExecutionStatusType = builder.enumType("ExecutionStatus", {
-  description: "Where an execution stands. It ends once, with one of the last five.",
+  description:
+    "The status of an execution. QUEUED, RUNNING and WAITING can change; the others mean that it has ended.",
   values: {
     QUEUED: { description: "Waiting for a slot." },
-    RUNNING: { description: "At work." },
-    WAITING: { description: "Has nothing to do until a signal, a timer or a child." },
-    SUCCESS: { description: "Ended well." },
-    FAILURE: { description: "A node failed. `retryNode` goes on from there." },
+    RUNNING: { description: "Running." },
+    WAITING: { description: "Idle until it is woken by a signal, a timer or a child." },
+    SUCCESS: { description: "Ended successfully." },
+    FAILURE: { description: "A node failed. `retryNode` continues from there." },
     TIMED_OUT: { description: "A time limit ran out." },
-    CANCELLED: { description: "Cancelled, given up after a crash, or replaced by a restart." },
-    ABORTED: { description: "Its server died while it was at work. `resume` goes on from there." },
+    CANCELLED: { description: "Cancelled, also after a crash, or replaced by a restart." },
+    ABORTED: { description: "Its server died while it was running. `resume` continues from there." },
   } satisfies Record<ExecutionStatus, object>,
 });
 
 export const NodeStatusType = builder.enumType("NodeStatus", {
-  description: "Where a node stands in one execution.",
+  description: "The status of a node in one execution.",
   values: {
     PENDING: { description: "No message has reached it yet." },
-    RUNNING: { description: "At work." },
+    RUNNING: { description: "Running." },
     WAITING: { description: "Waiting for a signal, a timer or a child." },
     SUCCESS: { description: "Handled all its input." },
-    FAILURE: { description: "A message ran out of attempts." },
+    FAILURE: { description: "The last attempt at a message failed." },
     TIMED_OUT: { description: "A time limit ran out." },
     CANCELLED: { description: "Stopped before it had finished." },
-    ABORTED: { description: "Its server died while it was at work." },
+    ABORTED: { description: "Its server died while it was running." },
     SKIPPED: { description: "Ended without any message reaching it." },
     UPSTREAM_FAILED: { description: "A node before it failed." },
   } satisfies Record<NodeStatus, object>,
@@ -58,7 +59,7 @@ export const FailureType = builder.objectRef<Failure>("Failure").implement({
       description: "Its causes, outermost first. Empty for a caller who may not see stack traces.",
       resolve: ({ causes }, _, { access }) => (access.viewer.stacks ? causes : []),
     }),
-    nodeId: t.exposeID("nodeId", { nullable: true, description: "The node at fault." }),
+    nodeId: t.exposeID("nodeId", { nullable: true, description: "The node that caused it." }),
     stack: t.string({
       nullable: true,
       description: "The stack trace. Null for a caller who may not see stack traces.",

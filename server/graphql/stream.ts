@@ -47,8 +47,8 @@ async function* whilePermitted<Item>(
 }
 
 /**
- * Makes a subscription of one of the engine's streams. A plain generator would not do: its `return` waits for
- * the next item, so a subscriber who left a quiet execution would be held for as long as that stays quiet.
+ * Turns one of the engine's streams into a subscription. A plain generator is not enough: its `return` waits for the
+ * next item, so after a subscriber left an idle execution, its resources would not be released.
  */
 export async function stream<Item>(
   context: Context,
@@ -60,7 +60,7 @@ export async function stream<Item>(
 
   async function check(): Promise<void> {
     await reauthenticate?.();
-    // The check is no part of an answer, and must not fail because the last answer used up its budget.
+    // The check has its own budget, so that it does not fail because the last response used up the shared one.
     await demand({ ...context, budget: new Budget() });
   }
 

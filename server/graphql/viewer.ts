@@ -32,5 +32,5 @@ const ViewerType = builder.objectRef<Viewer>("Viewer").implement({
 });
 
 builder.queryField("viewer", (t) =>
-  t.field({ type: ViewerType, description: "Who is asking.", resolve: (_, __, { access }) => access.viewer }),
+  t.field({ type: ViewerType, description: "The caller.", resolve: (_, __, { access }) => access.viewer }),
 );

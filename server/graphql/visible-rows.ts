@@ -6,7 +6,7 @@ import type { Context } from "./context.js";
 import { keep } from "./guards.js";
 import { decryptCursor, encryptCursor } from "./secrets.js";
 
-// Reads lists in which `authorize` hides rows. Only the application can judge a row, so each is read and tested.
+// Reads lists in which `authorize` hides rows. Only the application knows which, so each row is read and tested.
 
 const MAX_HIDDEN_PER_PAGE = 10_000;
 const MAX_COUNTED = 50_000;

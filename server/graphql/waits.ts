@@ -15,7 +15,7 @@ import { workflowAddress } from "./workflow-ids.js";
 
 const POLL_MS = 1000;
 
-/** A restart, retry or resume has waits with the same ids as its origin's, so theirs name the execution too. */
+/** A restart, retry or resume has the same wait ids as its origin, so their unique ids include the execution's id. */
 async function uniqueWaitId({ operations }: Context, { id, executionId }: WaitSummary): Promise<string> {
   return (await operations.execution(executionId))?.originId ? `${id}/${executionId}` : id;
 }
@@ -108,7 +108,7 @@ async function* watchAllWaits(
   }
 }
 
-/** Yields only when the caller's own page changes, so that changes to hidden waits go unnoticed. */
+/** Yields only when the caller's own page changes, so that it reveals nothing about hidden waits. */
 async function* watchVisibleWaits(
   context: Context,
   query: WaitQuery,

@@ -9,8 +9,8 @@ interface Address {
 }
 
 /**
- * A workflow that was asked for by version is another object to a cache than the current version, even while the
- * two are equal, because a deployment changes only the current version.
+ * A workflow that was requested by version has a different id from the current version, even while the two are equal.
+ * A client's cache must keep them apart, because a deployment changes only the current version.
  */
 export type ShownWorkflow = DeployedWorkflow & { readonly isPinned?: boolean };
 

@@ -23,7 +23,7 @@ export const WorkflowType = builder.objectRef<ShownWorkflow>("Workflow").impleme
     }),
     description: t.string({
       nullable: true,
-      description: "What its author says of it.",
+      description: "The description that its author wrote.",
       resolve: ({ definition }) => definition.description,
     }),
     definition: t.field({ type: "JSON", description: "Its graph.", resolve: ({ definition }) => definition }),
@@ -34,7 +34,8 @@ export const WorkflowType = builder.objectRef<ShownWorkflow>("Workflow").impleme
     inputSchema: t.field({
       type: "JSON",
       nullable: true,
-      description: "JSON Schema of its input: `{}` for a schema that gives none, and null for no schema.",
+      description:
+        "JSON Schema of its input: `{}` for a schema that cannot be converted, and null for no schema.",
       resolve: ({ inputSchema }) => inputSchema,
     }),
     signalSchemas: t.field({
@@ -84,8 +85,8 @@ builder.queryFields((t) => ({
     description: "One workflow; null if there is no such workflow or version.",
     args: {
       id: t.arg.id({ required: true, description: "The workflow's id." }),
-      namespace: t.arg.string({ description: "`default` unless given." }),
-      version: t.arg.string({ description: "The current one unless given." }),
+      namespace: t.arg.string({ description: "The default is `default`." }),
+      version: t.arg.string({ description: "The default is the current version." }),
     },
     resolve: (_, values, context) => {
       const { id: workflowId, namespace, version } = given(values);

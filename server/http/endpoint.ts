@@ -21,7 +21,7 @@ export interface EndpointOptions extends Pick<TransportOptions, "graphiql"> {
 
 export type OperationContext = Context & { readonly schema: GraphQLSchema };
 
-/** What HTTP and WebSocket have in common: who gets in, what an operation works with, and what errors say. */
+/** The logic that HTTP and WebSocket share: authentication, an operation's context, and error formatting. */
 export class Endpoint {
   readonly options: EndpointOptions;
   readonly #longRequests = new LongRequests();
@@ -43,7 +43,7 @@ export class Endpoint {
     return this.options.identify(request, raw);
   }
 
-  /** `gone` fires when the caller has hung up. */
+  /** `gone` fires when the caller disconnects. */
   async contextFor(access: Access, source: string, gone: AbortSignal): Promise<OperationContext> {
     const { engine } = this.options;
     return {

@@ -12,7 +12,7 @@ const POLICY =
 // GraphiQL gives its first tabs a stale drag offset, so that they jump from under the pointer and miss the click.
 const STEADY_TABS = "<style>.graphiql-tab { transform: none !important }</style>";
 
-/** The workflow that the tabs are filled in for: one with a signal if there is one, since it shows the most. */
+/** Chooses the workflow for the example tabs. It prefers one with a signal, since that fills in the most tabs. */
 async function showpiece(
   endpoint: Endpoint,
   request: Request,
@@ -23,7 +23,7 @@ async function showpiece(
   return visible.find(({ signalSchemas }) => Object.keys(signalSchemas).length > 0) ?? visible[0];
 }
 
-/** Anyone may have the page, as a browser cannot send a key for it. Only a known caller gets it filled in. */
+/** The page is public, because a browser cannot send a key for it. Only an authenticated caller gets filled-in tabs. */
 export async function graphiqlPage(
   endpoint: Endpoint,
   request: Request,
@@ -39,7 +39,7 @@ export async function graphiqlPage(
     body: renderGraphiQL({
       title: "Millrace",
       defaultTabs,
-      // Or a key would stay in the browser's storage.
+      // Otherwise a key would be kept in the browser's storage.
       shouldPersistHeaders: false,
       subscriptionsProtocol: "SSE",
       defaultEditorToolsVisibility: "variables",

@@ -9,7 +9,7 @@ import type { Caller, HandlerOptions } from "./options.js";
 export interface Handler {
   /** For Express, Fastify and `node:http`. */
   readonly node: (request: IncomingMessage, response: ServerResponse) => Promise<void>;
-  /** For a route that takes a `Request` and gives a `Response`. */
+  /** For a route that takes a `Request` and returns a `Response`. */
   readonly fetch: (request: Request) => Promise<Response>;
   /** For a Node.js server's `upgrade` event. Without it, subscriptions use server-sent events. */
   readonly upgrade: (request: IncomingMessage, stream: Duplex, head: Buffer) => Promise<void>;
@@ -35,7 +35,7 @@ export function createHandler<Known extends Caller>(options: HandlerOptions<Know
     node: async (request, response) => (await ready).node(request, response),
     fetch: async (request) => (await ready).fetch(request),
     async upgrade(request, stream, head) {
-      // Node.js has let go of the socket, and an error on it with no listener would end the process.
+      // Node.js no longer listens on the socket, and an error on it with no listener would end the process.
       stream.on("error", () => stream.destroy());
       await (await ready).upgrade(request, stream, head);
     },

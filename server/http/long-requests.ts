@@ -9,7 +9,7 @@ export class LongRequests {
   readonly #open = new Set<AbortController>();
   #closed: MillraceError | undefined;
 
-  /** `gone` fires when the caller has hung up. */
+  /** `gone` fires when the caller disconnects. */
   open({ expiresAt }: Viewer, gone: AbortSignal): LongRequest {
     const controller = new AbortController();
     const interrupt = (): void => controller.abort();

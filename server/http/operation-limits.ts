@@ -41,7 +41,7 @@ function reporting(limit: string): {
   };
 }
 
-/** An alias is written once for each item of a list, so a long one would make a short request's answer huge. */
+/** An alias is written once for each item of a list, so a long one would make a short request's response huge. */
 const aliasLengthRule: ValidationRule = (context) => ({
   Field({ alias }) {
     if (!alias || alias.value.length <= MAX_ALIAS_LENGTH) return;

@@ -3,7 +3,7 @@ import type { Engine } from "../engine/create-engine.js";
 import type { EngineOptions } from "../engine/options.js";
 import type { Permission, Role } from "../graphql/access.js";
 
-/** Someone whom the application has recognised. */
+/** A user whom the application has authenticated. */
 export interface Caller {
   /** Goes into the record of commands, `startedBy` and `signal.by`. */
   readonly name: string | null;
@@ -14,14 +14,14 @@ export interface Caller {
   readonly outputs?: boolean;
   /** With `false`, hides stack traces. */
   readonly stacks?: boolean;
-  /** When the caller's subscriptions and the tokens that it makes end at the latest. */
+  /** The latest time at which the caller's subscriptions, and the tokens that it creates, expire. */
   readonly expiresAt?: Date;
 }
 
 export interface TransportOptions {
   /** Other sites whose pages may call the API, such as `https://app.example.com`. */
   readonly allowOrigins?: readonly string[];
-  /** The largest request body or WebSocket message: 16 MiB unless given. */
+  /** The largest request body or WebSocket message. The default is 16 MiB. */
   readonly maxBodyBytes?: number;
   /** With `false`, a browser that opens the endpoint does not get GraphiQL. */
   readonly graphiql?: boolean;
@@ -30,9 +30,9 @@ export interface TransportOptions {
 export interface HandlerOptions<Known extends Caller = Caller> extends TransportOptions {
   readonly engine: Engine;
   /**
-   * Says who sent a request, or null for nobody. It is called before the body is read, on a WebSocket for
-   * each operation, and again while a subscription lasts. `raw` is Node.js's request, where there is one.
-   * Access tokens do not come here.
+   * Returns who sent a request, or null if it is not authenticated. It is called before the body is read, on a
+   * WebSocket for each operation, and again while a subscription lasts. `raw` is Node.js's request, if there is one.
+   * It is not called for access tokens.
    */
   authenticate(
     request: Request,
@@ -47,17 +47,17 @@ export interface ApiKey {
   readonly role: Role;
   /** Confines the key to these namespaces. */
   readonly namespaces?: readonly string[];
-  /** What the record of commands calls it: its role and place in the list, such as `admin-1`, unless given. */
+  /** Its name in the record of commands. The default is its role and position in the list, such as `admin-1`. */
   readonly name?: string;
 }
 
 export interface ServeOptions extends EngineOptions, TransportOptions {
-  /** 4000 unless given; 0 takes any that is free. */
+  /** The default is 4000; 0 uses any free port. */
   readonly port?: number;
-  /** 127.0.0.1 unless given. Any address but a loopback one needs `apiKeys`. */
+  /** The default is 127.0.0.1. An address that is not a loopback address requires `apiKeys`. */
   readonly host?: string;
   /** Without any, everyone on this machine is an `ADMIN`. */
   readonly apiKeys?: readonly ApiKey[];
-  /** The folder of static files to serve at `/`: the package's console unless given. */
+  /** The folder of static files to serve at `/`. The default is the package's console. */
   readonly consoleDir?: string;
 }

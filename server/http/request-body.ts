@@ -27,7 +27,7 @@ async function readBytes(body: ReadableStream<Uint8Array>, maxBytes: number): Pr
   throw bodyTooLarge(maxBytes, { connection: "close" });
 }
 
-/** Takes JSON alone: the other bodies that Yoga knows are those that any site's form can post. */
+/** Accepts only JSON. The other body types that Yoga supports can be posted by a form on any site. */
 export async function readParams(request: Request, maxBytes: number): Promise<GraphQLParams> {
   if (!/^application\/json\s*(;|$)/i.test(request.headers.get("content-type") ?? "")) {
     throw badRequest(415, "Send the operation as JSON, with Content-Type: application/json.");

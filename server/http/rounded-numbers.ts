@@ -24,7 +24,10 @@ function refusal(problem: { message: string; path: string }, node?: ASTNode): Gr
   });
 }
 
-/** The error for valid JSON text that has a number which parsing changes. `pathOf` gives its path in the request. */
+/**
+ * Returns an error if valid JSON text has a number that parsing would round. `pathOf` returns its path in the
+ * request.
+ */
 export function roundingError(
   json: string,
   pathOf: (keys: Keys) => Keys = (keys) => keys,

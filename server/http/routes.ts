@@ -21,7 +21,7 @@ function pathOf({ url = "" }: IncomingMessage): string {
   return url.replace(/\/?(\?.*)?$/, "");
 }
 
-/** All that `serve` answers. */
+/** Creates all the routes of `serve`. */
 export async function openRoutes(engine: Engine, options: RouteOptions): Promise<Routes> {
   const { accessPolicy } = options;
   const identify = await keyIdentifier(engine, accessPolicy);

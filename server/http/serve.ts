@@ -42,7 +42,7 @@ export interface RunningServer {
   close(): Promise<void>;
 }
 
-/** An engine and its API on a port. The port is taken first, so a server that cannot have it touches no data. */
+/** Starts an engine and serves its API. The port is bound first, so that no data is touched if that fails. */
 export async function serve(options: ServeOptions = {}): Promise<RunningServer> {
   const { host = "127.0.0.1", port = 4000 } = options;
   const base = `http://${isIPv6(host) ? `[${host}]` : host}`;
@@ -94,7 +94,7 @@ async function open(options: RouteOptions): Promise<{ engine: Engine; routes: Ro
   }
 }
 
-/** Stops listening, and closes each connection when its request is answered or has had its time. */
+/** Stops listening, and closes each connection once its request is answered or has timed out. */
 async function drain(server: Server): Promise<void> {
   const sweep = setInterval(() => server.closeIdleConnections(), 10);
   const deadline = setTimeout(() => server.closeAllConnections(), DRAIN_MS);

@@ -4,8 +4,8 @@ const MAX_UNSENT_BYTES = 2 ** 20;
 const HEARTBEAT_MS = 30_000;
 
 /**
- * Resolves when what `write` wrote has left this process, so each subscription has at most one message unsent.
- * A peer that is far behind is not read from either, or it could pile up answers by asking without listening.
+ * Resolves when the data from `write` has been sent, so each subscription has at most one unsent message. Reading is
+ * also paused for a peer that is far behind, or it could fill memory by sending requests and not reading responses.
  */
 export function paced(socket: WebSocket, write: (sent: () => void) => void): Promise<void> {
   return new Promise((resolve) => {

@@ -20,7 +20,7 @@ export function openTransports(options: EndpointOptions): Handler {
     upgrade: async (request, stream, head) => sockets.upgrade(request, stream, head),
     close() {
       endpoint.close();
-      // A turn of the loop lets each subscription tell its caller why it ends.
+      // Waits one turn of the event loop, so that each subscription can tell its caller why it ends.
       closing ??= setImmediate().then(() => sockets.close());
       return closing;
     },

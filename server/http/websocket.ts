@@ -21,7 +21,7 @@ interface Peer {
   /** The upgrade request, with the credential of `connection_init` once that has come. */
   readonly request: Request;
   readonly gone: AbortSignal;
-  /** The messages being handled. That of an operation counts until the operation ends. */
+  /** How many messages are being handled. A message that starts an operation counts until the operation ends. */
   busy: number;
   /** Errors found in the text of a message, by the id of the operation that has yet to be prepared. */
   readonly refusals: Map<string, GraphQLError>;
@@ -85,7 +85,7 @@ export class WebSocketTransport {
     }
   }
 
-  /** Sockets close as "going away", which clients answer by connecting again. */
+  /** Closes the sockets as "going away", after which clients reconnect. */
   async close(): Promise<void> {
     const closed = once(this.#sockets, "close");
     const sockets = [...this.#sockets.clients];

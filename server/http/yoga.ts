@@ -27,7 +27,8 @@ function useOperationRules(endpoint: Endpoint): Plugin<OperationContext> {
   return {
     onEnveloped: ({ context, setSchema }) => setSchema(context?.schema),
     onParse: ({ setParseFn }) => setParseFn(parseWithinLimit),
-    // Yoga's own executor gives fields in the order in which they resolve, not that in which they were asked for.
+    // Yoga's own executor returns fields in the order in which they resolve, not the order in which they were
+    // selected.
     onExecute: ({ setExecuteFn }) => setExecuteFn(execute),
     onSubscribe: ({ setSubscribeFn }) => setSubscribeFn(subscribe),
     onValidate({ addValidationRule }) {
@@ -62,7 +63,7 @@ function useHttp(endpoint: Endpoint): Plugin<object, ServerContext> {
       Object.assign(context, await endpoint.contextFor(context.access as Access, source, request.signal));
     },
     onResponse({ response: { headers } }) {
-      // No proxy may keep an answer that was meant for one caller, or hold back a stream.
+      // A proxy must not cache a response that was meant for one caller, or buffer a stream.
       headers.set("cache-control", "no-store");
       headers.set("x-accel-buffering", "no");
     },
@@ -71,7 +72,7 @@ function useHttp(endpoint: Endpoint): Plugin<object, ServerContext> {
 
 export function createHttpTransport(endpoint: Endpoint): Yoga {
   return createYoga<ServerContext, OperationContext>({
-    // Routing is the business of whoever mounts the handler.
+    // Accepts any path, because the code that mounts the handler does the routing.
     graphqlEndpoint: "*",
     healthCheckEndpoint: "#",
     graphiql: false,

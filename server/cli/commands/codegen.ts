@@ -25,7 +25,7 @@ export async function codegen(paths: string[], flags: CodegenFlags): Promise<voi
   }
 }
 
-/** Unlike the client, the schema comes from running the files: it holds what their input schemas say. */
+/** Unlike the client, the schema is made by running the files, because it includes their input schemas. */
 async function schemaOf(paths: readonly string[]): Promise<string> {
   const [{ printSdl }, { loadSomeWorkflows }] = await Promise.all([
     import("../../graphql/sdl.js"),

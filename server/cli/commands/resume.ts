@@ -47,14 +47,14 @@ async function awaitingResume(client: Client): Promise<string[]> {
   return ids.reverse();
 }
 
-/** One refusal must not hold up the rest. */
+/** Returns a refusal instead of throwing it, so that the other executions are still resumed. */
 async function resumeOne(client: Client, id: string, flags: ResumeFlags): Promise<Outcome> {
   const execution = client.get(id);
   try {
     return { id, continuedAsId: (await execution.resume(flags)).id, refusal: null };
   } catch (error) {
     if (!(error instanceof MillraceError) || ["UNAVAILABLE", "FORBIDDEN"].includes(error.code)) throw error;
-    // Resuming a parent resumes its children, and so may another caller.
+    // It may already have been resumed, along with its parent or by another caller.
     const { continuedAsId } = await execution.summary();
     return { id, continuedAsId, refusal: continuedAsId ? null : error.message };
   }

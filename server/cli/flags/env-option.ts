@@ -2,8 +2,8 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { parseSwitch } from "./values.js";
 
 /**
- * A flag that its `MILLRACE_*` variable can set too. Commander's own `env()` takes `false` for true, takes an
- * empty variable for a value, cannot hold a list, and repeats a secret in its error.
+ * An option that can also be set by its `MILLRACE_*` variable. Commander's own `env()` treats `false` as true, treats
+ * an empty variable as a value, cannot hold a list, and prints a secret in its error.
  */
 export class EnvOption extends Option {
   readonly variables: string[] = [
@@ -17,7 +17,7 @@ export class EnvOption extends Option {
     return this.argParser((value: string, earlier: string[] = []) => [...earlier, value]);
   }
 
-  /** Another variable that sets it, when its own is absent. */
+  /** Adds another variable, which is used when the option's own is not set. */
   alsoFrom(variable: string): this {
     this.variables.push(variable);
     return this;
@@ -30,7 +30,7 @@ export class EnvOption extends Option {
   }
 }
 
-/** Fills in the settings that the command line left out. */
+/** Sets the options that are not on the command line from their environment variables. */
 export function readEnvironment(command: Command): void {
   for (const option of command.options.filter((each) => each instanceof EnvOption)) {
     const name = option.attributeName();

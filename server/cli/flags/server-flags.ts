@@ -7,7 +7,7 @@ const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"];
 const envOption = (flags: string, description: string, parse?: (text: string) => unknown): EnvOption =>
   parse ? new EnvOption(flags, description).argParser(parse) : new EnvOption(flags, description);
 
-/** What `run` shares with the servers. */
+/** The options that `run` shares with `serve` and `dev`. */
 export function executionOptions(): EnvOption[] {
   return [
     envOption("--allow-command <program>", "let PROCESS_EXECUTOR run this program; repeatable").repeatable(),
@@ -26,7 +26,7 @@ export function logOptions(level: string): EnvOption[] {
   ];
 }
 
-/** Defaults that are only named here belong to `serve()` and the engine. */
+/** Defaults that appear here only in the help text are applied by `serve()` and the engine. */
 export function addServerFlags(command: Command): Command {
   const groups: Record<string, EnvOption[]> = {
     "Network:": [

@@ -4,7 +4,7 @@ import { isWorkflow, type Workflow } from "../../../sdk/format/workflow.js";
 import { placeOf, withShortPaths } from "../terminal/place.js";
 import type { Importer } from "./modules.js";
 
-/** Runs a TypeScript or JavaScript file, and gives the workflows that it exports. */
+/** Runs a TypeScript or JavaScript file, and returns the workflows that it exports. */
 export async function importWorkflows(file: string, importer: Importer): Promise<Workflow[]> {
   try {
     const exported = await importer(file);
@@ -17,7 +17,7 @@ export async function importWorkflows(file: string, importer: Importer): Promise
 
 function explain(file: string, error: unknown): string {
   if (!(error instanceof Error)) return `${file}: it threw ${String(error)} while it was loaded.`;
-  // Each of its problems names the line of the call at fault.
+  // Each of its problems already names the line of the invalid call.
   if (error.name === "InvalidWorkflowError") return error.message;
 
   const syntaxErrors = Array.from(
@@ -34,7 +34,7 @@ function explain(file: string, error: unknown): string {
   return `${place ?? file}: ${error.name}: ${error.message}`;
 }
 
-/** Node.js keeps the line of a syntax error in an ES module to itself, unless it is asked to check the file. */
+/** Node.js reports the line of a syntax error in an ES module only when it is run with `--check`. */
 function findSyntaxError(file: string): string | undefined {
   if (!/\.m?js$/.test(file)) return undefined;
   return placeOf(spawnSync(process.execPath, ["--check", resolve(file)], { encoding: "utf8" }).stderr);

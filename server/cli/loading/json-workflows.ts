@@ -6,7 +6,7 @@ import { describeProblem, InvalidWorkflowError, validateWorkflow } from "../../.
 import { DEFAULT_NAMESPACE, type Workflow, workflowOf } from "../../../sdk/format/workflow.js";
 
 export interface JsonWorkflows {
-  /** Not to be used until `check` has found nothing. */
+  /** Use these only if `check` returns no problems. */
   readonly workflows: Workflow[];
   /** Every problem, each with its file and line. */
   check(hasWorkflow: (namespace: string, id: string) => boolean): string[];
@@ -41,13 +41,13 @@ export async function readJsonWorkflows(file: string, fallback = DEFAULT_NAMESPA
   }
 }
 
-/** Gives `:line` for the part of the text that is nearest to a problem of the workflow at `base`. */
+/** Returns a function that finds the `:line` nearest to a problem of the workflow at `base`. */
 function lineFinder(text: string, base: JSONPath): ((problem: Problem) => string) | undefined {
   let workflow: Node | undefined;
   try {
     workflow = findNodeAtLocation(parseTree(text) as Node, [...base]);
   } catch {
-    // It nests too deeply for the tree, which is among the problems.
+    // The text nests too deeply to parse as a tree. Validation reports that.
   }
   if (!workflow) return undefined;
   const root = workflow;

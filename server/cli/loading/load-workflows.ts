@@ -9,9 +9,9 @@ import { type Importer, importOnce } from "./modules.js";
 
 export interface LoadOptions {
   readonly importer?: Importer;
-  /** For JSON files that name none. */
+  /** The namespace for JSON files that do not name one. */
   readonly namespace?: string;
-  /** Every sub-workflow must be among the files. Otherwise that is left to the engine, which may have it. */
+  /** Whether every sub-workflow must be among the files. Otherwise the engine checks, since it may have them stored. */
   readonly selfContained?: boolean;
 }
 
@@ -52,7 +52,7 @@ export async function loadWorkflows(
   return workflows;
 }
 
-/** As `loadWorkflows`, for a command that has nothing to do without one. */
+/** Like `loadWorkflows`, but throws if there are no workflows. */
 export async function loadSomeWorkflows(
   paths: readonly string[],
   options?: LoadOptions,

@@ -5,7 +5,7 @@ import { dirname, join, resolve, sep } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { readJsonFile } from "../../../codegen/json-file.js";
 
-/** Runs a TypeScript or JavaScript file, as an ES module or as CommonJS, and gives its exports. */
+/** Runs a TypeScript or JavaScript file, as an ES module or as CommonJS, and returns its exports. */
 export type Importer = (path: string) => Promise<unknown>;
 
 export interface ModuleScope {
@@ -16,7 +16,7 @@ export interface ModuleScope {
 
 const require = createRequire(import.meta.url);
 
-// Not before it is needed: with its hooks in place, every later import is slower.
+// Loaded only when needed, because its hooks slow down every later import.
 const loadTsx = () => Promise.all([import("tsx/cjs/api"), import("tsx/esm/api")]);
 
 let registered: Promise<unknown> | undefined;
@@ -28,7 +28,7 @@ export const importOnce: Importer = async (path) => {
   return byFormat(path, require, (url) => import(url));
 };
 
-/** Runs modules anew, with all that they import, whatever was run before. */
+/** Opens a scope in which modules and their imports run again, even if they have run before. */
 export async function openModuleScope(): Promise<ModuleScope> {
   const [commonjs, esm] = await loadTsx();
   const namespace = randomUUID();
@@ -54,7 +54,7 @@ export async function openModuleScope(): Promise<ModuleScope> {
   };
 }
 
-/** `import()` takes CommonJS too, but on Node.js 20 such a file can then not require an ES package, as ours is. */
+/** `import()` can load CommonJS too, but on Node.js 20 that file then cannot require an ES package such as this one. */
 async function byFormat(
   path: string,
   asCommonJs: (file: string) => unknown,

@@ -7,12 +7,12 @@ export interface RemoteFlags {
   readonly json?: boolean;
 }
 
-/** Does `work` on the server that the flags name, and adds to its refusals what to do about them. */
+/** Calls `work` with a client of the server that the flags name, and adds advice to the errors that it throws. */
 export async function withServer(flags: RemoteFlags, work: (client: Client) => Promise<void>): Promise<void> {
   try {
     await work(createClient({ url: endpointOf(flags.url), key: flags.key, retryForMs: 0 }));
   } catch (error) {
-    // With no cause, it is the server itself that says so.
+    // An error without a cause came from the server itself, not from the network.
     if (error instanceof MillraceError && error.code === "UNAVAILABLE" && error.cause) {
       error.message += ' Start it with "millrace serve", or give its address with --url or MILLRACE_URL.';
     } else if (error instanceof MillraceError && error.code === "UNAUTHENTICATED") {

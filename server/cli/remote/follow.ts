@@ -10,7 +10,7 @@ export interface WatchFlags extends RemoteFlags {
   readonly watch?: boolean;
 }
 
-/** What a command that makes an execution prints: its id or, with `--watch`, its progress and results. */
+/** Prints a new execution's id or, with `--watch`, its progress and results. */
 export async function announce(execution: ExecutionHandle, flags: WatchFlags): Promise<void> {
   if (!flags.watch) return flags.json ? printJson(await execution.summary()) : print(execution.id);
   note(`Execution ${execution.id}`);
@@ -29,7 +29,7 @@ export async function watchToEnd(execution: ExecutionHandle): Promise<ExecutionS
     async onState({ id, status, waits }: ExecutionState): Promise<void> {
       for (const wait of waits) sayOnce(howToAnswer(wait));
       const idle = status === "QUEUED" || (status === "WAITING" && waits.length === 0);
-      // The watch outlasts a server's restart, so this aside must not fail for one.
+      // Errors are ignored here, because the watch must continue when the server restarts.
       const obstacle = idle && id === execution.id && (await execution.blockedBy().catch(() => null));
       if (obstacle) sayOnce(visible(obstacle));
     },

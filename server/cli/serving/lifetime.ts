@@ -4,8 +4,8 @@ import type { Logger } from "pino";
 const ECHO_MS = 1000;
 
 /**
- * Keeps a user's stray error from costing other executions their work, and gives a signal that fires when the
- * process should stop. Asking a second time stops it at once.
+ * Keeps an unhandled error in user code from interrupting other executions, and returns a signal that fires when the
+ * process should stop. A second request to stop ends the process at once.
  */
 export function guardProcess(logger: Logger): AbortSignal {
   const stop = new AbortController();
@@ -20,7 +20,7 @@ export function guardProcess(logger: Logger): AbortSignal {
   process.on("unhandledRejection", (err) => {
     logger.error({ err }, "A promise was rejected with nothing to handle it. Is a step missing an await?");
   });
-  // Unlike a rejection, this cut some code short, so the process cannot be trusted with new work.
+  // Unlike a rejection, an uncaught exception interrupted some code, so the process must not take new work.
   process.on("uncaughtException", (err) => {
     if (!stop.signal.aborted) logger.error({ err }, "An error was thrown with nothing to catch it");
     process.exitCode = 1;

@@ -11,7 +11,7 @@ import type { ServerFlags } from "./serve-options.js";
 
 const SHOWN_WORKFLOWS = 12;
 
-/** Says where the server is, what to try, and what awaits a resume, at any log level. */
+/** Prints the server's address, an example request and how many executions await a resume, at any log level. */
 export async function printReadyMessage(
   { url, engine }: RunningServer,
   flags: ServerFlags,
@@ -44,7 +44,7 @@ function requestToTry(url: string, workflows: readonly DeployedWorkflow[], keyed
   return `curl ${shellWord(`${url}/graphql`)}${key} -H 'content-type: application/json' -d ${shellWord(body)}`;
 }
 
-/** Starts the workflow that is likeliest to give a result on made-up input. */
+/** Returns an operation that starts the workflow most likely to produce a result from example input. */
 function operationToTry(workflows: readonly DeployedWorkflow[]): object {
   const riskOfNoResult = ({ inputSchema, definition }: DeployedWorkflow): number =>
     Number(!inputSchema) +

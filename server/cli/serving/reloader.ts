@@ -12,14 +12,14 @@ export interface ReloadFlags {
   readonly tsconfig?: string;
 }
 
-/** Keeps an engine's workflows, and the generated client, as the files are. */
+/** Keeps an engine's workflows and the generated client up to date with the source files. */
 export class Reloader {
   readonly #engine: Engine;
   readonly #paths: readonly string[];
   readonly #flags: ReloadFlags;
   readonly #sources: SourceWatcher;
   #imported: readonly string[] = [];
-  /** What codegen read. Running the workflows never opens a file that gives only types. */
+  /** The files that codegen read. They include files with only types, which running the workflows never opens. */
   #typed: readonly string[] = [];
 
   constructor(engine: Engine, paths: readonly string[], flags: ReloadFlags) {
@@ -29,7 +29,7 @@ export class Reloader {
     this.#sources = new SourceWatcher(flags.out, (error) => engine.logger.warn({}, describeError(error)));
   }
 
-  /** Resolves after the first load, and goes on for the life of the process. */
+  /** Resolves after the first load, and keeps watching until the process ends. */
   async start(): Promise<void> {
     await this.#watch();
     void this.#follow(await this.#reload());
@@ -53,7 +53,7 @@ export class Reloader {
       logger.info({}, `Loaded ${count(workflows.length, "workflow")}`);
       return true;
     } catch (error) {
-      // The cure may be anywhere in the project, such as in a file that is yet to be written.
+      // The fix may be anywhere in the project, even in a file that does not exist yet.
       await this.#watch(".");
       logger.error({}, `${describeError(error)}\nWhat was loaded before keeps running.`);
       return false;

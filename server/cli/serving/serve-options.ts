@@ -58,7 +58,7 @@ export function serveOptionsOf(flags: ServerFlags): ServeOptions {
   };
 }
 
-/** Its error gives the key's place and never its text, which would end up in a log. */
+/** Errors name the key's position and never its text, which would end up in a log. */
 function parseApiKey(text: string, index: number): ApiKey {
   const { name, role: written, namespaces, key } = API_KEY.exec(text)?.groups ?? {};
   const role = ROLES.find((known) => known === written?.toUpperCase());

@@ -6,7 +6,10 @@ import { guardProcess, whenFired } from "./lifetime.js";
 import { printReadyMessage } from "./ready-message.js";
 import { type ServerFlags, serveOptionsOf } from "./serve-options.js";
 
-/** Runs a server until a signal comes, and then hands its executions back. `prepare` runs before it says that it is ready. */
+/**
+ * Runs a server until the process is told to stop, then releases its executions. `prepare` runs before the ready
+ * message.
+ */
 export async function serveUntilStopped(
   flags: ServerFlags,
   workflows: readonly Workflow[],

@@ -6,7 +6,7 @@ import { hasSourceExtension } from "../../../codegen/workflow-files.js";
 // An editor's save is often several writes, and "save all" several files.
 const SETTLE_MS = 100;
 
-/** Notices saves to source files, but for the one that is generated from them. */
+/** Watches for changes to source files, and ignores the generated file. */
 export class SourceWatcher {
   readonly #generated: string;
   readonly #onError: (error: unknown) => void;

@@ -12,8 +12,8 @@ import { describeWait, preview } from "./wording.js";
 const LOOK_EVERY_MS = 100;
 
 /**
- * Whenever an execution or one of its descendants cannot go on without a signal, asks for it on the terminal,
- * and throws if there is none. Otherwise it settles only when `done` fires.
+ * When an execution or one of its descendants needs a signal to continue, asks for it on the terminal. Throws if
+ * there is no terminal. Otherwise it resolves only when `done` fires.
  */
 export async function attendToWaits(
   operations: Operations,
@@ -37,7 +37,7 @@ export async function attendToWaits(
 async function oldestWait(operations: Operations, rootId: string): Promise<WaitSummary | undefined> {
   const root = await operations.execution(rootId);
   if (root?.status !== "WAITING") return undefined;
-  // The database may be shared, and other executions' waits are not ours to answer.
+  // The database may be shared, so the waits of unrelated executions are skipped.
   for await (const wait of paginate((page) => operations.approvals({ namespace: root.namespace }, page))) {
     let id: string | null | undefined = wait.executionId;
     while (id && id !== rootId) id = (await operations.execution(id))?.parentId;

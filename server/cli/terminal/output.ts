@@ -1,7 +1,7 @@
 import { Console } from "node:console";
 import { styleText } from "node:util";
 
-/** What a command gives goes to standard output. Resolves once the reader has taken it. */
+/** Writes a command's result to standard output. Resolves once it has been flushed. */
 export function print(text: string): Promise<void> {
   return write(process.stdout, `${text}\n`);
 }
@@ -10,7 +10,7 @@ export function printJson(value: unknown): Promise<void> {
   return print(JSON.stringify(value, null, 2));
 }
 
-/** Prints a list of any length without holding it. */
+/** Prints a list of any length without keeping it in memory. */
 export async function printJsonArray(items: AsyncIterable<unknown> | Iterable<unknown>): Promise<void> {
   let opening = "[";
   for await (const item of items) {
@@ -20,7 +20,7 @@ export async function printJsonArray(items: AsyncIterable<unknown> | Iterable<un
   await print(opening === "[" ? "[]" : "\n]");
 }
 
-/** What is said about the work goes to standard error. */
+/** Writes a progress or status message to standard error. */
 export function note(text: string): void {
   process.stderr.write(`${text}\n`);
 }
@@ -48,7 +48,7 @@ export function paint(style: Style, text: string, stream: NodeJS.WriteStream): s
 export function reserveStandardOutput(): void {
   Object.assign(console, new Console(process.stderr));
   process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-    // A reader such as `head` has seen enough.
+    // A reader such as `head` has closed the pipe.
     if (error.code === "EPIPE") process.exit();
     note(`error: The output cannot be written: ${error.message}`);
     process.exit(1);

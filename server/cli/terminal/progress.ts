@@ -12,8 +12,8 @@ const NO_WRAP = "\x1b[?7l";
 const WRAP = "\x1b[?7h";
 
 /**
- * Reports each node as it ends, and on a terminal what is running, until the execution and those that
- * continue it have ended. Gives the last state.
+ * Reports each node as it ends, and on a terminal what is running, until the execution and those that continue it
+ * have ended. Returns the last state.
  */
 export async function showProgress(
   execution: ExecutionHandle,
@@ -51,7 +51,7 @@ function describeNode({ nodeId, status, received, emitted, replayed }: NodeRun):
 function activityOf({ nodes }: ExecutionState): string {
   const running = nodes.filter(({ status }) => status === "RUNNING");
   const counts = running.map(({ nodeId, emitted }) => `${oneLine(nodeId)} ${emitted}`);
-  // The cursor goes back, so that a line which a step logs overwrites this one and does not trail it.
+  // The cursor is moved back, so that a line that a step logs overwrites this one instead of following it.
   return `${pad(paintStatus("RUNNING", stderr), 15)} ${counts.join(", ")}\r`;
 }
 

@@ -47,8 +47,8 @@ const SafeInt = new GraphQLScalarType({
 });
 
 /**
- * Makes GraphQL input types of JSON Schemas. A type may let through what the workflow's schema will refuse, but
- * never refuses what that would take: a shape that GraphQL cannot say becomes `JSON`.
+ * Converts JSON Schemas to GraphQL input types. A type may accept a value that the workflow's schema refuses, but
+ * never refuses one that the schema accepts. A shape that GraphQL cannot express becomes `JSON`.
  */
 export class InputTypes {
   readonly #json: GraphQLScalarType;
@@ -64,7 +64,7 @@ export class InputTypes {
 
     const follow = (reference: string, name: string): GraphQLInputType => {
       if (!referred.has(reference)) {
-        // Met again before it is made, a shape is recursive, and JSON from there on.
+        // If this reference is reached again while it is being converted, it is recursive, and becomes `JSON` there.
         referred.set(reference, this.#json);
         const target = root.$defs?.[reference.replace("#/$defs/", "")];
         if (target) referred.set(reference, convert(target, name));

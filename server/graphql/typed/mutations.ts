@@ -22,7 +22,7 @@ interface Candidate {
 const coreMutation = (coreSchema.getMutationType() as GraphQLObjectType).toConfig();
 const { start, signal } = coreMutation.fields as Record<"start" | "signal", Required<Field>>;
 
-/** Whether an operation could tell the core schema from one with typed mutations. It may err towards yes. */
+/** Whether an operation could be affected by the typed mutations. It may return true when it is not. */
 export function mayUseTypedMutations(source: string): boolean {
   return /\b(?:(?:start|signal)[A-Z\d_]|__schema\b|__type\b)/.test(source);
 }
@@ -35,7 +35,7 @@ export function withTypedMutations(workflows: readonly DescribedWorkflow[]): Gra
 
   const types = new InputTypes(coreSchema);
   const fields = candidates.map((candidate): [string, Field] => {
-    // In a clash nobody keeps the plain name, so that it never comes to mean another workflow.
+    // If names clash, none keeps the plain name, so that the name never changes to mean another workflow.
     const plain = claims.get(candidate.name) === 1;
     const name = plain ? candidate.name : qualified(candidate.name, identityOf(candidate));
     return [

@@ -1,6 +1,8 @@
 import { createHash } from "node:crypto";
 
-/** `order-item` becomes `OrderItem`. GraphQL's names are ASCII, so a text in another script may give nothing. */
+/**
+ * `order-item` becomes `OrderItem`. GraphQL's names are ASCII, so the result may be empty for text in another script.
+ */
 export function pascalCase(text: string): string {
   const words =
     text
@@ -14,7 +16,7 @@ export function isName(text: unknown): text is string {
   return typeof text === "string" && /^(?!__)[A-Za-z_]\w*$/.test(text);
 }
 
-/** Sets a name apart by what it stands for, so that it is the same on every server and for every caller. */
+/** Makes a name unique using only `identity`, so that it is the same on every server and for every caller. */
 export function qualified(name: string, identity: readonly string[]): string {
   return `${name}_${createHash("sha256").update(JSON.stringify(identity)).digest("hex").slice(0, 8)}`;
 }

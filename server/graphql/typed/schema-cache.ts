@@ -7,13 +7,13 @@ import { keep } from "../guards.js";
 import { coreSchema } from "../schema.js";
 import { mayUseTypedMutations, withTypedMutations } from "./mutations.js";
 
-/** The workflows between two changes, and the schemas made of them so far, by who is in each. */
+/** The current workflows, and the schemas built so far, keyed by the workflows in each. Discarded when they change. */
 interface CacheState {
   readonly workflows: readonly DeployedWorkflow[];
   readonly schemas: LRUCache<string, GraphQLSchema>;
 }
 
-/** Gives each caller a schema with the mutations of the workflows that it may see, and no trace of the others. */
+/** Builds and caches a schema for each caller, with the mutations of only those workflows that the caller may see. */
 export class SchemaCache {
   readonly close: () => void;
   readonly #operations: Operations;
@@ -27,7 +27,7 @@ export class SchemaCache {
   }
 
   async schemaFor(access: Access, source: string): Promise<GraphQLSchema> {
-    // This spares most operations a question to `access` for each workflow.
+    // For most operations, this avoids a permission check for each workflow.
     if (!mayUseTypedMutations(source)) return coreSchema;
     this.#state ??= this.#read();
     const { workflows, schemas } = await this.#state;

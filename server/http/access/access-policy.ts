@@ -5,7 +5,7 @@ import type { ServeOptions } from "../options.js";
 import { type KeyHolder, type Keyring, keyring } from "./keys.js";
 import { isLoopback, listedOrigins, type OriginRule } from "./origins.js";
 
-/** Who gets in to a server of our own, which has either keys or nobody but this machine's users to answer. */
+/** Which callers, origins and hosts `serve` accepts. It requires an API key or, with no keys, a local caller. */
 export interface AccessPolicy extends Keyring {
   readonly allowsOrigin: OriginRule;
   checkHost(request: IncomingMessage): void;
@@ -29,7 +29,7 @@ export function accessPolicyFor(
   url: string,
 ): AccessPolicy {
   if (apiKeys.length > 0) {
-    // A browser never sends a key or token by itself, so here, and only here, any origin can safely be let in.
+    // A browser never sends a key or token automatically, so any origin can safely be allowed, but only with keys.
     const listed = listedOrigins(allowOrigins.filter((origin) => origin !== "*"));
     const any = allowOrigins.includes("*");
     return {
@@ -47,7 +47,8 @@ export function accessPolicyFor(
   const listed = listedOrigins(allowOrigins);
   return {
     allowsOrigin: (origin) => listed(origin) || isLoopback(origin),
-    // Any site can point a name of its own at 127.0.0.1, and its pages are then of the server's origin.
+    // Prevents DNS rebinding: any site can point its own name at 127.0.0.1, which gives its pages the server's
+    // origin.
     checkHost(request) {
       if (isLoopback(`http://${request.headers.host ?? ""}`) && !isForwarded(request)) return;
       throw new MillraceError(

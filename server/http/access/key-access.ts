@@ -7,8 +7,8 @@ import { roleAccess } from "./roles.js";
 import { issueToken, type Maker } from "./tokens.js";
 
 /**
- * A named key keeps its identity when it is replaced. A default name such as `admin-1` passes to another key when
- * the list changes, so it cannot serve. Without keys, everyone is as trusted as code in the process.
+ * A named key keeps its identity when it is replaced. A default name such as `admin-1` moves to another key when the
+ * list changes, so it cannot be used as an identity. Without keys, every caller is trusted like code in the process.
  */
 function identityOf({ name, isNamed }: KeyHolder, fingerprint: string): Maker["identity"] {
   if (name === null) return null;
@@ -18,7 +18,7 @@ function identityOf({ name, isNamed }: KeyHolder, fingerprint: string): Maker["i
 /** Identifies callers by this server's keys, and tells other servers and handlers which keys it accepts. */
 export async function keyIdentifier(engine: Engine, { holders, callerOf }: Keyring): Promise<Identify> {
   const secret = await engine.secret();
-  // Tokens carry the fingerprint, so it must be of no use for testing guesses at the key.
+  // Tokens contain the fingerprint, so it must not let anyone test guesses at the key.
   const fingerprintOf = ({ digest }: KeyHolder): string =>
     keyedHash(secret, "API key", digest).toString("base64url");
   const keys: SharedKeys = Object.fromEntries(

@@ -19,7 +19,7 @@ export function bearerOf(authorization: string | null | undefined): string | und
   return authorization?.match(/^Bearer +(\S+) *$/i)?.[1];
 }
 
-// Looking up a digest takes no longer for a guess that is nearly right.
+// Keys are looked up by digest, so that the time taken does not reveal how close a guess was.
 function digest(key: string): string {
   return createHash("sha256").update(key).digest("base64");
 }
@@ -32,7 +32,7 @@ function faultOf({ key, role, name }: ApiKey): string | undefined {
   return fault && `has a name that ${fault}`;
 }
 
-/** Recognises callers by their key. Its errors give a key's place in the list, and never the key. */
+/** Identifies callers by their key. Its errors name a key's position in the list, and never the key. */
 export function keyring(apiKeys: readonly ApiKey[]): Keyring {
   const callers = new Map<string, KeyHolder>();
   for (const [index, apiKey] of apiKeys.entries()) {

@@ -77,7 +77,7 @@ export function loginIdentifier<Known extends Caller>(options: HandlerOptions<Kn
     return {
       ...access,
       hidesRows: true,
-      // Without a name there is no telling whether an earlier start with the same key was this caller's.
+      // Without a name, it is unknown whether an earlier start with the same key came from this caller.
       idempotencyScope: access.viewer.name === null ? JSON.stringify(identity) : undefined,
       allowsOrThrows,
       allows: (permission) =>

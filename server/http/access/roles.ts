@@ -7,14 +7,15 @@ export function roleAllows(
 ): boolean {
   if (ROLES.indexOf(role) < ROLES.indexOf(ACTIONS[action].minimumRole)) return false;
   if (!namespaces) return true;
-  // The limits hold for every namespace. A list that names none is confined when it is read.
+  // The limits apply to all namespaces, so a confined caller may not set them. A list that names no namespace is
+  // confined when it is read.
   return namespace === undefined ? action !== "setLimits" : namespaces.includes(namespace);
 }
 
 /** The rights that a caller's role and namespaces allow. */
 export function roleAccess(caller: Caller): Access {
   const allows = (permission: Permission): boolean => roleAllows(caller, permission);
-  // A value such as null from a database must not count as the default, which shows them.
+  // Only `undefined` means the default, which shows them. A value such as null from a database hides them.
   const { outputs = true, stacks = true } = caller;
   return {
     viewer: {

@@ -5,13 +5,13 @@ import { MillraceError } from "../../../sdk/model/errors.js";
 import type { Engine } from "../../engine/create-engine.js";
 import type { IssuedToken } from "../../graphql/access.js";
 
-// Tells our tokens from keys, and from an application's own JWTs.
+// Distinguishes access tokens from API keys, and from an application's own JWTs.
 const PREFIX = "mrt_";
 const ALGORITHM = "HS256";
 const DEFAULT_SECONDS = 15 * 60;
 const MAX_SECONDS = 24 * 60 * 60;
 
-/** What a token says. Anyone can read it; only the signature is secret. */
+/** The claims in a token. They are signed but not encrypted, so anyone can read them. */
 export type Grant = {
   /** The holder's name, as it is shown. Other callers may have the same name. */
   readonly sub: string;
@@ -28,7 +28,7 @@ export type Grant = {
   readonly stacks: boolean;
 };
 
-/** Who makes a token. */
+/** The creator of a token. */
 export interface Maker {
   readonly name: string | null;
   /** The kind of maker and its name within that kind, or null for code in the process. */
@@ -82,7 +82,7 @@ function grantOf(request: AccessTokenRequest, maker: Maker): Grant {
   };
 }
 
-/** Makes a short-lived token that a browser can hold. Every server on the engine's database takes it. */
+/** Creates a short-lived token that is safe to give to a browser. Every server on the engine's database accepts it. */
 export async function createAccessToken(engine: Engine, request: AccessTokenRequest): Promise<AccessToken> {
   const { token, expiresAt } = await issueToken(engine, request, { name: null, identity: null });
   return { token, expiresAt };
