@@ -7,7 +7,7 @@ export function splitPath(path: string): string[] {
   return path.replaceAll(/\[(\d+)\]/g, ".$1").split(".");
 }
 
-/** Unlike an expression, a path never fails: it gives `undefined` wherever it leads to nothing. */
+/** Unlike an expression, a path never throws: it returns `undefined` if any part of it is missing. */
 export function readPath(root: Json | undefined, names: readonly string[]): Json | undefined {
   let value = root;
   for (const name of names)
@@ -15,7 +15,7 @@ export function readPath(root: Json | undefined, names: readonly string[]): Json
   return value;
 }
 
-/** Gives nothing unless the path starts at a field of the message. */
+/** Returns `undefined` unless the path starts at a field of the message. */
 export function compileMessagePath(path: string): ((message: Subject) => Json | undefined) | undefined {
   const [field = "", ...names] = splitPath(path);
   if (!isMessageField(field)) return undefined;

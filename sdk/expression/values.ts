@@ -36,7 +36,7 @@ export function digitsOf(number: number): bigint {
   return BigInt(String(number));
 }
 
-/** What Java's `toString` gives. */
+/** Formats a value as Java's `toString` does. */
 export function javaText(value: Json, budget: Budget): string {
   const write = (part: Json): string => {
     if (isList(part)) return `[${part.map(write).join(", ")}]`;

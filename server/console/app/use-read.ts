@@ -20,7 +20,7 @@ export interface ReadOptions<Value> {
   readonly isFinal?: (value: Value) => boolean;
 }
 
-/** What `read` gives. `key` names it, and holds everything that `read` depends on. */
+/** Returns the result of `read`. `key` identifies it, and must include everything that `read` depends on. */
 export function useRead<Value>(
   key: readonly unknown[],
   read: () => Promise<Value>,

@@ -5,7 +5,7 @@ import { links, navigate } from "../app/routes.js";
 import { isRefusal, reads } from "../app/server.js";
 import { ErrorNotice } from "../ui/notice.js";
 
-/** Gives the execution to show next. */
+/** Returns the execution to show next. */
 type Send = () => Promise<{ readonly id: string }>;
 
 export interface Command {

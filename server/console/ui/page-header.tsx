@@ -3,7 +3,7 @@ import { type ReactNode, useEffect } from "react";
 interface PageHeaderProps {
   /** For the browser's tab and history. */
   title: string;
-  /** The title unless given. */
+  /** The default is the title. */
   heading?: ReactNode;
   subtitle?: ReactNode;
   children?: ReactNode;
