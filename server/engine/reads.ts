@@ -12,7 +12,7 @@ import {
   readWithInputs,
   type StartKey,
 } from "../store/executions.js";
-import { listAbortedChildren } from "../store/forks.js";
+import { listAbortedDescendants } from "../store/forks.js";
 import { type Inbox, listUnusedSignals, readInboxes, type UnusedSignal } from "../store/inbox.js";
 import {
   type HeadsRequest,
@@ -48,7 +48,7 @@ export interface Reads {
   readonly unusedSignals: Read<string, UnusedSignal[]>;
   readonly waits: Read<string, WaitRow[]>;
   readonly heldMessage: Read<Pick<WaitRow, "executionId" | "node" | "id">, string | undefined>;
-  readonly abortedChildren: Read<string, { id: string }[]>;
+  readonly abortedDescendants: Read<string, { id: string }[]>;
   readonly servers: () => Promise<ServerRow[]>;
 }
 
@@ -141,9 +141,9 @@ export function createReads(db: Database): Reads {
       );
       return keys.map((key) => held.get(key.executionId + key.id));
     }, PAYLOADS),
-    abortedChildren: groupedBy(
-      (ids) => listAbortedChildren(db, ids),
-      (child) => child.parentId,
+    abortedDescendants: groupedBy(
+      (ids) => listAbortedDescendants(db, ids),
+      (descendant) => descendant.ancestorId,
     ),
     servers: () => servers("all"),
   };

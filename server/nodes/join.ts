@@ -49,7 +49,7 @@ export function join(options: NodeOptions<"JOIN">, { node, maxMessageBytes }: No
     const missing = fields.filter((_, place) => !parts[place]);
     if (options.partial || missing.length === 0) collection.emit(joined);
     // A message that was set aside has been dealt with there, and is simply not joined.
-    else if (!missing.some(({ input }) => collection.wasSetAside(input, first.envelope.id)))
+    else if (!missing.every(({ input }) => collection.wasSetAside(input, first.envelope.id)))
       collection.fail(joined, missingError(collection, missing));
   }
 

@@ -1,6 +1,7 @@
 import { sql } from "drizzle-orm";
 import type { StoredFailure } from "../../sdk/model/failure.js";
 import { type Database, given, statement, still } from "./database.js";
+import { keepsSlotForDescendants } from "./descendants.js";
 import { wake } from "./inbox.js";
 import { executions, inbox, waits } from "./schema.js";
 
@@ -93,20 +94,25 @@ export interface Settled {
   readonly ids: readonly string[];
   /** The parents that were told. */
   readonly parentIds: readonly string[];
+  /** Whether any may have kept a slot until now. */
+  readonly anyWithSlot: boolean;
 }
 
 const settleEnded = statement<{ ids: readonly string[]; now: number }, Settled>(sql`
   with ended as (
     select id, parent_id, coalesce(first_id, id) as first_id, row_number() over (partition by parent_id) as place
-    from ${executions} where id = any(${given("ids")}::uuid[]) and unsettled
+    from ${executions} e where id = any(${given("ids")}::uuid[]) and unsettled
+      and not ${keepsSlotForDescendants}
   ), locked as (
     select id from ${executions} where id = any(array(select id from ended union select parent_id from ended))
     order by id for no key update
   ), settled as (
     update ${executions} e set unsettled = false from ended
-    where e.id = ended.id and ${still(sql`e.unsettled`)} and (select count(*) from locked) > 0 returning e.id
+    where e.id = ended.id and ${still(sql`e.unsettled`)} and (select count(*) from locked) > 0
+    returning e.id, e.concurrency_key
   ), closed as (
-    update ${waits} w set open = false from settled where w.execution_id = settled.id and ${still(sql`w.open`)}
+    update ${waits} w set open = false 
+    where w.execution_id = any(${given("ids")}::uuid[]) and ${still(sql`w.open`)} and (select count(*) from locked) >= 0
   ), told as (
     update ${executions} e set mail = mail + news.count, ${wake}
     from (select parent_id, count(*) from ended group by parent_id) news
@@ -116,7 +122,8 @@ const settleEnded = statement<{ ids: readonly string[]; now: number }, Settled>(
     insert into ${inbox} (execution_id, number, kind, subject, sent_at)
     select told.id, told.mail + 1 - ended.place, 'child', ended.first_id, ${given("now")}
     from ended join told on told.id = ended.parent_id)
-  select to_json(array(select id from settled)) as ids, to_json(array(select id from told)) as "parentIds"`);
+  select to_json(array(select id from settled)) as ids, to_json(array(select id from told)) as "parentIds",
+    exists (select from settled where concurrency_key is not null) as "anyWithSlot"`);
 
 /** Closes the waits of executions that have ended and tells their parents. */
 export async function settle(db: Database, ids: readonly string[], now: number): Promise<Settled> {

@@ -1,5 +1,6 @@
 import { and, inArray, isNull, sql } from "drizzle-orm";
 import { type Database, given, statement, still } from "./database.js";
+import { hasDescendant } from "./descendants.js";
 import { type ExecutionDetail, stateColumns } from "./executions.js";
 import type { JournalRow } from "./journal.js";
 import { type RowOf, recordset } from "./recordset.js";
@@ -22,6 +23,12 @@ export function listLiveForks(db: Database, originIds: readonly string[]): Promi
     .where(and(inArray(executions.originId, [...originIds]), isNull(executions.endedAt)));
 }
 
+/** Whether any of these executions has a restart that runs beside it, rather than continuing it. */
+export async function hasRestart(db: Database, originIds: readonly string[]): Promise<boolean> {
+  const isRestart = and(inArray(executions.originId, [...originIds]), isNull(executions.firstId));
+  return (await db.$count(executions, isRestart)) > 0;
+}
+
 const link = statement<{ ids: readonly string[] }>(sql`
   with forked as (select id, origin_id, first_id from ${executions} where id = any(${given("ids")}::uuid[])),
   continued as (
@@ -36,13 +43,14 @@ export async function linkForks(tx: Database, ids: readonly string[]): Promise<v
   await link(tx, { ids });
 }
 
-/** Forks that have yet to be given the journal of an origin that has ended. */
+/** Forks that have yet to be given the journal of an origin that has ended. One that inherits a slot also waits for the origin's descendants to stop. */
 export function listHeirs(db: Database, limit: number): Promise<ExecutionDetail[]> {
   return db
     .select(stateColumns)
     .from(executions)
     .where(
-      sql`inherited is null and (select ended_at from ${executions} origin where origin.id = ${executions}.origin_id) is not null`,
+      sql`inherited is null and (select ended_at from ${executions} origin where origin.id = ${executions}.origin_id) is not null
+        and not (inherits_slot is true and ${hasDescendant(sql`${executions}.origin_id`, sql`d.owner is not null and d.cancel_requested`)})`,
     )
     .orderBy(executions.id)
     .limit(limit);
@@ -134,15 +142,22 @@ export async function markStalled(db: Database, ids: readonly string[], stalls: 
     .where(inArray(executions.id, [...ids]));
 }
 
-/** The children of these executions that were aborted and await a resume. */
-export function listAbortedChildren(
+const selectAbortedDescendants = statement<
+  { ids: readonly string[] },
+  { id: string; ancestorId: string }
+>(sql`
+  with recursive above as (
+    select id, parent_id as ancestor_id from ${executions}
+    where status = 'ABORTED' and continued_as is null and parent_id is not null
+    union all
+    select above.id, e.parent_id from above join ${executions} e on e.id = above.ancestor_id
+    where e.ended_at is null and e.parent_id is not null)
+  select id, ancestor_id as "ancestorId" from above where ancestor_id = any(${given("ids")}::uuid[])`);
+
+/** The descendants of these executions that were aborted and await a resume. It climbs from those, which are few. */
+export function listAbortedDescendants(
   db: Database,
-  parentIds: readonly string[],
-): Promise<Pick<ExecutionDetail, "id" | "parentId">[]> {
-  return db
-    .select({ id: executions.id, parentId: executions.parentId })
-    .from(executions)
-    .where(
-      and(sql`status = 'ABORTED' and continued_as is null`, inArray(executions.parentId, [...parentIds])),
-    );
+  ids: readonly string[],
+): Promise<{ id: string; ancestorId: string }[]> {
+  return selectAbortedDescendants(db, { ids });
 }

@@ -7,7 +7,7 @@ import { takesSignals } from "./waits.js";
 
 export type Mail = Pick<
   typeof inbox.$inferSelect,
-  "number" | "kind" | "node" | "subject" | "content" | "expiresAt" | "keepMs"
+  "number" | "kind" | "node" | "subject" | "content" | "sentAt" | "expiresAt" | "keepMs"
 >;
 
 /** All from one snapshot, so `mail` counts exactly what was read. */
@@ -22,7 +22,8 @@ type StoredMail = Omit<Mail, "content"> & { readonly content: string | null };
 /** An execution's mail that has not been taken, past a number. */
 export function pendingMail(executionId: SQL, after: SQL): SQL {
   return sql`(select coalesce(json_agg(pending order by number), '[]') from (
-    select number, kind, node, subject, content, expires_at as "expiresAt", keep_ms as "keepMs" from ${inbox}
+    select number, kind, node, subject, content, sent_at as "sentAt", expires_at as "expiresAt", keep_ms as "keepMs"
+    from ${inbox}
     where execution_id = ${executionId} and number > ${after} and not taken) pending)`;
 }
 

@@ -1,6 +1,7 @@
 import { sql } from "drizzle-orm";
 import type { ExecutionStatus } from "../../sdk/model/lifecycle.js";
 import { type Database, given, statement, still } from "./database.js";
+import { keepsSlotForDescendants } from "./descendants.js";
 import { recordset } from "./recordset.js";
 import { executions, holdsKeyedSlot, holdsServerSlot, settings } from "./schema.js";
 
@@ -89,6 +90,9 @@ const selectHeld = statement<{ scopes: string }, { name: string; held: number }>
     union all ${inSlots} and r."workflowId" is null and namespace = r.namespace
     union all ${inSlots} and r.key is null and (namespace, workflow_id) = (r.namespace, r."workflowId")
     union all select from ${inKeyedSlots}
+    union all select from ${executions} e
+      where ${still(sql`(namespace, workflow_id, concurrency_key) = (r.namespace, r."workflowId", r.key)`)}
+        and r.key is not null and ${keepsSlotForDescendants}
     limit r."limit") held) as held
   from ${scopes}`);
 
@@ -106,11 +110,14 @@ export interface SlotHolder {
   /** The first of the executions that it continues, or its own id. */
   readonly firstId: string;
   readonly status: ExecutionStatus;
+  /** It inherited this slot, and is queued for one under a server-wide limit. */
+  readonly isQueued: boolean;
 }
 
 const selectHolders = statement<{ scopes: string }, SlotHolder>(sql`
   select r.name as scope, holder.* from ${scopes}
-  cross join lateral (select id, coalesce(first_id, id) as "firstId", status from ${inKeyedSlots}) holder`);
+  cross join lateral (select id, coalesce(first_id, id) as "firstId", status,
+    queued_for is not null as "isQueued" from ${inKeyedSlots}) holder`);
 
 /** The executions that hold the slots of these scopes, each of which has a key. */
 export function listSlotHolders(db: Database, scopes: readonly LimitScope[]): Promise<SlotHolder[]> {

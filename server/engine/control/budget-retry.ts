@@ -68,6 +68,7 @@ export async function rewindPastBudget(
   const head: Head = {
     ...kept,
     at,
+    emitted: failed.emitted - routed,
     sent: node.outputs.map(
       ({ target, carries }, slot) =>
         Number(failed.sent[slot]) - (cleared.has(target) && carries(ERROR_PORT) ? routed : 0),
@@ -83,4 +84,10 @@ export async function rewindPastBudget(
     head.cursor = Math.min(head.cursor, Number(position) - 1);
   }
   journal.seal(node.index, head);
+}
+
+/** Writes the row with which a fork's node goes on from the message that failed it, with its budget unspent. */
+export function renewBudget(node: PlanNode, { head: failed }: NodeHead, journal: Journal, at: number): void {
+  const { end: _end, setAside: _setAside, ...kept } = failed;
+  journal.seal(node.index, { ...kept, at });
 }

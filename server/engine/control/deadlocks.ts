@@ -5,8 +5,9 @@ import {
   listSlotHolders,
   type Queued,
   type QueuedChild,
+  type SlotHolder,
 } from "../../store/queue.js";
-import { keyedScopeOf } from "./slots.js";
+import { keyedScopeOf, RECURSIVE_LINE } from "./slots.js";
 
 /** A line of children of a recursive workflow, all of whose slots are taken. */
 interface Line {
@@ -15,17 +16,31 @@ interface Line {
   readonly awaited: readonly (readonly QueuedChild[])[];
 }
 
-/**
- * The children to admit past their workflow's `concurrency`, because every execution that holds a slot is itself
- * waiting, directly or through others, for a child that needs one. Those holders lend their slots to the deepest
- * such children, so no more than the limit are at work.
- */
-export async function findDeadlocked(tx: Database, fronts: readonly Queued[]): Promise<QueuedChild[]> {
+/** The executions to admit past a limit because nothing would move otherwise. `fronts` are the first of each line of children. */
+export async function findDeadlocked(tx: Database, fronts: readonly Queued[]): Promise<{ id: string }[]> {
   if (fronts.length === 0) return [];
   const scopes = fronts.map((front) => ({
     ...(keyedScopeOf(front) as LimitScope),
     name: front.queuedFor as string,
   }));
+  const holders = await listSlotHolders(tx, scopes);
+  // A fork that inherited its slot may be queued for a server-wide one, which the root of the waiting child holds.
+  const queuedHolders = holders.filter((holder) => holder.isQueued);
+  if (queuedHolders.length > 0) return queuedHolders;
+  const recursive = scopes.filter(({ name }) => name.endsWith(RECURSIVE_LINE));
+  return recursive.length > 0 ? findRecursiveDeadlocks(tx, recursive, holders) : [];
+}
+
+/**
+ * The children to admit past their workflow's `concurrency`, because every execution that holds a slot is itself
+ * waiting, directly or through others, for a child that needs one. Those holders lend their slots to the deepest
+ * such children, so no more than the limit are at work.
+ */
+async function findRecursiveDeadlocks(
+  tx: Database,
+  scopes: readonly LimitScope[],
+  holders: readonly SlotHolder[],
+): Promise<QueuedChild[]> {
   const children = await listQueuedChildren(
     tx,
     scopes.map(({ name }) => name),
@@ -37,8 +52,7 @@ export async function findDeadlocked(tx: Database, fronts: readonly Queued[]): P
     }
   }
   const lines = new Map(scopes.map(({ name, limit }) => [name, { limit, awaited: [] as QueuedChild[][] }]));
-  for (const { scope, firstId } of await listSlotHolders(tx, scopes))
-    lines.get(scope)?.awaited.push(descendants.get(firstId) ?? []);
+  for (const { scope, firstId } of holders) lines.get(scope)?.awaited.push(descendants.get(firstId) ?? []);
   return breakCycles(lines);
 }
 

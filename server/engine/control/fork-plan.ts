@@ -11,6 +11,8 @@ export interface ForkPlan {
   readonly reopened: Set<PlanNode>;
   /** Those of them that failed past their failure budget, and run the messages that they set aside again. */
   readonly overBudget: Set<PlanNode>;
+  /** The others that failed past it. What they sent to `errors` has been acted on, so it stands and is not run again. */
+  readonly keepErrors: Set<PlanNode>;
 }
 
 export function planFork(program: CompiledWorkflow, heads: readonly NodeHead[], fork: Fork): ForkPlan {
@@ -19,6 +21,7 @@ export function planFork(program: CompiledWorkflow, heads: readonly NodeHead[], 
   const cleared = new Set<PlanNode>();
   const reopened = new Set<PlanNode>();
   const overBudget = new Set<PlanNode>();
+  const keepErrors = new Set<PlanNode>();
   for (const node of program.plan.order) {
     const head = headOf(node);
     const parents = node.inputs.map((link) => link.source);
@@ -41,11 +44,15 @@ export function planFork(program: CompiledWorkflow, heads: readonly NodeHead[], 
       if (isOwnFailure ? isNamed || head.end?.fatal || unabsorbed.has(node) : followsReopened)
         reopened.add(node);
       const isOverBudget = node.policy.failureBudget && head.end?.error?.name === BUDGET_EXCEEDED;
-      if (reopened.has(node) && isOverBudget && program.behaviourOf(node).kind === "handler")
-        overBudget.add(node);
+      if (reopened.has(node) && isOverBudget && program.behaviourOf(node).kind === "handler") {
+        const withThis = new Set([...overBudget, node]);
+        const isActedOn = ({ carries, target }: Link): boolean =>
+          carries(ERROR_PORT) && wouldRepeatWork(program, heads, target, withThis);
+        (node.policy.onError === "ROUTE" && node.outputs.some(isActedOn) ? keepErrors : overBudget).add(node);
+      }
     }
   }
-  return { cleared, reopened, overBudget };
+  return { cleared, reopened, overBudget, keepErrors };
 }
 
 /** Whether clearing a node, and so those after it, would repeat a side effect, wait or child for a good message. */

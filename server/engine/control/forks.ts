@@ -185,8 +185,9 @@ async function apply(
   for (const [index, { id, heir }] of drafts.entries()) {
     core.changes.announce(id, true);
     if (!refusals[index]) core.changes.announce(heir.id, false);
-    // It may be what its ancestors, who hold the slots, are waiting for.
-    if (heir.ancestorIds && heir.queuedFor !== null) void core.admission.rounds.request();
+    // It may be what those who hold the slots are waiting for.
+    if ((heir.ancestorIds || heir.inheritsSlot) && heir.queuedFor !== null)
+      void core.admission.rounds.request();
   }
   return refusals;
 }

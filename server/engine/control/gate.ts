@@ -13,7 +13,7 @@ import {
 } from "../../store/queue.js";
 import { findDeadlocked } from "./deadlocks.js";
 import { limitsInForce } from "./limits.js";
-import { describeScope, lineOfChild, RECURSIVE_LINE, Slots } from "./slots.js";
+import { describeScope, lineOfChild, Slots } from "./slots.js";
 
 const LINE_PAGE = 500;
 
@@ -29,8 +29,8 @@ export class Gate {
   readonly #queuedBefore: number;
   #queuedAtMost: number;
   #joined = 0;
-  /** The first of each line of recursive children, as last read. */
-  #recursiveFronts: Queued[] = [];
+  /** The first of each line of children, as last read. */
+  #childFronts: Queued[] = [];
 
   private constructor(tx: Database, limits: Limits, queuedAtMost: number) {
     this.#tx = tx;
@@ -49,7 +49,7 @@ export class Gate {
   }
 
   async #breakDeadlocks(): Promise<void> {
-    const children = await findDeadlocked(this.#tx, this.#recursiveFronts);
+    const children = await findDeadlocked(this.#tx, this.#childFronts);
     if (children.length === 0) return;
     await moveQueued(
       this.#tx,
@@ -62,9 +62,7 @@ export class Gate {
   async #advanceQueue(): Promise<boolean> {
     const slots = this.#slots;
     const fronts = await readFronts(this.#tx);
-    this.#recursiveFronts = fronts.filter(
-      ({ queuedFor, parentId }) => parentId && queuedFor?.endsWith(RECURSIVE_LINE),
-    );
+    this.#childFronts = fronts.filter(({ parentId, concurrencyKey }) => parentId && concurrencyKey);
     await slots.count(fronts);
     const roomFor = (queued: Queued): number => slots.roomFor(queued, queued.queuedFor as string);
     const lines = fronts

@@ -9,7 +9,7 @@ import type { Core } from "../core.js";
 import { lastPosition, type NodeHead, parseHeads } from "../journal/head.js";
 import { Journal } from "../journal/journal.js";
 import type { ReadJournal } from "../journal/read-rows.js";
-import { rewindPastBudget } from "./budget-retry.js";
+import { renewBudget, rewindPastBudget } from "./budget-retry.js";
 import { planFork } from "./fork-plan.js";
 
 const BATCH = 250;
@@ -32,7 +32,7 @@ async function inheritanceOf(
   if (fork.kind === "restart" && fork.node === undefined)
     return { id: heir.id, inherited: 0, epochs: null, kept: [], added: [] };
   const { nodes } = program.plan;
-  const { cleared, reopened, overBudget } = planFork(program, heads, fork);
+  const { cleared, reopened, overBudget, keepErrors } = planFork(program, heads, fork);
   const inherited = Math.max(lastPosition(heads), origin.inherited ?? 0);
   const epochsOf = (node: PlanNode): readonly Epoch[] => {
     if (cleared.has(node)) return [[heir.id, 0, heir.createdAt]];
@@ -54,6 +54,7 @@ async function inheritanceOf(
     const failed = { ...(heads[node.index] as NodeHead), read, executionId: origin.id, node };
     await rewindPastBudget(failed, cleared, journal, heir.createdAt);
   }
+  for (const node of keepErrors) renewBudget(node, heads[node.index] as NodeHead, journal, heir.createdAt);
   return { id: heir.id, inherited, epochs: nodes.map(epochsOf), kept, added: journal.takeRows() };
 }
 

@@ -4,8 +4,8 @@ import { MillraceError } from "../../../sdk/model/errors.js";
 import type { ExecutionStatus } from "../../../sdk/model/lifecycle.js";
 import type { Mail, SignalledNode, SignalScene } from "../../store/inbox.js";
 import type { SignalNode } from "../catalog/program.js";
-import { hasBegun, type NodeHead } from "../journal/head.js";
-import { pairKeptSignals } from "../kept-signals.js";
+import type { NodeHead } from "../journal/head.js";
+import { isForFirstWait, pairKeptSignals } from "../kept-signals.js";
 
 const DOUBLE_SUBMIT_MS = 5000;
 const MAX_KEPT_SIGNALS = 100;
@@ -19,6 +19,8 @@ export interface SignalCase {
   readonly scene: SignalScene;
   /** Those that wait for the signal's name. */
   readonly nodes: readonly SignalNode[];
+  /** All that wait for a signal. */
+  readonly signalNodes: readonly SignalNode[];
   readonly now: number;
   /** By node index. It takes a read, which a signal that finds its wait can do without. */
   readHeads(): Promise<readonly NodeHead[]>;
@@ -28,11 +30,18 @@ export interface SignalCase {
 export interface Aim {
   readonly target: SignalNode;
   readonly waitId: string | null;
-  /** Whether the node has waited before. */
+  /** Whether the node, or another with its signal's name, has waited before. */
   readonly hasWaited: boolean;
 }
 
-export async function aimSignal({ request, scene, nodes, now, readHeads }: SignalCase): Promise<Aim> {
+export async function aimSignal({
+  request,
+  scene,
+  nodes,
+  signalNodes,
+  now,
+  readHeads,
+}: SignalCase): Promise<Aim> {
   const candidates = nodes.map((target) => {
     const state = scene.nodes.find(({ node }) => node === target.node.index) as SignalledNode;
     // A wait that a kept signal is due to is as good as answered, though its owner may not have seen that yet.
@@ -72,8 +81,9 @@ export async function aimSignal({ request, scene, nodes, now, readHeads }: Signa
       `This execution already keeps ${MAX_KEPT_SIGNALS} signals, which is the limit.`,
     );
   }
-  const head = heads?.[chosen.target.node.index]?.head;
-  return { target: chosen.target, waitId: chosen.waitId, hasWaited: !head || hasBegun(head) };
+  const isFirst =
+    heads && isForFirstWait(chosen.target, signalNodes, ({ index }) => (heads[index] as NodeHead).head, now);
+  return { target: chosen.target, waitId: chosen.waitId, hasWaited: !isFirst };
 }
 
 /** How long a signal is kept: until a time, for a time that has yet to begin, or as long as the execution lives. */

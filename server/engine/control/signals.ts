@@ -132,7 +132,14 @@ async function trySignal(
       plan.nodes,
       await core.reads.heads({ executionId: execution.id, nodeCount: plan.nodes.length }),
     );
-  const aim = await aimSignal({ request, scene, nodes, now: sentAt, readHeads });
+  const aim = await aimSignal({
+    request,
+    scene,
+    nodes,
+    signalNodes: program.signalNodes,
+    now: sentAt,
+    readHeads,
+  });
   const decision = requireDecision(aim.target, request.decision ?? "approve");
   const mail = {
     executionId: execution.id,

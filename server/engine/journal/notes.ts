@@ -21,6 +21,11 @@ export class Notes<Value = unknown> {
     this.#positions.set(entry.key, entry.position);
   }
 
+  /** Where a note was last written. */
+  positionOf(key: string): number | undefined {
+    return this.#positions.get(key);
+  }
+
   set(key: string, value: Value): void {
     this.values.set(key, value);
     this.#changed.add(key);

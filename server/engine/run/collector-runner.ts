@@ -72,6 +72,10 @@ export class CollectorRunner extends NodeRunner<Json> {
     return this.#collector.waitsForEnd && this.#parentsHaveEnded && this.isDoomed;
   }
 
+  protected override get hasNothingToShow(): boolean {
+    return this.head.emitted === 0;
+  }
+
   get #parentsHaveEnded(): boolean {
     return this.inputs.every((input) => input.source.head.end !== undefined);
   }

@@ -107,7 +107,7 @@ export class HandlerRunner extends NodeRunner<Memo> {
     }
     this.begin();
     const { position, at, message, encodedEnvelope } = arrival;
-    const memo = this.head.notesFrom === undefined ? undefined : this.notes.values.get(String(position));
+    const memo = this.head.notesFrom === undefined ? undefined : this.#noteFor(position);
     const delivery = {
       position,
       at,
@@ -121,6 +121,17 @@ export class HandlerRunner extends NodeRunner<Memo> {
     this.#unsettled++;
     this.#proceed(delivery);
     return true;
+  }
+
+  /** A child's failure that the origin learned of but never acted on is dropped, so that the fork continues the child. */
+  #noteFor(position: number): Memo | undefined {
+    const key = String(position);
+    const memo = this.notes.values.get(key);
+    const kind = memo?.answer?.kind;
+    const isChildFailure = kind === "childFailed" || (kind === "expired" && memo?.lastChild !== undefined);
+    if (!memo || !isChildFailure) return memo;
+    const isInherited = Number(this.notes.positionOf(key)) <= (this.run.record.inherited ?? 0);
+    return isInherited ? { ...memo, answer: undefined } : memo;
   }
 
   /** Sets a delivery on the course that its memo gives, the same live and after a restart. */

@@ -168,6 +168,11 @@ export abstract class NodeRunner<Note = unknown> {
     );
   }
 
+  /** Whether a parent's failure left it with no output, so that going on would only hide that failure. */
+  protected get hasNothingToShow(): boolean {
+    return false;
+  }
+
   /** Called before the record of a message that it sets aside. */
   markSetAside(): void {
     this.head.setAsideFrom ??= this.run.journal.position + 1;
@@ -242,7 +247,7 @@ export abstract class NodeRunner<Note = unknown> {
 
   #endWithInput(): void {
     if (this.inputs.some(comesFromFailure)) {
-      if (this.isDoomed) {
+      if (this.isDoomed || this.hasNothingToShow) {
         this.failure = { status: "UPSTREAM_FAILED" };
         this.#end(this.failure);
         if (!this.run.absorbsFailures()) this.run.failWithUnabsorbed();

@@ -3,8 +3,7 @@ import { DEFAULT_PORT } from "../../../sdk/format/plan.js";
 import type { NodeHandler, SignalPause } from "../../nodes/behaviour.js";
 import type { Mail } from "../../store/inbox.js";
 import { encodeEnvelope, messageLine } from "../journal/entries.js";
-import { hasBegun } from "../journal/head.js";
-import { pairKeptSignals } from "../kept-signals.js";
+import { isForFirstWait, pairKeptSignals } from "../kept-signals.js";
 import { toDateTime } from "../time.js";
 import type { Delivery, Memo } from "./delivery.js";
 import type { HandlerRunner } from "./handler-runner.js";
@@ -127,8 +126,15 @@ export class Waits {
 
   /** The execution is running now, so a kept signal's time begins, unless that waits for the node's first wait. */
   #startTimer(mail: Mail, keepMs: number): void {
-    const { run, head, notes } = this.#runner;
-    if (this.#signal.keepsExpected && !hasBegun(head) && notes.values.size === 0) return;
+    const { run, node, notes } = this.#runner;
+    const target = { node, signal: this.#signal };
+    const isFirst = isForFirstWait(
+      target,
+      run.program.signalNodes,
+      (each) => run.runnerOf(each).head,
+      mail.sentAt,
+    );
+    if (this.#signal.keepsExpected && isFirst && notes.values.size === 0) return;
     mail.keepMs = null;
     mail.expiresAt = run.now + keepMs;
     run.outbox.startSignalTimer({ executionId: run.id, number: mail.number, expiresAt: mail.expiresAt });

@@ -52,10 +52,11 @@ async function settleEnded(core: Core): Promise<number> {
   const ended = await listUnsettled(db);
   if (ended.length === 0) return 0;
   const children = await requestCancel(db, [], ended);
-  const { ids, parentIds } = await settle(db, ended, clock.now());
+  const { ids, parentIds, anyWithSlot } = await settle(db, ended, clock.now());
   worker.notice([...children, ...parentIds]);
+  if (anyWithSlot) void core.admission.rounds.request();
   await Promise.all(ids.map((id) => reportUnusedSignals(core, id)));
-  return ended.length;
+  return ids.length;
 }
 
 /**

@@ -22,8 +22,11 @@ export async function blockedBy({ db, reads, catalog, upkeep }: Core, id: string
       ? `${reason} The aborted execution ${aborted.id} holds one. Resume that, or cancel it.`
       : reason;
   }
-  const [servers, [child]] = await Promise.all([reads.servers(), reads.abortedChildren(id)]);
-  if (child) return `Its child ${child.id} was aborted. Resume that, or cancel it.`;
+  const [servers, [aborted]] = await Promise.all([reads.servers(), reads.abortedDescendants(id)]);
+  if (aborted) {
+    const relative = (await reads.execution(aborted.id))?.parentId === id ? "child" : "descendant";
+    return `Its ${relative} ${aborted.id} was aborted. Resume that, or cancel it.`;
+  }
   // This server is plainly alive, though on the embedded database it has no lease to renew.
   const live = servers.filter((server) => server.isAlive || server.id === upkeep.membership.serverId);
   if (owner !== null) {

@@ -1,5 +1,5 @@
 import { type Json, parseJson } from "../../../sdk/format/json.js";
-import { type Plan, type PlanNode, SPLIT_PORT } from "../../../sdk/format/plan.js";
+import { ERROR_PORT, type Plan, type PlanNode, SPLIT_PORT } from "../../../sdk/format/plan.js";
 import type { OutputQuery } from "../../../sdk/model/backend.js";
 import type { Message } from "../../../sdk/model/execution.js";
 import type { Page, PageRequest } from "../../../sdk/model/paging.js";
@@ -63,15 +63,20 @@ export async function pageOfOutput(
 
 export async function outputOf(
   core: Core,
-  { id: executionId, definitionId }: ExecutionRow,
+  execution: ExecutionRow,
   nodeId?: string,
   page: PageRequest = {},
 ): Promise<Page<Message>> {
   const size = pageSize(page);
   const after = positionCursor(page.after ?? "0");
-  const { plan } = await core.catalog.program(definitionId);
+  const { plan } = await core.catalog.program(execution.definitionId);
+  const nodes = nodesOf(plan, nodeId);
+  // A retry past the failure budget withdraws what the node had sent to its error port.
+  const budgeted = execution.originId === null ? undefined : nodes.find((node) => node.policy.failureBudget);
+  const rerun = budgeted && (await readNodeRuns(core, execution)).heads[budgeted.index]?.head.rerun;
   async function* edges(): AsyncGenerator<SizedEdge<Message>, void> {
-    for await (const entry of readOutput(core, executionId, nodesOf(plan, nodeId), after)) {
+    for await (const entry of readOutput(core, execution.id, nodes, after)) {
+      if (entry.port === ERROR_PORT && entry.position <= (rerun?.withdrawnThrough ?? 0)) continue;
       yield { cursor: String(entry.position), node: messageOf(entry), bytes: entry.message.payload.length };
     }
   }
