@@ -105,4 +105,19 @@ withPostgres((database) => {
     mayWrite.open();
     await expect(sending).rejects.toEqual(refusal("NOT_WAITING", "ended"));
   });
+
+  test("an early signal is refused if its execution ends first", async () => {
+    const { schema, hasRead, mayWrite } = slowSchema();
+    const brief = workflow({ id: "brief", signals: { ok: schema }, deadline: "1s" }, (start) =>
+      start.sleep("pause", "1d").waitForSignal("manager", "ok"),
+    );
+    const { worker, other } = await twoServers(brief);
+    const run = await worker.start(brief);
+    await worker.settle();
+    const sending = other.get(brief, run.id).signal("ok", { data: "slow" });
+    await hasRead.opened;
+    await worker.advance("1s");
+    mayWrite.open();
+    await expect(sending).rejects.toEqual(refusal("NOT_WAITING", "has ended TIMED_OUT"));
+  });
 });

@@ -2,6 +2,7 @@ import { workflow } from "millrace";
 import { createEngine } from "millrace/server";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
+import { startProxy } from "../chaos/proxy.js";
 import { query, withPostgres } from "../support/databases.js";
 import { eventually, gate, range, refusal } from "../support/engines.js";
 
@@ -81,6 +82,20 @@ withPostgres((database) => {
     await sql("drop trigger full_disk on millrace.journal");
     expect(await run.result()).toBe(2);
     expect([calls, await engine.health()]).toEqual([["a", "b"], true]);
+  });
+
+  test("a commit whose answer is lost is sent again and applied once", async () => {
+    let calls = 0;
+    const counting = workflow({ id: "counting" }, (start) => start.step("count", () => ++calls));
+    const url = new URL((await database.create()).databaseUrl);
+    const proxy = await startProxy(Number(url.port || 5432), url.hostname);
+    url.host = `127.0.0.1:${proxy.port}`;
+    const engine = await createEngine({ databaseUrl: url.href, workflows: [counting] });
+    onTestFinished(() => engine.close().finally(proxy.close));
+    const lost = proxy.loseAnswer(/with fence as.*insert into "millrace"."executions"/s);
+    const run = await engine.start(counting);
+    await lost;
+    expect([await run.result(), await engine.operations.countExecutions({})]).toEqual([1, 1]);
   });
 
   test("a server whose lease is revoked commits nothing more, and registers anew", async () => {
