@@ -12,7 +12,7 @@ import { route } from "../../examples/embedded/route.js";
 import { order } from "../../examples/workflows/order.js";
 import { echo } from "../graphql/workflows.js";
 import { embedded, withPostgres } from "../support/databases.js";
-import { collect } from "../support/engines.js";
+import { collect, eventually } from "../support/engines.js";
 import { ask, codeOf, dataOf, readEvents, STREAMING, TRANSPORTS } from "./transports.js";
 
 const PLACE = 'mutation { startOrder(input: { sku: "A1", quantity: 9 }) { id } }';
@@ -157,9 +157,9 @@ describe("in a fetch-style route", () => {
     const { body } = await createApi(engine).fetch(request("subscription { executions { id } }", headers));
     const reader = (body as ReadableStream).getReader();
     await reader.read();
-    await vi.waitFor(() => expect(watch).toHaveBeenCalled());
+    await eventually(() => expect(watch).toHaveBeenCalled());
     await reader.cancel();
-    await vi.waitFor(() => expect(watch.mock.lastCall?.[1]?.aborted).toBe(true));
+    await eventually(() => expect(watch.mock.lastCall?.[1]?.aborted).toBe(true));
   });
 
   test("authorize cannot widen a role, and a token cannot carry more than its maker has", async () => {

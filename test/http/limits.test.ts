@@ -5,6 +5,7 @@ import { getIntrospectionQuery } from "graphql";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import WebSocket from "ws";
 import { workflows } from "../graphql/workflows.js";
+import { eventually } from "../support/engines.js";
 import { useServer } from "./test-server.js";
 import { ask, codeOf, dataOf, post, STREAMING, socketUrl, TRANSPORTS } from "./transports.js";
 
@@ -103,7 +104,7 @@ describe("large payloads cannot multiply into an answer of any size", () => {
 
   test("by being read, even if they are not selected, and the reads stop at the limit", async () => {
     const id = await start("review", { title: "x".repeat(8 * 2 ** 20) });
-    await vi.waitFor(async () => expect(await server.engine.operations.waits(id)).toHaveLength(1), 10_000);
+    await eventually(async () => expect(await server.engine.operations.waits(id)).toHaveLength(1));
     const query = (count: number) =>
       `{ execution(id: "${id}") { waits { ${aliased(count, "message { id }")} } } }`;
     expect(await refusalOf(query(16))).toBeUndefined();
@@ -114,7 +115,7 @@ describe("large payloads cannot multiply into an answer of any size", () => {
 
   test("by being written under many names", async () => {
     const id = await start("review", { title: "x".repeat(2 ** 21) });
-    await vi.waitFor(async () => expect(await server.engine.operations.waits(id)).toHaveLength(1), 10_000);
+    await eventually(async () => expect(await server.engine.operations.waits(id)).toHaveLength(1));
     const message = `message { ${aliased(70, "payload")} }`;
     expect(await refusalOf(`{ execution(id: "${id}") { waits { ${message} } } }`)).toContain("128 MiB");
   });
@@ -180,9 +181,8 @@ describe("a subscriber who stops reading", () => {
     };
     askMany(20);
     await plateau(() => reads.mock.calls.length);
-    await vi.waitFor(
-      () => expect(reads.mock.settledResults.filter(({ type }) => type === "fulfilled")).toHaveLength(20),
-      10_000,
+    await eventually(() =>
+      expect(reads.mock.settledResults.filter(({ type }) => type === "fulfilled")).toHaveLength(20),
     );
     await pause(100);
     askMany(20);
@@ -196,7 +196,7 @@ describe("a caller who leaves", () => {
     const watch = vi.spyOn(server.engine.operations, "watchExecution");
     const id = await start("review", { title: "" });
     await ask(server.url, { query: `subscription { execution(id: "${id}") { id } }` }, transport);
-    await vi.waitFor(() => expect(watch.mock.lastCall?.[1]?.aborted).toBe(true), 10_000);
+    await eventually(() => expect(watch.mock.lastCall?.[1]?.aborted).toBe(true));
   });
 
   test("a long poll is let go at once", async () => {
@@ -204,9 +204,9 @@ describe("a caller who leaves", () => {
     const leaving = new AbortController();
     const query = 'mutation { startReview(input: { title: "" }) { awaitEnd(timeoutMs: 600000) { id } } }';
     post(server.url, { query }, leaving.signal).catch(() => {});
-    await vi.waitFor(() => expect(poll).toHaveBeenCalled(), 10_000);
+    await eventually(() => expect(poll).toHaveBeenCalled());
     leaving.abort();
-    await vi.waitFor(() => expect(poll.mock.lastCall?.[1]?.aborted).toBe(true), 10_000);
+    await eventually(() => expect(poll.mock.lastCall?.[1]?.aborted).toBe(true));
   });
 });
 

@@ -9,7 +9,7 @@ import { type ServeOptions, serve } from "millrace/server";
 import { describe, expect, test, vi } from "vitest";
 import { workflows } from "../graphql/workflows.js";
 import { embedded, scratchPath } from "../support/databases.js";
-import { collect } from "../support/engines.js";
+import { collect, eventually } from "../support/engines.js";
 import { useServer } from "./test-server.js";
 import { ask, codeOf, dataOf, post, STREAMING, TRANSPORTS } from "./transports.js";
 
@@ -111,7 +111,7 @@ describe("other tools", () => {
     client
       .subscription("subscription ($id: ID!) { execution(id: $id) { status } }", { id })
       .subscribe(({ data }) => statuses.push(data.execution.status));
-    await vi.waitFor(() => expect(statuses.at(-1)).toBe("SUCCESS"), 10_000);
+    await eventually(() => expect(statuses.at(-1)).toBe("SUCCESS"));
     expect((await client.query("query ($id: ID!) { execution(id: $id) { result } }", { id })).data).toEqual({
       execution: { result: 5 },
     });
@@ -179,7 +179,7 @@ test("closing tells subscribers, answers long polls, and leaves the port and the
     transport(first.url, { query: `subscription { execution(id: "${id}") { id } }` }),
   );
   await Promise.all(watching.map((answers) => answers.next()));
-  await vi.waitFor(() => expect(polls).toHaveBeenCalled());
+  await eventually(() => expect(polls).toHaveBeenCalled());
   const endings = Promise.all(watching.map((answers) => collect(answers)));
 
   await first.close();

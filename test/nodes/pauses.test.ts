@@ -152,9 +152,11 @@ onEachDatabase((bench) => {
     test("of a signal and the time-out that race, the one that its sender was told wins", async () => {
       for (let lead = 0; lead < 6; lead++) {
         const run = await bench.start(wait({ timeoutSeconds: 1, onTimeout: "CONTINUE" }), [1]);
+        // A signal that names no wait and comes just after the time-out is kept for the node's next message.
+        const waitId = (await run.waits())[0]?.id;
         const advanced = bench.advance("1s");
         await new Promise((resolve) => setTimeout(resolve, lead));
-        const told = await run.signal("go").then(
+        const told = await run.signal("go", { waitId }).then(
           ({ outcome }) => outcome,
           ({ code }) => code,
         );
