@@ -1,17 +1,44 @@
 import { availableParallelism } from "node:os";
-import { defineConfig } from "vitest/config";
+import { defaultExclude, defineConfig, type TestProjectInlineConfiguration } from "vitest/config";
+import { NODE_FLAGS } from "./test/support/node-flags.js";
 
-export default defineConfig({
+// These mock a module or register a global, so each needs a process of its own.
+const ISOLATED = ["test/engine/telemetry.test.ts", "test/nodes/http-proxy.test.ts"];
+
+// Not `extends`, which would repeat the global set-up for each project.
+const project = (
+  mode: string,
+  test: TestProjectInlineConfiguration["test"],
+): TestProjectInlineConfiguration => ({
+  // `--mode long` reaches a project only this way.
+  mode,
   // Tests and examples import the package by its public names; this points those at the source.
   ssr: { resolve: { conditions: ["millrace-source", "node"] } },
   // Vite would give our source the ES build of graphql, while Node.js gives its libraries the CommonJS one.
   resolve: { alias: [{ find: /^graphql$/, replacement: "graphql/index.js" }] },
   test: {
-    include: ["test/**/*.test.{ts,tsx}", "examples/**/*.test.ts"],
+    setupFiles: ["test/support/after-each-file.ts"],
+    execArgv: NODE_FLAGS,
+    testTimeout: 60_000,
+    hookTimeout: 120_000,
+    ...test,
+  },
+});
+
+export default defineConfig(({ mode }) => ({
+  test: {
     globalSetup: ["test/support/global-setup.ts", "test/support/transpile-source.ts"],
     // Many tests wait on a database or another process, so even two cores have room for two files.
     maxWorkers: Math.max(2, availableParallelism() - 1),
-    testTimeout: 60_000,
-    hookTimeout: 120_000,
+    projects: [
+      project(mode, { name: "isolated", include: ISOLATED }),
+      project(mode, {
+        name: "shared",
+        include: ["test/**/*.test.{ts,tsx}", "examples/**/*.test.ts"],
+        exclude: [...defaultExclude, ...ISOLATED],
+        // Loading the server and compiling the embedded database anew takes longer than most files' tests.
+        isolate: false,
+      }),
+    ],
   },
-});
+}));

@@ -42,8 +42,8 @@ const cwd = createProject({
   "fails.ts": workflowFile("fails", '.step("boom", () => {\nthrow new Error("no \\x1b[2Jstock");\n})'),
   "hangs.ts": workflowFile(
     "hangs",
-    `.step("hang", (_, { abortSignal }) => new Promise(() => {
-      abortSignal.onabort = () => console.log("told to stop");
+    `.step("hang", (_, { abortSignal }) => new Promise((_, reject) => {
+      abortSignal.onabort = () => (console.log("told to stop"), reject(abortSignal.reason));
       console.log("hanging");
     }))`,
   ),

@@ -2,15 +2,16 @@ import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import type { Locator, Page } from "playwright-core";
 import { expect, onTestFinished } from "vitest";
-import { scratchPath } from "../support/databases.js";
+import { sharedFolder } from "../support/databases.js";
 
 /** Builds the console as the package does, into a folder of its own. */
-export async function buildConsole() {
-  const folder = scratchPath();
-  const command = ["node_modules/vite/bin/vite.js", "build", "server/console", "--outDir", folder];
-  await promisify(execFile)(process.execPath, command, { env: { ...process.env, NODE_ENV: "production" } });
-  return folder;
-}
+export const buildConsole = () =>
+  sharedFolder("console", (folder) => {
+    const command = ["node_modules/vite/bin/vite.js", "build", "server/console", "--outDir", folder];
+    return promisify(execFile)(process.execPath, command, {
+      env: { ...process.env, NODE_ENV: "production" },
+    });
+  });
 
 /** Fails the test if the page breaks its content security policy, or asks any other server for anything. */
 export function confine(page: Page, origin: string) {
@@ -18,6 +19,27 @@ export function confine(page: Page, origin: string) {
   page.on("console", (line) => line.text().includes("Content Security Policy") && breaches.push(line.text()));
   page.on("request", (request) => new URL(request.url()).origin !== origin && breaches.push(request.url()));
   onTestFinished(() => expect(breaches).toEqual([]));
+}
+
+/**
+ * Collects all that the page's scripts receive, from its next navigation on. Answers to `fetch` are copied before
+ * the script gets them, since Chromium may have discarded a response's body by the time Playwright asks for it.
+ */
+export async function recordAnswers(page: Page) {
+  const answers: string[] = [];
+  page.on("websocket", (socket) =>
+    socket.on("framereceived", ({ payload }) => answers.push(String(payload))),
+  );
+  await page.exposeFunction("recordAnswer", (text: string) => void answers.push(text));
+  await page.addInitScript(`{
+    const send = fetch;
+    fetch = async (...request) => {
+      const response = await send(...request);
+      await recordAnswer(await response.clone().text());
+      return response;
+    };
+  }`);
+  return answers;
 }
 
 const PATIENTLY = { timeout: 20_000, interval: 25 };

@@ -18,6 +18,7 @@ import {
   expectTexts,
   link,
   node,
+  recordAnswers,
   region,
   shownId,
   status,
@@ -189,11 +190,7 @@ withBrowser((open) => {
       const run = await client.start("many", { count: 5000 });
       await run.awaitEnd();
       const page = await open("about:blank");
-      const answers: (Promise<string> | string)[] = [];
-      page.on("websocket", (socket) =>
-        socket.on("framereceived", ({ payload }) => answers.push(String(payload))),
-      );
-      page.on("response", (response) => answers.push(response.text().catch(() => "")));
+      const answers = await recordAnswers(page);
       await page.goto(`${server.url}/#/executions/${run.id}?node=check`);
       const panel = page.getByRole("complementary", { name: "Node check" });
 
@@ -209,7 +206,9 @@ withBrowser((open) => {
       await link(page.getByRole("navigation", { name: "View" }), "Events").click();
       await expectText(page.locator(".stage li").last()).toContain("Execution succeeded");
 
-      const messagesRead = (await Promise.all(answers)).join().split('"payload":').length - 1;
+      // The overview is hidden behind the node's panel, and reads its first page of results all the same.
+      await expectTexts(page.locator("[aria-label=Overview] summary code")).toHaveLength(10);
+      const messagesRead = answers.join().split('"payload":').length - 1;
       expect(messagesRead).toBeGreaterThanOrEqual(30);
       expect(messagesRead).toBeLessThan(200);
     });

@@ -6,7 +6,7 @@ import { workflow } from "millrace";
 import { hang } from "millrace/testing";
 import { expect, inject, test } from "vitest";
 import { z } from "zod";
-import { eachDatabase } from "../support/databases.js";
+import { eachDatabase, embedded } from "../support/databases.js";
 import { engineWith, eventually, range, sharedEngine } from "../support/engines.js";
 
 eachDatabase((database) => {
@@ -77,6 +77,7 @@ eachDatabase((database) => {
 
 test("the context in which the engine was first imported reaches no step", async () => {
   const source = pathToFileURL(inject("transpiledSource")).href;
+  const { dataDir } = await embedded.create();
   const program = `
     import { AsyncLocalStorage } from "node:async_hooks";
     const tenant = new AsyncLocalStorage();
@@ -84,7 +85,7 @@ test("the context in which the engine was first imported reaches no step", async
       const { workflow } = await import("${source}/sdk/index.js");
       const { createEngine } = await import("${source}/server/index.js");
       const who = workflow({ id: "who" }, (start) => start.step("look", () => tenant.getStore() ?? "nobody"));
-      const engine = await createEngine({ workflows: [who], dataDir: ":memory:" });
+      const engine = await createEngine({ workflows: [who], dataDir: ${JSON.stringify(dataDir)} });
       console.log(await (await engine.start(who)).result());
       await engine.close();
     });`;

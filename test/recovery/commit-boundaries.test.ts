@@ -1,9 +1,8 @@
-import { fileURLToPath } from "node:url";
 import fc from "fast-check";
 import { paginate } from "millrace/client";
 import { createEngine } from "millrace/server";
 import { expect, test } from "vitest";
-import { FROM_SOURCE, spawnCli } from "../support/cli.js";
+import { spawnCli, transpiled } from "../support/cli.js";
 import { eachDatabase, scratchPath } from "../support/databases.js";
 import { collect, range } from "../support/engines.js";
 import type { Crash, Orders, Told } from "./support/crashing-engine.js";
@@ -11,7 +10,6 @@ import { readLedger } from "./support/ledger.js";
 import { auditRepeats, chainsOf } from "./support/repeats.js";
 import { CONCURRENCY, statefulResult } from "./support/stateful-workflow.js";
 
-const SCRIPT = fileURLToPath(new URL("support/crashing-engine.ts", import.meta.url));
 const STUCK_MS = 60_000;
 
 // Each boundary costs a process, so `npm test` tries a few and `--mode long` tries them all.
@@ -42,7 +40,7 @@ eachDatabase((database) => {
       const unfinished = [...runs.values()].find((told) => !told.result);
       const orders = JSON.stringify({ location, unfinished, next } satisfies Orders);
       const life = spawnCli([orders], {
-        command: [...FROM_SOURCE.slice(0, -1), SCRIPT],
+        command: transpiled("test/recovery/support/crashing-engine.js"),
         env: { LEDGER: ledger },
       });
       const watchdog = setTimeout(() => life.stop(), STUCK_MS);

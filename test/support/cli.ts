@@ -1,28 +1,22 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { fileURLToPath, pathToFileURL } from "node:url";
-import { afterAll, inject } from "vitest";
+import { fileURLToPath } from "node:url";
+import { inject } from "vitest";
+import { NODE_FLAGS } from "./node-flags.js";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
-/** The `millrace` command as the source is now, with no need of a build. */
-export const MILLRACE = [
+/** The command that runs a file of those that `transpile-source.ts` names, as it is now, with no need of a build. */
+export const transpiled = (file: string) => [
   process.execPath,
+  ...NODE_FLAGS,
   "--conditions=millrace-source",
-  join(inject("transpiledSource"), "server/cli/main.js"),
+  join(inject("transpiledSource"), file),
 ];
 
-/** The same through tsx. Its last word can be replaced to run any TypeScript file. */
-export const FROM_SOURCE = [
-  process.execPath,
-  "--conditions=millrace-source",
-  "--import",
-  pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href,
-  join(ROOT, "server/cli/main.ts"),
-];
+export const MILLRACE = transpiled("server/cli/main.js");
 
 export const TSC = [process.execPath, join(ROOT, "node_modules/typescript/bin/tsc")];
 
@@ -53,10 +47,11 @@ export interface CliProcess {
 const running = new Set<CliProcess>();
 const folders: string[] = [];
 
-afterAll(async () => {
+/** Kills the processes and removes the folders of a test file that has ended. */
+export async function cleanUp() {
   await Promise.all([...running].map((cli) => cli.stop("SIGKILL")));
-  for (const folder of folders) rmSync(folder, { recursive: true, force: true });
-});
+  for (const folder of folders.splice(0)) rmSync(folder, { recursive: true, force: true });
+}
 
 /** Starts the command. Whatever still runs at the end of the test file is killed. */
 export function spawnCli(args: string[], { cwd = ROOT, env, command = MILLRACE }: CliOptions = {}) {

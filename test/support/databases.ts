@@ -13,17 +13,21 @@ export interface TestDatabase {
 
 export const scratchPath = () => path.join(inject("scratchFolder"), randomUUID());
 
-/** Making an embedded database takes seconds, so tests copy one. */
-async function embeddedTemplate() {
-  const template = path.join(inject("scratchFolder"), "template");
-  if (!existsSync(template)) {
-    const dataDir = scratchPath();
-    await (await createEngine({ dataDir })).close();
+/** A folder that is slow to make, and that all test files share. */
+export async function sharedFolder(name: string, make: (folder: string) => Promise<unknown>) {
+  const folder = path.join(inject("scratchFolder"), name);
+  if (!existsSync(folder)) {
+    const draft = scratchPath();
+    await make(draft);
     // Another test file may have been quicker.
-    if (!existsSync(template)) renameSync(dataDir, template);
+    if (!existsSync(folder)) renameSync(draft, folder);
   }
-  return template;
+  return folder;
 }
+
+/** Making an embedded database takes seconds, so tests copy one. */
+const embeddedTemplate = () =>
+  sharedFolder("template", async (dataDir) => (await createEngine({ dataDir })).close());
 
 export const embedded: TestDatabase = {
   name: "embedded",

@@ -14,7 +14,8 @@ declare module "vitest" {
 
 export default async function setup(project: TestProject) {
   const given = process.env.TEST_DATABASE_URL;
-  const cluster = !given && findPostgres() ? await startCluster() : undefined;
+  // Tests that crash PostgreSQL start a cluster of their own.
+  const cluster = !given && findPostgres() ? await startCluster({ fsync: "off" }) : undefined;
   const scratchFolder = mkdtempSync(path.join(tmpdir(), "millrace-test-"));
   project.provide("postgresUrl", given || cluster?.url || null);
   project.provide("scratchFolder", scratchFolder);

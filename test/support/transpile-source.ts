@@ -1,4 +1,4 @@
-import { cpSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { build } from "esbuild";
@@ -17,11 +17,16 @@ export default async function setup(project: TestProject) {
   const outdir = mkdtempSync(join(tmpdir(), "millrace-source-"));
   const transpile = async () => {
     const ignore = ["server/console/**", "**/*.d.ts"];
-    const entryPoints = await glob("{sdk,server,codegen}/**/*.{ts,js}", { cwd: root, ignore });
+    const entryPoints = await glob(["{sdk,server,codegen}/**/*.{ts,js}", "test/recovery/support/*.ts"], {
+      cwd: root,
+      ignore,
+    });
     await build({ absWorkingDir: root, entryPoints, outdir, outbase: ".", target: "node20" });
-    for (const asset of ["package.json", "server/store/migrations"]) {
-      cpSync(join(root, asset), join(outdir, asset), { recursive: true });
-    }
+    const migrations = "server/store/migrations";
+    cpSync(join(root, migrations), join(outdir, migrations), { recursive: true });
+    // In there, the package's public names lead to the transpiled files.
+    const manifest = readFileSync(join(root, "package.json"), "utf8");
+    writeFileSync(join(outdir, "package.json"), manifest.replaceAll('/index.ts"', '/index.js"'));
   };
   await transpile();
   symlinkSync(join(root, "node_modules"), join(outdir, "node_modules"), "junction");
