@@ -4,7 +4,7 @@ import type { Locator, Page } from "playwright-core";
 import { expect, onTestFinished } from "vitest";
 import { sharedFolder } from "../support/databases.js";
 
-/** Builds the console as the package does, into a folder of its own. */
+/** Builds the console as the package does, once for all test files. Vite refuses two builds of it at a time. */
 export const buildConsole = () =>
   sharedFolder("console", (folder) => {
     const command = ["node_modules/vite/bin/vite.js", "build", "server/console", "--outDir", folder];

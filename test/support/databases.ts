@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { cpSync, existsSync, renameSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, renameSync, rmdirSync } from "node:fs";
 import path from "node:path";
 import { createEngine } from "millrace/server";
 import postgres from "postgres";
-import { afterAll, describe, inject, test } from "vitest";
+import { afterAll, describe, inject, test, vi } from "vitest";
 
 export interface TestDatabase {
   readonly name: "embedded" | "PostgreSQL";
@@ -13,14 +13,19 @@ export interface TestDatabase {
 
 export const scratchPath = () => path.join(inject("scratchFolder"), randomUUID());
 
-/** A folder that is slow to make, and that all test files share. */
+/** A folder that is slow to make, and that all test files share. One file makes it while the others wait. */
 export async function sharedFolder(name: string, make: (folder: string) => Promise<unknown>) {
   const folder = path.join(inject("scratchFolder"), name);
-  if (!existsSync(folder)) {
-    const draft = scratchPath();
-    await make(draft);
-    // Another test file may have been quicker.
-    if (!existsSync(folder)) renameSync(draft, folder);
+  const lock = `${folder}.lock`;
+  await vi.waitFor(() => mkdirSync(lock), { timeout: 120_000, interval: 20 });
+  try {
+    if (!existsSync(folder)) {
+      const draft = scratchPath();
+      await make(draft);
+      renameSync(draft, folder);
+    }
+  } finally {
+    rmdirSync(lock);
   }
   return folder;
 }
