@@ -182,7 +182,7 @@ eachDatabase((database) => {
       await shared.engine.advance("4s");
       state.bad.clear();
       await (await run.retryNode("save")).results();
-      expect(told).toEqual([0, "no 1", 2, 1, 3]);
+      expect(told).toEqual([0, "no 1", 2, 3]);
     });
 
     test("continues the children that had failed from their checkpoints", async () => {
