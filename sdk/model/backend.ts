@@ -66,22 +66,27 @@ export interface ExecutionReport extends ExecutionSummary {
   readonly results?: Page<Message>;
 }
 
-/** What an execution's handle runs on: the engine's own operations in process, or GraphQL from afar. */
-export interface Backend {
+export interface BackendQueries {
   execution(id: string): Promise<ExecutionSummary | null>;
   input(executionId: string): Promise<Json>;
   nodes(executionId: string): Promise<NodeRun[]>;
   waits(executionId: string): Promise<WaitSummary[]>;
   blockedBy(executionId: string): Promise<string | null>;
+  /** A message's `payload` is parsed when it is first read. */
   output(query: OutputQuery, page?: PageRequest): Promise<Page<Message>>;
   history(query: HistoryQuery, page?: PageRequest): Promise<Page<ExecutionEvent>>;
+}
 
+export interface BackendCommands {
   signal(request: SignalRequest): Promise<SignalReceipt>;
   restart(executionId: string, fromNodeId?: string): Promise<ExecutionSummary>;
   retryNode(executionId: string, nodeId: string): Promise<ExecutionSummary>;
   resume(executionId: string, onStartedVersion?: boolean): Promise<ExecutionSummary>;
   cancel(executionId: string): Promise<ExecutionSummary>;
+}
 
+/** What an execution's handle runs on: the engine's operations in process, or GraphQL over the network. */
+export interface Backend extends BackendQueries, BackendCommands {
   /** `signal` ends a stream quietly. */
   watchExecution(id: string, signal?: AbortSignal): AsyncGenerator<ExecutionReport, void>;
   events(executionId: string, after?: string, signal?: AbortSignal): AsyncGenerator<ExecutionEvent, void>;

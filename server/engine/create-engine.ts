@@ -4,13 +4,13 @@ import type { StartParameters } from "../../sdk/model/handle.js";
 import { createHandle, type ExecutionHandle } from "../../sdk/model/handle.js";
 import type { Logger } from "../nodes/behaviour.js";
 import { readSettings } from "../store/definitions.js";
-import { countByStatus } from "../store/executions.js";
-import type { Core } from "./core.js";
+import { countUnfinished } from "../store/executions.js";
+import { forCaller } from "./base/errors.js";
 import { createOperations } from "./create-operations.js";
-import { asWorkflow, startCore, stopCore } from "./lifecycle.js";
 import type { Operations } from "./operations.js";
 import type { EngineOptions } from "./options.js";
-import { forCaller } from "./refusals.js";
+import type { Parts } from "./parts.js";
+import { asWorkflow, startParts, stopParts } from "./start-stop.js";
 
 const HEALTH_TIMEOUT_MS = 2000;
 
@@ -41,12 +41,12 @@ export interface Engine {
 }
 
 /** @internal Its parameter would draw the store, and Drizzle's types, into users' type checks. */
-export async function engineOn(core: Core): Promise<Engine> {
-  const { db, connection, telemetry, worker } = core;
-  const operations = createOperations(core);
-  const [settings, [aborted]] = await Promise.all([readSettings(db), countByStatus(db, ["ABORTED"])]).catch(
+export async function engineOn(parts: Parts): Promise<Engine> {
+  const { db, connection, telemetry, worker } = parts;
+  const operations = createOperations(parts);
+  const [settings, counts] = await Promise.all([readSettings(db), countUnfinished(db, ["ABORTED"])]).catch(
     async (error: unknown) => {
-      await stopCore(core, core.settings.graceMs);
+      await stopParts(parts, parts.settings.graceMs);
       throw forCaller(error);
     },
   );
@@ -55,7 +55,7 @@ export async function engineOn(core: Core): Promise<Engine> {
   return {
     operations,
     logger: telemetry.logger,
-    startup: { database: connection.description, awaitingResume: aborted?.open ?? 0 },
+    startup: { database: connection.description, awaitingResume: counts.get("ABORTED") ?? 0 },
     async start(workflow, ...[input, options]) {
       const { id: workflowId, namespace } = asWorkflow(workflow);
       const { id } = await operations.start({ ...options, workflowId, namespace, input });
@@ -68,7 +68,7 @@ export async function engineOn(core: Core): Promise<Engine> {
         const timer = setTimeout(resolve, HEALTH_TIMEOUT_MS, false);
         readSettings(db)
           .then(
-            () => !core.isClosed && worker.canCommit,
+            () => !parts.isClosed && worker.canCommit,
             () => false,
           )
           .then(resolve)
@@ -76,7 +76,7 @@ export async function engineOn(core: Core): Promise<Engine> {
       }),
     metrics: () => telemetry.metrics(db, worker.size),
     close() {
-      closing ??= stopCore(core, core.settings.graceMs);
+      closing ??= stopParts(parts, parts.settings.graceMs);
       return closing;
     },
   };
@@ -84,5 +84,5 @@ export async function engineOn(core: Core): Promise<Engine> {
 
 /** Opens the database and runs workflows in this process until `close()`. */
 export async function createEngine(options: EngineOptions = {}): Promise<Engine> {
-  return engineOn(await startCore(options));
+  return engineOn(await startParts(options));
 }

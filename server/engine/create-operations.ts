@@ -1,35 +1,43 @@
 import { MillraceError } from "../../sdk/model/errors.js";
-import { deploy, load, setLimits, validate } from "./catalog/deploy.js";
-import { commandRecord } from "./command-record.js";
-import { cancel } from "./control/cancel.js";
-import { restart, resume, retryNode } from "./control/forks.js";
-import { signal } from "./control/signals.js";
-import { start } from "./control/starts.js";
-import type { Core } from "./core.js";
+import { setLimits } from "./admission/set-limits.js";
+import { commandRecorder } from "./base/command-rows.js";
+import { engineClosed, forCaller } from "./base/errors.js";
+import { cancel } from "./cancellation/cancel.js";
+import { deploy, load, validate } from "./catalog/deploy.js";
+import { findWorkflow, listWorkflows } from "./catalog/workflows.js";
+import { restart, resume, retryNode } from "./forks/commands.js";
 import type { Operations, SharedKeys } from "./operations.js";
-import { engineClosed, forCaller, requireExecution } from "./refusals.js";
+import type { Parts } from "./parts.js";
+import { signal } from "./signals/send.js";
+import { start } from "./starts/start.js";
 import { blockedBy } from "./views/blocked-by.js";
+import { pageOfCommands } from "./views/commands.js";
 import { followEvents, pageOfEvents } from "./views/events.js";
-import { findExecution, inputOf, numberOfExecutions, pageOfExecutions } from "./views/executions.js";
+import {
+  findExecution,
+  inputOf,
+  numberOfExecutions,
+  pageOfExecutions,
+  tokenSubjectOf,
+} from "./views/executions.js";
 import { watchApprovals, watchExecutions } from "./views/feeds.js";
-import { readNodeRuns } from "./views/node-runs.js";
+import { nodesOfExecution } from "./views/nodes.js";
 import { countOutput, pageOfOutput } from "./views/output.js";
 import { countApprovals, heldMessage, pageOfApprovals, waitsOf } from "./views/waits.js";
 import { awaitEnd, watchExecution } from "./views/watching.js";
-import { findWorkflow, listWorkflows } from "./views/workflows.js";
 
 /** Binds each operation to the engine. Whatever goes wrong in one reaches its caller by way of `forCaller`. */
-export function createOperations(core: Core): Operations {
+export function createOperations(parts: Parts): Operations {
   const refusalFor = (error: unknown): unknown =>
-    core.isClosed && !(error instanceof MillraceError) ? engineClosed() : forCaller(error);
+    parts.isClosed && !(error instanceof MillraceError) ? engineClosed() : forCaller(error);
 
   function call<Parameters extends unknown[], Result>(
-    operation: (core: Core, ...parameters: Parameters) => Result | Promise<Result>,
+    operation: (parts: Parts, ...parameters: Parameters) => Result | Promise<Result>,
   ): (...parameters: Parameters) => Promise<Result> {
     return async (...parameters) => {
-      if (core.isClosed) throw engineClosed();
+      if (parts.isClosed) throw engineClosed();
       try {
-        return await operation(core, ...parameters);
+        return await operation(parts, ...parameters);
       } catch (error) {
         throw refusalFor(error);
       }
@@ -37,19 +45,19 @@ export function createOperations(core: Core): Operations {
   }
 
   function stream<Parameters extends unknown[], Item>(
-    operation: (core: Core, ...parameters: Parameters) => AsyncGenerator<Item, void>,
+    operation: (parts: Parts, ...parameters: Parameters) => AsyncGenerator<Item, void>,
   ): (...parameters: Parameters) => AsyncGenerator<Item, void> {
     return async function* (...parameters) {
-      if (core.isClosed) throw engineClosed();
+      if (parts.isClosed) throw engineClosed();
       try {
-        yield* operation(core, ...parameters);
+        yield* operation(parts, ...parameters);
       } catch (error) {
         throw refusalFor(error);
       }
     };
   }
 
-  const record = commandRecord(core);
+  const recordCommand = commandRecorder(parts);
   return {
     workflows: call(listWorkflows),
     workflow: call(findWorkflow),
@@ -58,8 +66,8 @@ export function createOperations(core: Core): Operations {
     executions: call(pageOfExecutions),
     countExecutions: call(numberOfExecutions),
     input: call(inputOf),
-    tokenSubject: call(async (_, id: string) => (await core.reads.detail(id))?.tokenSubject ?? null),
-    nodes: call(async (_, id: string) => (await readNodeRuns(core, await requireExecution(core, id))).runs),
+    tokenSubject: call(tokenSubjectOf),
+    nodes: call(nodesOfExecution),
     output: call(pageOfOutput),
     countOutput: call(countOutput),
     history: call(pageOfEvents),
@@ -68,9 +76,9 @@ export function createOperations(core: Core): Operations {
     countApprovals: call(countApprovals),
     heldMessage: call(heldMessage),
     blockedBy: call(blockedBy),
-    limits: call(() => core.catalog.limits),
-    sharedKeys: call(async () => (await core.reads.servers()).map(({ keys }) => keys ?? {})),
-    commands: call((_, ...parameters) => record.commands(...parameters)),
+    limits: call(() => parts.catalog.limits),
+    sharedKeys: call(async () => (await parts.reads.servers()).map(({ keys }) => keys ?? {})),
+    commands: call(pageOfCommands),
 
     deploy: call(deploy),
     load: call(load),
@@ -81,8 +89,8 @@ export function createOperations(core: Core): Operations {
     signal: call(signal),
     cancel: call(cancel),
     setLimits: call(setLimits),
-    shareKeys: call((_, keys: SharedKeys) => core.upkeep.membership.shareKeys(keys)),
-    recordCommand: call((_, ...parameters) => record.recordCommand(...parameters)),
+    shareKeys: call((_, keys: SharedKeys) => parts.lease.shareKeys(keys)),
+    recordCommand: call((_, record) => recordCommand(record)),
 
     watchExecution: stream(watchExecution),
     events: stream(followEvents),
@@ -91,8 +99,7 @@ export function createOperations(core: Core): Operations {
     awaitEnd: call(awaitEnd),
 
     onWorkflowsChange(listener: () => void): () => void {
-      core.catalog.listeners.add(listener);
-      return () => core.catalog.listeners.delete(listener);
+      return parts.catalog.subscribe(() => void listener());
     },
   };
 }

@@ -1,40 +1,19 @@
 import type { Problem } from "../../sdk/format/definition.js";
-import type { Json, JsonObject } from "../../sdk/format/json.js";
 import type { Workflow } from "../../sdk/format/workflow.js";
 import type {
+  BackendCommands,
+  BackendQueries,
   DeployedWorkflow,
   ExecutionReport,
-  HistoryQuery,
   OutputQuery,
-  SignalRequest,
   StartRequest,
 } from "../../sdk/model/backend.js";
+import type { CommandRecord, Sender } from "../../sdk/model/commands.js";
 import type { ExecutionEvent } from "../../sdk/model/events.js";
-import type {
-  DateTime,
-  ExecutionSummary,
-  Message,
-  NodeRun,
-  SignalReceipt,
-  WaitSummary,
-} from "../../sdk/model/execution.js";
+import type { ExecutionSummary, Message, WaitSummary } from "../../sdk/model/execution.js";
 import type { CommandQuery, ExecutionQuery, WaitQuery } from "../../sdk/model/filters.js";
 import type { Limits } from "../../sdk/model/limits.js";
 import type { Page, PageRequest } from "../../sdk/model/paging.js";
-
-export interface CommandRecord {
-  readonly command: string;
-  readonly by: string | null;
-  readonly namespace: string | null;
-  readonly executionId: string | null;
-  readonly details: JsonObject;
-  readonly at: DateTime;
-}
-
-/** Who sends a command through the API. With one, the command is recorded in the same write that applies it. */
-export interface Sender {
-  readonly name: string | null;
-}
 
 /** The rights of an API key that a server accepts. */
 export interface SharedKey {
@@ -47,31 +26,27 @@ export interface SharedKey {
 export type SharedKeys = Readonly<Record<string, SharedKey>>;
 
 /** Reads by id are batched: any number made in one tick cost one statement. */
-export interface Queries {
+export interface Queries extends BackendQueries {
   /** The current version of each. */
   workflows(namespace?: string): Promise<DeployedWorkflow[]>;
   workflow(id: string, namespace?: string, version?: string): Promise<DeployedWorkflow | null>;
   /** Takes a workflow or a bundle. */
   validate(definition: unknown, namespace?: string): Promise<Problem[]>;
-  execution(id: string): Promise<ExecutionSummary | null>;
+
   /** Newest first. */
   executions(query: ExecutionQuery, page?: PageRequest): Promise<Page<ExecutionSummary>>;
   countExecutions(query: ExecutionQuery): Promise<number>;
-  input(executionId: string): Promise<Json>;
-  /** The `tokenSubject` that it was started with, or null. It is empty where stored format 1 does not say. */
+
+  /** The `tokenSubject` that it was started with, or null.  */
   tokenSubject(executionId: string): Promise<string | null>;
-  nodes(executionId: string): Promise<NodeRun[]>;
-  /** A message's `payload` is parsed when it is first read. */
-  output(query: OutputQuery, page?: PageRequest): Promise<Page<Message>>;
+
   countOutput(query: OutputQuery): Promise<number>;
-  /** The events so far, of one node if `nodeId` is given. */
-  history(query: HistoryQuery, page?: PageRequest): Promise<Page<ExecutionEvent>>;
-  waits(executionId: string): Promise<WaitSummary[]>;
+
   /** Oldest first. */
   approvals(query: WaitQuery, page?: PageRequest): Promise<Page<WaitSummary>>;
   countApprovals(query: WaitQuery): Promise<number>;
   heldMessage(wait: WaitSummary): Promise<Message>;
-  blockedBy(executionId: string): Promise<string | null>;
+
   limits(): Promise<Limits>;
   /** The API keys of each running server. */
   sharedKeys(): Promise<SharedKeys[]>;
@@ -79,18 +54,20 @@ export interface Queries {
   commands(query: CommandQuery, page?: PageRequest): Promise<Page<CommandRecord>>;
 }
 
+/** With a `Sender` after its other parameters, a command is recorded in the write that applies it. */
+type WithSender<Methods> = {
+  [Name in keyof Methods]: Methods[Name] extends (...parameters: infer Parameters) => infer Result
+    ? (...parameters: [...Parameters, sender?: Sender]) => Result
+    : never;
+};
+
 /** Each resolves once what it did is on disk, or throws a `MillraceError` and changes nothing. */
-export interface Commands {
-  /** Takes a workflow or a bundle, and gives what it held, in order. */
+export interface Commands extends WithSender<BackendCommands> {
+  /** Takes a workflow or a bundle, and returns what it held, in order. */
   deploy(definition: unknown, namespace?: string, sender?: Sender): Promise<DeployedWorkflow[]>;
   /** Gives this server the workflows' code and makes them current. Code loaded earlier stays, unless replaced. */
   load(workflows: readonly Workflow[]): Promise<void>;
   start(request: StartRequest): Promise<ExecutionSummary>;
-  restart(executionId: string, fromNodeId?: string, sender?: Sender): Promise<ExecutionSummary>;
-  retryNode(executionId: string, nodeId: string, sender?: Sender): Promise<ExecutionSummary>;
-  resume(executionId: string, onStartedVersion?: boolean, sender?: Sender): Promise<ExecutionSummary>;
-  signal(request: SignalRequest, sender?: Sender): Promise<SignalReceipt>;
-  cancel(executionId: string, sender?: Sender): Promise<ExecutionSummary>;
   /** Null lifts a limit; one that is left out stays as it is. */
   setLimits(limits: Partial<Limits>, sender?: Sender): Promise<Limits>;
   /** Tells all engines on the database which API keys this one accepts, for as long as it runs. */
@@ -121,6 +98,6 @@ export interface Subscriptions {
 
 /** Everything that an engine does, by id and untyped. The GraphQL API and the typed handles are built on it. */
 export interface Operations extends Queries, Commands, Subscriptions {
-  /** Calls `listener` whenever the set of current workflows changes. Returns the way to stop. */
+  /** Calls `listener` whenever the set of current workflows changes. Returns a function that unsubscribes. */
   onWorkflowsChange(listener: () => void): () => void;
 }

@@ -1,6 +1,6 @@
+import type { CommandRecord } from "../../sdk/model/commands.js";
 import type { CommandQuery } from "../../sdk/model/filters.js";
 import type { PageRequest } from "../../sdk/model/paging.js";
-import type { CommandRecord } from "../engine/operations.js";
 import type { Permission } from "./access.js";
 import { builder, given } from "./builder.js";
 import { connect, connectionType, type ListConnection, pageArguments } from "./connection.js";

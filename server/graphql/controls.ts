@@ -1,5 +1,5 @@
+import type { Sender } from "../../sdk/model/commands.js";
 import type { ExecutionSummary } from "../../sdk/model/execution.js";
-import type { Sender } from "../engine/operations.js";
 import type { Action } from "./access.js";
 import { builder } from "./builder.js";
 import type { Context } from "./context.js";

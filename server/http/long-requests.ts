@@ -1,5 +1,5 @@
 import { MillraceError } from "../../sdk/model/errors.js";
-import { systemClock } from "../engine/clock.js";
+import { systemClock } from "../engine/base/clock.js";
 import type { Viewer } from "../graphql/access.js";
 import type { LongRequest } from "../graphql/context.js";
 import { expired } from "./access/identify.js";

@@ -51,7 +51,7 @@ export function aggregate({ size, timeoutMs }: NodeOptions<"AGGREGATE">, setup: 
           if (node.inputs.every((_, input) => collection.hasEnded(input))) flush();
         },
         alarm,
-        ring: () => flush(),
+        onAlarm: () => flush(),
       };
     },
   };

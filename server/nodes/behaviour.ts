@@ -16,28 +16,28 @@ export interface NodeSetup {
   readonly logger: Logger;
 }
 
-export type SignalPause = {
-  readonly name: string;
-  /** What the wait shows to whoever decides. In a loop it is not the message that reached the node. */
-  readonly message: RawMessage;
-  readonly expiresAt: number | null;
-};
+/** What a pause waits for. The engine has a `Suspension` for each kind. */
+export type PauseRequest =
+  | { readonly kind: "timer"; readonly until: number }
+  | {
+      readonly kind: "wait";
+      readonly name: string;
+      /** What the wait shows to whoever decides. In a loop it is not the message that reached the node. */
+      readonly message: RawMessage;
+      readonly expiresAt: number | null;
+    }
+  | {
+      readonly kind: "child";
+      readonly workflowId: string;
+      /** The engine wraps and checks it, as the child's input schema requires. */
+      readonly input: JsonText;
+      readonly expiresAt: number | null;
+    };
 
-export type ChildPause = {
-  readonly workflowId: string;
-  /** The engine wraps and checks it, as the child's input schema requires. */
-  readonly input: JsonText;
-  readonly expiresAt: number | null;
-};
-
-/**
- * Asks to be called again with the same message: after a time, a signal or a child, or with none of them as
- * soon as this is on disk. A pause outlives the process.
- */
+/** Asks to be called again with the same message. A pause outlives the process. */
 export interface Pause {
-  readonly until?: number;
-  readonly signal?: SignalPause;
-  readonly child?: ChildPause;
+  /** Without this, the call comes as soon as the pause is on disk. */
+  readonly waitFor?: PauseRequest;
   /** Comes back as `task.state`, also after a failed attempt. */
   readonly state?: Json;
   /** Output that goes out now, with the pause or not at all. Needs `concurrency` 1. */
@@ -130,7 +130,7 @@ export interface Collection {
   now(): number;
 }
 
-/** Combines messages. Synchronous and free of side effects; `open` is called once in each life of an execution. */
+/** Combines messages. Synchronous and free of side effects; `open` is called once in each run. */
 export interface Collector {
   readonly kind: "collector";
   /** It is given nothing until every parent has ended, and then everything, so it needs no durable state. */
@@ -141,9 +141,9 @@ export interface Collector {
     take(message: RawMessage, input: number, position: number): void;
     /** Called after each input ends. If a parent's failure fails this node too, it is not called for that one. */
     inputEnded(): void;
-    /** The time at which it wants `ring` called. Asked after each burst of calls. */
+    /** The time at which it wants `onAlarm` called. Asked after each burst of calls. */
     alarm?(): number | undefined;
-    ring?(): void;
+    onAlarm?(): void;
   };
 }
 

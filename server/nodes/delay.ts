@@ -7,6 +7,6 @@ export function delay({ delayMs, serial }: NodeOptions<"DELAY">): NodeHandler {
   return pureHandler((message, task) => {
     if (task.answer) return send(message);
     const until = (serial ? task.now() : task.arrivedAt) + delayMs;
-    return until <= task.now() ? send(message) : { until };
+    return until <= task.now() ? send(message) : { waitFor: { kind: "timer", until } };
   });
 }

@@ -142,7 +142,8 @@ class Loop implements NodeHandler {
     const retryAfterMs = retryAfterOf(error);
     if (Array.isArray(outcome) || retryAfterMs === 0) return outcome;
     const pause = outcome as Pause;
-    return { ...pause, until: Math.max(pause.until ?? 0, task.now() + retryAfterMs) };
+    const interval = pause.waitFor?.kind === "timer" ? pause.waitFor.until : 0;
+    return { ...pause, waitFor: { kind: "timer", until: Math.max(interval, task.now() + retryAfterMs) } };
   }
 
   /** If the verdict is a failure, the iteration is recorded first, so that no retry runs it again. */
@@ -186,7 +187,8 @@ class EscalatedError extends RecordedError {
 }
 
 function betweenIterations(state: Progress, emit: readonly Emission[], until?: number): Pause {
-  return { until, emit, state, resetsAttempts: true, keepsChild: state.repeats !== undefined };
+  const waitFor = until === undefined ? undefined : { kind: "timer" as const, until };
+  return { waitFor, emit, state, resetsAttempts: true, keepsChild: state.repeats !== undefined };
 }
 
 function endIteration(

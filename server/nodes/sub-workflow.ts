@@ -50,7 +50,7 @@ export function subWorkflow(
       throw new NodeError("TimeoutError", `${child} took longer than ${timeoutSeconds} s, and was cancelled`);
     }
     const input = fill ? encodePayload(fill(new CallScope(message, task)), maxMessageBytes) : message.payload;
-    return { child: { workflowId, input, expiresAt: expiryOf(timeoutSeconds, task) } };
+    return { waitFor: { kind: "child", workflowId, input, expiresAt: expiryOf(timeoutSeconds, task) } };
   }
 
   return { ...pureHandler(handle, options.concurrency), startsChildren: true };

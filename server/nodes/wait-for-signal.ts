@@ -35,7 +35,7 @@ export function waitForSignal(options: NodeOptions<"WAIT_FOR_SIGNAL">): NodeHand
       );
     }
     if (answer?.kind !== "signal")
-      return { signal: { name, message, expiresAt: expiryOf(timeoutSeconds, task) } };
+      return { waitFor: { kind: "wait", name, message, expiresAt: expiryOf(timeoutSeconds, task) } };
 
     const released = answered(message, answer.decision, answer.data, answer.by);
     if (answer.decision.toLowerCase() !== "reject") return send(released);

@@ -1,7 +1,8 @@
 import { type SQL, sql } from "drizzle-orm";
-import { type Database, given, statement, still } from "./database.js";
+import { type Database, param, statement, unindexed } from "./database.js";
 import { insertNew, type NewExecution, newExecutions, unlessKeyIsUsed } from "./insert-executions.js";
 import type { JournalRow } from "./journal.js";
+import { dueAt, hasWakeup, isClaimable, isReady } from "./lifecycle.js";
 import { type RowOf, recordset } from "./recordset.js";
 import { executions, hasStatus, inbox, journal, servers, waits } from "./schema.js";
 
@@ -10,10 +11,11 @@ const states = recordset("states", executions, [
   "status",
   "error",
   "endedAt",
-  "unsettled",
+  "needsCleanup",
   "owner",
   "wakeAt",
-  "mail",
+  "wakeNow",
+  "inboxCount",
 ]);
 const openedWaits = recordset("opened", waits, [
   "executionId",
@@ -31,11 +33,11 @@ const openedWaits = recordset("opened", waits, [
 ]);
 const answeredWaits = recordset("done", waits, ["executionId", "node", "id"]);
 const failedNodes = recordset("failed", waits, ["executionId", "node"]);
-const takenMail = recordset("taken", inbox, ["executionId", "number"]);
-const droppedMail = recordset("dropped", inbox, ["executionId", "number"]);
-const timedMail = recordset("timed", inbox, ["executionId", "number", "expiresAt"]);
+const takenRows = recordset("taken", inbox, ["executionId", "number"]);
+const droppedSignals = recordset("dropped", inbox, ["executionId", "number"]);
+const timedSignals = recordset("timed", inbox, ["executionId", "number", "expiresAt"]);
 
-/** `mail` is how much of its mail the owner has read. */
+/** `inboxCount` is how much of the inbox the owner has read. */
 export type ExecutionState = RowOf<typeof states>;
 export type NewWait = RowOf<typeof openedWaits>;
 
@@ -46,13 +48,13 @@ export interface Writes {
   readonly journal: JournalRow[];
   readonly openedWaits: NewWait[];
   readonly answeredWaits: RowOf<typeof answeredWaits>[];
-  /** Their waits close. */
+  /** Their waits are closed. */
   readonly failedNodes: RowOf<typeof failedNodes>[];
-  readonly takenMail: RowOf<typeof takenMail>[];
+  readonly takenRows: RowOf<typeof takenRows>[];
   /** Signals that no wait took. Their idempotency keys are free again, so that a redelivery counts. */
-  readonly droppedMail: RowOf<typeof droppedMail>[];
-  /** Kept signals whose time has begun to count. */
-  readonly timedMail: RowOf<typeof timedMail>[];
+  readonly droppedSignals: RowOf<typeof droppedSignals>[];
+  /** Early signals whose time has begun to count. */
+  readonly timedSignals: RowOf<typeof timedSignals>[];
 }
 
 export function noWrites(): Writes {
@@ -63,9 +65,9 @@ export function noWrites(): Writes {
     openedWaits: [],
     answeredWaits: [],
     failedNodes: [],
-    takenMail: [],
-    droppedMail: [],
-    timedMail: [],
+    takenRows: [],
+    droppedSignals: [],
+    timedSignals: [],
   };
 }
 
@@ -91,35 +93,36 @@ export interface Committed {
   readonly claimed: readonly string[];
 }
 
-// JSON escapes every control character, so this one can part the rows' text with no second round of escaping.
+// JSON escapes every control character, so this one can separate the rows' text with no second round of escaping.
 const SEPARATOR = "\u001e";
 const fenced = sql`exists (select from fence)`;
 
-/** What a server may take over, given the parameter `definitionIds`. */
-export const claimable = sql`owner is null and not cancel_requested and inherited is not null
-  and definition_id = any(${given("definitionIds")}::integer[])`;
+/** The executions that a server may claim, if it has the code of the parameter `definitionIds`. */
+export const claimableHere = sql`${isClaimable} and definition_id = any(${param("definitionIds")}::integer[])`;
 
 const PARTS = {
   created: sql`created as (${insertNew} where ${fenced} returning id, idempotency_key)`,
   createdWithKeys: sql`created as (${insertNew} where ${fenced} ${unlessKeyIsUsed} returning id, idempotency_key)`,
-  // Mail that came since the owner last read its inbox leaves the execution due, so no wake-up is lost.
-  // If the execution has ended, it is reported as unused.
+  // An inbox row that the owner has not read yet sets `wake_now`, so no wake-up is lost. If the execution has
+  // succeeded, it sets `needs_cleanup` instead, which reports the signal as unused.
   states: sql`updated as (
     update ${executions} e
     set status = states.status, error = states.error, ended_at = states.ended_at, owner = states.owner,
-        unsettled = states.unsettled or (states.status = 'SUCCESS' and e.mail > states.mail), changed_at = now(),
+        needs_cleanup = states.needs_cleanup or (states.status = 'SUCCESS' and e.inbox_count > states.inbox_count),
+        changed_at = now(),
         cancel_requested = e.cancel_requested and (states.ended_at is null or states.status = 'ABORTED'),
-        wake_at = case when states.status in ('RUNNING', 'WAITING') and e.mail > states.mail then 0 else states.wake_at end
+        wake_at = states.wake_at,
+        wake_now = states.wake_now or (states.status in ('RUNNING', 'WAITING') and e.inbox_count > states.inbox_count)
     from ${states.rows} where e.id = states.id and ${fenced})`,
   // In a `from` clause, `unnest` would first copy its rows aside, and a large batch to a temporary file.
   journal: sql`appended as (
     insert into ${journal} (execution_id, node, position, head, entries)
     select execution_id, node, position, head, coalesce(entries, '') from (
-      select unnest(${given("executionIds")}::text::uuid[]) as execution_id,
-        unnest(${given("nodes")}::text::smallint[]) as node,
-        unnest(${given("positions")}::text::bigint[]) as position,
-        unnest(string_to_array(${given("heads")}::text, chr(30))) as head,
-        unnest(string_to_array(${given("entries")}::text, chr(30))) as entries) batch
+      select unnest(${param("executionIds")}::text::uuid[]) as execution_id,
+        unnest(${param("nodes")}::text::smallint[]) as node,
+        unnest(${param("positions")}::text::bigint[]) as position,
+        unnest(string_to_array(${param("heads")}::text, chr(30))) as head,
+        unnest(string_to_array(${param("entries")}::text, chr(30))) as entries) batch
     where ${fenced})`,
   openedWaits: sql`waiting as (
     insert into ${waits} (${openedWaits.columns}) select * from ${openedWaits.rows} where ${fenced})`,
@@ -128,32 +131,32 @@ const PARTS = {
     where (w.execution_id, w.node, w.id) = (done.execution_id, done.node, done.id) and ${fenced})`,
   failedNodes: sql`closed as (
     update ${waits} w set open = false from ${failedNodes.rows}
-    where (w.execution_id, w.node) = (failed.execution_id, failed.node) and ${still(sql`w.open`)} and ${fenced})`,
-  takenMail: sql`consumed as (
-    update ${inbox} i set taken = true, content = null from ${takenMail.rows}
+    where (w.execution_id, w.node) = (failed.execution_id, failed.node) and ${unindexed(sql`w.open`)} and ${fenced})`,
+  takenRows: sql`consumed as (
+    update ${inbox} i set taken = true, content = null from ${takenRows.rows}
     where (i.execution_id, i.number) = (taken.execution_id, taken.number) and ${fenced})`,
-  droppedMail: sql`expired as (
-    update ${inbox} i set taken = true, content = null, idempotency_key = null from ${droppedMail.rows}
+  droppedSignals: sql`expired as (
+    update ${inbox} i set taken = true, content = null, idempotency_key = null from ${droppedSignals.rows}
     where (i.execution_id, i.number) = (dropped.execution_id, dropped.number) and ${fenced})`,
-  timedMail: sql`expiring as (
-    update ${inbox} i set expires_at = timed.expires_at, keep_ms = null from ${timedMail.rows}
+  timedSignals: sql`expiring as (
+    update ${inbox} i set expires_at = timed.expires_at, keep_ms = null from ${timedSignals.rows}
     where (i.execution_id, i.number) = (timed.execution_id, timed.number) and ${fenced})`,
   // Work that has begun comes before work that has not.
-  claim: sql`summoned as (
+  claim: sql`named as (
     select id from ${executions}
-    where id = any(${given("ids")}::uuid[]) and status = 'WAITING' and ${claimable} and ${fenced}
+    where id = any(${param("ids")}::uuid[]) and status = 'WAITING' and ${claimableHere} and ${fenced}
     for no key update skip locked
   ), woken as (
     select id from ${executions}
-    where wake_at <= ${given("now")} and ${claimable} and ${fenced}
-    order by wake_at limit ${given("limit")} for no key update skip locked
+    where ${hasWakeup} and ${dueAt} <= ${param("now")} and ${claimableHere} and ${fenced}
+    order by ${dueAt} limit ${param("limit")} for no key update skip locked
   ), ready as (
     select id from ${executions}
-    where status = 'QUEUED' and queued_for is null and ${claimable} and ${fenced}
-    order by priority desc, id limit ${given("limit")} - (select count(*) from woken) for no key update skip locked
+    where ${isReady} and ${claimableHere} and ${fenced}
+    order by priority desc, id limit ${param("limit")} - (select count(*) from woken) for no key update skip locked
   ), claimed as (
-    update ${executions} e set owner = ${given("serverId")}, wake_at = null
-    where id = any(array(select id from summoned union all select id from woken union all select id from ready))
+    update ${executions} e set owner = ${param("serverId")}, wake_at = null, wake_now = false
+    where id = any(array(select id from named union all select id from woken union all select id from ready))
     returning e.id, e.priority)`,
 } satisfies Record<string, SQL>;
 
@@ -168,8 +171,8 @@ function statementOf(parts: readonly Part[]): CommitStatement {
   const known = statements.get(shape);
   if (known) return known;
   const fence = sql`fence as (
-    update ${servers} set commits = commits + 1
-    where id = ${given("serverId")} and commits + 1 = ${given("number")} returning id)`;
+    update ${servers} set commit_count = commit_count + 1
+    where id = ${param("serverId")} and commit_count + 1 = ${param("number")} returning id)`;
   const keyed = sql`(select json_agg(id) from created where idempotency_key is not null)`;
   const claimed = sql`(select json_agg(id order by priority desc, id) from claimed)`;
   const made = statement<object, Partial<Committed>>(sql`
@@ -192,7 +195,7 @@ function journalColumns(rows: readonly JournalRow[]): object {
 }
 
 /**
- * The group commit: one statement, so one round trip and one flush. Gives undefined, having written nothing,
+ * The group commit: one statement, so one round trip and one flush. Returns undefined, and writes nothing,
  * if the lease is revoked or this commit was applied before.
  */
 export async function commit(
@@ -218,25 +221,25 @@ export async function commit(
   add("openedWaits", writes.openedWaits, (rows) => ({ opened: openedWaits.encode(rows) }));
   add("answeredWaits", writes.answeredWaits, (rows) => ({ done: answeredWaits.encode(rows) }));
   add("failedNodes", writes.failedNodes, (rows) => ({ failed: failedNodes.encode(rows) }));
-  add("takenMail", writes.takenMail, (rows) => ({ taken: takenMail.encode(rows) }));
-  add("droppedMail", writes.droppedMail, (rows) => ({ dropped: droppedMail.encode(rows) }));
-  add("timedMail", writes.timedMail, (rows) => ({ timed: timedMail.encode(rows) }));
+  add("takenRows", writes.takenRows, (rows) => ({ taken: takenRows.encode(rows) }));
+  add("droppedSignals", writes.droppedSignals, (rows) => ({ dropped: droppedSignals.encode(rows) }));
+  add("timedSignals", writes.timedSignals, (rows) => ({ timed: timedSignals.encode(rows) }));
   add("claim", claim ? [claim] : [], () => ({ ...claim }));
   const [row] = await statementOf(parts)(db, values);
   return row && { keyed: row.keyed ?? [], claimed: row.claimed ?? [] };
 }
 
 const readOutcome = statement<{ serverId: string; number: number; ids: readonly string[] }, Committed>(sql`
-  select (select coalesce(json_agg(id), '[]') from ${executions} where id = any(${given("ids")}::uuid[])) as keyed,
+  select (select coalesce(json_agg(id), '[]') from ${executions} where id = any(${param("ids")}::uuid[])) as keyed,
          (select coalesce(json_agg(id), '[]')
           from ${executions} where ${hasStatus("QUEUED", "WAITING")} and owner = s.id) as claimed
-  from ${servers} s where id = ${given("serverId")} and commits = ${given("number")}`);
+  from ${servers} s where id = ${param("serverId")} and commit_count = ${param("number")}`);
 
 /**
  * What a commit whose answer was lost did, or undefined if the lease is revoked. `claimed` also holds
  * executions that the server had before.
  */
-export async function recallCommit(
+export async function readCommitOutcome(
   db: Database,
   { serverId, number, writes }: Commit,
 ): Promise<Committed | undefined> {

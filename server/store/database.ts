@@ -15,12 +15,12 @@ export interface OpenDatabase {
   readonly exclusive: boolean;
   /** Renews the server's lease until the returned function is called. */
   keepLease(serverId: string, leaseMs: number): () => void;
-  /** Hears other servers' hints. Any of them may be lost. */
-  listen(hear: (hint: string) => void): void;
+  /** Receives other servers' notifications. Any of them may be lost. */
+  listen(receive: (notification: string) => void): void;
   close(): Promise<void>;
 }
 
-export const HINT_CHANNEL = "millrace";
+export const NOTIFY_CHANNEL = "millrace";
 
 /**
  * Every statement of ours probes an index. The planner cannot see how few rows a batch holds, and would often
@@ -38,8 +38,8 @@ export const CASING = "snake_case";
 
 const dialect = new PgDialect({ casing: CASING });
 
-/** Names a value that is given when the statement runs. */
-export const given = sql.placeholder;
+/** A named parameter, whose value is passed when the statement runs. */
+export const param = sql.placeholder;
 
 /** Compiles SQL once and runs it prepared, which is about five times faster than `db.execute`. */
 export function statement<Values extends object, Row = never>(
@@ -83,9 +83,12 @@ export function searching<Result>(
 }
 
 /**
- * A condition on rows that are found by key, hidden from the planner. Where it last saw no row that meets it, it
- * would otherwise read a partial index from end to end, however that has grown.
+ * Hides a condition from the planner, for rows that are found by their key. If its statistics show no row that meets
+ * the condition, the planner would otherwise scan the whole partial index on it, however large that has grown.
  */
-export function still(condition: SQL): SQL {
+export function unindexed(condition: SQL): SQL {
   return sql`coalesce(${condition}, false)`;
 }
+
+/** Sorts before every id, so a scan in order of id can begin after it. */
+export const FIRST_ID = "00000000-0000-0000-0000-000000000000";

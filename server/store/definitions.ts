@@ -14,17 +14,17 @@ export type NewDefinition = Omit<DefinitionRow, "id" | "schemas"> & {
   readonly schemas?: CallerSchemas;
 };
 
-const { definition, schemas, ...listingColumns } = getTableColumns(definitions);
+const { definition, schemas, ...versionColumns } = getTableColumns(definitions);
 
 /** A version without its graph. */
-export type Listing = Omit<DefinitionRow, "definition" | "schemas"> & { readonly current: boolean };
+export type StoredVersion = Omit<DefinitionRow, "definition" | "schemas"> & { readonly current: boolean };
 
-async function raiseRevision(tx: Database): Promise<number> {
+async function countChange(tx: Database): Promise<number> {
   const [row] = await tx
     .update(settings)
-    .set({ revision: sql`${settings.revision} + 1` })
-    .returning({ revision: settings.revision });
-  return row?.revision ?? 0;
+    .set({ changeCount: sql`${settings.changeCount} + 1` })
+    .returning({ changeCount: settings.changeCount });
+  return row?.changeCount ?? 0;
 }
 
 async function readCurrentSchedules(
@@ -39,7 +39,7 @@ async function readCurrentSchedules(
   return row?.definition.schedules;
 }
 
-/** Stores versions, all or none, and makes the `current` ones so. Gives the new revision of the settings. */
+/** Stores versions, all or none, and makes those that are marked `current` current. Returns the settings' new `changeCount`. */
 export function storeDefinitions(
   db: Database,
   stored: readonly NewDefinition[],
@@ -47,7 +47,7 @@ export function storeDefinitions(
   commands: readonly CommandRow[] = [],
 ): Promise<number> {
   return transaction(db, async (tx) => {
-    const revision = await raiseRevision(tx);
+    const changeCount = await countChange(tx);
     await insertCommands(tx, commands);
     for (const { current, ...row } of stored) {
       const { namespace, workflowId } = row;
@@ -72,13 +72,13 @@ export function storeDefinitions(
           set: { definitionId: id, ...(after?.length ? {} : { scheduledThrough: null }) },
         });
     }
-    return revision;
+    return changeCount;
   });
 }
 
-export function listDefinitions(db: Database): Promise<Listing[]> {
+export function listDefinitions(db: Database): Promise<StoredVersion[]> {
   return db
-    .select({ ...listingColumns, current: sql<boolean>`${workflows.definitionId} is not null` })
+    .select({ ...versionColumns, current: sql<boolean>`${workflows.definitionId} is not null` })
     .from(definitions)
     .leftJoin(
       workflows,
@@ -102,7 +102,7 @@ export async function readSettings(db: Database): Promise<typeof settings.$infer
   return (await db.select().from(settings))[0] as typeof settings.$inferSelect;
 }
 
-/** Lays these limits over the stored ones. Gives the new revision of the settings. */
+/** Lays these limits over the stored ones. Returns the settings' new `changeCount`. */
 export function storeLimits(
   db: Database,
   changed: Partial<Limits>,
@@ -112,11 +112,11 @@ export function storeLimits(
     const { limits } = await lockQueue(tx);
     await tx.update(settings).set({ limits: { ...limits, ...changed } });
     await insertCommands(tx, commands);
-    return raiseRevision(tx);
+    return countChange(tx);
   });
 }
 
 export async function storeServerLimits(tx: Database, serverLimits: Partial<Limits>): Promise<number> {
   await tx.update(settings).set({ serverLimits });
-  return raiseRevision(tx);
+  return countChange(tx);
 }

@@ -7,7 +7,7 @@ export function hasDescendant(id: SQL, condition: SQL): SQL {
     with recursive below as (
       select ${id} as id
       union all
-      select child.id from below join ${executions} child on child.parent_id = below.id where child.status <> 'SUCCESS')
+      select child.id from below join ${executions} child on child.parent_id = below.id )
     select from below join ${executions} d on d.id = below.id
     where d.id <> ${id} and d.ended_at is null and (${condition}))`;
 }
@@ -16,5 +16,5 @@ export function hasDescendant(id: SQL, condition: SQL): SQL {
  * Whether the execution `e` has ended but keeps its `concurrency` slot, because a descendant may still be in a step.
  * Its cleanup is not complete until that has stopped.
  */
-export const keepsSlotForDescendants: SQL = sql`(e.unsettled and e.concurrency_key is not null
+export const keepsSlotForDescendants: SQL = sql`(e.needs_cleanup and e.concurrency_key is not null
   and ${hasDescendant(sql`e.id`, sql`d.owner is not null or not d.cancel_requested`)})`;

@@ -1,29 +1,23 @@
 import { and, count, desc, eq, getTableColumns, inArray, lt, type SQL, sql } from "drizzle-orm";
+import { SUMMARY_FIELDS } from "../../sdk/model/execution.js";
 import type { ExecutionQuery } from "../../sdk/model/filters.js";
-import { type Database, given, preparedQuery } from "./database.js";
+import { type Database, param, preparedQuery, unindexed } from "./database.js";
+import { isUnfinished } from "./lifecycle.js";
 import { recordset } from "./recordset.js";
 import { executions, hasStatus } from "./schema.js";
 
 const all = getTableColumns(executions);
 
-/** What is said of an execution to callers, and no more: this is read once for each that is awaited. */
+/** A summary and the few columns that the engine needs with it. It is read once for each execution that is awaited. */
 const summaryColumns = {
-  id: all.id,
+  ...(Object.fromEntries(SUMMARY_FIELDS.map((field) => [field, all[field]])) as Pick<
+    typeof all,
+    (typeof SUMMARY_FIELDS)[number]
+  >),
   definitionId: all.definitionId,
-  namespace: all.namespace,
-  workflowId: all.workflowId,
-  version: all.version,
-  status: all.status,
-  priority: all.priority,
-  error: all.error,
-  startedBy: all.startedBy,
-  createdAt: all.createdAt,
-  endedAt: all.endedAt,
-  parentId: all.parentId,
-  originId: all.originId,
-  continuedAs: all.continuedAs,
-  inherited: all.inherited,
-  stalls: all.stalls,
+  awaitsForkCopy: all.awaitsForkCopy,
+  forkedAtPosition: all.forkedAtPosition,
+  crashCount: all.crashCount,
 };
 const { input, parsedInput, changedAt, ...stateColumns } = all;
 
@@ -35,7 +29,7 @@ export type ExecutionRow = Pick<Row, keyof typeof summaryColumns>;
 export type ExecutionDetail = Pick<Row, keyof typeof stateColumns>;
 export type ExecutionWithInput = ExecutionDetail & Pick<Row, "input" | "parsedInput">;
 
-const amongIds = sql`${executions.id} = any(${given("ids")}::uuid[])`;
+const amongIds = sql`${executions.id} = any(${param("ids")}::uuid[])`;
 
 const selectRows = preparedQuery((db) =>
   db.select(summaryColumns).from(executions).where(amongIds).prepare("rows"),
@@ -164,18 +158,15 @@ export function listChanged(
     .limit(limit);
 }
 
-/** How many executions have each of these statuses; `open` leaves out those that were continued. */
-export async function countByStatus(
+/** How many unfinished executions there are of each of these statuses. For `ABORTED`, that is those that await a resume. */
+export async function countUnfinished(
   db: Database,
   statuses: readonly Row["status"][],
-): Promise<{ status: Row["status"]; count: number; open: number }[]> {
-  return db
-    .select({
-      status: all.status,
-      count: count(),
-      open: sql`count(*) filter (where ${all.continuedAs} is null)`.mapWith(Number),
-    })
+): Promise<Map<Row["status"], number>> {
+  const rows = await db
+    .select({ status: all.status, count: count() })
     .from(executions)
-    .where(hasStatus(...statuses))
+    .where(and(hasStatus(...statuses), unindexed(isUnfinished)))
     .groupBy(all.status);
+  return new Map(rows.map((row) => [row.status, row.count]));
 }

@@ -1,46 +1,21 @@
-import { sql } from "drizzle-orm";
+import { getTableColumns, sql } from "drizzle-orm";
 import { type Database, statement } from "./database.js";
 import { type RowOf, recordset } from "./recordset.js";
 import { executions } from "./schema.js";
 
-export const newExecutions = recordset("fresh", executions, [
-  "id",
-  "definitionId",
-  "namespace",
-  "workflowId",
-  "version",
-  "status",
-  "priority",
-  "input",
-  "parsedInput",
-  "inputOmitted",
-  "metadata",
-  "idempotencyKey",
-  "startedBy",
-  "tokenSubject",
-  "error",
-  "createdAt",
-  "endedAt",
-  "deadlineAt",
-  "owner",
-  "wakeAt",
-  "unsettled",
-  "queuedFor",
-  "concurrencyKey",
-  "concurrencyLimit",
-  "inheritsSlot",
-  "ancestorIds",
-  "parentId",
-  "depth",
-  "originId",
-  "firstId",
-  "fork",
-  "inherited",
-  "epochs",
-  "stalls",
-]);
+const { changedAt, inboxCount, cancelRequested, continuedAsId, ...inserted } = getTableColumns(executions);
+const KEYS = Object.keys(inserted) as (keyof typeof inserted)[];
+
+export const newExecutions = recordset("fresh", executions, KEYS);
 
 export type NewExecution = RowOf<typeof newExecutions>;
+
+const DEFAULTS = Object.fromEntries(KEYS.map((key) => [key, inserted[key].default ?? null])) as NewExecution;
+
+/** A row in which every other column has its default, or null. */
+export function newExecution(values: typeof executions.$inferInsert): NewExecution {
+  return { ...DEFAULTS, ...values };
+}
 
 export const insertNew = sql`insert into ${executions} (${newExecutions.columns}) select * from ${newExecutions.rows}`;
 
@@ -51,8 +26,8 @@ const insert = statement<{ fresh: string }, { id: string }>(
   sql`${insertNew} ${unlessKeyIsUsed} returning id`,
 );
 
-/** Gives the ids that were inserted: all but those whose idempotency key was used. */
+/** Returns the ids that were inserted: all but those whose idempotency key was already used. */
 export async function insertExecutions(db: Database, rows: readonly NewExecution[]): Promise<Set<string>> {
-  const inserted = await insert(db, { fresh: newExecutions.encode(rows) });
-  return new Set(inserted.map((row) => row.id));
+  const created = await insert(db, { fresh: newExecutions.encode(rows) });
+  return new Set(created.map((row) => row.id));
 }

@@ -1,5 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
-import { type Database, given, statement } from "./database.js";
+import { type Database, param, statement } from "./database.js";
 import { journal } from "./schema.js";
 
 export type JournalRow = typeof journal.$inferSelect;
@@ -32,7 +32,7 @@ function byRequest<Row>(count: number, rows: readonly Numbered<Row>[]): Row[][] 
 // One index range for each node, merged by position, so no other node's rows are touched.
 const selectRows = statement<{ ranges: string }, Numbered<StoredRow & { through: number }>>(sql`
   select r.request, page.node, page.position, page.head, page.entries, page.through
-  from json_to_recordset(${given("ranges")}::text::json)
+  from json_to_recordset(${param("ranges")}::text::json)
     as r(request integer, "executionId" uuid, nodes smallint[], after bigint, "maxRows" integer, "maxBytes" integer)
   cross join lateral (
     select merged.*, sum(octet_length(entries)) over (order by position rows unbounded preceding) as through
@@ -69,7 +69,7 @@ export function lastRows(executionId: SQL, lastNode: SQL): SQL {
 
 const selectHeads = statement<{ requests: string }, Numbered<StoredHead>>(sql`
   select r.request, last.node, last.position, last.head
-  from json_to_recordset(${given("requests")}::text::json) as r(request integer, "executionId" uuid, "nodeCount" integer)
+  from json_to_recordset(${param("requests")}::text::json) as r(request integer, "executionId" uuid, "nodeCount" integer)
   cross join ${lastRows(sql`r."executionId"`, sql`r."nodeCount" - 1`)}`);
 
 /** The head of each node's last row. */

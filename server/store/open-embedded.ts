@@ -107,7 +107,7 @@ export async function openEmbedded(dataDir: string): Promise<OpenDatabase> {
     commitDb: db,
     description: describeFolder(dataDir),
     exclusive: true,
-    // No other process can revoke a lease or send a hint.
+    // No other process can revoke a lease or send a notification.
     keepLease: () => () => {},
     listen: () => {},
     async close(): Promise<void> {

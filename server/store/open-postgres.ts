@@ -1,7 +1,7 @@
 import { Worker } from "node:worker_threads";
 import { drizzle } from "drizzle-orm/postgres-js";
 import postgres from "postgres";
-import { CASING, HINT_CHANNEL, type OpenDatabase, PLANNER_SETTINGS } from "./database.js";
+import { CASING, NOTIFY_CHANNEL, type OpenDatabase, PLANNER_SETTINGS } from "./database.js";
 
 const POOL_SIZE = 8;
 const RENEWALS_PER_LEASE = 5;
@@ -70,9 +70,9 @@ export async function openPostgres(url: string): Promise<OpenDatabase> {
         void thread.terminate();
       };
     },
-    listen(hear: (hint: string) => void): void {
-      // Without hints, polling gives the same results a little later.
-      if (!pooled) pool.listen(HINT_CHANNEL, hear).catch(() => {});
+    listen(receive: (notification: string) => void): void {
+      // Without notifications, polling gives the same results a little later.
+      if (!pooled) pool.listen(NOTIFY_CHANNEL, receive).catch(() => {});
     },
     async close(): Promise<void> {
       await Promise.all([pool.end({ timeout: 2 }), committer.end({ timeout: 2 })]);

@@ -23,13 +23,13 @@ async function driverFor({
 /** Opens the database and brings its schema up to date. */
 export async function openDatabase(location: DatabaseLocation): Promise<OpenDatabase> {
   const driver = await driverFor(location);
-  let connection: OpenDatabase | undefined;
+  let database: OpenDatabase | undefined;
   try {
-    connection = await driver.open();
-    await migrate(connection.db);
-    return connection;
+    database = await driver.open();
+    await migrate(database);
+    return database;
   } catch (error) {
-    await connection?.close();
+    await database?.close();
     throw new Error(`Cannot open ${driver.description}: ${describeDatabaseError(error)}`, {
       cause: withoutParameters(error),
     });

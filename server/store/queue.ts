@@ -1,9 +1,10 @@
 import { sql } from "drizzle-orm";
 import type { ExecutionStatus } from "../../sdk/model/lifecycle.js";
-import { type Database, given, statement, still } from "./database.js";
+import { type Database, param, statement, unindexed } from "./database.js";
 import { keepsSlotForDescendants } from "./descendants.js";
+import { holdsKeyedSlot, holdsServerSlot } from "./lifecycle.js";
 import { recordset } from "./recordset.js";
-import { executions, holdsKeyedSlot, holdsServerSlot, settings } from "./schema.js";
+import { executions, settings } from "./schema.js";
 
 export type Queued = Pick<
   typeof executions.$inferSelect,
@@ -15,19 +16,19 @@ export type Queued = Pick<
   | "concurrencyLimit"
   | "inheritsSlot"
   | "parentId"
-  | "queuedFor"
+  | "slotQueue"
 >;
 
 const queuedColumns = sql`id, priority, namespace, workflow_id as "workflowId", concurrency_key as "concurrencyKey",
-  concurrency_limit as "concurrencyLimit", inherits_slot as "inheritsSlot", parent_id as "parentId", queued_for as "queuedFor"`;
+  concurrency_limit as "concurrencyLimit", inherits_slot as "inheritsSlot", parent_id as "parentId", slot_queue as "slotQueue"`;
 
-type QueueSettings = Pick<typeof settings.$inferSelect, "limits" | "serverLimits" | "queuedAtMost">;
+type QueueSettings = Pick<typeof settings.$inferSelect, "limits" | "serverLimits" | "queueLengthBound">;
 
 const selectSettings = statement<
   object,
-  { limits: string | null; serverLimits: string | null; queuedAtMost: number }
+  { limits: string | null; serverLimits: string | null; queueLengthBound: number }
 >(
-  sql`select limits, server_limits as "serverLimits", queued_at_most as "queuedAtMost" from ${settings} for no key update`,
+  sql`select limits, server_limits as "serverLimits", queue_length_bound as "queueLengthBound" from ${settings} for no key update`,
 );
 
 /** Takes the lock under which all admission happens. */
@@ -36,37 +37,37 @@ export async function lockQueue(tx: Database): Promise<QueueSettings> {
   return {
     limits: JSON.parse(row?.limits ?? "null"),
     serverLimits: JSON.parse(row?.serverLimits ?? "null"),
-    queuedAtMost: row?.queuedAtMost ?? 0,
+    queueLengthBound: row?.queueLengthBound ?? 0,
   };
 }
 
-// Hops from scope to scope. `distinct on` would read the whole queue.
-const selectFronts = statement<object, Queued>(sql`
-  with recursive front as (
-    (select ${queuedColumns} from ${executions} where queued_for is not null order by queued_for, priority desc, id limit 1)
+// One index probe for each queue. `distinct on` would read every queued execution.
+const selectFirsts = statement<object, Queued>(sql`
+  with recursive first as (
+    (select ${queuedColumns} from ${executions} where slot_queue is not null order by slot_queue, priority desc, id limit 1)
     union all
-    select next.* from front cross join lateral (
-      select ${queuedColumns} from ${executions} where queued_for > front."queuedFor"
-      order by queued_for, priority desc, id limit 1) next)
-  select * from front`);
+    select next.* from first cross join lateral (
+      select ${queuedColumns} from ${executions} where slot_queue > first."slotQueue"
+      order by slot_queue, priority desc, id limit 1) next)
+  select * from first`);
 
-/** The first in line for each scope that has a line. */
-export function readFronts(tx: Database): Promise<Queued[]> {
-  return selectFronts(tx, {});
+/** The first execution of each slot queue. */
+export function readFirstOfEachQueue(tx: Database): Promise<Queued[]> {
+  return selectFirsts(tx, {});
 }
 
-const selectLines = statement<{ lines: string }, Queued>(sql`
-  select line.* from json_to_recordset(${given("lines")}::text::json) as r(scope text, count integer)
+const selectQueues = statement<{ queues: string }, Queued>(sql`
+  select queued.* from json_to_recordset(${param("queues")}::text::json) as r(name text, count integer)
   cross join lateral (
-    select ${queuedColumns} from ${executions} where queued_for = r.scope order by priority desc, id limit r.count) line
+    select ${queuedColumns} from ${executions} where slot_queue = r.name order by priority desc, id limit r.count) queued
   order by priority desc, id`);
 
-/** The first few of each of these lines, merged in the order of the queue. */
-export function readLines(
+/** The first few of each of these slot queues, merged by priority and arrival. */
+export function readQueues(
   tx: Database,
-  lines: readonly { scope: string; count: number }[],
+  queues: readonly { name: string; count: number }[],
 ): Promise<Queued[]> {
-  return selectLines(tx, { lines: JSON.stringify(lines) });
+  return selectQueues(tx, { queues: JSON.stringify(queues) });
 }
 
 /** A set of executions that a limit applies to: each field that is given narrows it. */
@@ -81,7 +82,7 @@ export interface LimitScope {
 const inSlots = sql`select from ${executions} where ${holdsServerSlot}`;
 const inKeyedSlots = sql`${executions}
   where ${holdsKeyedSlot} and (namespace, workflow_id, concurrency_key) = (r.namespace, r."workflowId", r.key)`;
-const scopes = sql`json_to_recordset(${given("scopes")}::text::json)
+const scopes = sql`json_to_recordset(${param("scopes")}::text::json)
   as r(name text, "limit" bigint, namespace text, "workflowId" text, key text)`;
 
 const selectHeld = statement<{ scopes: string }, { name: string; held: number }>(sql`
@@ -91,7 +92,7 @@ const selectHeld = statement<{ scopes: string }, { name: string; held: number }>
     union all ${inSlots} and r.key is null and (namespace, workflow_id) = (r.namespace, r."workflowId")
     union all select from ${inKeyedSlots}
     union all select from ${executions} e
-      where ${still(sql`(namespace, workflow_id, concurrency_key) = (r.namespace, r."workflowId", r.key)`)}
+      where ${unindexed(sql`(namespace, workflow_id, concurrency_key) = (r.namespace, r."workflowId", r.key)`)}
         and r.key is not null and ${keepsSlotForDescendants}
     limit r."limit") held) as held
   from ${scopes}`);
@@ -116,42 +117,42 @@ export interface SlotHolder {
 
 const selectHolders = statement<{ scopes: string }, SlotHolder>(sql`
   select r.name as scope, holder.* from ${scopes}
-  cross join lateral (select id, coalesce(first_id, id) as "firstId", status,
-    queued_for is not null as "isQueued" from ${inKeyedSlots}) holder`);
+  cross join lateral (
+    select id, coalesce(first_id, id) as "firstId", status, slot_queue is not null as "isQueued" from ${inKeyedSlots}) holder`);
 
 /** The executions that hold the slots of these scopes, each of which has a key. */
 export function listSlotHolders(db: Database, scopes: readonly LimitScope[]): Promise<SlotHolder[]> {
   return selectHolders(db, { scopes: JSON.stringify(scopes) });
 }
 
-export type QueuedChild = Pick<typeof executions.$inferSelect, "id" | "depth" | "ancestorIds" | "queuedFor">;
+export type QueuedChild = Pick<typeof executions.$inferSelect, "id" | "depth" | "ancestorIds" | "slotQueue">;
 
-/** Everything in these lines, oldest first. */
-export function listQueuedChildren(tx: Database, lines: readonly string[]): Promise<QueuedChild[]> {
-  const { id, depth, ancestorIds, queuedFor } = executions;
+/** Everything in these slot queues, oldest first. */
+export function listQueuedChildren(tx: Database, queues: readonly string[]): Promise<QueuedChild[]> {
+  const { id, depth, ancestorIds, slotQueue } = executions;
   return tx
-    .select({ id, depth, ancestorIds, queuedFor })
+    .select({ id, depth, ancestorIds, slotQueue })
     .from(executions)
-    .where(sql`queued_for = any(${given("lines")}::text[]) and not cancel_requested`)
-    .execute({ lines })
+    .where(sql`slot_queue = any(${param("queues")}::text[]) and not cancel_requested`)
+    .execute({ queues })
     .then((children) => children.sort((a, b) => (a.id < b.id ? -1 : 1)));
 }
 
-const moves = recordset("moves", executions, ["id", "queuedFor"]);
-const updateLines = statement<{ moves: string }>(sql`
-  update ${executions} e set queued_for = moves.queued_for from ${moves.rows}
-  where e.id = moves.id and ${still(sql`e.queued_for is not null`)}`);
+const moves = recordset("moves", executions, ["id", "slotQueue"]);
+const updateQueues = statement<{ moves: string }>(sql`
+  update ${executions} e set slot_queue = moves.slot_queue from ${moves.rows}
+  where e.id = moves.id and ${unindexed(sql`e.slot_queue is not null`)}`);
 
-/** Moves executions to another line or, with null, admits them. */
+/** Moves executions to another slot queue or, with null, admits them. */
 export async function moveQueued(
   tx: Database,
-  moved: readonly Pick<Queued, "id" | "queuedFor">[],
+  moved: readonly Pick<Queued, "id" | "slotQueue">[],
 ): Promise<void> {
-  await updateLines(tx, { moves: moves.encode(moved.toSorted((a, b) => (a.id < b.id ? -1 : 1))) });
+  await updateQueues(tx, { moves: moves.encode(moved.toSorted((a, b) => (a.id < b.id ? -1 : 1))) });
 }
 
 const selectLength = statement<object, { count: number }>(
-  sql`select count(*) from ${executions} where queued_for is not null and parent_id is null`,
+  sql`select count(*) from ${executions} where slot_queue is not null and parent_id is null`,
 );
 
 /** Children are not counted, since they are never refused. */
@@ -160,9 +161,9 @@ export async function countQueued(tx: Database): Promise<number> {
 }
 
 const updateBound = statement<{ count: number }>(
-  sql`update ${settings} set queued_at_most = ${given("count")}`,
+  sql`update ${settings} set queue_length_bound = ${param("count")}`,
 );
 
-export async function setQueuedAtMost(tx: Database, count: number): Promise<void> {
+export async function setQueueLengthBound(tx: Database, count: number): Promise<void> {
   await updateBound(tx, { count });
 }

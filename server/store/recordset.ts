@@ -1,13 +1,15 @@
 import { getTableColumns, type SQL, sql } from "drizzle-orm";
 import { toSnakeCase } from "drizzle-orm/casing";
 import type { PgColumn, PgTable } from "drizzle-orm/pg-core";
-import { given } from "./database.js";
+import { param } from "./database.js";
 
 export interface Recordset<Row> {
   /** The column names, for an `insert`. */
   readonly columns: SQL;
   /** A relation of those columns, named like its parameter. */
   readonly rows: SQL;
+  /** The columns of `rows` as a select list, with other expressions in place of some. */
+  selecting(replacements: Partial<Record<keyof Row, SQL>>): SQL;
   encode(rows: readonly Row[]): string;
 }
 
@@ -22,7 +24,12 @@ export function recordset<Table extends PgTable, Key extends keyof Table["$infer
   const declared = fields.map((field) => `${field.name} ${field.column.getSQLType()}`).join(", ");
   return {
     columns: sql.raw(fields.map((field) => field.name).join(", ")),
-    rows: sql`json_to_recordset(${given(name)}::text::json) as ${sql.raw(`${name}(${declared})`)}`,
+    rows: sql`json_to_recordset(${param(name)}::text::json) as ${sql.raw(`${name}(${declared})`)}`,
+    selecting: (replacements) =>
+      sql.join(
+        fields.map((field) => replacements[field.key] ?? sql.raw(`${name}.${field.name}`)),
+        sql`, `,
+      ),
     encode: (rows) =>
       JSON.stringify(
         rows.map((row) => {

@@ -1,13 +1,13 @@
 import { sql } from "drizzle-orm";
-import { type Database, given, statement } from "./database.js";
-import { unfinished } from "./endings.js";
+import { type Database, FIRST_ID, param, statement } from "./database.js";
+import { isUnfinished } from "./lifecycle.js";
 import { commands, executions, inbox, journal, waits } from "./schema.js";
 
 const BATCH = 100;
 
 const selectCutoff = statement<{ keep: number }, { cutoff: string }>(sql`
   select changed_at::text as cutoff from ${executions} where ended_at is not null and parent_id is null
-  order by changed_at desc offset ${given("keep")} limit 1`);
+  order by changed_at desc offset ${param("keep")} limit 1`);
 
 /** When the newest execution beyond the newest `keep` ended, if there are so many. Children are not counted. */
 export async function findSurplus(db: Database, keep: number): Promise<string | null> {
@@ -25,7 +25,7 @@ export interface Sweep {
 
 export const SWEEP_START: Sweep["after"] = {
   changedAt: "-infinity",
-  id: "00000000-0000-0000-0000-000000000000",
+  id: FIRST_ID,
 };
 
 export interface Swept {
@@ -37,13 +37,13 @@ export interface Swept {
 const deleteBatch = statement<Omit<Sweep, "after"> & Sweep["after"], Swept>(sql`
   with page as (
     select id, changed_at, parent_id,
-      coalesce(ended_at < ${given("endedBefore")} or changed_at <= ${given("surplus")}::text::timestamptz, false) as due
+      coalesce(ended_at < ${param("endedBefore")} or changed_at <= ${param("surplus")}::text::timestamptz, false) as due
     from ${executions} e
-    where changed_at >= ${given("changedAt")}::text::timestamptz
-      and (changed_at, id) > (${given("changedAt")}::text::timestamptz, ${given("id")}::uuid)
-      and not ${unfinished} and not unsettled
+    where changed_at >= ${param("changedAt")}::text::timestamptz
+      and (changed_at, id) > (${param("changedAt")}::text::timestamptz, ${param("id")}::uuid)
+      and not ${isUnfinished} and not needs_cleanup
     order by changed_at, id limit ${sql.raw(String(BATCH))}
-  ), doomed as (
+  ), deletable as (
     select e.id from page join ${executions} e on e.id = page.id
     where page.due
       -- A stored parent may be retried, and would then need its children.
@@ -52,23 +52,23 @@ const deleteBatch = statement<Omit<Sweep, "after"> & Sweep["after"], Swept>(sql`
       and not (
         exists (
           select from ${executions} fork
-          where fork.origin_id = page.id and (fork.inherited > 0 or fork.id = e.continued_as))
+          where fork.origin_id = page.id and (fork.forked_at_position > 0 or fork.id = e.continued_as_id))
         and (exists (select from ${executions} child where child.parent_id = page.id)
           or exists (select from ${executions} origin where origin.id = e.origin_id)))
       -- An open fork may need its journal or its children, and signals reach that fork through it.
       and not exists (
         with recursive forks as (
-          select id, ${unfinished} as open from ${executions} e where origin_id = page.id
+          select id, ${isUnfinished} as open from ${executions} e where origin_id = page.id
           union all
           select later.* from forks cross join lateral (
-            select id, ${unfinished} from ${executions} e where origin_id = forks.id) later)
+            select id, ${isUnfinished} from ${executions} e where origin_id = forks.id) later)
         select from forks where open)
     for update of e skip locked
-  ), without_journal as (delete from ${journal} where execution_id = any(array(select id from doomed))
-  ), without_waits as (delete from ${waits} where execution_id = any(array(select id from doomed))
-  ), without_inbox as (delete from ${inbox} where execution_id = any(array(select id from doomed))
-  ), without_commands as (delete from ${commands} where execution_id = any(array(select id from doomed))
-  ), deleted as (delete from ${executions} where id = any(array(select id from doomed)) returning id)
+  ), without_journal as (delete from ${journal} where execution_id = any(array(select id from deletable))
+  ), without_waits as (delete from ${waits} where execution_id = any(array(select id from deletable))
+  ), without_inbox as (delete from ${inbox} where execution_id = any(array(select id from deletable))
+  ), without_commands as (delete from ${commands} where execution_id = any(array(select id from deletable))
+  ), deleted as (delete from ${executions} where id = any(array(select id from deletable)) returning id)
   select (select count(*) from deleted) as deleted,
     (select json_build_object('changedAt', changed_at::text, 'id', id) from page
      where (select bool_or(due) from page) order by changed_at desc, id desc limit 1) as next`);

@@ -22,7 +22,7 @@ export function scheduleNames(list: readonly Schedule[] = []): string[] {
   });
 }
 
-/** Notes when each of a workflow's schedules began. For one that it had `before`, that was at any time earlier. */
+/** Notes when each of a workflow's schedules began. One that it had `before` keeps its time. */
 export async function replaceSchedules(
   tx: Database,
   workflow: WorkflowName,
@@ -35,14 +35,14 @@ export async function replaceSchedules(
   const { namespace, workflowId } = workflow;
   await tx
     .insert(schedules)
-    .values(names.map((name) => ({ namespace, workflowId, name, since: known.includes(name) ? 0 : now })))
+    .values(names.map((name) => ({ namespace, workflowId, name, since: known.includes(name) ? null : now })))
     // A server that still ran an older version may have left a row for a schedule that had been removed.
     .onConflictDoUpdate({ target: KEY, set: { since: sql`greatest(${schedules.since}, excluded.since)` } });
 }
 
 export interface ScheduleState {
   readonly name: string;
-  readonly since: number;
+  readonly since: number | null;
   /** When the execution of its last tick was created, if that has yet to begin. */
   readonly queuedAt: number | null;
 }
@@ -66,7 +66,7 @@ export async function noteTick(
   const { namespace, workflowId } = workflow;
   await db
     .insert(schedules)
-    .values({ namespace, workflowId, name, since: 0, lastExecutionId: executionId })
+    .values({ namespace, workflowId, name, lastExecutionId: executionId })
     .onConflictDoUpdate({ target: KEY, set: { lastExecutionId: executionId } });
 }
 

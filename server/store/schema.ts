@@ -2,6 +2,7 @@ import { type SQL, sql } from "drizzle-orm";
 import {
   bigint,
   boolean,
+  check,
   customType,
   doublePrecision,
   index,
@@ -19,6 +20,17 @@ import type { Json, JsonObject, JsonText } from "../../sdk/format/json.js";
 import type { StoredFailure } from "../../sdk/model/failure.js";
 import type { ExecutionStatus } from "../../sdk/model/lifecycle.js";
 import type { Limits } from "../../sdk/model/limits.js";
+import {
+  awaitsResume,
+  CONSTRAINTS,
+  concernsCleanup,
+  dueAt,
+  hasWakeup,
+  holdsKeyedSlot,
+  holdsServerSlot,
+  isQueuedWithDeadline,
+  isReady,
+} from "./lifecycle.js";
 
 // Whatever a user wrote is kept as JSON in a text column: `text` and `jsonb` refuse NUL, and `jsonb` reorders keys.
 const encoded = <Value>() =>
@@ -30,22 +42,23 @@ const encoded = <Value>() =>
 
 /** Milliseconds since 1970 on the engine's clock. Only leases and `changedAt` use the database's. */
 const engineTime = doublePrecision;
+const flag = () => boolean().notNull().default(false);
 const counter = () => bigint({ mode: "number" });
 
-// Not exported, so that drizzle-kit leaves creating it to `migrate`, which keeps its ledger there.
+// Not exported, so that drizzle-kit leaves creating it to `migrate`, which keeps its own table there.
 const millrace = pgSchema("millrace");
 
 /** One row. */
 export const settings = millrace.table("settings", {
   id: boolean().primaryKey().default(true),
   /** Raised by each change to workflows or limits, so that servers know when to read them again. */
-  revision: integer().notNull().default(0),
+  changeCount: integer().notNull().default(0),
   /** From `setLimits`. They win over `serverLimits`. */
   limits: encoded<Partial<Limits>>(),
   /** The limits in force from servers' own options. They outlast the server that set them. */
   serverLimits: encoded<Partial<Limits>>(),
   /** Never less than the length of the admission queue without children, which is counted only when this reaches capacity. */
-  queuedAtMost: integer().notNull().default(0),
+  queueLengthBound: integer().notNull().default(0),
   secret: text().notNull(),
 });
 
@@ -93,8 +106,8 @@ export const schedules = millrace.table(
     workflowId: text().notNull(),
     /** The same in every version that has this schedule. */
     name: text().notNull(),
-    /** When it was deployed. No earlier tick runs. */
-    since: engineTime().notNull(),
+    /** When it was deployed, unless that was in stored format 1. No earlier tick runs. */
+    since: engineTime(),
     /** What its last tick started. */
     lastExecutionId: uuid(),
   },
@@ -109,11 +122,11 @@ export const servers = millrace.table("servers", {
   leaseMs: integer().notNull(),
   renewedAt: timestamp({ withTimezone: true }).notNull().defaultNow(),
   /** The number of its last commit. */
-  commits: counter().notNull().default(0),
-  /** The revision of `settings` that it has read. */
-  revision: integer().notNull().default(0),
+  commitCount: counter().notNull().default(0),
+  /** The `changeCount` of the settings when it last read them. */
+  seenChangeCount: integer().notNull().default(0),
   /** The definitions that it has the code for. */
-  runs: integer().array().notNull().default([]),
+  definitionIds: integer().array().notNull().default([]),
   /** Its own options that hold for all servers. */
   limits: encoded<Partial<Limits>>(),
   autoResume: boolean().notNull().default(false),
@@ -130,10 +143,10 @@ export interface Fork {
 }
 
 /**
- * Says that a node's deliveries past a position belong to the execution that was restarted then. Idempotency keys
- * are made from it, so they last through a resume or retry and differ between restarts.
+ * A node's deliveries past the position `after` get their idempotency keys from this execution id. So keys stay the
+ * same through a resume or retry, and differ between restarts. `at` is the earliest time at which they count as arrived.
  */
-export type Epoch = readonly [executionId: string, after: number, at: number];
+export type KeyScope = readonly [executionId: string, after: number, at: number];
 
 /**
  * Finds executions by way of `executions_by_status`. That index is on an expression so that only this can use it:
@@ -151,13 +164,7 @@ export function hasStatus(...statuses: readonly ExecutionStatus[]): SQL {
     : sql`(status || '') in (${list}) and status <> 'SUCCESS'`;
 }
 
-/** Whether an execution counts against the limits that servers and `setLimits` set. */
-export const holdsServerSlot = sql`ended_at is null and queued_for is null and parent_id is null`;
-
-/** Whether it counts against its workflow's `concurrency`. An aborted one does, since its children go on. */
-export const holdsKeyedSlot = sql`concurrency_key is not null and (queued_for is null or inherits_slot)
-  and (ended_at is null or (status = 'ABORTED' and continued_as is null))`;
-
+/** `lifecycle.ts` describes the states that a row can be in. */
 export const executions = millrace.table(
   "executions",
   {
@@ -170,19 +177,17 @@ export const executions = millrace.table(
     status: text().$type<ExecutionStatus>().notNull(),
     priority: integer().notNull(),
     input: text().$type<JsonText>().notNull(),
-    /** What the workflow's schema made of the input, where that differs. */
+    /** The result of the workflow's input schema, where that differs from the input. */
     parsedInput: text().$type<JsonText>(),
-    /** Set if it was started without input. `input` is then `{}`, but a schema may treat the two differently. */
-    inputOmitted: boolean(),
+    /** It was started without input. `input` is then `{}`, but a schema may treat the two differently. */
+    inputOmitted: flag(),
     metadata: encoded<JsonObject>(),
     /** A digest, like `concurrencyKey`, so that any text fits an index. */
     idempotencyKey: text(),
     startedBy: encoded<string>(),
-    /**
-     * Identifies the holder of the access token that started it. Unlike `startedBy`, no other caller can share it.
-     * Empty for an execution from stored format 1, which may or may not have been started with a token.
-     */
+    /** Identifies the holder of the access token that started it. Unlike `startedBy`, no other caller can share it. */
     tokenSubject: encoded<string>(),
+    
     error: encoded<StoredFailure>(),
     createdAt: engineTime().notNull(),
     endedAt: engineTime(),
@@ -190,37 +195,43 @@ export const executions = millrace.table(
     deadlineAt: engineTime(),
     changedAt: timestamp({ withTimezone: true }).notNull().defaultNow(),
 
+    /** The server that holds it in memory. */
     owner: uuid(),
-    /** When a parked execution is due; also 0 while an owner has mail to read. */
+    /** When the earliest timer of a parked execution is due. */
     wakeAt: engineTime(),
-    /** Raised by each thing sent to it. */
-    mail: integer().notNull().default(0),
-    cancelRequested: boolean().notNull().default(false),
-    /** It has ended, and its parent, children and waits have yet to follow. */
-    unsettled: boolean().notNull().default(false),
+    wakeNow: flag(),
+    /** How many inbox rows and cancel requests it has been sent. */
+    inboxCount: integer().notNull().default(0),
+    cancelRequested: flag(),
+    needsCleanup: flag(),
 
-    /** While it awaits admission, the scope that was full when it was last looked at. */
-    queuedFor: text(),
+    /** While it awaits a slot, the queue of the limit that was full when it was last considered. */
+    slotQueue: text(),
     concurrencyKey: text(),
     concurrencyLimit: integer(),
-    /** Set on a fork that took over its origin's slot under `concurrencyKey`, which it holds even while queued. */
-    inheritsSlot: boolean(),
+    /** It is a fork that took over its origin's slot under `concurrencyKey`, and holds that even while queued. */
+    inheritsSlot: flag(),
     /** For a child of a recursive workflow with a `concurrency` limit: the first execution of each ancestor. */
     ancestorIds: encoded<readonly string[]>(),
 
     parentId: uuid(),
+    /** For a child: the first execution of its topmost ancestor, which stays the same through resumes and retries. */
+    rootId: uuid(),
     depth: smallint().notNull().default(0),
+
+    /** For a fork: the execution that it was made from. */
     originId: uuid(),
-    continuedAs: uuid(),
-    /** The first of the executions that this one continues. */
+    continuedAsId: uuid(),
+    /** For a fork that continues its origin: the first execution of that line. */
     firstId: uuid(),
     fork: encoded<Fork>(),
-    /** The last journal position of its origin; 0 without one, and null until the journal is copied. */
-    inherited: counter(),
+    awaitsForkCopy: flag(),
+    /** The journal positions up to this one are its origin's. */
+    forkedAtPosition: counter().notNull().default(0),
     /** By node index, oldest first. */
-    epochs: encoded<readonly (readonly Epoch[])[]>(),
-    /** How often in a row its origins were aborted, with no progress in between. At least 1 once a server has died holding it. */
-    stalls: smallint().notNull().default(0),
+    keyScopes: encoded<readonly (readonly KeyScope[])[]>(),
+    /** How many times in a row a server died holding it or its origins, with no attempt recorded in between. */
+    crashCount: smallint().notNull().default(0),
   },
   (table) => [
     index("executions_by_workflow").on(table.workflowId, table.id),
@@ -231,21 +242,18 @@ export const executions = millrace.table(
     uniqueIndex("executions_by_key")
       .on(table.namespace, table.workflowId, table.idempotencyKey)
       .where(sql`idempotency_key is not null`),
-    index("executions_due").on(table.wakeAt).where(sql`wake_at is not null`),
-    index("executions_ready")
-      .on(table.priority.desc().nullsFirst(), table.id)
-      .where(sql`status = 'QUEUED' and owner is null and queued_for is null`),
+    index("executions_due").on(dueAt).where(hasWakeup),
+    index("executions_ready").on(table.priority.desc().nullsFirst(), table.id).where(isReady),
     index("executions_queued")
-      .on(table.queuedFor, table.priority.desc().nullsFirst(), table.id)
-      .where(sql`queued_for is not null`),
+      .on(table.slotQueue, table.priority.desc().nullsFirst(), table.id)
+      .where(sql`slot_queue is not null`),
     index("executions_in_slots")
       .on(table.namespace, table.workflowId, table.concurrencyKey)
       .where(sql`(${holdsServerSlot}) or (${holdsKeyedSlot})`),
-    index("executions_queued_by_deadline")
-      .on(table.deadlineAt)
-      .where(sql`status = 'QUEUED' and deadline_at is not null`),
-    index("executions_to_resume").on(table.id).where(sql`status = 'ABORTED' and continued_as is null`),
-    index("executions_to_tidy").on(table.id).where(sql`cancel_requested or unsettled or inherited is null`),
+    index("executions_queued_by_deadline").on(table.deadlineAt).where(isQueuedWithDeadline),
+    index("executions_to_resume").on(table.id).where(awaitsResume),
+    index("executions_to_clean_up").on(table.id).where(concernsCleanup),
+    ...Object.entries(CONSTRAINTS).map(([name, condition]) => check(name, condition)),
   ],
 );
 
@@ -263,7 +271,7 @@ export const journal = millrace.table(
   (table) => [primaryKey({ columns: [table.executionId, table.node, table.position] })],
 );
 
-/** Whoever closes an open row has answered that wait. The row stays, for a reader who listed it a moment before. */
+/** The sender that closes an open row has answered that wait. The row stays, for a reader who listed it a moment before. */
 export const waits = millrace.table(
   "waits",
   {
@@ -292,26 +300,26 @@ export const waits = millrace.table(
 
 type SignalContent = { readonly decision: string; readonly data: Json; readonly by: string | null };
 
-/** What was sent to an execution. Taken signals stay, to tell repeats and double submits. */
+/** What was sent to an execution. Taken signals stay, so that repeats and double submits can be recognised. */
 export const inbox = millrace.table(
   "inbox",
   {
     executionId: uuid().notNull(),
-    /** The execution's `mail` count when this came. */
+    /** The execution's `inboxCount` when this came. */
     number: integer().notNull(),
     kind: text().$type<"signal" | "timeout" | "child">().notNull(),
     node: smallint(),
-    /** The wait that it answers, or the first execution of the child that ended. Null for a kept signal. */
-    subject: uuid(),
+    /** The wait that it answers, or the first execution of the child that ended. Null for an early signal. */
+    subjectId: uuid(),
     content: encoded<SignalContent>(),
     idempotencyKey: text(),
     sentAt: engineTime().notNull(),
     expiresAt: engineTime(),
-    /** For a kept signal whose time has not begun to count: how long it has. The owner turns it into `expiresAt`. */
+    /** For an early signal whose time has not begun to count: how long it has. The owner turns it into `expiresAt`. */
     keepMs: doublePrecision(),
     taken: boolean().notNull().default(false),
     /** A successor of the execution has a copy, so it is not left unused. */
-    passedOn: boolean(),
+    passedOn: flag(),
   },
   (table) => [
     primaryKey({ columns: [table.executionId, table.number] }),

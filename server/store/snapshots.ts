@@ -1,7 +1,7 @@
 import { sql } from "drizzle-orm";
-import { type Database, given, preparedQuery } from "./database.js";
+import { type Database, param, preparedQuery } from "./database.js";
 import { type ExecutionWithInput, stateColumns } from "./executions.js";
-import { type Mail, parseMail, pendingMail } from "./inbox.js";
+import { type InboxRow, parsePendingRows, pendingRows } from "./inbox.js";
 import { lastRows, type StoredHead } from "./journal.js";
 import { executions, journal } from "./schema.js";
 
@@ -12,7 +12,7 @@ const SHORT_ROW_BYTES = 1800;
 export interface Snapshot extends ExecutionWithInput {
   /** Each with its entries, if they are short. */
   readonly heads: readonly (StoredHead & { readonly entries: string | null })[];
-  readonly pending: readonly Mail[];
+  readonly pending: readonly InboxRow[];
 }
 
 const ownId = sql`${executions}.id`;
@@ -28,10 +28,10 @@ const selectSnapshots = preparedQuery((db) =>
         select coalesce(json_agg(json_build_object('node', last.node, 'position', position, 'head', head, 'entries',
           case when octet_length(entries) <= ${sql.raw(String(SHORT_ROW_BYTES))} then entries end)), '[]')
         from ${lastRows(ownId, lastNode)})`,
-      pending: pendingMail(ownId, sql`0`).mapWith(parseMail),
+      pending: pendingRows(ownId, sql`0`).mapWith(parsePendingRows),
     })
     .from(executions)
-    .where(sql`id = any(${given("ids")}::uuid[])`)
+    .where(sql`id = any(${param("ids")}::uuid[])`)
     .prepare("snapshots"),
 );
 

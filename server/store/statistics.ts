@@ -4,7 +4,7 @@ import { type Database, statement } from "./database.js";
 /** The columns that statements choose an index by. The others are large, and slow to analyze. */
 const PLANNED_BY = {
   executions:
-    "id, namespace, workflow_id, status, ended_at, owner, wake_at, queued_for, parent_id, origin_id, cancel_requested, unsettled, inherited",
+    "id, namespace, workflow_id, status, ended_at, owner, wake_at, slot_queue, parent_id, origin_id, cancel_requested, needs_cleanup, awaits_fork_copy, wake_now",
   journal: "execution_id, node",
   waits: "execution_id, open",
   inbox: "execution_id, taken",

@@ -1,15 +1,13 @@
 import { and, count, eq, getTableColumns, inArray, type SQL, sql } from "drizzle-orm";
 import type { WaitQuery } from "../../sdk/model/filters.js";
-import { type Database, given } from "./database.js";
+import { type Database, param } from "./database.js";
+import { takesSignals } from "./lifecycle.js";
 import { executions, waits } from "./schema.js";
 
 const { message, open, answered, ...waitColumns } = getTableColumns(waits);
 
 export type WaitRow = Pick<typeof waits.$inferSelect, keyof typeof waitColumns>;
 export type WaitKey = Pick<WaitRow, "executionId" | "id">;
-
-/** Whether the execution `e` can still be sent a signal. */
-export const takesSignals = sql`e.continued_as is null and (e.ended_at is null or e.status = 'ABORTED')`;
 
 // A wait is marked closed a moment after its execution ends, and must not be shown in between.
 const answerable = sql`${open} and (select ${takesSignals} from ${executions} e where e.id = ${waits}.execution_id)`;
@@ -53,7 +51,7 @@ export function readWaits(db: Database, executionIds: readonly string[]): Promis
   return db
     .select(waitColumns)
     .from(waits)
-    .where(and(sql`${waits.executionId} = any(${given("executionIds")}::uuid[])`, answerable))
+    .where(and(sql`${waits.executionId} = any(${param("executionIds")}::uuid[])`, answerable))
     .orderBy(waits.id)
     .execute({ executionIds });
 }

@@ -1,8 +1,8 @@
-import type { Clock } from "../engine/clock.js";
+import type { Clock } from "../engine/base/clock.js";
 
 interface Timer {
   readonly time: number;
-  readonly ring: () => void;
+  readonly onDue: () => void;
 }
 
 /** A clock that stands still until it is moved. */
@@ -15,8 +15,8 @@ export class ManualClock implements Clock {
     this.#now = now;
   }
 
-  /** Whether a timer that was set for a time already past has yet to ring. */
-  get isRinging(): boolean {
+  /** Whether a timer that was set for a time already past has yet to fire. */
+  get hasOverdueTimers(): boolean {
     return this.#overdue > 0;
   }
 
@@ -24,26 +24,26 @@ export class ManualClock implements Clock {
     return this.#now;
   }
 
-  at(time: number, ring: () => void): () => void {
-    const timer = { time, ring };
+  at(time: number, onDue: () => void): () => void {
+    const timer = { time, onDue };
     this.#timers.add(timer);
     if (time <= this.#now) {
       this.#overdue++;
       setImmediate(() => {
         this.#overdue--;
-        if (this.#timers.delete(timer)) ring();
+        if (this.#timers.delete(timer)) onDue();
       });
     }
     return () => this.#timers.delete(timer);
   }
 
-  /** Moves to the next timer and rings it, or to `limit` if there is none before. Gives whether it rang any. */
+  /** Moves to the next timer and fires it, or to `limit` if there is none before. Returns whether any fired. */
   stepTowards(limit: number): boolean {
     let next = limit;
     for (const { time } of this.#timers) next = Math.min(next, time);
     this.#now = Math.max(this.#now, next);
     const due = [...this.#timers].filter(({ time }) => time <= this.#now);
-    for (const timer of due) if (this.#timers.delete(timer)) timer.ring();
+    for (const timer of due) if (this.#timers.delete(timer)) timer.onDue();
     return due.length > 0;
   }
 }

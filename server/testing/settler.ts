@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Core } from "../engine/core.js";
+import { jobsOf, type Parts } from "../engine/parts.js";
 import type { Attempt } from "../engine/run/attempt.js";
 import { isHanging } from "./hang.js";
 import type { ManualClock } from "./manual-clock.js";
@@ -9,35 +9,35 @@ const WARN_AFTER_MS = 4000;
 
 /** Waits until an engine has done all that it can without its clock moving. */
 export class Settler {
-  readonly #core: Core;
+  readonly #parts: Parts;
   readonly #clock: ManualClock;
   readonly #patienceMs: number;
   readonly #firstSeen = new WeakMap<Attempt, number>();
   readonly #warnedOf = new WeakSet<Attempt>();
 
   /** `patienceMs` is the real time for which it waits for one attempt. */
-  constructor(core: Core, clock: ManualClock, patienceMs: number) {
+  constructor(parts: Parts, clock: ManualClock, patienceMs: number) {
     this.#patienceMs = patienceMs;
-    this.#core = core;
+    this.#parts = parts;
     this.#clock = clock;
   }
 
   async settle(): Promise<void> {
-    const { worker, upkeep, admission } = this.#core;
+    const { worker, poller, admission } = this.#parts;
     const isBusy = (): boolean =>
-      this.#clock.isRinging ||
+      this.#clock.hasOverdueTimers ||
       worker.isBusy ||
-      upkeep.chores.some((chore) => chore.isRunning) ||
+      jobsOf(this.#parts).some((job) => job.isRunning) ||
       worker.runningAttempts().filter((attempt) => this.#isAwaited(attempt)).length > 0;
-    let surveyedAt = -1;
+    let polledAt = -1;
     for (;;) {
       if (isBusy()) await sleep(1);
-      else if (surveyedAt === worker.turns) return;
+      else if (polledAt === worker.turns) return;
       else {
         // What is parked or queued shows only in the database.
-        surveyedAt = worker.turns;
-        await upkeep.survey.request();
-        if (upkeep.anyQueued) await admission.rounds.request();
+        polledAt = worker.turns;
+        await poller.job.request();
+        if (poller.anyAwaitingSlot) await admission.job.request();
       }
     }
   }
@@ -48,7 +48,7 @@ export class Settler {
     const elapsedMs = performance.now() - (this.#firstSeen.get(attempt) as number);
     if (elapsedMs >= Math.min(WARN_AFTER_MS, this.#patienceMs) && !this.#warnedOf.has(attempt)) {
       this.#warnedOf.add(attempt);
-      this.#core.telemetry.logger.warn(
+      this.#parts.telemetry.logger.warn(
         { executionId: attempt.executionId, nodeId: attempt.node.id },
         `A step has not returned, and the test engine waits ${this.#patienceMs} ms for it. If it is meant not to, use hang() from millrace/testing. If it needs longer, set stepPatience`,
       );

@@ -3,8 +3,8 @@ import type { WorkflowDefinition } from "../../sdk/format/definition.js";
 import { type Duration, toMilliseconds } from "../../sdk/format/duration.js";
 import type { Workflow } from "../../sdk/format/workflow.js";
 import { type Engine, engineOn } from "../engine/create-engine.js";
-import { asWorkflow, startCore, stopCore } from "../engine/lifecycle.js";
 import type { EngineOptions } from "../engine/options.js";
+import { asWorkflow, startParts, stopParts } from "../engine/start-stop.js";
 import { ManualClock } from "./manual-clock.js";
 import { Settler } from "./settler.js";
 
@@ -16,7 +16,7 @@ export interface TestEngineOptions<Workflows extends readonly unknown[]>
   readonly workflows?: Workflows;
   /** Functions to run instead of the steps with these ids. */
   readonly steps?: NoInfer<StepReplacements<Workflows>>;
-  /** Where the clock starts: the present unless given. */
+  /** Where the clock starts: the present by default. */
   readonly now?: Date;
   /** How much real time `advance` and `settle` wait for one attempt of a step. The default is 10 seconds. */
   readonly stepPatience?: Duration;
@@ -42,7 +42,7 @@ export async function createTestEngine<const Workflows extends readonly (Workflo
   const patienceMs = toMilliseconds(stepPatience);
   const clock = new ManualClock(now.getTime());
   const given = (workflows ?? []).map(asWorkflow);
-  const core = await startCore(
+  const parts = await startParts(
     {
       dataDir: ":memory:",
       ...options,
@@ -51,21 +51,21 @@ export async function createTestEngine<const Workflows extends readonly (Workflo
     },
     { abortGraceMs: options.graceMs ?? ABORT_GRACE_MS },
   );
-  const settler = new Settler(core, clock, patienceMs);
+  const settler = new Settler(parts, clock, patienceMs);
   let closing: Promise<void> | undefined;
   return {
-    ...(await engineOn(core)),
+    ...(await engineOn(parts)),
     now: () => new Date(clock.now()),
     settle: () => settler.settle(),
     async advance(duration: Duration): Promise<void> {
       const limit = clock.now() + toMilliseconds(duration);
       do await settler.settle();
       while (clock.stepTowards(limit));
-      await core.upkeep.routine();
+      await parts.periodic.catchUp();
       await settler.settle();
     },
     close(): Promise<void> {
-      closing ??= stopCore(core, options.graceMs ?? 0);
+      closing ??= stopParts(parts, options.graceMs ?? 0);
       return closing;
     },
   };

@@ -2,7 +2,7 @@ import { merge, type StepContext, workflow } from "millrace";
 import { createEngine } from "millrace/server";
 import { hang } from "millrace/testing";
 import { expect, onTestFinished, test } from "vitest";
-import { systemClock } from "../../server/engine/clock.js";
+import { systemClock } from "../../server/engine/base/clock.js";
 import { eachDatabase } from "../support/databases.js";
 import {
   collect,

@@ -5,8 +5,8 @@ import { ExecutionError } from "../../../sdk/model/execution-error.js";
 import { describeCause } from "../../../sdk/model/failure.js";
 import { createHandle, type ExecutionHandle } from "../../../sdk/model/handle.js";
 import { engineOn } from "../../engine/create-engine.js";
-import { startCore } from "../../engine/lifecycle.js";
 import type { Operations } from "../../engine/operations.js";
+import { startParts } from "../../engine/start-stop.js";
 import { readJsonFlag } from "../flags/json-flag.js";
 import { loadSomeWorkflows } from "../loading/load-workflows.js";
 import { currentWorkflows, pickWorkflow } from "../loading/pick-workflow.js";
@@ -40,7 +40,7 @@ export async function run(path: string, flags: RunFlags): Promise<void> {
     maxMessageBytes: flags.maxMessageSize,
     logger,
   };
-  const engine = await engineOn(await startCore(options, { isTemporary: true }));
+  const engine = await engineOn(await startParts(options, { isTemporary: true }));
   const stop = guardProcess(logger);
   try {
     const { operations } = engine;

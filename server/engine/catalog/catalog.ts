@@ -1,55 +1,61 @@
 import type { WorkflowDefinition } from "../../../sdk/format/definition.js";
 import type { Workflow, WorkflowFunction } from "../../../sdk/format/workflow.js";
 import type { Limits } from "../../../sdk/model/limits.js";
-import type { Logger } from "../../nodes/behaviour.js";
-import type { Database } from "../../store/database.js";
+import { withoutParameters } from "../../store/database-error.js";
 import {
   type DefinitionRow,
-  type Listing,
   listDefinitions,
   readDefinitions,
   readSettings,
+  type StoredVersion,
 } from "../../store/definitions.js";
-import { limitsInForce, NO_LIMITS } from "../control/limits.js";
-import { batched } from "../reads.js";
-import type { Settings } from "../settings.js";
-import { type CompiledWorkflow, compileWorkflow } from "./program.js";
+import { batched, type Read } from "../base/batched.js";
+import type { Services } from "../base/services.js";
+import { type CompiledWorkflow, compileWorkflow } from "./compiled-workflow.js";
+import { limitsInForce, NO_LIMITS } from "./limits.js";
 
 // Ids hold no slash.
 export const nameOf = (namespace: string, workflowId: string): string => `${namespace}/${workflowId}`;
-export const revisionNameOf = (namespace: string, { workflowId, revision = 1 }: WorkflowDefinition): string =>
+const revisionNameOf = (namespace: string, { workflowId, revision = 1 }: WorkflowDefinition): string =>
   `${nameOf(namespace, workflowId)}/${revision}`;
+
+type Deps = Pick<Services, "db" | "settings" | "telemetry">;
 
 /** This server's copy of the stored workflows and limits, joined to the code that it has loaded. */
 export class Catalog {
-  revision = -1;
+  /** The settings' `changeCount` when they were last read. */
+  changeCount = 0;
   limits: Limits = NO_LIMITS;
   /** Every stored version. */
-  listings: readonly Listing[] = [];
-  /** The versions that this server has the code for. */
+  versions: readonly StoredVersion[] = [];
+  /** The ids of the versions that this server has the code for. */
   runnable: readonly number[] = [];
-  readonly listeners = new Set<() => void>();
-  readonly #db: Database;
-  readonly #settings: Settings;
-  readonly #logger: Logger;
-  readonly #readDefinition: (id: number) => Promise<DefinitionRow | undefined>;
+  readonly #deps: Deps;
+  readonly #listeners = new Set<() => void | Promise<void>>();
+  readonly #readDefinition: Read<number, DefinitionRow | undefined>;
+  readonly #readChangeCount: Read<"all", number>;
   readonly #code = new Map<string, Workflow>();
   /** By namespace and name. */
   readonly #functions = new Map<string, Map<string, WorkflowFunction>>();
   /** The version of each workflow that this server last loaded. */
   readonly #loaded = new Map<string, string>();
-  #current = new Map<string, Listing>();
-  #programs = new Map<number, Promise<CompiledWorkflow>>();
+  #current = new Map<string, StoredVersion>();
+  #compiled = new Map<number, Promise<CompiledWorkflow>>();
   #refreshing: Promise<void> = Promise.resolve();
 
-  constructor(db: Database, settings: Settings, logger: Logger) {
-    this.#db = db;
-    this.#settings = settings;
-    this.#logger = logger;
+  constructor(deps: Deps) {
+    this.#deps = deps;
     this.#readDefinition = batched(async (ids) => {
-      const rows = await readDefinitions(db, ids);
+      const rows = await readDefinitions(deps.db, ids);
       return ids.map((id) => rows.find((row) => row.id === id));
     }, 100);
+    this.#readChangeCount = batched(async () => [(await readSettings(deps.db)).changeCount], 1);
+  }
+
+  /** Calls `listener` as the last step of each refresh. Returns a function that unsubscribes. */
+  subscribe(listener: () => void | Promise<void>): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
   }
 
   /** Takes effect with the next `refresh`. */
@@ -60,73 +66,90 @@ export class Catalog {
     if (currentVersion) this.#loaded.set(nameOf(namespace, id), currentVersion);
   }
 
-  /** One at a time, so that an older reading never replaces a newer. */
-  refresh(): Promise<void> {
-    const read = (): Promise<void> => this.#read();
+  /** Reads the workflows and limits again, unless it already has them as of `changeCount`. */
+  refresh(changeCount?: number): Promise<void> {
+    const read = async (): Promise<void> => (changeCount === this.changeCount ? undefined : this.#read());
+    // One at a time, so that an older reading never replaces a newer.
     this.#refreshing = this.#refreshing.then(read, read);
     return this.#refreshing;
   }
 
-  async #read(): Promise<void> {
-    const settings = await readSettings(this.#db);
-    const listings = await listDefinitions(this.#db);
-    const canRun = ({ namespace, functions }: Listing): boolean =>
-      functions.every((name) => this.#functions.get(namespace)?.has(name));
-    const current = new Map<string, Listing>();
-    for (const listing of listings)
-      if (listing.current) current.set(nameOf(listing.namespace, listing.workflowId), listing);
-    // During a rolling deploy, a server that lacks the new code goes on starting the version that it has.
-    for (const listing of listings) {
-      const name = nameOf(listing.namespace, listing.workflowId);
-      const stored = current.get(name);
-      if (this.#loaded.get(name) === listing.version && stored && !canRun(stored)) current.set(name, listing);
-    }
-    this.revision = settings.revision;
-    this.limits = limitsInForce(settings);
-    this.listings = listings;
-    this.runnable = listings.filter(canRun).map((listing) => listing.id);
-    this.#current = current;
-    this.#programs = new Map();
-    for (const listener of this.listeners) {
-      try {
-        listener();
-      } catch (error) {
-        this.#logger.error({ err: error }, "A listener for changes to workflows threw an error");
-      }
-    }
+  /** What `find` returns, after a refresh if that is nothing: another server may have deployed it a moment ago. */
+  async lookUp(find: () => StoredVersion | undefined): Promise<CompiledWorkflow | undefined> {
+    if (!find()) await this.refresh(await this.#readChangeCount("all"));
+    const found = find();
+    return found && this.compiled(found.id);
   }
 
-  program(definitionId: number): Promise<CompiledWorkflow> {
-    const programs = this.#programs;
-    let program = programs.get(definitionId);
-    if (!program) {
-      program = this.#compile(definitionId);
-      programs.set(definitionId, program);
-      program.catch(() => programs.delete(definitionId));
+  async #read(): Promise<void> {
+    const { db, telemetry } = this.#deps;
+    const settings = await readSettings(db);
+    const versions = await listDefinitions(db);
+    const canRun = ({ namespace, functions }: StoredVersion): boolean =>
+      functions.every((name) => this.#functions.get(namespace)?.has(name));
+    const current = new Map<string, StoredVersion>();
+    for (const each of versions) if (each.current) current.set(nameOf(each.namespace, each.workflowId), each);
+    // During a rolling deploy, a server that lacks the new code goes on starting the version that it has.
+    for (const each of versions) {
+      const name = nameOf(each.namespace, each.workflowId);
+      const stored = current.get(name);
+      if (this.#loaded.get(name) === each.version && stored && !canRun(stored)) current.set(name, each);
     }
-    return program;
+    this.changeCount = settings.changeCount;
+    this.limits = limitsInForce(settings);
+    this.versions = versions;
+    this.runnable = versions.filter(canRun).map(({ id }) => id);
+    this.#current = current;
+    this.#compiled = new Map();
+    const notify = async (listener: () => void | Promise<void>): Promise<void> => {
+      try {
+        await listener();
+      } catch (error) {
+        telemetry.logger.error(
+          { err: withoutParameters(error) },
+          "A listener for changes to workflows threw an error",
+        );
+      }
+    };
+    await Promise.all([...this.#listeners].map(notify));
+  }
+
+  compiled(definitionId: number): Promise<CompiledWorkflow> {
+    const cache = this.#compiled;
+    let workflow = cache.get(definitionId);
+    if (!workflow) {
+      workflow = this.#compile(definitionId);
+      cache.set(definitionId, workflow);
+      workflow.catch(() => cache.delete(definitionId));
+    }
+    return workflow;
   }
 
   async #compile(definitionId: number): Promise<CompiledWorkflow> {
     const row = await this.#readDefinition(definitionId);
     if (!row) throw new Error(`The workflow version ${definitionId} is missing from the database.`);
-    const { allowCommands, maxMessageBytes } = this.#settings;
+    const { allowCommands, maxMessageBytes } = this.#deps.settings;
     const functions = this.#functions.get(row.namespace) ?? new Map();
     const code = this.#code.get(revisionNameOf(row.namespace, row.definition));
-    return compileWorkflow(row, code, { functions, allowCommands, maxMessageBytes, logger: this.#logger });
+    return compileWorkflow(row, code, {
+      functions,
+      allowCommands,
+      maxMessageBytes,
+      logger: this.#deps.telemetry.logger,
+    });
   }
 
-  current(namespace: string, workflowId: string): Listing | undefined {
+  current(namespace: string, workflowId: string): StoredVersion | undefined {
     return this.#current.get(nameOf(namespace, workflowId));
   }
 
-  currentListings(namespace?: string): Listing[] {
+  currentVersions(namespace?: string): StoredVersion[] {
     return [...this.#current.values()].filter(
-      (listing) => namespace === undefined || listing.namespace === namespace,
+      (each) => namespace === undefined || each.namespace === namespace,
     );
   }
 
-  currentPrograms(namespace?: string): Promise<CompiledWorkflow[]> {
-    return Promise.all(this.currentListings(namespace).map((listing) => this.program(listing.id)));
+  currentWorkflows(namespace?: string): Promise<CompiledWorkflow[]> {
+    return Promise.all(this.currentVersions(namespace).map(({ id }) => this.compiled(id)));
   }
 }

@@ -3,15 +3,15 @@ import type { NodeEventFields } from "../../../sdk/model/events.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { Emission, Envelope } from "../../nodes/message.js";
 import type { StoredRow } from "../../store/journal.js";
-import type { ChildMemo } from "../run/delivery.js";
+import type { LastChild } from "./delivery-state.js";
 
-// The stored form of a row's entries: a line each, its fields parted by tabs. Every field is JSON, which holds
+// The stored form of a row's entries: a line each, its fields separated by tabs. Every field is JSON, which holds
 // neither character, so a payload is copied in and cut out without being parsed or escaped.
 //
 //   M <port> <envelope> <payload>   the node emitted a message
-//   N <key> <value>                 a note for a later life; without a value, the note is withdrawn
+//   N <key> <value>                 a note, for when the run is restored; without a value, the note is withdrawn
 //   S <node index>                  a first message reached that node
-//   E <fact>                        something that subscribers are told
+//   E <event>                        an event for subscribers and the history
 //
 // Each line takes one position, and the row's head takes the next.
 
@@ -19,23 +19,28 @@ import type { ChildMemo } from "../run/delivery.js";
 export interface SetAside {
   readonly position?: number;
   readonly state?: Json;
-  readonly lastChild?: ChildMemo;
+  readonly lastChild?: LastChild;
 }
 
-type FactFields = Omit<NodeEventFields, "NodeStarted" | "NodeEnded" | "MessageEmitted" | "AttemptFailed"> & {
+type StoredEventFields = Omit<
+  NodeEventFields,
+  "NodeStarted" | "NodeEnded" | "MessageEmitted" | "AttemptFailed"
+> & {
   AttemptFailed: Omit<NodeEventFields["AttemptFailed"], "failure"> & {
     failure: StoredFailure;
     /** On a message's last attempt; false if it failed the node. Stored format 1 does not have it. */
     setAside?: SetAside | false;
   };
 };
-export type Fact = { [Type in keyof FactFields]: { type: Type } & FactFields[Type] }[keyof FactFields];
+export type NodeEvent = {
+  [Type in keyof StoredEventFields]: { type: Type } & StoredEventFields[Type];
+}[keyof StoredEventFields];
 
 export type Entry = { readonly position: number } & (
   | ({ readonly kind: "message" } & Emission)
   | { readonly kind: "note"; readonly key: string; readonly value: unknown }
   | { readonly kind: "started"; readonly node: number }
-  | { readonly kind: "fact"; readonly fact: Fact }
+  | { readonly kind: "event"; readonly event: NodeEvent }
 );
 
 /** A list, because the names of its fields would outweigh a small payload. */
@@ -75,8 +80,8 @@ export function startedLine(node: number): string {
   return `S\t${node}`;
 }
 
-export function factLine(fact: Fact): string {
-  return `E\t${JSON.stringify(fact)}`;
+export function eventLine(event: NodeEvent): string {
+  return `E\t${JSON.stringify(event)}`;
 }
 
 /** The message on a line, unless its port is not `wanted`. */
@@ -97,7 +102,7 @@ export interface EntryFilter {
   readonly after: number;
   readonly ports?: (port: string) => boolean;
   readonly notes?: boolean;
-  readonly facts?: boolean;
+  readonly events?: boolean;
 }
 
 function parseLine(line: string, position: number, filter: EntryFilter): Entry | undefined {
@@ -110,11 +115,11 @@ function parseLine(line: string, position: number, filter: EntryFilter): Entry |
     const [, key = "", value] = line.split("\t");
     return { kind: "note", position, key: JSON.parse(key), value: value ? JSON.parse(value) : undefined };
   }
-  if (!filter.facts) return undefined;
+  if (!filter.events) return undefined;
   const value = JSON.parse(line.slice(2));
   return line[0] === "S"
     ? { kind: "started", position, node: value }
-    : { kind: "fact", position, fact: value };
+    : { kind: "event", position, event: value };
 }
 
 export function parseEntries(row: StoredRow, filter: EntryFilter): Entry[] {

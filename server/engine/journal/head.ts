@@ -13,7 +13,7 @@ export interface EndMarker {
 }
 
 /**
- * Where a node stands after a row of its journal. Every row carries one, so the last row of each node is a
+ * The state of a node after a row of its journal. Every row carries one, so the last row of each node is a
  * snapshot of the execution, and neither waking it nor showing it reads what is finished.
  */
 export interface Head {
@@ -26,7 +26,7 @@ export interface Head {
   /** How many messages each of its links has carried, and the position of the last. */
   readonly sent: number[];
   readonly last: number[];
-  /** The position of its oldest note that still holds. */
+  /** The position of its oldest note that is not withdrawn. */
   notesFrom?: number;
   waiting?: true;
   /** About where its last attempt with side effects was recorded. Only that counts as progress after a crash. */

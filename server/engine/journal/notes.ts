@@ -1,7 +1,7 @@
 import { type Entry, noteLine } from "./entries.js";
 
 /**
- * What a node must remember in a later life: a delivery's progress, a partial batch. Notes are written when the
+ * What a node needs if its run is restored: a delivery's progress, a partial batch. Notes are written when the
  * node's turn ends, so one that is set and withdrawn within a turn costs nothing.
  */
 export class Notes<Value = unknown> {
@@ -37,7 +37,7 @@ export class Notes<Value = unknown> {
     else this.#changed.delete(key);
   }
 
-  /** Writes what changed, and gives the position of the oldest note that holds. */
+  /** Writes what changed, and returns the position of the oldest note that is not withdrawn. */
   flush(append: (line: string) => number): number | undefined {
     for (const key of this.#changed) {
       const value = this.values.get(key);

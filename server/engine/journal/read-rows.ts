@@ -1,6 +1,10 @@
+import { type Plan, type PlanNode, SPLIT_PORT } from "../../../sdk/format/plan.js";
+import type { Emission } from "../../nodes/message.js";
 import type { JournalPage, JournalRange, StoredRow } from "../../store/journal.js";
+import type { Reads } from "../base/reads.js";
 import { type Entry, type EntryFilter, parseEntries } from "./entries.js";
 import type { NodeHead } from "./head.js";
+import { parseHeads } from "./head.js";
 import type { Notes } from "./notes.js";
 
 export type ReadJournal = (range: JournalRange) => Promise<JournalPage>;
@@ -49,5 +53,30 @@ export async function readNotes(
   for await (const row of readRows(read, executionId, [node], filter.after)) {
     for (const entry of parseEntries(row, filter)) if (entry.kind === "note") notes.restore(entry);
     if (row.position === position) return;
+  }
+}
+
+/** The head of each of an execution's nodes, by node index. */
+export async function readNodeHeads(
+  { heads }: Pick<Reads, "heads">,
+  executionId: string,
+  { nodes }: Plan,
+): Promise<NodeHead[]> {
+  return parseHeads(nodes, await heads({ executionId, nodeCount: nodes.length }));
+}
+
+export const isVisiblePort = (port: string): boolean => port !== SPLIT_PORT;
+
+/** What these nodes emitted after a position, in order. */
+export async function* readOutput(
+  read: ReadJournal,
+  executionId: string,
+  nodes: readonly PlanNode[],
+  after: number,
+): AsyncGenerator<Emission & { position: number }, void> {
+  const filter = { after, ports: isVisiblePort };
+  const indexes = nodes.map((node) => node.index);
+  for await (const row of readRows(read, executionId, indexes, after)) {
+    for (const entry of parseEntries(row, filter)) if (entry.kind === "message") yield entry;
   }
 }

@@ -1,6 +1,6 @@
-import type { Clock } from "../clock.js";
+import type { Clock } from "../base/clock.js";
 
-/** A run's timers that a later life can set again from the journal. */
+/** The timers of a run that are set again from the journal when it is restored. */
 export class Alarms {
   readonly #clock: Clock;
   /** The time of each, by the function that stops it. */
@@ -10,10 +10,10 @@ export class Alarms {
     this.#clock = clock;
   }
 
-  set(time: number, ring: () => void): () => void {
+  set(time: number, onDue: () => void): () => void {
     const stop = this.#clock.at(time, () => {
       this.#times.delete(stop);
-      ring();
+      onDue();
     });
     this.#times.set(stop, time);
     return () => {

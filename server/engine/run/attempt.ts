@@ -4,10 +4,15 @@ import type { PlanNode } from "../../../sdk/format/plan.js";
 import type { PauseResult, Task } from "../../nodes/behaviour.js";
 import { describeFailure } from "../../nodes/failure.js";
 import { type RawMessage, withMetadata } from "../../nodes/message.js";
-import { inEmptyContext } from "../empty-context.js";
+import { inEmptyContext } from "../base/empty-context.js";
 import type { Delivery } from "./delivery.js";
 import { backoffMs, traitsOf } from "./failure-policy.js";
-import type { HandlerRunner } from "./handler-runner.js";
+import type { NodeContext } from "./run-context.js";
+
+export interface AttemptOwner extends NodeContext {
+  /** Resets the node's idle limit. */
+  showActivity(): void;
+}
 
 /** One call of a handler, as the handler sees it. */
 export class Attempt implements Task {
@@ -24,22 +29,23 @@ export class Attempt implements Task {
   iteration: number | undefined;
   /** It has returned, timed out or been cut off. Nothing more from it counts. */
   isOver = false;
-  readonly #runner: HandlerRunner;
+  readonly #runner: AttemptOwner;
   #controller: AbortController | undefined;
 
-  constructor(runner: HandlerRunner, delivery: Delivery) {
+  constructor(runner: AttemptOwner, delivery: Delivery) {
     const { run, node } = runner;
-    const epoch = run.record.epochs?.[node.index]?.findLast(([, after]) => after < delivery.position);
+    const { attempt, state, phase } = delivery.state;
+    const scope = run.record.keyScopes?.[node.index]?.findLast(([, after]) => after < delivery.position);
     this.#runner = runner;
     this.delivery = delivery;
     this.executionId = run.id;
     this.input = run.input;
-    this.key = `${epoch?.[0] ?? run.id}-${node.index}-${delivery.position}`;
-    this.attempt = delivery.memo.attempt;
-    // A node that was cleared meets its parents' recorded output anew.
-    this.arrivedAt = Math.max(delivery.at, epoch?.[2] ?? 0);
-    this.state = delivery.memo.state;
-    this.answer = delivery.memo.answer;
+    this.key = `${scope?.[0] ?? run.id}-${node.index}-${delivery.position}`;
+    this.attempt = attempt;
+    // For a node that a fork cleared, its parents' recorded output arrives when the fork was made.
+    this.arrivedAt = Math.max(delivery.at, scope?.[2] ?? 0);
+    this.state = state;
+    this.answer = phase.kind === "ready" ? phase.answer : undefined;
     this.message = node.policy.retry
       ? withMetadata(delivery.message, { attempt: this.attempt })
       : delivery.message;

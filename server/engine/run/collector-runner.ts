@@ -5,10 +5,12 @@ import { describeFailure } from "../../nodes/failure.js";
 import type { Emission, RawMessage } from "../../nodes/message.js";
 import { hasFailed, type NodeHead } from "../journal/head.js";
 import { Notes } from "../journal/notes.js";
-import { giveUp } from "./failure-policy.js";
-import type { Arrival, Input } from "./input.js";
+import type { Arrival } from "./delivery.js";
+import { applyOnError } from "./failure-policy.js";
+import type { Input } from "./input.js";
 import { comesFromFailure, NodeRunner } from "./node-runner.js";
-import type { Run } from "./run.js";
+import type { RunContext } from "./run-context.js";
+
 import { nodesThatSetAside, readSetAsideIds } from "./set-aside-ids.js";
 
 const NO_IDS: ReadonlySet<string> = new Set();
@@ -24,12 +26,12 @@ export class CollectorRunner extends NodeRunner<Json> {
   readonly #setAsideIds: (ReadonlySet<string> | null)[] = [];
   #alarm: { readonly time: number; cancel(): void } | undefined;
 
-  constructor(run: Run, node: PlanNode, last: NodeHead, collector: Collector) {
+  constructor(run: RunContext, node: PlanNode, last: NodeHead, collector: Collector) {
     super(run, node, last);
     this.#collector = collector;
   }
 
-  /** One that waits for the end starts over in each life, so what it holds is not written. */
+  /** One that waits for the end starts over in each run, so what it holds is not written. */
   get #store(): Notes<Json> {
     if (!this.#collector.waitsForEnd) return this.notes;
     this.#scratch ??= new Notes();
@@ -40,9 +42,9 @@ export class CollectorRunner extends NodeRunner<Json> {
     const input = this.inputs[index] as Input;
     if (!input.isDrained || !this.#knowsSetAside(index)) return false;
     if (!comesFromFailure(input)) return true;
-    // Whether this node survives that failure may hang on parents that have not ended.
+    // Whether this node survives that failure may depend on parents that have not ended.
     if (this.node.policy.trigger === "ONE_SUCCESS" && !this.inputs.some(endedWell)) return false;
-    return !this.isDoomed;
+    return !this.failsUpstream;
   }
 
   /** Whether it has read which messages were set aside on the way to an input that has ended. If not, it begins to. */
@@ -69,10 +71,10 @@ export class CollectorRunner extends NodeRunner<Json> {
 
   protected get isFinished(): boolean {
     if (this.isDrained) return this.inputs.every((_, index) => this.#knowsSetAside(index));
-    return this.#collector.waitsForEnd && this.#parentsHaveEnded && this.isDoomed;
+    return this.#collector.waitsForEnd && this.#parentsHaveEnded && this.failsUpstream;
   }
 
-  protected override get hasNothingToShow(): boolean {
+  protected override get hasNoOutput(): boolean {
     return this.head.emitted === 0;
   }
 
@@ -82,7 +84,7 @@ export class CollectorRunner extends NodeRunner<Json> {
 
   protected work(): void {
     if (this.isHalted) return;
-    if (this.#collector.waitsForEnd && (!this.#parentsHaveEnded || this.isDoomed)) return;
+    if (this.#collector.waitsForEnd && (!this.#parentsHaveEnded || this.failsUpstream)) return;
     this.#calls ??= this.#collector.open({
       held: this.#store.values,
       hold: (key, value) => this.#store.set(key, value),
@@ -96,13 +98,13 @@ export class CollectorRunner extends NodeRunner<Json> {
     });
     const calls = this.#calls;
     try {
-      if ((calls.alarm?.() ?? Number.POSITIVE_INFINITY) <= this.run.now) calls.ring?.();
+      if ((calls.alarm?.() ?? Number.POSITIVE_INFINITY) <= this.run.now) calls.onAlarm?.();
       for (let input = this.nextInput(); input && this.mayGoOn(); input = this.nextInput())
         this.#take(input, calls);
       this.#noticeEnds(calls);
     } catch (error) {
       this.fail("FAILURE", describeFailure(error, this.node.id));
-      // It will start over on a retry, and must not say anything twice.
+      // It will start over on a retry, and must not emit anything twice.
       if (this.#collector.waitsForEnd) this.#output = [];
     }
     this.#send();
@@ -137,7 +139,7 @@ export class CollectorRunner extends NodeRunner<Json> {
 
   #failMessage(message: RawMessage, error: Error): void {
     const failure = describeFailure(error, this.node.id);
-    const output = giveUp(this, message, { failure, attempts: 1, escalates: false });
+    const output = applyOnError(this, message, { failure, attempts: 1, escalates: false });
     this.record({
       type: "AttemptFailed",
       messageId: message.envelope.id,
@@ -158,10 +160,10 @@ export class CollectorRunner extends NodeRunner<Json> {
   #setAlarm(time: number | undefined): void {
     if (time === this.#alarm?.time) return;
     this.#alarm?.cancel();
-    const ring = (): void => {
+    const onDue = (): void => {
       this.#alarm = undefined;
     };
-    this.#alarm = time === undefined ? undefined : { time, cancel: this.alarm(time, ring) };
+    this.#alarm = time === undefined ? undefined : { time, cancel: this.alarm(time, onDue) };
   }
 }
 

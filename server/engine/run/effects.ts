@@ -1,8 +1,8 @@
 import Denque from "denque";
-import type { Outcome } from "../../nodes/behaviour.js";
-import { type Clock, systemClock } from "../clock.js";
+import type { NodeHandler, Outcome } from "../../nodes/behaviour.js";
+import { type Clock, systemClock } from "../base/clock.js";
 import type { Attempt } from "./attempt.js";
-import type { HandlerRunner } from "./handler-runner.js";
+import type { NodeContext } from "./run-context.js";
 
 class TimeoutError extends Error {
   override readonly name: string = "TimeoutError";
@@ -10,27 +10,33 @@ class TimeoutError extends Error {
 
 const stopping = (): Error => new DOMException("The execution is stopping.", "AbortError");
 
-/** How an attempt ended. Of one that was cut off nothing is recorded. */
+/** How an attempt ended. Nothing is recorded for one that was cut off. */
 type Ending = { readonly attempt: Attempt } & (
   | { readonly outcome: Outcome }
   | { readonly error: unknown }
   | { readonly cutOff: true }
 );
 
+interface EffectsOwner extends NodeContext {
+  readonly handler: NodeHandler;
+  returned(attempt: Attempt, outcome: Outcome): void;
+  threw(attempt: Attempt, error: unknown): void;
+}
+
 /** A node's attempts that touch the outside world, from their start until they are on disk. */
 export class Effects {
-  readonly #runner: HandlerRunner;
+  readonly #runner: EffectsOwner;
   /** With the time at which each began, oldest first. */
   readonly #underWay = new Map<Attempt, number>();
-  /** Those that the node has yet to take in. */
+  /** Those that the node has yet to record, in its next turn. */
   readonly #endings: Ending[] = [];
-  /** Where each settled message that still holds a slot is recorded. */
+  /** Where each finished message that still holds a slot is recorded. */
   readonly #recording = new Denque<number>();
   #lastActivity = 0;
-  /** The ways to stop the timers that run only while attempts do. */
+  /** The functions that stop the timers that run only while attempts do. */
   readonly #timers = new Set<() => void>();
 
-  constructor(runner: HandlerRunner) {
+  constructor(runner: EffectsOwner) {
     this.#runner = runner;
   }
 
@@ -93,7 +99,7 @@ export class Effects {
 
   #cutOff(): void {
     const reason = stopping();
-    this.#runner.run.attemptWasCutOff(this.#runner);
+    if (!this.#runner.failure) this.#runner.run.attemptWasCutOff();
     for (const attempt of this.#underWay.keys()) {
       this.#finish({ attempt, cutOff: true });
       attempt.abort(reason);
@@ -112,10 +118,10 @@ export class Effects {
     // An attempt that throws because it was told to stop has not failed.
     const isCutOff = attempt.isAborted && "error" in ending;
     if (this.#endings.push(isCutOff ? { attempt, cutOff: true } : ending) === 1)
-      this.#runner.later(() => this.#takeIn());
+      this.#runner.later(() => this.#recordEndings());
   }
 
-  #takeIn(): void {
+  #recordEndings(): void {
     const runner = this.#runner;
     for (const ending of this.#endings.splice(0)) {
       if ("cutOff" in ending) continue;
@@ -125,10 +131,10 @@ export class Effects {
     }
   }
 
-  #at(clock: Clock, time: number, ring: () => void): void {
+  #at(clock: Clock, time: number, onDue: () => void): void {
     const stop = clock.at(time, () => {
       this.#timers.delete(stop);
-      ring();
+      onDue();
     });
     this.#timers.add(stop);
   }

@@ -4,7 +4,7 @@ import type { StoredFailure } from "../../../sdk/model/failure.js";
 import { fieldOf, matchesAny, retryAfterOf, withFailure } from "../../nodes/failure.js";
 import type { Emission, RawMessage } from "../../nodes/message.js";
 import { BUDGET_EXCEEDED } from "../journal/head.js";
-import type { NodeRunner } from "./node-runner.js";
+import type { NodeContext } from "./run-context.js";
 
 /** What a thrown value says about how it should be handled. */
 export interface Traits {
@@ -37,11 +37,11 @@ export function backoffMs(
 }
 
 /**
- * Applies `onError` and the failure budget to a message that is out of attempts. Gives what goes out in its
+ * Applies `onError` and the failure budget to a message that is out of attempts. Returns what goes out in its
  * place, or undefined if the node has failed.
  */
-export function giveUp(
-  runner: NodeRunner,
+export function applyOnError(
+  runner: NodeContext,
   message: RawMessage,
   { failure, attempts, escalates }: { failure: StoredFailure; attempts: number; escalates: boolean },
 ): readonly Emission[] | undefined {

@@ -3,48 +3,62 @@ import type { PlanNode } from "../../../sdk/format/plan.js";
 import type { NodeHandler, Outcome, Pause, PauseResult } from "../../nodes/behaviour.js";
 import { describeFailure } from "../../nodes/failure.js";
 import type { Emission } from "../../nodes/message.js";
-import type { Clock } from "../clock.js";
+import type { Clock } from "../base/clock.js";
+import { toDateTime } from "../base/date-time.js";
+import {
+  type DeliveryNote,
+  type DeliveryState,
+  decodeDeliveryState,
+  encodeDeliveryState,
+  type LastChild,
+} from "../journal/delivery-state.js";
 import type { NodeHead } from "../journal/head.js";
-import { toDateTime } from "../time.js";
 import { Attempt } from "./attempt.js";
-import { Children } from "./children.js";
-import { type ChildMemo, type Delivery, FIRST_ATTEMPT, type Memo } from "./delivery.js";
+import type { Arrival, Delivery } from "./delivery.js";
 import { Effects } from "./effects.js";
-import { backoffMs, giveUp, traitsOf } from "./failure-policy.js";
-import type { Arrival } from "./input.js";
+import { applyOnError, backoffMs, traitsOf } from "./failure-policy.js";
 import { NodeRunner } from "./node-runner.js";
 import { checkOutputSize } from "./output-size.js";
-import type { Run } from "./run.js";
-import { Waits } from "./waits.js";
+import type { RunContext } from "./run-context.js";
+import type { SuspendingNode, Suspension, SuspensionFactories, SuspensionKind } from "./suspension.js";
 
 // How far past its oldest unfinished message a node runs, beyond its concurrency.
 const LOOKAHEAD = 1024;
 
-/** The memo of a message whose output went out before a retry moved the cursor back. */
-const DONE_BEFORE: Memo = { attempt: 1, output: [] };
+const FIRST_ATTEMPT: DeliveryState = { attempt: 1, phase: { kind: "ready" } };
+/** The state of a message whose output went out before a retry moved the cursor back. */
+const DONE_BEFORE: DeliveryState = { attempt: 1, phase: { kind: "done", output: [] } };
 
 const isPause = (outcome: Outcome): outcome is Pause => !Array.isArray(outcome);
 
-/** Runs a node that takes each message by itself, with ordering, concurrency, retries and pauses. */
-export class HandlerRunner extends NodeRunner<Memo> {
+/** Runs a node that takes each message by itself, with ordering, concurrency, retries and suspensions. */
+export class HandlerRunner extends NodeRunner<DeliveryNote> implements SuspendingNode {
   readonly handler: NodeHandler;
   /** The deliveries whose output has yet to go out, in order. */
   readonly #window = new Denque<Delivery>();
   /** Those whose handler is due to be called. */
   #ready: Delivery[] = [];
-  #unsettled = 0;
+  /** How many of the window are not done. */
+  #unfinished = 0;
   readonly #effects: Effects | undefined;
-  readonly #waits: Waits | undefined;
-  #children: Children | undefined;
-  #cancelTimers: Set<() => void> | undefined;
+  readonly #factories: SuspensionFactories;
+  #suspensions: Map<SuspensionKind, Suspension<SuspensionKind>> | undefined;
   /** A trigger's one message. */
   #start: Arrival | undefined;
 
-  constructor(run: Run, node: PlanNode, last: NodeHead, handler: NodeHandler) {
+  constructor(
+    run: RunContext,
+    node: PlanNode,
+    last: NodeHead,
+    handler: NodeHandler,
+    factories: SuspensionFactories,
+  ) {
     super(run, node, last);
     this.handler = handler;
+    this.#factories = factories;
     this.#effects = handler.effects ? new Effects(this) : undefined;
-    this.#waits = handler.signal && new Waits(this, handler.signal);
+    // Signals can come before the first wait does.
+    if (handler.signal) this.#suspension("wait");
     if (node.role === "trigger" && this.head.cursor === 0) this.#start = run.startArrival();
   }
 
@@ -76,26 +90,38 @@ export class HandlerRunner extends NodeRunner<Memo> {
     do {
       this.#callReady();
       this.#release();
-    } while (this.#take() || this.#waits?.readMail());
-    const isWaiting = this.#unsettled > 0 && this.attempts === 0 && this.#ready.length === 0;
+    } while (this.#take() || this.#readInbox());
+    const isWaiting = this.#unfinished > 0 && this.attempts === 0 && this.#ready.length === 0;
     if (isWaiting === (this.head.waiting === true) || this.isReading) return;
     this.head.waiting = isWaiting || undefined;
     this.touch();
   }
 
   protected override close(): void {
-    for (const cancel of this.#cancelTimers ?? []) cancel();
-    this.#waits?.close();
-    this.#children?.close();
+    for (const suspension of this.#suspensions?.values() ?? []) suspension.close();
   }
 
+  #suspension(kind: SuspensionKind): Suspension<SuspensionKind> {
+    this.#suspensions ??= new Map();
+    const suspension = this.#suspensions.get(kind) ?? (this.#factories[kind](this) as Suspension<SuspensionKind>);
+    this.#suspensions.set(kind, suspension);
+    return suspension;
+  }
+
+  #readInbox(): boolean {
+    if (!this.#suspensions) return false;
+    for (const suspension of this.#suspensions.values()) if (suspension.readInbox?.()) return true;
+    return false;
+  }
+
+  /** Takes the next message, if it has one and room for it. */
   #take(): boolean {
     const { concurrency } = this.handler;
-    if (this.#unsettled >= concurrency || this.#window.length >= concurrency + LOOKAHEAD) return false;
+    if (this.#unfinished >= concurrency || this.#window.length >= concurrency + LOOKAHEAD) return false;
     const input = this.isHalted ? undefined : this.nextInput();
     const arrival = this.#start ?? input?.peek();
     if (!arrival) return false;
-    if (this.#effects && this.#unsettled + this.#effects.unrecorded() >= concurrency) {
+    if (this.#effects && this.#unfinished + this.#effects.unrecorded() >= concurrency) {
       this.awaitCommit();
       return false;
     }
@@ -107,65 +133,43 @@ export class HandlerRunner extends NodeRunner<Memo> {
     }
     this.begin();
     const { position, at, message, encodedEnvelope } = arrival;
-    const memo = this.head.notesFrom === undefined ? undefined : this.#noteFor(position);
-    const delivery = {
-      position,
-      at,
-      message,
-      encodedEnvelope,
-      memo: memo ?? (position <= (this.head.rerun?.doneThrough ?? 0) ? DONE_BEFORE : FIRST_ATTEMPT),
-      gate: input ? position : 0,
-    };
+    const state = this.#stateAt(position);
+    const delivery = { position, at, message, encodedEnvelope, state, recordedAt: input ? position : 0 };
     this.#window.push(delivery);
-    if (delivery.memo.output) return true;
-    this.#unsettled++;
-    this.#proceed(delivery);
+    if (state.phase.kind !== "done") this.#unfinished++;
+    this.#enterPhase(delivery);
     return true;
   }
 
-  /** A child's failure that the origin learned of but never acted on is dropped, so that the fork continues the child. */
-  #noteFor(position: number): Memo | undefined {
-    const key = String(position);
-    const memo = this.notes.values.get(key);
-    const kind = memo?.answer?.kind;
-    const isChildFailure = kind === "childFailed" || (kind === "expired" && memo?.lastChild !== undefined);
-    if (!memo || !isChildFailure) return memo;
-    const isInherited = Number(this.notes.positionOf(key)) <= (this.run.record.inherited ?? 0);
-    return isInherited ? { ...memo, answer: undefined } : memo;
+  /** The state of the message at a position, from its note if an earlier run left one. */
+  #stateAt(position: number): DeliveryState {
+    const note = this.head.notesFrom === undefined ? undefined : this.notes.values.get(String(position));
+    if (!note) return position <= (this.head.rerun?.doneThrough ?? 0) ? DONE_BEFORE : FIRST_ATTEMPT;
+    const kind = note.answer?.kind;
+    const isChildFailure = kind === "childFailed" || (kind === "expired" && note.lastChild !== undefined);
+    // A child's failure that the origin learned of but never acted on is dropped, so that the fork continues the child.
+    const isStale =
+      isChildFailure && Number(this.notes.positionOf(String(position))) <= this.run.record.forkedAtPosition;
+    return decodeDeliveryState(isStale ? { ...note, answer: undefined } : note);
   }
 
-  /** Sets a delivery on the course that its memo gives, the same live and after a restart. */
-  #proceed(delivery: Delivery): void {
-    const { timer, wait, child } = delivery.memo;
-    if (timer) {
-      this.#cancelTimers ??= new Set();
-      const cancel = this.alarm(timer.until, () => {
-        this.#cancelTimers?.delete(cancel);
-        this.resume(delivery, timer.backoff ? undefined : { kind: "time" }, delivery.memo.lastChild);
-      });
-      this.#cancelTimers.add(cancel);
-    } else if (wait) this.#waits?.watch(delivery, wait);
-    else if (child) this.#childKeeper().watch(delivery, child);
-    else this.#ready.push(delivery);
+  /** Does what the delivery's phase calls for, whether it was saved just now or restored. */
+  #enterPhase(delivery: Delivery): void {
+    const { phase } = delivery.state;
+    if (phase.kind === "ready") this.#ready.push(delivery);
+    else if (phase.kind !== "done") this.#suspension(phase.kind).watch(delivery, phase);
   }
 
-  #childKeeper(): Children {
-    this.#children ??= new Children(this);
-    return this.#children;
-  }
-
-  /** Replaces the memo and has it recorded. */
-  note(delivery: Delivery, memo: Memo): void {
-    delivery.memo = memo;
+  save(delivery: Delivery, state: DeliveryState): void {
+    delivery.state = state;
     // The note is written in this turn, and a turn's rows are committed together.
-    delivery.gate = this.run.journal.position + 1;
-    this.notes.set(String(delivery.position), memo);
+    delivery.recordedAt = this.run.journal.position + 1;
+    this.notes.set(String(delivery.position), encodeDeliveryState(state));
   }
 
-  /** Ends a pause, so that the handler is called again. */
-  resume(delivery: Delivery, answer?: PauseResult, lastChild?: ChildMemo): void {
-    const { attempt, state } = delivery.memo;
-    this.note(delivery, { attempt, state, answer, lastChild });
+  endSuspension(delivery: Delivery, answer?: PauseResult, lastChild?: LastChild): void {
+    const { attempt, state } = delivery.state;
+    this.save(delivery, { attempt, state, lastChild, phase: { kind: "ready", answer } });
     this.#ready.push(delivery);
   }
 
@@ -179,7 +183,7 @@ export class HandlerRunner extends NodeRunner<Memo> {
     this.#ready = [];
     for (const delivery of due) {
       if (this.#effects) {
-        if (!this.isHalted && this.run.checkpoints.mayAct(this, delivery.gate))
+        if (!this.isHalted && this.run.commits.mayAct(this, delivery.recordedAt))
           this.#effects.start(new Attempt(this, delivery));
         else this.#ready.push(delivery);
       } else if (this.isHalted) this.#ready.push(delivery);
@@ -211,7 +215,7 @@ export class HandlerRunner extends NodeRunner<Memo> {
       this.record({ type: "IterationEnded", messageId: delivery.message.envelope.id, iteration });
     }
     if (isPause(outcome)) this.#pause(delivery, outcome);
-    else this.#settle(delivery, outcome);
+    else this.#finish(delivery, outcome);
   }
 
   threw(attempt: Attempt, error: unknown): void {
@@ -226,25 +230,20 @@ export class HandlerRunner extends NodeRunner<Memo> {
     else this.#failAttempt(attempt, cause);
   }
 
-  #pause(delivery: Delivery, pause: Pause): void {
-    const { state, until, signal, child, emit, resetsAttempts, keepsChild } = pause;
+  #pause(delivery: Delivery, { waitFor, state, emit, resetsAttempts, keepsChild }: Pause): void {
     for (const emission of emit ?? []) this.emit(emission);
-    const { attempt, answer, lastChild } = delivery.memo;
+    const { attempt, phase, lastChild } = delivery.state;
     // Once the handler has moved on from a child's outcome, it wants a new child if it asks for one.
-    const hasMovedOn = answer !== undefined && answer.kind !== "time" && !keepsChild;
-    const base = {
+    const hasMovedOn = phase.kind === "ready" && phase.answer && phase.answer.kind !== "time" && !keepsChild;
+    const progress = {
       attempt: resetsAttempts ? 1 : attempt,
       state,
       lastChild: hasMovedOn ? undefined : lastChild,
     };
-    if (child) this.#childKeeper().start(delivery, base, child);
-    else if (signal) this.#waits?.open(delivery, base, signal);
+    if (waitFor) this.#suspension(waitFor.kind).begin(delivery, progress, waitFor);
     else {
-      this.note(
-        delivery,
-        until === undefined ? { ...base, answer: { kind: "time" } } : { ...base, timer: { until } },
-      );
-      this.#proceed(delivery);
+      this.save(delivery, { ...progress, phase: { kind: "ready", answer: { kind: "time" } } });
+      this.#enterPhase(delivery);
     }
   }
 
@@ -253,53 +252,61 @@ export class HandlerRunner extends NodeRunner<Memo> {
     const traits = traitsOf(error);
     const { retry, failureBudget } = this.node.policy;
     const backoff = backoffMs(retry, failure, traits, attempt);
-    const { state, lastChild } = delivery.memo;
+    const { state, lastChild } = delivery.state;
     const failed = { type: "AttemptFailed", messageId: message.envelope.id, attempt, failure } as const;
     this.run.host.telemetry.attemptFailed(this.run.record, failure, attempt);
     if (backoff !== undefined) {
       const until = this.run.now + backoff;
       this.record({ ...failed, retryAt: toDateTime(until) });
-      this.note(delivery, { attempt: attempt + 1, state, lastChild, timer: { until, backoff: true } });
-      this.#proceed(delivery);
+      this.save(delivery, {
+        attempt: attempt + 1,
+        state,
+        lastChild,
+        phase: { kind: "timer", until, backoff: true },
+      });
+      this.#enterPhase(delivery);
       return;
     }
-    const output = giveUp(this, message, { failure, attempts: attempt, escalates: traits.escalates });
+    const output = applyOnError(this, message, { failure, attempts: attempt, escalates: traits.escalates });
     // Only a retry past the failure budget runs the message again, and a loop's state may be large.
     const setAside = failureBudget ? { position: delivery.position, state, lastChild } : {};
     this.record({ ...failed, retryAt: null, setAside: output ? setAside : false });
-    if (output) this.#settle(delivery, output);
+    if (output) this.#finish(delivery, output);
     // It stays unfinished, with its attempts restored, for `retryNode`.
-    else this.note(delivery, { attempt: 1, state, lastChild });
+    else this.save(delivery, { ...FIRST_ATTEMPT, state, lastChild });
   }
 
-  #settle(delivery: Delivery, output: readonly Emission[]): void {
-    this.#unsettled--;
+  #finish(delivery: Delivery, output: readonly Emission[]): void {
+    this.#unfinished--;
     this.#effects?.holdSlot(this.run.journal.position + 1);
-    const memo = { attempt: delivery.memo.attempt, output };
     if (delivery !== this.#window.peekFront()) {
-      this.note(delivery, memo);
+      this.save(delivery, { attempt: delivery.state.attempt, phase: { kind: "done", output } });
       return;
     }
-    this.#pass(delivery, output);
+    this.#emitOutput(delivery, output);
     this.#release();
   }
 
-  /** Output keeps input order: it goes out once every earlier message has settled. */
+  /** Output keeps input order: it goes out once every earlier message is done. */
   #release(): void {
-    for (let next = this.#window.peekFront(); next?.memo.output; next = this.#window.peekFront()) {
+    for (
+      let next = this.#window.peekFront();
+      next?.state.phase.kind === "done";
+      next = this.#window.peekFront()
+    ) {
       // A node that has failed is about to end, and has no later turn for the rest.
       if (this.run.journal.isFull && !this.failure) {
         this.awaitCommit();
         return;
       }
-      this.#pass(next, next.memo.output);
+      this.#emitOutput(next, next.state.phase.output);
     }
   }
 
-  #pass(delivery: Delivery, output: readonly Emission[]): void {
+  #emitOutput(delivery: Delivery, output: readonly Emission[]): void {
     this.#window.shift();
     for (const emission of output) this.emit(emission, delivery);
-    if (delivery.memo !== FIRST_ATTEMPT) this.notes.withdraw(String(delivery.position));
+    if (delivery.state !== FIRST_ATTEMPT) this.notes.withdraw(String(delivery.position));
     this.head.cursor = delivery.position;
     this.touch();
   }

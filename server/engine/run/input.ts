@@ -1,22 +1,20 @@
 import Denque from "denque";
 import { ERROR_PORT, type Link } from "../../../sdk/format/plan.js";
-import type { RawMessage } from "../../nodes/message.js";
 import type { JournalPage } from "../../store/journal.js";
 import { parseEntries } from "../journal/entries.js";
 import type { Head } from "../journal/head.js";
-import type { NodeRunner } from "./node-runner.js";
+import type { Arrival } from "./delivery.js";
+import type { NodeContext } from "./run-context.js";
 
 const BUFFER_BYTES = 8 * 1024 * 1024;
 // What a message costs beyond its payload.
 const MESSAGE_BYTES = 300;
 const LARGEST_PAGE_BYTES = 1024 * 1024;
 
-/** A message on its way to a node. */
-export interface Arrival {
-  readonly position: number;
-  readonly at: number;
-  readonly message: RawMessage;
-  readonly encodedEnvelope?: string;
+/** A node at either end of a link. */
+export interface LinkedNode extends NodeContext {
+  readonly inputs: readonly Input[];
+  readonly outputs: Input[];
 }
 
 /**
@@ -25,8 +23,8 @@ export interface Arrival {
  */
 export class Input {
   readonly link: Link;
-  readonly source: NodeRunner;
-  readonly target: NodeRunner;
+  readonly source: LinkedNode;
+  readonly target: LinkedNode;
   readonly #slot: number;
   readonly #buffer = new Denque<Arrival>();
   #bytes = 0;
@@ -36,7 +34,7 @@ export class Input {
   /** Doubles with each read, so that a wake-up for one message reads one row. */
   #pageRows = 1;
 
-  constructor(link: Link, source: NodeRunner, target: NodeRunner) {
+  constructor(link: Link, source: LinkedNode, target: LinkedNode) {
     this.link = link;
     this.source = source;
     this.target = target;
@@ -110,7 +108,7 @@ export class Input {
     };
     this.#pageRows = Math.min(this.#pageRows * 2, 1024);
     this.target.fetch(
-      () => run.host.readJournal(range),
+      () => run.host.reads.journal(range),
       (page) => this.#fill(page, durable),
     );
   }

@@ -1,14 +1,15 @@
 import { DEFAULT_PORT, type PlanNode, SPLIT_PORT } from "../../../sdk/format/plan.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { Emission } from "../../nodes/message.js";
-import type { Clock } from "../clock.js";
-import { failsWithParents } from "../join-rules.js";
-import { encodeEnvelope, type Fact, factLine, messageLine, startedLine } from "../journal/entries.js";
+import type { Clock } from "../base/clock.js";
+import { encodeEnvelope, eventLine, messageLine, type NodeEvent, startedLine } from "../journal/entries.js";
 import { type EndMarker, type Head, hasFailed, type NodeHead } from "../journal/head.js";
+import { failsWithParents } from "../journal/join-rules.js";
 import { Notes } from "../journal/notes.js";
 import type { Attempt } from "./attempt.js";
-import { type Arrival, Input } from "./input.js";
-import type { Run } from "./run.js";
+import type { Arrival } from "./delivery.js";
+import { Input, type LinkedNode } from "./input.js";
+import type { RunContext } from "./run-context.js";
 
 // A node yields after so long. It starves no other execution, and a commit gets under way while it goes on.
 const TURN_MS = 0.4;
@@ -19,16 +20,16 @@ const UNCOMMITTED_BYTES = 2 * 1024 * 1024;
  * One node of a running execution: its inputs, its part of the journal and its ending. All that changes state
  * happens in `advance`, the node's turn; whatever happens in between is queued with `later`.
  */
-export abstract class NodeRunner<Note = unknown> {
-  readonly run: Run;
+export abstract class NodeRunner<Note = unknown> implements LinkedNode {
+  readonly run: RunContext;
   readonly node: PlanNode;
   readonly head: Head;
-  /** Of its last row. */
+
   position: number;
   inputs: readonly Input[] = [];
   readonly outputs: Input[] = [];
   awake: boolean;
-  /** Set from the moment it fails, which may be before its last attempts have finished. */
+
   failure: EndMarker | undefined;
   /** The engine threw in the middle of its turn, so its state cannot be trusted and it gets no further turn. */
   isBroken = false;
@@ -39,7 +40,7 @@ export abstract class NodeRunner<Note = unknown> {
   #uncommittedBytes = 0;
   #cancelDeadline: (() => void) | undefined;
 
-  constructor(run: Run, node: PlanNode, { head, position }: NodeHead) {
+  constructor(run: RunContext, node: PlanNode, { head, position }: NodeHead) {
     this.run = run;
     this.node = node;
     this.head = head;
@@ -56,7 +57,7 @@ export abstract class NodeRunner<Note = unknown> {
   get attempts(): number {
     return 0;
   }
-  /** Gives attempts under way so long to finish. */
+  /** Gives attempts under way this long to finish. */
   windDown(_clock: Clock, _graceMs: number): void {}
   /** Fires the abort signals of attempts under way. What they return within the grace period is still recorded. */
   abortAttempts(): void {}
@@ -88,15 +89,15 @@ export abstract class NodeRunner<Note = unknown> {
   }
 
   awaitCommit(): void {
-    this.run.checkpoints.wakeOnCommit(this);
+    this.run.commits.wakeOnCommit(this);
   }
 
   fetch<Value>(read: () => Promise<Value>, use: (value: Value) => void): void {
     this.run.fetch(read, (value) => this.later(() => use(value)));
   }
 
-  alarm(time: number, ring: () => void): () => void {
-    return this.run.alarms.set(time, () => this.later(ring));
+  alarm(time: number, onDue: () => void): () => void {
+    return this.run.alarms.set(time, () => this.later(onDue));
   }
 
   advance(): void {
@@ -135,7 +136,7 @@ export abstract class NodeRunner<Note = unknown> {
     return false;
   }
 
-  /** The input whose message was emitted first. That order is the same in every life. */
+  /** The input whose message was emitted first. That order is the same in every run. */
   protected nextInput(): Input | undefined {
     let first: Input | undefined;
     let firstPosition = Number.POSITIVE_INFINITY;
@@ -150,7 +151,6 @@ export abstract class NodeRunner<Note = unknown> {
     return firstPosition === 0 ? undefined : first;
   }
 
-  /** Whether messages are being read back for it. That ends in another turn. */
   get isReading(): boolean {
     return this.inputs.some((input) => input.isReading);
   }
@@ -160,8 +160,8 @@ export abstract class NodeRunner<Note = unknown> {
   }
 
   /** Whether it fails with a parent. Whatever its `trigger`, it does so if it has no message to go on with. */
-  protected get isDoomed(): boolean {
-    if (failsWithParents(this.node, (parent) => hasFailed(this.run.runnerOf(parent).head))) return true;
+  protected get failsUpstream(): boolean {
+    if (failsWithParents(this.node, (parent) => hasFailed(this.run.headOf(parent)))) return true;
     return (
       this.inputs.some(comesFromFailure) &&
       this.inputs.every((input) => input.link.pairing || !input.hasCarried)
@@ -169,11 +169,10 @@ export abstract class NodeRunner<Note = unknown> {
   }
 
   /** Whether a parent's failure left it with no output, so that going on would only hide that failure. */
-  protected get hasNothingToShow(): boolean {
+  protected get hasNoOutput(): boolean {
     return false;
   }
 
-  /** Called before the record of a message that it sets aside. */
   markSetAside(): void {
     this.head.setAsideFrom ??= this.run.journal.position + 1;
   }
@@ -197,8 +196,8 @@ export abstract class NodeRunner<Note = unknown> {
     return this.run.journal.append(line);
   };
 
-  record(fact: Fact): void {
-    this.#append(factLine(fact));
+  record(event: NodeEvent): void {
+    this.#append(eventLine(event));
   }
 
   protected recordStart(node: PlanNode): void {
@@ -247,7 +246,7 @@ export abstract class NodeRunner<Note = unknown> {
 
   #endWithInput(): void {
     if (this.inputs.some(comesFromFailure)) {
-      if (this.isDoomed || this.hasNothingToShow) {
+      if (this.failsUpstream || this.hasNoOutput) {
         this.failure = { status: "UPSTREAM_FAILED" };
         this.#end(this.failure);
         if (!this.run.absorbsFailures()) this.run.failWithUnabsorbed();

@@ -37,16 +37,16 @@ export class Outbox {
     failedNodes.push(node);
   }
 
-  takeMail(mail: Writes["takenMail"][number], part: "takenMail" | "droppedMail"): void {
-    const { timedMail } = this.#pending;
+  takeInboxRow(row: Writes["takenRows"][number], part: "takenRows" | "droppedSignals"): void {
+    const { timedSignals } = this.#pending;
     // One statement cannot update a row twice.
-    const timed = timedMail.findIndex(({ number }) => number === mail.number);
-    if (timed >= 0) timedMail.splice(timed, 1);
-    this.#pending[part].push(mail);
+    const timed = timedSignals.findIndex(({ number }) => number === row.number);
+    if (timed >= 0) timedSignals.splice(timed, 1);
+    this.#pending[part].push(row);
   }
 
-  startSignalTimer(mail: Writes["timedMail"][number]): void {
-    this.#pending.timedMail.push(mail);
+  startSignalTimer(row: Writes["timedSignals"][number]): void {
+    this.#pending.timedSignals.push(row);
   }
 
   /** Where to roll back to: how many rows each part has. */

@@ -1,12 +1,18 @@
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { ExecutionStatus } from "../../../sdk/model/lifecycle.js";
 
-/** What a run wants its row to say. States are compared by identity. */
+export interface Leaving {
+  readonly at: number;
+  /** When a server should take it up again, if it is `WAITING`. */
+  readonly wake: number | "now" | null;
+}
+
+/** What a run's next commit should write to its row. States are compared by identity. */
 export interface RunState {
   readonly status: ExecutionStatus;
   readonly error?: StoredFailure;
-  /** It is done on this server: it has ended, or is parked or handed back until `wakeAt`. */
-  readonly leaving?: { readonly at: number; readonly wakeAt: number | null };
+  /** It is done on this server: it has ended, or is parked or handed back. */
+  readonly leaving?: Leaving;
 }
 
 export const RUNNING: RunState = { status: "RUNNING" };

@@ -4,41 +4,48 @@ import type { PlanNode } from "../../../sdk/format/plan.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { ExecutionStatus } from "../../../sdk/model/lifecycle.js";
 import { isOutage } from "../../store/database-error.js";
-import type { CompiledWorkflow } from "../catalog/program.js";
-import { type Clock, systemClock } from "../clock.js";
-import { unabsorbedFailures } from "../join-rules.js";
-import { type EndMarker, lastPosition, type NodeHead, newHead } from "../journal/head.js";
+import { type Clock, systemClock } from "../base/clock.js";
+import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
+import { type EndMarker, type Head, lastPosition, type NodeHead, newHead } from "../journal/head.js";
+import { unabsorbedFailures } from "../journal/join-rules.js";
 import { Journal } from "../journal/journal.js";
 import { Alarms } from "./alarms.js";
-import { Checkpoints } from "./checkpoints.js";
 import { CollectorRunner } from "./collector-runner.js";
+import { CommitTracker } from "./commit-tracker.js";
+import type { Arrival } from "./delivery.js";
 import { HandlerRunner } from "./handler-runner.js";
-import type { RunHost, RunRecord } from "./host.js";
-import type { Arrival } from "./input.js";
-import { Mailbox } from "./mailbox.js";
 import type { NodeRunner } from "./node-runner.js";
 import { Outbox } from "./outbox.js";
-import { RUNNING, type RunState, stateOf, WAITING } from "./run-state.js";
+import type { RunContext } from "./run-context.js";
+import type { RunHost, RunRecord } from "./run-host.js";
+import { RunInbox } from "./run-inbox.js";
+import { type Leaving, RUNNING, type RunState, stateOf, WAITING } from "./run-state.js";
+import type { SuspensionFactories } from "./suspension.js";
 
 const RETRY_READ_MS = 250;
 
 type Outcome = Pick<RunState, "status" | "error">;
 
-/** One life of an execution, in its owner's memory. */
-export class Run {
+export interface RunSetup {
+  readonly host: RunHost;
+  readonly suspensions: SuspensionFactories;
+}
+
+/** An execution in its owner's memory, from when it is started or restored until it ends, parks or is handed back. */
+export class Run implements RunContext {
   readonly id: string;
   readonly host: RunHost;
   readonly record: RunRecord;
-  readonly program: CompiledWorkflow;
+  readonly workflow: CompiledWorkflow;
   readonly input: JsonText;
   readonly journal: Journal;
-  readonly checkpoints: Checkpoints;
+  readonly commits: CommitTracker;
   readonly alarms: Alarms;
   readonly outbox = new Outbox();
-  readonly mailbox = new Mailbox(this);
+  readonly inbox = new RunInbox(this);
   /** By node index. */
   readonly runners: readonly NodeRunner[];
-  /** The time at which this turn began. */
+
   now: number;
   state: RunState;
   readonly #order: readonly NodeRunner[];
@@ -52,25 +59,30 @@ export class Run {
   #parking: NodeJS.Timeout | undefined;
 
   /** Without `heads` it is new, and its row has yet to be written. */
-  constructor(host: RunHost, program: CompiledWorkflow, record: RunRecord, heads?: readonly NodeHead[]) {
+  constructor(
+    { host, suspensions }: RunSetup,
+    workflow: CompiledWorkflow,
+    record: RunRecord,
+    heads?: readonly NodeHead[],
+  ) {
     this.id = record.id;
     this.host = host;
     this.record = record;
-    this.program = program;
+    this.workflow = workflow;
     this.input = record.parsedInput ?? record.input;
     this.now = host.clock.now();
     this.state = stateOf(record.status);
-    this.checkpoints = new Checkpoints(this, heads !== undefined);
+    this.commits = new CommitTracker(this, heads !== undefined);
     this.alarms = new Alarms(host.clock);
-    this.journal = new Journal(record.id, Math.max(lastPosition(heads ?? []), record.inherited ?? 0));
-    this.runners = program.plan.nodes.map((node) => {
-      const behaviour = program.behaviourOf(node);
+    this.journal = new Journal(record.id, Math.max(lastPosition(heads ?? []), record.forkedAtPosition));
+    this.runners = workflow.plan.nodes.map((node) => {
+      const behaviour = workflow.behaviourOf(node);
       const last = heads?.[node.index] ?? newHead(node);
       return behaviour.kind === "handler"
-        ? new HandlerRunner(this, node, last, behaviour)
+        ? new HandlerRunner(this, node, last, behaviour, suspensions)
         : new CollectorRunner(this, node, last, behaviour);
     });
-    this.#order = program.plan.order.map((node) => this.runnerOf(node));
+    this.#order = workflow.plan.order.map((node) => this.#runnerOf(node));
     this.#unended = this.runners.filter((runner) => !runner.head.end).length;
     for (const runner of this.runners) {
       runner.connect(this.runners);
@@ -81,24 +93,30 @@ export class Run {
   }
 
   begin(): void {
-    const { deadlineMs } = this.program.plan.definition;
+    const { deadlineMs } = this.workflow.plan.definition;
     this.#scheduled = false;
     if (deadlineMs !== undefined) this.#watchDeadline(deadlineMs);
     this.schedule();
   }
 
-  runnerOf(node: PlanNode): NodeRunner {
+  headOf(node: PlanNode): Head {
+    return this.#runnerOf(node).head;
+  }
+
+  wakeNode(index: number): void {
+    this.runners[index]?.wake();
+  }
+
+  #runnerOf(node: PlanNode): NodeRunner {
     return this.runners[node.index] as NodeRunner;
   }
 
-  /** What each trigger is given. */
   startArrival(): Arrival {
     const { id, priority, createdAt, metadata } = this.record;
     const envelope = { id, traceId: id, priority, timestamp: this.now, metadata: metadata ?? {} };
     return { position: 1, at: createdAt, message: { envelope, payload: this.input } };
   }
 
-  /** No node takes another message. */
   get isHalted(): boolean {
     return this.#outcome !== undefined || this.#handingOver;
   }
@@ -126,8 +144,8 @@ export class Run {
     clearTimeout(this.#parking);
     this.now = this.host.clock.now();
     for (const runner of this.#order) if (runner.awake) this.#giveTurn(runner);
-    this.#takeStock();
-    if (this.checkpoints.isDue) this.host.commit(this);
+    this.#updateState();
+    if (this.commits.isDue) this.host.commit(this);
   }
 
   /** If the engine throws, only this turn is undone. What other nodes' attempts return is still recorded. */
@@ -149,7 +167,7 @@ export class Run {
     this.fail("FAILURE", this.host.telemetry.internalError(this.record, error));
   }
 
-  #takeStock(): void {
+  #updateState(): void {
     const hasMoreTurns = this.#order.some((runner) => runner.awake);
     if (hasMoreTurns) this.schedule();
     const isWorking = hasMoreTurns || this.attempts > 0;
@@ -157,18 +175,18 @@ export class Run {
       if (!isWorking) this.#leave(this.#outcome);
     } else if (this.#unended === 0) this.#leave({ status: "SUCCESS" });
     else if (this.#handingOver) {
-      // Unless it was at rest, there may be messages that no node has taken.
-      if (!isWorking) this.#leave({ status: this.state === WAITING ? "WAITING" : "QUEUED" }, 0);
-    } else if (isWorking || this.checkpoints.isAwaited) this.state = RUNNING;
-    else if (this.#fetching === 0 && !this.#isSuspectAndDue) {
+      // Unless it was idle, there may be messages that no node has taken.
+      if (!isWorking) this.#leave({ status: this.state === WAITING ? "WAITING" : "QUEUED" }, "now");
+    } else if (isWorking || this.commits.isAwaited) this.state = RUNNING;
+    else if (this.#fetching === 0 && !this.#mayCrashAgain) {
       this.state = WAITING;
       this.#parking = setTimeout(() => this.#park(), this.host.settings.parkAfterMs);
     }
   }
 
-  /** One that has seen a server die stays `RUNNING` for a timer that is about to ring, in case that kills the next. */
-  get #isSuspectAndDue(): boolean {
-    return this.record.stalls > 0 && (this.alarms.earliest() ?? Number.POSITIVE_INFINITY) <= this.now;
+  /** After a crash it stays `RUNNING` for a timer that is already due, so that another crash is counted against it. */
+  get #mayCrashAgain(): boolean {
+    return this.record.crashCount > 0 && (this.alarms.earliest() ?? Number.POSITIVE_INFINITY) <= this.now;
   }
 
   #park(): void {
@@ -177,17 +195,16 @@ export class Run {
     this.host.commit(this);
   }
 
-  #leave(outcome: Outcome, wakeAt: number | null = null): void {
+  #leave(outcome: Outcome, wake: Leaving["wake"] = null): void {
     this.state = {
       status: outcome.status,
       error: outcome.error,
-      leaving: { at: this.host.clock.now(), wakeAt },
+      leaving: { at: this.host.clock.now(), wake },
     };
     clearTimeout(this.#parking);
     this.alarms.clear();
   }
 
-  /** Asks the database, through any outage. The run stays in memory meanwhile. */
   fetch<Value>(read: () => Promise<Value>, use: (value: Value) => void): void {
     this.#fetching++;
     const attempt = (): Promise<void> =>
@@ -213,18 +230,17 @@ export class Run {
   }
 
   #unabsorbed(): Set<PlanNode> {
-    return unabsorbedFailures(this.program.plan, (node) => this.runnerOf(node).failure !== undefined);
+    return unabsorbedFailures(this.workflow.plan, (node) => this.#runnerOf(node).failure !== undefined);
   }
 
   absorbsFailures(): boolean {
     return this.#unabsorbed().size === 0;
   }
 
-  /** The failure that a node ended with or, if a parent's brought it down, the one that began it. */
   failureBehind(node: PlanNode): EndMarker | undefined {
-    const { failure } = this.runnerOf(node);
+    const { failure } = this.#runnerOf(node);
     if (failure?.status !== "UPSTREAM_FAILED") return failure;
-    const parent = node.inputs.find(({ source, pairing }) => !pairing && this.runnerOf(source).failure);
+    const parent = node.inputs.find(({ source, pairing }) => !pairing && this.#runnerOf(source).failure);
     return parent && this.failureBehind(parent.source);
   }
 
@@ -236,7 +252,6 @@ export class Run {
     return failure && { status: failure.status as ExecutionStatus, error: failure.error };
   }
 
-  /** Ends the execution with a failure that a join rule was to absorb, but had no message to go on with. */
   failWithUnabsorbed(): void {
     this.#outcome ??= this.#unabsorbedFailure();
     this.#windDown(this.host.clock, this.host.settings.graceMs);
@@ -263,11 +278,11 @@ export class Run {
     this.#windDown(systemClock, graceMs);
   }
 
-  attemptWasCutOff(runner: NodeRunner): void {
-    if (this.#handingOver && !runner.failure) this.#outcome ??= { status: "ABORTED" };
+  attemptWasCutOff(): void {
+    if (this.#handingOver) this.#outcome ??= { status: "ABORTED" };
   }
 
-  /** Stops without a word to the database, which no longer takes this server's commits. */
+  /** Stops without writing to the database, which no longer takes this server's commits. */
   abandon(): void {
     this.#leave({ status: "ABORTED" });
     this.#windDown(systemClock, 0);

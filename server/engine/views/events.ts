@@ -5,16 +5,17 @@ import { toFailure } from "../../../sdk/model/failure.js";
 import type { Page, PageRequest } from "../../../sdk/model/paging.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import type { StoredRow } from "../../store/journal.js";
-import type { Core } from "../core.js";
-import { type EntryFilter, type Fact, parseEntries } from "../journal/entries.js";
+import { unlessOutage } from "../base/await-row.js";
+import { toDateTime } from "../base/date-time.js";
+import { requireNode } from "../base/errors.js";
+import { requireExecution } from "../base/executions.js";
+import { type EntryFilter, type NodeEvent, parseEntries } from "../journal/entries.js";
 import type { Head } from "../journal/head.js";
-import { readRows } from "../journal/read-rows.js";
-import { requireExecution, requireNode } from "../refusals.js";
-import { toDateTime } from "../time.js";
-import { isVisiblePort, messageOf } from "./output.js";
+import { isVisiblePort, readRows } from "../journal/read-rows.js";
+import { readUnusedSignals } from "../signals/unused-signals.js";
+import { messageOf } from "./output.js";
 import { pageFrom, pageSize, positionCursor, type SizedEdge } from "./paging.js";
-import { readUnusedSignals } from "./unused-signals.js";
-import { changesTo, isSettled, unlessOutage } from "./watching.js";
+import { changesTo, isFinal, type WatchDeps } from "./watching.js";
 
 // Between these two, an event's cursor is its position in the journal.
 const CREATED = "0";
@@ -24,9 +25,9 @@ const UNUSED = "unused-";
 
 type AttemptFailed = { type: "AttemptFailed" } & NodeEventFields["AttemptFailed"];
 
-function publicFact(fact: Fact): Exclude<Fact, { type: "AttemptFailed" }> | AttemptFailed {
-  if (fact.type !== "AttemptFailed") return fact;
-  const { setAside: _, failure, ...fields } = fact;
+function publicEvent(event: NodeEvent): Exclude<NodeEvent, { type: "AttemptFailed" }> | AttemptFailed {
+  if (event.type !== "AttemptFailed") return event;
+  const { setAside: _, failure, ...fields } = event;
   return { ...fields, failure: toFailure(failure) };
 }
 
@@ -44,8 +45,8 @@ function* eventsInRow(
     const cursor = String(entry.position);
     if (entry.kind === "message")
       yield { cursor, bytes, node: { type: "MessageEmitted", cursor, ...common, message: messageOf(entry) } };
-    else if (entry.kind === "fact")
-      yield { cursor, bytes, node: { cursor, ...common, ...publicFact(entry.fact) } };
+    else if (entry.kind === "event")
+      yield { cursor, bytes, node: { cursor, ...common, ...publicEvent(entry.event) } };
     else if (entry.kind === "started") {
       yield { cursor, bytes, node: { type: "NodeStarted", cursor, ...common, nodeId: idOf(entry.node) } };
     }
@@ -64,7 +65,7 @@ function* eventsInRow(
 
 /** The events so far. `execution` must have been read first: if it had ended, then its journal is complete. */
 async function* eventsSoFar(
-  core: Core,
+  deps: WatchDeps,
   execution: ExecutionRow,
   after: string | undefined,
   { nodeId, types }: Omit<HistoryQuery, "executionId"> = {},
@@ -72,7 +73,7 @@ async function* eventsSoFar(
   if (after === ENDED) return;
   const lastUnused = after?.startsWith(UNUSED) ? positionCursor(after.slice(UNUSED.length)) : undefined;
   const position = lastUnused === undefined ? positionCursor(after ?? CREATED) : Number.MAX_SAFE_INTEGER;
-  const { plan } = await core.catalog.program(execution.definitionId);
+  const { plan } = await deps.catalog.compiled(execution.definitionId);
   const only = nodeId === undefined ? undefined : requireNode(plan, nodeId);
   const isWanted = (type: ExecutionEvent["type"]): boolean => types?.includes(type) ?? true;
   if (after === undefined && !only && isWanted("ExecutionCreated")) {
@@ -88,9 +89,9 @@ async function* eventsSoFar(
   const filter = {
     after: position,
     ports: isWanted("MessageEmitted") ? isVisiblePort : undefined,
-    facts: true,
+    events: true,
   };
-  for await (const row of readRows(core.reads.journal, execution.id, nodes, position)) {
+  for await (const row of readRows(deps.reads.journal, execution.id, nodes, position)) {
     const isParents = only !== undefined && row.node !== only.index;
     for (const edge of eventsInRow(plan, row, isParents ? { ...filter, ports: undefined } : filter)) {
       if (!isWanted(edge.node.type)) continue;
@@ -98,10 +99,10 @@ async function* eventsSoFar(
     }
   }
   const { status, error, endedAt } = execution;
-  if (endedAt === null || !isSettled(core, execution)) return;
+  if (endedAt === null || !isFinal(deps, execution)) return;
   const at = toDateTime(endedAt);
   for (const { number, ...signal } of isWanted("SignalExpired")
-    ? await readUnusedSignals(core, execution)
+    ? await readUnusedSignals(deps, execution)
     : []) {
     if (number <= (lastUnused ?? 0) || (only && signal.nodeId !== only.id)) continue;
     const cursor = UNUSED + number;
@@ -116,26 +117,26 @@ async function* eventsSoFar(
 }
 
 export async function pageOfEvents(
-  core: Core,
+  deps: WatchDeps,
   query: HistoryQuery,
   page: PageRequest = {},
 ): Promise<Page<ExecutionEvent>> {
   const size = pageSize(page);
   return pageFrom(
-    eventsSoFar(core, await requireExecution(core, query.executionId), page.after, query),
+    eventsSoFar(deps, await requireExecution(deps, query.executionId), page.after, query),
     size,
   );
 }
 
 export async function* followEvents(
-  core: Core,
+  deps: WatchDeps,
   id: string,
   after?: string,
   signal?: AbortSignal,
 ): AsyncGenerator<ExecutionEvent, void> {
   let cursor = after;
-  for await (const execution of changesTo(core, id, signal)) {
-    const edges = eventsSoFar(core, execution, cursor);
+  for await (const execution of changesTo(deps, id, signal)) {
+    const edges = eventsSoFar(deps, execution, cursor);
     for (;;) {
       const edge = (await unlessOutage(edges.next()))?.value;
       if (!edge || signal?.aborted) break;

@@ -2,47 +2,51 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { ExecutionSummary, WaitSummary } from "../../../sdk/model/execution.js";
 import type { ExecutionQuery, WaitQuery } from "../../../sdk/model/filters.js";
 import type { Page } from "../../../sdk/model/paging.js";
-import { searching } from "../../store/database.js";
+import { FIRST_ID, searching } from "../../store/database.js";
 import { type ChangeMark, databaseTime, listChanged } from "../../store/executions.js";
-import { ANY_EXECUTION } from "../changes.js";
-import type { Core } from "../core.js";
-import { NO_ID } from "../reads.js";
-import { summaryOf } from "./executions.js";
+import { unlessOutage } from "../base/await-row.js";
+import { summaryOf } from "../base/executions.js";
+import type { Services } from "../base/services.js";
+import { ANY_EXECUTION } from "../base/watchers.js";
+import type { Catalog } from "../catalog/catalog.js";
 import { matchesNothing } from "./paging.js";
 import { pageOfApprovals } from "./waits.js";
-import { unlessOutage } from "./watching.js";
+
+interface Deps extends Pick<Services, "db" | "reads" | "watchers"> {
+  readonly catalog: Catalog;
+}
 
 // However busy the engine is, a feed reads no more often than this.
 const FEED_INTERVAL_MS = 100;
 const CHANGES_PER_READ = 500;
-// A change is stamped when its transaction begins, so it may come to light behind later ones. Once a second a
-// feed looks this far back for such stragglers.
-const STRAGGLER_MICROSECONDS = 5e6;
-const STRAGGLER_INTERVAL_MS = 1000;
+// A change is stamped when its transaction begins, so it may become visible after later ones. Once a second a
+// feed looks this far back for such changes.
+const LOOK_BACK_MICROSECONDS = 5e6;
+const LOOK_BACK_INTERVAL_MS = 1000;
 
 /** Yields at once, and again whenever any execution may have changed. */
-async function* anyChange(core: Core, signal?: AbortSignal): AsyncGenerator<void, void> {
-  const bell = core.changes.watch(ANY_EXECUTION);
+async function* anyChange(deps: Deps, signal?: AbortSignal): AsyncGenerator<void, void> {
+  const watcher = deps.watchers.watch(ANY_EXECUTION);
   try {
     while (!signal?.aborted) {
       yield;
       await sleep(FEED_INTERVAL_MS);
-      await bell.heard(signal);
+      await watcher.next(signal);
     }
   } finally {
-    core.changes.unwatch(ANY_EXECUTION, bell);
+    deps.watchers.unwatch(ANY_EXECUTION, watcher);
   }
 }
 
 export async function* watchApprovals(
-  core: Core,
+  deps: Deps,
   query: WaitQuery,
   first?: number,
   signal?: AbortSignal,
 ): AsyncGenerator<Page<WaitSummary>, void> {
   let shown: string | undefined;
-  for await (const _ of anyChange(core, signal)) {
-    const page = await unlessOutage(pageOfApprovals(core, query, { first }));
+  for await (const _ of anyChange(deps, signal)) {
+    const page = await unlessOutage(pageOfApprovals(deps, query, { first }));
     const state = page && `${page.edges.map((edge) => edge.cursor)} ${page.hasNextPage}`;
     if (!page || state === shown) continue;
     shown = state;
@@ -51,30 +55,30 @@ export async function* watchApprovals(
 }
 
 export async function* watchExecutions(
-  core: Core,
+  deps: Deps,
   query: ExecutionQuery,
   signal?: AbortSignal,
 ): AsyncGenerator<ExecutionSummary, void> {
-  const began = await databaseTime(core.db);
+  const began = await databaseTime(deps.db);
   /** What was last shown of each recent execution, oldest change first. */
   const shown = new Map<string, { at: number; status: string }>();
   let latest = began;
   let lookedBackAt = performance.now();
-  for await (const _ of anyChange(core, signal)) {
+  for await (const _ of anyChange(deps, signal)) {
     if (matchesNothing(query)) continue;
-    const looksBack = performance.now() - lookedBackAt >= STRAGGLER_INTERVAL_MS;
+    const looksBack = performance.now() - lookedBackAt >= LOOK_BACK_INTERVAL_MS;
     if (looksBack) lookedBackAt = performance.now();
     let mark: ChangeMark | undefined = {
-      at: looksBack ? Math.max(began, latest - STRAGGLER_MICROSECONDS) : latest,
-      id: NO_ID,
+      at: looksBack ? Math.max(began, latest - LOOK_BACK_MICROSECONDS) : latest,
+      id: FIRST_ID,
     };
     while (mark && !signal?.aborted) {
       const after: ChangeMark = mark;
       const changed =
-        (await unlessOutage(searching(core.db, (tx) => listChanged(tx, query, after, CHANGES_PER_READ)))) ??
+        (await unlessOutage(searching(deps.db, (tx) => listChanged(tx, query, after, CHANGES_PER_READ)))) ??
         [];
       const news = changed.filter(({ id, status }) => shown.get(id)?.status !== status);
-      const rows = await Promise.all(news.map(({ id }) => core.reads.execution(id)));
+      const rows = await Promise.all(news.map(({ id }) => deps.reads.execution(id)));
       for (const { id, at, status } of changed) {
         shown.delete(id);
         shown.set(id, { at, status });
@@ -85,7 +89,7 @@ export async function* watchExecutions(
         if (row && row.status === shown.get(row.id)?.status) yield summaryOf(row);
       }
       for (const [id, { at }] of shown) {
-        if (at >= latest - STRAGGLER_MICROSECONDS) break;
+        if (at >= latest - LOOK_BACK_MICROSECONDS) break;
         shown.delete(id);
       }
       mark = changed.length === CHANGES_PER_READ ? changed.at(-1) : undefined;

@@ -3,7 +3,7 @@ import { quote } from "../../../sdk/format/problem.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
 import type { Page, PageRequest } from "../../../sdk/model/paging.js";
 import { LARGEST_PAGE } from "../../../sdk/model/paging.js";
-import { isId } from "../reads.js";
+import { isId } from "../base/reads.js";
 
 const USUAL_PAGE = 100;
 // A page of large payloads ends early rather than fill the server's memory.

@@ -5,13 +5,19 @@ import type { Page, PageRequest } from "../../../sdk/model/paging.js";
 import type { Emission } from "../../nodes/message.js";
 import { searching } from "../../store/database.js";
 import { countWaits, listWaits, type WaitKey, type WaitRow } from "../../store/waits.js";
-import type { Core } from "../core.js";
+import { toDateTime } from "../base/date-time.js";
+import { requireNode } from "../base/errors.js";
+import { requireExecution } from "../base/executions.js";
+import { isId } from "../base/reads.js";
+import type { Services } from "../base/services.js";
+import type { Catalog } from "../catalog/catalog.js";
 import { parseMessageLine } from "../journal/entries.js";
-import { isId } from "../reads.js";
-import { requireExecution, requireNode } from "../refusals.js";
-import { toDateTime } from "../time.js";
 import { messageOf } from "./output.js";
 import { badCursor, EMPTY_PAGE, matchesNothing, pageOf, pageSize } from "./paging.js";
+
+interface Deps extends Pick<Services, "db" | "reads"> {
+  readonly catalog: Catalog;
+}
 
 function waitOf({ id, executionId, nodeId, name, decisions, since, expiresAt }: WaitRow): WaitSummary {
   return {
@@ -32,29 +38,29 @@ function keyOf(cursor: string): WaitKey {
   return { id, executionId };
 }
 
-export async function waitsOf(core: Core, executionId: string): Promise<WaitSummary[]> {
-  return (await core.reads.waits(executionId)).map(waitOf);
+export async function waitsOf(deps: Deps, executionId: string): Promise<WaitSummary[]> {
+  return (await deps.reads.waits(executionId)).map(waitOf);
 }
 
 export async function pageOfApprovals(
-  core: Core,
+  deps: Deps,
   query: WaitQuery,
   page: PageRequest = {},
 ): Promise<Page<WaitSummary>> {
   const size = pageSize(page);
   if (matchesNothing(query)) return EMPTY_PAGE;
   const after = page.after === undefined ? undefined : keyOf(page.after);
-  const rows = await searching(core.db, (tx) => listWaits(tx, query, size + 1, after));
+  const rows = await searching(deps.db, (tx) => listWaits(tx, query, size + 1, after));
   return pageOf(rows, size, (row) => ({ cursor: `${row.id}.${row.executionId}`, node: waitOf(row) }));
 }
 
-export async function countApprovals(core: Core, query: WaitQuery): Promise<number> {
-  return matchesNothing(query) ? 0 : searching(core.db, (tx) => countWaits(tx, query));
+export async function countApprovals(deps: Deps, query: WaitQuery): Promise<number> {
+  return matchesNothing(query) ? 0 : searching(deps.db, (tx) => countWaits(tx, query));
 }
 
-export async function heldMessage(core: Core, { id, executionId, nodeId }: WaitSummary): Promise<Message> {
-  const { plan } = await core.catalog.program((await requireExecution(core, executionId)).definitionId);
-  const line = await core.reads.heldMessage({ executionId, node: requireNode(plan, nodeId).index, id });
+export async function heldMessage(deps: Deps, { id, executionId, nodeId }: WaitSummary): Promise<Message> {
+  const { plan } = await deps.catalog.compiled((await requireExecution(deps, executionId)).definitionId);
+  const line = await deps.reads.heldMessage({ executionId, node: requireNode(plan, nodeId).index, id });
   if (line === undefined) throw new MillraceError("NOT_FOUND", `Execution ${executionId} has no wait ${id}.`);
   return messageOf(parseMessageLine(line) as Emission);
 }

@@ -5,20 +5,20 @@ import {
   type Committed,
   commit,
   noWrites,
-  recallCommit,
+  readCommitOutcome,
   type Writes,
 } from "../../store/commit.js";
 import type { Database } from "../../store/database.js";
 import { isBadData } from "../../store/database-error.js";
-import { inEmptyContext } from "../empty-context.js";
-import type { Telemetry } from "../telemetry.js";
+import { inEmptyContext } from "../base/empty-context.js";
+import type { Telemetry } from "../base/telemetry.js";
 
-// A commit takes no further share once it holds this much.
+// A commit takes no further part once it holds this much.
 const COMMIT_BYTES = 16 * 1024 * 1024;
 const LONGEST_RETRY_MS = 500;
 
-/** One execution's part of a commit. */
-export interface Share {
+/** What one execution contributes to a commit. */
+export interface CommitPart {
   readonly bytes: number;
   addTo(writes: Writes): void;
   /** It is on disk. */
@@ -27,15 +27,15 @@ export interface Share {
   refuse(error: unknown): void;
 }
 
-export interface Contributor {
-  takeShare(): Share;
+export interface CommitSource {
+  takePart(): CommitPart;
 }
 
-export interface Claimant {
+export interface ClaimSource {
   /** What to take over with the next commit, if anything. */
   nextClaim(): Claim | undefined;
   claimed(claim: Claim, ids: readonly string[]): void;
-  /** The lease is gone. Shares that were not confirmed never will be. */
+  /** The lease is gone. Parts that were not confirmed never will be. */
   revoked(serverId: string): void;
 }
 
@@ -48,17 +48,17 @@ export class Committer {
   /** Its last try failed, and executions hold until one succeeds. */
   isFailing = false;
   readonly #db: Database;
-  readonly #claimant: Claimant;
+  readonly #claimSource: ClaimSource;
   readonly #telemetry: Telemetry;
-  readonly #waiting = new Set<Contributor>();
+  readonly #waiting = new Set<CommitSource>();
   #commits = 0;
   #isBusy = false;
   #isStopped = false;
 
-  constructor(db: Database, serverId: string, claimant: Claimant, telemetry: Telemetry) {
+  constructor(db: Database, serverId: string, claimSource: ClaimSource, telemetry: Telemetry) {
     this.#db = db;
     this.serverId = serverId;
-    this.#claimant = claimant;
+    this.#claimSource = claimSource;
     this.#telemetry = telemetry;
   }
 
@@ -66,8 +66,8 @@ export class Committer {
     return !this.#isBusy && this.#waiting.size === 0;
   }
 
-  add(contributor: Contributor): void {
-    this.#waiting.add(contributor);
+  add(source: CommitSource): void {
+    this.#waiting.add(source);
   }
 
   flush(): void {
@@ -81,62 +81,62 @@ export class Committer {
   async #drain(): Promise<void> {
     this.#isBusy = true;
     while (!this.#isStopped) {
-      const shares = this.#gather();
-      const claim = this.#claimant.nextClaim();
-      if (shares.length === 0 && !claim) break;
-      await this.#write(shares, claim);
+      const parts = this.#gather();
+      const claim = this.#claimSource.nextClaim();
+      if (parts.length === 0 && !claim) break;
+      await this.#write(parts, claim);
     }
     this.#isBusy = false;
   }
 
-  #gather(): Share[] {
-    const shares: Share[] = [];
+  #gather(): CommitPart[] {
+    const parts: CommitPart[] = [];
     let bytes = 0;
-    for (const contributor of this.#waiting) {
+    for (const source of this.#waiting) {
       if (bytes >= COMMIT_BYTES) break;
-      this.#waiting.delete(contributor);
-      const share = contributor.takeShare();
-      shares.push(share);
-      bytes += share.bytes;
+      this.#waiting.delete(source);
+      const part = source.takePart();
+      parts.push(part);
+      bytes += part.bytes;
     }
-    return shares;
+    return parts;
   }
 
-  async #write(shares: readonly Share[], claim?: Claim): Promise<void> {
+  async #write(parts: readonly CommitPart[], claim?: Claim): Promise<void> {
     const writes = noWrites();
     let bytes = 0;
-    for (const share of shares) {
-      share.addTo(writes);
-      bytes += share.bytes;
+    for (const part of parts) {
+      part.addTo(writes);
+      bytes += part.bytes;
     }
     const began = performance.now();
     let committed: Committed | undefined;
     try {
       committed = await this.#send({ serverId: this.serverId, number: this.#commits + 1, writes, claim });
     } catch (error) {
-      await this.#isolate(shares, error);
+      await this.#isolate(parts, error);
       return;
     }
     if (this.#isStopped) return;
     if (!committed) {
-      this.#claimant.revoked(this.serverId);
+      this.#claimSource.revoked(this.serverId);
       return;
     }
     this.#commits++;
     this.#telemetry.committed((performance.now() - began) / 1000, bytes);
-    for (const share of shares) share.confirm(committed);
-    if (claim) this.#claimant.claimed(claim, committed.claimed);
+    for (const part of parts) part.confirm(committed);
+    if (claim) this.#claimSource.claimed(claim, committed.claimed);
   }
 
   /** One execution's bad data never fails the commit of another. */
-  async #isolate(shares: readonly Share[], error: unknown): Promise<void> {
-    if (shares.length <= 1) {
-      shares[0]?.refuse(error);
+  async #isolate(parts: readonly CommitPart[], error: unknown): Promise<void> {
+    if (parts.length <= 1) {
+      parts[0]?.refuse(error);
       return;
     }
-    const half = Math.ceil(shares.length / 2);
-    await this.#write(shares.slice(0, half));
-    await this.#write(shares.slice(half));
+    const half = Math.ceil(parts.length / 2);
+    await this.#write(parts.slice(0, half));
+    await this.#write(parts.slice(half));
   }
 
   /** Tries until it is applied or the lease is gone. Throws only for bad data. */
@@ -144,7 +144,7 @@ export class Committer {
     for (let tries = 0; !this.#isStopped; tries++) {
       try {
         // Where an earlier try was applied and its answer lost, the fence refuses this one.
-        const committed = (await commit(this.#db, next)) ?? (await recallCommit(this.#db, next));
+        const committed = (await commit(this.#db, next)) ?? (await readCommitOutcome(this.#db, next));
         this.isFailing = false;
         return committed;
       } catch (error) {

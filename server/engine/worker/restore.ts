@@ -1,23 +1,26 @@
-import type { Core } from "../core.js";
+import type { Services } from "../base/services.js";
+import type { Catalog } from "../catalog/catalog.js";
 import { parseHeads } from "../journal/head.js";
 import { readNotes } from "../journal/read-rows.js";
-import type { RunHost } from "../run/host.js";
-import { Run } from "../run/run.js";
+import { Run, type RunSetup } from "../run/run.js";
 
-/** Brings a claimed execution into memory, reading its nodes' heads and whatever they have pending. */
-export async function restoreRun(core: Core, host: RunHost, id: string): Promise<Run> {
-  const snapshot = await core.reads.snapshot(id);
+interface Deps extends Pick<Services, "reads"> {
+  readonly catalog: Catalog;
+}
+
+/** Brings a claimed execution into memory. It reads each node's head and notes, and none of what is finished. */
+export async function restoreRun({ reads, catalog }: Deps, setup: RunSetup, id: string): Promise<Run> {
+  const snapshot = await reads.snapshot(id);
   if (!snapshot) throw new Error(`The execution ${id} was deleted while this server held it.`);
   const { heads, pending, ...record } = snapshot;
-  const program = await core.catalog.program(record.definitionId);
-  for (const { entries, ...row } of heads)
-    if (entries !== null) core.reads.tails.keep(id, { ...row, entries });
-  const run = new Run(host, program, record, parseHeads(program.plan.nodes, heads));
+  const workflow = await catalog.compiled(record.definitionId);
+  for (const { entries, ...row } of heads) if (entries !== null) reads.lastRows.keep(id, { ...row, entries });
+  const run = new Run(setup, workflow, record, parseHeads(workflow.plan.nodes, heads));
   await Promise.all(
     run.runners
       .filter(({ head }) => head.notesFrom !== undefined && !head.end)
-      .map((runner) => readNotes(core.reads.journal, id, runner.node.index, runner, runner.notes)),
+      .map((runner) => readNotes(reads.journal, id, runner.node.index, runner, runner.notes)),
   );
-  run.mailbox.receive({ mail: record.mail, cancelRequested: record.cancelRequested, pending });
+  run.inbox.receive({ inboxCount: record.inboxCount, cancelRequested: record.cancelRequested, pending });
   return run;
 }

@@ -1,65 +1,90 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import Denque from "denque";
 import { MillraceError } from "../../../sdk/model/errors.js";
-import type { Claim, Committed, ExecutionState } from "../../store/commit.js";
-import type { Mail } from "../../store/inbox.js";
+import type { Claim, Committed } from "../../store/commit.js";
+import type { Database } from "../../store/database.js";
+import type { InboxRow } from "../../store/inbox.js";
 import type { NewExecution } from "../../store/insert-executions.js";
-import type { CompiledWorkflow } from "../catalog/program.js";
-import type { Core } from "../core.js";
-import { inEmptyContext } from "../empty-context.js";
+import type { PendingStart } from "../admission/admission.js";
+import { inEmptyContext } from "../base/empty-context.js";
+import { NextAlarm } from "../base/next-alarm.js";
+import type { Services } from "../base/services.js";
+import type { Catalog } from "../catalog/catalog.js";
+import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import type { Attempt } from "../run/attempt.js";
-import type { Checkpoint } from "../run/checkpoints.js";
-import type { RunHost } from "../run/host.js";
-import { Run } from "../run/run.js";
-import { type Claimant, Committer } from "./committer.js";
+import { Run, type RunSetup } from "../run/run.js";
+import type { Schedulable } from "../run/run-host.js";
+import type { SuspensionFactories } from "../run/suspension.js";
+import { type ClaimSource, Committer } from "./committer.js";
+import { CrashLoopGuard } from "./crash-loop-guard.js";
+import { OwnedRun, type RunOwner, wasCreated } from "./owned-run.js";
 import { restoreRun } from "./restore.js";
-import { createRunHost } from "./run-host.js";
-import { Suspects } from "./suspects.js";
-import { type PendingStart, Tenant, wasCreated } from "./tenant.js";
 
-// Small enough that servers which look at the same moment each get a part of the queue.
+// Small enough that servers which claim at the same moment each get a part of the queue.
 const CLAIM_SIZE = 256;
-// After so long, what is done goes to the database, which then works while the remaining executions have their turns.
+// After this long, what is done goes to the database, which then works while the remaining runs have their turns.
 const ROUND_MS = 0.2;
 const RETRY_RESTORE_MS = 250;
 
-/** Holds this server's executions in memory, gives them turns and has their work committed. */
-export class Worker implements Claimant {
-  /** How many turns it has given to executions. */
+interface Deps extends Pick<Services, "clock" | "settings" | "telemetry" | "reads" | "wakeups"> {
+  readonly catalog: Catalog;
+  readonly commitDb: Database;
+  readonly suspensions: SuspensionFactories;
+}
+
+/** Claims executions, keeps their runs in memory, gives them turns and has their work committed. */
+export class Worker implements ClaimSource, RunOwner {
+  /** How many turns it has given to runs. */
   turns = 0;
-  readonly #core: Core;
-  readonly #host: RunHost;
+  readonly #deps: Deps;
+  readonly #setup: RunSetup;
   #committer: Committer | undefined;
-  readonly #tenants = new Map<string, Tenant>();
-  /** Claimed and being read, each with whether mail came meanwhile. */
-  readonly #arriving = new Map<string, boolean>();
-  readonly #summoned = new Set<string>();
-  readonly #suspects = new Suspects();
+  readonly #owned = new Map<string, OwnedRun>();
+  /** Claimed and being restored, each with whether its inbox grew meanwhile. */
+  readonly #restoring = new Map<string, boolean>();
+  /** Parked executions to claim although they are not due. */
+  readonly #earlyClaims = new Set<string>();
+  readonly #guard = new CrashLoopGuard();
   readonly #starts = new Set<PendingStart>();
-  readonly #due = new Denque<Run>();
+  readonly #due = new Denque<Schedulable>();
+  /** For the next parked execution that is due. */
+  readonly #alarm: NextAlarm;
+  #alarmHasFired = false;
   #isTurnPlanned = false;
   #wantsWork = false;
   #isBacklogged = false;
   #handOverGraceMs: number | undefined;
 
-  constructor(core: Core) {
-    this.#core = core;
-    this.#host = createRunHost(core, this);
+  constructor(deps: Deps) {
+    const { clock, settings, telemetry, reads, suspensions } = deps;
+    const schedule = (run: Schedulable): void => {
+      this.#due.push(run);
+      this.#planTurn();
+    };
+    this.#deps = deps;
+    this.#setup = {
+      suspensions,
+      host: { clock, settings, telemetry, reads, schedule, commit: (run) => this.commit(run) },
+    };
+    this.#alarm = new NextAlarm(clock, () => {
+      this.#alarmHasFired = true;
+      this.seekWork();
+    });
   }
 
   get size(): number {
-    return this.#tenants.size + this.#arriving.size;
+    return this.#owned.size + this.#restoring.size;
   }
 
-  /** Whether anything is under way, side effects apart. */
+  /** Whether anything is under way, apart from side effects. */
   get isBusy(): boolean {
-    if (this.#isTurnPlanned || this.#arriving.size > 0 || this.#committer?.isIdle === false) return true;
-    return [...this.#tenants.values()].some(({ run }) => run.isFetching);
+    if (this.#isTurnPlanned || this.#restoring.size > 0 || this.#committer?.isIdle === false) return true;
+    return [...this.#owned.values()].some(({ run }) => run.isFetching);
   }
 
   /** The attempts with side effects that have not returned. */
   runningAttempts(): Attempt[] {
-    return [...this.#tenants.values()].flatMap(({ run }) =>
+    return [...this.#owned.values()].flatMap(({ run }) =>
       run.runners.flatMap((runner) => runner.runningAttempts()),
     );
   }
@@ -68,22 +93,22 @@ export class Worker implements Claimant {
     return this.#committer?.isFailing === false;
   }
 
-  holds(id: string): boolean {
-    return this.#tenants.has(id) || this.#arriving.has(id);
+  owns(id: string): boolean {
+    return this.#owned.has(id) || this.#restoring.has(id);
   }
 
   get #room(): number {
-    const { worker, maxInMemory } = this.#core.settings;
+    const { worker, maxInMemory } = this.#deps.settings;
     return worker && this.#handOverGraceMs === undefined ? maxInMemory - this.size : 0;
   }
 
   /** Begins to work under a new lease. */
   open(serverId: string): void {
-    this.#committer = new Committer(this.#core.connection.commitDb, serverId, this, this.#core.telemetry);
+    this.#committer = new Committer(this.#deps.commitDb, serverId, this, this.#deps.telemetry);
   }
 
   /** Writes a new execution with the next commit and, if there is room, runs it here. */
-  start(program: CompiledWorkflow, execution: NewExecution): Promise<NewExecution | undefined> {
+  start(workflow: CompiledWorkflow, execution: NewExecution): Promise<NewExecution | undefined> {
     const committer = this.#committer;
     if (!committer || !this.canCommit) {
       return Promise.reject(
@@ -98,31 +123,30 @@ export class Worker implements Claimant {
       };
       this.#starts.add(start);
       // While others are queued for room, a new one takes its place behind them.
-      if (program.isRunnable && this.#room > 0 && !this.#isBacklogged)
-        this.#startHere(committer, program, start);
+      if (workflow.isRunnable && this.#room > 0 && !this.#isBacklogged)
+        this.#startHere(committer, workflow, start);
       else this.#enqueue(committer, start);
       this.#planTurn();
     });
   }
 
-  #startHere(committer: Committer, program: CompiledWorkflow, start: PendingStart): void {
-    const run = new Run(this.#host, program, { ...start.execution, status: "RUNNING" });
-    const tenant = new Tenant(this, committer.serverId, run, start);
-    this.#tenants.set(run.id, tenant);
-    // With a key it has first to learn whether it is the first.
+  #startHere(committer: Committer, workflow: CompiledWorkflow, start: PendingStart): void {
+    const run = new Run(this.#setup, workflow, { ...start.execution, status: "RUNNING" });
+    const owned = new OwnedRun(this.#deps, this, committer.serverId, run, start);
+    this.#owned.set(run.id, owned);
+    // With an idempotency key, only the commit can tell whether it is the first.
     if (start.execution.idempotencyKey === null) run.begin();
-    else tenant.beginOnCommit();
+    else owned.beginOnCommit();
   }
 
   #enqueue(committer: Committer, { execution, resolve, reject }: PendingStart): void {
     const confirm = (committed: Committed): void => {
       resolve(wasCreated(execution, committed) ? execution : undefined);
-      this.#core.changes.announce(execution.id, false);
-      this.#core.changes.announceWork();
-      this.seekWork();
+      this.#deps.wakeups.emit("queued", execution);
+      this.#deps.wakeups.emit("claimable");
     };
     committer.add({
-      takeShare: () => ({
+      takePart: () => ({
         bytes: execution.input.length,
         addTo: (writes) => writes.created.push(execution),
         confirm,
@@ -131,15 +155,10 @@ export class Worker implements Claimant {
     });
   }
 
-  schedule(run: Run): void {
-    this.#due.push(run);
-    this.#planTurn();
-  }
-
-  commit(run: Run): void {
-    const tenant = this.#tenants.get(run.id);
-    if (tenant?.run !== run) return;
-    this.#committer?.add(tenant);
+  commit(run: Schedulable): void {
+    const owned = this.#owned.get(run.id);
+    if (owned?.run !== run) return;
+    this.#committer?.add(owned);
     this.#planTurn();
   }
 
@@ -152,7 +171,7 @@ export class Worker implements Claimant {
   readonly #turn = (): void => {
     const endsAt = performance.now() + ROUND_MS;
     for (let left = this.#due.length; left > 0 && performance.now() < endsAt; left--) {
-      const run = this.#due.shift() as Run;
+      const run = this.#due.shift() as Schedulable;
       inEmptyContext(() => run.advance());
       this.turns++;
     }
@@ -161,117 +180,108 @@ export class Worker implements Claimant {
     this.#committer?.flush();
   };
 
-  afterCommit(
-    tenant: Tenant,
-    { state: wanted, writes, rows }: Checkpoint,
-    state: ExecutionState | undefined,
-  ): void {
-    const { changes, upkeep, telemetry, admission, reads } = this.#core;
-    const { run } = tenant;
-    const ended = state !== undefined && state.endedAt !== null;
-    if (wanted?.leaving) this.#tenants.delete(run.id);
-    for (const row of rows) if (run.program.plan.nodes[row.node]?.givesResults) reads.tails.keep(run.id, row);
-    changes.announce(run.id, ended, ended ? tenant.finalRow(state) : undefined);
-    if (writes?.created.length) {
-      if (writes.created.some((child) => child.queuedFor !== null)) void admission.rounds.request();
-      this.seekWork();
-      changes.announceWork();
-    }
-    if (typeof state?.wakeAt === "number") upkeep.expectWake(state.wakeAt);
-    if (!ended) return;
-    telemetry.runEnded(run.record, state.status, wanted?.error);
-    admission.slotFreed(run.program);
-    if (state.unsettled) void upkeep.tidy.request();
+  release({ run, hasLateNews }: OwnedRun, wakeAt: number | null): void {
+    this.#owned.delete(run.id);
+    if (wakeAt !== null) this.claimBy(wakeAt);
+    if (!hasLateNews) return;
+    this.#deps.wakeups.emit("claimable");
+    // A cancel request is now for cleanup to carry out.
+    this.#deps.wakeups.emit("cleanupDue");
   }
 
-  evict({ run }: Tenant): void {
-    this.#tenants.delete(run.id);
+  drop({ run }: OwnedRun): void {
+    this.#owned.delete(run.id);
     run.abandon();
   }
 
-  /** These executions were sent something. Those that are parked will be claimed. */
-  notice(ids: readonly string[]): void {
+  /** These executions were sent something. Those that are parked become claimable. */
+  checkInboxes(ids: readonly string[]): void {
     for (const id of ids) {
-      const run = this.#tenants.get(id)?.run;
-      if (run && !run.state.leaving) run.mailbox.check();
-      else if (this.#arriving.has(id)) this.#arriving.set(id, true);
-      else {
-        this.seekWork();
-        this.#core.changes.announceWork();
-      }
+      const owned = this.#owned.get(id);
+      if (owned?.run.state.leaving) owned.hasLateNews = true;
+      else if (owned) owned.run.inbox.check();
+      else if (this.#restoring.has(id)) this.#restoring.set(id, true);
+      else this.#deps.wakeups.emit("claimable");
     }
   }
 
-  /** A signal is on its way to this execution. If it is parked, it is claimed and read meanwhile. */
-  summon(id: string): void {
-    if (this.holds(id) || this.#room <= this.#summoned.size) return;
-    this.#summoned.add(id);
+  /** Claims and restores a parked execution while its signal is being stored. */
+  claimEarly(id: string): void {
+    if (this.owns(id) || this.#room <= this.#earlyClaims.size) return;
+    this.#earlyClaims.add(id);
     this.seekWork();
   }
 
-  /** Hands over mail that this server has just stored. */
-  deliver(id: string, mail: Mail): void {
-    const run = this.#tenants.get(id)?.run;
-    if (!run || run.state.leaving || !run.mailbox.takeByHand(mail)) this.notice([id]);
+  /** Passes on an inbox row that this server has just stored. */
+  deliverLocally(id: string, row: InboxRow): void {
+    const run = this.#owned.get(id)?.run;
+    if (!run || run.state.leaving || !run.inbox.receiveLocally(row)) this.checkInboxes([id]);
   }
 
-  hasUnreadMail(id: string, mail: number): boolean {
-    return (this.#tenants.get(id)?.run.mailbox.seen ?? mail) < mail;
+  hasUnreadInbox(id: string, inboxCount: number): boolean {
+    const run = this.#owned.get(id)?.run;
+    return run ? run.inbox.readCount < inboxCount : this.#restoring.has(id);
   }
 
+  /** Adds a claim to the next commit. */
   seekWork(): void {
     this.#wantsWork = true;
     this.#planTurn();
   }
 
+  /** A parked execution is due at this time. */
+  claimBy(time: number): void {
+    if (this.#committer) this.#alarm.setBy(time);
+  }
+
   nextClaim(): Claim | undefined {
     if (!this.#wantsWork) return undefined;
-    const limit = Math.min(this.#room, CLAIM_SIZE - Math.max(0, this.#arriving.size - this.#suspects.count));
+    const limit = Math.min(this.#room, CLAIM_SIZE - Math.max(0, this.#restoring.size - this.#guard.delayed));
     if (limit <= 0) return undefined;
     this.#wantsWork = false;
-    const ids = [...this.#summoned].slice(0, limit);
-    this.#summoned.clear();
-    return {
-      ids,
-      limit: limit - ids.length,
-      definitionIds: this.#core.catalog.runnable,
-      now: this.#core.clock.now(),
-    };
+    const ids = [...this.#earlyClaims].slice(0, limit);
+    this.#earlyClaims.clear();
+    const { catalog, clock } = this.#deps;
+    return { ids, limit: limit - ids.length, definitionIds: catalog.runnable, now: clock.now() };
   }
 
   claimed(claim: Claim, ids: readonly string[]): void {
-    const fresh = ids.filter((id) => !this.holds(id));
-    for (const id of fresh) void this.#moveIn(id);
+    const fresh = ids.filter((id) => !this.owns(id));
+    for (const id of fresh) void this.#restore(id);
     const mayBeMore = fresh.length >= claim.limit;
     this.#isBacklogged = mayBeMore && this.#room <= 0;
     if (mayBeMore) this.seekWork();
-    else this.#core.upkeep.claimedAllDue();
+    else if (this.#alarmHasFired) {
+      // Finding the next timer now, and not at the next regular poll, keeps timers that are close together on time.
+      this.#alarmHasFired = false;
+      this.#deps.wakeups.emit("pollDue");
+    }
   }
 
-  async #moveIn(id: string): Promise<void> {
+  async #restore(id: string): Promise<void> {
     const committer = this.#committer;
-    this.#arriving.set(id, false);
+    this.#restoring.set(id, false);
     while (committer && committer === this.#committer) {
       try {
-        const run = await restoreRun(this.#core, this.#host, id);
-        await this.#suspects.holdBack(
+        const run = await restoreRun(this.#deps, this.#setup, id);
+        await this.#guard.delay(
           run,
-          // Mail may be a cancel, which should not have to wait.
+          // What it was sent may be a cancel request, which should not have to wait.
           () =>
-            committer !== this.#committer || this.#handOverGraceMs !== undefined || !!this.#arriving.get(id),
+            committer !== this.#committer || this.#handOverGraceMs !== undefined || !!this.#restoring.get(id),
         );
         if (committer !== this.#committer) return;
-        const tenant = new Tenant(this, committer.serverId, run);
-        this.#tenants.set(id, tenant);
-        if (this.#arriving.get(id)) run.mailbox.check();
-        this.#arriving.delete(id);
-        // If its pure functions are what kills servers, it must be aborted for that, and not be claimed for ever.
-        if (run.record.stalls > 0) tenant.beginOnCommit();
+        const owned = new OwnedRun(this.#deps, this, committer.serverId, run);
+        this.#owned.set(id, owned);
+        if (this.#restoring.get(id)) run.inbox.check();
+        this.#restoring.delete(id);
+        // If its pure functions crash servers, its row must say `RUNNING` first, or it would be claimed for ever.
+        if (run.record.crashCount > 0) owned.beginOnCommit();
         else run.begin();
         if (this.#handOverGraceMs !== undefined) run.handOver(0);
         return;
       } catch (error) {
-        this.#core.telemetry.backgroundError(error);
+        this.#deps.telemetry.backgroundError(error);
         await sleep(RETRY_RESTORE_MS);
       }
     }
@@ -280,23 +290,24 @@ export class Worker implements Claimant {
   revoked(serverId: string): void {
     if (this.#committer?.serverId !== serverId) return;
     this.stop();
-    this.#core.upkeep.leaseLost();
+    this.#deps.wakeups.emit("leaseLost");
   }
 
   /** Takes no more work, and gives back each execution once its attempts are over. */
   handOver(graceMs: number): void {
     this.#handOverGraceMs = graceMs;
-    for (const { run } of this.#tenants.values()) run.handOver(graceMs);
+    for (const { run } of this.#owned.values()) run.handOver(graceMs);
   }
 
   /** Drops everything, and commits nothing more. */
   stop(): void {
     this.#committer?.stop();
     this.#committer = undefined;
+    this.#alarm.cancel();
     const message =
       "This server lost its lease, and the start may not have taken effect. Repeat it with an idempotency key.";
     for (const start of this.#starts) start.reject(new MillraceError("UNAVAILABLE", message));
-    for (const tenant of this.#tenants.values()) this.evict(tenant);
-    this.#arriving.clear();
+    for (const owned of this.#owned.values()) this.drop(owned);
+    this.#restoring.clear();
   }
 }

@@ -1,0 +1,122 @@
+import type { WorkflowDefinition } from "../../../sdk/format/definition.js";
+import type { MillraceError } from "../../../sdk/model/errors.js";
+import { type Database, transaction } from "../../store/database.js";
+import { findByKeys } from "../../store/executions.js";
+import { insertExecutions, type NewExecution } from "../../store/insert-executions.js";
+import { type BackgroundJob, backgroundJob } from "../base/background-job.js";
+import { engineClosed } from "../base/errors.js";
+import type { Services } from "../base/services.js";
+import type { Catalog } from "../catalog/catalog.js";
+import { AdmissionRound } from "./round.js";
+
+interface Deps extends Pick<Services, "db" | "telemetry" | "wakeups"> {
+  readonly catalog: Catalog;
+}
+
+const ROUND_STARTS = 1000;
+const ROUND_BYTES = 16 * 1024 * 1024;
+
+/** A start whose row has yet to be written. */
+export interface PendingStart {
+  readonly execution: NewExecution;
+  /** Takes the row as it was written, or undefined if its idempotency key was already used. */
+  resolve(created: NewExecution | undefined): void;
+  reject(error: unknown): void;
+}
+
+/** Gives slots to executions, in job under one lock. A start to which no limit applies never comes here. */
+export class Admission {
+  /** Runs one round. */
+  readonly job: BackgroundJob;
+  readonly #deps: Deps;
+  readonly #starts: PendingStart[] = [];
+  #isClosed = false;
+
+  constructor(deps: Deps) {
+    this.#deps = deps;
+    this.job = backgroundJob(deps.telemetry, () => this.#round());
+  }
+
+  appliesTo({ concurrency }: WorkflowDefinition): boolean {
+    const { maxConcurrent, maxConcurrentPerNamespace, maxConcurrentPerWorkflow } = this.#deps.catalog.limits;
+    const limit = maxConcurrent ?? maxConcurrentPerNamespace ?? maxConcurrentPerWorkflow;
+    return limit !== null || concurrency !== undefined;
+  }
+
+  /** Returns the row as it was written, or undefined if its idempotency key was already used. */
+  start(execution: NewExecution): Promise<NewExecution | undefined> {
+    if (this.#isClosed) return Promise.reject(engineClosed());
+    return new Promise((resolve, reject) => {
+      this.#starts.push({ execution, resolve, reject });
+      void this.job.request();
+    });
+  }
+
+  /** Refuses further starts, and answers those that it has. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.job.request();
+  }
+
+  /** Runs `work` in the transaction of a round. */
+  async inRound<Result>(work: (tx: Database, round: AdmissionRound) => Promise<Result>): Promise<Result> {
+    const { db, wakeups } = this.#deps;
+    const [result, admitted] = await transaction(db, async (tx) => {
+      const round = await AdmissionRound.open(tx);
+      const done = await work(tx, round);
+      await round.close();
+      return [done, round.admitted] as const;
+    });
+    if (admitted > 0) wakeups.emit("claimable");
+    return result;
+  }
+
+  async #round(): Promise<void> {
+    let bytes = 0;
+    const over = this.#starts.findIndex(({ execution }, index) => {
+      const isFull = index >= ROUND_STARTS || bytes >= ROUND_BYTES;
+      bytes += execution.input.length;
+      return isFull;
+    });
+    const starts = this.#starts.splice(0, over < 0 ? this.#starts.length : over);
+    if (this.#starts.length > 0) void this.job.request();
+    try {
+      const executions = starts.map((start) => start.execution);
+      const outcomes = await this.inRound((tx, round) => admitStarts(tx, round, executions));
+      for (const [index, { execution, resolve, reject }] of starts.entries()) {
+        const outcome = outcomes[index];
+        if (outcome instanceof Error) reject(outcome);
+        else resolve(outcome ? execution : undefined);
+        if (outcome === true) this.#deps.wakeups.emit("queued", execution);
+      }
+    } catch (error) {
+      for (const start of starts) start.reject(error);
+      throw error;
+    }
+  }
+}
+
+/** For each: whether it was created, or its refusal. A repeated key takes no slot and is never refused one. */
+async function admitStarts(
+  tx: Database,
+  round: AdmissionRound,
+  executions: readonly NewExecution[],
+): Promise<(boolean | MillraceError)[]> {
+  if (executions.length === 0) return [];
+  const hasKeys = executions.some((execution) => execution.idempotencyKey !== null);
+  const earlier = hasKeys ? await findByKeys(tx, executions) : [];
+  await round.prepare(executions);
+  const keys = new Set<string>();
+  const placed: NewExecution[] = [];
+  const refusals = executions.map((execution, index) => {
+    const key = `${execution.namespace}/${execution.workflowId}/${execution.idempotencyKey ?? execution.id}`;
+    if (earlier[index] || keys.has(key)) return undefined;
+    const refusal = round.place(execution, false);
+    if (refusal) return refusal;
+    keys.add(key);
+    placed.push(execution);
+    return undefined;
+  });
+  const created = await insertExecutions(tx, placed);
+  return executions.map((execution, index) => refusals[index] ?? created.has(execution.id));
+}

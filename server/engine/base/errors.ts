@@ -1,0 +1,52 @@
+import type { JsonText } from "../../../sdk/format/json.js";
+import { encodePayload, PayloadError } from "../../../sdk/format/payload.js";
+import type { Plan, PlanNode } from "../../../sdk/format/plan.js";
+import { didYouMean, quote } from "../../../sdk/format/problem.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
+import { describeFailure } from "../../nodes/failure.js";
+import {
+  describeDatabaseError,
+  isDiskFull,
+  isOutage,
+  withoutParameters,
+} from "../../store/database-error.js";
+
+export function engineClosed(): MillraceError {
+  return new MillraceError("UNAVAILABLE", "The engine has been closed.");
+}
+
+export function requireNode({ nodes, definition }: Plan, nodeId: string): PlanNode {
+  const node = nodes.find((candidate) => candidate.id === nodeId);
+  if (node) return node;
+  const hint =
+    didYouMean(
+      nodeId,
+      nodes.map((candidate) => candidate.id),
+    ) || ".";
+  throw new MillraceError(
+    "NOT_FOUND",
+    `Workflow ${quote(definition.workflowId)} has no node ${quote(nodeId)}${hint}`,
+  );
+}
+
+/** What a caller sent, as JSON. `what` begins the sentence: "The input". */
+export function requireJson(what: string, value: unknown, maxBytes: number): JsonText {
+  try {
+    return encodePayload(value, maxBytes);
+  } catch (error) {
+    // Any other error is from the value's own `toJSON` or getter.
+    const { message } = describeFailure(error, "");
+    const code = error instanceof PayloadError && error.tooLarge ? "TOO_LARGE" : "BAD_INPUT";
+    throw new MillraceError(code, `${what} is refused: ${message}`, { problems: [{ message }] });
+  }
+}
+
+/** What a caller may be told of an error: an outage is a refusal, and no statement's parameters go with any. */
+export function forCaller(error: unknown): unknown {
+  if (error instanceof MillraceError || !isOutage(error)) return withoutParameters(error);
+  const cause = new Error(describeDatabaseError(error));
+  const message = isDiskFull(error)
+    ? cause.message
+    : "The database is unavailable, and this may or may not have taken effect. Try again.";
+  return new MillraceError("UNAVAILABLE", message, { cause });
+}

@@ -1,0 +1,135 @@
+import { listAbortedDescendants } from "../../store/children.js";
+import { type CommandRow, readCommands } from "../../store/commands.js";
+import type { Database } from "../../store/database.js";
+import {
+  countChildren,
+  type ListRequest,
+  listChildIds,
+  listCommandIds,
+} from "../../store/execution-lists.js";
+import {
+  type ExecutionDetail,
+  type ExecutionRow,
+  type ExecutionWithInput,
+  findByKeys,
+  readDetails,
+  readExecutions,
+  readWithInputs,
+  type StartKey,
+} from "../../store/executions.js";
+import { type Inbox, readInboxes } from "../../store/inbox.js";
+import {
+  type HeadsRequest,
+  type JournalPage,
+  type JournalRange,
+  readHeads,
+  readJournal,
+  type StoredHead,
+} from "../../store/journal.js";
+import { listServers, type ServerRow } from "../../store/servers.js";
+import { listUnusedSignals, type UnusedSignal } from "../../store/signals.js";
+import { readSnapshots, type Snapshot } from "../../store/snapshots.js";
+import { readHeldMessages, readWaits, type WaitRow } from "../../store/waits.js";
+import { batched, type Read } from "./batched.js";
+import { LastRowCache } from "./last-row-cache.js";
+
+/** Reads by key. Those of one turn of the event loop go as one statement; nothing is cached beyond it. */
+export interface Reads {
+  readonly execution: Read<string, ExecutionRow | undefined>;
+  readonly detail: Read<string, ExecutionDetail | undefined>;
+  readonly withInput: Read<string, ExecutionWithInput | undefined>;
+  readonly byKey: Read<StartKey, ExecutionRow | undefined>;
+  readonly snapshot: Read<string, Snapshot | undefined>;
+  readonly heads: Read<HeadsRequest, StoredHead[]>;
+  readonly journal: Read<JournalRange, JournalPage>;
+  readonly lastRows: LastRowCache;
+  readonly childIds: Read<ListRequest, string[]>;
+  readonly childCount: Read<{ executionId: string }, number>;
+  readonly commandIds: Read<ListRequest, string[]>;
+  readonly command: Read<string, CommandRow | undefined>;
+  readonly inbox: Read<{ id: string; after: number }, Inbox>;
+  readonly unusedSignals: Read<string, UnusedSignal[]>;
+  readonly waits: Read<string, WaitRow[]>;
+  readonly heldMessage: Read<Pick<WaitRow, "executionId" | "node" | "id">, string | undefined>;
+  readonly abortedDescendants: Read<string, { id: string }[]>;
+  readonly servers: () => Promise<ServerRow[]>;
+}
+
+const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
+
+/** Checked before an id joins a batch, where a malformed one would fail the reads of others. */
+export function isId(text: string): boolean {
+  return UUID.test(text);
+}
+
+function byId<Row extends { id: string }>(
+  read: (ids: readonly string[]) => Promise<Row[]>,
+  maxBatchSize: number,
+): Read<string, Row | undefined> {
+  return batched(async (ids) => {
+    const rows = new Map((await read(ids.filter(isId))).map((row) => [row.id, row]));
+    return ids.map((id) => rows.get(id));
+  }, maxBatchSize);
+}
+
+function groupedBy<Row>(
+  read: (ids: readonly string[]) => Promise<Row[]>,
+  idOf: (row: Row) => string | null,
+): Read<string, Row[]> {
+  return batched(async (ids) => {
+    const groups = new Map<string | null, Row[]>(ids.map((id) => [id, []]));
+    for (const row of await read(ids.filter(isId))) groups.get(idOf(row))?.push(row);
+    return ids.map((id) => groups.get(id) ?? []);
+  }, ROWS);
+}
+
+const ROWS = 1000;
+const PAYLOADS = 256;
+
+export function createReads(db: Database): Reads {
+  const servers = batched(async () => [await listServers(db)], 1);
+  const lastRows = new LastRowCache();
+  const journal = batched<JournalRange, JournalPage>(
+    (ranges) => readJournal(db, ranges),
+    PAYLOADS,
+    (range) => `${range.executionId} ${range.after} ${range.maxRows} ${range.maxBytes} ${range.nodes}`,
+  );
+  return {
+    execution: byId((ids) => readExecutions(db, ids), ROWS),
+    detail: byId((ids) => readDetails(db, ids), ROWS),
+    withInput: byId((ids) => readWithInputs(db, ids), PAYLOADS),
+    snapshot: byId((ids) => readSnapshots(db, ids), PAYLOADS),
+    byKey: batched((keys) => findByKeys(db, keys), ROWS),
+    heads: batched(
+      (requests) => readHeads(db, requests),
+      ROWS,
+      (request) => request.executionId,
+    ),
+    journal: async (range) => lastRows.read(range) ?? journal(range),
+    lastRows,
+    childIds: batched((requests) => listChildIds(db, requests), ROWS),
+    childCount: batched((requests) => countChildren(db, requests), ROWS),
+    commandIds: batched((requests) => listCommandIds(db, requests), ROWS),
+    command: byId((ids) => readCommands(db, ids), ROWS),
+    inbox: batched((requests) => readInboxes(db, requests), PAYLOADS),
+    unusedSignals: groupedBy(
+      (ids) => listUnusedSignals(db, ids),
+      (signal) => signal.executionId,
+    ),
+    waits: groupedBy(
+      (ids) => readWaits(db, ids),
+      (wait) => wait.executionId,
+    ),
+    heldMessage: batched(async (keys) => {
+      const held = new Map(
+        (await readHeldMessages(db, keys)).map((row) => [row.executionId + row.id, row.message]),
+      );
+      return keys.map((key) => held.get(key.executionId + key.id));
+    }, PAYLOADS),
+    abortedDescendants: groupedBy(
+      (ids) => listAbortedDescendants(db, ids),
+      (descendant) => descendant.ancestorId,
+    ),
+    servers: () => servers("all"),
+  };
+}

@@ -1,0 +1,18 @@
+import type { Database } from "../../store/database.js";
+import type { Clock } from "./clock.js";
+import type { Reads } from "./reads.js";
+import type { Settings } from "./settings.js";
+import type { Telemetry } from "./telemetry.js";
+import type { Wakeups } from "./wakeups.js";
+import type { Watchers } from "./watchers.js";
+
+/** The services that know nothing of any feature. A function names those that it needs with `Pick`. */
+export interface Services {
+  readonly db: Database;
+  readonly settings: Settings;
+  readonly clock: Clock;
+  readonly telemetry: Telemetry;
+  readonly reads: Reads;
+  readonly wakeups: Wakeups;
+  readonly watchers: Watchers;
+}

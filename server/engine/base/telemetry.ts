@@ -1,0 +1,206 @@
+import { type Span, SpanStatusCode, trace } from "@opentelemetry/api";
+import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import type { PlanNode } from "../../../sdk/format/plan.js";
+import type { StoredFailure } from "../../../sdk/model/failure.js";
+import type { ExecutionStatus } from "../../../sdk/model/lifecycle.js";
+import { LIVE_STATUSES } from "../../../sdk/model/lifecycle.js";
+import type { Logger } from "../../nodes/behaviour.js";
+import { describeFailure } from "../../nodes/failure.js";
+import type { Database } from "../../store/database.js";
+import { describeDatabaseError, isOutage, withoutParameters } from "../../store/database-error.js";
+import { countUnfinished } from "../../store/executions.js";
+import type { NewExecution } from "../../store/insert-executions.js";
+import { inEmptyContext } from "./empty-context.js";
+
+const SECONDS = [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 600];
+// During an outage every background job fails several times a second.
+const OUTAGE_LOG_INTERVAL_MS = 10_000;
+
+const tracer = trace.getTracer("millrace");
+
+type ExecutionName = Pick<NewExecution, "id" | "namespace" | "workflowId">;
+
+const fieldsOf = ({ id, namespace, workflowId }: ExecutionName): object => ({
+  executionId: id,
+  namespace,
+  workflowId,
+});
+
+const failureFields = ({ nodeId, name, message, code, causes }: StoredFailure): object => ({
+  nodeId,
+  error: `${name}: ${message}`,
+  ...(code !== undefined && { code }),
+  ...(causes && { causes }),
+});
+
+/** All that the engine tells operators: logs, Prometheus metrics and OpenTelemetry spans. Never a payload. */
+export class Telemetry {
+  readonly logger: Logger;
+  readonly #registry = new Registry();
+  readonly #own = { registers: [this.#registry] };
+  readonly #executions = new Gauge({
+    ...this.#own,
+    name: "millrace_executions",
+    help: "Executions that have not ended, on all servers.",
+    labelNames: ["status"],
+  });
+  readonly #awaitingResume = new Gauge({
+    ...this.#own,
+    name: "millrace_executions_awaiting_resume",
+    help: "Executions that were aborted and not resumed.",
+  });
+  readonly #queueDepth = new Gauge({
+    ...this.#own,
+    name: "millrace_queue_depth",
+    help: "Executions that are queued.",
+  });
+  readonly #inMemory = new Gauge({
+    ...this.#own,
+    name: "millrace_executions_in_memory",
+    help: "Executions that this server holds.",
+  });
+  readonly #ended = new Counter({
+    ...this.#own,
+    name: "millrace_executions_ended_total",
+    help: "Executions that this server ended.",
+    labelNames: ["status"],
+  });
+  readonly #expiredSignals = new Counter({
+    ...this.#own,
+    name: "millrace_signals_expired_total",
+    help: "Signals that were acknowledged and then expired or were left unused.",
+    labelNames: ["workflow", "signal"],
+  });
+  readonly #nodeSeconds = new Histogram({
+    ...this.#own,
+    name: "millrace_node_duration_seconds",
+    help: "How long attempts with side effects took.",
+    labelNames: ["workflow", "node"],
+    buckets: SECONDS,
+  });
+  readonly #commitSeconds = new Histogram({
+    ...this.#own,
+    name: "millrace_commit_duration_seconds",
+    help: "How long group commits took.",
+    buckets: SECONDS,
+  });
+  readonly #commitBytes = new Histogram({
+    ...this.#own,
+    name: "millrace_commit_size_bytes",
+    help: "How much group commits wrote.",
+    buckets: [1e3, 1e4, 1e5, 1e6, 1e7, 1e8],
+  });
+  readonly #checkpointErrors = new Counter({
+    ...this.#own,
+    name: "millrace_checkpoint_errors_total",
+    help: "Group commits that failed and were tried again.",
+  });
+  #outageLoggedAt = Number.NEGATIVE_INFINITY;
+
+  constructor(logger: Logger) {
+    this.logger = logger;
+  }
+
+  /** In Prometheus's text format. During an outage the gauges keep their last values. */
+  async metrics(db: Database, inMemory: number): Promise<string> {
+    this.#inMemory.set(inMemory);
+    try {
+      const counts = await countUnfinished(db, [...LIVE_STATUSES, "ABORTED"]);
+      const open = (status: ExecutionStatus): number => counts.get(status) ?? 0;
+      for (const status of LIVE_STATUSES) this.#executions.set({ status }, open(status));
+      this.#queueDepth.set(open("QUEUED"));
+      this.#awaitingResume.set(open("ABORTED"));
+    } catch (error) {
+      this.backgroundError(error);
+    }
+    return this.#registry.metrics();
+  }
+
+  /** Runs an attempt inside its span. */
+  trace<Result>(
+    execution: ExecutionName,
+    node: PlanNode,
+    attempt: number,
+    call: () => Result | Promise<Result>,
+  ): Promise<Result> {
+    const attributes = {
+      "millrace.execution.id": execution.id,
+      "millrace.namespace": execution.namespace,
+      "millrace.workflow.id": execution.workflowId,
+      "millrace.node.id": node.id,
+      "millrace.attempt": attempt,
+    };
+    const traced = async (span: Span): Promise<Result> => {
+      const began = performance.now();
+      try {
+        return await call();
+      } catch (error) {
+        span.setStatus({ code: SpanStatusCode.ERROR, message: describeFailure(error, node.id).message });
+        throw error;
+      } finally {
+        span.end();
+        const labels = { workflow: execution.workflowId, node: node.id };
+        this.#nodeSeconds.observe(labels, (performance.now() - began) / 1000);
+      }
+    };
+    return inEmptyContext(() => tracer.startActiveSpan(node.id, { attributes, root: true }, traced));
+  }
+
+  attemptFailed(execution: ExecutionName, failure: StoredFailure, attempt: number): void {
+    this.logger.info({ ...fieldsOf(execution), ...failureFields(failure), attempt }, "An attempt failed");
+  }
+
+  /** A signal was acknowledged, and no wait will take it. */
+  signalExpired(execution: ExecutionName, nodeId: string, signal: string): void {
+    this.#expiredSignals.inc({ workflow: execution.workflowId, signal });
+    this.logger.warn(
+      { ...fieldsOf(execution), nodeId, signal },
+      "A signal expired, or its node or execution ended, before a wait took it",
+    );
+  }
+
+  runEnded(execution: ExecutionName, status: ExecutionStatus, error: StoredFailure | undefined): void {
+    this.ended(status, 1);
+    if (!error) this.logger.debug({ ...fieldsOf(execution), status }, "An execution ended");
+    else this.logger.info({ ...fieldsOf(execution), status, ...failureFields(error) }, "An execution failed");
+  }
+
+  ended(status: ExecutionStatus, count: number): void {
+    if (count > 0) this.#ended.inc({ status }, count);
+  }
+
+  committed(seconds: number, bytes: number): void {
+    this.#commitSeconds.observe(seconds);
+    this.#commitBytes.observe(bytes);
+  }
+
+  commitFailed(error: unknown): void {
+    this.#checkpointErrors.inc();
+    this.backgroundError(error);
+  }
+
+  backgroundError(error: unknown): void {
+    if (performance.now() < this.#outageLoggedAt + OUTAGE_LOG_INTERVAL_MS) return;
+    this.#outageLoggedAt = performance.now();
+    if (!isOutage(error))
+      this.logger.error(
+        { err: withoutParameters(error) },
+        "The engine's own work failed and will be tried again",
+      );
+    else
+      this.logger.warn(
+        {},
+        `The database is unavailable, so executions hold: ${describeDatabaseError(error)}`,
+      );
+  }
+
+  /** Logs the fault, and returns what callers may be told of it. */
+  internalError(execution: ExecutionName, error: unknown): StoredFailure {
+    this.logger.error(
+      { ...fieldsOf(execution), err: withoutParameters(error) },
+      "The engine could not go on with an execution",
+    );
+    const message = "The engine could not go on with this execution. The server's log has the cause.";
+    return { name: "InternalError", message, nodeId: null, stack: null };
+  }
+}

@@ -1,0 +1,50 @@
+import type { Sender } from "../../../sdk/model/commands.js";
+import type { ExecutionSummary } from "../../../sdk/model/execution.js";
+import { requestCancel } from "../../store/cancellation.js";
+import { type CommandRow, insertCommands } from "../../store/commands.js";
+import { type Database, transaction } from "../../store/database.js";
+import { type AwaitRowDeps, awaitRow } from "../base/await-row.js";
+import type { BackgroundJob } from "../base/background-job.js";
+import { commandRows } from "../base/command-rows.js";
+import { latestOf, requireExecution, summaryOf } from "../base/executions.js";
+import type { Services } from "../base/services.js";
+
+export interface CancelDeps extends Pick<Services, "db" | "clock" | "settings" | "wakeups">, AwaitRowDeps {
+  readonly cleanup: BackgroundJob;
+}
+
+// An owner that has died takes a lease to be noticed. The request is on disk, so it is carried out all the same.
+const CONFIRM_WITHIN_MS = 20_000;
+
+/** Wakes whoever must carry out these cancel requests, and waits until that is done. */
+export async function awaitCancelled(deps: CancelDeps, ids: readonly string[]): Promise<void> {
+  deps.wakeups.emit("inboxGrew", ids);
+  const deadline = performance.now() + deps.settings.abortGraceMs + CONFIRM_WITHIN_MS;
+  await deps.cleanup.request();
+  await Promise.all(
+    ids.map((id) => awaitRow(deps, id, ({ endedAt }) => endedAt !== null || performance.now() > deadline)),
+  );
+  await deps.cleanup.request();
+}
+
+function requestAndRecord(db: Database, id: string, commands: readonly CommandRow[]): Promise<string[]> {
+  if (commands.length === 0) return requestCancel(db, [id]);
+  return transaction(db, async (tx) => {
+    const asked = await requestCancel(tx, [id]);
+    if (asked.includes(id)) await insertCommands(tx, commands);
+    return asked;
+  });
+}
+
+/** Cancelling an execution that was continued cancels its successor. One that has ended stays as it is. */
+export async function cancel(deps: CancelDeps, id: string, sender?: Sender): Promise<ExecutionSummary> {
+  const execution = await latestOf(deps, id);
+  const isRepeat = sender && (await deps.reads.detail(execution.id))?.cancelRequested;
+  const details = execution.id === id ? {} : { continuedAs: execution.id };
+  const commands = isRepeat ? [] : commandRows(deps, sender, "cancel", { ...execution, id }, details);
+  const asked = await requestAndRecord(deps.db, execution.id, commands);
+  if (asked.length > 0) await awaitCancelled(deps, asked);
+  const after = await requireExecution(deps, execution.id);
+  // A resume got in between.
+  return after.continuedAsId === null ? summaryOf(after) : cancel(deps, id, sender);
+}

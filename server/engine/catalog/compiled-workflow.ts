@@ -1,0 +1,75 @@
+import type { Plan, PlanNode } from "../../../sdk/format/plan.js";
+import { planWorkflow } from "../../../sdk/format/planner.js";
+import { quote } from "../../../sdk/format/problem.js";
+import { childWorkflowIds } from "../../../sdk/format/references.js";
+import type { Workflow, WorkflowFunction } from "../../../sdk/format/workflow.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
+import type { Behaviour, NodeHandler, NodeSetup } from "../../nodes/behaviour.js";
+import { createBehaviour } from "../../nodes/index.js";
+import type { DefinitionRow } from "../../store/definitions.js";
+import type { CallerSchemas } from "../../store/schema.js";
+
+export interface SignalNode {
+  readonly node: PlanNode;
+  readonly signal: NonNullable<NodeHandler["signal"]>;
+}
+
+/** One version of a workflow, ready to run. */
+export interface CompiledWorkflow {
+  readonly definitionId: number;
+  readonly namespace: string;
+  readonly workflowId: string;
+  readonly version: string;
+  readonly plan: Plan;
+  readonly schemas: CallerSchemas;
+  /** What this server has loaded of its revision. */
+  readonly code: Workflow | undefined;
+  readonly functions: ReadonlyMap<string, WorkflowFunction>;
+  /** Whether this server has all its functions. */
+  readonly isRunnable: boolean;
+  readonly signalNodes: readonly SignalNode[];
+  readonly childWorkflowIds: readonly string[];
+  /** Whether it can have open waits or children. */
+  readonly pausesForOthers: boolean;
+  behaviourOf(node: PlanNode): Behaviour;
+}
+
+export function compileWorkflow(
+  { id, namespace, workflowId, version, definition, schemas, functions: names }: DefinitionRow,
+  code: Workflow | undefined,
+  setup: Omit<NodeSetup, "node">,
+): CompiledWorkflow {
+  const plan = planWorkflow(definition);
+  // A server that lacks the code still answers for the workflow, so it needs the behaviours, if never to call them.
+  const missing = (name: string) => (): never => {
+    throw new Error(`This server has not loaded the function ${name}.`);
+  };
+  const functions = new Map(names.map((name) => [name, setup.functions.get(name) ?? missing(name)]));
+  const behaviours = plan.nodes.map((node) => createBehaviour({ ...setup, functions, node }));
+  const signalNodes = plan.nodes.flatMap((node) => {
+    const behaviour = behaviours[node.index];
+    return behaviour?.kind === "handler" && behaviour.signal ? [{ node, signal: behaviour.signal }] : [];
+  });
+  const children = childWorkflowIds(definition);
+  return {
+    definitionId: id,
+    namespace,
+    workflowId,
+    version,
+    plan,
+    schemas,
+    code,
+    functions,
+    isRunnable: names.every((name) => setup.functions.has(name)),
+    signalNodes,
+    childWorkflowIds: children,
+    pausesForOthers: signalNodes.length > 0 || children.length > 0,
+    behaviourOf: (node) => behaviours[node.index] as Behaviour,
+  };
+}
+
+export function missingCode({ workflowId, plan }: CompiledWorkflow): MillraceError {
+  const revision = plan.definition.revision ?? 1;
+  const message = `This server has not loaded the code of workflow ${quote(workflowId)} (revision ${revision}), so it cannot check what you sent.`;
+  return new MillraceError("UNAVAILABLE", message);
+}

@@ -1,0 +1,122 @@
+import { hideDataKeys } from "../../../sdk/format/problem.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
+import { describeFailure } from "../../nodes/failure.js";
+import type { NewExecution } from "../../store/insert-executions.js";
+import type { ForkDeps } from "../forks/create-forks.js";
+import type { DeliveryProgress } from "../journal/delivery-state.js";
+import type { Delivery } from "../run/delivery.js";
+import type { PhaseOf, RequestOf, SuspendingNode, Suspension } from "../run/suspension.js";
+import { cancelChild, followChild } from "./follow-child.js";
+import { prepareChild } from "./prepare-child.js";
+
+const SHOWN_PATHS = 10;
+
+/** A schema's messages can quote the input, and the parent's error reaches logs and tokens. This keeps only the paths. */
+function withoutValues(refusal: MillraceError): MillraceError {
+  if (refusal.code !== "BAD_INPUT" || refusal.problems.length === 0) return refusal;
+  const paths = [...new Set(refusal.problems.flatMap(({ path }) => (path ? [hideDataKeys(path)] : [])))];
+  const places = paths.length > 0 ? ` at ${paths.slice(0, SHOWN_PATHS).join(", ")}` : "";
+  return new MillraceError("BAD_INPUT", `The input does not fit its schema${places}`);
+}
+
+/** Waits for a child execution. An inbox row only says when to look; the child's own row says what happened. */
+export class ChildSuspension implements Suspension<"child"> {
+  readonly #deps: ForkDeps;
+  readonly #runner: SuspendingNode;
+  /** For each child, the function that stops watching it. */
+  readonly #open = new Map<string, () => void>();
+
+  constructor(deps: ForkDeps, runner: SuspendingNode) {
+    this.#deps = deps;
+    this.#runner = runner;
+  }
+
+  begin(delivery: Delivery, { lastChild, ...progress }: DeliveryProgress, request: RequestOf<"child">): void {
+    const runner = this.#runner;
+    const { run, node } = runner;
+    const terms = { kind: "child" as const, parentId: run.id, expiresAt: request.expiresAt };
+    if (lastChild) {
+      const child = { ...lastChild, ...terms };
+      runner.save(delivery, { ...progress, phase: child });
+      this.watch(delivery, child);
+      return;
+    }
+    // If this run ends before the child is made, the handler is called with this state and asks again.
+    runner.save(delivery, { ...progress, phase: { kind: "ready" } });
+    const prepare = (): Promise<NewExecution | MillraceError> =>
+      prepareChild(this.#deps, run.record, request).catch((error: unknown) => {
+        if (error instanceof MillraceError) return error;
+        throw error;
+      });
+    runner.fetch(prepare, (prepared) => {
+      if (runner.isHalted) return;
+      if (prepared instanceof MillraceError) {
+        const failure = { ...describeFailure(withoutValues(prepared), node.id), stack: null };
+        runner.endSuspension(delivery, { kind: "childFailed", executionId: null, failure });
+        return;
+      }
+      // The child's row and the note of it are in one commit, so it is started exactly once.
+      const child = { id: prepared.id, ...terms };
+      run.outbox.create(prepared);
+      runner.record({ type: "ChildStarted", childId: child.id });
+      runner.save(delivery, { ...progress, phase: child });
+      this.#listen(delivery, child);
+    });
+  }
+
+  watch(delivery: Delivery, child: PhaseOf<"child">): void {
+    if (child.parentId !== this.#runner.run.id) {
+      // It was started before a resume or retry. Asking again gives it a new time limit.
+      this.#runner.endSuspension(delivery, undefined, { id: child.id, revive: child.revive });
+      return;
+    }
+    this.#listen(delivery, child);
+    this.#check(delivery, child);
+  }
+
+  /** Cancels those that are still live. */
+  close(): void {
+    const { run } = this.#runner;
+    for (const [id, stop] of this.#open) {
+      stop();
+      // When the whole execution stops, its children are cancelled with it.
+      if (run.isHalted) continue;
+      run.commits.onceDurable(run.journal.position + 1, () =>
+        run.fetch(
+          () => cancelChild(this.#deps, id),
+          () => {},
+        ),
+      );
+    }
+  }
+
+  #listen(delivery: Delivery, child: PhaseOf<"child">): void {
+    const runner = this.#runner;
+    const { run } = runner;
+    const expire = (): void =>
+      run.commits.onceDurable(delivery.recordedAt, () => this.#check(delivery, child));
+    const cancelExpiry = child.expiresAt === null ? undefined : runner.alarm(child.expiresAt, expire);
+    const stopListening = run.inbox.onChildEnd(child.id, () => this.#check(delivery, child));
+    this.#open.set(child.id, () => {
+      cancelExpiry?.();
+      stopListening();
+      this.#open.delete(child.id);
+    });
+  }
+
+  #check(delivery: Delivery, child: PhaseOf<"child">): void {
+    const runner = this.#runner;
+    if (delivery.state.phase !== child || runner.isHalted) return;
+
+    runner.fetch(
+      () => followChild(this.#deps, { ...child, childId: child.id }),
+      (outcome) => {
+        if (!outcome || delivery.state.phase !== child) return;
+        this.#open.get(child.id)?.();
+        // With no answer and no child to go on with, the handler asks again and gets a new one.
+        if (outcome === "taken") runner.endSuspension(delivery);
+        else runner.endSuspension(delivery, outcome.answer, { id: child.id, revive: outcome.executionId });
+      },
+    );
+  }
+}

@@ -1,0 +1,119 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { JsonText } from "../../../sdk/format/json.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
+import type { StoredFailure } from "../../../sdk/model/failure.js";
+import type { PauseResult } from "../../nodes/behaviour.js";
+import { requestCancel } from "../../store/cancellation.js";
+import { adoptChild } from "../../store/children.js";
+import type { ExecutionRow } from "../../store/executions.js";
+import { latestOf } from "../base/executions.js";
+import { createForks, type ForkDeps } from "../forks/create-forks.js";
+import { readOutput } from "../journal/read-rows.js";
+
+const RETRY_MS = 50;
+// A child's end is timed by its own server, whose clock may be behind that of its parent's.
+const CLOCK_SKEW_MS = 5000;
+
+/** A parent's query about one child. */
+interface ChildQuery {
+  readonly parentId: string;
+  /** The child's first execution. Its successors stand for it. */
+  readonly childId: string;
+  /** A child execution whose failure is known, and which is to continue from its checkpoints. */
+  readonly revive?: string;
+  /** Past this time the parent waits no longer, and the child is cancelled unless it has ended. */
+  readonly expiresAt: number | null;
+}
+
+/** How a child ended, and in which of its executions; or that another fork of its parent has adopted it. */
+type ChildOutcome = { readonly executionId: string; readonly answer: PauseResult } | "taken";
+
+function failed(executionId: string, name: string, message: string): PauseResult {
+  const failure: StoredFailure = { name, message, nodeId: null, stack: null };
+  return { kind: "childFailed", executionId, failure };
+}
+
+async function answerOf(deps: ForkDeps, child: ExecutionRow): Promise<PauseResult> {
+  const executionId = child.id;
+  if (child.status !== "SUCCESS") {
+    return child.error
+      ? { kind: "childFailed", executionId, failure: child.error }
+      : failed(executionId, "Cancelled", "It was cancelled.");
+  }
+  const { maxMessageBytes } = deps.settings;
+  const { plan } = await deps.catalog.compiled(child.definitionId);
+  const results: JsonText[] = [];
+  let bytes = 0;
+  for await (const { message } of readOutput(
+    deps.reads.journal,
+    executionId,
+    plan.nodes.filter((node) => node.givesResults),
+    0,
+  )) {
+    bytes += message.payload.length;
+    if (bytes > maxMessageBytes) {
+      return failed(
+        executionId,
+        "PayloadError",
+        `Its results are larger than the limit of ${maxMessageBytes} bytes for one message.`,
+      );
+    }
+    results.push(message.payload);
+  }
+  return { kind: "child", executionId, results };
+}
+
+export async function cancelChild(deps: ForkDeps, childId: string): Promise<void> {
+  const asked = await requestCancel(deps.db, [(await latestOf(deps, childId)).id]);
+  deps.wakeups.emit("inboxGrew", asked);
+  deps.wakeups.emit("cleanupDue");
+}
+
+async function isStillLive(deps: ForkDeps, id: string | null): Promise<boolean> {
+  return id !== null && (await deps.reads.execution(id))?.endedAt === null;
+}
+
+/**
+ * Returns how a child ended, or undefined while it is live. One from before its parent's fork is taken over first: reused if it
+ * succeeded, adopted if it is live, and otherwise continued from its own checkpoints.
+ */
+export async function followChild(deps: ForkDeps, query: ChildQuery): Promise<ChildOutcome | undefined> {
+  const { parentId, childId, revive, expiresAt } = query;
+  const expired = expiresAt !== null && expiresAt <= deps.clock.now();
+  for (;;) {
+    const child = await latestOf(deps, childId);
+    const isOwn = child.parentId === parentId && child.id !== revive;
+    const isOver = child.endedAt !== null && child.status !== "ABORTED";
+    // The parent cancelled it for taking too long, and its server stopped before it had recorded that.
+    if (
+      isOwn &&
+      expired &&
+      child.status === "CANCELLED" &&
+      Number(child.endedAt) >= expiresAt - CLOCK_SKEW_MS
+    )
+      return { executionId: child.id, answer: { kind: "expired" } };
+    if (child.status === "SUCCESS" || (isOwn && isOver))
+      return { executionId: child.id, answer: await answerOf(deps, child) };
+    // A server that has yet to learn of its revoked lease must leave the child to the parent's successor.
+    if ((expired || !isOwn) && !(await isStillLive(deps, parentId))) return undefined;
+    // A child tells one parent of its end, and a restart may run beside a retry of the same origin.
+    if (child.parentId !== parentId && (await isStillLive(deps, child.parentId))) return "taken";
+    if (expired) {
+      await cancelChild(deps, child.id);
+      return { executionId: child.id, answer: { kind: "expired" } };
+    }
+    if (isOwn) return undefined;
+    const origin = await deps.reads.detail(child.id);
+    if (!origin || origin.cancelRequested) await sleep(RETRY_MS);
+    else if (origin.endedAt === null && child.id !== revive)
+      await adoptChild(deps.db, { id: child.id, formerParentId: child.parentId, parentId });
+    else if (origin.status !== "SUCCESS") {
+      const [outcome] = await createForks(deps, [
+        { origin, fork: { kind: "retry" }, parentId, isAutomatic: true },
+      ]);
+      if (outcome instanceof MillraceError && outcome.code !== "ALREADY_RETRIED") {
+        return { executionId: child.id, answer: failed(child.id, outcome.name, outcome.message) };
+      }
+    }
+  }
+}

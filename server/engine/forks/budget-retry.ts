@@ -1,0 +1,99 @@
+import { ERROR_PORT, type PlanNode } from "../../../sdk/format/plan.js";
+import type { DeliveryNote } from "../journal/delivery-state.js";
+import { noteLine, type SetAside } from "../journal/entries.js";
+import type { Head, NodeHead } from "../journal/head.js";
+import type { Journal } from "../journal/journal.js";
+import { Notes } from "../journal/notes.js";
+import { type ReadJournal, readEntries, readNotes } from "../journal/read-rows.js";
+
+/** A node of an origin that failed past its failure budget. */
+export interface OverBudget extends NodeHead {
+  readonly read: ReadJournal;
+  readonly executionId: string;
+  readonly node: PlanNode;
+}
+
+/** Stored format 1 names a failed message only by its id. */
+async function locate(origin: OverBudget, ids: ReadonlySet<string>): Promise<SetAside[]> {
+  const { read, executionId, node } = origin;
+  const notes = new Notes<DeliveryNote>();
+  await readNotes(read, executionId, node.index, origin, notes);
+  const found: SetAside[] = [];
+  for (const { source, carries } of node.inputs) {
+    for await (const entry of readEntries(read, executionId, [source.index], { after: 0, ports: carries })) {
+      if (entry.kind !== "message" || !ids.has(entry.message.envelope.id)) continue;
+      const { state, lastChild } = notes.values.get(String(entry.position)) ?? {};
+      found.push({ position: entry.position, state, lastChild });
+    }
+  }
+  return found;
+}
+
+/** The messages that it set aside since its last retry, and how many messages it sent to the error port. */
+async function readSetAside(origin: OverBudget): Promise<{ messages: SetAside[]; routed: number }> {
+  const { read, executionId, node, head } = origin;
+  const messages: SetAside[] = [];
+  const unlocated = new Set<string>();
+  let routed = 0;
+  const filter = { after: head.rerun?.withdrawnThrough ?? 0, events: true, ports: (): boolean => true };
+  for await (const entry of readEntries(read, executionId, [node.index], filter)) {
+    if (entry.kind === "message") {
+      if (entry.port === ERROR_PORT) routed++;
+      else unlocated.delete(entry.message.envelope.id);
+    } else if (
+      entry.kind === "event" &&
+      entry.event.type === "AttemptFailed" &&
+      entry.event.retryAt === null
+    ) {
+      const { setAside, messageId } = entry.event;
+      if (setAside) messages.push(setAside);
+      else if (setAside === undefined) unlocated.add(messageId);
+    }
+  }
+  return {
+    messages: unlocated.size > 0 ? messages.concat(await locate(origin, unlocated)) : messages,
+    routed,
+  };
+}
+
+/**
+ * Writes the row with which a fork's node takes up again every message that counted against its budget: a note for
+ * each, and a cursor before the first. They keep their positions, and so their idempotency keys.
+ */
+export async function rewindPastBudget(
+  origin: OverBudget,
+  cleared: ReadonlySet<PlanNode>,
+  journal: Journal,
+  at: number,
+): Promise<void> {
+  const { node, head: failed } = origin;
+  const { messages, routed } = await readSetAside(origin);
+  const { end: _end, setAside: _setAside, ...kept } = failed;
+  const head: Head = {
+    ...kept,
+    at,
+    emitted: failed.emitted - routed,
+    sent: node.outputs.map(
+      ({ target, carries }, slot) =>
+        Number(failed.sent[slot]) - (cleared.has(target) && carries(ERROR_PORT) ? routed : 0),
+    ),
+    rerun: {
+      doneThrough: Math.max(failed.cursor, failed.rerun?.doneThrough ?? 0),
+      withdrawnThrough: journal.position,
+    },
+  };
+  for (const { position, state, lastChild } of messages) {
+    const noted = journal.append(
+      noteLine(String(position), { attempt: 1, state, lastChild } satisfies DeliveryNote),
+    );
+    head.notesFrom ??= noted;
+    head.cursor = Math.min(head.cursor, Number(position) - 1);
+  }
+  journal.seal(node.index, head);
+}
+
+/** Writes the row with which a fork's node goes on from the message that failed it, with its budget unspent. */
+export function renewBudget(node: PlanNode, { head: failed }: NodeHead, journal: Journal, at: number): void {
+  const { end: _end, setAside: _setAside, ...kept } = failed;
+  journal.seal(node.index, { ...kept, at });
+}

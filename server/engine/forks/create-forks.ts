@@ -1,0 +1,128 @@
+import { MillraceError, unknownExecution } from "../../../sdk/model/errors.js";
+import { isUnfinished } from "../../../sdk/model/lifecycle.js";
+import { requestCancel } from "../../store/cancellation.js";
+import { type Database, transaction } from "../../store/database.js";
+import {
+  insertForks,
+  listLiveForks,
+  lockExecutions,
+  type NewFork,
+  setCrashCount,
+} from "../../store/forks.js";
+import type { AdmissionRound } from "../admission/round.js";
+import type { Services } from "../base/services.js";
+import type { NodeHead } from "../journal/head.js";
+import { crashCountAfter, MAX_CRASHES } from "../worker/crash-loop-guard.js";
+import { type DraftDeps, draftFork, type ForkDraft, type ForkRequest } from "./draft-fork.js";
+import { copyFromOrigins, type ForkToCopy, readHeadsOf } from "./fork-copy.js";
+import { forkRefusal } from "./fork-rules.js";
+
+export type ForkDeps = DraftDeps & Pick<Services, "db" | "wakeups">;
+
+/** For each draft, why it was refused, if it was. */
+type Refusals = (MillraceError | undefined)[];
+
+/** Locks the origins, checks each draft, inserts those that pass and requests a cancel of their live origins. */
+async function checkAndInsert(
+  tx: Database,
+  round: AdmissionRound | undefined,
+  drafts: readonly ForkDraft[],
+): Promise<Refusals> {
+  const ids = drafts.map(({ id }) => id);
+  const parentIds = drafts.flatMap(({ parentId }) => parentId ?? []);
+  const locked = new Map((await lockExecutions(tx, [...ids, ...parentIds])).map((row) => [row.id, row]));
+  const liveForks = await listLiveForks(tx, ids);
+  const allHeads = await readHeadsOf(tx, drafts);
+  for (const { id, created } of drafts) {
+    const origin = locked.get(id);
+    const holdsSlot = origin && isUnfinished(origin) && (origin.slotQueue === null || origin.inheritsSlot);
+    // No other execution with that key may get in between the two.
+    if (holdsSlot && created.concurrencyKey !== null && created.concurrencyKey === origin.concurrencyKey)
+      created.inheritsSlot = true;
+  }
+  await round?.prepare(drafts.map(({ created }) => created));
+  const accepted: (ForkToCopy & { created: NewFork })[] = [];
+  const crashLooping: string[] = [];
+  const refusals = drafts.map(({ id, fork, workflow, created, parentId, isAutomatic, isLimited }, index) => {
+    const origin = locked.get(id);
+    const heads = allHeads[index] as NodeHead[];
+    if (!origin) return unknownExecution(id);
+    if (parentId !== undefined && locked.get(parentId)?.endedAt !== null)
+      return new MillraceError("NOT_FOUND", `Its parent, ${parentId}, has ended.`);
+    const refusal = forkRefusal({
+      fork,
+      origin,
+      continues: created.firstId !== null,
+      workflow,
+      heads,
+      liveForks: liveForks.filter((live) => live.originId === id),
+    });
+    if (refusal) return refusal;
+    if (isAutomatic && fork.kind === "resume") created.crashCount = crashCountAfter(origin, heads);
+    if (created.crashCount >= MAX_CRASHES) {
+      crashLooping.push(id);
+      return new MillraceError(
+        "LIMIT_REACHED",
+        `It was aborted ${MAX_CRASHES} times in a row with no progress.`,
+      );
+    }
+    // An origin that is still going holds a slot that it is about to give up.
+    const noRoom = isLimited
+      ? round?.place(created, isAutomatic === true || origin.endedAt === null)
+      : undefined;
+    if (!noRoom) accepted.push({ created, origin, workflow, heads });
+    return noRoom;
+  });
+  if (crashLooping.length > 0) await setCrashCount(tx, crashLooping, MAX_CRASHES);
+  if (accepted.length === 0) return refusals;
+  // A restart gives up an aborted origin, which would otherwise go on awaiting a resume that repeats its work.
+  const stopped = accepted.filter(
+    ({ origin, created }) => origin.endedAt === null || created.fork?.kind === "restart",
+  );
+  if (stopped.length > 0)
+    await requestCancel(
+      tx,
+      stopped.map(({ origin }) => origin.id),
+    );
+  await insertForks(
+    tx,
+    accepted.map(({ created }) => created),
+  );
+  await copyFromOrigins(
+    tx,
+    accepted.filter(({ origin }) => origin.endedAt !== null),
+  );
+  return refusals;
+}
+
+/** `finish` runs in the same transaction, and undoes it by throwing. */
+export async function insertDrafts(
+  { db, admission, wakeups }: ForkDeps,
+  drafts: readonly ForkDraft[],
+  finish?: (tx: Database, refusals: Refusals) => Promise<void>,
+): Promise<Refusals> {
+  const write = async (tx: Database, round?: AdmissionRound): Promise<Refusals> => {
+    const refusals = await checkAndInsert(tx, round, drafts);
+    await finish?.(tx, refusals);
+    return refusals;
+  };
+  const isLimited = drafts.some((each) => each.isLimited);
+  const refusals = await (isLimited ? admission.inRound(write) : transaction(db, write));
+  wakeups.emit("claimable");
+  for (const [index, { id, created }] of drafts.entries()) {
+    wakeups.emit("changed", id, true);
+    if (!refusals[index]) wakeups.emit("queued", created);
+    // It may be what those who hold the slots are waiting for.
+    if ((created.ancestorIds || created.inheritsSlot) && created.slotQueue !== null)
+      wakeups.emit("slotsChanged");
+  }
+  return refusals;
+}
+
+/**
+ * Restart, retry and resume are this one operation: a new execution with its origin's journal, less some nodes.
+ * Each request is carried out or refused by itself.
+ */
+export async function createForks(deps: ForkDeps, requests: readonly ForkRequest[]): Promise<Refusals> {
+  return insertDrafts(deps, await Promise.all(requests.map((request) => draftFork(deps, request))));
+}

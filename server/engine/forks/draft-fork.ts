@@ -1,0 +1,96 @@
+import { unknownExecution } from "../../../sdk/model/errors.js";
+import type { ExecutionDetail } from "../../store/executions.js";
+import type { NewFork } from "../../store/forks.js";
+import type { Fork } from "../../store/schema.js";
+import type { Admission } from "../admission/admission.js";
+import { ancestorIdsOf } from "../admission/recursion.js";
+import { rootOf } from "../base/executions.js";
+import type { Services } from "../base/services.js";
+import { EMPTY_INPUT } from "../base/user-data.js";
+import type { Catalog } from "../catalog/catalog.js";
+import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
+import { requireCurrent } from "../catalog/workflows.js";
+import { blankExecution, checkedExecution } from "../starts/new-execution.js";
+
+export interface DraftDeps extends Pick<Services, "clock" | "settings" | "reads"> {
+  readonly catalog: Catalog;
+  readonly admission: Admission;
+}
+
+export interface ForkRequest {
+  readonly origin: ExecutionDetail;
+  readonly fork: Fork;
+  /** The engine asked, not a caller, so it queues rather than being refused a slot. */
+  readonly isAutomatic?: boolean;
+  /** The parent that a child continues under, if not its own. */
+  readonly parentId?: string;
+}
+
+/** A fork whose row is ready, but which has yet to be checked under its origin's lock. */
+export interface ForkDraft extends ForkRequest {
+  /** The origin's. */
+  readonly id: string;
+  /** The origin's. */
+  readonly workflow: CompiledWorkflow;
+  readonly created: NewFork;
+  readonly isLimited: boolean;
+}
+
+/** A plain restart checks the input again, since it runs on the current version. */
+async function rowForRestart(
+  deps: DraftDeps,
+  workflow: CompiledWorkflow,
+  originId: string,
+): Promise<NewFork> {
+  const stored = await deps.reads.withInput(originId);
+  if (!stored) throw unknownExecution(originId);
+  return checkedExecution(deps, workflow, stored.inputOmitted ? undefined : stored.input);
+}
+
+/** `isAwaited` says that a parent wants the outcome, so that even a restart takes the origin's place. */
+export async function draftFork(
+  deps: DraftDeps,
+  request: ForkRequest,
+  isAwaited = false,
+): Promise<ForkDraft> {
+  const { origin, fork, parentId } = request;
+  const started = await deps.catalog.compiled(origin.definitionId);
+  const isPlainRestart = fork.kind === "restart" && fork.node === undefined;
+  const workflow = isPlainRestart ? await requireCurrent(deps, origin.namespace, origin.workflowId) : started;
+  const { concurrencyKey, concurrencyLimit, inputOmitted } = origin;
+  const { priority, metadata, depth, startedBy, tokenSubject } = origin;
+  const created: NewFork = {
+    ...(isPlainRestart
+      ? await rowForRestart(deps, workflow, origin.id)
+      : {
+          ...blankExecution(deps, workflow, EMPTY_INPUT),
+          input: null,
+          concurrencyKey,
+          concurrencyLimit,
+          inputOmitted,
+        }),
+    priority,
+    metadata,
+    depth,
+    startedBy,
+    tokenSubject,
+    
+    fork,
+    originId: origin.id,
+    awaitsForkCopy: true,
+  };
+  if (fork.kind !== "restart" || isAwaited) {
+    created.firstId = origin.firstId ?? origin.id;
+    created.parentId = parentId ?? origin.parentId;
+  }
+  if (created.parentId !== null) {
+    const parent = await deps.reads.detail(created.parentId);
+    created.rootId = parent ? rootOf(parent) : origin.rootId;
+    created.ancestorIds = await ancestorIdsOf(deps, workflow, parent);
+  }
+  const isLimited =
+    created.parentId === null
+      ? deps.admission.appliesTo(workflow.plan.definition)
+      : created.concurrencyKey !== null;
+  return { ...request, id: origin.id, workflow: started, created, isLimited };
+}

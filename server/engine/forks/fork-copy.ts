@@ -1,0 +1,109 @@
+import type { PlanNode } from "../../../sdk/format/plan.js";
+import type { Database } from "../../store/database.js";
+import { type ExecutionDetail, readDetails } from "../../store/executions.js";
+import { type CopiedNode, copyToForks, type ForkCopy, listForksToCopy } from "../../store/forks.js";
+import { type JournalPage, readHeads, readJournal } from "../../store/journal.js";
+import type { Fork, KeyScope } from "../../store/schema.js";
+import type { Services } from "../base/services.js";
+import type { Catalog } from "../catalog/catalog.js";
+import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
+import { lastPosition, type NodeHead, parseHeads } from "../journal/head.js";
+import { Journal } from "../journal/journal.js";
+import type { ReadJournal } from "../journal/read-rows.js";
+import { renewBudget, rewindPastBudget } from "./budget-retry.js";
+import { planFork } from "./fork-plan.js";
+
+interface Deps extends Pick<Services, "db" | "wakeups"> {
+  readonly catalog: Catalog;
+}
+const BATCH = 250;
+
+/** A fork whose origin has ended, and which can therefore be given its copy. */
+export interface ForkToCopy {
+  readonly created: Pick<ExecutionDetail, "id" | "createdAt" | "fork">;
+  readonly origin: ExecutionDetail;
+  /** The origin's. */
+  readonly workflow: CompiledWorkflow;
+  /** The origin's, read after it ended. */
+  readonly heads: readonly NodeHead[];
+}
+
+async function planCopy(db: Database, { created, origin, workflow, heads }: ForkToCopy): Promise<ForkCopy> {
+  const { id, createdAt } = created;
+  const fork = created.fork as Fork;
+  // A plain restart may be on another version, whose nodes have nothing to do with the origin's.
+  if (fork.kind === "restart" && fork.node === undefined)
+    return { id, forkedAtPosition: 0, keyScopes: null, nodes: [], added: [] };
+  const { nodes } = workflow.plan;
+  const { cleared, reopened, overBudget, keepErrors } = planFork(workflow, heads, fork);
+  const forkedAtPosition = Math.max(lastPosition(heads), origin.forkedAtPosition);
+  const keyScopesOf = (node: PlanNode): readonly KeyScope[] => {
+    if (cleared.has(node)) return [[id, 0, createdAt]];
+    const before = origin.keyScopes?.[node.index] ?? [[origin.id, 0, 0]];
+    // An origin may have many restarts, and each will put other messages at the same positions.
+    return fork.kind === "restart" ? [...before, [id, forkedAtPosition, 0]] : before;
+  };
+  const copied = nodes.flatMap((node): CopiedNode | [] => {
+    // A restart waits for new signals. A retry keeps the early signals of a node that it clears.
+    if (cleared.has(node))
+      return fork.kind === "restart" ? [] : { node: node.index, through: null, open: true };
+    const { position, head } = heads[node.index] as NodeHead;
+    // The marker of a failure is a row of its own, at the node's last position.
+    const isReopened = reopened.has(node);
+    return { node: node.index, through: isReopened ? position - 1 : position, open: isReopened || !head.end };
+  });
+  const journal = new Journal(id, forkedAtPosition);
+  const read: ReadJournal = async (range) => (await readJournal(db, [range]))[0] as JournalPage;
+  for (const node of overBudget) {
+    const failed = { ...(heads[node.index] as NodeHead), read, executionId: origin.id, node };
+    await rewindPastBudget(failed, cleared, journal, createdAt);
+  }
+  for (const node of keepErrors) renewBudget(node, heads[node.index] as NodeHead, journal, createdAt);
+  return {
+    id,
+    forkedAtPosition,
+    keyScopes: nodes.map(keyScopesOf),
+    nodes: copied,
+    added: journal.takeRows(),
+  };
+}
+
+export async function copyFromOrigins(db: Database, forks: readonly ForkToCopy[]): Promise<void> {
+  if (forks.length === 0) return;
+  await copyToForks(db, await Promise.all(forks.map((fork) => planCopy(db, fork))));
+}
+
+export async function readHeadsOf(
+  db: Database,
+  origins: readonly { id: string; workflow: CompiledWorkflow }[],
+): Promise<NodeHead[][]> {
+  const stored = await readHeads(
+    db,
+    origins.map(({ id, workflow }) => ({ executionId: id, nodeCount: workflow.plan.nodes.length })),
+  );
+  return origins.map(({ workflow }, index) => parseHeads(workflow.plan.nodes, stored[index] ?? []));
+}
+
+/** Completes a batch of the forks that were made while their origin was live. Returns how many. */
+export async function copyToWaitingForks({ db, catalog, wakeups }: Deps): Promise<number> {
+  const forks = await listForksToCopy(db, BATCH);
+  if (forks.length === 0) return 0;
+  const origins = await readDetails(
+    db,
+    forks.map((fork) => fork.originId as string),
+  );
+  const pairs = await Promise.all(
+    forks.map(async (created) => {
+      const origin = origins.find(({ id }) => id === created.originId) as ExecutionDetail;
+      return { created, origin, id: origin.id, workflow: await catalog.compiled(origin.definitionId) };
+    }),
+  );
+  const heads = await readHeadsOf(db, pairs);
+  await copyFromOrigins(
+    db,
+    pairs.map((pair, index) => ({ ...pair, heads: heads[index] ?? [] })),
+  );
+  for (const fork of forks) wakeups.emit("queued", fork);
+  wakeups.emit("claimable");
+  return forks.length;
+}

@@ -1,0 +1,85 @@
+import { ERROR_PORT, type Link, type PlanNode } from "../../../sdk/format/plan.js";
+import type { Fork } from "../../store/schema.js";
+import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
+import { BUDGET_EXCEEDED, countReceived, type Head, hasFailed, type NodeHead } from "../journal/head.js";
+import { unabsorbedFailures } from "../journal/join-rules.js";
+
+export interface ForkPlan {
+  /** The nodes whose checkpoints are left out. */
+  readonly cleared: Set<PlanNode>;
+  /** The failed nodes that go on from where they failed. */
+  readonly reopened: Set<PlanNode>;
+  /** Those of them that failed past their failure budget, and run the messages that they set aside again. */
+  readonly overBudget: Set<PlanNode>;
+  /** The others that failed past it. What they sent to `errors` has been acted on, so it stands and is not run again. */
+  readonly keepErrors: Set<PlanNode>;
+}
+
+export function planFork(workflow: CompiledWorkflow, heads: readonly NodeHead[], fork: Fork): ForkPlan {
+  const headOf = (node: PlanNode): Head => (heads[node.index] as NodeHead).head;
+  const unabsorbed = unabsorbedFailures(workflow.plan, (node) => hasFailed(headOf(node)));
+  const cleared = new Set<PlanNode>();
+  const reopened = new Set<PlanNode>();
+  const overBudget = new Set<PlanNode>();
+  const keepErrors = new Set<PlanNode>();
+  for (const node of workflow.plan.order) {
+    const head = headOf(node);
+    const parents = node.inputs.map((link) => link.source);
+    const isNamed = node.index === fork.node;
+    const followsReopened = parents.some((parent) => reopened.has(parent));
+    const isRestarted = fork.kind === "restart" && (isNamed || fork.node === undefined);
+    const tookWithdrawnErrors = node.inputs.some(
+      (link) => overBudget.has(link.source) && link.carries(ERROR_PORT),
+    );
+    if (
+      isRestarted ||
+      parents.some((parent) => cleared.has(parent)) ||
+      (head.pastFailure && followsReopened) ||
+      (tookWithdrawnErrors && !wouldRepeatWork(workflow, heads, node, overBudget))
+    ) {
+      cleared.add(node);
+    } else if (hasFailed(head) && fork.kind !== "resume") {
+      // A failure that a join rule absorbed stays, unless it is the one to retry: others have gone on past it.
+      const isOwnFailure = head.end?.status !== "UPSTREAM_FAILED";
+      if (isOwnFailure ? isNamed || head.end?.fatal || unabsorbed.has(node) : followsReopened)
+        reopened.add(node);
+      const isOverBudget = node.policy.failureBudget && head.end?.error?.name === BUDGET_EXCEEDED;
+      if (reopened.has(node) && isOverBudget && workflow.behaviourOf(node).kind === "handler") {
+        const withThis = new Set([...overBudget, node]);
+        const isActedOn = ({ carries, target }: Link): boolean =>
+          carries(ERROR_PORT) && wouldRepeatWork(workflow, heads, target, withThis);
+        (node.policy.onError === "ROUTE" && node.outputs.some(isActedOn) ? keepErrors : overBudget).add(node);
+      }
+    }
+  }
+  return { cleared, reopened, overBudget, keepErrors };
+}
+
+/** Whether clearing a node, and so those after it, would repeat a side effect, wait or child for a good message. */
+function wouldRepeatWork(
+  workflow: CompiledWorkflow,
+  heads: readonly NodeHead[],
+  first: PlanNode,
+  overBudget: ReadonlySet<PlanNode>,
+): boolean {
+  const { order, definition } = workflow.plan;
+  const isErrorLink = ({ source, target }: Link): boolean =>
+    overBudget.has(source) &&
+    definition.edges.every(
+      (edge) => edge.source !== source.id || edge.target !== target.id || edge.sourcePort === ERROR_PORT,
+    );
+  const descendants = new Set([first]);
+  const getOnlyErrors = new Set<PlanNode>();
+  for (const node of order) {
+    const { inputs } = node;
+    if (inputs.some(({ source }) => descendants.has(source))) descendants.add(node);
+    if (inputs.length > 0 && inputs.every((link) => getOnlyErrors.has(link.source) || isErrorLink(link)))
+      getOnlyErrors.add(node);
+  }
+  return [...descendants].some((node) => {
+    const behaviour = workflow.behaviourOf(node);
+    const acts =
+      behaviour.kind === "handler" && (behaviour.effects || behaviour.signal || behaviour.startsChildren);
+    return acts && !getOnlyErrors.has(node) && countReceived(node, heads) > 0;
+  });
+}

@@ -1,0 +1,63 @@
+import type { Json } from "../../../sdk/format/json.js";
+import type { PauseResult } from "../../nodes/behaviour.js";
+import type { Emission } from "../../nodes/message.js";
+
+/** A child that the handler has asked for before. If it asks again, this one is continued and no new one starts. */
+export interface LastChild {
+  /** The child's first execution. */
+  readonly id: string;
+  /** Its execution that failed an earlier attempt. */
+  readonly revive?: string;
+}
+
+/** What a suspended delivery waits for. Each kind has a `Suspension`. */
+export type Suspended =
+  | { readonly kind: "timer"; readonly until: number; readonly backoff?: true }
+  | { readonly kind: "wait"; readonly id: string; readonly since: number; readonly expiresAt: number | null }
+  | ({ readonly kind: "child"; readonly parentId: string; readonly expiresAt: number | null } & LastChild);
+
+type Phase =
+  /** Its handler is due to be called, with the result of its last suspension if it had one. */
+  | { readonly kind: "ready"; readonly answer?: PauseResult }
+  | Suspended
+  /** Its output is held here until that of all earlier messages has gone out. */
+  | { readonly kind: "done"; readonly output: readonly Emission[] };
+
+/** What a delivery keeps from one phase to the next. */
+export interface DeliveryProgress {
+  readonly attempt: number;
+  /** The handler's own. */
+  readonly state?: Json;
+  readonly lastChild?: LastChild;
+}
+
+export interface DeliveryState extends DeliveryProgress {
+  readonly phase: Phase;
+}
+
+/** A state as a note in the journal. A suspension's fields are stored under its kind. */
+export interface DeliveryNote extends DeliveryProgress {
+  readonly answer?: PauseResult;
+  readonly output?: readonly Emission[];
+}
+
+export function encodeDeliveryState({ attempt, state, lastChild, phase }: DeliveryState): DeliveryNote {
+  if (phase.kind === "ready") return { attempt, state, lastChild, answer: phase.answer };
+  if (phase.kind === "done") return { attempt, output: phase.output };
+  const { kind, ...fields } = phase;
+  return { attempt, state, lastChild, [kind]: fields };
+}
+
+export function decodeDeliveryState({
+  attempt,
+  state,
+  lastChild,
+  answer,
+  output,
+  ...rest
+}: DeliveryNote): DeliveryState {
+  if (output) return { attempt, phase: { kind: "done", output } };
+  const [kind, fields] = Object.entries<object>(rest)[0] ?? [];
+  const phase = kind === undefined ? { kind: "ready" as const, answer } : ({ kind, ...fields } as Suspended);
+  return { attempt, state, lastChild, phase };
+}

@@ -1,0 +1,49 @@
+import { endCancelled, requestCancel } from "../../store/cancellation.js";
+import { cleanUpEnded, listNeedingCleanup } from "../../store/cleanup.js";
+import type { Services } from "../base/services.js";
+import type { Catalog } from "../catalog/catalog.js";
+import { copyToWaitingForks } from "../forks/fork-copy.js";
+import { readUnusedSignals } from "../signals/unused-signals.js";
+
+interface Deps extends Pick<Services, "db" | "clock" | "reads" | "telemetry" | "wakeups"> {
+  readonly catalog: Catalog;
+}
+
+async function reportUnusedSignals(deps: Deps, id: string): Promise<void> {
+  const execution = await deps.reads.execution(id);
+  if (!execution) return;
+  for (const { nodeId, name } of await readUnusedSignals(deps, execution))
+    deps.telemetry.signalExpired(execution, nodeId, name);
+}
+
+/** Children are cancelled before the flag is cleared, so a crash in between leaves none running. */
+async function cleanUpBatch(deps: Deps): Promise<number> {
+  const { db, clock, wakeups } = deps;
+  const ended = await listNeedingCleanup(db);
+  if (ended.length === 0) return 0;
+  const children = await requestCancel(db, [], ended);
+  const { ids, parentIds, anyWithSlot } = await cleanUpEnded(db, ended, clock.now());
+  wakeups.emit("inboxGrew", [...children, ...parentIds]);
+  if (anyWithSlot) wakeups.emit("slotsChanged");
+  await Promise.all(ids.map((id) => reportUnusedSignals(deps, id)));
+  return ids.length;
+}
+
+async function cancelOwnerless({ db, clock, telemetry, wakeups }: Deps): Promise<number> {
+  const cancelled = await endCancelled(db, clock.now());
+  for (const id of cancelled) wakeups.emit("changed", id, true);
+  telemetry.ended("CANCELLED", cancelled.length);
+  if (cancelled.length > 0) wakeups.emit("slotsChanged");
+  return cancelled.length;
+}
+
+/**
+ * Carries out what follows from an execution's end, whoever ended it. Doing this apart from the group commit means
+ * that a commit touches only its own server's executions.
+ */
+export async function runCleanup(deps: Deps): Promise<void> {
+  const cleaned = await cleanUpBatch(deps);
+  const copied = await copyToWaitingForks(deps);
+  const cancelled = await cancelOwnerless(deps);
+  if (cleaned + copied + cancelled > 0) deps.wakeups.emit("cleanupDue");
+}

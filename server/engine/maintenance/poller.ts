@@ -1,0 +1,92 @@
+import { pollDatabase } from "../../store/poll.js";
+import type { Admission } from "../admission/admission.js";
+import { type BackgroundJob, backgroundJob } from "../base/background-job.js";
+import type { Peers } from "../base/peers.js";
+import type { Services } from "../base/services.js";
+import type { Catalog } from "../catalog/catalog.js";
+import type { AutoResume } from "../recovery/auto-resume.js";
+import type { Lease } from "../recovery/lease.js";
+import type { Worker } from "../worker/worker.js";
+import type { QueueDeadlines } from "./queue-deadlines.js";
+
+const POLL_INTERVAL_MS = 250;
+const RETRY_INTERVAL_MS = 1000;
+// Notifying watchers slows down where it would have more executions read in a second than this.
+const WATCHED_READS_PER_SECOND = 2000;
+
+interface Deps extends Pick<Services, "db" | "settings" | "telemetry" | "watchers"> {
+  readonly catalog: Catalog;
+  readonly peers: Peers;
+  readonly worker: Worker;
+  readonly lease: Lease;
+  readonly admission: Admission;
+  readonly autoResume: AutoResume;
+  readonly deadlines: QueueDeadlines;
+  readonly cleanup: BackgroundJob;
+}
+
+/** Asks the database what is due, so that no work depends on a wake-up arriving or on any one server staying alive. */
+export class Poller {
+  readonly job: BackgroundJob;
+  /** Whether the last poll found an execution that awaits a slot. */
+  anyAwaitingSlot = false;
+  readonly #deps: Deps;
+  #anyAwaitingResume = false;
+  #nextNotifyAt = 0;
+
+  constructor(deps: Deps) {
+    this.#deps = deps;
+    this.job = backgroundJob(deps.telemetry, () => this.#poll());
+  }
+
+  /** Returns the timers, for the caller to clear. */
+  startTimers(): NodeJS.Timeout[] {
+    return [
+      setInterval(() => void this.job.request(), POLL_INTERVAL_MS),
+      setInterval(() => this.#retry(), RETRY_INTERVAL_MS),
+    ];
+  }
+
+  async #poll(): Promise<void> {
+    const { db, settings, catalog, peers, worker, lease, autoResume, deadlines, cleanup } = this.#deps;
+    if (!lease.isRegistered) await lease.register();
+    const { serverId } = lease;
+    const found = await pollDatabase(db, serverId, settings.worker ? catalog.runnable : []).catch(
+      (error: unknown) => {
+        lease.contactBroken();
+        throw error;
+      },
+    );
+    if (!found.isRegistered) {
+      worker.revoked(serverId);
+      return;
+    }
+    peers.exist = found.peers.length > 0;
+    autoResume.peerResumesAll = found.peers.some((peer) => peer.autoResume);
+    worker.checkInboxes(
+      found.withNews
+        .filter(({ id, inboxCount }) => worker.hasUnreadInbox(id, inboxCount))
+        .map(({ id }) => id),
+    );
+    if (found.nextWakeAt !== null) worker.claimBy(found.nextWakeAt);
+    deadlines.expect(found.nextDeadlineAt);
+    if (found.anyReady) worker.seekWork();
+    this.anyAwaitingSlot = found.anyAwaitingSlot;
+    if (found.anyForCleanup) void cleanup.request();
+    if (found.anyAwaitingResume && !this.#anyAwaitingResume) void autoResume.job.request();
+    this.#anyAwaitingResume = found.anyAwaitingResume;
+    if (found.changeCount !== catalog.changeCount) await catalog.refresh(found.changeCount);
+    await lease.revokeExpired(found.peers);
+  }
+
+  /** What is too costly to do with every poll. */
+  #retry(): void {
+    const { watchers, worker, admission, autoResume } = this.#deps;
+    // Whoever frees a slot admits the next execution. This is for when that server stopped before it could.
+    if (this.anyAwaitingSlot) void admission.job.request();
+    if (this.#anyAwaitingResume) void autoResume.job.request();
+    if (performance.now() < this.#nextNotifyAt) return;
+    const notified = watchers.notifyAllExcept((id) => worker.owns(id));
+    this.#nextNotifyAt = performance.now() + (notified / WATCHED_READS_PER_SECOND) * 1000;
+  }
+}

@@ -1,0 +1,24 @@
+import { deleteEnded, findSurplus, SWEEP_START, type Sweep } from "../../store/retention.js";
+import type { Services } from "../base/services.js";
+
+type Deps = Pick<Services, "db" | "clock" | "settings">;
+
+// A long backlog is worked off in several turns, so that stopping the server need not wait for it.
+const BATCHES_PER_TURN = 50;
+
+/** Returns whether to run again: deleting an execution may free its children or its origin, which it has passed. */
+export async function applyRetention({ db, clock, settings }: Deps): Promise<boolean> {
+  const { maxAgeMs, maxRuns } = settings.retention;
+  if (maxAgeMs === undefined && maxRuns === undefined) return false;
+  const endedBefore = maxAgeMs === undefined ? null : clock.now() - maxAgeMs;
+  const surplus = maxRuns === undefined ? null : await findSurplus(db, maxRuns);
+  let after: Sweep["after"] | null = SWEEP_START;
+  let batches = 0;
+  while (after && batches < BATCHES_PER_TURN) {
+    const swept = await deleteEnded(db, { endedBefore, surplus, after });
+    if (swept.deleted > 0) batches++;
+    after = swept.next;
+    await new Promise(setImmediate);
+  }
+  return batches > 0;
+}

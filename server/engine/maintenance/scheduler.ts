@@ -1,0 +1,159 @@
+import { compileSchedule, type NextTick } from "../../../sdk/format/cron.js";
+import type { Schedule } from "../../../sdk/format/definition.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
+import {
+  advanceSchedules,
+  noteTick,
+  readScheduledThrough,
+  readSchedules,
+  scheduleNames,
+} from "../../store/schedules.js";
+import { type BackgroundJob, backgroundJob } from "../base/background-job.js";
+import { toDateTime } from "../base/date-time.js";
+import { NextAlarm } from "../base/next-alarm.js";
+import type { Services } from "../base/services.js";
+import { nameOf } from "../catalog/catalog.js";
+import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
+import { type StartDeps, start } from "../starts/start.js";
+
+export type SchedulerDeps = Pick<Services, "db" | "telemetry"> & StartDeps;
+
+/** Looks back over ever longer spans, so that a long downtime costs no more than a short one. */
+function latestTick(nextTick: NextTick, after: number, now: number): number | undefined {
+  for (let span = 60_000; ; span *= 16) {
+    const from = Math.max(after, now - span);
+    let latest: number | undefined;
+    for (let tick = nextTick(from); tick <= now; tick = nextTick(tick)) latest = tick;
+    if (latest !== undefined || from === after) return latest;
+  }
+}
+
+/** The schedules of a workflow whose code this server lacks are left to the servers that have it. */
+function isScheduledHere({ plan, isRunnable, schemas, code }: CompiledWorkflow): boolean {
+  const canStart = isRunnable && (schemas.input === null || code?.inputSchema !== undefined);
+  return canStart && Boolean(plan.definition.schedules?.length);
+}
+
+/** The schedules of one workflow. Each workflow has a job of its own, so a slow or failing one holds up no other. */
+class WorkflowSchedules {
+  workflow: CompiledWorkflow;
+  readonly job: BackgroundJob;
+  /** In the past after a run that failed. */
+  dueAt = Number.POSITIVE_INFINITY;
+  readonly #deps: SchedulerDeps;
+  readonly #alarm: NextAlarm;
+
+  constructor(deps: SchedulerDeps, workflow: CompiledWorkflow) {
+    this.#deps = deps;
+    this.workflow = workflow;
+    this.job = backgroundJob(deps.telemetry, () => this.#catchUp());
+    this.#alarm = new NextAlarm(deps.clock, () => void this.job.request());
+  }
+
+  async stop(): Promise<void> {
+    await this.job.stop();
+    this.#alarm.cancel();
+  }
+
+  async #catchUp(): Promise<void> {
+    const { db, clock } = this.#deps;
+    const { workflow } = this;
+    const { schedules = [] } = workflow.plan.definition;
+    const now = clock.now();
+    this.dueAt = now;
+    const states = await readSchedules(db, workflow);
+    const through = await readScheduledThrough(db, workflow, now);
+    let next = Number.POSITIVE_INFINITY;
+    for (const [index, name] of scheduleNames(schedules).entries()) {
+      const schedule = schedules[index] as Schedule;
+      const state = states.find((each) => each.name === name);
+      const nextTick = compileSchedule(schedule);
+      const tick = latestTick(nextTick, Math.max(through, state?.since ?? 0), now);
+      if (tick !== undefined)
+        await this.#start(workflow, { ...schedule, index, name }, tick, state?.queuedAt ?? null);
+      next = Math.min(next, nextTick(now));
+    }
+    await advanceSchedules(db, workflow, now);
+    this.dueAt = next;
+    this.#alarm.setBy(next);
+  }
+
+  /** `queuedAt` is when an execution of this schedule was created that has yet to begin. */
+  async #start(
+    workflow: CompiledWorkflow,
+    { input, index, name }: Schedule & { index: number; name: string },
+    tick: number,
+    queuedAt: number | null,
+  ): Promise<void> {
+    const { db, telemetry } = this.#deps;
+    const { namespace, workflowId } = workflow;
+    const scheduledAt = toDateTime(tick);
+    const skip = (reason: string): void =>
+      telemetry.logger.warn(
+        { namespace, workflowId, scheduledAt },
+        `A scheduled start was skipped: ${reason}`,
+      );
+    if (queuedAt !== null) {
+      // If it is newer than the tick, another server has just started it for this one.
+      if (queuedAt < tick) skip("The execution of an earlier tick is still queued.");
+      return;
+    }
+    const idempotencyKey = `schedule ${index} ${scheduledAt}`;
+    try {
+      const request = {
+        namespace,
+        workflowId,
+        input,
+        idempotencyKey,
+        metadata: { scheduledAt },
+        by: "schedule",
+      };
+      await noteTick(db, workflow, name, (await start(this.#deps, request)).id);
+    } catch (error) {
+      if (!(error instanceof MillraceError) || error.code === "UNAVAILABLE") throw error;
+      skip(error.message);
+    }
+  }
+}
+
+/** Starts workflows on their schedules. Every server does; the tick's idempotency key lets only one succeed. */
+export class Scheduler {
+  readonly #deps: SchedulerDeps;
+  readonly #workflows = new Map<string, WorkflowSchedules>();
+
+  constructor(deps: SchedulerDeps) {
+    this.#deps = deps;
+  }
+
+  get jobs(): BackgroundJob[] {
+    return [...this.#workflows.values()].map(({ job }) => job);
+  }
+
+  /** Follows the current workflows, and has each start what is due. */
+  async update(): Promise<void> {
+    const workflows = (await this.#deps.catalog.currentWorkflows()).filter(isScheduledHere);
+    const current = new Map(
+      workflows.map((workflow) => [nameOf(workflow.namespace, workflow.workflowId), workflow]),
+    );
+    for (const [name, removed] of this.#workflows) {
+      if (current.has(name)) continue;
+      this.#workflows.delete(name);
+      void removed.stop();
+    }
+    for (const [name, workflow] of current) {
+      const schedules = this.#workflows.get(name) ?? new WorkflowSchedules(this.#deps, workflow);
+      this.#workflows.set(name, schedules);
+      schedules.workflow = workflow;
+      void schedules.job.request();
+    }
+  }
+
+  retryOverdue(): void {
+    const now = this.#deps.clock.now();
+    for (const { dueAt, job } of this.#workflows.values()) if (dueAt <= now) void job.request();
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([...this.#workflows.values()].map((schedules) => schedules.stop()));
+  }
+}

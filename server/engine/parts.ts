@@ -1,0 +1,91 @@
+import type { Logger } from "../nodes/behaviour.js";
+import type { OpenDatabase } from "../store/database.js";
+import { Admission } from "./admission/admission.js";
+import { type BackgroundJob, backgroundJob } from "./base/background-job.js";
+import type { Clock } from "./base/clock.js";
+import { Peers } from "./base/peers.js";
+import { createReads } from "./base/reads.js";
+import type { Services } from "./base/services.js";
+import type { Settings } from "./base/settings.js";
+import { Telemetry } from "./base/telemetry.js";
+import { Wakeups } from "./base/wakeups.js";
+import { Watchers } from "./base/watchers.js";
+import { Catalog } from "./catalog/catalog.js";
+import { ChildSuspension } from "./children/child-suspension.js";
+import { runCleanup } from "./maintenance/cleanup.js";
+import { PeriodicJobs } from "./maintenance/periodic-jobs.js";
+import { Poller } from "./maintenance/poller.js";
+import { QueueDeadlines } from "./maintenance/queue-deadlines.js";
+import { AutoResume } from "./recovery/auto-resume.js";
+import { Lease } from "./recovery/lease.js";
+import type { SuspensionFactories } from "./run/suspension.js";
+import { TimerSuspension } from "./run/timer-suspension.js";
+import { SignalTurns } from "./signals/signal-turns.js";
+import { WaitSuspension } from "./signals/wait-suspension.js";
+import { Worker } from "./worker/worker.js";
+/** Everything that makes up one engine. Only the files beside this one, and the test engine, may hold it. */
+export interface Parts extends Services {
+  readonly connection: OpenDatabase;
+  readonly peers: Peers;
+  readonly catalog: Catalog;
+  readonly admission: Admission;
+  readonly signalTurns: SignalTurns;
+  readonly worker: Worker;
+  readonly cleanup: BackgroundJob;
+  readonly lease: Lease;
+  readonly autoResume: AutoResume;
+  readonly deadlines: QueueDeadlines;
+  readonly poller: Poller;
+  readonly periodic: PeriodicJobs;
+  readonly timers: NodeJS.Timeout[];
+  isClosed: boolean;
+}
+
+/** Builds each part from those before it. */
+export function createParts(
+  connection: OpenDatabase,
+  settings: Settings,
+  clock: Clock,
+  logger: Logger,
+): Parts {
+  const { db, commitDb } = connection;
+  const telemetry = new Telemetry(logger);
+  const services: Services = {
+    db,
+    settings,
+    clock,
+    telemetry,
+    reads: createReads(db),
+    wakeups: new Wakeups(),
+    watchers: new Watchers(),
+  };
+  const peers = new Peers(connection);
+  const catalog = new Catalog(services);
+  const admission = new Admission({ ...services, catalog });
+  const signalTurns = new SignalTurns();
+  const shared = { ...services, catalog, admission, signalTurns };
+  const suspensions: SuspensionFactories = {
+    timer: (node) => new TimerSuspension(node),
+    wait: (node) => new WaitSuspension(shared, node),
+    child: (node) => new ChildSuspension(shared, node),
+  };
+  const worker = new Worker({ ...shared, commitDb, suspensions });
+  const cleanup = backgroundJob(telemetry, () => runCleanup(shared));
+  const lease = new Lease({ ...shared, connection, worker });
+  const autoResume = new AutoResume(shared);
+  const deadlines = new QueueDeadlines(services);
+  const polled = { ...shared, peers, worker, cleanup, lease, autoResume, deadlines };
+  const periodic = new PeriodicJobs({ ...shared, worker });
+  return { ...polled, connection, poller: new Poller(polled), periodic, timers: [], isClosed: false };
+}
+
+export function jobsOf({
+  poller,
+  cleanup,
+  autoResume,
+  deadlines,
+  admission,
+  periodic,
+}: Parts): BackgroundJob[] {
+  return [poller.job, cleanup, autoResume.job, deadlines.job, admission.job, ...periodic.jobs];
+}

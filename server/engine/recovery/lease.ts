@@ -1,0 +1,130 @@
+import { randomUUID } from "node:crypto";
+import type { OpenDatabase } from "../../store/database.js";
+import type { Peer } from "../../store/poll.js";
+import {
+  hasExited,
+  listServers,
+  registerServer,
+  revokeServers,
+  type ServerRow,
+  type ServerState,
+  THIS_HOST,
+  updateServer,
+} from "../../store/servers.js";
+import type { Services } from "../base/services.js";
+import { type PublishDeps, publish } from "../catalog/publish.js";
+import type { Worker } from "../worker/worker.js";
+import { updateServerLimits } from "./server-limits.js";
+
+interface Deps extends Pick<Services, "clock" | "settings" | "telemetry">, PublishDeps {
+  readonly connection: OpenDatabase;
+  readonly worker: Pick<Worker, "open">;
+}
+
+/** This server's lease, and its part in revoking those of others. */
+export class Lease {
+  serverId = randomUUID();
+  isRegistered = false;
+  readonly #deps: Deps;
+  #stopRenewing: (() => void) | undefined;
+  #hasRegistered = false;
+  #keys: ServerRow["keys"] = null;
+  #inContactSince = 0;
+  #lastContact = Number.NEGATIVE_INFINITY;
+
+  constructor(deps: Deps) {
+    this.#deps = deps;
+  }
+
+  get #state(): ServerState {
+    const { catalog, settings } = this.#deps;
+    return {
+      seenChangeCount: catalog.changeCount,
+      definitionIds: settings.worker ? [...catalog.runnable] : [],
+      keys: this.#keys,
+    };
+  }
+
+  async register(): Promise<void> {
+    const { db, connection, settings, worker } = this.#deps;
+    const { leaseMs, limits, autoResume } = settings;
+    const server = { id: this.serverId, host: THIS_HOST, pid: process.pid, leaseMs, limits, autoResume };
+    await registerServer(db, { ...server, ...this.#state });
+    // A limit from a server's options is lifted only by starting a worker without it.
+    const forget = settings.worker && !settings.isTemporary && !this.#hasRegistered;
+    const changeCount = await updateServerLimits(db, { forget });
+    this.isRegistered = this.#hasRegistered = true;
+    this.#stopRenewing = connection.keepLease(this.serverId, leaseMs);
+    worker.open(this.serverId);
+    if (changeCount !== undefined) await publish(this.#deps, changeCount);
+  }
+
+  /** Tells the others what this server knows and can run. */
+  updateState(): Promise<void> {
+    return updateServer(this.#deps.db, this.serverId, this.#state);
+  }
+
+  shareKeys(keys: ServerRow["keys"]): Promise<void> {
+    this.#keys = keys;
+    return this.updateState();
+  }
+
+  /** The next lease has a new id, so nothing sent under the old one can be applied. */
+  lose(): void {
+    this.#stopRenewing?.();
+    this.isRegistered = false;
+    this.serverId = randomUUID();
+  }
+
+  /** Returns the lease up, so that nobody waits for it to run out. */
+  leave(): Promise<void> {
+    return this.revoke([this.serverId], false);
+  }
+
+  /** Recovers the work of servers that are plainly dead, without waiting for their leases. */
+  async revokePredecessors(): Promise<void> {
+    const { db, connection } = this.#deps;
+    const dead = (await listServers(db)).filter((server) => connection.exclusive || hasExited(server));
+    await this.revoke(
+      dead.map((server) => server.id),
+      false,
+    );
+  }
+
+  contactBroken(): void {
+    this.#lastContact = Number.NEGATIVE_INFINITY;
+  }
+
+  /** A lease is revoked only after this server has had the database for a whole lease, so an outage aborts nothing. */
+  async revokeExpired(peers: readonly Peer[]): Promise<void> {
+    const now = performance.now();
+    if (now - this.#lastContact > this.#deps.settings.leaseMs / 2) this.#inContactSince = now;
+    this.#lastContact = now;
+    const expired = peers.filter((peer) => peer.expired && now - this.#inContactSince >= peer.leaseMs);
+    await this.revoke(
+      expired.map((peer) => peer.id),
+      true,
+    );
+  }
+
+  async revoke(ids: readonly string[], onlyExpired: boolean): Promise<void> {
+    if (ids.length === 0) return;
+    const { db, clock, telemetry, wakeups } = this.#deps;
+    const released = await revokeServers(db, { ids, onlyExpired, now: clock.now() });
+    for (const { id, aborted } of released) wakeups.emit("changed", id, aborted);
+    wakeups.emit("claimable");
+    // Until this server has registered, its own limits are not in force.
+    if (this.isRegistered) {
+      const changeCount = await updateServerLimits(db, { forget: false });
+      if (released.length > 0 || changeCount !== undefined) wakeups.emit("slotsChanged");
+      if (released.some(({ aborted }) => aborted)) wakeups.emit("aborted");
+    }
+    const aborted = released.filter((execution) => execution.aborted).length;
+    telemetry.ended("ABORTED", aborted);
+    if (aborted > 0)
+      telemetry.logger.warn(
+        { aborted },
+        "A server stopped while it was at work, and its executions are aborted",
+      );
+  }
+}

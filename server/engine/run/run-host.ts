@@ -1,0 +1,21 @@
+import type { NewExecution } from "../../store/insert-executions.js";
+import type { Reads } from "../base/reads.js";
+import type { Services } from "../base/services.js";
+
+/** The execution's row as it was when the run began. */
+export type RunRecord = NewExecution;
+
+/** A run as the worker schedules it. */
+export interface Schedulable {
+  readonly id: string;
+  advance(): void;
+}
+
+/** What a run needs of the server that owns it. */
+export interface RunHost extends Pick<Services, "clock" | "settings" | "telemetry"> {
+  readonly reads: Pick<Reads, "journal" | "inbox">;
+  /** Has `run.advance()` called soon. */
+  schedule(run: Schedulable): void;
+  /** Has what the run produced committed. */
+  commit(run: Schedulable): void;
+}

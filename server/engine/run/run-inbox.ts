@@ -1,0 +1,88 @@
+import type { Inbox, InboxRow } from "../../store/inbox.js";
+import type { Outbox } from "./outbox.js";
+import type { RunHost } from "./run-host.js";
+
+const NO_ROWS: ReadonlySet<InboxRow> = new Set();
+
+interface InboxOwner {
+  readonly id: string;
+  readonly host: RunHost;
+  readonly outbox: Outbox;
+  fetch<Value>(read: () => Promise<Value>, use: (value: Value) => void): void;
+  schedule(): void;
+  wakeNode(index: number): void;
+  cancel(): void;
+}
+
+/** What a run has read of its inbox. A row stays pending in the database until the commit that records its use. */
+export class RunInbox {
+  /** The execution's `inboxCount` at the last read. */
+  readCount = 0;
+  readonly #run: InboxOwner;
+  #pending: Map<number, Set<InboxRow>> | undefined;
+  #childListeners: Map<string, () => void> | undefined;
+  #isReading = false;
+  #readAgain = false;
+
+  constructor(run: InboxOwner) {
+    this.#run = run;
+  }
+
+  check(): void {
+    this.#readAgain = this.#isReading;
+    if (this.#isReading) return;
+    this.#isReading = true;
+    const run = this.#run;
+    run.fetch(
+      () => run.host.reads.inbox({ id: run.id, after: this.readCount }),
+      (inbox) => {
+        this.#isReading = false;
+        this.receive(inbox);
+        if (this.#readAgain) this.check();
+      },
+    );
+  }
+
+  /** Takes a row that this server has just stored, without reading it back. It cannot if an unread row comes first. */
+  receiveLocally(row: InboxRow): boolean {
+    if (this.#isReading || row.number !== this.readCount + 1) return false;
+    this.receive({ inboxCount: row.number, cancelRequested: false, pending: [row] });
+    this.#run.schedule();
+    return true;
+  }
+
+  receive({ inboxCount, cancelRequested, pending }: Inbox): void {
+    this.readCount = inboxCount;
+    if (cancelRequested) this.#run.cancel();
+    for (const row of pending) {
+      if (row.node === null) {
+        this.take(row);
+        this.#childListeners?.get(row.subjectId as string)?.();
+        continue;
+      }
+      this.#pending ??= new Map();
+      this.#pending.set(row.node, (this.#pending.get(row.node) ?? new Set<InboxRow>()).add(row));
+      this.#run.wakeNode(row.node);
+    }
+  }
+
+  /** The signals and time-outs for a node, oldest first. */
+  pendingFor(node: number): ReadonlySet<InboxRow> {
+    return this.#pending?.get(node) ?? NO_ROWS;
+  }
+
+  get hasPending(): boolean {
+    return [...(this.#pending?.values() ?? [])].some((rows) => rows.size > 0);
+  }
+
+  take(row: InboxRow, as: "takenRows" | "droppedSignals" = "takenRows"): void {
+    if (row.node !== null) this.#pending?.get(row.node)?.delete(row);
+    this.#run.outbox.takeInboxRow({ executionId: this.#run.id, number: row.number }, as);
+  }
+
+  onChildEnd(childId: string, listener: () => void): () => void {
+    this.#childListeners ??= new Map();
+    this.#childListeners.set(childId, listener);
+    return () => this.#childListeners?.delete(childId);
+  }
+}

@@ -1,0 +1,33 @@
+import type { NodeHandler, PauseRequest, PauseResult } from "../../nodes/behaviour.js";
+import type { DeliveryProgress, DeliveryState, LastChild, Suspended } from "../journal/delivery-state.js";
+import type { Delivery } from "./delivery.js";
+import type { NodeContext } from "./run-context.js";
+
+export type SuspensionKind = Suspended["kind"];
+export type RequestOf<Kind extends SuspensionKind> = Extract<PauseRequest, { kind: Kind }>;
+export type PhaseOf<Kind extends SuspensionKind> = Extract<Suspended, { kind: Kind }>;
+
+/** The node whose deliveries are suspended. */
+export interface SuspendingNode extends NodeContext {
+  readonly handler: NodeHandler;
+  /** Replaces a delivery's state, and has it recorded with this turn. */
+  save(delivery: Delivery, state: DeliveryState): void;
+  /** Ends a suspension, so that the handler is called again with `answer`. */
+  endSuspension(delivery: Delivery, answer?: PauseResult, lastChild?: LastChild): void;
+}
+
+/** One kind of thing that a node's deliveries can wait for. A run has one for each node that uses the kind. */
+export interface Suspension<Kind extends SuspensionKind> {
+  /** The handler has asked for it. Saves what `watch` needs, and watches. */
+  begin(delivery: Delivery, progress: DeliveryProgress, request: RequestOf<Kind>): void;
+  /** Watches for the end of a suspension that is saved, whether just now or by an earlier run. */
+  watch(delivery: Delivery, phase: PhaseOf<Kind>): void;
+  /** Takes the node's inbox rows. Returns whether that ended any suspension. */
+  readInbox?(): boolean;
+  /** The node has ended. */
+  close(): void;
+}
+
+export type SuspensionFactories = {
+  readonly [Kind in SuspensionKind]: (node: SuspendingNode) => Suspension<Kind>;
+};

@@ -1,0 +1,170 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Json, parseJson } from "../../../sdk/format/json.js";
+import { didYouMean, oneOf, quote } from "../../../sdk/format/problem.js";
+import type { SignalRequest } from "../../../sdk/model/backend.js";
+import type { Sender } from "../../../sdk/model/commands.js";
+import { MillraceError, unknownExecution } from "../../../sdk/model/errors.js";
+import type { SignalReceipt } from "../../../sdk/model/execution.js";
+import type { ExecutionRow } from "../../store/executions.js";
+import { readSignalSnapshot, sendToInbox } from "../../store/signals.js";
+import { commandRows } from "../base/command-rows.js";
+import { toDateTime } from "../base/date-time.js";
+import { requireJson, requireNode } from "../base/errors.js";
+import { latestOf } from "../base/executions.js";
+import { isId } from "../base/reads.js";
+import type { Services } from "../base/services.js";
+import { digestOfKey, parseWith } from "../base/user-data.js";
+import type { Catalog } from "../catalog/catalog.js";
+import type { CompiledWorkflow, SignalNode } from "../catalog/compiled-workflow.js";
+import { missingCode } from "../catalog/compiled-workflow.js";
+import type { NodeHead } from "../journal/head.js";
+import { readNodeHeads } from "../journal/read-rows.js";
+import { expiryOf, findSignalTarget, notWaiting } from "./signal-target.js";
+import type { SignalTurns } from "./signal-turns.js";
+
+interface Deps extends Pick<Services, "db" | "clock" | "settings" | "reads" | "wakeups"> {
+  readonly catalog: Catalog;
+  readonly signalTurns: SignalTurns;
+}
+
+const RETRY_MS = 25;
+const LONGEST_WAIT_MS = 20_000;
+const MAX_DECISION_LENGTH = 256;
+
+function nodesFor(workflow: CompiledWorkflow, { name, nodeId }: SignalRequest): SignalNode[] {
+  const named = nodeId === undefined ? undefined : requireNode(workflow.plan, nodeId);
+  const nodes = workflow.signalNodes.filter(
+    ({ node, signal }) => signal.name === name && (named ?? node) === node,
+  );
+  if (nodes.length > 0) return nodes;
+  const subject = named ? `Node ${quote(named.id)}` : `Workflow ${quote(workflow.workflowId)}`;
+  const hint = didYouMean(
+    name,
+    workflow.signalNodes.map(({ signal }) => signal.name).filter((known) => known !== name),
+  );
+  throw notWaiting(`${subject} waits for no signal named ${quote(name)}${hint || "."}`);
+}
+
+/** The decision as the node spells it. */
+function requireDecision({ node, signal: { decisions } }: SignalNode, decision: string): string {
+  const allowed = decisions
+    ? decisions.find((known) => known.toLowerCase() === decision.toLowerCase())
+    : decision;
+  if (allowed && allowed.length <= MAX_DECISION_LENGTH)
+    return decisions?.includes(decision) ? decision : allowed;
+  const expected = decisions ? oneOf(decisions.map(quote)) : `1 to ${MAX_DECISION_LENGTH} characters`;
+  const message = `Node ${quote(node.id)} does not allow the decision ${quote(decision)}; expected ${expected}.`;
+  throw new MillraceError("BAD_INPUT", message, { problems: [{ message, path: "decision" }] });
+}
+
+async function requireData(
+  deps: Deps,
+  workflow: CompiledWorkflow,
+  { name, data }: SignalRequest,
+): Promise<Json> {
+  const { maxMessageBytes } = deps.settings;
+  const what = "The signal's data";
+  const text = data === undefined ? undefined : requireJson(what, data, maxMessageBytes);
+  if (!Object.hasOwn(workflow.schemas.signals, name)) return text === undefined ? null : parseJson(text);
+  const schema = workflow.code?.signalSchemas.get(name);
+  if (!schema) throw missingCode(workflow);
+  return parseJson(await parseWith(schema, what, text, maxMessageBytes));
+}
+
+function receiptOf(
+  execution: ExecutionRow,
+  row: { subjectId: string | null; expiresAt: number | null },
+): SignalReceipt {
+  // The time of a signal for an aborted execution does not run until it is resumed.
+  const expiresAt = execution.status === "ABORTED" ? null : toDateTime(row.expiresAt);
+  return { outcome: row.subjectId === null ? "QUEUED" : "ACCEPTED", executionId: execution.id, expiresAt };
+}
+
+/** Pauses before another try, or refuses if that has gone on for too long. */
+type RetryPause = (reason: string) => Promise<void>;
+
+function retryPause(): RetryPause {
+  const deadline = performance.now() + LONGEST_WAIT_MS;
+  return async (reason) => {
+    if (performance.now() > deadline) throw new MillraceError("UNAVAILABLE", `${reason} Try again.`);
+    await sleep(RETRY_MS);
+  };
+}
+
+/** Returns undefined if it must be tried again, as when another sender got in first. */
+async function trySignal(
+  deps: Deps,
+  request: SignalRequest,
+  sender: Sender | undefined,
+  waitBecause: RetryPause,
+): Promise<SignalReceipt | undefined> {
+  const execution = await latestOf(deps, request.executionId);
+  // A fork has its origin's waits only once that has stopped.
+  if (execution.awaitsForkCopy) {
+    await waitBecause("This execution's origin has not stopped yet.");
+    return undefined;
+  }
+  const workflow = await deps.catalog.compiled(execution.definitionId);
+  const nodes = nodesFor(workflow, request);
+  if (execution.status === "WAITING") deps.wakeups.emit("signalComing", execution.id);
+  const idempotencyKey = digestOfKey(request.idempotencyKey ?? request.requestId);
+  const snapshot = await readSignalSnapshot(deps.db, {
+    executionId: execution.id,
+    nodes: nodes.map(({ node }) => node.index),
+    waitId: request.waitId !== undefined && isId(request.waitId) ? request.waitId : null,
+    idempotencyKey,
+  });
+  if (!snapshot) throw unknownExecution(execution.id);
+  const sentAt = deps.clock.now();
+  const { earlier } = snapshot;
+  if (earlier) {
+    const isOverdue =
+      !earlier.taken && (earlier.expiresAt ?? Number.POSITIVE_INFINITY) <= (execution.endedAt ?? sentAt);
+    if (!isOverdue) return receiptOf(execution, earlier);
+    // Only the execution's owner knows whether a wait took it at the last moment.
+    if (execution.endedAt === null) {
+      await waitBecause("An earlier signal with this key has expired, and no worker has dropped it yet.");
+      return undefined;
+    }
+  }
+  if (!snapshot.takesSignals) {
+    const now = await latestOf(deps, execution.id);
+    if (now.id !== execution.id) return undefined;
+    throw notWaiting(
+      `Execution ${execution.id} ${now.endedAt === null ? "is being cancelled" : `has ended ${now.status}`}.`,
+    );
+  }
+  const readHeads = (): Promise<NodeHead[]> => readNodeHeads(deps.reads, execution.id, workflow.plan);
+  const target = await findSignalTarget({
+    request,
+    snapshot,
+    nodes,
+    signalNodes: workflow.signalNodes,
+    now: sentAt,
+    readHeads,
+  });
+  const decision = requireDecision(target.signalNode, request.decision ?? "approve");
+  const row = {
+    executionId: execution.id,
+    number: snapshot.inboxCount + 1,
+    kind: "signal" as const,
+    node: target.signalNode.node.index,
+    subjectId: target.waitId,
+    content: { decision, data: await requireData(deps, workflow, request), by: request.by ?? null },
+    idempotencyKey,
+    sentAt,
+    ...expiryOf(target, request, execution.status, sentAt),
+  };
+  const receipt = receiptOf(execution, row);
+  const { executionId: id, name, nodeId, waitId } = request;
+  const details = { name, decision: request.decision, nodeId, waitId, outcome: receipt.outcome };
+  const [command] = commandRows(deps, sender, "signal", { id, namespace: execution.namespace }, details);
+  if (!(await sendToInbox(deps.db, row, command))) return undefined;
+  deps.wakeups.emit("signalStored", execution.id, row);
+  return receipt;
+}
+
+export function signal(deps: Deps, request: SignalRequest, sender?: Sender): Promise<SignalReceipt> {
+  const waitBecause = retryPause();
+  return deps.signalTurns.take(request.executionId, () => trySignal(deps, request, sender, waitBecause));
+}

@@ -1,0 +1,102 @@
+import { oneOf, quote } from "../../../sdk/format/problem.js";
+import type { SignalRequest } from "../../../sdk/model/backend.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
+import type { ExecutionStatus } from "../../../sdk/model/lifecycle.js";
+import type { InboxRow } from "../../store/inbox.js";
+import type { SignalNodeState, SignalSnapshot } from "../../store/signals.js";
+import type { SignalNode } from "../catalog/compiled-workflow.js";
+import type { NodeHead } from "../journal/head.js";
+import { isForFirstWait, pairEarlySignals } from "./early-signals.js";
+
+const DOUBLE_SUBMIT_MS = 5000;
+const MAX_EARLY_SIGNALS = 100;
+
+export function notWaiting(message: string): MillraceError {
+  return new MillraceError("NOT_WAITING", message);
+}
+
+export interface SignalCase {
+  readonly request: SignalRequest;
+  readonly snapshot: SignalSnapshot;
+  /** Those that wait for the signal's name. */
+  readonly nodes: readonly SignalNode[];
+  /** All that wait for a signal. */
+  readonly signalNodes: readonly SignalNode[];
+  readonly now: number;
+  /** By node index. It costs a read, which a signal that finds its wait does not need. */
+  readHeads(): Promise<readonly NodeHead[]>;
+}
+
+/** Where a signal goes: to a wait or, with no `waitId`, to the node as an early signal. */
+export interface SignalTarget {
+  readonly signalNode: SignalNode;
+  readonly waitId: string | null;
+  /** Whether the node, or another with its signal's name, has waited before. */
+  readonly hasWaited: boolean;
+}
+
+export async function findSignalTarget({
+  request,
+  snapshot,
+  nodes,
+  signalNodes,
+  now,
+  readHeads,
+}: SignalCase): Promise<SignalTarget> {
+  const candidates = nodes.map((target) => {
+    const state = snapshot.nodes.find(({ node }) => node === target.node.index) as SignalNodeState;
+    // A wait that is paired with an early signal counts as answered, though its owner may not have seen that yet.
+    const paired = new Set([...pairEarlySignals(state.earlySignals, state.waits).keys()].map(({ id }) => id));
+    return { target, state, paired, waitId: state.waits.find(({ id }) => !paired.has(id))?.id ?? null };
+  });
+
+  const { waitId } = request;
+  if (waitId !== undefined) {
+    const holder = candidates.find(({ state, paired }) => state.hasNamedWait && !paired.has(waitId));
+    if (holder) return { signalNode: holder.target, waitId, hasWaited: true };
+    throw notWaiting(
+      `The wait ${quote(waitId)} is not open. It has been answered or has timed out, or never was.`,
+    );
+  }
+
+  const isRecent = ({ state }: (typeof candidates)[number]): boolean =>
+    state.lastSignalAt !== null && now - state.lastSignalAt < DOUBLE_SUBMIT_MS;
+  if (request.idempotencyKey === undefined && candidates.some(isRecent)) {
+    throw notWaiting(
+      `A signal ${quote(request.name)} came less than ${DOUBLE_SUBMIT_MS / 1000} s ago, so this counts as a double submit. If it is not one, give its waitId or an idempotencyKey.`,
+    );
+  }
+
+  let open = candidates.filter((candidate) => candidate.waitId !== null);
+  const heads = open.length === 0 ? await readHeads() : undefined;
+  if (heads) open = candidates.filter(({ target }) => !heads[target.node.index]?.head.end);
+  const [chosen, ...others] = open;
+  if (!chosen) throw notWaiting(`Every node that waits for ${quote(request.name)} has ended.`);
+  if (others.length > 0) {
+    const message = `Several nodes wait for ${quote(request.name)}. Give a nodeId: ${oneOf(open.map(({ target }) => quote(target.node.id)))}.`;
+    throw new MillraceError("BAD_INPUT", message, { problems: [{ message, path: "nodeId" }] });
+  }
+  if (chosen.waitId === null && snapshot.earlySignalCount >= MAX_EARLY_SIGNALS) {
+    throw new MillraceError(
+      "LIMIT_REACHED",
+      `This execution already keeps ${MAX_EARLY_SIGNALS} signals, which is the limit.`,
+    );
+  }
+  const isFirst =
+    heads && isForFirstWait(chosen.target, signalNodes, ({ index }) => (heads[index] as NodeHead).head, now);
+  return { signalNode: chosen.target, waitId: chosen.waitId, hasWaited: !isFirst };
+}
+
+/** How long a signal is kept: until a time, for a time that has yet to begin, or as long as the execution lives. */
+export function expiryOf(
+  { signalNode: { signal }, waitId, hasWaited }: SignalTarget,
+  { idempotencyKey }: SignalRequest,
+  status: ExecutionStatus,
+  now: number,
+): Pick<InboxRow, "expiresAt" | "keepMs"> {
+  const { keepMs, keepsExpected } = signal;
+  if (waitId !== null || keepMs === null || (keepsExpected && idempotencyKey !== undefined))
+    return { expiresAt: null, keepMs: null };
+  const hasNotBegun = status === "QUEUED" || status === "ABORTED" || (keepsExpected && !hasWaited);
+  return hasNotBegun ? { expiresAt: null, keepMs } : { expiresAt: now + keepMs, keepMs: null };
+}

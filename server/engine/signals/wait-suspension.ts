@@ -1,0 +1,151 @@
+import { v7 as orderedId } from "uuid";
+import { DEFAULT_PORT } from "../../../sdk/format/plan.js";
+import type { InboxRow } from "../../store/inbox.js";
+import { toDateTime } from "../base/date-time.js";
+import type { SignalNode } from "../catalog/compiled-workflow.js";
+import type { DeliveryProgress } from "../journal/delivery-state.js";
+import { encodeEnvelope, messageLine } from "../journal/entries.js";
+import type { Delivery } from "../run/delivery.js";
+import type { PhaseOf, RequestOf, SuspendingNode, Suspension } from "../run/suspension.js";
+import { isForFirstWait, pairEarlySignals } from "./early-signals.js";
+import { type ExpireWaitDeps, expireWait } from "./expire-wait.js";
+
+interface OpenWait extends PhaseOf<"wait"> {
+  readonly delivery: Delivery;
+  readonly cancelExpiry: (() => void) | undefined;
+}
+
+/**
+ * Waits for a signal. Senders decide on the database which signal or time-out answers a wait; this takes their
+ * answers from the inbox into the journal.
+ */
+export class WaitSuspension implements Suspension<"wait"> {
+  readonly #deps: ExpireWaitDeps;
+  readonly #runner: SuspendingNode;
+  readonly #signal: SignalNode["signal"];
+  readonly #open = new Map<string, OpenWait>();
+  #cancelEarlyExpiry: (() => void) | undefined;
+
+  constructor(deps: ExpireWaitDeps, runner: SuspendingNode) {
+    this.#deps = deps;
+    this.#runner = runner;
+    this.#signal = runner.handler.signal as SignalNode["signal"];
+  }
+
+  begin(
+    delivery: Delivery,
+    progress: DeliveryProgress,
+    { name, message, expiresAt }: RequestOf<"wait">,
+  ): void {
+    const { run, node } = this.#runner;
+    const wait = { id: orderedId(), since: run.now, expiresAt };
+    run.outbox.openWait({
+      ...wait,
+      executionId: run.id,
+      namespace: run.record.namespace,
+      workflowId: run.record.workflowId,
+      node: node.index,
+      nodeId: node.id,
+      name,
+      decisions: this.#signal.decisions,
+      open: true,
+      message: messageLine(DEFAULT_PORT, encodeEnvelope(message.envelope), message.payload),
+    });
+    this.#runner.record({ type: "WaitOpened", waitId: wait.id, name, expiresAt: toDateTime(expiresAt) });
+    const phase = { kind: "wait" as const, ...wait };
+    this.#runner.save(delivery, { ...progress, phase });
+    this.watch(delivery, phase);
+  }
+
+  watch(delivery: Delivery, wait: PhaseOf<"wait">): void {
+    const runner = this.#runner;
+    const { run, node } = runner;
+    const expire = (): void => {
+      if (!this.#open.has(wait.id)) return;
+      // The time-out races signals for the wait's row, so the row has to be there.
+      run.commits.onceDurable(delivery.recordedAt, () =>
+        run.fetch(
+          () => expireWait(this.#deps, run.id, node.index, wait.id),
+          () => run.inbox.check(),
+        ),
+      );
+    };
+    const cancelExpiry = wait.expiresAt === null ? undefined : runner.alarm(wait.expiresAt, expire);
+    this.#open.set(wait.id, { ...wait, delivery, cancelExpiry });
+  }
+
+  readInbox(): boolean {
+    const { run, node, isHalted } = this.#runner;
+    const pending = run.inbox.pendingFor(node.index);
+    if (pending.size === 0 || isHalted) return false;
+    const openBefore = this.#open.size;
+    const early: InboxRow[] = [];
+    for (const row of pending) {
+      const wait = row.subjectId === null ? undefined : this.#open.get(row.subjectId);
+      if (wait) this.#answer(wait, row);
+      else if (row.subjectId === null) early.push(row);
+    }
+    for (const [wait, row] of pairEarlySignals(early, this.#open.values())) {
+      run.outbox.answerWait({ executionId: run.id, node: node.index, id: wait.id });
+      this.#answer(wait, row);
+    }
+    this.#expireEarly(early.filter((row) => pending.has(row)));
+    return this.#open.size < openBefore;
+  }
+
+  close(): void {
+    const { run, node, failure } = this.#runner;
+    this.#cancelEarlyExpiry?.();
+    for (const wait of this.#open.values()) wait.cancelExpiry?.();
+    if (this.#open.size > 0) run.outbox.closeWaits({ executionId: run.id, node: node.index });
+    // After a failure they are kept for the retry.
+    if (!failure) for (const row of run.inbox.pendingFor(node.index)) this.#drop(row);
+  }
+
+  #answer({ id: waitId, delivery, cancelExpiry }: OpenWait, row: InboxRow): void {
+    const runner = this.#runner;
+    const { name } = this.#signal;
+    cancelExpiry?.();
+    this.#open.delete(waitId);
+    runner.run.inbox.take(row);
+    const { content } = row;
+    runner.record(
+      content ? { type: "SignalTaken", waitId, name, ...content } : { type: "WaitTimedOut", waitId, name },
+    );
+    runner.endSuspension(delivery, content ? { kind: "signal", ...content } : { kind: "expired" });
+  }
+
+  #expireEarly(early: readonly InboxRow[]): void {
+    const runner = this.#runner;
+    this.#cancelEarlyExpiry?.();
+    // A wait that is still being restored may be paired with one.
+    if (runner.isReading) return;
+    let next = Number.POSITIVE_INFINITY;
+    for (const row of early) {
+      if (row.keepMs !== null) this.#startTimer(row, row.keepMs);
+      if (row.expiresAt === null) continue;
+      if (row.expiresAt <= runner.run.now) this.#drop(row);
+      else next = Math.min(next, row.expiresAt);
+    }
+    if (next < Number.POSITIVE_INFINITY) this.#cancelEarlyExpiry = runner.alarm(next, () => {});
+  }
+
+  /** The execution is running now, so an early signal's time begins, unless that waits for the node's first wait. */
+  #startTimer(row: InboxRow, keepMs: number): void {
+    const { run, node, notes } = this.#runner;
+    const target = { node, signal: this.#signal };
+    const isFirst = isForFirstWait(target, run.workflow.signalNodes, (each) => run.headOf(each), row.sentAt);
+    if (this.#signal.keepsExpected && isFirst && notes.values.size === 0) return;
+    row.keepMs = null;
+    row.expiresAt = run.now + keepMs;
+    run.outbox.startSignalTimer({ executionId: run.id, number: row.number, expiresAt: row.expiresAt });
+  }
+
+  #drop(row: InboxRow): void {
+    const { run, node } = this.#runner;
+    const { name } = this.#signal;
+    run.inbox.take(row, "droppedSignals");
+    this.#runner.record({ type: "SignalExpired", name });
+    run.host.telemetry.signalExpired(run.record, node.id, name);
+  }
+}

@@ -1,0 +1,91 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { WorkflowDefinition } from "../../sdk/format/definition.js";
+import { isWorkflow, type Workflow, workflowOf } from "../../sdk/format/workflow.js";
+import type { Logger } from "../nodes/behaviour.js";
+import { openDatabase } from "../store/open.js";
+import { systemClock } from "./base/clock.js";
+import { forCaller } from "./base/errors.js";
+import { safeLogger } from "./base/safe-logger.js";
+import type { Settings } from "./base/settings.js";
+import { load } from "./catalog/deploy.js";
+import type { EngineOptions } from "./options.js";
+import { settingsOf } from "./options.js";
+import { createParts, jobsOf, type Parts } from "./parts.js";
+import { listenToPeers, wireWakeups } from "./wire-wakeups.js";
+
+const HAND_OVER_POLL_MS = 5;
+// Past the grace, how long the last commits get. If the database is down, recovery does the rest.
+const LAST_COMMITS_MS = 10_000;
+
+async function defaultLogger(): Promise<Logger> {
+  const { pino } = await import("pino");
+  return pino<never, false>({ name: "millrace", level: "warn" }, process.stderr);
+}
+
+export function asWorkflow(given: Workflow | WorkflowDefinition): Workflow {
+  return isWorkflow(given) ? given : workflowOf(given);
+}
+
+/** Opens the database, loads the workflows, recovers what a dead predecessor left and begins to work. */
+export async function startParts(options: EngineOptions, overrides: Partial<Settings> = {}): Promise<Parts> {
+  const settings = { ...settingsOf(options), ...overrides };
+  const logger = safeLogger(options.logger ?? (await defaultLogger()));
+  const parts = createParts(await openDatabase(options), settings, options.clock ?? systemClock, logger);
+  const { catalog, lease, autoResume, poller, periodic, timers } = parts;
+  wireWakeups(parts);
+  try {
+    await catalog.refresh();
+    await load(parts, (options.workflows ?? []).map(asWorkflow));
+    await lease.revokePredecessors();
+    await lease.register();
+    await autoResume.job.request();
+    await poller.job.request();
+    timers.push(...(await periodic.start()), ...(settings.polls ? poller.startTimers() : []));
+    // No sooner, since a poll in the middle of starting would take the same lease a second time.
+    listenToPeers(parts);
+    return parts;
+  } catch (error) {
+    await stopParts(parts, 0);
+    throw forCaller(error);
+  }
+}
+
+async function stopJobs(parts: Parts): Promise<void> {
+  for (const timer of parts.timers) clearInterval(timer);
+  parts.deadlines.stop();
+  await Promise.all(jobsOf(parts).map((job) => job.stop()));
+  await parts.periodic.stop();
+}
+
+async function within(milliseconds: number, work: Promise<unknown>): Promise<void> {
+  const done = new AbortController();
+  await Promise.race([work, sleep(milliseconds, undefined, { signal: done.signal })]).finally(() =>
+    done.abort(),
+  );
+}
+
+/** Takes no new work, gives attempts `graceMs` to finish and hands every execution back. */
+export async function stopParts(parts: Parts, graceMs: number): Promise<void> {
+  const { worker, admission, lease, watchers, peers, telemetry, connection } = parts;
+  worker.handOver(graceMs);
+  const deadline = performance.now() + graceMs + LAST_COMMITS_MS;
+  while ((worker.size > 0 || worker.isBusy) && performance.now() < deadline) await sleep(HAND_OVER_POLL_MS);
+  parts.isClosed = true;
+  const leave = async (): Promise<void> => {
+    await admission.close();
+    await stopJobs(parts);
+    worker.stop();
+    await lease.leave();
+  };
+  await within(
+    LAST_COMMITS_MS,
+    leave().catch((error: unknown) => telemetry.backgroundError(error)),
+  );
+  // Again, in case the database did not answer in time.
+  worker.stop();
+  void stopJobs(parts);
+  lease.lose();
+  watchers.close();
+  await within(LAST_COMMITS_MS, peers.close());
+  await connection.close();
+}

@@ -1,0 +1,55 @@
+import { isRecord, type JsonObject, parseJson } from "../../../sdk/format/json.js";
+import { DEFAULT_NAMESPACE } from "../../../sdk/format/workflow.js";
+import type { StartRequest } from "../../../sdk/model/backend.js";
+import { MillraceError } from "../../../sdk/model/errors.js";
+import type { ExecutionSummary } from "../../../sdk/model/execution.js";
+import type { Admission } from "../admission/admission.js";
+import { requireJson } from "../base/errors.js";
+import { summaryOf } from "../base/executions.js";
+import type { Services } from "../base/services.js";
+import { digestOfKey } from "../base/user-data.js";
+import type { Catalog } from "../catalog/catalog.js";
+import { requireCurrent } from "../catalog/workflows.js";
+import type { Worker } from "../worker/worker.js";
+import { checkedExecution } from "./new-execution.js";
+
+export interface StartDeps extends Pick<Services, "clock" | "settings" | "reads"> {
+  readonly catalog: Catalog;
+  readonly admission: Admission;
+  readonly worker: Pick<Worker, "start">;
+}
+
+// Every message carries its own copy of the metadata.
+const MAX_METADATA_BYTES = 64 * 1024;
+
+function requirePriority(priority: number): number {
+  if (Number.isInteger(priority) && Math.abs(priority) < 2 ** 31) return priority;
+  throw new MillraceError("BAD_INPUT", `The priority must be a whole number of 32 bits, not ${priority}.`);
+}
+
+function requireMetadata(metadata: unknown): JsonObject {
+  const copy = parseJson(requireJson("The metadata", metadata, MAX_METADATA_BYTES));
+  if (isRecord(copy)) return copy as JsonObject;
+  throw new MillraceError("BAD_INPUT", "The metadata must be an object.");
+}
+
+export async function start(deps: StartDeps, request: StartRequest): Promise<ExecutionSummary> {
+  const { workflowId, namespace = DEFAULT_NAMESPACE, input, priority = 0, metadata, by } = request;
+  if (typeof workflowId !== "string") throw new MillraceError("BAD_INPUT", "A start needs a workflowId.");
+  const { maxMessageBytes } = deps.settings;
+  const inputText = input === undefined ? undefined : requireJson("The input", input, maxMessageBytes);
+  const workflow = await requireCurrent(deps, namespace, workflowId);
+  const execution = await checkedExecution(deps, workflow, inputText);
+  execution.priority = requirePriority(priority);
+  execution.metadata = metadata === undefined ? null : requireMetadata(metadata);
+  execution.idempotencyKey = digestOfKey(request.idempotencyKey);
+  execution.startedBy = by ?? null;
+  execution.tokenSubject = request.tokenSubject ?? null;
+  const created = await (deps.admission.appliesTo(workflow.plan.definition)
+    ? deps.admission.start(execution)
+    : deps.worker.start(workflow, execution));
+  if (created) return summaryOf({ ...created, continuedAsId: null });
+  const earlier = await deps.reads.byKey(execution);
+  // Retention may have removed it in between, which frees the key.
+  return earlier ? summaryOf(earlier) : start(deps, request);
+}

@@ -1,0 +1,59 @@
+import type { Parts } from "./parts.js";
+
+/** Who acts on each wake-up. `base/wakeups.ts` says what each means. */
+export function wireWakeups(parts: Parts): void {
+  const { wakeups, watchers, peers, worker, admission, cleanup, autoResume, deadlines, poller, lease } =
+    parts;
+  const { catalog, periodic, telemetry } = parts;
+
+  wakeups.on("changed", (id, hasEnded, finalRow) => {
+    watchers.notify(id, hasEnded, finalRow);
+    peers.announceChange(id, hasEnded);
+  });
+  wakeups.on("queued", ({ id, deadlineAt }) => {
+    wakeups.emit("changed", id, false);
+    deadlines.expect(deadlineAt);
+  });
+  wakeups.on("claimable", () => {
+    worker.seekWork();
+    peers.announceWork();
+  });
+  wakeups.on("inboxGrew", (ids) => worker.checkInboxes(ids));
+  wakeups.on("signalComing", (id) => worker.claimEarly(id));
+  wakeups.on("signalStored", (id, row) => {
+    worker.deliverLocally(id, row);
+    wakeups.emit("changed", id, false);
+  });
+  wakeups.on("slotsChanged", () => void admission.job.request());
+  wakeups.on("runEnded", (definition) => {
+    if (admission.appliesTo(definition)) void admission.job.request();
+  });
+  wakeups.on("cleanupDue", () => void cleanup.request());
+  wakeups.on("aborted", () => void autoResume.job.request());
+  wakeups.on("catalogChanged", () => peers.announceWork());
+  wakeups.on("pollDue", () => void poller.job.request());
+  wakeups.on("leaseLost", () => {
+    lease.lose();
+    telemetry.logger.warn(
+      {},
+      "This server's lease was revoked. It has stopped its attempts and registers anew",
+    );
+    void poller.job.request();
+  });
+
+  // A refresh waits for this, so that a deploy can tell when every server has its change.
+  catalog.subscribe(async () => {
+    if (!lease.isRegistered) return;
+    await lease.updateState().catch((error: unknown) => telemetry.backgroundError(error));
+    void periodic.schedules.request();
+  });
+}
+
+/** Acts on other servers' wake-ups, and tells those servers that this one exists. */
+export function listenToPeers({ peers, watchers, wakeups }: Parts): void {
+  peers.listen({
+    onChange: (id, hasEnded) => watchers.notify(id, hasEnded),
+    onWork: () => wakeups.emit("pollDue"),
+  });
+  peers.announceWork();
+}

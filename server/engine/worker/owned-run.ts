@@ -1,0 +1,161 @@
+import { hasEnded } from "../../../sdk/model/lifecycle.js";
+import type { Committed, ExecutionState, Writes } from "../../store/commit.js";
+import type { ExecutionRow } from "../../store/executions.js";
+import type { NewExecution } from "../../store/insert-executions.js";
+import type { PendingStart } from "../admission/admission.js";
+import type { Services } from "../base/services.js";
+import type { RunChanges } from "../run/commit-tracker.js";
+import type { Run } from "../run/run.js";
+import { RUNNING, type RunState } from "../run/run-state.js";
+import type { CommitPart, CommitSource } from "./committer.js";
+
+type Deps = Pick<Services, "reads" | "telemetry" | "wakeups">;
+
+/** The worker, as a run that it owns sees it. */
+export interface RunOwner {
+  commit(run: Run): void;
+  /** Its last commit is on disk. If it is parked with a timer, that is due at `wakeAt`. */
+  release(owned: OwnedRun, wakeAt: number | null): void;
+  /** Forgets it, and commits nothing more of it. */
+  drop(owned: OwnedRun): void;
+}
+
+export function wasCreated(execution: NewExecution, committed: Committed): boolean {
+  return execution.idempotencyKey === null || committed.keyed.includes(execution.id);
+}
+
+/** A run that this server owns. It turns what the run produces into parts of commits, and reports them once on disk. */
+export class OwnedRun implements CommitSource {
+  readonly run: Run;
+  start: PendingStart | undefined;
+  /** It was sent something after it had decided to leave, so it must be claimed again. */
+  hasLateNews = false;
+  readonly #deps: Deps;
+  readonly #owner: RunOwner;
+  readonly #serverId: string;
+  #beginsOnCommit = false;
+
+  constructor(deps: Deps, owner: RunOwner, serverId: string, run: Run, start?: PendingStart) {
+    this.#deps = deps;
+    this.#owner = owner;
+    this.#serverId = serverId;
+    this.run = run;
+    this.start = start;
+  }
+
+  /** Gives the run its first turn only once its row says that it is running. */
+  beginOnCommit(): void {
+    this.#beginsOnCommit = true;
+    this.run.state = RUNNING;
+    this.#owner.commit(this.run);
+  }
+
+  takePart(): CommitPart {
+    const changes = this.run.commits.take();
+    const { rows, writes: others } = changes;
+    const state = changes.state && this.#rowFor(changes.state);
+    const created = this.start && { ...this.start.execution, ...state };
+    let bytes = created?.input.length ?? 0;
+    for (const row of rows) bytes += row.entries.length + row.head.length;
+    for (const child of others?.created ?? []) bytes += child.input.length;
+    return {
+      bytes,
+      addTo: (writes) => {
+        if (created) writes.created.push(created);
+        else if (state) writes.states.push(state);
+        for (const row of rows) writes.journal.push(row);
+        if (others) addAll(writes, others);
+      },
+      confirm: (committed) => this.#confirm(changes, state, created, committed),
+      refuse: (error) => this.#refuse(error),
+    };
+  }
+
+  /** Its row after its last commit, unless a retry or an adoption may have changed the row since. */
+  #finalRow({ status, error, endedAt }: ExecutionState): ExecutionRow | undefined {
+    const { record, runners } = this.run;
+    if (status !== "SUCCESS" || record.parentId !== null || runners.some((runner) => runner.failure))
+      return undefined;
+    return { ...record, status, error, endedAt, continuedAsId: null };
+  }
+
+  #rowFor({ status, error, leaving }: RunState): ExecutionState {
+    const { id, record, workflow, runners, inbox } = this.run;
+    const ended = hasEnded(status);
+    const wake = status === "WAITING" ? leaving?.wake : null;
+    const mayLeaveSomethingOpen = (): boolean =>
+      workflow.pausesForOthers &&
+      (status !== "SUCCESS" || record.concurrencyKey !== null || inbox.hasPending || runners.some((runner) => runner.failure));
+    return {
+      id,
+      status,
+      error: error ?? null,
+      endedAt: ended ? (leaving?.at ?? null) : null,
+      // An aborted execution keeps its waits and children, and its parent keeps waiting.
+      needsCleanup: ended && status !== "ABORTED" && (record.parentId !== null || mayLeaveSomethingOpen()),
+      owner: leaving ? null : this.#serverId,
+      wakeAt: typeof wake === "number" ? wake : null,
+      wakeNow: wake === "now",
+      inboxCount: inbox.readCount,
+    };
+  }
+
+  #confirm(
+    changes: RunChanges,
+    state: ExecutionState | undefined,
+    created: NewExecution | undefined,
+    committed: Committed,
+  ): void {
+    if (created) {
+      const isNew = wasCreated(created, committed);
+      this.start?.resolve(isNew ? created : undefined);
+      this.start = undefined;
+      if (!isNew) {
+        this.#owner.drop(this);
+        return;
+      }
+    }
+    if (this.#beginsOnCommit) this.run.begin();
+    this.#beginsOnCommit = false;
+    this.run.commits.confirm(changes);
+    this.#report(changes, state);
+  }
+
+  #report({ state: wanted, writes, rows }: RunChanges, state: ExecutionState | undefined): void {
+    const { reads, telemetry, wakeups } = this.#deps;
+    const {
+      id,
+      record,
+      workflow: { plan },
+    } = this.run;
+    const ended = state !== undefined && state.endedAt !== null;
+    if (wanted?.leaving) this.#owner.release(this, state?.wakeAt ?? null);
+    for (const row of rows) if (plan.nodes[row.node]?.givesResults) reads.lastRows.keep(id, row);
+    wakeups.emit("changed", id, ended, ended ? this.#finalRow(state) : undefined);
+    if (writes?.created.length) {
+      for (const child of writes.created) wakeups.emit("queued", child);
+      if (writes.created.some((child) => child.slotQueue !== null)) wakeups.emit("slotsChanged");
+      wakeups.emit("claimable");
+    }
+    if (!ended) return;
+    telemetry.runEnded(record, state.status, wanted?.error);
+    wakeups.emit("runEnded", plan.definition);
+    if (state.needsCleanup) wakeups.emit("cleanupDue");
+  }
+
+  #refuse(error: unknown): void {
+    if (this.start) {
+      this.start.reject(error);
+      this.#owner.drop(this);
+      return;
+    }
+    this.run.crash(error);
+    this.#owner.commit(this.run);
+  }
+}
+
+function addAll(writes: Writes, others: Writes): void {
+  for (const part of Object.keys(others) as (keyof Writes)[]) {
+    for (const row of others[part]) (writes[part] as unknown[]).push(row);
+  }
+}

@@ -1,0 +1,68 @@
+import { sql } from "drizzle-orm";
+import type { StoredFailure } from "../../sdk/model/failure.js";
+import { type Database, param, statement } from "./database.js";
+import { isClaimable, isQueuedWithDeadline, isUnfinished, setWakeNow } from "./lifecycle.js";
+import { executions } from "./schema.js";
+
+const BATCH = 1000;
+
+type Id = { readonly id: string };
+
+// A successor adopts its origin's children only when it reaches them, so until then they count as its own.
+const flagTrees = statement<{ ids: readonly string[]; parentIds: readonly string[] }, Id>(sql`
+  with recursive tree as (
+    select * from (
+      select id, origin_id from ${executions} where id = any(${param("ids")}::uuid[]) and ${isUnfinished}
+      union all
+      select id, origin_id from ${executions} where id = any(${param("parentIds")}::uuid[])) roots
+    union all
+    select next.* from tree cross join lateral (
+      select id, origin_id from ${executions} where parent_id = tree.id and ${isUnfinished}
+      union all
+      select id, origin_id from ${executions} where id = tree.origin_id and continued_as_id = tree.id) next
+  ), locked as (
+    select id from ${executions} where id = any(array(select id from tree)) and ${isUnfinished}
+      -- Cleanup asks again for as long as a descendant is stopping, which must not wake that each time.
+      and (not cancel_requested or cardinality(${param("ids")}::uuid[]) > 0)
+    order by id for no key update)
+  update ${executions} e set cancel_requested = true, inbox_count = inbox_count + 1, ${setWakeNow}
+  from locked where e.id = locked.id returning e.id`);
+
+/** Requests a cancel of these executions, the children of `parentIds`, and all their descendants. Returns their ids. */
+export async function requestCancel(
+  db: Database,
+  ids: readonly string[],
+  parentIds: readonly string[] = [],
+): Promise<string[]> {
+  return (await flagTrees(db, { ids, parentIds })).map(({ id }) => id);
+}
+
+const cancelOwnerless = statement<{ now: number }, Id>(sql`
+  update ${executions} e
+  set status = 'CANCELLED', ended_at = ${param("now")}, changed_at = now(), cancel_requested = false,
+      needs_cleanup = true, wake_at = null, wake_now = false, slot_queue = null
+  from (
+    select id from ${executions} where cancel_requested and owner is null and not awaits_fork_copy
+    order by id limit ${sql.raw(String(BATCH))} for no key update) due
+  where e.id = due.id returning e.id`);
+
+/** Ends a batch of the executions that have a cancel request and no owner to carry it out. */
+export async function endCancelled(db: Database, now: number): Promise<string[]> {
+  return (await cancelOwnerless(db, { now })).map(({ id }) => id);
+}
+
+type Overdue = Pick<typeof executions.$inferSelect, "id" | "namespace" | "workflowId">;
+
+const timeOutQueued = statement<{ now: number; error: string }, Overdue>(sql`
+  update ${executions} e
+  set status = 'TIMED_OUT', error = ${param("error")}, ended_at = ${param("now")}, changed_at = now(),
+      needs_cleanup = true, slot_queue = null
+  from (
+    select id from ${executions} where ${isQueuedWithDeadline} and ${isClaimable} and deadline_at <= ${param("now")}
+    order by deadline_at limit ${sql.raw(String(BATCH))} for no key update skip locked) due
+  where e.id = due.id returning e.id, e.namespace, e.workflow_id as "workflowId"`);
+
+/** Ends a batch of the queued executions whose deadline has passed. */
+export function endOverdue(db: Database, now: number, error: StoredFailure): Promise<Overdue[]> {
+  return timeOutQueued(db, { now, error: JSON.stringify(error) });
+}

@@ -1,0 +1,50 @@
+import { sql } from "drizzle-orm";
+import { type Database, param, statement } from "./database.js";
+import { awaitsResume, isLive } from "./lifecycle.js";
+import { executions } from "./schema.js";
+
+interface Adoption {
+  readonly id: string;
+  readonly formerParentId: string | null;
+  readonly parentId: string;
+}
+
+const setParent = statement<Adoption>(sql`
+  with recursive adopted as (
+    update ${executions} e set parent_id = parent.id, root_id = parent.root_id
+    from (
+      select id, coalesce(root_id, first_id, id) as root_id from ${executions}
+      where id = ${param("parentId")} and ${isLive}) parent
+    where e.id = ${param("id")} and ${isLive} and not cancel_requested
+      and parent_id is not distinct from ${param("formerParentId")}
+    returning e.id, e.root_id
+  ), tree as (
+    select id, root_id from adopted
+    union all
+    select child.id, tree.root_id from tree join ${executions} child on child.parent_id = tree.id
+    where child.root_id <> tree.root_id)
+  update ${executions} e set root_id = tree.root_id from tree where e.id = tree.id and e.id <> ${param("id")}`);
+
+/** Makes a live child report to a fork of its parent, unless that fork has ended or another adopted the child first. */
+export async function adoptChild(db: Database, adoption: Adoption): Promise<void> {
+  await setParent(db, adoption);
+}
+
+const selectAbortedDescendants = statement<
+  { ids: readonly string[] },
+  { id: string; ancestorId: string }
+>(sql`
+  with recursive above as (
+    select id, parent_id as ancestor_id from ${executions} where ${awaitsResume} and parent_id is not null
+    union all
+    select above.id, e.parent_id from above join ${executions} e on e.id = above.ancestor_id
+    where ${isLive} and e.parent_id is not null)
+  select id, ancestor_id as "ancestorId" from above where ancestor_id = any(${param("ids")}::uuid[])`);
+
+/** The descendants of these executions that await a resume. It starts from those, since they are few. */
+export function listAbortedDescendants(
+  db: Database,
+  ids: readonly string[],
+): Promise<{ id: string; ancestorId: string }[]> {
+  return selectAbortedDescendants(db, { ids });
+}

@@ -1,0 +1,69 @@
+import { type SQL, sql } from "drizzle-orm";
+
+/*
+ * The lifecycle of an execution, as its row shows it. Every statement that asks about it uses the predicates below,
+ * and `CONSTRAINTS` refuses any row that is in none of these states. `sdk/model/lifecycle.ts` has the predicates that
+ * need only a summary.
+ *
+ * | State             | status     | Its row has          | It leaves the state when                                 |
+ * |-------------------|------------|----------------------|----------------------------------------------------------|
+ * | awaiting its copy | QUEUED     | awaits_fork_copy     | its origin has ended, and cleanup copies the journal     |
+ * | awaiting a slot   | QUEUED     | slot_queue           | admission gives it a slot, or its deadline passes        |
+ * | ready             | QUEUED     | neither, no owner    | a server claims it, or its deadline passes               |
+ * | claimed           | QUEUED     | owner                | its owner commits its first turn, or dies (ready)        |
+ * | running           | RUNNING    | owner                | it is idle, ends, is handed back, or its owner dies      |
+ * | idle              | WAITING    | owner                | it has work again, is parked, or its owner dies (parked) |
+ * | parked            | WAITING    | no owner             | a server claims it, at wake_at or on wake_now            |
+ * | awaiting a resume | ABORTED    | no continued_as_id   | it is resumed or retried (ended), or cancelled           |
+ * | ended             | any other, | ended_at             | retention deletes it                                     |
+ * |                   | or ABORTED | and continued_as_id  |                                                          |
+ *
+ * A fork may await its copy and a slot at the same time. Three flags ask for work without changing the state:
+ * - cancel_requested: its owner, or cleanup if it has none, ends it as CANCELLED.
+ * - wake_now: there is news in its inbox or row. Its owner reads it or, if it is parked, a server claims it.
+ * - needs_cleanup: it has ended, and its waits must be closed, its children cancelled and its parent told.
+ *
+ * The predicates name columns without a table, so they apply to the innermost `executions` of a statement.
+ */
+
+export const isLive: SQL = sql`ended_at is null`;
+export const awaitsResume: SQL = sql`status = 'ABORTED' and continued_as_id is null`;
+export const isUnfinished: SQL = sql`(${isLive} or (${awaitsResume}))`;
+export const takesSignals: SQL = sql`continued_as_id is null and ${isUnfinished}`;
+
+/** It counts against the limits that servers and `setLimits` set. */
+export const holdsServerSlot: SQL = sql`${isLive} and slot_queue is null and parent_id is null`;
+
+/** It counts against its workflow's `concurrency`. An aborted one does, because its children keep running. */
+export const holdsKeyedSlot: SQL = sql`concurrency_key is not null and (slot_queue is null or inherits_slot) and ${isUnfinished}`;
+
+/** A server that has its workflow's code may become its owner, once it is ready or due. */
+export const isClaimable: SQL = sql`owner is null and not cancel_requested and not awaits_fork_copy`;
+export const isReady: SQL = sql`status = 'QUEUED' and owner is null and slot_queue is null`;
+
+/** `dueAt` orders the executions that have a wake-up. Those with news come before any timer. */
+export const hasWakeup: SQL = sql`(wake_now or wake_at is not null)`;
+export const dueAt: SQL = sql`(case when wake_now then '-infinity' else wake_at end)`;
+
+/** The assignment that tells an execution's owner, or any server if it is parked, that it has news. */
+export const setWakeNow: SQL = sql`wake_now = (e.owner is not null or e.status = 'WAITING')`;
+
+export const isQueuedWithDeadline: SQL = sql`status = 'QUEUED' and deadline_at is not null`;
+
+/** The cleanup job has, or will have, something to do for it. */
+export const concernsCleanup: SQL = sql`(cancel_requested or needs_cleanup or awaits_fork_copy)`;
+
+/** PostgreSQL prepares these again for every statement, so they are kept few and short. */
+export const CONSTRAINTS: Readonly<Record<string, SQL>> = {
+  executions_state: sql`case status
+    when 'QUEUED' then ended_at is null and (owner is null or (slot_queue is null and not awaits_fork_copy))
+    when 'RUNNING' then ended_at is null and owner is not null
+    when 'WAITING' then ended_at is null and (owner is null or wake_at is null)
+    else status = any('{SUCCESS,FAILURE,TIMED_OUT,CANCELLED,ABORTED}') and ended_at is not null and owner is null end`,
+  executions_queued_only: sql`status = 'QUEUED' or (slot_queue is null and not awaits_fork_copy)`,
+  executions_waiting_only: sql`status = 'WAITING' or wake_at is null`,
+  executions_flags: sql`case when ended_at is null then not needs_cleanup
+    when status = 'ABORTED' then not (needs_cleanup or wake_now)
+    else not (cancel_requested or wake_now) end`,
+  executions_root: sql`(parent_id is null) = (root_id is null)`,
+};

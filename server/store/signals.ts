@@ -1,0 +1,129 @@
+import { sql } from "drizzle-orm";
+import { type CommandRow, insertRecorded, recordedCommands } from "./commands.js";
+import { type Database, param, statement } from "./database.js";
+import { setWakeNow, takesSignals } from "./lifecycle.js";
+import { type RowOf, recordset } from "./recordset.js";
+import { executions, inbox, waits } from "./schema.js";
+
+export interface SignalLookup {
+  readonly executionId: string;
+  /** The nodes that wait for the signal's name. */
+  readonly nodes: readonly number[];
+  readonly waitId: string | null;
+  readonly idempotencyKey: string | null;
+}
+
+export interface SignalNodeState {
+  readonly node: number;
+  /** The oldest open waits: one more than the node has early signals, since each of those will answer one. */
+  readonly waits: readonly { readonly id: string; readonly since: number }[];
+  readonly hasNamedWait: boolean;
+  readonly earlySignals: readonly { readonly expiresAt: number | null }[];
+  readonly lastSignalAt: number | null;
+}
+
+/** All that a sender needs in order to decide where a signal goes, as of one moment. */
+export interface SignalSnapshot {
+  readonly inboxCount: number;
+  readonly takesSignals: boolean;
+  readonly earlySignalCount: number;
+  readonly nodes: readonly SignalNodeState[];
+  /** The last signal that was sent to these nodes with the same idempotency key. */
+  readonly earlier: Pick<typeof inbox.$inferSelect, "subjectId" | "expiresAt" | "taken"> | null;
+}
+
+const earlySignals = sql`${inbox} where execution_id = e.id and not taken and subject_id is null`;
+
+// `number + 0` keeps the planner on the index of keys. With the index of numbers it would read the whole inbox.
+const selectSnapshot = statement<SignalLookup, SignalSnapshot>(sql`
+  select e.inbox_count as "inboxCount", ${takesSignals} and not e.cancel_requested as "takesSignals",
+    (select count(*) from ${earlySignals}) as "earlySignalCount",
+    (select json_build_object('subjectId', subject_id, 'expiresAt', expires_at, 'taken', taken) from ${inbox}
+     where execution_id = e.id and idempotency_key = ${param("idempotencyKey")} and node = any(${param("nodes")}::smallint[])
+     order by number + 0 desc limit 1) as earlier,
+    (select coalesce(json_agg(json_build_object(
+      'node', n.node,
+      'earlySignals', early.list,
+      'waits', (select coalesce(json_agg(oldest order by id), '[]') from (
+        select id, since from ${waits} where execution_id = e.id and node = n.node and open
+        order by id limit json_array_length(early.list) + 1) oldest),
+      'hasNamedWait', exists (
+        select from ${waits} where execution_id = e.id and node = n.node and id = ${param("waitId")}::uuid and open),
+      'lastSignalAt', (
+        select sent_at from ${inbox} where execution_id = e.id and node = n.node and kind = 'signal'
+        order by number desc limit 1))), '[]')
+     from unnest(${param("nodes")}::smallint[]) as n(node)
+     cross join lateral (
+       select coalesce(json_agg(json_build_object('expiresAt', expires_at) order by number), '[]') as list
+       from ${earlySignals} and node = n.node) early) as nodes
+  from ${executions} e where e.id = ${param("executionId")}`);
+
+export async function readSignalSnapshot(
+  db: Database,
+  lookup: SignalLookup,
+): Promise<SignalSnapshot | undefined> {
+  return (await selectSnapshot(db, lookup))[0];
+}
+
+const sent = recordset("sent", inbox, [
+  "executionId",
+  "number",
+  "kind",
+  "node",
+  "subjectId",
+  "content",
+  "idempotencyKey",
+  "sentAt",
+  "expiresAt",
+  "keepMs",
+]);
+
+const guarded = sql`new_row as (select * from ${sent.rows}),
+  target as (
+    select id from ${executions}
+    where id = (select execution_id from new_row) and inbox_count = (select number - 1 from new_row) and ${takesSignals}
+    for no key update),
+  answered as (
+    update ${waits} set open = false, answered = true
+    where execution_id = (select id from target) and node = (select node from new_row)
+      and id = (select subject_id from new_row) and open returning id),
+  woken as (
+    update ${executions} e set inbox_count = inbox_count + 1, ${setWakeNow}
+    where id = (select id from target) and ((select subject_id is null from new_row) or exists (select from answered))
+    returning id)`;
+const insertRow = sql`insert into ${inbox} (${sent.columns}) select new_row.* from new_row, woken returning number`;
+
+const insertAlone = statement<{ sent: string }, object>(sql`with ${guarded} ${insertRow}`);
+const insertWithCommand = statement<{ sent: string; recorded: string }, object>(sql`
+  with ${guarded}, record as (${insertRecorded} where exists (select from woken)) ${insertRow}`);
+
+/**
+ * Stores a signal or a wait's time-out, and closes the wait that it answers. It returns false and writes nothing
+ * unless this is the execution's next inbox row, the execution takes signals and the wait is still open. So exactly
+ * one of racing senders wins, although none holds a lock between its read and its write. `command` is recorded with it.
+ */
+export async function sendToInbox(
+  db: Database,
+  row: RowOf<typeof sent>,
+  command?: CommandRow,
+): Promise<boolean> {
+  const values = { sent: sent.encode([row]) };
+  const inserted = await (command
+    ? insertWithCommand(db, { ...values, recorded: recordedCommands.encode([command]) })
+    : insertAlone(db, values));
+  return inserted.length > 0;
+}
+
+export type UnusedSignal = Pick<typeof inbox.$inferSelect, "executionId" | "number" | "node">;
+
+/** The signals that these executions were sent and have neither used, dropped nor passed to a successor. */
+export function listUnusedSignals(db: Database, ids: readonly string[]): Promise<UnusedSignal[]> {
+  return db
+    .select({ executionId: inbox.executionId, number: inbox.number, node: inbox.node })
+    .from(inbox)
+    .where(
+      sql`execution_id = any(${param("ids")}::uuid[]) and not taken and not passed_on and kind = 'signal'`,
+    )
+    .orderBy(inbox.number)
+    .execute({ ids });
+}
