@@ -1,4 +1,6 @@
 import { createHash } from "node:crypto";
+import { SignJWT } from "jose";
+import { createClient } from "millrace/client";
 import { type ApiKey, createAccessToken, createEngine, serve } from "millrace/server";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { review } from "../graphql/workflows.js";
@@ -189,11 +191,10 @@ describe("a server without keys", () => {
 });
 
 withPostgres((database) => {
-  test("a token reads an execution from stored format 1 by its starter's name, unless another caller may have that", async () => {
+  test("an execution from stored format 1 is covered only by a token that names its id", async () => {
     const location = await database.create();
     const { url, engine } = await serveUntilEnd(location, [billing]);
-    const outcomes: Record<string, unknown> = {};
-    for (const by of ["kim", "kim via billing", "billing", "schedule"]) {
+    for (const by of ["kim", "kim via billing", "billing", "removed-key", "schedule"]) {
       const { id } = await engine.operations.start({ workflowId: "review", input: { title: "" }, by });
       await query(
         location.databaseUrl,
@@ -202,14 +203,37 @@ withPostgres((database) => {
       const tokens = [
         (await createAccessToken(engine, { ...grant, subject: by })).token,
         await makeToken(url, billing.key),
+        await makeToken(url, billing.key, `executionId: "${id}"`),
       ];
-      outcomes[by] = await Promise.all(tokens.map(async (token) => (await read(url, token, id)) ?? "read"));
+      const outcomes = [];
+      for (const token of tokens)
+        outcomes.push([await read(url, token, id), codeOf(await signal(url, token, id))]);
+      expect(outcomes, by).toEqual([
+        ["FORBIDDEN", "FORBIDDEN"],
+        ["FORBIDDEN", "FORBIDDEN"],
+        [undefined, undefined],
+      ]);
     }
-    expect(outcomes).toEqual({
-      kim: ["read", "FORBIDDEN"],
-      "kim via billing": ["FORBIDDEN", "read"],
-      billing: ["FORBIDDEN", "FORBIDDEN"],
-      schedule: ["FORBIDDEN", "FORBIDDEN"],
-    });
+  });
+});
+
+describe("a token from release 0.1.0", () => {
+  const server = useServer({ workflows: [review], apiKeys: [billing] });
+  const claims = { ...grant, namespace: "default", sub: "kim via billing", outputs: false, stacks: false };
+  const oldToken = async () => {
+    const jwt = new SignJWT(claims).setProtectedHeader({ alg: "HS256" }).setExpirationTime("1h");
+    return `mrt_${await jwt.sign(await server.engine.secret())}`;
+  };
+
+  test.each(TRANSPORTS)("is refused over %s", async (_, transport) => {
+    const answer = await ask(server.url, { query: VIEWER, key: await oldToken() }, transport);
+    expect(codeOf(answer)).toBe("UNAUTHENTICATED");
+  });
+
+  test("is renewed by the client, so that later tokens cover what it starts", async () => {
+    const tokens = [await oldToken(), await makeToken(server.url, billing.key)];
+    const client = createClient({ url: `${server.url}/graphql`, key: () => tokens.shift() as string });
+    const { id } = await client.start("review", { title: "" });
+    expect(await read(server.url, await makeToken(server.url, billing.key), id)).toBeUndefined();
   });
 });

@@ -3,7 +3,7 @@ import type { ExecutionSummary } from "../../../sdk/model/execution.js";
 import type { Queries, SharedKey, SharedKeys } from "../../engine/operations.js";
 import type { Access, Permission, Role } from "../../graphql/access.js";
 import { roleAllows } from "./roles.js";
-import { type Grant, holderOf } from "./tokens.js";
+import type { Grant } from "./tokens.js";
 
 /** `accepted` has the rights of the token's key on each server that accepts that key. */
 function demandMaker(accepted: readonly SharedKey[], namespace: string): void {
@@ -32,28 +32,15 @@ async function checkMaker(
   return own ? undefined : check;
 }
 
-/** Stored format 1 has only the name of an execution's starter. It is the holder's if it can be no other caller's. */
-async function isOwnName({ sub, holder }: Grant, queries: Queries): Promise<boolean> {
-  const keys = (await queries.sharedKeys()).flatMap((each) => Object.values(each));
-  // Code in the process can choose a subject that looks like one which another maker vouched for.
-  const posesAsDelegated = sub.includes(" via ") && holder === holderOf(null, sub);
-  return sub !== "schedule" && !posesAsDelegated && !keys.some(({ name }) => name === sub);
-}
-
 /** The rights of a token's holder. */
 export async function grantAccess(grant: Grant, queries: Queries, ownKeys: SharedKeys): Promise<Access> {
   const verdicts = new Map<string, Promise<boolean>>();
 
-  const wasStartedByHolder = async ({
-    id,
-    namespace,
-    workflowId,
-    startedBy,
-  }: ExecutionSummary): Promise<boolean> => {
-    if (workflowId !== grant.workflowId || namespace !== grant.namespace) return false;
-    const subject = await queries.tokenSubject(id);
-    return subject === "" ? startedBy === grant.sub && isOwnName(grant, queries) : subject === grant.holder;
-  };
+  /** `startedBy` proves nothing, since a key, a login or another maker's token may have the same name. */
+  const wasStartedByHolder = async ({ id, namespace, workflowId }: ExecutionSummary): Promise<boolean> =>
+    workflowId === grant.workflowId &&
+    namespace === grant.namespace &&
+    (await queries.tokenSubject(id)) === grant.holder;
 
   /** A token covers what it names, and the children and successors of all that it covers. */
   const descends = async ({ id, parentId, originId }: ExecutionSummary): Promise<boolean> => {

@@ -42,10 +42,6 @@ export function isToken(credential: string): boolean {
   return credential.startsWith(PREFIX);
 }
 
-export function holderOf(maker: Maker["identity"], subject: string | null): string {
-  return JSON.stringify(["token", maker, subject]);
-}
-
 function grantOf(request: AccessTokenRequest, maker: Maker): Grant {
   const { executionId, workflowId, expiresInSeconds = DEFAULT_SECONDS } = request;
   const subject = request.subject ?? crypto.randomUUID();
@@ -73,7 +69,7 @@ function grantOf(request: AccessTokenRequest, maker: Maker): Grant {
   return {
     ...(workflowId === undefined ? { executionId } : { workflowId, namespace }),
     sub: name,
-    holder: holderOf(maker.identity, isAnonymous ? null : subject),
+    holder: JSON.stringify(["token", maker.identity, isAnonymous ? null : subject]),
     key: maker.key,
     exp: Math.min(Math.ceil(Date.now() / 1000 + expiresInSeconds), latestExpiry),
     signals: request.signals ?? [],
@@ -104,9 +100,10 @@ export async function readToken(engine: Engine, token: string): Promise<Grant> {
   try {
     const { payload } = await jwtVerify<Grant>(token.slice(PREFIX.length), secret, {
       algorithms: [ALGORITHM],
+      // A token from release 0.1.0 has none, so neither its holder nor the key that made it can be checked.
+      requiredClaims: ["holder"],
     });
-    // A token from release 0.1.0 names no maker.
-    return { ...payload, holder: payload.holder ?? holderOf(["unknown"], payload.sub) };
+    return payload;
   } catch (error) {
     const fault = error instanceof errors.JWTExpired ? "has expired" : "is not valid";
     throw new MillraceError("UNAUTHENTICATED", `The access token ${fault}.`);
