@@ -41,16 +41,21 @@ export class RecordedError extends Error {
 
 /** Takes anything that can be thrown, and never throws itself. */
 export function describeFailure(error: unknown, nodeId: string): StoredFailure {
-  const { name, message, code } = describe(error, MAX_MESSAGE_LENGTH);
-  const stack = textAt(error, "stack");
+  const isObject = Object(error) === error;
+  const ownMessage = messageOf(error);
+  // The message is logged and shown to every token, so an object's fields go in the stack instead.
+  const message =
+    ownMessage ?? `Something other than an Error was thrown: ${isObject ? "an object" : show(error)}`;
+  const stack = textAt(error, "stack") ?? (isObject && ownMessage === undefined ? show(error) : undefined);
+  const { name, code } = kindOf(error);
   const causes = causesOf(error);
   return {
     name,
-    message,
+    message: shorten(message, MAX_MESSAGE_LENGTH),
     nodeId,
     stack: stack === undefined ? null : shorten(stack, MAX_STACK_LENGTH),
     code: code ?? undefined,
-    causes: causes.length > 0 ? causes.map((cause) => describe(cause, MAX_CAUSE_MESSAGE_LENGTH)) : undefined,
+    causes: causes.length > 0 ? causes.map(toCause) : undefined,
     classes: [...new Set([error, ...causes].flatMap(classesOf))],
   };
 }
@@ -60,6 +65,11 @@ export function matchesAny(failure: StoredFailure, names: readonly string[]): bo
   const { causes = [], classes = [] } = failure;
   const own = [failure, ...causes].flatMap(({ name, code }) => [name, code]);
   return names.some((name) => own.includes(name) || classes.includes(name));
+}
+
+/** The part of each cause that is safe in logs and metadata. An error may be wrapped to hide a secret in its message. */
+export function withoutMessages(causes: readonly FailureCause[]): Omit<FailureCause, "message">[] {
+  return causes.map(({ name, code }) => ({ name, code }));
 }
 
 /** The message as it goes to an error port. */
@@ -80,7 +90,7 @@ export function withFailure(
     "failure.time": new Date(now).toISOString(),
     failureReason: failure.message,
     ...(failure.code !== undefined && { "failure.code": failure.code }),
-    ...(failure.causes && { "failure.causes": failure.causes.map((cause) => ({ ...cause })) }),
+    ...(failure.causes && { "failure.causes": withoutMessages(failure.causes) }),
   };
   return { envelope: { ...envelope, metadata }, payload };
 }
@@ -109,15 +119,22 @@ function textAt(value: unknown, key: string): string | undefined {
   return typeof field === "string" ? field : undefined;
 }
 
-function describe(error: unknown, maxMessageLength: number): FailureCause {
-  const message = typeof error === "string" ? error : textAt(error, "message");
+function messageOf(error: unknown): string | undefined {
+  return typeof error === "string" ? error : textAt(error, "message");
+}
+
+function kindOf(error: unknown): Omit<FailureCause, "message"> {
   const code = fieldOf(error, "code");
   const hasCode = typeof code === "string" || typeof code === "number";
   return {
     name: shorten(nameOf(error), MAX_NAME_LENGTH),
-    message: shorten(message ?? `Something other than an Error was thrown: ${show(error)}`, maxMessageLength),
     code: hasCode ? shorten(String(code), MAX_NAME_LENGTH) : null,
   };
+}
+
+function toCause(cause: unknown): FailureCause {
+  const { name, code } = kindOf(cause);
+  return { name, message: shorten(messageOf(cause) ?? show(cause), MAX_CAUSE_MESSAGE_LENGTH), code };
 }
 
 /** A subclass that sets no `name` inherits that of a built-in error, and its class says more. */
@@ -159,7 +176,8 @@ function causesOf(error: unknown): unknown[] {
   return [...found].slice(1);
 }
 
+/** Leaves out nested objects, where HTTP and database clients keep their credentials. */
 function show(value: unknown): string {
-  const options = { customInspect: false, breakLength: Number.POSITIVE_INFINITY };
+  const options = { depth: 0, customInspect: false, breakLength: Number.POSITIVE_INFINITY };
   return orUndefined(() => inspect(value, options)) ?? "a value that cannot be read";
 }
