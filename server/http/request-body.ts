@@ -1,8 +1,8 @@
 import { GraphQLError } from "graphql";
 import type { GraphQLParams } from "graphql-yoga";
 import { isRecord } from "../../sdk/format/json.js";
+import { lostValueError, possibleRoundingError } from "./lost-values.js";
 import { tooLarge } from "./operation-limits.js";
-import { possibleRoundingError, roundingError } from "./rounded-numbers.js";
 
 function badRequest(status: number, message: string): GraphQLError {
   return new GraphQLError(message, { extensions: { http: { status } } });
@@ -47,14 +47,14 @@ export async function readParams(request: Request, maxBytes: number): Promise<Gr
   if (!isRecord(params)) {
     throw badRequest(400, "The request's body must be one object, with the operation as `query`.");
   }
-  const rounding = text === null ? possibleRoundingError(params) : roundingError(text);
-  if (rounding) throw rounding;
+  const refusal = text === null ? possibleRoundingError(params) : lostValueError(text);
+  if (refusal) throw refusal;
   return params;
 }
 
 /** Checks the variables of a GET request, which Yoga has parsed. */
 export function checkUrlVariables({ url }: Request): void {
   const text = new URLSearchParams(url.slice(url.indexOf("?") + 1)).get("variables");
-  const rounding = text && roundingError(text, (keys) => ["variables", ...keys]);
-  if (rounding) throw rounding;
+  const refusal = text && lostValueError(text, (keys) => ["variables", ...keys]);
+  if (refusal) throw refusal;
 }

@@ -6,8 +6,8 @@ import { CloseCode, handleProtocols, makeServer, type Server, type SubscribePayl
 import { type WebSocket, WebSocketServer } from "ws";
 import { MillraceError } from "../../sdk/model/errors.js";
 import type { Endpoint } from "./endpoint.js";
+import { lostValueError } from "./lost-values.js";
 import { refuseUpgrade } from "./plain-responses.js";
-import { roundingError } from "./rounded-numbers.js";
 import { keepAlive, paced } from "./socket-flow.js";
 import type { Yoga } from "./yoga.js";
 
@@ -29,14 +29,13 @@ interface Peer {
 
 type Prepared = ExecutionArgs & { readonly rootValue: ReturnType<Yoga["getEnveloped"]> };
 
-/** graphql-ws passes on only the parsed message, in which a number has been rounded already. */
-function noteRounding({ refusals }: Peer, text: string): void {
+/** graphql-ws passes on only the parsed message, in which a number may be rounded or a repeated key dropped. */
+function noteLostValue({ refusals }: Peer, text: string): void {
   try {
-    // The operation is the message's `payload`.
-    const error = roundingError(text, (keys) => keys.slice(1));
-    if (!error) return;
     const { type, id } = JSON.parse(text);
-    if (type === "subscribe") refusals.set(id, error);
+    // The operation is the message's `payload`.
+    const error = type === "subscribe" && lostValueError(text, (keys) => keys.slice(1));
+    if (error) refusals.set(id, error);
   } catch {
     // It is not JSON, for which graphql-ws closes the socket.
   }
@@ -113,7 +112,7 @@ export class WebSocketTransport {
           socket.on("message", async (message) => {
             peer.busy++;
             const text = String(message);
-            noteRounding(peer, text);
+            noteLostValue(peer, text);
             await handle(text).catch(fail);
             peer.busy--;
           }),

@@ -5,9 +5,9 @@ import { LRUCache } from "lru-cache";
 import type { Access } from "../graphql/access.js";
 import type { Endpoint, OperationContext } from "./endpoint.js";
 import { graphiqlPage } from "./graphiql.js";
+import { roundedLiteralRule } from "./lost-values.js";
 import { limitRules, parseWithinLimit } from "./operation-limits.js";
 import { checkUrlVariables, readParams } from "./request-body.js";
-import { roundedLiteralRule } from "./rounded-numbers.js";
 
 type ServerContext = { req?: IncomingMessage; access?: Access };
 export type Yoga = YogaServerInstance<ServerContext, OperationContext>;

@@ -19,8 +19,8 @@ const server = useServer({ workflows: [echo, measure] });
 
 const ECHO = 'mutation ($input: JSON) { start(workflowId: "echo", input: $input) { awaitEnd { result } } }';
 const BIG = "1234567890123456789";
-const refusedAt = (path: string) => ({
-  message: expect.stringMatching(/Write it as text/),
+const refusedAt = (path: string, message = /Write it as text/) => ({
+  message: expect.stringMatching(message),
   extensions: { code: "BAD_INPUT", status: 400, problems: [{ path }] },
 });
 
@@ -71,6 +71,27 @@ describe.each<[string, (body: string) => Promise<Answer | undefined>]>([
     },
   );
 
+  test.each([
+    ['{"input":1,"input":2}', "variables.input"],
+    ['{"input":{"a":{"b":1},"c":[],"a":2}}', "variables.input.a"],
+    ['{"input":[{},"]",{"a" : 1, "\\u0061" : 1}]}', "variables.input[2].a"],
+    ['{"input":{"":1,"":2}}', 'variables.input[""]'],
+  ])("is refused for the repeated key in %s", async (variables, path) => {
+    expect((await send(operation(variables)))?.errors).toMatchObject([refusedAt(path, /given twice/)]);
+  });
+
+  test("is refused for a repeated key after deep nesting", async () => {
+    const deep = `${"[".repeat(1e5)}${"]".repeat(1e5)}`;
+    expect((await send(operation(`{"input":${deep},"input":1}`)))?.errors).toMatchObject([
+      refusedAt("variables.input", /given twice/),
+    ]);
+  });
+
+  test("is taken if a key is repeated only in other objects or in text", async () => {
+    const input = { a: { a: "a" }, b: [{ a: 1 }, { a: '{"a":1,"a":2}' }, "a", "a"], A: "\\" };
+    expect((await send(operation(JSON.stringify({ input }))))?.data.start.awaitEnd.result).toEqual(input);
+  });
+
   test("is taken if its value stays the same, or it is a fraction", async () => {
     const input = `[9007199254740992,1e21,1234567890123456800,6.02214076E+23,0.10000000000000001,"[${BIG}]"]`;
     expect((await send(operation(`{"input":${input}}`)))?.data.start.awaitEnd.result).toEqual(
@@ -85,14 +106,19 @@ test("a refusal on a socket concerns only its own operation", async () => {
   expect(taken?.data.start.awaitEnd.result).toBe(1);
 });
 
-test("a variable in a URL is checked too", async () => {
-  const search = new URLSearchParams({
-    query: "query ($id: ID!) { execution(id: $id) { id } }",
-    variables: `{"id":${BIG}}`,
-  });
+test.each([
+  [`{"id":${BIG}}`, /Write it as text/],
+  ['{"id":"a","id":"b"}', /given twice/],
+])("the variables %s in a URL are checked too", async (variables, message) => {
+  const search = new URLSearchParams({ query: "query ($id: ID!) { execution(id: $id) { id } }", variables });
   expect((await (await fetch(`${server.url}/graphql?${search}`)).json()).errors).toMatchObject([
-    refusedAt("variables.id"),
+    refusedAt("variables.id", message),
   ]);
+});
+
+test("a repeated key in a literal is refused", async () => {
+  const query = 'mutation { start(workflowId: "echo", input: { a: 1, a: 2 }) { id } }';
+  expect((await ask(server.url, { query })).errors?.[0]?.message).toMatch(/only one input field named "a"/);
 });
 
 test.each([

@@ -12,6 +12,7 @@ import { isRounded } from "../../sdk/expression/rounding.js";
 import { findRoundedNumber, roundingProblem } from "../../sdk/format/json-numbers.js";
 import { formatPath, shorten } from "../../sdk/format/problem.js";
 import { MillraceError } from "../../sdk/model/errors.js";
+import { findRepeatedKey } from "./repeated-keys.js";
 
 type Keys = readonly (string | number)[];
 type Ancestor = ASTNode | readonly ASTNode[];
@@ -25,15 +26,23 @@ function refusal(problem: { message: string; path: string }, node?: ASTNode): Gr
 }
 
 /**
- * Returns an error if valid JSON text has a number that parsing would round. `pathOf` returns its path in the
- * request.
+ * Returns an error if valid JSON text has a number that parsing would round, or a repeated key. `pathOf` returns its
+ * path in the request.
  */
-export function roundingError(
+export function lostValueError(
   json: string,
   pathOf: (keys: Keys) => Keys = (keys) => keys,
 ): GraphQLError | undefined {
   const found = findRoundedNumber(json);
-  return found && refusal(roundingProblem({ ...found, keys: pathOf(found.keys) }));
+  if (found) return refusal(roundingProblem({ ...found, keys: pathOf(found.keys) }));
+  const repeated = findRepeatedKey(json);
+  if (!repeated) return undefined;
+  const path = printPath(pathOf(repeated));
+  return refusal({ message: `${path || "A key"} is given twice. Keep one.`, path });
+}
+
+function printPath(keys: Keys): string {
+  return shorten(formatPath(keys), 500);
 }
 
 interface Part {
@@ -42,7 +51,7 @@ interface Part {
   readonly parent?: Part;
 }
 
-/** The same for a body that a framework has parsed. Its text is gone, so any number past 2^53 may have changed. */
+/** Checks the numbers of a body that a framework has parsed. Its text is gone, so any number past 2^53 may have changed. */
 export function possibleRoundingError(body: unknown): GraphQLError | undefined {
   const pending: Part[] = [{ value: body }];
   for (let part = pending.pop(); part; part = pending.pop()) {
@@ -53,7 +62,7 @@ export function possibleRoundingError(body: unknown): GraphQLError | undefined {
     } else if (typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER) {
       const keys: (string | number)[] = [];
       for (let at: Part | undefined = part; at?.key !== undefined; at = at.parent) keys.push(at.key);
-      const path = shorten(formatPath(keys.reverse()), 500);
+      const path = printPath(keys.reverse());
       const message = `${path} is past 2^53, so the application's body parser may have rounded it. Write it as text, in quotes, or mount the handler before the parser.`;
       return refusal({ message, path });
     }
