@@ -1,6 +1,6 @@
 import { type Compiler, compileChain, type Evaluate, type Frame } from "./access.js";
 import { Budget } from "./budget.js";
-import { EvaluationError, ExpressionSyntaxError } from "./errors.js";
+import { ExpressionSyntaxError } from "./errors.js";
 import type { Json, JsonObject } from "./json.js";
 import { combinerOf, signed, truthOf } from "./operators.js";
 import { parse } from "./parser.js";
@@ -29,6 +29,19 @@ export function compileExpression(source: string, variables: readonly string[] =
   };
 }
 
+/**
+ * Throws an `ExpressionSyntaxError` for a name that is no field of a message. `compileExpression` reads such a name as
+ * null, because a stored workflow may have one.
+ */
+export function checkNames(source: string, variables: readonly string[] = []): void {
+  const compiler = new ClosureCompiler(variables);
+  compiler.compile(parse(source));
+  const [unknown] = compiler.unknownNames;
+  if (!unknown) return;
+  const { name, start } = unknown;
+  throw new ExpressionSyntaxError(`a message has no field ${name}; did you mean payload.${name}?`, start);
+}
+
 function rootOf(frame: Frame): JsonObject {
   frame.root ??= Object.fromEntries(MESSAGE_FIELDS.map((field) => [field, frame.message[field] ?? null]));
   return frame.root;
@@ -38,6 +51,7 @@ class ClosureCompiler implements Compiler {
   readonly #variables: readonly string[];
   #inBody: boolean = false;
   buildsValues: boolean = false;
+  readonly unknownNames: { readonly name: string; readonly start: number }[] = [];
 
   constructor(variables: readonly string[]) {
     this.#variables = variables;
@@ -57,7 +71,7 @@ class ClosureCompiler implements Compiler {
       case "literal":
         return () => syntax.value;
       case "name":
-        return this.#name(syntax.name);
+        return this.#name(syntax.name, syntax.start);
       case "variable":
         return this.#variable(syntax.name, syntax.start);
       case "chain":
@@ -99,13 +113,11 @@ class ClosureCompiler implements Compiler {
     }
   }
 
-  #name(name: string): Evaluate {
+  #name(name: string, start: number): Evaluate {
     if (this.#inBody) return (_, element) => fieldOf(element, name) ?? null;
     if (isMessageField(name)) return (frame) => frame.message[name] ?? null;
-    // It is no syntax error, because a stored workflow that has one must still be planned.
-    return () => {
-      throw new EvaluationError(`A message has no field ${name}. Did you mean payload.${name}?`);
-    };
+    this.unknownNames.push({ name, start });
+    return () => null;
   }
 
   #variable(name: string, start: number): Evaluate {

@@ -156,7 +156,7 @@ class Parser {
     if (kind === "text") return { kind: "literal", value: unquote(text), start };
     if (kind === "variable") return { kind, name: text.slice(1), start };
     const value = CONSTANTS.get(text.toLowerCase());
-    return value === undefined ? { kind, name: text } : { kind: "literal", value, start };
+    return value === undefined ? { kind, name: text, start } : { kind: "literal", value, start };
   }
 
   #collection(): Syntax {

@@ -10,7 +10,7 @@ export type Syntax =
   | { readonly kind: "list"; readonly items: readonly Syntax[] }
   | { readonly kind: "map"; readonly fields: readonly (readonly [string, Syntax])[] }
   | { readonly kind: "variable"; readonly name: string; readonly start: number }
-  | { readonly kind: "name"; readonly name: string }
+  | { readonly kind: "name"; readonly name: string; readonly start: number }
   | { readonly kind: "chain"; readonly head: Syntax; readonly steps: readonly Step[] }
   | { readonly kind: "unary"; readonly operator: "!" | "-" | "+"; readonly operand: Syntax }
   | { readonly kind: "binary"; readonly first: Syntax; readonly rest: readonly Operation[] }

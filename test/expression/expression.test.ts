@@ -157,8 +157,6 @@ test.each([
   ["payload.total.trim()", "payload.total.trim() cannot be called on a number"],
   ["'abc'.substring(2, 9)", "needs a whole number within range as argument 2"],
   ["payload.tags.get(3)", "needs a whole number within range as argument 1"],
-  ["name == 'x'", "A message has no field name. Did you mean payload.name?"],
-  ["constructor", "A message has no field constructor"],
   ["9007199254740991 + 2", "past 2^53, and would be rounded"],
   ["-9007199254740991 - 2", "past 2^53, and would be rounded"],
   ["123456789012 * 1234567", "past 2^53, and would be rounded"],

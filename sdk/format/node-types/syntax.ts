@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { checkNames } from "../../expression/expression.js";
 import {
-  compileExpression,
   compileSimpleTest,
   compileTemplate,
   ExpressionSyntaxError,
@@ -43,8 +43,9 @@ export function whilePlanning<Result>(read: () => Result): Result {
 }
 
 function checkExpression(source: string, variables?: readonly string[]): void {
-  compileExpression(source, variables);
-  if (!isPlanning) checkNumbers(source);
+  if (isPlanning) return;
+  checkNames(source, variables);
+  checkNumbers(source);
 }
 
 export const expressionFault = faultFinder(checkExpression);
