@@ -1,15 +1,18 @@
 import type { Json } from "../../sdk/format/json.js";
 import { parseKeepingDigits } from "../../sdk/format/json-numbers.js";
-import { MAX_DURATION_MS } from "../../sdk/format/limits.js";
 import type { HttpReply } from "./http-exchange.js";
 import { decodeText } from "./outside-call.js";
 import type { CallScope } from "./placeholder-scope.js";
 
 /** Types that are bytes even if one body happens to be valid text. Servers also send text as `octet-stream`. */
 const BINARY_TYPE = /^\s*(?:(?:image|audio|video|font)\/(?![^;]*(?:\+xml|mpegurl))|application\/pdf\b)/i;
+/** Types whose charset is believed. Some servers add one to every type, and a single-byte one accepts any bytes. */
+const TEXT_TYPE =
+  /^\s*(?:text\/|[^;]*[/+.-](?:(?:nd)?json|jsonl|xml|yaml|csv|sql|javascript|urlencoded|mpegurl)\s*(?:[;,]|$))/i;
+const JSON_TYPE = /[/+]json\b/i;
 
 export function charsetOf(contentType: string): string | undefined {
-  return /;\s*charset="?([^\s";,]+)/i.exec(contentType)?.[1];
+  return /;\s*charset=["']?([^\s"';,]+)/i.exec(contentType)?.[1];
 }
 
 /** The body as it is emitted, without secrets: parsed JSON, text, or base64 if it is not valid text. */
@@ -19,15 +22,23 @@ export function bodyOf(reply: HttpReply, scope: CallScope): { body: Json; bodyEn
   if (text === undefined) {
     return { body: scope.redactBytes(reply.bytes).toString("base64"), bodyEncoding: "base64" };
   }
-  return { body: scope.redact(/[/+]json\b/i.test(type) ? jsonOrText(text) : text) };
+  return { body: scope.redact(JSON_TYPE.test(type) ? jsonOrText(text) : text) };
 }
 
 function textOf({ bytes, isEncoded }: HttpReply, type: string): string | undefined {
   if (bytes.length === 0) return "";
   if (BINARY_TYPE.test(type)) return undefined;
-  // The charset describes the decompressed bytes, and a single-byte one would accept any others too.
-  const charset = isEncoded ? undefined : charsetOf(type);
-  return charset === undefined && bytes.includes(0) ? undefined : decodeText(bytes, { charset });
+  const asUtf8 = (): string | undefined => (bytes.includes(0) ? undefined : decodeText(bytes, {}));
+  // The charset describes the decompressed bytes.
+  const declared = !isEncoded && TEXT_TYPE.test(type) ? charsetOf(type) : undefined;
+  if (declared === undefined) return asUtf8();
+  // TextDecoder reads "utf-16" as little-endian, whatever the byte order mark says.
+  const charset =
+    /^utf-16$/i.test(declared) && bytes[0] === 0xfe && bytes[1] === 0xff ? "utf-16be" : declared;
+  // JSON is UTF-8 by its standard, and ASCII is a part of UTF-8.
+  return JSON_TYPE.test(type) || /ascii$/i.test(charset)
+    ? (asUtf8() ?? decodeText(bytes, { charset }))
+    : (decodeText(bytes, { charset }) ?? asUtf8());
 }
 
 function jsonOrText(text: string): Json {
