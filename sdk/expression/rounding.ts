@@ -21,9 +21,10 @@ function normalized(written: string): string {
   return `${digits.slice(first, end)}e${whole.length - first + Number(exponent)}`;
 }
 
-/** The error message for a number that `isRounded`. `subject` names it, for example by its path. */
+/** The error message for a number that would not keep its digits. `subject` names it, for example by its path. */
 export function describeRounding(subject: string, written: string): string {
   const number = Number.parseFloat(written);
-  const outcome = Number.isFinite(number) ? `would be rounded to ${number}` : "is too large for a number";
+  const change = isRounded(written) ? "rounded to" : "rewritten as";
+  const outcome = Number.isFinite(number) ? `would be ${change} ${number}` : "is too large for a number";
   return `${subject} ${outcome}. Write it as text, in quotes.`;
 }

@@ -3,6 +3,8 @@ import { formatPath, shorten } from "./problem.js";
 
 /** Matches every number past 2^53, and little else, so most texts need no scan. */
 const MAY_BE_ROUNDED = /(?:^|[,:[])\s*-?(?:\d{16}|[\d.]+[eE]\+?\d)/;
+/** JavaScript writes a whole number of this length with an exponent, so an id would not be sent on as it came. */
+const LONG_INTEGER = /^-?\d{22,}$/;
 const MAX_PATH_LENGTH = 500;
 
 /** A number in JSON text that `JSON.parse` changes. */
@@ -68,7 +70,8 @@ function* scan(json: string): Generator<Found> {
     else if (token === "]" || token === "}") trail.pop();
     else if (token === ":") trail[trail.length - 1] = lastString;
     else if (token === "," && typeof key === "number") trail[trail.length - 1] = key + 1;
-    else if (token !== "," && isRounded(token)) yield { written: token, offset, trail };
+    else if (token !== "," && (isRounded(token) || LONG_INTEGER.test(token)))
+      yield { written: token, offset, trail };
   }
 }
 

@@ -111,19 +111,22 @@ describe("a response", () => {
     expect(atob(body)).toBe("\xff[secret]");
   });
 
-  test("has a number that would be rounded as text, so the next request sends the same id", async () => {
-    next = typed("application/json", '{"id":1234567890123456789,"more":[-9007199254740993,1e999,1e21,0.1]}');
-    const run = await bench.run(
-      line({
-        read: ["HTTP_REQUEST", { url: origin() }],
-        node: ["HTTP_REQUEST", { url: `${origin()}/\${payload.body.id}`, method: "DELETE" }],
-      }),
-    );
-    expect(received.url).toBe("/1234567890123456789");
-    expect(await run.results()).toMatchObject([
-      { body: { more: ["-9007199254740993", "1e999", 1e21, 0.1] } },
-    ]);
-  });
+  test.each(["1234567890123456789", "1000000000000000000000"])(
+    "has the id %s as text, so the next request sends the same id",
+    async (id) => {
+      next = typed("application/json", `{"id":${id},"more":[-9007199254740993,1e999,1e21,0.1]}`);
+      const run = await bench.run(
+        line({
+          read: ["HTTP_REQUEST", { url: origin() }],
+          node: ["HTTP_REQUEST", { url: `${origin()}/\${payload.body.id}`, method: "DELETE" }],
+        }),
+      );
+      expect(received.url).toBe(`/${id}`);
+      expect(await run.results()).toMatchObject([
+        { body: { more: ["-9007199254740993", "1e999", 1e21, 0.1] } },
+      ]);
+    },
+  );
 });
 
 describe("a request", () => {
