@@ -55,7 +55,7 @@ export function retryAfterMs({ headers }: HttpReply): number | undefined {
   const ms = /^\d+(\.\d+)?$/.test(written)
     ? Math.ceil(Number(written) * 1000)
     : parseHttpDate(written) - (parseHttpDate(headers.date ?? "") || Date.now());
-  return Number.isNaN(ms) ? undefined : Math.min(Math.max(ms, 0), MAX_DURATION_MS);
+  return Number.isNaN(ms) ? undefined : Math.max(ms, 0);
 }
 
 /** All three forms of an HTTP date start with the day's name. One has no zone, and is in GMT too. */

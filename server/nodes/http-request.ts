@@ -14,6 +14,8 @@ import { errorWithOutput, outcomePort, withTimeLimit } from "./outside-call.js";
 import { CallScope } from "./placeholder-scope.js";
 
 const KEPT_BODY_LENGTH = 2_000;
+/** A longer wait is usually a mistake, such as a time since 1970 in place of a number of seconds. */
+const MAX_RETRY_AFTER_MS = 24 * 60 * 60 * 1000;
 
 export function httpRequest(
   options: NodeOptions<"HTTP_REQUEST">,
@@ -52,11 +54,7 @@ export function httpRequest(
     const { status } = reply;
     const success = status >= 200 && status < 300;
     const content = bodyOf(reply, scope);
-    if (!success && failureMode === "ERROR") {
-      const body = asText(content.body).slice(0, KEPT_BODY_LENGTH);
-      const failure = errorWithOutput("HttpStatusError", `${described} answered ${status}`, "body", body);
-      throw Object.assign(failure, { code: `HTTP_${status}`, retryAfterMs: retryAfterMs(reply) });
-    }
+    if (!success && failureMode === "ERROR") throw statusError(described, reply, asText(content.body));
     const payload = encodePayload(
       { status, success, headers: scope.redact(reply.headers), ...content },
       maxMessageBytes,
@@ -68,4 +66,14 @@ export function httpRequest(
   }
 
   return { kind: "handler", effects: true, concurrency, handle };
+}
+
+function statusError(request: string, reply: HttpReply, body: string): NodeError {
+  const { status } = reply;
+  const wait = retryAfterMs(reply) ?? 0;
+  const isTooLong = wait > MAX_RETRY_AFTER_MS;
+  let message = `${request} answered ${status}`;
+  if (isTooLong) message += ". Its Retry-After asks for more than a day, and is ignored";
+  const failure = errorWithOutput("HttpStatusError", message, "body", body.slice(0, KEPT_BODY_LENGTH));
+  return Object.assign(failure, { code: `HTTP_${status}`, retryAfterMs: isTooLong ? 0 : wait });
 }

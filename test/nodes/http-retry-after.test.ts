@@ -27,7 +27,6 @@ describe("Retry-After", () => {
     ["Sunday, 06-Nov-94 08:50:37 GMT", 60_000],
     ["Sun Nov  6 08:50:37 1994", 60_000],
     ["Sun, 06 Nov 1994 08:00:00 GMT", 0],
-    ["9".repeat(400), 1_000 * 365 * 86_400_000],
     ["-1", undefined],
     ["soon", undefined],
     ["", undefined],
@@ -50,6 +49,19 @@ describe("Retry-After", () => {
       await bench.advance("59m");
       expect(requests).toBe(1);
       await bench.advance("10m");
+      expect([(await run.awaitEnd()).status, requests]).toEqual(["SUCCESS", 2]);
+    },
+  );
+
+  test.each(["86401", "1798893208", "9".repeat(400), "Sun, 06 Nov 2084 08:49:37 GMT"])(
+    "of more than a day is ignored, and the failure says so (%#)",
+    async (written) => {
+      [requests, retryAfter] = [0, written];
+      const engine = { retry: { maxAttempts: 2, backoffMs: 100 } };
+      const run = await startGraph(bench.engine, line({ node: ["HTTP_REQUEST", { url: origin(), engine }] }));
+      await eventually(async () => expect(await run.eventsOf("AttemptFailed")).toHaveLength(1));
+      expect(JSON.stringify(await run.eventsOf("AttemptFailed"))).toMatch("more than a day, and is ignored");
+      await bench.advance("1s");
       expect([(await run.awaitEnd()).status, requests]).toEqual(["SUCCESS", 2]);
     },
   );
