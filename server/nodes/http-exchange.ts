@@ -47,7 +47,9 @@ async function follow(first: HttpCall, rules: ExchangeRules): Promise<HttpReply>
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     const { statusCode: status, headers, body } = await dispatch(call, rules.signal);
     const { location } = headers;
-    if (!REDIRECT_STATUSES.includes(status) || typeof location !== "string") {
+    // After a 301 or 302 nothing says whether a POST was carried out. A GET could lose it, and a POST repeat it.
+    const isAmbiguous = call.method === "POST" && status < 303;
+    if (!REDIRECT_STATUSES.includes(status) || isAmbiguous || typeof location !== "string") {
       const joined = Object.entries(headers).map(([name, value]) => [name, [value].flat().join(", ")]);
       const received: HttpReply["headers"] = Object.fromEntries(joined);
       const content = await readBody(body, received["content-encoding"], rules.maxBytes);
@@ -90,7 +92,7 @@ function credentialsIn({ username, password }: URL): [string, string][] {
 }
 
 function redirected(call: HttpCall, status: number, to: URL, { holdsSecret }: ExchangeRules): HttpCall {
-  const becomesGet = status === 303 ? call.method !== "HEAD" : status < 303 && call.method === "POST";
+  const becomesGet = status === 303 && call.method !== "HEAD";
   const body = becomesGet ? undefined : call.body;
   const leavesOrigin = to.origin !== new URL(call.url).origin;
   if (leavesOrigin && body !== undefined && holdsSecret(body)) {

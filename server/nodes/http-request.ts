@@ -73,6 +73,9 @@ function statusError(request: string, reply: HttpReply, body: string): NodeError
   const wait = retryAfterMs(reply) ?? 0;
   const isTooLong = wait > MAX_RETRY_AFTER_MS;
   let message = `${request} answered ${status}`;
+  if ((status === 301 || status === 302) && reply.headers.location !== undefined) {
+    message += ", a redirect that is not followed for a POST. Use the final address as the url";
+  }
   if (isTooLong) message += ". Its Retry-After asks for more than a day, and is ignored";
   const failure = errorWithOutput("HttpStatusError", message, "body", body.slice(0, KEPT_BODY_LENGTH));
   return Object.assign(failure, { code: `HTTP_${status}`, retryAfterMs: isTooLong ? 0 : wait });

@@ -159,6 +159,24 @@ describe("HTTP_REQUEST", () => {
     await expectNoSecretIn(await bench.run(request("", { url: "decrypted:hook" })));
   });
 
+  test.each([301, 302])("a POST that is answered with %i does not become a GET", async (status) => {
+    const path = `/?status=${status}&to=/next`;
+    const post = { method: "POST", body: { a: 1 } };
+    expect(await bench.failure(request(path, post))).toMatch(
+      `answered ${status}, a redirect that is not followed for a POST`,
+    );
+    expect(await replyTo(request(path, { ...post, failureMode: "CONTINUE" }))).toMatchObject({
+      status,
+      success: false,
+      headers: { location: "/next" },
+    });
+    expect((await replyTo(request(path, { ...post, method: "PUT" }))).body).toMatchObject({
+      method: "PUT",
+      url: "/next",
+      body: '{"a":1}',
+    });
+  });
+
   test("a redirect's address is checked like the first", async () => {
     const to = origin(1).replace("http", "ftp");
     expect(await bench.failure(request(`/?status=302&to=${to}`))).toMatch("not an http or https URL");
