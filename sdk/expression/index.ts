@@ -1,8 +1,10 @@
 export { EvaluationError, ExpressionSyntaxError } from "./errors.js";
 export { compileExpression, LOOP_VARIABLES } from "./expression.js";
 export {
+  compileJsonText,
   compilePlaceholders,
   compileRequiredPlaceholders,
+  compileUrl,
   namesSecret,
   type PlaceholderScope,
 } from "./placeholders.js";

@@ -3,6 +3,13 @@ import { CONVERSIONS } from "./conversions.js";
 import { EvaluationError } from "./errors.js";
 import type { Json } from "./json.js";
 import { compileMessagePath, readPath, splitPath } from "./path.js";
+import {
+  DOLLAR,
+  type Placeholder,
+  parsePlaceholders,
+  SECRET_PREFIX,
+  VARIABLE_PREFIX,
+} from "./placeholder-syntax.js";
 import type { Subject } from "./subject.js";
 import { asText, isList, isMap, kindOf } from "./values.js";
 
@@ -17,61 +24,103 @@ export interface PlaceholderScope {
 
 /** Gets text from the message or the input, and what stands before it. A placeholder at the very start is spared. */
 type Escape = (text: string, before: string) => string;
-/** Returns `undefined` for a lone placeholder whose value is missing. */
+/** Returns `undefined` only for a field whose whole value is missing. */
 type Fill = (scope: PlaceholderScope, budget: Budget) => Json | undefined;
 
-interface Rules {
-  /** Whether a missing value or null fails the message. */
-  readonly required: boolean;
-  readonly escapeText?: Escape;
+/** What a placeholder without a default accepts. Anything else fails the message. */
+type Accepts = "missing" | "null" | "value";
+/** Returns the text for a placeholder's value. `before` is the text so far. */
+type Write = (value: Json, before: string) => string;
+/** Decides how each placeholder inside longer text is written. It is called for them in order. */
+type Format = (placeholder: Placeholder, place: Place) => { accepts: Accepts; write: Write };
+
+interface Place {
+  /** The source text since the previous placeholder. */
+  readonly lead: string;
+  readonly isAtStart: boolean;
+  readonly isAtEnd: boolean;
 }
 
-/** `${path:type:-fallback}` */
-interface Placeholder {
-  readonly path: string;
-  readonly type: string | undefined;
-  readonly fallback: string | undefined;
-}
+const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i;
 
-const SECRET_PREFIX = "decrypted:";
-const VARIABLE_PREFIX = "MILLRACE_VAR_";
-const TYPES = Object.keys(CONVERSIONS).join("|");
-/**
- * Anything else between `${` and `}`, such as a shell's variable, is plain text. The lookbehind keeps a run of
- * spaces from being scanned anew from each of them.
- */
-const PLACEHOLDER = new RegExp(
-  String.raw`\$\{\s*((?:payload|metadata|message|start|env)(?:[.[][^{}]*?|:(?:${TYPES}))?)(?<!\s)\s*\}`,
-);
-const TYPE_SUFFIX = new RegExp(`:(${TYPES})$`, "i");
+const plainText: Format = () => ({ accepts: "value", write: asText });
 
 export function namesSecret(value: Json): boolean {
   if (typeof value === "string") return value.startsWith(SECRET_PREFIX);
   return typeof value === "object" && value !== null && Object.values(value).some(namesSecret);
 }
 
-/** Compiles the placeholders and secrets in every string of `value`. Keys are plain text. */
-export function compilePlaceholders(value: Json, escapeText?: Escape): (scope: PlaceholderScope) => Json {
-  return compileValue(value, { required: false, escapeText });
+/**
+ * Compiles the placeholders and secrets in every string of `value`. Keys are plain text. A field whose whole value is
+ * missing is left out.
+ */
+export function compilePlaceholders(value: Json): (scope: PlaceholderScope) => Json {
+  return compileValue(value, "null", plainText);
 }
 
-/** For a command, a path or, with `escapeText`, a URL. Each would name something else if a part were left empty. */
+/** For a value in which not even a lone placeholder may be missing or null, such as a command or a text body. */
 export function compileRequiredPlaceholders(
   value: Json,
   escapeText?: Escape,
 ): (scope: PlaceholderScope) => Json {
-  return compileValue(value, { required: true, escapeText });
+  return compileValue(value, "value", escapeText ? escaped(escapeText) : plainText);
 }
 
-function compileValue(value: Json, rules: Rules): (scope: PlaceholderScope) => Json {
-  const compile = (part: Json): Fill => {
-    if (typeof part === "string") return namesSecret(part) ? compileSecret(part) : compileText(part, rules);
+/** Also fails if a segment of the path would be empty, since the URL would then name something else. */
+export function compileUrl(source: string, escapeText: Escape): (scope: PlaceholderScope) => Json {
+  return compileValue(source, "value", (placeholder, place) => {
+    const { accepts, write } = escaped(escapeText)(placeholder, place);
+    const { path, fallback, after } = placeholder;
+    if (fallback !== undefined || !(place.isAtEnd || /^[/?#]/.test(after))) return { accepts, write };
+    const writeSegment: Write = (value, before) => {
+      if (value !== "" || !/^[^?#]*\/$/.test(before)) return write(value, before);
+      throw new EvaluationError(`\${${path}} is empty, which would leave out a segment of the URL's path`);
+    };
+    return { accepts, write: writeSegment };
+  });
+}
+
+/** For JSON that is written as text. A value is escaped inside a string, and is one JSON value anywhere else. */
+export function compileJsonText(source: string): (scope: PlaceholderScope) => Json {
+  let isInString = false;
+  return compileValue(source, "value", ({ path, type, fallback }, { lead }) => {
+    for (const [mark] of lead.matchAll(/\\.|"/gs)) if (mark === '"') isInString = !isInString;
+    const encode = isInString
+      ? (value: Json): string => JSON.stringify(asText(value)).slice(1, -1)
+      : (value: Json): string =>
+          // A number that is too long for floating point is held as text.
+          typeof value === "string" && type !== "string" && JSON_NUMBER.test(value)
+            ? value
+            : JSON.stringify(value);
+    return {
+      accepts: isInString ? "value" : "null",
+      // A default is the author's own JSON text, and a variable is the operator's.
+      write: (value) => (value === fallback || isVariable(path) ? asText(value) : encode(value)),
+    };
+  });
+}
+
+function isVariable(path: string): boolean {
+  return path.startsWith("env.");
+}
+
+function escaped(escapeText: Escape): Format {
+  return ({ path }, { isAtStart }) => ({
+    accepts: "value",
+    write: isVariable(path) || isAtStart ? asText : (value, before) => escapeText(asText(value), before),
+  });
+}
+
+function compileValue(value: Json, accepts: Accepts, format: Format): (scope: PlaceholderScope) => Json {
+  const compile = (part: Json, lone: Accepts): Fill => {
+    if (typeof part === "string")
+      return namesSecret(part) ? compileSecret(part) : compileText(part, lone, format);
     if (isList(part)) {
-      const items = part.map(compile);
-      return (scope, budget) => items.map((item) => orEmpty(item(scope, budget)));
+      const items = part.map((item) => compile(item, accepts));
+      return (scope, budget) => items.map((item) => item(scope, budget) as Json);
     }
     if (!isMap(part)) return () => part;
-    const fields = Object.entries(part).map(([key, field]) => [key, compile(field)] as const);
+    const fields = Object.entries(part).map(([key, field]) => [key, compile(field, "missing")] as const);
     return (scope, budget) =>
       Object.fromEntries(
         fields
@@ -79,12 +128,8 @@ function compileValue(value: Json, rules: Rules): (scope: PlaceholderScope) => J
           .filter(([, filled]) => filled !== undefined),
       );
   };
-  const fill = compile(value);
-  return (scope) => orEmpty(fill(scope, new Budget()));
-}
-
-function orEmpty(value: Json | undefined): Json {
-  return value === undefined ? "" : value;
+  const fill = compile(value, accepts);
+  return (scope) => fill(scope, new Budget()) as Json;
 }
 
 function compileSecret(reference: string): Fill {
@@ -98,47 +143,40 @@ function compileSecret(reference: string): Fill {
   };
 }
 
-function compileText(source: string, { required, escapeText }: Rules): Fill {
-  const [head = "", ...pieces] = source.split(PLACEHOLDER);
-  const holes: { path: string; fill: Fill; trusted: boolean; endsSegment: boolean; after: string }[] = [];
-  for (let index = 0; index < pieces.length; index += 2) {
-    const [inside = "", after = ""] = pieces.slice(index, index + 2);
-    const placeholder = parsePlaceholder(inside);
-    const { path, fallback } = placeholder;
-    // By its place in the source: an empty variable before it must not put it at the start.
-    const trusted = path.startsWith("env.") || (index === 0 && head === "");
-    const endsSegment = after === "" ? index + 2 === pieces.length : /^[/?#]/.test(after);
-    const fill = compileHole(placeholder, required);
-    holes.push({ path, fill, trusted, endsSegment: endsSegment && fallback === undefined, after });
-  }
-  const [first] = holes;
-  if (first && holes.length === 1 && head === "" && first.after === "") return first.fill;
+/** `lone` applies if the text is one placeholder, which then keeps its value's type. */
+function compileText(source: string, lone: Accepts, format: Format): Fill {
+  const { head, placeholders } = parsePlaceholders(source);
+  const [first] = placeholders;
+  if (first && placeholders.length === 1 && head === "" && first.after === "")
+    return compileHole(first, lone);
+  const holes = placeholders.map((placeholder, index) => {
+    const { accepts, write } = format(placeholder, {
+      lead: placeholders[index - 1]?.after ?? head,
+      // By its place in the source: an empty variable before it must not put it at the start.
+      isAtStart: index === 0 && head === "",
+      isAtEnd: index === placeholders.length - 1 && placeholder.after === "",
+    });
+    return { fill: compileHole(placeholder, accepts), write, after: withDollars(placeholder.after) };
+  });
+  const start = withDollars(head);
   return (scope, budget) => {
-    let text = head;
-    for (const { path, fill, trusted, endsSegment, after } of holes) {
-      const filled = asText(fill(scope, budget));
-      if (required && escapeText && filled === "" && endsSegment && /^[^?#]*\/$/.test(text)) {
-        throw new EvaluationError(`\${${path}} is empty, which would leave out a segment of the URL's path`);
-      }
-      text += (escapeText && !trusted ? escapeText(filled, text) : filled) + after;
-    }
+    let text = start;
+    for (const { fill, write, after } of holes) text += write(fill(scope, budget) as Json, text) + after;
     return text;
   };
 }
 
-function parsePlaceholder(inside: string): Placeholder {
-  const [typedPath = "", ...fallback] = inside.split(":-");
-  const [path = "", type] = typedPath.split(TYPE_SUFFIX);
-  return { path, type: type?.toLowerCase(), fallback: fallback.length > 0 ? fallback.join(":-") : undefined };
+function withDollars(text: string): string {
+  return text.split(DOLLAR).join("$");
 }
 
-function compileHole({ path, type, fallback }: Placeholder, required: boolean): Fill {
+function compileHole({ path, type, fallback }: Placeholder, accepts: Accepts): Fill {
   const read = compileSource(path);
   const convert = type === undefined ? undefined : CONVERSIONS[type];
   return (scope, budget) => {
     const found = read(scope);
     const value = fallback === undefined ? found : (found ?? fallback);
-    if (required && (value === undefined || value === null)) {
+    if (value === undefined ? accepts !== "missing" : value === null && accepts === "value") {
       const state = value === null ? "null" : "missing";
       throw new EvaluationError(`\${${path}} is ${state}. If it may be left empty, write \${${path}:-}`);
     }

@@ -1,6 +1,8 @@
 import {
+  compileJsonText,
   compilePlaceholders,
   compileRequiredPlaceholders,
+  compileUrl,
   EvaluationError,
 } from "../../sdk/expression/index.js";
 import { asText, isList, isMap } from "../../sdk/expression/values.js";
@@ -14,16 +16,19 @@ import type { CallScope } from "./placeholder-scope.js";
 
 const FORM = /^\s*application\/x-www-form-urlencoded\b/i;
 const MULTIPART_FORM = /^\s*multipart\/form-data\b/i;
+const JSON_TEXT = /^[^;]*[/+-](?:nd)?jsonl?\b/i;
+const XML = /^[^;]*[/+]xml\b/i;
+
+type FillBody = (scope: CallScope, contentType: string) => Json;
 
 /** Compiles a node's options into a function that builds the request for one message. */
 export function compileCall(
   options: NodeOptions<"HTTP_REQUEST">,
 ): (scope: CallScope, task: Task) => Promise<HttpCall> {
   const { method, body = null } = options;
-  const fillUrl = compileRequiredPlaceholders(options.url, escapeInUrl);
+  const fillUrl = compileUrl(options.url, escapeInUrl);
   const fillHeaders = compilePlaceholders(options.headers ?? {});
-  const fillBody = compilePlaceholders(body);
-  const fillForm = typeof body === "string" ? compilePlaceholders(body, percentEncode) : fillBody;
+  const fillBody: FillBody = typeof body === "string" ? compileTextBody(body) : compilePlaceholders(body);
   return async (scope, task) => {
     const url = asText(fillUrl(scope));
     const headers = new Map([
@@ -34,13 +39,26 @@ export function compileCall(
       headers.set(name.toLowerCase(), asText(value));
     }
     const declared = headers.get("content-type");
-    const content = (FORM.test(declared ?? "") ? fillForm : fillBody)(scope);
+    const content = fillBody(scope, declared ?? "");
     if (content === null) return { url, method, headers, body: undefined };
     const { type, text } = await encodeBody(content, declared);
     if (!/^utf-?8$/i.test(charsetOf(type) ?? "utf-8") && /\P{ASCII}/u.test(text)) {
       throw new NonRetryableError("The body is sent as UTF-8, but its Content-Type declares another charset");
     }
     return { url, method, headers: headers.set("content-type", type), body: text };
+  };
+}
+
+/** Placeholders are escaped for the content type, which may itself come from a placeholder. */
+function compileTextBody(source: string): FillBody {
+  const asForm = compileRequiredPlaceholders(source, percentEncode);
+  const asJson = compileJsonText(source);
+  const asXml = compileRequiredPlaceholders(source, escapeInXml);
+  const asPlainText = compileRequiredPlaceholders(source);
+  return (scope, type) => {
+    if (FORM.test(type)) return asForm(scope);
+    if (JSON_TEXT.test(type)) return asJson(scope);
+    return (XML.test(type) ? asXml : asPlainText)(scope);
   };
 }
 
@@ -71,6 +89,13 @@ function escapeInUrl(text: string, before: string): string {
     throw new EvaluationError(`"${segment}" cannot stand in the path of a URL`);
   }
   return percentEncode(text);
+}
+
+function escapeInXml(text: string, before: string): string {
+  const escapedText = text.replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
+  // A CDATA section has no escapes, so it is closed around the text.
+  const isInCdata = before.lastIndexOf("<![CDATA[") > before.lastIndexOf("]]>");
+  return isInCdata && escapedText !== text ? `]]>${escapedText}<![CDATA[` : escapedText;
 }
 
 /** By way of bytes, because encodeURIComponent throws on half of a surrogate pair. */

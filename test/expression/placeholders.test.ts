@@ -4,6 +4,7 @@ import {
   compileRequiredPlaceholders,
   compileSimpleTest,
   compileTemplate,
+  compileUrl,
   namesSecret,
 } from "../../sdk/expression/index.js";
 import type { Json } from "../../sdk/expression/json.js";
@@ -29,7 +30,7 @@ describe("placeholders", () => {
   test("a million spaces or dots in one do not stall the server", () => {
     const unclosed = `\${payload.${" ".repeat(1e6)}`;
     expect(fill(unclosed)).toBe(unclosed);
-    expect(fill(`\${metadata${".a".repeat(1e6)}}`)).toBe("");
+    expect(fill(`\${metadata${".a".repeat(1e6)}:-}`)).toBe("");
     expect(fill("${ payload.n:string  } ${ metadata.signal.data.by }")).toBe("3 Kim");
   });
 
@@ -37,11 +38,12 @@ describe("placeholders", () => {
     ["${payload.n}", 3],
     ["${payload.list}", [{ a: 1 }]],
     ["${payload.none}", null],
-    ["n=${payload.n}, ${payload.list}${payload.none}", 'n=3, [{"a":1}]'],
+    ["n=${payload.n}, ${payload.list}${payload.none:-}", 'n=3, [{"a":1}]'],
     ["${payload.list[0].a}${payload.list.0.a}", "11"],
     ["${metadata.a.b} ${metadata.signal.data.by}", "dotted Kim"],
     ["${message.id} ${start.a} ${env.MILLRACE_VAR_A}", "m1 5 open"],
-    ["${env.MILLRACE_VAR_UNSET}", ""],
+    ["${env.MILLRACE_VAR_UNSET:-}", ""],
+    ["${'$'}{payload.n} $${payload.n} ${'$'}{a}", "${payload.n} $3 ${a}"],
     [
       [
         "${payload.digits:integer}",
@@ -56,9 +58,9 @@ describe("placeholders", () => {
         a: "${payload.missing}",
         b: { c: "${payload.missing:int}" },
         d: "${payload.none}",
-        e: ["${payload.missing}"],
+        e: ["${payload.none}"],
       },
-      { b: {}, d: null, e: [""] },
+      { b: {}, d: null, e: [null] },
     ],
     [
       {
@@ -70,8 +72,7 @@ describe("placeholders", () => {
       { a: "", b: "x:-y", c: 3, d: 7 },
     ],
     ["${start:-0} ${message:-hello} ${payload:x}", "${start:-0} ${message:-hello} ${payload:x}"],
-    ["${payload.missing.deeper}", ""],
-    ["${payload.constructor}", ""],
+    [{ a: "${payload.missing.deeper}", b: "${payload.constructor}" }, {}],
     [
       ["${payload.digits:int}", "${payload.digits:long}", "${payload.digits:double}"],
       [42, 42, 42],
@@ -83,6 +84,15 @@ describe("placeholders", () => {
     ["${HOME} ${payloads} ${payload.n", "${HOME} ${payloads} ${payload.n"],
   ])("%j gives %j", (value, expected) => {
     expect(fill(value)).toEqual(expected);
+  });
+
+  test.each<[Json, string]>([
+    [{ path: "users/${payload.usr}/files" }, "${payload.usr} is missing"],
+    [{ path: "users/${payload.none}/files" }, "${payload.none} is null"],
+    [{ authorization: "Bearer ${env.MILLRACE_VAR_UNSET}" }, "${env.MILLRACE_VAR_UNSET} is missing"],
+    [{ ids: ["${payload.usr}"] }, "${payload.usr} is missing"],
+  ])("%j fails instead of being empty", (value, problem) => {
+    expect(() => fill(value)).toThrow(problem);
   });
 
   test("what a placeholder yields is not scanned again", () => {
@@ -122,7 +132,7 @@ describe("placeholders", () => {
       env,
       onSecret() {},
     };
-    const url = (source: string) => compileRequiredPlaceholders(source, encodeURIComponent)(scope);
+    const url = (source: string) => compileUrl(source, encodeURIComponent)(scope);
 
     test.each([
       ["/orders/${payload.missing}", "${payload.missing} is missing"],

@@ -175,3 +175,37 @@ describe("a request", () => {
     expect(await failureOf({}, post("text/xml; charset=ISO-8859-1", "Bonn"))).toBeNull();
   });
 });
+
+describe("a body that is written as text", () => {
+  const put = (type: string, body: string) => ({ method: "PUT", headers: { "Content-Type": type }, body });
+  const sly = 'a","admin":"x\\\n';
+
+  test.each([
+    ['{"name":"${payload.sly}"}', { name: sly }],
+    ['{"name":${payload.sly}}', { name: sly }],
+    ['{"a":"\\"${payload.list}\\\\","b":${payload.list}}', { a: '"["x"]\\', b: ["x"] }],
+    ["[${payload.none},${payload.digits},${payload.digits:string}]", [null, 42, "42"]],
+    ['[${payload.missing:-[]},"${payload.missing:-a\\nb}"]', [[], "a\nb"]],
+    ["${payload.document}", { a: 1 }],
+  ])("as JSON, %s keeps each value in its place", async (body, sent) => {
+    const input = { sly, list: ["x"], none: null, digits: "42", document: '{"a":1}' };
+    await (await call({}, put("application/json; charset=utf-8", body), input)).results();
+    expect(JSON.parse(received.body)).toEqual(sent);
+  });
+
+  test.each([
+    ["text/xml", '<a b="${payload}"/>', '<a b="&#34;]]&#62;&#60;&#38;"/>'],
+    ["application/soap+xml", "<![CDATA[${payload}]]>", "<![CDATA[]]>&#34;]]&#62;&#60;&#38;<![CDATA[]]>"],
+    ["text/plain", "a ${payload}", 'a "]]><&'],
+  ])("as %s, %s is escaped for that type", async (type, body, sent) => {
+    await (await call({}, put(type, body), '"]]><&')).results();
+    expect(received.body).toBe(sent);
+  });
+
+  test.each([
+    [{}, "${payload.doc} is missing"],
+    [{ doc: null }, "${payload.doc} is null"],
+  ])("is not sent empty for the payload %j", async (input, problem) => {
+    expect(await failureOf({}, put("text/plain", "${payload.doc}"), input)).toMatch(problem);
+  });
+});

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { common, type NodeType, nodeType } from "./node-type.js";
+import { checkPlaceholders } from "./placeholders.js";
 import { jsonWithoutSecrets } from "./syntax.js";
 import { mapOf } from "./values.js";
 
@@ -21,6 +22,7 @@ export const constantSource = nodeType({
       .describe("The values, with placeholders. Dots in keys nest."),
     target: z.enum(["PAYLOAD", "METADATA"]).default("PAYLOAD").describe("Where in the message they go."),
   }),
+  check: (config) => checkPlaceholders(config, "variables"),
 });
 
 function terminal(description: string, givesResults: boolean): NodeType<typeof commonOnly> {

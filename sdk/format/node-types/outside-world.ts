@@ -2,6 +2,7 @@ import { z } from "zod";
 import { namesSecret } from "../../expression/index.js";
 import { DEFAULT_PORT } from "../plan.js";
 import { common, concurrency, idleLimit, type NodeType, nodeType } from "./node-type.js";
+import { checkPlaceholders } from "./placeholders.js";
 import { checkedText, json, listOf, mapOf, seconds } from "./values.js";
 
 export const SUCCESS_PORT = "success";
@@ -21,13 +22,19 @@ const routing = z
   .default(false)
   .describe("Emit on the ports `success` and `failure`. Needs failureMode CONTINUE.");
 
-function routedBy(option: string): Pick<NodeType, "ports" | "check"> {
+/** `option` turns on routing by outcome, and `filled` are the options that take placeholders. */
+function callRules(option: string, filled: readonly string[]): Pick<NodeType, "ports" | "check"> {
   return {
     ports: (config) => ({ named: config[option] === true ? [SUCCESS_PORT, FAILURE_PORT] : [DEFAULT_PORT] }),
-    check: (config) =>
-      config[option] === true && config.failureMode !== "CONTINUE"
-        ? [{ path: option, message: 'needs "failureMode": "CONTINUE", or no failure would reach its port' }]
-        : [],
+    *check(config) {
+      if (config[option] === true && config.failureMode !== "CONTINUE") {
+        yield {
+          path: option,
+          message: 'needs "failureMode": "CONTINUE", or no failure would reach its port',
+        };
+      }
+      yield* checkPlaceholders(config, ...filled);
+    },
   };
 }
 
@@ -59,7 +66,7 @@ export const httpRequest = nodeType({
     concurrency: concurrency.default(16),
     routeByStatus: routing,
   }),
-  ...routedBy("routeByStatus"),
+  ...callRules("routeByStatus", ["url", "headers", "body"]),
 });
 
 export const processExecutor = nodeType({
@@ -79,5 +86,5 @@ export const processExecutor = nodeType({
     concurrency: concurrency.default(4),
     routeByExitCode: routing,
   }),
-  ...routedBy("routeByExitCode"),
+  ...callRules("routeByExitCode", ["command", "workingDir", "env"]),
 });

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { common, concurrency, nodeType } from "./node-type.js";
+import { checkPlaceholders } from "./placeholders.js";
 import { jsonWithoutSecrets } from "./syntax.js";
 import { id, mapOf, seconds } from "./values.js";
 
@@ -22,4 +23,5 @@ export const subWorkflow = nodeType({
       .describe("Emit the child's only result instead. The message fails unless there is exactly one."),
   }),
   timeLimits: () => ({}),
+  check: (config) => checkPlaceholders(config, "payload"),
 });
