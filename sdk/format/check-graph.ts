@@ -87,7 +87,12 @@ function* checkRole({ type, inputs, outputs }: Vertex, isLoose: boolean): Genera
 
 function* checkPorts({ type, ports, config, outputs }: Vertex, isLoose: boolean): Generator<Problem> {
   if (!ports || type?.role === "terminal") return;
-  for (const { index, port } of outputs) {
+  const diverted = [...ports.diverted].find((port) => portName.safeParse(port).success);
+  for (const { index, port, namesPort } of outputs) {
+    if (!namesPort && diverted !== undefined) {
+      const message = `is required, or the edge would also carry the messages of the port ${quote(diverted)}; name one port, or "*" for all`;
+      yield { path: `edges[${index}].sourcePort`, message };
+    }
     if (port === EVERY_PORT || ports.all.has(port) || (ports.open && portName.safeParse(port).success))
       continue;
     const message = `the node has no port ${quote(port)}${portHint(port, ports)}`;
@@ -100,7 +105,9 @@ function* checkPorts({ type, ports, config, outputs }: Vertex, isLoose: boolean)
   if (isLoose) return;
   const isWired = carrier(new Set(outputs.map(({ port }) => port)), ports);
   for (const port of ports.mustBeWired) {
-    if (!isWired(port)) yield { message: `the port ${quote(port)} is not wired to any node` };
+    if (isWired(port)) continue;
+    const hint = ports.setAside.has(port) ? "; to drop its messages, wire it to a DISCARD_TERMINAL" : "";
+    yield { message: `the port ${quote(port)} is not wired to any node${hint}` };
   }
 }
 

@@ -23,6 +23,8 @@ export interface Edge {
   readonly source: Vertex;
   readonly target: Vertex;
   readonly port: string;
+  /** Whether it has a `sourcePort`. Without one, `port` is `EVERY_PORT`. */
+  readonly namesPort: boolean;
 }
 
 export interface LooseEnd {
@@ -64,7 +66,7 @@ export function graphOf(nodes: readonly unknown[], edgeList: readonly unknown[])
     if (!target) looseEnds.push({ index, end: "target", written: written.target, other: source });
     if (!source || !target) continue;
     const port = typeof written.sourcePort === "string" ? written.sourcePort : EVERY_PORT;
-    const edge = { index, source, target, port };
+    const edge = { index, source, target, port, namesPort: written.sourcePort !== undefined };
     edges.push(edge);
     source.outputs.push(edge);
     target.inputs.push(edge);

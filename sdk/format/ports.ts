@@ -5,6 +5,8 @@ import { ERROR_PORT, EVERY_PORT, SPLIT_PORT } from "./plan.js";
 /** The ports of one node. */
 export interface Ports {
   readonly all: ReadonlySet<string>;
+  /** The ports that are only for messages that are not results, and that `EVERY_PORT` carries all the same. */
+  readonly diverted: ReadonlySet<string>;
   readonly setAside: ReadonlySet<string>;
   readonly mustBeWired: ReadonlySet<string>;
   /** Whether any other name is a port too. */
@@ -20,6 +22,7 @@ export function portsOf(type: NodeType, config: Written): Ports {
   const aside = routesErrors(config) ? [...setAside, ERROR_PORT] : setAside;
   return {
     all: names([...named, ...diverted, ...aside]),
+    diverted: names(diverted.filter((port) => !named.includes(port) && !aside.includes(port))),
     setAside: names(aside),
     mustBeWired: names(mustBeWired),
     open,

@@ -25,7 +25,8 @@ export function graph(nodes: Nodes, ...paths: string[]): WorkflowDefinition {
 export const plain = graph({}, "in > out");
 
 /** A workflow around one processor, named `n`. */
-export const around = (type: string, config: object) => graph({ n: [type, config] }, "in > n > out");
+export const around = (type: string, config: object) =>
+  graph({ n: [type, config] }, "in > n > out", ...(type === "VALIDATE" ? ["n:invalid > out"] : []));
 
 export const problemsOf = (...args: Parameters<typeof validateWorkflow>) =>
   validateWorkflow(...args).map(describeProblem);

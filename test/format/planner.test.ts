@@ -38,11 +38,13 @@ describe("links", () => {
 
   test("`*` skips only what a ROUTE option or VALIDATE sets aside", () => {
     expect(skipped(["SPLITTER", { ...LEAST.SPLITTER, errorPort: "error" }], "*")).toEqual([SPLIT_PORT]);
-    expect(skipped(["VALIDATE", { ...LEAST.VALIDATE, ...routing }], "*")).toEqual([
-      "error",
-      "invalid",
-      SPLIT_PORT,
-    ]);
+    const checked = graph(
+      { n: ["VALIDATE", { ...LEAST.VALIDATE, ...routing }], drop: "DISCARD_TERMINAL" },
+      "in > n:* > out",
+      "n:invalid > drop",
+    );
+    const [link] = nodeOf(checked, "n")?.outputs ?? [];
+    expect(ports.filter((port) => !link?.carries(port))).toEqual(["error", "invalid", SPLIT_PORT]);
     expect(skipped(["WAIT_FOR_SIGNAL", wait], "*")).toEqual(["rejected", "timedOut", SPLIT_PORT]);
     expect(skipped(["WAIT_FOR_SIGNAL", wait], "*", "rejected")).toEqual(["timedOut", SPLIT_PORT]);
   });
@@ -171,7 +173,7 @@ describe("splits", () => {
     ],
     [
       "`*` that takes unsplit messages along",
-      graph({ s: fallible, g: "GATHER" }, "in > s > g > out"),
+      graph({ s: fallible, g: "GATHER" }, "in > s:* > g > out"),
       "across the merge",
     ],
     [

@@ -95,7 +95,11 @@ describe("the graph", () => {
     ],
     [
       "a port that STATIC recipients lack",
-      graph({ r: ["RECIPIENT_LIST", { mode: "STATIC", recipients: ["mail"] }] }, "in > r:sms > out"),
+      graph(
+        { r: ["RECIPIENT_LIST", { mode: "STATIC", recipients: ["mail"] }] },
+        "in > r:sms > out",
+        "r:mail > out",
+      ),
       ['has no port "sms"'],
     ],
     [
@@ -214,7 +218,9 @@ describe("the workflow's own options", () => {
 test("a definition with any part replaced is refused in single lines, or else can be planned", () => {
   const ids = Object.keys(LEAST);
   const nodes = Object.fromEntries(Object.entries(LEAST).map(([type, config]) => [type, [type, config]]));
-  const sound = JSON.stringify(graph(nodes as never, ["in", ...ids, "out"].join(" > ")));
+  const sound = JSON.stringify(
+    graph(nodes as never, ["in", ...ids, "out"].join(" > "), "VALIDATE:invalid > out"),
+  );
   const places = (value: object): [Record<string, unknown>, string][] =>
     Object.entries(value).flatMap(([key, inner]) => [
       [value, key],

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { type Config, forEach, graph, line } from "./support/graph.js";
+import { type Config, EACH, graph, line } from "./support/graph.js";
 import { secretBench } from "./support/secret-bench.js";
 
 // These nodes keep no state, so one database is enough.
@@ -62,11 +62,12 @@ describe("MAPPER", () => {
 test("VALIDATE sets a bad message aside with every reason", async () => {
   const types = { a: "string", n: "number", b: "boolean", o: "object", "o.l": "array" };
   const good = [{ a: "x" }, { a: "", n: 1, b: false, o: { l: [] } }];
-  const run = await bench.run(forEach("VALIDATE", { required: ["a"], types }), [
-    ...good,
-    { a: null, n: "1", o: [] },
-    5,
-  ]);
+  const shape = graph(
+    { each: EACH, node: ["VALIDATE", { required: ["a"], types }], drop: ["DISCARD_TERMINAL"] },
+    "in > each > node > out",
+    "node:invalid > drop",
+  );
+  const run = await bench.run(shape, [...good, { a: null, n: "1", o: [] }, 5]);
   expect(await run.results()).toEqual(good);
   expect((await run.sent("node")).slice(2)).toMatchObject([
     {

@@ -1,7 +1,7 @@
 import { hang } from "millrace/testing";
 import { describe, expect, test } from "vitest";
 import { onEachDatabase } from "./support/bench.js";
-import { type Config, EACH, forEach, line, type Node, step } from "./support/graph.js";
+import { type Config, EACH, forEach, graph, line, type Node, step } from "./support/graph.js";
 
 const target = ([targetPluginId, targetConfig]: Node) => ({ targetPluginId, targetConfig });
 const COUNT = target(["MAPPER", { mode: "PROJECTION", mapping: { n: "payload.n + 1" } }]);
@@ -65,7 +65,11 @@ onEachDatabase((bench) => {
     expect(
       await bench.results(loop({ ...target(["FILTER", { condition: "false" }]), exitCondition: "false" })),
     ).toEqual([]);
-    const checked = loop({ ...target(["VALIDATE", { required: ["a"] }]), exitCondition: "false" });
+    const checked = graph(
+      { node: ["LOOP_PREDICATE", { ...target(["VALIDATE", { required: ["a"] }]), exitCondition: "false" }] },
+      "in > node > out",
+      "node:invalid > out",
+    );
     expect(await bench.routes(checked, {})).toEqual([["invalid", {}]]);
   });
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { onEachDatabase } from "./support/bench.js";
-import { type Config, EACH, forEach, graph, line } from "./support/graph.js";
+import { type Config, EACH, forEach, graph } from "./support/graph.js";
 
 const FAILURE_KEYS = [
   "failure.attempts",
@@ -133,7 +133,7 @@ onEachDatabase((bench) => {
 
   describe("SPLITTER", () => {
     const splitter = (config: Config = {}) =>
-      line({ node: ["SPLITTER", { itemsPath: "payload.items", ...config }] });
+      graph({ node: ["SPLITTER", { itemsPath: "payload.items", ...config }] }, "in > node:* > out");
     const badMapping = { headerMapping: { bad: "payload.a.b", good: "1" } };
 
     test("each item is a message of its own, in order, that points to its parent", async () => {
@@ -186,7 +186,7 @@ onEachDatabase((bench) => {
   describe("RECIPIENT_LIST", () => {
     const list = (config: Config) => forEach("RECIPIENT_LIST", config);
 
-    test("STATIC sends a copy on each port, and an edge without a port carries them all", async () => {
+    test("STATIC sends a copy on each port, and `*` carries them all", async () => {
       const run = await bench.run(list({ mode: "STATIC", recipients: ["a", "b"], parallel: false }), [1]);
       expect(await run.routes()).toEqual([
         ["a", 1],

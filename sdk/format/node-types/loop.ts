@@ -83,8 +83,14 @@ function loop<Schema extends z.ZodType<Parsed>>(
   };
   const ports = (config: Written): DeclaredPorts => {
     const target = targetOf(config);
-    const { diverted, setAside } = target?.type.ports(target.config) ?? {};
-    return { named: [DEFAULT_PORT], diverted, setAside };
+    const { diverted, setAside, mustBeWired = [] } = target?.type.ports(target.config) ?? {};
+    // The target's other ports all become `default`.
+    return {
+      named: [DEFAULT_PORT],
+      diverted,
+      setAside,
+      mustBeWired: setAside?.filter((port) => mustBeWired.includes(port)),
+    };
   };
   const resolve = (parsed: Parsed): Resolved<Parsed> => {
     const { diverted = [], setAside = [] } = ports(parsed);

@@ -34,7 +34,7 @@ export const recipientList = nodeType({
   options: written as z.ZodType<RecipientListOptions, z.input<typeof written>>,
   ports: ({ mode, recipients, errorPort }) =>
     mode === "STATIC" && Array.isArray(recipients)
-      ? { named: recipients, diverted: [errorPort] }
+      ? { named: recipients, diverted: [errorPort], mustBeWired: recipients }
       : { named: [], diverted: [errorPort], open: true },
   check({ mode = "DYNAMIC", ...config }) {
     const source = SOURCES.get(mode);

@@ -14,7 +14,7 @@ export const validate = nodeType({
       .optional()
       .describe("From field to the type that it must have when it is there."),
   }),
-  ports: () => ({ named: [DEFAULT_PORT], setAside: [INVALID_PORT] }),
+  ports: () => ({ named: [DEFAULT_PORT], setAside: [INVALID_PORT], mustBeWired: [INVALID_PORT] }),
   check: (config) =>
     config.types === undefined ? requires(config, "required", 'unless "types" is given') : [],
 });

@@ -75,9 +75,11 @@ export const NODE_TYPES: Record<string, Case> = {
   ),
   mapper: through("MAPPER", 10_000, (items) => items.map("map", (item) => ({ ...item, seen: true }))),
   filter: through("FILTER", 10_000, (items) => items.filter("filter", ({ count }) => count >= 0)),
-  validate: through("VALIDATE", 10_000, (items) =>
-    items.node("check", "VALIDATE", { required: ["count"], types: { padding: "string" } }),
-  ),
+  validate: through("VALIDATE", 10_000, (items) => {
+    const checked = items.node("check", "VALIDATE", { required: ["count"], types: { padding: "string" } });
+    checked.port("invalid").discard();
+    return checked;
+  }),
   branch: through("BRANCH", 10_000, (items) => {
     const { even, odd } = items.branch(
       "parity",

@@ -25,9 +25,9 @@ export function line(nodes: Graph["nodes"]): Graph {
 
 export const EACH: Node = ["SPLITTER", { itemsPath: "payload" }];
 
-/** One node, called `node`, that gets each item of the input. */
+/** One node, called `node`, that gets each item of the input. All its ports but those that are set aside lead to `out`. */
 export function forEach(type: string, config: Config): Graph {
-  return line({ each: EACH, node: [type, config] });
+  return graph({ each: EACH, node: [type, config] }, "in > each > node:* > out");
 }
 
 // biome-ignore lint/suspicious/noExplicitAny: as above
