@@ -1,8 +1,9 @@
 import { merge, workflow } from "millrace";
-import { expect, test } from "vitest";
+import { hang } from "millrace/testing";
+import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { eachDatabase } from "../support/databases.js";
-import { refusal, sharedEngine } from "../support/engines.js";
+import { gate, range, refusal, sharedEngine } from "../support/engines.js";
 
 const world = { isBroken: false, begun: [] as string[] };
 
@@ -93,5 +94,77 @@ eachDatabase((database) => {
     const { run, failed } = await failedAtLeaf(forgiving);
     expect(await (await failed.retryNode("finish")).result()).toBe("a");
     expect(await run.summary()).toMatchObject({ status: "SUCCESS", continuedAsId: null });
+  });
+
+  test.each([
+    ["parent", middle, undefined],
+    ["parent", middle, "leaves"],
+    ["grandparent", top, undefined],
+  ] as const)("retrying an old failed child leaves a restarted %s as it is (%#)", async (_, built, from) => {
+    const { run, failed } = await failedAtLeaf(built as never);
+    const restarted = await run.restart(from as never);
+    for (const name of ["a", "b"]) await (await waitingLeaf(name)).signal("go");
+    expect(await restarted.result()).toEqual(["a", "b"]);
+    expect(await (await failed.retryNode("finish")).result()).toBe("a");
+    await shared.engine.settle();
+    expect(await run.summary()).toMatchObject({ status: "FAILURE", continuedAsId: null });
+    expect((await shared.engine.operations.approvals({})).edges).toEqual([]);
+  });
+});
+
+eachDatabase((database) => {
+  describe.each([
+    ["parked", 0],
+    ["in memory", 60_000],
+  ])("when children fail together, with their parent %s", (_, parkAfterMs) => {
+    const shared = sharedEngine(database, { parkAfterMs });
+    let count = 0;
+
+    async function afterOutage(options = {}) {
+      const outage = gate();
+      const saved: number[] = [];
+      let isBroken = true;
+      const item = workflow({ id: `item-${++count}`, input: z.number() }, (start) =>
+        start.step("save", async (n, ctx) => {
+          await hang(ctx, outage.opened);
+          if (isBroken) throw new Error("outage");
+          saved.push(n);
+          return n;
+        }),
+      );
+      const batch = workflow({ id: `batch-${count}` }, (start) =>
+        start
+          .split("each", () => range(6))
+          .subWorkflow("call", item, { ...options, concurrency: 6, singleResult: true })
+          .gather("all"),
+      );
+      const run = await shared.engine.start(await shared.add(batch));
+      await shared.engine.settle();
+      outage.open();
+      await run.awaitEnd();
+      await shared.engine.settle();
+      isBroken = false;
+      return { run, saved };
+    }
+
+    test.each([{}, { onError: "CONTINUE", failureBudget: { maxFailures: 3 } }])(
+      "one retry of the parent runs them all, with %j",
+      async (options) => {
+        const { run, saved } = await afterOutage(options);
+        await run.retryNode("call");
+        expect(await run.result()).toEqual(range(6));
+        expect(saved.sort()).toEqual(range(6));
+      },
+    );
+
+    test.each([0, 3, 5])("so does a retry of child %i", async (place) => {
+      const { run, saved } = await afterOutage();
+      const { operations } = shared.engine;
+      const { edges } = await operations.executions({ parentId: run.id, status: ["FAILURE"] });
+      expect(edges).toHaveLength(6);
+      await operations.retryNode(edges[place]?.node.id as string, "save");
+      expect(await run.result()).toEqual(range(6));
+      expect(saved.sort()).toEqual(range(6));
+    });
   });
 });

@@ -45,6 +45,27 @@ eachDatabase((database) => {
       await expectReported(run, built.id);
     });
 
+    test.each([
+      [undefined, "WAITING"],
+      ["director", "SUCCESS"],
+    ])(
+      "a second signal with the key %s leaves a later node's wait of that name %s",
+      async (idempotencyKey, status) => {
+        const approvals = await shared.add(
+          workflow({ id: `approvals-${++count}`, signals: { ok: null } }, (start) =>
+            start.waitForSignal("manager", "ok").sleep("week", "1w").waitForSignal("director", "ok"),
+          ),
+        );
+        const run = await shared.engine.start(approvals);
+        await shared.engine.settle();
+        await run.signal("ok");
+        await shared.engine.advance("6s");
+        await run.signal("ok", { idempotencyKey });
+        await shared.engine.advance("8d");
+        expect(await run.status()).toBe(status);
+      },
+    );
+
     test("after the first wait, a signal is kept past ten minutes only if it has an idempotency key", async () => {
       const run = await shared.engine.start(await weekly(3));
       await run.signal("paid");

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { join, merge, workflow } from "millrace";
+import type { ExecutionHandle } from "millrace/server";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { eachDatabase } from "../support/databases.js";
@@ -90,6 +91,27 @@ eachDatabase((database) => {
       expect((await (await shared.engine.start(lossy)).awaitEnd()).error?.name).toBe("JoinError");
     });
 
+    test.each([
+      ["beside parents that succeeded or set the message aside", ["aside", "good"], {}],
+      ["when it drops what it cannot join", ["good"], { onError: "CONTINUE" }],
+    ] as const)("with ALL_DONE does not hide a parent's failure %s", async (_, others, options) => {
+      const hiding = await shared.add(
+        workflow({ id: `hiding-${++count}` }, (start) => {
+          const parent = (id: string) =>
+            id === "good"
+              ? start.map(id, () => 1)
+              : start.step(id, () => fail("handled"), { onError: "CONTINUE" });
+          const parents = Object.fromEntries(others.map((id) => [id, parent(id)]));
+          const failed = start.step("failed", () => fail("unhandled"));
+          return join("all", { failed, ...parents }, { ...options, trigger: "ALL_DONE" });
+        }),
+      );
+      expect(await (await shared.engine.start(hiding)).awaitEnd()).toMatchObject({
+        status: "FAILURE",
+        error: { message: expect.stringContaining("unhandled") },
+      });
+    });
+
     test("that goes on past a failed parent fails with that parent's error as its cause", async () => {
       const tolerant = await shared.add(
         workflow({ id: "tolerant" }, (start) =>
@@ -167,6 +189,66 @@ eachDatabase((database) => {
       expect(await run.result()).toEqual([0, 1, "no 2", 3, 4, 5]);
       expect(alerts).toEqual([2]);
     });
+
+    test("leaves the errors that it took back out of its output and its count, at each retry", async () => {
+      const { state, save, id, list, options } = importer(5, [0, 2, 4], 1);
+      const built = workflow({ id }, (start) => {
+        const saved = start.split("each", list).step("save", save, options);
+        return merge(
+          saved,
+          saved.errors.map("why", (n) => `no ${n}`),
+        );
+      });
+      const expectSent = async (
+        run: Pick<ExecutionHandle, "awaitEnd" | "output" | "nodes">,
+        sent: string[],
+      ) => {
+        await run.awaitEnd();
+        const { edges } = await run.output("save");
+        expect(edges.map(({ node }) => `${node.port === "error" ? "no " : ""}${node.payload}`)).toEqual(sent);
+        expect((await run.nodes()).find(({ nodeId }) => nodeId === "save")?.emitted).toBe(sent.length);
+      };
+      const run = await shared.engine.start(await shared.add(built));
+      await expectSent(run, ["no 0", "1"]);
+      state.bad.delete(0);
+      const second = await run.retryNode("save");
+      await expectSent(second, ["1", "0", "no 2", "3"]);
+      state.bad.clear();
+      const third = await second.retryNode("save");
+      await expectSent(third, ["1", "0", "3", "2", "4"]);
+      await expectSent(await third.restart("why"), ["1", "0", "3", "2", "4"]);
+      await expectSent(run, ["no 0", "1"]);
+    });
+
+    test.each(["merge", "join"])(
+      "gives each item once after a step took its fallback through a %s",
+      async (via) => {
+        const { state, save, id, list, options } = importer(6, [1, 3, 5], 1);
+        const told: unknown[] = [];
+        const built = workflow({ id }, (start) => {
+          const each = start.split("each", list);
+          const saved = each.delay("pace", "1s").step("save", save, options);
+          const outcome = merge(
+            saved,
+            saved.errors.map("why", (n) => `no ${n}`),
+          ).map("outcome", (what) => what);
+          const joined = () =>
+            join("both", { outcome, item: each.map("item", (n) => n) }).map("part", (both) => both.outcome);
+          return (via === "join" ? joined() : outcome)
+            .tap("tell", (what) => void told.push(what))
+            .gather("all");
+        });
+        const run = await shared.engine.start(await shared.add(built));
+        await shared.engine.advance("6s");
+        state.bad.delete(1);
+        state.bad.delete(3);
+        await run.retryNode("save");
+        await shared.engine.advance("6s");
+        // The renewed budget has room for the last item's failure.
+        expect(await run.result()).toEqual([0, "no 1", 2, 3, 4, "no 5"]);
+        expect(told).toEqual([0, "no 1", 2, 3, 4, "no 5"]);
+      },
+    );
 
     test("repeats no step that took both its results and its errors", async () => {
       const { state, save, id, list, options } = importer(4, [1, 3], 1);

@@ -1,8 +1,9 @@
 import { type Stream, workflow } from "millrace";
-import { describe, expect, test } from "vitest";
+import { hang } from "millrace/testing";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { eachDatabase, withPostgres } from "../support/databases.js";
-import { engineWith, range, sharedEngine } from "../support/engines.js";
+import { engineWith, gate, range, reaches, recordingLogger, sharedEngine } from "../support/engines.js";
 
 const hold = workflow({ id: "hold" }, (start) => start.sleep("long", "1d"));
 
@@ -104,6 +105,26 @@ eachDatabase((database) => {
       },
     );
 
+    test.each([undefined, "work"] as const)(
+      "does not deadlock when the slot's holder is restarted from %s, and its parent takes the only server-wide slot",
+      async (from) => {
+        const sync = workflow({ id: "sync", concurrency: { limit: 1 } }, (start) =>
+          start.sleep("work", "1s"),
+        );
+        const caller = workflow({ id: "caller" }, (start) => start.subWorkflow("call", sync));
+        const engine = await engineWith({
+          ...(await database.create()),
+          workflows: [sync, caller],
+          limits: { maxConcurrent: 1 },
+        });
+        const [holder, parent] = [await engine.start(sync), await engine.start(caller)];
+        await engine.settle();
+        const restarted = await holder.restart(from);
+        await engine.advance("2s");
+        expect([await restarted.status(), await parent.status()]).toEqual(["SUCCESS", "SUCCESS"]);
+      },
+    );
+
     test("does not deadlock when two executions each need the other's key", async () => {
       const input = z.object({ from: z.string(), to: z.string().nullable() });
       const transfer = await shared.add(
@@ -124,4 +145,50 @@ eachDatabase((database) => {
       expect(await Promise.all(runs.map((run) => run.status()))).toEqual(["SUCCESS", "SUCCESS"]);
     });
   });
+
+  describe.each(["child", "grandchild"])(
+    "a slot is kept until the holder's %s has left its step",
+    (relative) => {
+      // `settle` must return while a step that ignores its abort signal is still within its grace period.
+      const impatient = sharedEngine(database, {
+        parkAfterMs: 0,
+        graceMs: 60_000,
+        stepPatience: 50,
+        logger: recordingLogger(),
+      });
+
+      test.each(["cancel", "restart", "deadline"])("after a %s", async (ending) => {
+        const { engine } = impatient;
+        const written = gate();
+        onTestFinished(() => written.open());
+        const log: string[] = [];
+        const writer = workflow({ id: `writer-${ending}` }, (start) =>
+          start.tap("write", async (_, ctx) => {
+            if (log.push("begin") === 1) await hang(ctx).catch(() => written.opened);
+            log.push("end");
+          }),
+        );
+        const between = workflow({ id: `between-${ending}` }, (start) => start.subWorkflow("call", writer));
+        const keyed = await impatient.add(
+          workflow({ id: `keyed-${ending}`, concurrency: { limit: 1 }, deadline: "10s" }, (start) =>
+            start.subWorkflow("call", (relative === "child" ? writer : between) as typeof writer),
+          ),
+        );
+        const holder = await engine.start(keyed);
+        await engine.advance("9s");
+        const restarted = ending === "restart" ? await holder.restart() : undefined;
+        // Not awaited yet, since it may last as long as the step.
+        const stopping = ending === "cancel" ? holder.cancel() : engine.advance("1s");
+        await reaches(holder, ending === "deadline" ? "TIMED_OUT" : "CANCELLED");
+        const next = restarted ?? (await engine.start(keyed));
+        if (restarted) await stopping;
+        else expect(await next.blockedBy()).toContain("queued for a slot");
+        expect(log).toEqual(["begin"]);
+        written.open();
+        await stopping;
+        expect((await next.awaitEnd()).status).toBe("SUCCESS");
+        expect(log).toEqual(["begin", "end", "begin", "end"]);
+      });
+    },
+  );
 });
