@@ -157,21 +157,27 @@ eachDatabase((database) => {
         logger: recordingLogger(),
       });
 
-      test.each(["cancel", "restart", "deadline"])("after a %s", async (ending) => {
-        const { engine } = impatient;
+      /** Its first attempt ignores the abort signal, and returns when `written` opens. */
+      function slowWriter(name: string) {
         const written = gate();
         onTestFinished(() => written.open());
         const log: string[] = [];
-        const writer = workflow({ id: `writer-${ending}` }, (start) =>
+        const writer = workflow({ id: `writer-${name}` }, (start) =>
           start.tap("write", async (_, ctx) => {
             if (log.push("begin") === 1) await hang(ctx).catch(() => written.opened);
             log.push("end");
           }),
         );
-        const between = workflow({ id: `between-${ending}` }, (start) => start.subWorkflow("call", writer));
+        const between = workflow({ id: `between-${name}` }, (start) => start.subWorkflow("call", writer));
+        return { log, written, callee: (relative === "child" ? writer : between) as typeof writer };
+      }
+
+      test.each(["cancel", "restart", "deadline"])("after a %s", async (ending) => {
+        const { engine } = impatient;
+        const { log, written, callee } = slowWriter(ending);
         const keyed = await impatient.add(
           workflow({ id: `keyed-${ending}`, concurrency: { limit: 1 }, deadline: "10s" }, (start) =>
-            start.subWorkflow("call", (relative === "child" ? writer : between) as typeof writer),
+            start.subWorkflow("call", callee),
           ),
         );
         const holder = await engine.start(keyed);
@@ -187,6 +193,23 @@ eachDatabase((database) => {
         written.open();
         await stopping;
         expect((await next.awaitEnd()).status).toBe("SUCCESS");
+        expect(log).toEqual(["begin", "end", "begin", "end"]);
+      });
+
+      test("after the call has timed out and the holder has succeeded without it", async () => {
+        const { engine } = impatient;
+        const { log, written, callee } = slowWriter("timeout");
+        const keyed = await impatient.add(
+          workflow({ id: "keyed-timeout", concurrency: { limit: 1 } }, (start) =>
+            start.subWorkflow("call", callee, { timeout: "1s", onError: "CONTINUE" }),
+          ),
+        );
+        const [holder, next] = [await engine.start(keyed), await engine.start(keyed)];
+        await engine.advance("1s");
+        expect(await holder.status()).toBe("SUCCESS");
+        expect(log).toEqual(["begin"]);
+        written.open();
+        await next.awaitEnd();
         expect(log).toEqual(["begin", "end", "begin", "end"]);
       });
     },
