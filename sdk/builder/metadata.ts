@@ -15,8 +15,8 @@ export interface FailureMetadata {
   readonly "failure.attempts": number;
   /** The error's `code`, if it has one. */
   readonly "failure.code"?: string;
-  /** Its causes and inner errors, if it has any. */
-  readonly "failure.causes"?: { name: string; message: string; code: string | null }[];
+  /** The name and code of its causes and inner errors, if it has any. Their messages may hold secrets. */
+  readonly "failure.causes"?: { name: string; code: string | null }[];
 }
 
 /** What remains known of `Metadata` when another wait overwrites its signal. */

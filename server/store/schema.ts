@@ -187,7 +187,7 @@ export const executions = millrace.table(
     startedBy: encoded<string>(),
     /** Identifies the holder of the access token that started it. Unlike `startedBy`, no other caller can share it. */
     tokenSubject: encoded<string>(),
-    
+
     error: encoded<StoredFailure>(),
     createdAt: engineTime().notNull(),
     endedAt: engineTime(),

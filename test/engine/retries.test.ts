@@ -49,7 +49,7 @@ eachDatabase((database) => {
   describe("a failure", () => {
     const failureOf = async (error: unknown) => (await (await ended(throwing(error))).summary()).error;
 
-    test("keeps its code, its cause and its inner errors, and so does the log", async () => {
+    test("keeps its code, its cause and its inner errors, and logs no cause's message", async () => {
       const cause = new AggregateError([refused(), "plain"], "both failed");
       const causes = [
         { name: "AggregateError", message: "both failed", code: null },
@@ -81,7 +81,11 @@ eachDatabase((database) => {
         },
       ]);
       expect(logger.lines).toContainEqual(
-        expect.objectContaining({ executionId: run.id, code: "7", causes }),
+        expect.objectContaining({
+          executionId: run.id,
+          code: "7",
+          causes: causes.map(({ name, code }) => ({ name, code })),
+        }),
       );
     });
 

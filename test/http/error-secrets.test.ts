@@ -59,10 +59,10 @@ test.each(Object.keys(WRAPPED))("an errors stream has the name and code of the %
   );
 });
 
-test.each(Object.keys(WITHOUT_MESSAGE))("the log has no secret from a thrown %s", async (kind) => {
+test.each(Object.keys(THROWN))("the log has no secret from a thrown %s", async (kind) => {
   const { id } = await ended("unhandled", kind, {});
   const logged = JSON.stringify(logger.lines.filter((line) => line.executionId === id));
-  expect(logged).toContain("Something other than an Error was thrown");
+  expect(logged).toContain("An execution failed");
   expect(logged).not.toContain("SECRET");
 });
 

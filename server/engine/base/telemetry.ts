@@ -5,7 +5,7 @@ import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { ExecutionStatus } from "../../../sdk/model/lifecycle.js";
 import { LIVE_STATUSES } from "../../../sdk/model/lifecycle.js";
 import type { Logger } from "../../nodes/behaviour.js";
-import { describeFailure } from "../../nodes/failure.js";
+import { describeFailure, withoutMessages } from "../../nodes/failure.js";
 import type { Database } from "../../store/database.js";
 import { describeDatabaseError, isOutage, withoutParameters } from "../../store/database-error.js";
 import { countUnfinished } from "../../store/executions.js";
@@ -30,7 +30,7 @@ const failureFields = ({ nodeId, name, message, code, causes }: StoredFailure): 
   nodeId,
   error: `${name}: ${message}`,
   ...(code !== undefined && { code }),
-  ...(causes && { causes }),
+  ...(causes && { causes: withoutMessages(causes) }),
 });
 
 /** All that the engine tells operators: logs, Prometheus metrics and OpenTelemetry spans. Never a payload. */

@@ -74,7 +74,7 @@ export async function draftFork(
     depth,
     startedBy,
     tokenSubject,
-    
+
     fork,
     originId: origin.id,
     awaitsForkCopy: true,

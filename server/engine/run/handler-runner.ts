@@ -103,7 +103,8 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
 
   #suspension(kind: SuspensionKind): Suspension<SuspensionKind> {
     this.#suspensions ??= new Map();
-    const suspension = this.#suspensions.get(kind) ?? (this.#factories[kind](this) as Suspension<SuspensionKind>);
+    const suspension =
+      this.#suspensions.get(kind) ?? (this.#factories[kind](this) as Suspension<SuspensionKind>);
     this.#suspensions.set(kind, suspension);
     return suspension;
   }

@@ -85,7 +85,10 @@ export class OwnedRun implements CommitSource {
     const wake = status === "WAITING" ? leaving?.wake : null;
     const mayLeaveSomethingOpen = (): boolean =>
       workflow.pausesForOthers &&
-      (status !== "SUCCESS" || record.concurrencyKey !== null || inbox.hasPending || runners.some((runner) => runner.failure));
+      (status !== "SUCCESS" ||
+        record.concurrencyKey !== null ||
+        inbox.hasPending ||
+        runners.some((runner) => runner.failure));
     return {
       id,
       status,

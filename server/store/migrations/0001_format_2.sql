@@ -2,31 +2,64 @@ CREATE TABLE "millrace"."schedules" (
 	"namespace" text NOT NULL,
 	"workflow_id" text NOT NULL,
 	"name" text NOT NULL,
-	"since" double precision NOT NULL,
+	"since" double precision,
 	"last_execution_id" uuid,
 	CONSTRAINT "schedules_namespace_workflow_id_name_pk" PRIMARY KEY("namespace","workflow_id","name")
-);
---> statement-breakpoint
+);--> statement-breakpoint
+ALTER TABLE "millrace"."executions" RENAME COLUMN "mail" TO "inbox_count";--> statement-breakpoint
+ALTER TABLE "millrace"."executions" RENAME COLUMN "unsettled" TO "needs_cleanup";--> statement-breakpoint
+ALTER TABLE "millrace"."executions" RENAME COLUMN "queued_for" TO "slot_queue";--> statement-breakpoint
+ALTER TABLE "millrace"."executions" RENAME COLUMN "continued_as" TO "continued_as_id";--> statement-breakpoint
+ALTER TABLE "millrace"."executions" RENAME COLUMN "inherited" TO "forked_at_position";--> statement-breakpoint
+ALTER TABLE "millrace"."executions" RENAME COLUMN "epochs" TO "key_scopes";--> statement-breakpoint
+ALTER TABLE "millrace"."executions" RENAME COLUMN "stalls" TO "crash_count";--> statement-breakpoint
+ALTER TABLE "millrace"."inbox" RENAME COLUMN "subject" TO "subject_id";--> statement-breakpoint
+ALTER TABLE "millrace"."servers" RENAME COLUMN "commits" TO "commit_count";--> statement-breakpoint
+ALTER TABLE "millrace"."servers" RENAME COLUMN "revision" TO "seen_change_count";--> statement-breakpoint
+ALTER TABLE "millrace"."servers" RENAME COLUMN "runs" TO "definition_ids";--> statement-breakpoint
+ALTER TABLE "millrace"."settings" RENAME COLUMN "revision" TO "change_count";--> statement-breakpoint
+ALTER TABLE "millrace"."settings" RENAME COLUMN "queued_at_most" TO "queue_length_bound";--> statement-breakpoint
+ALTER TABLE "millrace"."executions"
+	ADD COLUMN "input_omitted" boolean DEFAULT false NOT NULL,
+	ADD COLUMN "token_subject" text,
+	ADD COLUMN "deadline_at" double precision,
+	ADD COLUMN "wake_now" boolean DEFAULT false NOT NULL,
+	ADD COLUMN "inherits_slot" boolean DEFAULT false NOT NULL,
+	ADD COLUMN "ancestor_ids" text,
+	ADD COLUMN "root_id" uuid,
+	ADD COLUMN "awaits_fork_copy" boolean DEFAULT false NOT NULL;--> statement-breakpoint
+ALTER TABLE "millrace"."inbox"
+	ADD COLUMN "keep_ms" double precision,
+	ADD COLUMN "passed_on" boolean DEFAULT false NOT NULL;--> statement-breakpoint
+ALTER TABLE "millrace"."servers"
+	ADD COLUMN "limits" text,
+	ADD COLUMN "auto_resume" boolean DEFAULT false NOT NULL,
+	ADD COLUMN "keys" text;--> statement-breakpoint
+ALTER TABLE "millrace"."settings"
+	ADD COLUMN "server_limits" text;--> statement-breakpoint
+DROP INDEX "millrace"."executions_due";--> statement-breakpoint
 DROP INDEX "millrace"."executions_in_slots";--> statement-breakpoint
-ALTER TABLE "millrace"."executions" ADD COLUMN "input_omitted" boolean;--> statement-breakpoint
--- The default marks the rows that exist, without rewriting them.
-ALTER TABLE "millrace"."executions" ADD COLUMN "token_subject" text DEFAULT '""';--> statement-breakpoint
-ALTER TABLE "millrace"."executions" ALTER COLUMN "token_subject" DROP DEFAULT;--> statement-breakpoint
-ALTER TABLE "millrace"."executions" ADD COLUMN "deadline_at" double precision;--> statement-breakpoint
-ALTER TABLE "millrace"."executions" ADD COLUMN "inherits_slot" boolean;--> statement-breakpoint
-ALTER TABLE "millrace"."executions" ADD COLUMN "ancestor_ids" text;--> statement-breakpoint
-ALTER TABLE "millrace"."inbox" ADD COLUMN "keep_ms" double precision;--> statement-breakpoint
-ALTER TABLE "millrace"."inbox" ADD COLUMN "passed_on" boolean;--> statement-breakpoint
-ALTER TABLE "millrace"."servers" ADD COLUMN "limits" text;--> statement-breakpoint
-ALTER TABLE "millrace"."servers" ADD COLUMN "auto_resume" boolean DEFAULT false NOT NULL;--> statement-breakpoint
-ALTER TABLE "millrace"."servers" ADD COLUMN "keys" text;--> statement-breakpoint
-ALTER TABLE "millrace"."settings" ADD COLUMN "server_limits" text;--> statement-breakpoint
-CREATE INDEX "executions_queued_by_deadline" ON "millrace"."executions" USING btree ("deadline_at") WHERE status = 'QUEUED' and deadline_at is not null;--> statement-breakpoint
-CREATE INDEX "executions_in_slots" ON "millrace"."executions" USING btree ("namespace","workflow_id","concurrency_key") WHERE (ended_at is null and queued_for is null and parent_id is null) or (concurrency_key is not null and (queued_for is null or inherits_slot)
-  and (ended_at is null or (status = 'ABORTED' and continued_as is null)));--> statement-breakpoint
+DROP INDEX "millrace"."executions_to_tidy";--> statement-breakpoint
+-- Format 1 wrote news as a wake-up at time 0, and a fork that awaited its copy as a null position.
+UPDATE "millrace"."executions" SET
+	"wake_now" = "wake_at" IS NOT DISTINCT FROM 0 AND "ended_at" IS NULL,
+	"wake_at" = CASE WHEN "status" = 'WAITING' AND "owner" IS NULL THEN nullif("wake_at", 0) END,
+	"awaits_fork_copy" = "forked_at_position" IS NULL,
+	"forked_at_position" = coalesce("forked_at_position", 0),
+	"slot_queue" = 'all' || "slot_queue"
+WHERE "wake_at" = 0 OR ("wake_at" IS NOT NULL AND ("status" <> 'WAITING' OR "owner" IS NOT NULL))
+	OR "forked_at_position" IS NULL OR "slot_queue" IS NOT NULL;--> statement-breakpoint
+-- If retention has removed a child's parent, that parent stands for the root.
+WITH RECURSIVE tree AS (
+	SELECT child."id", coalesce(parent."first_id", child."parent_id") AS "root_id"
+	FROM "millrace"."executions" child LEFT JOIN "millrace"."executions" parent ON parent."id" = child."parent_id"
+	WHERE child."parent_id" IS NOT NULL AND parent."parent_id" IS NULL
+	UNION ALL
+	SELECT child."id", tree."root_id" FROM tree JOIN "millrace"."executions" child ON child."parent_id" = tree."id")
+UPDATE "millrace"."executions" e SET "root_id" = tree."root_id" FROM tree WHERE e."id" = tree."id";--> statement-breakpoint
 -- A restart gives up its aborted origin.
 UPDATE "millrace"."executions" e SET "cancel_requested" = true
-WHERE "status" = 'ABORTED' AND "continued_as" IS NULL
+WHERE "status" = 'ABORTED' AND "continued_as_id" IS NULL
 	AND EXISTS (SELECT FROM "millrace"."executions" restart WHERE restart."origin_id" = e."id");--> statement-breakpoint
 -- Every escape is blanked out first, because PostgreSQL's JSON operators refuse NUL and lone surrogates.
 UPDATE "millrace"."executions" e SET "deadline_at" = e."created_at" + d."deadline_ms"
@@ -34,7 +67,7 @@ FROM (
 	SELECT "id", (regexp_replace("definition", '\\.', '_', 'g')::json ->> 'deadlineMs')::double precision AS "deadline_ms"
 	FROM "millrace"."definitions") d
 WHERE d."id" = e."definition_id" AND d."deadline_ms" IS NOT NULL AND e."ended_at" IS NULL;--> statement-breakpoint
--- A kept signal's time does not count while its execution is queued.
+-- An early signal's time does not count while its execution is queued.
 UPDATE "millrace"."inbox" i SET "keep_ms" = i."expires_at" - i."sent_at", "expires_at" = NULL
 FROM "millrace"."executions" e
 WHERE e."id" = i."execution_id" AND e."status" = 'QUEUED' AND NOT i."taken" AND i."expires_at" IS NOT NULL;--> statement-breakpoint
@@ -42,4 +75,22 @@ WHERE e."id" = i."execution_id" AND e."status" = 'QUEUED' AND NOT i."taken" AND 
 UPDATE "millrace"."inbox" i SET "passed_on" = true
 FROM "millrace"."executions" e
 WHERE e."id" = i."execution_id" AND NOT i."taken"
-	AND EXISTS (SELECT FROM "millrace"."inbox" copy WHERE copy."execution_id" = e."continued_as" AND copy."number" = i."number");
+	AND EXISTS (SELECT FROM "millrace"."inbox" copy WHERE copy."execution_id" = e."continued_as_id" AND copy."number" = i."number");--> statement-breakpoint
+ALTER TABLE "millrace"."executions"
+	ALTER COLUMN "forked_at_position" SET DEFAULT 0,
+	ALTER COLUMN "forked_at_position" SET NOT NULL,
+	ADD CONSTRAINT "executions_state" CHECK (case status
+    when 'QUEUED' then ended_at is null and (owner is null or (slot_queue is null and not awaits_fork_copy))
+    when 'RUNNING' then ended_at is null and owner is not null
+    when 'WAITING' then ended_at is null and (owner is null or wake_at is null)
+    else status = any('{SUCCESS,FAILURE,TIMED_OUT,CANCELLED,ABORTED}') and ended_at is not null and owner is null end),
+	ADD CONSTRAINT "executions_queued_only" CHECK (status = 'QUEUED' or (slot_queue is null and not awaits_fork_copy)),
+	ADD CONSTRAINT "executions_waiting_only" CHECK (status = 'WAITING' or wake_at is null),
+	ADD CONSTRAINT "executions_flags" CHECK (case when ended_at is null then not needs_cleanup
+    when status = 'ABORTED' then not (needs_cleanup or wake_now)
+    else not (cancel_requested or wake_now) end),
+	ADD CONSTRAINT "executions_root" CHECK ((parent_id is null) = (root_id is null));--> statement-breakpoint
+CREATE INDEX "executions_due" ON "millrace"."executions" USING btree ((case when wake_now then '-infinity' else wake_at end)) WHERE (wake_now or wake_at is not null);--> statement-breakpoint
+CREATE INDEX "executions_in_slots" ON "millrace"."executions" USING btree ("namespace","workflow_id","concurrency_key") WHERE (ended_at is null and slot_queue is null and parent_id is null) or (concurrency_key is not null and (slot_queue is null or inherits_slot) and (ended_at is null or (status = 'ABORTED' and continued_as_id is null)));--> statement-breakpoint
+CREATE INDEX "executions_queued_by_deadline" ON "millrace"."executions" USING btree ("deadline_at") WHERE status = 'QUEUED' and deadline_at is not null;--> statement-breakpoint
+CREATE INDEX "executions_to_clean_up" ON "millrace"."executions" USING btree ("id") WHERE (cancel_requested or needs_cleanup or awaits_fork_copy);
