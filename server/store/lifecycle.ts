@@ -14,8 +14,8 @@ import { type SQL, sql } from "drizzle-orm";
  * | running           | RUNNING    | owner                | it is idle, ends, is handed back, or its owner dies      |
  * | idle              | WAITING    | owner                | it has work again, is parked, or its owner dies (parked) |
  * | parked            | WAITING    | no owner             | a server claims it, at wake_at or on wake_now            |
- * | awaiting a resume | ABORTED    | no continued_as_id   | it is resumed or retried (ended), or cancelled           |
- * | ended             | any other, | ended_at             | retention deletes it                                     |
+ * | awaiting a resume | ABORTED    | no continued_as_id   | it is resumed, retried or cancelled                      |
+ * | finished          | any other, | ended_at             | retention deletes it                                     |
  * |                   | or ABORTED | and continued_as_id  |                                                          |
  *
  * A fork may await its copy and a slot at the same time. Three flags ask for work without changing the state:
