@@ -158,12 +158,14 @@ eachDatabase((database) => {
 
       // An engine clears these up as it starts, so only SQL can show that the writer left them.
       test("holds the states that only a crash leaves", async () => {
+        const [awaitsCopy, subject] =
+          format === 1 ? ["inherited is null", "subject"] : ["awaits_fork_copy", "subject_id"];
         const text = `select
           exists (select from millrace.executions e join millrace.servers s on s.id = e.owner
                   where e.status = 'RUNNING') as "running under a dead server",
           exists (select from millrace.executions where cancel_requested) as "cancel requested",
-          exists (select from millrace.executions where inherited is null) as "journal not copied",
-          exists (select from millrace.inbox where kind = 'signal' and subject is not null and not taken) as "answer",
+          exists (select from millrace.executions where ${awaitsCopy}) as "journal not copied",
+          exists (select from millrace.inbox where kind = 'signal' and ${subject} is not null and not taken) as "answer",
           exists (select from millrace.inbox where kind = 'child' and not taken) as "child's end"`;
         const { databaseUrl, dataDir = "" } = await restore(database, format);
         let rows: object[];
