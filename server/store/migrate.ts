@@ -71,6 +71,7 @@ export async function migrate({ db, exclusive }: OpenDatabase): Promise<void> {
       for (const name of Object.keys(PLANNER_SETTINGS)) {
         if (name.startsWith("enable_")) await tx.execute(sql.raw(`set local ${name} = on`));
       }
+      await tx.execute(sql`set local work_mem = '64MB'`);
     }
     for (const [offset, migration] of migrations.slice(applied).entries()) {
       for (const text of migration.sql) await tx.execute(sql.raw(text));

@@ -40,15 +40,31 @@ ALTER TABLE "millrace"."settings"
 DROP INDEX "millrace"."executions_due";--> statement-breakpoint
 DROP INDEX "millrace"."executions_in_slots";--> statement-breakpoint
 DROP INDEX "millrace"."executions_to_tidy";--> statement-breakpoint
+-- These are built again at the end, which is much faster than updating them for every changed row.
+DROP INDEX "millrace"."executions_by_workflow";--> statement-breakpoint
+DROP INDEX "millrace"."executions_by_status";--> statement-breakpoint
+DROP INDEX "millrace"."executions_by_change";--> statement-breakpoint
+DROP INDEX "millrace"."executions_by_key";--> statement-breakpoint
+DROP INDEX "millrace"."executions_ready";--> statement-breakpoint
+DROP INDEX "millrace"."executions_queued";--> statement-breakpoint
+DROP INDEX "millrace"."executions_to_resume";--> statement-breakpoint
 -- Format 1 wrote news as a wake-up at time 0, and a fork that awaited its copy as a null position.
+-- Deadlines are set in the same statement, so that a queued row is written once. Every escape in a definition
+-- is blanked out first, because PostgreSQL's JSON operators refuse NUL and lone surrogates.
+WITH deadlines AS MATERIALIZED (
+	SELECT jsonb_strip_nulls(jsonb_object_agg("id", regexp_replace("definition", '\\.', '_', 'g')::json -> 'deadlineMs')) AS "by_definition"
+	FROM "millrace"."definitions")
 UPDATE "millrace"."executions" SET
+	"deadline_at" = CASE WHEN "ended_at" IS NULL
+		THEN "created_at" + ((SELECT "by_definition" FROM deadlines) ->> "definition_id"::text)::double precision END,
 	"wake_now" = "wake_at" IS NOT DISTINCT FROM 0 AND "ended_at" IS NULL,
 	"wake_at" = CASE WHEN "status" = 'WAITING' AND "owner" IS NULL THEN nullif("wake_at", 0) END,
 	"awaits_fork_copy" = "forked_at_position" IS NULL,
 	"forked_at_position" = coalesce("forked_at_position", 0),
 	"slot_queue" = 'all' || "slot_queue"
 WHERE "wake_at" = 0 OR ("wake_at" IS NOT NULL AND ("status" <> 'WAITING' OR "owner" IS NOT NULL))
-	OR "forked_at_position" IS NULL OR "slot_queue" IS NOT NULL;--> statement-breakpoint
+	OR "forked_at_position" IS NULL OR "slot_queue" IS NOT NULL
+	OR ("ended_at" IS NULL AND (SELECT "by_definition" FROM deadlines) ->> "definition_id"::text IS NOT NULL);--> statement-breakpoint
 -- If retention has removed a child's parent, that parent stands for the root.
 WITH RECURSIVE tree AS (
 	SELECT child."id", coalesce(parent."first_id", child."parent_id") AS "root_id"
@@ -61,12 +77,6 @@ UPDATE "millrace"."executions" e SET "root_id" = tree."root_id" FROM tree WHERE 
 UPDATE "millrace"."executions" e SET "cancel_requested" = true
 WHERE "status" = 'ABORTED' AND "continued_as_id" IS NULL
 	AND EXISTS (SELECT FROM "millrace"."executions" restart WHERE restart."origin_id" = e."id");--> statement-breakpoint
--- Every escape is blanked out first, because PostgreSQL's JSON operators refuse NUL and lone surrogates.
-UPDATE "millrace"."executions" e SET "deadline_at" = e."created_at" + d."deadline_ms"
-FROM (
-	SELECT "id", (regexp_replace("definition", '\\.', '_', 'g')::json ->> 'deadlineMs')::double precision AS "deadline_ms"
-	FROM "millrace"."definitions") d
-WHERE d."id" = e."definition_id" AND d."deadline_ms" IS NOT NULL AND e."ended_at" IS NULL;--> statement-breakpoint
 -- An early signal's time does not count while its execution is queued.
 UPDATE "millrace"."inbox" i SET "keep_ms" = i."expires_at" - i."sent_at", "expires_at" = NULL
 FROM "millrace"."executions" e
@@ -90,6 +100,13 @@ ALTER TABLE "millrace"."executions"
     when status = 'ABORTED' then not (needs_cleanup or wake_now)
     else not (cancel_requested or wake_now) end),
 	ADD CONSTRAINT "executions_root" CHECK ((parent_id is null) = (root_id is null));--> statement-breakpoint
+CREATE INDEX "executions_by_workflow" ON "millrace"."executions" USING btree ("workflow_id","id");--> statement-breakpoint
+CREATE INDEX "executions_by_status" ON "millrace"."executions" USING btree ((status || ''),"id") WHERE status <> 'SUCCESS';--> statement-breakpoint
+CREATE INDEX "executions_by_change" ON "millrace"."executions" USING btree ("changed_at");--> statement-breakpoint
+CREATE UNIQUE INDEX "executions_by_key" ON "millrace"."executions" USING btree ("namespace","workflow_id","idempotency_key") WHERE idempotency_key is not null;--> statement-breakpoint
+CREATE INDEX "executions_ready" ON "millrace"."executions" USING btree ("priority" DESC NULLS FIRST,"id") WHERE status = 'QUEUED' and owner is null and slot_queue is null;--> statement-breakpoint
+CREATE INDEX "executions_queued" ON "millrace"."executions" USING btree ("slot_queue","priority" DESC NULLS FIRST,"id") WHERE slot_queue is not null;--> statement-breakpoint
+CREATE INDEX "executions_to_resume" ON "millrace"."executions" USING btree ("id") WHERE status = 'ABORTED' and continued_as_id is null;--> statement-breakpoint
 CREATE INDEX "executions_due" ON "millrace"."executions" USING btree ((case when wake_now then '-infinity' else wake_at end)) WHERE (wake_now or wake_at is not null);--> statement-breakpoint
 CREATE INDEX "executions_in_slots" ON "millrace"."executions" USING btree ("namespace","workflow_id","concurrency_key") WHERE (ended_at is null and slot_queue is null and parent_id is null) or (concurrency_key is not null and (slot_queue is null or inherits_slot) and (ended_at is null or (status = 'ABORTED' and continued_as_id is null)));--> statement-breakpoint
 CREATE INDEX "executions_queued_by_deadline" ON "millrace"."executions" USING btree ("deadline_at") WHERE status = 'QUEUED' and deadline_at is not null;--> statement-breakpoint
