@@ -37,7 +37,7 @@ export interface Queries extends BackendQueries {
   executions(query: ExecutionQuery, page?: PageRequest): Promise<Page<ExecutionSummary>>;
   countExecutions(query: ExecutionQuery): Promise<number>;
 
-  /** The `tokenSubject` that it was started with, or null.  */
+  /** The `tokenSubject` that it was started with, or null. */
   tokenSubject(executionId: string): Promise<string | null>;
 
   countOutput(query: OutputQuery): Promise<number>;

@@ -14,7 +14,7 @@ import { createParts, jobsOf, type Parts } from "./parts.js";
 import { listenToPeers, wireWakeups } from "./wire-wakeups.js";
 
 const HAND_OVER_POLL_MS = 5;
-// Past the grace, how long the last commits get. If the database is down, recovery does the rest.
+// How long the last commits may take after the grace period. If the database is down, recovery does the rest.
 const LAST_COMMITS_MS = 10_000;
 
 async function defaultLogger(): Promise<Logger> {
@@ -41,7 +41,7 @@ export async function startParts(options: EngineOptions, overrides: Partial<Sett
     await autoResume.job.request();
     await poller.job.request();
     timers.push(...(await periodic.start()), ...(settings.polls ? poller.startTimers() : []));
-    // No sooner, since a poll in the middle of starting would take the same lease a second time.
+    // This comes last: a peer's wake-up causes a poll, which during start-up would register the lease twice.
     listenToPeers(parts);
     return parts;
   } catch (error) {

@@ -30,7 +30,11 @@ export function wireWakeups(parts: Parts): void {
   });
   wakeups.on("cleanupDue", () => void cleanup.request());
   wakeups.on("aborted", () => void autoResume.job.request());
-  wakeups.on("catalogChanged", () => peers.announceWork());
+  wakeups.on("catalogChanged", () => {
+    peers.announceWork();
+    // With new code, this server may be able to run executions that are already queued or parked.
+    if (lease.isRegistered) void poller.job.request();
+  });
   wakeups.on("pollDue", () => void poller.job.request());
   wakeups.on("leaseLost", () => {
     lease.lose();

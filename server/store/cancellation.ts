@@ -22,7 +22,7 @@ const flagTrees = statement<{ ids: readonly string[]; parentIds: readonly string
       select id, origin_id from ${executions} where id = tree.origin_id and continued_as_id = tree.id) next
   ), locked as (
     select id from ${executions} where id = any(array(select id from tree)) and ${isUnfinished}
-      -- Cleanup asks again for as long as a descendant is stopping, which must not wake that each time.
+      -- Cleanup repeats its request while a descendant is stopping, and must not wake the descendant each time.
       and (not cancel_requested or cardinality(${param("ids")}::uuid[]) > 0)
     order by id for no key update)
   update ${executions} e set cancel_requested = true, inbox_count = inbox_count + 1, ${setWakeNow}

@@ -213,7 +213,7 @@ export async function commit(
   add(hasKeys ? "createdWithKeys" : "created", writes.created, (rows) => ({
     fresh: newExecutions.encode(rows),
   }));
-  // Everything that locks several executions does so in order of id, so nothing deadlocks.
+  // In order of id, like other statements that lock several executions. A commit that still deadlocks is sent again.
   add("states", writes.states, (rows) => ({
     states: states.encode(rows.toSorted((a, b) => (a.id < b.id ? -1 : 1))),
   }));

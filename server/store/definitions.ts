@@ -102,7 +102,7 @@ export async function readSettings(db: Database): Promise<typeof settings.$infer
   return (await db.select().from(settings))[0] as typeof settings.$inferSelect;
 }
 
-/** Lays these limits over the stored ones. Returns the settings' new `changeCount`. */
+/** Merges these limits into the stored ones. Returns the settings' new `changeCount`. */
 export function storeLimits(
   db: Database,
   changed: Partial<Limits>,

@@ -11,7 +11,7 @@ export interface JournalRange {
   readonly nodes: readonly number[];
   readonly after: number;
   readonly maxRows: number;
-  /** The row that passes this is the last. */
+  /** The page ends with the row that exceeds this. */
   readonly maxBytes: number;
 }
 

@@ -22,7 +22,7 @@ export function describeUrl(url: string): string {
   return `PostgreSQL at ${url.replace(/^.*@|^\w+:\/\//, "").replace(/\?.*/, "")}`;
 }
 
-/** A pooler such as PgBouncer gives its clients a process id of its own making. */
+/** A pooler such as PgBouncer reports a made-up process id to its clients. */
 async function isPooled(url: string): Promise<boolean> {
   const probe = postgres(url, { ...COMMON_OPTIONS, max: 1, prepare: false, query_timeout: 10 });
   try {

@@ -5,7 +5,7 @@ import { type InboxRow, parsePendingRows, pendingRows } from "./inbox.js";
 import { lastRows, type StoredHead } from "./journal.js";
 import { executions, journal } from "./schema.js";
 
-// A row up to this size lies in its page of the table, so its entries come at no cost with its head.
+// PostgreSQL stores a row up to this size inline, so reading its entries with its head costs nothing more.
 const SHORT_ROW_BYTES = 1800;
 
 /** All that it takes to bring an execution into memory, as of one moment. */

@@ -8,7 +8,7 @@ import { asWorkflow, startParts, stopParts } from "../engine/start-stop.js";
 import { ManualClock } from "./manual-clock.js";
 import { Settler } from "./settler.js";
 
-// In real time, of which a test should not spend much on cancelling a step that ignores its abort signal.
+// In real time. It is short, so that cancelling a step that ignores its abort signal does not slow a test.
 const ABORT_GRACE_MS = 2000;
 
 export interface TestEngineOptions<Workflows extends readonly unknown[]>

@@ -215,6 +215,15 @@ function wakeups(database: TestDatabase, count: number) {
     const { id } = await startUntil("QUEUED", quick);
     expect(await endAfter(id, () => holder.cancel())).toBe("SUCCESS");
   });
+
+  if (count === 1) return;
+
+  test("a worker that loads a workflow's code claims its queued execution", async (context) => {
+    const { engine, working, startUntil, endAfter } = await serve(context, []);
+    await engine.operations.load([quick]);
+    const { id } = await startUntil("QUEUED", quick);
+    expect(await endAfter(id, () => working.engine.operations.load([quick]))).toBe("SUCCESS");
+  });
 }
 
 eachDatabase((database) => describe("on one server", () => wakeups(database, 1)));

@@ -24,7 +24,7 @@ export interface PendingStart {
   reject(error: unknown): void;
 }
 
-/** Gives slots to executions, in job under one lock. A start to which no limit applies never comes here. */
+/** Gives slots to executions, in rounds that each hold the admission lock. A start to which no limit applies never comes here. */
 export class Admission {
   /** Runs one round. */
   readonly job: BackgroundJob;

@@ -56,7 +56,7 @@ async function findRecursiveDeadlocks(
   return breakCycles(queues);
 }
 
-/** Empties `stuck`, and returns the children that it took to do so. */
+/** Empties `stuck`, and returns the children that must be admitted to unblock those queues. */
 function breakCycles(stuck: Map<string | null, SlotQueue>): QueuedChild[] {
   const isStuck = ({ slotQueue }: QueuedChild): boolean => stuck.has(slotQueue);
   const admitted: QueuedChild[] = [];

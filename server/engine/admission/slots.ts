@@ -36,7 +36,7 @@ export function queueOfChild(child: Candidate & Pick<NewExecution, "ancestorIds"
   return scope ? scope.name + (child.ancestorIds ? RECURSIVE_QUEUE : CHILD_QUEUE) : null;
 }
 
-/** The free slots in each scope, counted as they are needed. It is true only while the queue is locked. */
+/** The free slots in each scope, counted as they are needed. The counts are valid only while the admission lock is held. */
 export class Slots {
   readonly #tx: Database;
   readonly #limits: Limits;

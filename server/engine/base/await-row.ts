@@ -17,7 +17,7 @@ export async function unlessOutage<Value>(read: Promise<Value>): Promise<Value |
   }
 }
 
-/** Waits until an execution's row passes `isDone`, which is asked when it ends. Returns it as it is when `signal` fires. */
+/** Waits until an execution's row passes `isDone`, checked when it ends. If `signal` fires, returns the current row. */
 export async function awaitRow(
   deps: AwaitRowDeps,
   id: string,

@@ -1,7 +1,7 @@
 import { inEmptyContext } from "./empty-context.js";
 import type { Telemetry } from "./telemetry.js";
 
-/** Background work that runs one at a time. Asking while it runs makes it run once more. */
+/** Background work whose runs never overlap. A request during a run causes one more run. */
 export class BackgroundJob {
   readonly #work: () => Promise<void>;
   readonly #onError: (error: unknown) => void;

@@ -41,7 +41,7 @@ export function requireJson(what: string, value: unknown, maxBytes: number): Jso
   }
 }
 
-/** What a caller may be told of an error: an outage is a refusal, and no statement's parameters go with any. */
+/** The error to throw to a caller. An outage becomes `UNAVAILABLE`, and SQL parameters are removed. */
 export function forCaller(error: unknown): unknown {
   if (error instanceof MillraceError || !isOutage(error)) return withoutParameters(error);
   const cause = new Error(describeDatabaseError(error));

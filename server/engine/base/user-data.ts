@@ -17,7 +17,7 @@ export const EMPTY_INPUT = "{}" as JsonText;
 
 type Checked = Awaited<ReturnType<typeof checkSchema>>;
 
-/** Stands for a caller's key in an index, which holds neither long text nor NUL. */
+/** A hash of a caller's key, since an index can hold neither long text nor NUL. */
 export function digest(key: Json): string {
   return hash("sha256", JSON.stringify(key), "base64url").slice(0, 27);
 }

@@ -13,7 +13,7 @@ export interface CancelDeps extends Pick<Services, "db" | "clock" | "settings" |
   readonly cleanup: BackgroundJob;
 }
 
-// An owner that has died takes a lease to be noticed. The request is on disk, so it is carried out all the same.
+// A dead owner is noticed only when its lease expires. The request is on disk, so it is carried out even after this.
 const CONFIRM_WITHIN_MS = 20_000;
 
 /** Wakes whoever must carry out these cancel requests, and waits until that is done. */

@@ -66,7 +66,7 @@ export class ChildSuspension implements Suspension<"child"> {
 
   watch(delivery: Delivery, child: PhaseOf<"child">): void {
     if (child.parentId !== this.#runner.run.id) {
-      // It was started before a resume or retry. Asking again gives it a new time limit.
+      // It was started before a resume or retry. The handler requests it again, with a new time limit.
       this.#runner.endSuspension(delivery, undefined, { id: child.id, revive: child.revive });
       return;
     }

@@ -74,8 +74,8 @@ async function isStillLive(deps: ForkDeps, id: string | null): Promise<boolean> 
 }
 
 /**
- * Returns how a child ended, or undefined while it is live. One from before its parent's fork is taken over first: reused if it
- * succeeded, adopted if it is live, and otherwise continued from its own checkpoints.
+ * Returns how a child ended, or undefined while it is live. A child that the parent's origin started is taken over
+ * first: reused if it succeeded, adopted if it is live, and otherwise continued from its own checkpoints.
  */
 export async function followChild(deps: ForkDeps, query: ChildQuery): Promise<ChildOutcome | undefined> {
   const { parentId, childId, revive, expiresAt } = query;

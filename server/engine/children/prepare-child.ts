@@ -39,7 +39,8 @@ export async function prepareChild(
   return {
     ...child,
     parentId: parent.id,
-    rootId: rootOf(parent),
+    // If a restart has adopted the parent, its root is no longer the one that its run began with.
+    rootId: rootOf((parent.parentId !== null && (await deps.reads.detail(parent.id))) || parent),
     depth,
     priority: parent.priority,
     metadata: { depth, parentExecutionId: parent.id },

@@ -66,7 +66,7 @@ async function checkAndInsert(
         `It was aborted ${MAX_CRASHES} times in a row with no progress.`,
       );
     }
-    // An origin that is still going holds a slot that it is about to give up.
+    // A live origin is about to free its slot, so its fork is queued rather than refused.
     const noRoom = isLimited
       ? round?.place(created, isAutomatic === true || origin.endedAt === null)
       : undefined;
@@ -75,7 +75,7 @@ async function checkAndInsert(
   });
   if (crashLooping.length > 0) await setCrashCount(tx, crashLooping, MAX_CRASHES);
   if (accepted.length === 0) return refusals;
-  // A restart gives up an aborted origin, which would otherwise go on awaiting a resume that repeats its work.
+  // A restart cancels an aborted origin. Otherwise that could still be resumed, which would repeat the work.
   const stopped = accepted.filter(
     ({ origin, created }) => origin.endedAt === null || created.fork?.kind === "restart",
   );
@@ -112,7 +112,7 @@ export async function insertDrafts(
   for (const [index, { id, created }] of drafts.entries()) {
     wakeups.emit("changed", id, true);
     if (!refusals[index]) wakeups.emit("queued", created);
-    // It may be what those who hold the slots are waiting for.
+    // The holders of the slots may be waiting for this fork, so admission must check for a deadlock.
     if ((created.ancestorIds || created.inheritsSlot) && created.slotQueue !== null)
       wakeups.emit("slotsChanged");
   }

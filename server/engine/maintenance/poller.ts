@@ -11,7 +11,7 @@ import type { QueueDeadlines } from "./queue-deadlines.js";
 
 const POLL_INTERVAL_MS = 250;
 const RETRY_INTERVAL_MS = 1000;
-// Notifying watchers slows down where it would have more executions read in a second than this.
+// Watchers are notified less often if they would otherwise read more executions a second than this.
 const WATCHED_READS_PER_SECOND = 2000;
 
 interface Deps extends Pick<Services, "db" | "settings" | "telemetry" | "watchers"> {
@@ -79,7 +79,7 @@ export class Poller {
     await lease.revokeExpired(found.peers);
   }
 
-  /** What is too costly to do with every poll. */
+  /** Makes up for lost wake-ups in the ways that cost too much to run with every poll. */
   #retry(): void {
     const { watchers, worker, admission, autoResume } = this.#deps;
     // Whoever frees a slot admits the next execution. This is for when that server stopped before it could.

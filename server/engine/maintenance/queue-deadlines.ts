@@ -1,8 +1,11 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import { endOverdue } from "../../store/cancellation.js";
 import { type BackgroundJob, backgroundJob } from "../base/background-job.js";
 import { NextAlarm } from "../base/next-alarm.js";
 import type { Services } from "../base/services.js";
+
+const LOCKED_RETRY_MS = 50;
 
 const STILL_QUEUED: StoredFailure = {
   name: "TimeoutError",
@@ -44,6 +47,8 @@ export class QueueDeadlines {
       telemetry.runEnded(execution, "TIMED_OUT", STILL_QUEUED);
     }
     if (overdue.length > 0) wakeups.emit("slotsChanged");
+    // An overdue row may be locked, and the poll would then find it again at once.
+    else await sleep(LOCKED_RETRY_MS);
     // The poll finds the next deadline, and what is left to clean up.
     wakeups.emit("pollDue");
   }

@@ -38,7 +38,7 @@ function isScheduledHere({ plan, isRunnable, schemas, code }: CompiledWorkflow):
 class WorkflowSchedules {
   workflow: CompiledWorkflow;
   readonly job: BackgroundJob;
-  /** In the past after a run that failed. */
+  /** After a run of the job that failed, this time is in the past. */
   dueAt = Number.POSITIVE_INFINITY;
   readonly #deps: SchedulerDeps;
   readonly #alarm: NextAlarm;

@@ -9,7 +9,7 @@ const SMALLEST_PAGES = 4;
  * autovacuum takes a minute to notice, and the embedded database has none.
  */
 export function statisticsKeeper(db: Database): () => Promise<void> {
-  // Remembered, because a user who does not own the tables is not allowed to, and is not told.
+  // Remembered here, because PostgreSQL skips ANALYZE without an error if the user does not own the table.
   const triedAt = new Map<GrowingTable, number>();
   return async () => {
     for (const { name, pages, knownPages } of await readTableSizes(db)) {

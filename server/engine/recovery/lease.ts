@@ -76,12 +76,12 @@ export class Lease {
     this.serverId = randomUUID();
   }
 
-  /** Returns the lease up, so that nobody waits for it to run out. */
+  /** Revokes this server's own lease, so that no other server has to wait for it to expire. */
   leave(): Promise<void> {
     return this.revoke([this.serverId], false);
   }
 
-  /** Recovers the work of servers that are plainly dead, without waiting for their leases. */
+  /** Revokes the leases of servers whose process is known to have exited, without waiting for them to expire. */
   async revokePredecessors(): Promise<void> {
     const { db, connection } = this.#deps;
     const dead = (await listServers(db)).filter((server) => connection.exclusive || hasExited(server));
@@ -95,7 +95,7 @@ export class Lease {
     this.#lastContact = Number.NEGATIVE_INFINITY;
   }
 
-  /** A lease is revoked only after this server has had the database for a whole lease, so an outage aborts nothing. */
+  /** Waits until this server has reached the database for a whole `leaseMs`, so that an outage aborts nothing. */
   async revokeExpired(peers: readonly Peer[]): Promise<void> {
     const now = performance.now();
     if (now - this.#lastContact > this.#deps.settings.leaseMs / 2) this.#inContactSince = now;

@@ -163,7 +163,7 @@ export class Effects {
       }
       runner.later(() => {
         runner.timeOut(`Node "${runner.node.id}" showed no output or progress for ${limitMs} ms.`);
-        // Its attempts have had their time.
+        // Its attempts have already had the whole limit, so they get no grace period.
         this.windDown(clock, 0);
       });
     });

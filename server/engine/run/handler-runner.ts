@@ -190,7 +190,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
       } else if (this.isHalted) this.#ready.push(delivery);
       else this.#callPure(new Attempt(this, delivery));
     }
-    // A pure handler that paused for nothing goes on in its next turn.
+    // A pure handler that paused without a `waitFor` continues in its next turn.
     if (!this.#effects && !this.isHalted && this.#ready.length > 0) this.wake();
   }
 

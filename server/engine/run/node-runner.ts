@@ -11,7 +11,7 @@ import type { Arrival } from "./delivery.js";
 import { Input, type LinkedNode } from "./input.js";
 import type { RunContext } from "./run-context.js";
 
-// A node yields after so long. It starves no other execution, and a commit gets under way while it goes on.
+// A node's turn ends after this long, so that other executions get theirs and a commit can begin.
 const TURN_MS = 0.4;
 // It also stops while this much of what it wrote is not yet on disk.
 const UNCOMMITTED_BYTES = 2 * 1024 * 1024;
@@ -237,7 +237,7 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
 
   #watchDeadline(deadlineMs: number): void {
     if (this.head.startedAt === undefined || this.#cancelDeadline) return;
-    // A fork gets the whole time again.
+    // In a fork, the node's `deadlineMs` starts again.
     const from = Math.max(this.head.startedAt, this.run.record.createdAt);
     this.#cancelDeadline = this.alarm(from + deadlineMs, () =>
       this.timeOut(`Node "${this.node.id}" did not finish within its deadline of ${deadlineMs} ms.`),

@@ -31,7 +31,7 @@ export interface RunContext {
   readonly isHalted: boolean;
   /** Asks for another turn. */
   schedule(): void;
-  /** Asks the database, through any outage. The run stays in memory meanwhile. */
+  /** Reads from the database, and retries during an outage. The run stays in memory meanwhile. */
   fetch<Value>(read: () => Promise<Value>, use: (value: Value) => void): void;
   headOf(node: PlanNode): Head;
   /** The message that each trigger is given. */
@@ -53,7 +53,7 @@ export interface NodeContext {
   readonly run: RunContext;
   readonly node: PlanNode;
   readonly head: Head;
-  /** Of its last row. */
+  /** The journal position of its last row. */
   readonly position: number;
   readonly notes: Notes;
   /** Set from the moment it fails, which may be before its last attempts have finished. */

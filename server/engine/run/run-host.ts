@@ -14,8 +14,8 @@ export interface Schedulable {
 /** What a run needs of the server that owns it. */
 export interface RunHost extends Pick<Services, "clock" | "settings" | "telemetry"> {
   readonly reads: Pick<Reads, "journal" | "inbox">;
-  /** Has `run.advance()` called soon. */
+  /** Schedules a call of `run.advance()`. */
   schedule(run: Schedulable): void;
-  /** Has what the run produced committed. */
+  /** Adds what the run has produced to the next commit. */
   commit(run: Schedulable): void;
 }

@@ -288,7 +288,7 @@ export class Run implements RunContext {
     this.#windDown(systemClock, 0);
   }
 
-  /** Fails the execution because the database refused its commit. All that it produced since builds on that one. */
+  /** Fails the execution because the database refused its commit. Later output depends on that commit, so it is discarded. */
   crash(error: unknown): void {
     this.journal.takeRows();
     this.outbox.take();

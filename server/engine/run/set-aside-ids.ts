@@ -14,7 +14,7 @@ export function nodesThatSetAside(last: LinkedNode): LinkedNode[] {
 export async function readSetAsideIds(runners: readonly LinkedNode[]): Promise<Set<string>> {
   const ids = new Set<string>();
   for (const { run, node, head } of runners) {
-    // A message on the error port has a failed attempt to show for it, which also says if it was withdrawn.
+    // A message on the error port is found by its `AttemptFailed` event, which also shows whether it was withdrawn.
     const ports = (port: string): boolean => port !== ERROR_PORT && node.setAsidePorts.includes(port);
     const filter = { after: (head.setAsideFrom ?? 1) - 1, ports, events: true };
     for await (const entry of readEntries(run.host.reads.journal, run.id, [node.index], filter)) {

@@ -99,7 +99,7 @@ async function trySignal(
   waitBecause: RetryPause,
 ): Promise<SignalReceipt | undefined> {
   const execution = await latestOf(deps, request.executionId);
-  // A fork has its origin's waits only once that has stopped.
+  // A fork gets its origin's waits only after the origin has ended.
   if (execution.awaitsForkCopy) {
     await waitBecause("This execution's origin has not stopped yet.");
     return undefined;

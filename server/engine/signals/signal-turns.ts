@@ -1,6 +1,6 @@
 /**
- * Has this engine's senders to one execution take turns, since in a crowd each would lose to all the others and start
- * again. That is only for speed: `sendToInbox` decides who wins.
+ * Runs this engine's sends to one execution one at a time, since concurrent sends conflict and must be retried.
+ * That is only for speed: `sendToInbox` decides who wins.
  */
 export class SignalTurns {
   /** By execution id, the last sender in line. */

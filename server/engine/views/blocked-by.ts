@@ -37,7 +37,7 @@ export async function blockedBy(
     const relative = (await reads.execution(aborted.id))?.parentId === id ? "child" : "descendant";
     return `Its ${relative} ${aborted.id} was aborted. Resume that, or cancel it.`;
   }
-  // This server is plainly alive, though on the embedded database it has no lease to renew.
+  // This server counts as alive, although on the embedded database it never renews its lease.
   const live = servers.filter((server) => server.isAlive || server.id === lease.serverId);
   if (owner !== null) {
     const isSilent = servers.some((server) => server.id === owner && !live.includes(server));

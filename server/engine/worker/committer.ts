@@ -45,7 +45,7 @@ export interface ClaimSource {
  */
 export class Committer {
   readonly serverId: string;
-  /** Its last try failed, and executions hold until one succeeds. */
+  /** Its last try failed. Executions make no progress until one succeeds. */
   isFailing = false;
   readonly #db: Database;
   readonly #claimSource: ClaimSource;

@@ -266,7 +266,7 @@ export class Worker implements ClaimSource, RunOwner {
         const run = await restoreRun(this.#deps, this.#setup, id);
         await this.#guard.delay(
           run,
-          // What it was sent may be a cancel request, which should not have to wait.
+          // News in its inbox ends the delay, since it may be a cancel request.
           () =>
             committer !== this.#committer || this.#handOverGraceMs !== undefined || !!this.#restoring.get(id),
         );
