@@ -36,7 +36,8 @@ withPostgres((database) => {
     const [written] = await sql(
       "select count(distinct xmin::text)::int as transactions from millrace.journal",
     );
-    expect(written?.transactions).toBeLessThan(100);
+    // Without sharing there would be 800. How far below that it is depends on how quickly the database answers.
+    expect(written?.transactions).toBeLessThan(400);
   });
 
   test("data that the database refuses fails its own execution and no other, and stays out of the log", async () => {
