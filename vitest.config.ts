@@ -3,7 +3,11 @@ import { defaultExclude, defineConfig, type TestProjectInlineConfiguration } fro
 import { NODE_FLAGS } from "./test/support/node-flags.js";
 
 // These mock a module or register a global, so each needs a process of its own.
-const ISOLATED = ["test/engine/telemetry.test.ts", "test/nodes/http-proxy.test.ts"];
+const ISOLATED = [
+  "test/client/documents.test.ts",
+  "test/engine/telemetry.test.ts",
+  "test/nodes/http-proxy.test.ts",
+];
 
 // Not `extends`, which would repeat the global set-up for each project.
 const project = (

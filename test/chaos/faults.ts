@@ -90,7 +90,7 @@ export const FAULTS = {
   "outage past the lease, silent": outage("silent"),
   "lost answer to a group commit": lostAnswer(/with fence as/),
   "lost answer to a transaction": lostAnswer(/^commit/i),
-  "lost answer to a signal": lostAnswer(/with letter as/),
+  "lost answer to a signal": lostAnswer(/with new_row as/),
 
   "every notification dropped": {
     lane: "database",
