@@ -3,7 +3,8 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { workflow } from "millrace";
+import { merge, workflow } from "millrace";
+import { hang } from "millrace/testing";
 import postgres from "postgres";
 import { expect, onTestFinished, test } from "vitest";
 import { openDatabase } from "../../server/store/open.js";
@@ -150,6 +151,36 @@ withPostgres((database) => {
       [2, false, run.id],
       [2, true, run.id],
     ]);
+  });
+
+  test("a child that a restart has adopted gives its new root to the children that it starts later", async () => {
+    const { databaseUrl } = await database.create();
+    let hangs = true;
+    const leaf = workflow({ id: "leaf" }, (start) => start.map("done", () => 1));
+    const middle = workflow({ id: "middle" }, (start) =>
+      start.sleep("pause", "1m").subWorkflow("child", leaf),
+    );
+    const top = workflow({ id: "top" }, (start) =>
+      merge(
+        start.subWorkflow("child", middle),
+        start.step("side", (_, ctx) => (hangs ? hang(ctx) : 1)),
+      ),
+    );
+    const open = () => engineWith({ databaseUrl, workflows: [top], now: new Date(0), parkAfterMs: 600_000 });
+    let engine = await open();
+    const { id } = await engine.start(top);
+    await engine.settle();
+    await engine.close();
+    engine = await open();
+    await engine.operations.resume(id);
+    await engine.settle();
+    await engine.close();
+    hangs = false;
+    engine = await open();
+    await engine.settle();
+    const restarted = await engine.operations.restart(id, "side");
+    await engine.advance("1m");
+    expect((await checkRoots(databaseUrl)).map((row) => row.root_id)).toEqual([restarted.id, restarted.id]);
   });
 
   test("the migration replaces each sentinel value of format 1", async () => {
