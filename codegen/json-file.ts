@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { printParseErrorCode, visit } from "jsonc-parser";
 import { findRoundedNumber, roundingProblem } from "../sdk/format/json-numbers.js";
 import { quote } from "../sdk/format/problem.js";
+import { findRepeatedKey } from "../sdk/format/repeated-keys.js";
 import { fileError } from "./file-error.js";
 
 const CAUSES: Readonly<Record<string, string>> = {
@@ -52,31 +53,17 @@ export function parseJsonText(text: string, source: string): unknown {
   } catch (error) {
     throw new Error(`${source}${findFault(text) ?? `: ${(error as Error).message}`}.`);
   }
-  refuseRepeatedNames(text, source);
+  const linesBefore = (offset: number): string[] => text.slice(0, offset).split(/\r\n?|\n/);
+  const repeated = findRepeatedKey(text);
+  if (repeated) {
+    const name = quote(repeated.path.at(-1) as string);
+    throw new Error(`${source}:${linesBefore(repeated.offset).length}: ${name} is given twice. Keep one.`);
+  }
   const rounded = findRoundedNumber(text);
   if (!rounded) return value;
-  const lines = text.slice(0, rounded.offset).split(/\r\n?|\n/);
+  const lines = linesBefore(rounded.offset);
   const column = (lines.at(-1) as string).length + 1;
   throw new Error(`${source}:${lines.length}:${column}: ${roundingProblem(rounded).message}`);
-}
-
-/** `JSON.parse` keeps the last of two fields with one name, which would drop the first unseen. */
-function refuseRepeatedNames(text: string, source: string): void {
-  const open: Set<string>[] = [];
-  try {
-    visit(text, {
-      onObjectBegin: () => void open.push(new Set()),
-      onObjectEnd: () => void open.pop(),
-      onObjectProperty(name, _offset, _length, line): void {
-        if (open.at(-1)?.has(name))
-          throw new Error(`${source}:${line + 1}: ${quote(name)} is given twice. Keep one.`);
-        open.at(-1)?.add(name);
-      },
-    });
-  } catch (error) {
-    // Nesting that overflows the stack is left to validation, which names the limit.
-    if (!(error instanceof RangeError)) throw error;
-  }
 }
 
 function findFault(text: string): string | undefined {

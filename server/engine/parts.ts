@@ -48,7 +48,7 @@ export function createParts(
   clock: Clock,
   logger: Logger,
 ): Parts {
-  const { db, commitDb } = connection;
+  const { db } = connection;
   const telemetry = new Telemetry(logger);
   const services: Services = {
     db,
@@ -69,7 +69,7 @@ export function createParts(
     wait: (node) => new WaitSuspension(shared, node),
     child: (node) => new ChildSuspension(shared, node),
   };
-  const worker = new Worker({ ...shared, commitDb, suspensions });
+  const worker = new Worker({ ...shared, connection, suspensions });
   const cleanup = backgroundJob(telemetry, () => runCleanup(shared));
   const lease = new Lease({ ...shared, connection, worker });
   const autoResume = new AutoResume(shared);

@@ -11,8 +11,8 @@ import {
 import { isRounded } from "../../sdk/expression/rounding.js";
 import { findRoundedNumber, roundingProblem } from "../../sdk/format/json-numbers.js";
 import { formatPath, shorten } from "../../sdk/format/problem.js";
+import { findRepeatedKey } from "../../sdk/format/repeated-keys.js";
 import { MillraceError } from "../../sdk/model/errors.js";
-import { findRepeatedKey } from "./repeated-keys.js";
 
 type Keys = readonly (string | number)[];
 type Ancestor = ASTNode | readonly ASTNode[];
@@ -35,7 +35,7 @@ export function lostValueError(
 ): GraphQLError | undefined {
   const found = findRoundedNumber(json);
   if (found) return refusal(roundingProblem({ ...found, keys: pathOf(found.keys) }));
-  const repeated = findRepeatedKey(json);
+  const repeated = findRepeatedKey(json)?.path;
   if (!repeated) return undefined;
   const path = printPath(pathOf(repeated));
   return refusal({ message: `${path || "A key"} is given twice. Keep one.`, path });

@@ -38,7 +38,7 @@ const cleanUp = statement<{ ids: readonly string[]; now: number }, CleanedUp>(sq
     where e.id = ended.id and ${unindexed(sql`e.needs_cleanup`)} and (select count(*) from locked) > 0
     returning e.id, e.concurrency_key
   ), closed as (
-    update ${waits} w set open = false 
+    update ${waits} w set open = false
     where w.execution_id = any(${param("ids")}::uuid[]) and ${unindexed(sql`w.open`)} and (select count(*) from locked) >= 0
   ), parents as (
     update ${executions} e set inbox_count = inbox_count + children.count, ${setWakeNow}

@@ -7,7 +7,7 @@ export function hasDescendant(id: SQL, condition: SQL): SQL {
     with recursive below as (
       select ${id} as id
       union all
-      select child.id from below join ${executions} child on child.parent_id = below.id )
+      select child.id from below join ${executions} child on child.parent_id = below.id)
     select from below join ${executions} d on d.id = below.id
     where d.id <> ${id} and d.ended_at is null and (${condition}))`;
 }

@@ -49,7 +49,7 @@ describe("an id", () => {
     const origin = await server.engine.start(forked, {});
     await reaches(origin, "WAITING");
     await read(origin.id);
-    const fork = await origin.restart("check");
+    const fork = await origin.restart("check" as never);
     await eventually(async () => expect(await fork.waits()).toHaveLength(1));
     await read(fork.id);
     answers.push(await run(`{ approvals { nodes ${WAIT} } }`));
@@ -99,7 +99,7 @@ describe("an id", () => {
       (await run(`{ execution(id: "${id}") { waits { id waitId } } }`)).execution.waits;
     const [{ id: first, waitId }] = await waitsOf(origin.id);
     expect(first).toBe(waitId);
-    const fork = await origin.restart("check");
+    const fork = await origin.restart("check" as never);
     await eventually(async () => expect(await fork.waits()).toHaveLength(1));
 
     expect(

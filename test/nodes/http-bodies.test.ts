@@ -59,7 +59,7 @@ describe("a response", () => {
     expect(await failureOf(response)).toMatch(failure);
   });
 
-  test.each([
+  test.each<readonly [string, string | Buffer, unknown]>([
     ["text/plain; charset=ISO-8859-15", latin1("K\xf6ln \xa4"), "Köln €"],
     ['text/plain;CHARSET="windows-1252"', latin1("\x93\x80\x94"), "“€”"],
     ["text/plain; charset=Shift_JIS", latin1("\x93\x8c\x8b\x9e"), "東京"],

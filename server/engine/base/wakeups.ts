@@ -17,7 +17,7 @@ interface WakeupEvents {
   claimable: [];
   /** These executions were sent an inbox row or a cancel request. */
   inboxGrew: [ids: readonly string[]];
-  /** A signal for this waiting execution is about to be stored. This one comes before the write. */
+  /** A signal for this execution has been sent, and may soon be stored. This one comes before the write. */
   signalComing: [id: string];
   signalStored: [id: string, row: InboxRow];
   /** A slot may have come free, or an execution has joined a slot queue. */

@@ -13,6 +13,10 @@ export interface OverBudget extends NodeHead {
   readonly node: PlanNode;
 }
 
+function withBudgetUnspent({ end: _end, setAside: _setAside, ...kept }: Head, at: number): Head {
+  return { ...kept, at };
+}
+
 /** Stored format 1 names a failed message only by its id. */
 async function locate(origin: OverBudget, ids: ReadonlySet<string>): Promise<SetAside[]> {
   const { read, executionId, node } = origin;
@@ -68,10 +72,8 @@ export async function rewindPastBudget(
 ): Promise<void> {
   const { node, head: failed } = origin;
   const { messages, routed } = await readSetAside(origin);
-  const { end: _end, setAside: _setAside, ...kept } = failed;
   const head: Head = {
-    ...kept,
-    at,
+    ...withBudgetUnspent(failed, at),
     emitted: failed.emitted - routed,
     sent: node.outputs.map(
       ({ target, carries }, slot) =>
@@ -94,6 +96,5 @@ export async function rewindPastBudget(
 
 /** Writes the row with which a fork's node goes on from the message that failed it, with its budget unspent. */
 export function renewBudget(node: PlanNode, { head: failed }: NodeHead, journal: Journal, at: number): void {
-  const { end: _end, setAside: _setAside, ...kept } = failed;
-  journal.seal(node.index, { ...kept, at });
+  journal.seal(node.index, withBudgetUnspent(failed, at));
 }

@@ -40,7 +40,8 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
   #ready: Delivery[] = [];
   /** How many of the window are not done. */
   #unfinished = 0;
-  readonly #effects: Effects | undefined;
+  /** Exists only from its first attempt until it ends, because each run would otherwise keep one for every step. */
+  #effects: Effects | undefined;
   readonly #factories: SuspensionFactories;
   #suspensions: Map<SuspensionKind, Suspension<SuspensionKind>> | undefined;
   /** A trigger's one message. */
@@ -56,7 +57,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     super(run, node, last);
     this.handler = handler;
     this.#factories = factories;
-    this.#effects = handler.effects ? new Effects(this) : undefined;
+
     // Signals can come before the first wait does.
     if (handler.signal) this.#suspension("wait");
     if (node.role === "trigger" && this.head.cursor === 0) this.#start = run.startArrival();
@@ -67,7 +68,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
   }
 
   override get attempts(): number {
-    return this.isBroken ? 0 : (this.#effects?.count ?? 0);
+    return this.#effects && !this.isBroken ? this.#effects.count : 0;
   }
 
   override runningAttempts(): Attempt[] {
@@ -98,6 +99,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
   }
 
   protected override close(): void {
+    this.#effects = undefined;
     for (const suspension of this.#suspensions?.values() ?? []) suspension.close();
   }
 
@@ -183,15 +185,15 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     }
     this.#ready = [];
     for (const delivery of due) {
-      if (this.#effects) {
-        if (!this.isHalted && this.run.commits.mayAct(this, delivery.recordedAt))
-          this.#effects.start(new Attempt(this, delivery));
-        else this.#ready.push(delivery);
-      } else if (this.isHalted) this.#ready.push(delivery);
-      else this.#callPure(new Attempt(this, delivery));
+      if (this.isHalted) this.#ready.push(delivery);
+      else if (!this.handler.effects) this.#callPure(new Attempt(this, delivery));
+      else if (this.run.commits.mayAct(this, delivery.recordedAt)) {
+        this.#effects ??= new Effects(this);
+        this.#effects.start(new Attempt(this, delivery));
+      } else this.#ready.push(delivery);
     }
     // A pure handler that paused without a `waitFor` continues in its next turn.
-    if (!this.#effects && !this.isHalted && this.#ready.length > 0) this.wake();
+    if (!this.handler.effects && !this.isHalted && this.#ready.length > 0) this.wake();
   }
 
   #callPure(attempt: Attempt): void {

@@ -45,6 +45,7 @@ export class RunInbox {
 
   /** Takes a row that this server has just stored, without reading it back. It cannot if an unread row comes first. */
   receiveLocally(row: InboxRow): boolean {
+    if (row.number <= this.readCount) return true;
     if (this.#isReading || row.number !== this.readCount + 1) return false;
     this.receive({ inboxCount: row.number, cancelRequested: false, pending: [row] });
     this.#run.schedule();

@@ -121,12 +121,6 @@ export class Run implements RunContext {
     return this.#outcome !== undefined || this.#handingOver;
   }
 
-  get attempts(): number {
-    let count = 0;
-    for (const runner of this.runners) count += runner.attempts;
-    return count;
-  }
-
   get isFetching(): boolean {
     return this.#fetching > 0;
   }
@@ -170,7 +164,7 @@ export class Run implements RunContext {
   #updateState(): void {
     const hasMoreTurns = this.#order.some((runner) => runner.awake);
     if (hasMoreTurns) this.schedule();
-    const isWorking = hasMoreTurns || this.attempts > 0;
+    const isWorking = hasMoreTurns || this.#order.some((runner) => runner.attempts > 0);
     if (this.#outcome) {
       if (!isWorking) this.#leave(this.#outcome);
     } else if (this.#unended === 0) this.#leave({ status: "SUCCESS" });

@@ -106,7 +106,7 @@ async function trySignal(
   }
   const workflow = await deps.catalog.compiled(execution.definitionId);
   const nodes = nodesFor(workflow, request);
-  if (execution.status === "WAITING") deps.wakeups.emit("signalComing", execution.id);
+
   const idempotencyKey = digestOfKey(request.idempotencyKey ?? request.requestId);
   const snapshot = await readSignalSnapshot(deps.db, {
     executionId: execution.id,
@@ -166,5 +166,6 @@ async function trySignal(
 
 export function signal(deps: Deps, request: SignalRequest, sender?: Sender): Promise<SignalReceipt> {
   const waitBecause = retryPause();
+  if (isId(request.executionId)) deps.wakeups.emit("signalComing", request.executionId);
   return deps.signalTurns.take(request.executionId, () => trySignal(deps, request, sender, waitBecause));
 }

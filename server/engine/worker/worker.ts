@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import Denque from "denque";
 import { MillraceError } from "../../../sdk/model/errors.js";
 import type { Claim, Committed } from "../../store/commit.js";
-import type { Database } from "../../store/database.js";
+import type { OpenDatabase } from "../../store/database.js";
 import type { InboxRow } from "../../store/inbox.js";
 import type { NewExecution } from "../../store/insert-executions.js";
 import type { PendingStart } from "../admission/admission.js";
@@ -24,11 +24,13 @@ import { restoreRun } from "./restore.js";
 const CLAIM_SIZE = 256;
 // After this long, what is done goes to the database, which then works while the remaining runs have their turns.
 const ROUND_MS = 0.2;
+// The embedded database works on this thread, so nothing overlaps, and it is faster with fewer and larger commits.
+const EMBEDDED_ROUND_MS = 10;
 const RETRY_RESTORE_MS = 250;
 
 interface Deps extends Pick<Services, "clock" | "settings" | "telemetry" | "reads" | "wakeups"> {
   readonly catalog: Catalog;
-  readonly commitDb: Database;
+  readonly connection: Pick<OpenDatabase, "commitDb" | "exclusive">;
   readonly suspensions: SuspensionFactories;
 }
 
@@ -40,8 +42,8 @@ export class Worker implements ClaimSource, RunOwner {
   readonly #setup: RunSetup;
   #committer: Committer | undefined;
   readonly #owned = new Map<string, OwnedRun>();
-  /** Claimed and being restored, each with whether its inbox grew meanwhile. */
-  readonly #restoring = new Map<string, boolean>();
+  /** Claimed and being restored, each with the news that came meanwhile: a row that this server stored, or null. */
+  readonly #restoring = new Map<string, (InboxRow | null)[]>();
   /** Parked executions to claim although they are not due. */
   readonly #earlyClaims = new Set<string>();
   readonly #guard = new CrashLoopGuard();
@@ -104,7 +106,7 @@ export class Worker implements ClaimSource, RunOwner {
 
   /** Begins to work under a new lease. */
   open(serverId: string): void {
-    this.#committer = new Committer(this.#deps.commitDb, serverId, this, this.#deps.telemetry);
+    this.#committer = new Committer(this.#deps.connection.commitDb, serverId, this, this.#deps.telemetry);
   }
 
   /** Writes a new execution with the next commit and, if there is room, runs it here. */
@@ -169,7 +171,7 @@ export class Worker implements ClaimSource, RunOwner {
   }
 
   readonly #turn = (): void => {
-    const endsAt = performance.now() + ROUND_MS;
+    const endsAt = performance.now() + (this.#deps.connection.exclusive ? EMBEDDED_ROUND_MS : ROUND_MS);
     for (let left = this.#due.length; left > 0 && performance.now() < endsAt; left--) {
       const run = this.#due.shift() as Schedulable;
       inEmptyContext(() => run.advance());
@@ -200,7 +202,7 @@ export class Worker implements ClaimSource, RunOwner {
       const owned = this.#owned.get(id);
       if (owned?.run.state.leaving) owned.hasLateNews = true;
       else if (owned) owned.run.inbox.check();
-      else if (this.#restoring.has(id)) this.#restoring.set(id, true);
+      else if (this.#restoring.has(id)) this.#restoring.get(id)?.push(null);
       else this.#deps.wakeups.emit("claimable");
     }
   }
@@ -215,7 +217,8 @@ export class Worker implements ClaimSource, RunOwner {
   /** Passes on an inbox row that this server has just stored. */
   deliverLocally(id: string, row: InboxRow): void {
     const run = this.#owned.get(id)?.run;
-    if (!run || run.state.leaving || !run.inbox.receiveLocally(row)) this.checkInboxes([id]);
+    if (this.#restoring.has(id)) this.#restoring.get(id)?.push(row);
+    else if (!run || run.state.leaving || !run.inbox.receiveLocally(row)) this.checkInboxes([id]);
   }
 
   hasUnreadInbox(id: string, inboxCount: number): boolean {
@@ -260,20 +263,20 @@ export class Worker implements ClaimSource, RunOwner {
 
   async #restore(id: string): Promise<void> {
     const committer = this.#committer;
-    this.#restoring.set(id, false);
+    const news: (InboxRow | null)[] = [];
+    this.#restoring.set(id, news);
     while (committer && committer === this.#committer) {
       try {
         const run = await restoreRun(this.#deps, this.#setup, id);
         await this.#guard.delay(
           run,
           // News in its inbox ends the delay, since it may be a cancel request.
-          () =>
-            committer !== this.#committer || this.#handOverGraceMs !== undefined || !!this.#restoring.get(id),
+          () => committer !== this.#committer || this.#handOverGraceMs !== undefined || news.length > 0,
         );
         if (committer !== this.#committer) return;
         const owned = new OwnedRun(this.#deps, this, committer.serverId, run);
         this.#owned.set(id, owned);
-        if (this.#restoring.get(id)) run.inbox.check();
+        if (!news.every((row) => row && run.inbox.receiveLocally(row))) run.inbox.check();
         this.#restoring.delete(id);
         // If its pure functions crash servers, its row must say `RUNNING` first, or it would be claimed for ever.
         if (run.record.crashCount > 0) owned.beginOnCommit();

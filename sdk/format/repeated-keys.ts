@@ -1,11 +1,18 @@
+export interface RepeatedKey {
+  readonly path: readonly (string | number)[];
+  /** Where its second occurrence begins in the text. */
+  readonly offset: number;
+}
+
 /**
- * Returns the path of a key that occurs twice in one object of valid JSON text. `JSON.parse` keeps only its last value.
+ * Finds a key that occurs twice in one object of valid JSON text. `JSON.parse` keeps only its last value.
  * It runs on every request, so unlike jsonc-parser it does not recurse and decodes no string but a key.
  */
-export function findRepeatedKey(json: string): (string | number)[] | undefined {
+export function findRepeatedKey(json: string): RepeatedKey | undefined {
   const path: (string | number)[] = [];
-  // The keys of all open objects, and where each object's keys begin.
+  // The keys of all open objects with their offsets, and where each object's keys begin.
   const keys: string[] = [];
+  const offsets: number[] = [];
   const starts: number[] = [];
   let stringStart = 0;
   for (let at = 0; at < json.length; at++) {
@@ -17,6 +24,7 @@ export function findRepeatedKey(json: string): (string | number)[] | undefined {
     } else if (token === ":") {
       const key: string = JSON.parse(json.slice(stringStart, at));
       keys.push(key);
+      offsets.push(stringStart);
       path[path.length - 1] = key;
     } else if (token === "," && typeof last === "number") path[path.length - 1] = last + 1;
     else if (token === "[") path.push(0);
@@ -26,14 +34,18 @@ export function findRepeatedKey(json: string): (string | number)[] | undefined {
       path.push("");
     } else if (token === "}") {
       path.pop();
-      const repeated = firstRepeated(keys.splice(starts.pop() ?? 0));
-      if (repeated !== undefined) return [...path, repeated];
+      const start = starts.pop() ?? 0;
+      const own = keys.splice(start);
+      const repeated = indexOfRepeated(own);
+      if (repeated >= 0)
+        return { path: [...path, own[repeated] as string], offset: offsets[start + repeated] as number };
+      offsets.length = start;
     }
   }
   return undefined;
 }
 
-function firstRepeated(keys: readonly string[]): string | undefined {
+function indexOfRepeated(keys: readonly string[]): number {
   const seen = new Set<string>();
-  return keys.find((key) => seen.size === seen.add(key).size);
+  return keys.findIndex((key) => seen.size === seen.add(key).size);
 }
