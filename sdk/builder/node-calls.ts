@@ -25,7 +25,7 @@ export interface NodeCall {
   readonly child?: Workflow;
 }
 
-type Child = Pick<Workflow, "id">;
+type Child = Pick<Workflow, "id"> & { readonly definition?: { readonly revision?: number } };
 type Fallback = { readonly otherwise?: string };
 type AnyLoopOptions = LoopOptions<never, never, never> & Pick<StepOptions, "concurrency">;
 
@@ -62,7 +62,14 @@ function subWorkflow(
   const timeoutSeconds = seconds(timeout) ?? null;
   return call(
     "SUB_WORKFLOW",
-    { workflowId: child.id, timeoutSeconds, concurrency, singleResult, ...policyConfig(policy) },
+    {
+      workflowId: child.id,
+      revision: child.definition?.revision ?? 1,
+      timeoutSeconds,
+      concurrency,
+      singleResult,
+      ...policyConfig(policy),
+    },
     // A child that is not a workflow yet is `self`, the one being built.
     { child: isWorkflow(child) ? child : undefined },
   );

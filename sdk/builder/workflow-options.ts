@@ -42,6 +42,8 @@ export interface WorkflowOptions<
   readonly description?: string;
   /** Raise it when you change the data that the functions pass to each other. The default is 1. */
   readonly revision?: number;
+  /** From a node's former id to its present one, so that executions under way can move to this graph. */
+  readonly renamed?: Readonly<Record<string, string>>;
   /** Any Standard Schema. Invalid input is refused, and no execution starts. */
   readonly input?: Input;
   readonly signals?: Signals;

@@ -59,7 +59,10 @@ export function workflow(options: WorkflowOptions, build: (start: never, self: n
   const graph = new DraftGraph(options.id);
   const trigger = graph.add("$start", { type: "API_TRIGGER", config: {} }, [], site);
   const start = createStream({ graph, outlets: [{ node: trigger, port: DEFAULT_PORT }] });
-  const results = build(start as never, (() => ({ id: options.id })) as never);
+  const results = build(
+    start as never,
+    (() => ({ id: options.id, definition: { revision: options.revision } })) as never,
+  );
   if (!sourceOf(results)) {
     throw graph.refuse(
       site,

@@ -3,8 +3,8 @@ import type { Edge, Graph, Vertex } from "./graph.js";
 import { isRecord } from "./json.js";
 import { nodeTypes } from "./node-types/index.js";
 import { port as portName } from "./node-types/values.js";
-import { ERROR_PORT, EVERY_PORT } from "./plan.js";
-import { carrier, type Ports, routesErrors } from "./ports.js";
+import { ERROR_PORT, EVERY_PORT, type Ports } from "./plan.js";
+import { carrier, routesErrors } from "./ports.js";
 import { didYouMean, formatPath, offer, quote, shorten } from "./problem.js";
 
 export function* checkGraph(graph: Graph): Generator<Problem> {
@@ -103,7 +103,10 @@ function* checkPorts({ type, ports, config, outputs }: Vertex, isLoose: boolean)
     yield { path: "config.engine.onError", message };
   }
   if (isLoose) return;
-  const isWired = carrier(new Set(outputs.map(({ port }) => port)), ports);
+  const isWired = carrier(
+    outputs.map(({ port }) => port),
+    ports.setAside,
+  );
   for (const port of ports.mustBeWired) {
     if (isWired(port)) continue;
     const hint = ports.setAside.has(port) ? "; to drop its messages, wire it to a DISCARD_TERMINAL" : "";

@@ -30,6 +30,8 @@ export interface WorkflowDefinition {
   readonly workflowId: string;
   readonly description?: string;
   readonly revision?: number;
+  /** From a node's former id to its present one, so that executions under way can move to this graph. */
+  readonly renamed?: Readonly<Record<string, string>>;
   readonly autoResume?: boolean;
   /** Limit on an execution from its start; it ends `TIMED_OUT`. */
   readonly deadlineMs?: number;

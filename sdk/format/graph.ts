@@ -2,8 +2,8 @@ import type { NodeDefinition } from "./definition.js";
 import { isRecord } from "./json.js";
 import { type NodeTypeName, nodeTypesByName } from "./node-types/index.js";
 import type { NodeType, Written } from "./node-types/node-type.js";
-import { EVERY_PORT } from "./plan.js";
-import { type Ports, portsOf } from "./ports.js";
+import { EVERY_PORT, type Ports } from "./plan.js";
+import { portsOf } from "./ports.js";
 
 export interface Vertex {
   /** Its index in the definition's `nodes`. */

@@ -27,21 +27,58 @@ export interface NodePolicy {
   readonly idleLimitMs?: number;
 }
 
+/** The ports of one node. */
+export interface Ports {
+  readonly all: ReadonlySet<string>;
+  /** The ports that are only for messages that are not results, and that `EVERY_PORT` carries all the same. */
+  readonly diverted: ReadonlySet<string>;
+  readonly setAside: ReadonlySet<string>;
+  readonly mustBeWired: ReadonlySet<string>;
+  /** Whether any other name is a port too. */
+  readonly open: boolean;
+}
+
 /** All the edges from one node to another. */
 export interface Link {
   readonly source: PlanNode;
   readonly target: PlanNode;
   /** True for the internal link from a SPLITTER to its GATHER. It has no edge, and only it carries `SPLIT_PORT`. */
   readonly pairing: boolean;
+  /** The `sourcePort`s of its edges. */
+  readonly ports: readonly string[];
   carries(port: string): boolean;
+  /** Its place in the lists of its source's head. */
+  readonly slot: number;
+  /** It carries only what its source emitted past this position. That is 0, unless a move added the link. */
+  readonly after: number;
+  /** What it stands for from before that move. */
+  readonly earlier: readonly MessageRange[];
+}
+
+/** The messages that one node emitted on some ports, between two positions of the journal. */
+export interface MessageRange {
+  readonly node: number;
+  readonly ports: readonly string[];
+  /** The ports that `EVERY_PORT` left out. */
+  readonly setAside: readonly string[];
+  readonly after: number;
+  readonly through: number;
+  readonly count: number;
+}
+
+/** Of a node that a move added behind an execution: the messages up to `through` count as having left it on `ports`. */
+export interface Passed {
+  readonly through: number;
+  readonly ports: readonly string[];
 }
 
 export interface PlanNode {
-  /** Its index in the definition's `nodes`, which identifies it in the journal. */
+  /** Identifies it in the journal. It is its index in the definition's `nodes`, unless the execution has moved. */
   readonly index: number;
   readonly id: string;
   readonly type: string;
-  readonly role: "trigger" | "processor" | "terminal";
+  /** A retired node is no part of the graph. It stands for rows in the journal of an execution that has moved. */
+  readonly role: "trigger" | "processor" | "terminal" | "retired";
   /** Its `config` as its type's schema parsed it. */
   readonly options: unknown;
   readonly policy: NodePolicy;
@@ -51,6 +88,8 @@ export interface PlanNode {
   readonly givesResults: boolean;
   /** The ports for a message that failed, was rejected, timed out or was invalid. */
   readonly setAsidePorts: readonly string[];
+  readonly ports: Ports;
+  readonly passed?: Passed;
 }
 
 /** A valid definition, resolved into a graph. */

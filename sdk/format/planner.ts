@@ -8,10 +8,11 @@ import {
   type NodePolicy,
   type Plan,
   type PlanNode,
+  type Ports,
   type RetryPolicy,
   SPLIT_PORT,
 } from "./plan.js";
-import { carrier, type Ports } from "./ports.js";
+import { carrier } from "./ports.js";
 import { pairSplits } from "./splits.js";
 
 type Draft = PlanNode & { readonly inputs: Link[]; readonly outputs: Link[] };
@@ -29,9 +30,19 @@ export function planWorkflow(definition: WorkflowDefinition): Plan {
   const graph = graphOf(stored.nodes, stored.edges);
   const nodes = Array.from(graph.vertices.values(), (vertex) => planNode(vertex, stored));
   const planned = ({ index }: Vertex): Draft => nodes[index] as Draft;
-  const link = (from: Vertex, to: Vertex, pairing: boolean, carries: Link["carries"]): void => {
+  const link = (from: Vertex, to: Vertex, pairing: boolean, ports: readonly string[]): void => {
     const [source, target] = [planned(from), planned(to)];
-    const link = { source, target, pairing, carries };
+    const carries = carrier(ports, source.ports.setAside);
+    const link = {
+      source,
+      target,
+      pairing,
+      ports,
+      carries,
+      slot: source.outputs.length,
+      after: 0,
+      earlier: [],
+    };
     source.outputs.push(link);
     target.inputs.push(link);
   };
@@ -40,10 +51,15 @@ export function planWorkflow(definition: WorkflowDefinition): Plan {
     const { source, target } = edge;
     const between = source.outputs.filter((other) => other.target === target);
     if (between[0] !== edge) continue;
-    link(source, target, false, carrier(new Set(between.map(({ port }) => port)), source.ports as Ports));
+    link(
+      source,
+      target,
+      false,
+      between.map(({ port }) => port),
+    );
   }
   for (const [gather, splitter] of pairSplits(graph).splitters) {
-    link(splitter, gather, true, (port) => port === SPLIT_PORT);
+    link(splitter, gather, true, [SPLIT_PORT]);
   }
   return { definition, nodes, order: graph.order.map(planned) };
 }
@@ -62,6 +78,7 @@ function planNode({ index, id, type: known, config, ports }: Vertex, { nodes }: 
     outputs: [],
     givesResults: type.givesResults,
     setAsidePorts: setAsidePortsOf(ports as Ports, options),
+    ports: ports as Ports,
   };
 }
 

@@ -1,17 +1,6 @@
 import { isRecord } from "./json.js";
 import type { NodeType, Written } from "./node-types/node-type.js";
-import { ERROR_PORT, EVERY_PORT, SPLIT_PORT } from "./plan.js";
-
-/** The ports of one node. */
-export interface Ports {
-  readonly all: ReadonlySet<string>;
-  /** The ports that are only for messages that are not results, and that `EVERY_PORT` carries all the same. */
-  readonly diverted: ReadonlySet<string>;
-  readonly setAside: ReadonlySet<string>;
-  readonly mustBeWired: ReadonlySet<string>;
-  /** Whether any other name is a port too. */
-  readonly open: boolean;
-}
+import { ERROR_PORT, EVERY_PORT, type Ports, SPLIT_PORT } from "./plan.js";
 
 export function routesErrors({ engine }: Written): boolean {
   return isRecord(engine) && engine.onError === "ROUTE";
@@ -34,7 +23,8 @@ function names(ports: readonly unknown[]): Set<string> {
 }
 
 /** Whether edges with these `sourcePort`s, taken together, carry a port. */
-export function carrier(sourcePorts: ReadonlySet<string>, { setAside }: Ports): (port: string) => boolean {
+export function carrier(ports: readonly string[], setAside: Iterable<string>): (port: string) => boolean {
+  const sourcePorts = new Set(ports);
   if (!sourcePorts.has(EVERY_PORT)) return (port) => sourcePorts.has(port);
   const skipped = new Set([SPLIT_PORT, ...[...setAside].filter((port) => !sourcePorts.has(port))]);
   return (port) => !skipped.has(port);

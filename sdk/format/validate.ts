@@ -2,12 +2,13 @@ import { checkGraph } from "./check-graph.js";
 import { checkNode } from "./check-node.js";
 import type { Problem } from "./definition.js";
 import { type Finding, findingsOf } from "./findings.js";
-import { graphOf } from "./graph.js";
+import { type Graph, graphOf } from "./graph.js";
 import { isRecord, parseJson } from "./json.js";
 import { DEFAULT_MAX_MESSAGE_BYTES, MAX_EDGES, MAX_NODES, MAX_SCHEDULES } from "./limits.js";
 import type { Written } from "./node-types/node-type.js";
 import { encodePayload, PayloadError } from "./payload.js";
-import { collectProblems, formatPath, pastLimit } from "./problem.js";
+import { collectProblems, didYouMean, formatPath, pastLimit, quote } from "./problem.js";
+import { presentIdOf } from "./renames.js";
 import { pairSplits } from "./splits.js";
 import { workflowSchema } from "./workflow-schema.js";
 
@@ -60,9 +61,26 @@ function* checkWorkflow(definition: Written, options: ValidationOptions): Genera
     }
     for (const problem of checkNode(node, hasWorkflow)) yield atNode(node, index, problem);
   }
+  yield* checkRenamed(definition.renamed, graph);
   if (!Array.isArray(edges)) return;
   yield* checkGraph(graph);
   yield* pairSplits(graph).problems;
+}
+
+function* checkRenamed(renamed: unknown, { vertices }: Graph): Generator<Problem> {
+  if (!isRecord(renamed)) return;
+  for (const [former, present] of Object.entries(renamed)) {
+    // A node that was renamed twice may have an entry for each time.
+    if (typeof present !== "string" || vertices.has(present)) continue;
+    if (
+      present !== former &&
+      Object.hasOwn(renamed, present) &&
+      vertices.has(presentIdOf(renamed, present, vertices))
+    )
+      continue;
+    const message = `${quote(present)} is not a node${didYouMean(present, vertices.keys())}. Write the former id first, and the present one second`;
+    yield { path: formatPath(["renamed", former]), message };
+  }
 }
 
 function locate(definition: Written, { keys, message }: Finding): Problem {

@@ -14,6 +14,7 @@ export function versionOf(definition: WorkflowDefinition): string {
   const {
     workflowId,
     revision = 1,
+    renamed,
     autoResume,
     deadlineMs,
     concurrency,
@@ -24,6 +25,7 @@ export function versionOf(definition: WorkflowDefinition): string {
   const essence = {
     workflowId,
     revision,
+    renamed: sorted(renamed),
     autoResume,
     deadlineMs,
     concurrency: sorted(concurrency),
@@ -34,11 +36,13 @@ export function versionOf(definition: WorkflowDefinition): string {
   return createHash("sha256").update(JSON.stringify(essence)).digest("hex").slice(0, 16);
 }
 
-/** Omits the options for keeping early signals. Like a signal's schema, they may change while executions wait. */
-function withoutUnversioned({
-  keepExpectedSignals: _,
-  ...config
-}: Readonly<Record<string, unknown>>): unknown {
+/**
+ * Omits the option for keeping early signals which, like a signal's schema, may change while executions wait. It also
+ * omits a child's first revision, so that a parent has the version that it had before parents named one.
+ */
+function withoutUnversioned({ keepExpectedSignals: _, ...config }: Record<string, unknown>): unknown {
+  if (config.revision === 1) delete config.revision;
+  if (isRecord(config.targetConfig)) config.targetConfig = withoutUnversioned(config.targetConfig);
   return config;
 }
 

@@ -49,6 +49,11 @@ export const workflowSchema = z.strictObject({
     .max(2 ** 31 - 1)
     .optional()
     .describe("Raise it when the functions change what they pass each other."),
+  renamed: mapOf(id, { key: id })
+    .optional()
+    .describe(
+      "From a node's former id to its present one, so that executions under way can move to this graph.",
+    ),
   autoResume: z
     .boolean()
     .optional()

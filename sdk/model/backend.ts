@@ -15,6 +15,19 @@ export interface DeployedWorkflow {
   readonly signalSchemas: Readonly<Record<string, JsonObject>>;
 }
 
+export interface RemoveOptions {
+  readonly namespace?: string;
+  /** Cancel its unfinished executions. Without this, the removal is refused while there are any. */
+  readonly cancel?: boolean;
+}
+
+export interface RemovedWorkflow {
+  readonly id: string;
+  readonly namespace: string;
+  /** How many unfinished executions were cancelled. */
+  readonly cancelled: number;
+}
+
 export interface StartRequest {
   readonly workflowId: string;
   readonly namespace?: string;
@@ -82,6 +95,7 @@ export interface BackendCommands {
   restart(executionId: string, fromNodeId?: string): Promise<ExecutionSummary>;
   retryNode(executionId: string, nodeId: string): Promise<ExecutionSummary>;
   resume(executionId: string, onStartedVersion?: boolean): Promise<ExecutionSummary>;
+  upgrade(executionId: string, fromNodeId?: string): Promise<ExecutionSummary>;
   cancel(executionId: string): Promise<ExecutionSummary>;
 }
 

@@ -23,6 +23,20 @@ export type NodeEvent<NodeId extends string = string> = {
   [Type in keyof NodeEventFields]: Readonly<{ type: Type; nodeId: NodeId } & NodeEventFields[Type]>;
 }[keyof NodeEventFields];
 
+/** An execution went on in another graph of its workflow. */
+export interface MoveFields {
+  readonly fromVersion: string;
+  readonly toVersion: string;
+  /** The nodes that were added behind it. They do not run for the messages that had passed. */
+  readonly addedBehind: readonly string[];
+  /** The nodes behind it that the new graph does not have. */
+  readonly removedBehind: readonly string[];
+  /** Whether `upgrade` asked for it. */
+  readonly byHand: boolean;
+  /** The node from which `upgrade` runs it again. */
+  readonly fromNodeId: string | null;
+}
+
 /** Every execution's events begin with `ExecutionCreated` and finish with `ExecutionEnded`. */
 export type ExecutionEvent<NodeId extends string = string> = {
   readonly cursor: string;
@@ -30,5 +44,6 @@ export type ExecutionEvent<NodeId extends string = string> = {
 } & (
   | { readonly type: "ExecutionCreated" }
   | NodeEvent<NodeId>
+  | ({ readonly type: "ExecutionMoved" } & MoveFields)
   | { readonly type: "ExecutionEnded"; readonly status: ExecutionStatus; readonly error: Failure | null }
 );

@@ -12,6 +12,8 @@ export interface ExecutionSummary {
   readonly workflowId: string;
   readonly version: string;
   readonly status: ExecutionStatus;
+  /** Whether no live worker has its graph, and it cannot move to another. `blockedBy` says why. */
+  readonly held: boolean;
   readonly priority: number;
   /** Who started it, where that is known. */
   readonly startedBy: string | null;
@@ -30,6 +32,7 @@ export const SUMMARY_FIELDS = [
   "workflowId",
   "version",
   "status",
+  "held",
   "priority",
   "startedBy",
   "error",

@@ -4,6 +4,8 @@ export interface ExecutionFilter {
   readonly namespace?: string;
   readonly workflowId?: string;
   readonly status?: readonly ExecutionStatus[];
+  /** Only those that are held or, with `false`, only the others. */
+  readonly held?: boolean;
 }
 
 /** A filter with what only the server may add to it. */

@@ -177,6 +177,14 @@ export class ExecutionHandle<Types extends WorkflowTypes = WorkflowTypes> {
     return this.#handleOf(this.#backend.resume(this.id, options.onStartedVersion));
   }
 
+  /**
+   * Moves it to the current graph of its revision, where new nodes behind it count as passed. With `from`, it moves
+   * to the current version of any revision, and runs again from that node. It keeps its id.
+   */
+  upgrade(options: { readonly from?: NodeId<Types> | "$start" } = {}): Promise<ExecutionHandle<Types>> {
+    return this.#handleOf(this.#backend.upgrade(this.id, options.from));
+  }
+
   cancel(): Promise<ExecutionSummary> {
     return this.#backend.cancel(this.id);
   }

@@ -3,12 +3,16 @@ import { setLimits } from "./admission/set-limits.js";
 import { commandRecorder } from "./base/command-rows.js";
 import { engineClosed, forCaller } from "./base/errors.js";
 import { cancel } from "./cancellation/cancel.js";
-import { deploy, load, validate } from "./catalog/deploy.js";
+import { removeWorkflow } from "./cancellation/remove-workflow.js";
+import { deploy, validate } from "./catalog/deploy.js";
 import { findWorkflow, listWorkflows } from "./catalog/workflows.js";
 import { restart, resume, retryNode } from "./forks/commands.js";
+import { checkDeploy } from "./moves/check-deploy.js";
+import { upgrade } from "./moves/upgrade.js";
 import type { Operations, SharedKeys } from "./operations.js";
 import type { Parts } from "./parts.js";
 import { signal } from "./signals/send.js";
+import { load } from "./start-stop.js";
 import { start } from "./starts/start.js";
 import { blockedBy } from "./views/blocked-by.js";
 import { pageOfCommands } from "./views/commands.js";
@@ -62,6 +66,11 @@ export function createOperations(parts: Parts): Operations {
     workflows: call(listWorkflows),
     workflow: call(findWorkflow),
     validate: call(validate),
+    checkDeploy: call(checkDeploy),
+    countHeld: call(async () => {
+      await parts.holds.job.request();
+      return numberOfExecutions(parts, { held: true });
+    }),
     execution: call(findExecution),
     executions: call(pageOfExecutions),
     countExecutions: call(numberOfExecutions),
@@ -82,10 +91,12 @@ export function createOperations(parts: Parts): Operations {
 
     deploy: call(deploy),
     load: call(load),
+    removeWorkflow: call(removeWorkflow),
     start: call(start),
     restart: call(restart),
     retryNode: call(retryNode),
     resume: call(resume),
+    upgrade: call(upgrade),
     signal: call(signal),
     cancel: call(cancel),
     setLimits: call(setLimits),

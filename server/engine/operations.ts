@@ -6,9 +6,12 @@ import type {
   DeployedWorkflow,
   ExecutionReport,
   OutputQuery,
+  RemovedWorkflow,
+  RemoveOptions,
   StartRequest,
 } from "../../sdk/model/backend.js";
 import type { CommandRecord, Sender } from "../../sdk/model/commands.js";
+import type { DeployCheckPage, ProposedWorkflow } from "../../sdk/model/deploy-check.js";
 import type { ExecutionEvent } from "../../sdk/model/events.js";
 import type { ExecutionSummary, Message, WaitSummary } from "../../sdk/model/execution.js";
 import type { CommandQuery, ExecutionQuery, WaitQuery } from "../../sdk/model/filters.js";
@@ -32,6 +35,11 @@ export interface Queries extends BackendQueries {
   workflow(id: string, namespace?: string, version?: string): Promise<DeployedWorkflow | null>;
   /** Takes a workflow or a bundle. */
   validate(definition: unknown, namespace?: string): Promise<Problem[]>;
+
+  /** A page of what would become of unfinished executions if servers had only these workflows. */
+  checkDeploy(workflows: readonly ProposedWorkflow[], after?: string): Promise<DeployCheckPage>;
+  /** How many executions are held, once this server has gone through those that the last deploy affects. */
+  countHeld(): Promise<number>;
 
   /** Newest first. */
   executions(query: ExecutionQuery, page?: PageRequest): Promise<Page<ExecutionSummary>>;
@@ -65,8 +73,9 @@ type WithSender<Methods> = {
 export interface Commands extends WithSender<BackendCommands> {
   /** Takes a workflow or a bundle, and returns what it held, in order. */
   deploy(definition: unknown, namespace?: string, sender?: Sender): Promise<DeployedWorkflow[]>;
-  /** Gives this server the workflows' code and makes them current. Code loaded earlier stays, unless replaced. */
-  load(workflows: readonly Workflow[]): Promise<void>;
+  /** Gives this server the workflows' code, in place of any that it has of the same workflow and revision. */
+  load(workflows: readonly Workflow[], options?: { readonly replaceAll?: boolean }): Promise<void>;
+  removeWorkflow(id: string, options?: RemoveOptions, sender?: Sender): Promise<RemovedWorkflow>;
   start(request: StartRequest): Promise<ExecutionSummary>;
   /** Null lifts a limit; one that is left out stays as it is. */
   setLimits(limits: Partial<Limits>, sender?: Sender): Promise<Limits>;

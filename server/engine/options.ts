@@ -50,7 +50,7 @@ export function settingsOf(options: EngineOptions): Settings {
   const limits: Partial<Limits> = checkLimits(options.limits ?? {});
   const graceMs = atLeast(0, "graceMs", options.graceMs ?? 30_000);
   return {
-    worker: options.worker ?? true,
+    role: (options.worker ?? true) ? "worker" : "api",
     autoResume: options.autoResume ?? false,
     limits,
     allowCommands: options.allowCommands ?? [],
@@ -60,7 +60,7 @@ export function settingsOf(options: EngineOptions): Settings {
     leaseMs: atLeast(1000, "leaseMs", options.leaseMs ?? 10_000),
     graceMs,
     abortGraceMs: graceMs,
-    isTemporary: false,
+
     polls: true,
     retention: {
       maxAgeMs: maxAgeMs === undefined ? undefined : atLeast(0, "retention.maxAgeMs", maxAgeMs),

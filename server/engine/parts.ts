@@ -16,6 +16,8 @@ import { runCleanup } from "./maintenance/cleanup.js";
 import { PeriodicJobs } from "./maintenance/periodic-jobs.js";
 import { Poller } from "./maintenance/poller.js";
 import { QueueDeadlines } from "./maintenance/queue-deadlines.js";
+import { HoldReview } from "./moves/hold-review.js";
+import { Mover } from "./moves/mover.js";
 import { AutoResume } from "./recovery/auto-resume.js";
 import { Lease } from "./recovery/lease.js";
 import type { SuspensionFactories } from "./run/suspension.js";
@@ -30,6 +32,8 @@ export interface Parts extends Services {
   readonly catalog: Catalog;
   readonly admission: Admission;
   readonly signalTurns: SignalTurns;
+  readonly mover: Mover;
+  readonly holds: HoldReview;
   readonly worker: Worker;
   readonly cleanup: BackgroundJob;
   readonly lease: Lease;
@@ -63,7 +67,9 @@ export function createParts(
   const catalog = new Catalog(services);
   const admission = new Admission({ ...services, catalog });
   const signalTurns = new SignalTurns();
-  const shared = { ...services, catalog, admission, signalTurns };
+  const mover = new Mover({ ...services, catalog });
+  const shared = { ...services, catalog, admission, signalTurns, mover };
+  const holds = new HoldReview(shared);
   const suspensions: SuspensionFactories = {
     timer: (node) => new TimerSuspension(node),
     wait: (node) => new WaitSuspension(shared, node),
@@ -74,7 +80,7 @@ export function createParts(
   const lease = new Lease({ ...shared, connection, worker });
   const autoResume = new AutoResume(shared);
   const deadlines = new QueueDeadlines(services);
-  const polled = { ...shared, peers, worker, cleanup, lease, autoResume, deadlines };
+  const polled = { ...shared, peers, worker, cleanup, lease, autoResume, deadlines, holds };
   const periodic = new PeriodicJobs({ ...shared, worker });
   return { ...polled, connection, poller: new Poller(polled), periodic, timers: [], isClosed: false };
 }
@@ -85,7 +91,8 @@ export function jobsOf({
   autoResume,
   deadlines,
   admission,
+  holds,
   periodic,
 }: Parts): BackgroundJob[] {
-  return [poller.job, cleanup, autoResume.job, deadlines.job, admission.job, ...periodic.jobs];
+  return [poller.job, cleanup, autoResume.job, deadlines.job, admission.job, holds.job, ...periodic.jobs];
 }

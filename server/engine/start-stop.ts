@@ -7,7 +7,8 @@ import { systemClock } from "./base/clock.js";
 import { forCaller } from "./base/errors.js";
 import { safeLogger } from "./base/safe-logger.js";
 import type { Settings } from "./base/settings.js";
-import { load } from "./catalog/deploy.js";
+import { type LoadOptions, loadCode } from "./catalog/load.js";
+
 import type { EngineOptions } from "./options.js";
 import { settingsOf } from "./options.js";
 import { createParts, jobsOf, type Parts } from "./parts.js";
@@ -16,6 +17,9 @@ import { listenToPeers, wireWakeups } from "./wire-wakeups.js";
 const HAND_OVER_POLL_MS = 5;
 // How long the last commits may take after the grace period. If the database is down, recovery does the rest.
 const LAST_COMMITS_MS = 10_000;
+
+// How long a start or a load waits for holds to be brought up to date. With many executions that goes on afterwards.
+const REVIEW_WAIT_MS = 500;
 
 async function defaultLogger(): Promise<Logger> {
   const { pino } = await import("pino");
@@ -35,9 +39,10 @@ export async function startParts(options: EngineOptions, overrides: Partial<Sett
   wireWakeups(parts);
   try {
     await catalog.refresh();
-    await load(parts, (options.workflows ?? []).map(asWorkflow));
+    await loadCode(parts, (options.workflows ?? []).map(asWorkflow));
     await lease.revokePredecessors();
     await lease.register();
+    await within(REVIEW_WAIT_MS, parts.holds.job.request());
     await autoResume.job.request();
     await poller.job.request();
     timers.push(...(await periodic.start()), ...(settings.polls ? poller.startTimers() : []));
@@ -50,9 +55,25 @@ export async function startParts(options: EngineOptions, overrides: Partial<Sett
   }
 }
 
+/** Loads code into a running engine. Its idle runs are parked, so that they go on with the new code. */
+export async function load(
+  parts: Parts,
+  workflows: readonly Workflow[],
+  options?: LoadOptions,
+): Promise<void> {
+  const { catalog, worker, holds } = parts;
+  await loadCode(parts, workflows, options);
+  await worker.parkIdle(
+    ({ functions, definitionId, code }) =>
+      functions.size > 0 && catalog.own.get(definitionId)?.workflow !== code,
+  );
+  await within(REVIEW_WAIT_MS, holds.reviewAll());
+}
+
 async function stopJobs(parts: Parts): Promise<void> {
   for (const timer of parts.timers) clearInterval(timer);
   parts.deadlines.stop();
+  parts.holds.stop();
   await Promise.all(jobsOf(parts).map((job) => job.stop()));
   await parts.periodic.stop();
 }

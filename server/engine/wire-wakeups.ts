@@ -4,7 +4,7 @@ import type { Parts } from "./parts.js";
 export function wireWakeups(parts: Parts): void {
   const { wakeups, watchers, peers, worker, admission, cleanup, autoResume, deadlines, poller, lease } =
     parts;
-  const { catalog, periodic, telemetry } = parts;
+  const { catalog, holds, periodic, telemetry } = parts;
 
   wakeups.on("changed", (id, hasEnded, finalRow) => {
     watchers.notify(id, hasEnded, finalRow);
@@ -13,6 +13,12 @@ export function wireWakeups(parts: Parts): void {
   wakeups.on("queued", ({ id, deadlineAt }) => {
     wakeups.emit("changed", id, false);
     deadlines.expect(deadlineAt);
+  });
+  wakeups.on("released", (id) => {
+    wakeups.emit("changed", id, false);
+    // The poll finds its timers and any cancel request.
+    wakeups.emit("pollDue");
+    peers.announceWork();
   });
   wakeups.on("claimable", () => {
     worker.seekWork();
@@ -32,7 +38,7 @@ export function wireWakeups(parts: Parts): void {
   wakeups.on("aborted", () => void autoResume.job.request());
   wakeups.on("catalogChanged", () => {
     peers.announceWork();
-    // With new code, this server may be able to run executions that are already queued or parked.
+
     if (lease.isRegistered) void poller.job.request();
   });
   wakeups.on("pollDue", () => void poller.job.request());
@@ -50,6 +56,9 @@ export function wireWakeups(parts: Parts): void {
     if (!lease.isRegistered) return;
     await lease.updateState().catch((error: unknown) => telemetry.backgroundError(error));
     void periodic.schedules.request();
+    void holds.job.request();
+    // It may now be able to run or move executions that are already queued or parked.
+    void poller.job.request();
   });
 }
 

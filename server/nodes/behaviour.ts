@@ -29,6 +29,8 @@ export type PauseRequest =
   | {
       readonly kind: "child";
       readonly workflowId: string;
+      /** Without it, the current one. */
+      readonly revision: number | undefined;
       /** The engine wraps and checks it, as the child's input schema requires. */
       readonly input: JsonText;
       readonly expiresAt: number | null;

@@ -94,7 +94,7 @@ export function join(options: NodeOptions<"JOIN">, { node, maxMessageBytes }: No
   return { kind: "collector", waitsForEnd: false, needsSetAside: !options.partial, open };
 }
 
-function fieldsOf({ fields }: NodeOptions<"JOIN">, { inputs }: PlanNode): Field[] {
+export function fieldsOf({ fields }: NodeOptions<"JOIN">, { inputs }: PlanNode): Field[] {
   const parentIds = inputs.map(({ source }) => source.id);
   const named = fields ? Object.entries(fields) : parentIds.map((id) => [id, id] as const);
   return named.map(([name, parentId]) => ({

@@ -14,7 +14,7 @@ export function subWorkflow(
   options: NodeOptions<"SUB_WORKFLOW">,
   { maxMessageBytes }: NodeSetup,
 ): NodeHandler {
-  const { workflowId, timeoutSeconds, singleResult } = options;
+  const { workflowId, revision, timeoutSeconds, singleResult } = options;
   const fill = options.payload && compilePlaceholders(options.payload);
   const child = `The sub-workflow "${workflowId}"`;
 
@@ -50,7 +50,9 @@ export function subWorkflow(
       throw new NodeError("TimeoutError", `${child} took longer than ${timeoutSeconds} s, and was cancelled`);
     }
     const input = fill ? encodePayload(fill(new CallScope(message, task)), maxMessageBytes) : message.payload;
-    return { waitFor: { kind: "child", workflowId, input, expiresAt: expiryOf(timeoutSeconds, task) } };
+    return {
+      waitFor: { kind: "child", workflowId, revision, input, expiresAt: expiryOf(timeoutSeconds, task) },
+    };
   }
 
   return { ...pureHandler(handle, options.concurrency), startsChildren: true };

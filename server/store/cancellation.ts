@@ -1,7 +1,7 @@
 import { sql } from "drizzle-orm";
 import type { StoredFailure } from "../../sdk/model/failure.js";
 import { type Database, param, statement } from "./database.js";
-import { isClaimable, isQueuedWithDeadline, isUnfinished, setWakeNow } from "./lifecycle.js";
+import { isAtRest, isHeld, isUnfinished, needsDeadlineWatch, setWakeNow } from "./lifecycle.js";
 import { executions } from "./schema.js";
 
 const BATCH = 1000;
@@ -40,7 +40,7 @@ export async function requestCancel(
 const cancelOwnerless = statement<{ now: number }, Id>(sql`
   update ${executions} e
   set status = 'CANCELLED', ended_at = ${param("now")}, changed_at = now(), cancel_requested = false,
-      needs_cleanup = true, wake_at = null, wake_now = false, slot_queue = null
+      needs_cleanup = true, wake_at = null, wake_now = false, slot_queue = null, held = null
   from (
     select id from ${executions} where cancel_requested and owner is null and not awaits_fork_copy
     order by id limit ${sql.raw(String(BATCH))} for no key update) due
@@ -51,18 +51,26 @@ export async function endCancelled(db: Database, now: number): Promise<string[]>
   return (await cancelOwnerless(db, { now })).map(({ id }) => id);
 }
 
-type Overdue = Pick<typeof executions.$inferSelect, "id" | "namespace" | "workflowId">;
+type Overdue = Pick<typeof executions.$inferSelect, "id" | "namespace" | "workflowId"> & {
+  /** As JSON. */
+  readonly error: string;
+};
 
-const timeOutQueued = statement<{ now: number; error: string }, Overdue>(sql`
+const timeOut = statement<{ now: number; queued: string; held: string }, Overdue>(sql`
   update ${executions} e
-  set status = 'TIMED_OUT', error = ${param("error")}, ended_at = ${param("now")}, changed_at = now(),
-      needs_cleanup = true, slot_queue = null
+  set status = 'TIMED_OUT', error = case when ${isHeld} then ${param("held")} else ${param("queued")} end,
+      ended_at = ${param("now")}, changed_at = now(),
+      needs_cleanup = true, wake_at = null, wake_now = false, slot_queue = null, held = null
   from (
-    select id from ${executions} where ${isQueuedWithDeadline} and ${isClaimable} and deadline_at <= ${param("now")}
+    select id from ${executions} where ${needsDeadlineWatch} and ${isAtRest} and deadline_at <= ${param("now")}
     order by deadline_at limit ${sql.raw(String(BATCH))} for no key update skip locked) due
-  where e.id = due.id returning e.id, e.namespace, e.workflow_id as "workflowId"`);
+  where e.id = due.id returning e.id, e.namespace, e.workflow_id as "workflowId", e.error`);
 
-/** Ends a batch of the queued executions whose deadline has passed. */
-export function endOverdue(db: Database, now: number, error: StoredFailure): Promise<Overdue[]> {
-  return timeOutQueued(db, { now, error: JSON.stringify(error) });
+/** Ends a batch of the queued and held executions whose deadline has passed, each with the error for its kind. */
+export function endOverdue(
+  db: Database,
+  now: number,
+  errors: Record<"queued" | "held", StoredFailure>,
+): Promise<Overdue[]> {
+  return timeOut(db, { now, queued: JSON.stringify(errors.queued), held: JSON.stringify(errors.held) });
 }

@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
-import { type Database, param, statement } from "./database.js";
-import { awaitsResume, isLive } from "./lifecycle.js";
+import { type Database, param, statement, unindexed } from "./database.js";
+import { awaitsResume, isHeld, isLive } from "./lifecycle.js";
 import { executions } from "./schema.js";
 
 interface Adoption {
@@ -30,21 +30,25 @@ export async function adoptChild(db: Database, adoption: Adoption): Promise<void
   await setParent(db, adoption);
 }
 
-const selectAbortedDescendants = statement<
-  { ids: readonly string[] },
-  { id: string; ancestorId: string }
->(sql`
-  with recursive above as (
-    select id, parent_id as ancestor_id from ${executions} where ${awaitsResume} and parent_id is not null
-    union all
-    select above.id, e.parent_id from above join ${executions} e on e.id = above.ancestor_id
-    where ${isLive} and e.parent_id is not null)
-  select id, ancestor_id as "ancestorId" from above where ancestor_id = any(${param("ids")}::uuid[])`);
+export interface BlockedDescendant {
+  readonly id: string;
+  readonly isHeld: boolean;
+  readonly ancestorId: string;
+}
 
-/** The descendants of these executions that await a resume. It starts from those, since they are few. */
-export function listAbortedDescendants(
-  db: Database,
-  ids: readonly string[],
-): Promise<{ id: string; ancestorId: string }[]> {
-  return selectAbortedDescendants(db, { ids });
+const selectBlockedDescendants = statement<{ ids: readonly string[] }, BlockedDescendant>(sql`
+  with recursive above as (
+    select * from (
+      select id, false as is_held, parent_id as ancestor_id from ${executions} where ${awaitsResume}
+      union all
+      select id, true, parent_id from ${executions} where ${isHeld}) blocked
+    where ${unindexed(sql`ancestor_id is not null`)}
+    union all
+    select above.id, above.is_held, e.parent_id from above join ${executions} e on e.id = above.ancestor_id
+    where ${isLive} and e.parent_id is not null)
+  select id, is_held as "isHeld", ancestor_id as "ancestorId" from above where ancestor_id = any(${param("ids")}::uuid[])`);
+
+/** The descendants of these executions that await a resume or are held. It starts from those, since they are few. */
+export function listBlockedDescendants(db: Database, ids: readonly string[]): Promise<BlockedDescendant[]> {
+  return selectBlockedDescendants(db, { ids });
 }

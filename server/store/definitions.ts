@@ -1,25 +1,29 @@
-import { and, eq, getTableColumns, inArray, sql } from "drizzle-orm";
-import type { Schedule } from "../../sdk/format/definition.js";
+import { getTableColumns, gt, inArray, max, sql } from "drizzle-orm";
 import type { Limits } from "../../sdk/model/limits.js";
 import { type CommandRow, insertCommands } from "./commands.js";
-import { type Database, transaction } from "./database.js";
+import { type Database, param, transaction } from "./database.js";
 import { lockQueue } from "./queue.js";
-import { replaceSchedules } from "./schedules.js";
-import { type CallerSchemas, definitions, settings, workflows } from "./schema.js";
+import { type CallerSchemas, definitions, settings } from "./schema.js";
 
 export type DefinitionRow = typeof definitions.$inferSelect;
-export type NewDefinition = Omit<DefinitionRow, "id" | "schemas"> & {
-  readonly current: boolean;
+export type NewDefinition = Omit<DefinitionRow, "id" | "schemas" | "changeCount"> & {
   /** Left out for plain JSON, which must not wipe what the same version's code declared. */
   readonly schemas?: CallerSchemas;
 };
 
-const { definition, schemas, ...versionColumns } = getTableColumns(definitions);
+const { definition, schemas, functions, ...others } = getTableColumns(definitions);
+const versionColumns = {
+  ...others,
+  hasFunctions: sql<boolean>`${functions} <> '[]'`,
+  hasInputSchema: sql<boolean>`not starts_with(${schemas}, '{"input":null')`,
+};
 
 /** A version without its graph. */
-export type StoredVersion = Omit<DefinitionRow, "definition" | "schemas"> & { readonly current: boolean };
+export type StoredVersion = Pick<DefinitionRow, keyof typeof others> &
+  Record<"hasFunctions" | "hasInputSchema", boolean>;
 
-async function countChange(tx: Database): Promise<number> {
+/** Takes the lock under which workflows, servers' code and limits change. Returns the settings' new `changeCount`. */
+export async function countChange(tx: Database): Promise<number> {
   const [row] = await tx
     .update(settings)
     .set({ changeCount: sql`${settings.changeCount} + 1` })
@@ -27,68 +31,45 @@ async function countChange(tx: Database): Promise<number> {
   return row?.changeCount ?? 0;
 }
 
-async function readCurrentSchedules(
+/** Descriptions and schemas are no part of a version. With `replaces`, they replace those that it is stored with. */
+export async function storeDefinition(
   tx: Database,
-  { namespace, workflowId }: Pick<DefinitionRow, "namespace" | "workflowId">,
-): Promise<readonly Schedule[] | undefined> {
-  const [row] = await tx
-    .select({ definition })
-    .from(workflows)
-    .innerJoin(definitions, eq(definitions.id, workflows.definitionId))
-    .where(and(eq(workflows.namespace, namespace), eq(workflows.workflowId, workflowId)));
-  return row?.definition.schedules;
+  row: NewDefinition,
+  { changeCount, replaces }: { changeCount: number; replaces: boolean },
+): Promise<StoredVersion> {
+  const newDefinition = replaces ? sql`excluded.definition` : sql`${definition}`;
+  const newSchemas = replaces && row.schemas ? sql`excluded.schemas` : sql`${schemas}`;
+  const isSame = sql`(${definition}, ${schemas}) = (${newDefinition}, ${newSchemas})`;
+  const [stored] = await tx
+    .insert(definitions)
+    .values({ ...row, changeCount, schemas: row.schemas ?? { input: null, signals: {} } })
+    .onConflictDoUpdate({
+      target: [definitions.namespace, definitions.workflowId, definitions.version],
+      set: {
+        definition: newDefinition,
+        schemas: newSchemas,
+        changeCount: sql`case when ${isSame} then ${definitions.changeCount} else excluded.change_count end`,
+      },
+    })
+    .returning(versionColumns);
+  return stored as StoredVersion;
 }
 
-/** Stores versions, all or none, and makes those that are marked `current` current. Returns the settings' new `changeCount`. */
-export function storeDefinitions(
-  db: Database,
-  stored: readonly NewDefinition[],
-  now: number,
-  commands: readonly CommandRow[] = [],
-): Promise<number> {
-  return transaction(db, async (tx) => {
-    const changeCount = await countChange(tx);
-    await insertCommands(tx, commands);
-    for (const { current, ...row } of stored) {
-      const { namespace, workflowId } = row;
-      const [{ id }] = (await tx
-        .insert(definitions)
-        .values({ ...row, schemas: row.schemas ?? { input: null, signals: {} } })
-        .onConflictDoUpdate({
-          target: [definitions.namespace, definitions.workflowId, definitions.version],
-          // Descriptions and schemas are no part of a version.
-          set: { definition: row.definition, schemas: row.schemas },
-        })
-        .returning({ id: definitions.id })) as [{ id: number }];
-      if (!current) continue;
-      const after = row.definition.schedules;
-      const before = await readCurrentSchedules(tx, row);
-      await replaceSchedules(tx, row, { before, after, now });
-      await tx
-        .insert(workflows)
-        .values({ namespace, workflowId, definitionId: id })
-        .onConflictDoUpdate({
-          target: [workflows.namespace, workflows.workflowId],
-          set: { definitionId: id, ...(after?.length ? {} : { scheduledThrough: null }) },
-        });
-    }
-    return changeCount;
-  });
+/** The versions that were stored or changed after the settings had this `changeCount`. */
+export function listChangedVersions(db: Database, changeCount: number): Promise<StoredVersion[]> {
+  return db.select(versionColumns).from(definitions).where(gt(definitions.changeCount, changeCount));
 }
 
-export function listDefinitions(db: Database): Promise<StoredVersion[]> {
+export function readVersions(db: Database, ids: readonly number[]): Promise<StoredVersion[]> {
   return db
-    .select({ ...versionColumns, current: sql<boolean>`${workflows.definitionId} is not null` })
+    .select(versionColumns)
     .from(definitions)
-    .leftJoin(
-      workflows,
-      and(
-        eq(workflows.namespace, definitions.namespace),
-        eq(workflows.workflowId, definitions.workflowId),
-        eq(workflows.definitionId, definitions.id),
-      ),
-    )
-    .orderBy(definitions.namespace, definitions.workflowId, definitions.version);
+    .where(sql`id = any(${param("ids")}::integer[])`)
+    .execute({ ids });
+}
+
+export async function newestVersionId(db: Database): Promise<number> {
+  return (await db.select({ id: max(definitions.id) }).from(definitions))[0]?.id ?? 0;
 }
 
 export function readDefinitions(db: Database, ids: readonly number[]): Promise<DefinitionRow[]> {

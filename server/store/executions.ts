@@ -1,8 +1,9 @@
-import { and, count, desc, eq, getTableColumns, inArray, lt, type SQL, sql } from "drizzle-orm";
+import { and, count, desc, eq, getTableColumns, gt, inArray, lt, not, type SQL, sql } from "drizzle-orm";
 import { SUMMARY_FIELDS } from "../../sdk/model/execution.js";
 import type { ExecutionQuery } from "../../sdk/model/filters.js";
+import { LIVE_STATUSES } from "../../sdk/model/lifecycle.js";
 import { type Database, param, preparedQuery, unindexed } from "./database.js";
-import { isUnfinished } from "./lifecycle.js";
+import { isHeld, isUnfinished } from "./lifecycle.js";
 import { recordset } from "./recordset.js";
 import { executions, hasStatus } from "./schema.js";
 
@@ -15,6 +16,7 @@ const summaryColumns = {
     (typeof SUMMARY_FIELDS)[number]
   >),
   definitionId: all.definitionId,
+  layout: all.layout,
   awaitsForkCopy: all.awaitsForkCopy,
   forkedAtPosition: all.forkedAtPosition,
   crashCount: all.crashCount,
@@ -81,12 +83,20 @@ export async function findByKeys(
   return keys.map((key) => found.get(nameOf(key)));
 }
 
-function matching({ namespace, workflowId, status, within, parentId }: ExecutionQuery): SQL | undefined {
+function matching({
+  namespace,
+  workflowId,
+  status,
+  held,
+  within,
+  parentId,
+}: ExecutionQuery): SQL | undefined {
   return and(
     namespace === undefined ? undefined : eq(all.namespace, namespace),
     workflowId === undefined ? undefined : eq(all.workflowId, workflowId),
     parentId === undefined ? undefined : eq(all.parentId, parentId),
     status && (status.length > 0 ? hasStatus(...status) : sql`false`),
+    held === undefined ? undefined : held ? isHeld : not(isHeld),
     within && inArray(all.namespace, [...within]),
   );
 }
@@ -169,4 +179,33 @@ export async function countUnfinished(
     .where(and(hasStatus(...statuses), unindexed(isUnfinished)))
     .groupBy(all.status);
   return new Map(rows.map((row) => [row.status, row.count]));
+}
+
+export type UnfinishedRow = Pick<Row, "id" | "definitionId">;
+
+/** The unfinished executions of these versions that come after an id, oldest first. */
+export async function listUnfinished(
+  db: Database,
+  { definitionIds, after, limit }: { definitionIds: readonly number[]; after: string; limit: number },
+): Promise<UnfinishedRow[]> {
+  const isWanted = and(
+    unindexed(isUnfinished),
+    sql`definition_id = any(${param("definitionIds")}::integer[])`,
+    gt(all.id, after),
+  );
+  const pages = await Promise.all(
+    [...LIVE_STATUSES, "ABORTED" as const].map((status) =>
+      db
+        .select({ id: all.id, definitionId: all.definitionId })
+        .from(executions)
+        .where(and(hasStatus(status), isWanted))
+        .orderBy(all.id)
+        .limit(limit)
+        .execute({ definitionIds }),
+    ),
+  );
+  return pages
+    .flat()
+    .sort((a, b) => (a.id < b.id ? -1 : 1))
+    .slice(0, limit);
 }

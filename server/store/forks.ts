@@ -67,7 +67,7 @@ export function listForksToCopy(db: Database, limit: number): Promise<ExecutionD
     .limit(limit);
 }
 
-const forkRows = recordset("forks", executions, ["id", "forkedAtPosition", "keyScopes"]);
+const forkRows = recordset("forks", executions, ["id", "forkedAtPosition", "keyScopes", "layout"]);
 const added = recordset("added", journal, ["executionId", "node", "position", "head", "entries"]);
 
 export interface CopiedNode {
@@ -88,7 +88,7 @@ const copy = statement<{ forks: string; nodes: string; added: string }>(sql`
   with target as (
     update ${executions} e
     set awaits_fork_copy = false, forked_at_position = forks.forked_at_position, key_scopes = forks.key_scopes,
-        inbox_count = e.inbox_count + origin.inbox_count
+        layout = forks.layout, inbox_count = e.inbox_count + origin.inbox_count
     from ${forkRows.rows}, ${executions} origin
     where e.id = forks.id and e.awaits_fork_copy and origin.id = e.origin_id
     returning e.id, e.origin_id, e.first_id is not null as continues, origin.ended_at

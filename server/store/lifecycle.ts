@@ -18,7 +18,8 @@ import { type SQL, sql } from "drizzle-orm";
  * | finished          | any other, | ended_at             | retention deletes it                                     |
  * |                   | or ABORTED | and continued_as_id  |                                                          |
  *
- * A fork may await its copy and a slot at the same time. Three flags ask for work without changing the state:
+ * A fork may await its copy and a slot at the same time. A live execution without an owner may also be held: no worker
+ * has its graph, and it cannot move to another. No server claims it then, until a deploy or an upgrade. Three flags ask for work without changing the state:
  * - cancel_requested: its owner, or cleanup if it has none, ends it as CANCELLED.
  * - wake_now: there is news in its inbox or row. Its owner reads it or, if it is parked, a server claims it.
  * - needs_cleanup: it has ended, and its waits must be closed, its children cancelled and its parent told.
@@ -37,18 +38,23 @@ export const holdsServerSlot: SQL = sql`${isLive} and slot_queue is null and par
 /** It counts against its workflow's `concurrency`. An aborted one does, because its children keep running. */
 export const holdsKeyedSlot: SQL = sql`concurrency_key is not null and (slot_queue is null or inherits_slot) and ${isUnfinished}`;
 
+/** Nothing is writing its journal, or about to. */
+export const isAtRest: SQL = sql`owner is null and not cancel_requested and not awaits_fork_copy`;
+export const isHeld: SQL = sql`held is not null`;
+
 /** A server that has its workflow's code may become its owner, once it is ready or due. */
-export const isClaimable: SQL = sql`owner is null and not cancel_requested and not awaits_fork_copy`;
-export const isReady: SQL = sql`status = 'QUEUED' and owner is null and slot_queue is null`;
+export const isClaimable: SQL = sql`${isAtRest} and held is null`;
+export const isReady: SQL = sql`status = 'QUEUED' and owner is null and slot_queue is null and held is null`;
 
 /** `dueAt` orders the executions that have a wake-up. Those with news come before any timer. */
-export const hasWakeup: SQL = sql`(wake_now or wake_at is not null)`;
+export const hasWakeup: SQL = sql`(wake_now or wake_at is not null) and held is null`;
 export const dueAt: SQL = sql`(case when wake_now then '-infinity' else wake_at end)`;
 
 /** The assignment that tells an execution's owner, or any server if it is parked, that it has news. */
 export const setWakeNow: SQL = sql`wake_now = (e.owner is not null or e.status = 'WAITING')`;
 
-export const isQueuedWithDeadline: SQL = sql`status = 'QUEUED' and deadline_at is not null`;
+/** No timer of its own would end it at its deadline. All that are held count, so that one index also finds those. */
+export const needsDeadlineWatch: SQL = sql`((status = 'QUEUED' and deadline_at is not null) or ${isHeld})`;
 
 /** The cleanup job has, or will have, something to do for it. */
 export const concernsCleanup: SQL = sql`(cancel_requested or needs_cleanup or awaits_fork_copy)`;
@@ -62,8 +68,8 @@ export const CONSTRAINTS: Readonly<Record<string, SQL>> = {
     else status = any('{SUCCESS,FAILURE,TIMED_OUT,CANCELLED,ABORTED}') and ended_at is not null and owner is null end`,
   executions_queued_only: sql`status = 'QUEUED' or (slot_queue is null and not awaits_fork_copy)`,
   executions_waiting_only: sql`status = 'WAITING' or wake_at is null`,
-  executions_flags: sql`case when ended_at is null then not needs_cleanup
-    when status = 'ABORTED' then not (needs_cleanup or wake_now)
-    else not (cancel_requested or wake_now) end`,
+  executions_flags: sql`case when ended_at is null then not needs_cleanup and (held is null or owner is null)
+    when status = 'ABORTED' then not (needs_cleanup or wake_now) and held is null
+    else not (cancel_requested or wake_now) and held is null end`,
   executions_root: sql`(parent_id is null) = (root_id is null)`,
 };

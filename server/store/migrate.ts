@@ -42,6 +42,26 @@ async function refuseOlderServers(tx: Database, from: number, to: number): Promi
   );
 }
 
+function refuseNewerFormat(stored: number, known: number): void {
+  if (stored <= known) return;
+  throw new Error(
+    `it was written by a newer Millrace (stored format ${stored}; this one knows up to ${known}). Upgrade Millrace`,
+  );
+}
+
+/** For a reader that must change nothing, and so cannot migrate. */
+export async function requireCurrentFormat({ db }: OpenDatabase): Promise<void> {
+  const known = readMigrationFiles({ migrationsFolder: MIGRATIONS_FOLDER }).length;
+  const [found] = await findMigrationsTable(db, {});
+  if (!found?.migrations) throw new Error("no Millrace server has used it yet");
+  const stored = (await countApplied(db, {}))[0]?.count ?? 0;
+  refuseNewerFormat(stored, known);
+  if (stored < known)
+    throw new Error(
+      `it has stored format ${stored}, and a server of this Millrace has yet to migrate it to ${known}`,
+    );
+}
+
 /**
  * Applies drizzle-kit's migrations. Drizzle's own migrator takes no lock, so servers that start together
  * would collide, and it does not notice a database that is newer than the code. All happens in one transaction,
@@ -60,11 +80,7 @@ export async function migrate({ db, exclusive }: OpenDatabase): Promise<void> {
       );
     }
     const applied = (await countApplied(tx, {}))[0]?.count ?? 0;
-    if (applied > migrations.length) {
-      throw new Error(
-        `it was written by a newer Millrace (stored format ${applied}; this one knows up to ${migrations.length}). Upgrade Millrace`,
-      );
-    }
+    refuseNewerFormat(applied, migrations.length);
     if (applied > 0 && applied < migrations.length) {
       if (!exclusive) await refuseOlderServers(tx, applied, migrations.length);
       // The usual settings suit statements that probe an index. A migration reads whole tables.

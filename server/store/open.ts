@@ -20,13 +20,16 @@ async function driverFor({
   return { description: describeFolder(dataDir), open: () => openEmbedded(dataDir) };
 }
 
-/** Opens the database and brings its schema up to date. */
-export async function openDatabase(location: DatabaseLocation): Promise<OpenDatabase> {
+/** Opens the database and, unless `prepare` does otherwise, brings its schema up to date. */
+export async function openDatabase(
+  location: DatabaseLocation,
+  prepare: (database: OpenDatabase) => Promise<void> = migrate,
+): Promise<OpenDatabase> {
   const driver = await driverFor(location);
   let database: OpenDatabase | undefined;
   try {
     database = await driver.open();
-    await migrate(database);
+    await prepare(database);
     return database;
   } catch (error) {
     await database?.close();

@@ -6,9 +6,9 @@ import {
   concernsCleanup,
   dueAt,
   hasWakeup,
-  isClaimable,
-  isQueuedWithDeadline,
+  isAtRest,
   isReady,
+  needsDeadlineWatch,
 } from "./lifecycle.js";
 import { executions, servers, settings } from "./schema.js";
 import { leaseHasExpired, type ServerRow } from "./servers.js";
@@ -24,7 +24,7 @@ export interface PollResult {
   readonly withNews: readonly { readonly id: string; readonly inboxCount: number }[];
   /** When the next parked execution is due. It is minus infinity if one has news. */
   readonly nextWakeAt: number | null;
-  /** The earliest deadline among queued executions. */
+  /** The earliest deadline among queued and held executions. */
   readonly nextDeadlineAt: number | null;
   readonly anyReady: boolean;
   readonly anyAwaitingSlot: boolean;
@@ -41,7 +41,7 @@ const select = statement<{ serverId: string; definitionIds: readonly number[] },
     (select coalesce(json_agg(json_build_object('id', id, 'inboxCount', inbox_count)), '[]')
      from ${executions} where ${hasWakeup} and ${dueAt} = '-infinity' and owner = ${param("serverId")}) as "withNews",
     (select ${dueAt} from ${executions} where ${hasWakeup} and ${claimableHere} order by ${dueAt} limit 1) as "nextWakeAt",
-    (select deadline_at from ${executions} where ${isQueuedWithDeadline} and ${isClaimable}
+    (select deadline_at from ${executions} where ${needsDeadlineWatch} and deadline_at is not null and ${isAtRest}
      order by deadline_at limit 1) as "nextDeadlineAt",
     (select id from ${executions} where ${isReady} and ${claimableHere}
      order by priority desc, id limit 1) is not null as "anyReady",

@@ -5,16 +5,23 @@ import { commands, executions, inbox, journal, waits } from "./schema.js";
 
 const BATCH = 100;
 
-const selectCutoff = statement<{ keep: number }, { cutoff: string }>(sql`
-  select changed_at::text as cutoff from ${executions} where ended_at is not null and parent_id is null
+const inNamespaces = sql`namespace = any(${param("namespaces")}::text[])`;
+
+const selectCutoff = statement<{ keep: number; namespaces: readonly string[] }, { cutoff: string }>(sql`
+  select changed_at::text as cutoff from ${executions} where ended_at is not null and parent_id is null and ${inNamespaces}
   order by changed_at desc offset ${param("keep")} limit 1`);
 
 /** When the newest execution beyond the newest `keep` ended, if there are so many. Children are not counted. */
-export async function findSurplus(db: Database, keep: number): Promise<string | null> {
-  return (await selectCutoff(db, { keep }))[0]?.cutoff ?? null;
+export async function findSurplus(
+  db: Database,
+  keep: number,
+  namespaces: readonly string[],
+): Promise<string | null> {
+  return (await selectCutoff(db, { keep, namespaces }))[0]?.cutoff ?? null;
 }
 
 export interface Sweep {
+  readonly namespaces: readonly string[];
   /** Executions that ended before this time are due. */
   readonly endedBefore: number | null;
   /** So are those up to this one, from `findSurplus`. */
@@ -41,7 +48,7 @@ const deleteBatch = statement<Omit<Sweep, "after"> & Sweep["after"], Swept>(sql`
     from ${executions} e
     where changed_at >= ${param("changedAt")}::text::timestamptz
       and (changed_at, id) > (${param("changedAt")}::text::timestamptz, ${param("id")}::uuid)
-      and not ${isUnfinished} and not needs_cleanup
+      and not ${isUnfinished} and not needs_cleanup and ${inNamespaces}
     order by changed_at, id limit ${sql.raw(String(BATCH))}
   ), deletable as (
     select e.id from page join ${executions} e on e.id = page.id

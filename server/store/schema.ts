@@ -17,6 +17,7 @@ import {
 } from "drizzle-orm/pg-core";
 import type { WorkflowDefinition } from "../../sdk/format/definition.js";
 import type { Json, JsonObject, JsonText } from "../../sdk/format/json.js";
+import type { Link, Passed } from "../../sdk/format/plan.js";
 import type { StoredFailure } from "../../sdk/model/failure.js";
 import type { ExecutionStatus } from "../../sdk/model/lifecycle.js";
 import type { Limits } from "../../sdk/model/limits.js";
@@ -28,8 +29,8 @@ import {
   hasWakeup,
   holdsKeyedSlot,
   holdsServerSlot,
-  isQueuedWithDeadline,
   isReady,
+  needsDeadlineWatch,
 } from "./lifecycle.js";
 
 // Whatever a user wrote is kept as JSON in a text column: `text` and `jsonb` refuse NUL, and `jsonb` reorders keys.
@@ -67,7 +68,7 @@ export interface CallerSchemas {
   readonly signals: Readonly<Record<string, JsonObject>>;
 }
 
-/** Every version of every workflow. */
+/** Every version of every workflow. A newer one has a higher id. */
 export const definitions = millrace.table(
   "definitions",
   {
@@ -75,12 +76,19 @@ export const definitions = millrace.table(
     namespace: text().notNull(),
     workflowId: text().notNull(),
     version: text().notNull(),
+    revision: integer().notNull().default(1),
     definition: encoded<WorkflowDefinition>().notNull(),
     functions: encoded<readonly string[]>().notNull(),
     autoResume: boolean().notNull(),
+    hasSchedules: flag(),
     schemas: encoded<CallerSchemas>().notNull(),
+    /** The settings' `changeCount` when it last changed, so that servers read only what is new to them. */
+    changeCount: integer().notNull().default(0),
   },
-  (table) => [uniqueIndex("definitions_by_version").on(table.namespace, table.workflowId, table.version)],
+  (table) => [
+    uniqueIndex("definitions_by_version").on(table.namespace, table.workflowId, table.version),
+    index("definitions_by_change").on(table.changeCount),
+  ],
 );
 
 /** Which version of each workflow is current. */
@@ -89,13 +97,20 @@ export const workflows = millrace.table(
   {
     namespace: text().notNull(),
     workflowId: text().notNull(),
-    definitionId: integer()
-      .notNull()
-      .references(() => definitions.id),
+    /** Null once it has been removed. */
+    definitionId: integer().references(() => definitions.id),
+    /** The version that was last deployed through the API, until a worker's files take its place. */
+    deployedId: integer(),
+    /** The highest id of any version at the time of that deploy. */
+    newestIdAtDeploy: integer().notNull().default(0),
+    changeCount: integer().notNull().default(0),
     /** Every tick of its schedules up to this time has been dealt with. */
     scheduledThrough: engineTime(),
   },
-  (table) => [primaryKey({ columns: [table.namespace, table.workflowId] })],
+  (table) => [
+    primaryKey({ columns: [table.namespace, table.workflowId] }),
+    index("workflows_by_change").on(table.changeCount),
+  ],
 );
 
 /** The schedules of current workflows. */
@@ -114,6 +129,9 @@ export const schedules = millrace.table(
   (table) => [primaryKey({ columns: [table.namespace, table.workflowId, table.name] })],
 );
 
+/** A `temporary` server runs executions only for a while, as `millrace run` does. An `api` server runs none. */
+export type ServerRole = "worker" | "temporary" | "api";
+
 /** A row is a lease. Deleting it revokes the lease, since every commit must update it. */
 export const servers = millrace.table("servers", {
   id: uuid().primaryKey(),
@@ -125,7 +143,8 @@ export const servers = millrace.table("servers", {
   commitCount: counter().notNull().default(0),
   /** The `changeCount` of the settings when it last read them. */
   seenChangeCount: integer().notNull().default(0),
-  /** The definitions that it has the code for. */
+  role: text().$type<ServerRole>().notNull().default("worker"),
+  /** The versions that it has loaded. */
   definitionIds: integer().array().notNull().default([]),
   /** Its own options that hold for all servers. */
   limits: encoded<Partial<Limits>>(),
@@ -147,6 +166,21 @@ export interface Fork {
  * same through a resume or retry, and differ between restarts. `at` is the earliest time at which they count as arrived.
  */
 export type KeyScope = readonly [executionId: string, after: number, at: number];
+
+/** What the journal of an execution that has moved has under one node index. */
+export interface NodeLayout {
+  readonly id: string;
+  /** The graph no longer has it. */
+  readonly retired?: true;
+  readonly passed?: Passed;
+  /** How many slots its links have taken, in this graph and earlier ones. */
+  readonly slots?: number;
+  /** In the order of the node's links. */
+  readonly inputs?: readonly Partial<Pick<Link, "slot" | "after" | "earlier">>[];
+}
+
+/** By node index. An index is never given to another node, so journal rows and idempotency keys stay valid. */
+export type Layout = readonly NodeLayout[];
 
 /**
  * Finds executions by way of `executions_by_status`. That index is on an expression so that only this can use it:
@@ -174,7 +208,11 @@ export const executions = millrace.table(
     namespace: text().notNull(),
     workflowId: text().notNull(),
     version: text().notNull(),
+    /** Null until it first moves to another graph. */
+    layout: encoded<Layout>(),
     status: text().$type<ExecutionStatus>().notNull(),
+    /** Why it is held, as a sentence. */
+    held: encoded<string>(),
     priority: integer().notNull(),
     input: text().$type<JsonText>().notNull(),
     /** The result of the workflow's input schema, where that differs from the input. */
@@ -229,7 +267,7 @@ export const executions = millrace.table(
     /** The journal positions up to this one are its origin's. */
     forkedAtPosition: counter().notNull().default(0),
     /** By node index, oldest first. */
-    keyScopes: encoded<readonly (readonly KeyScope[])[]>(),
+    keyScopes: encoded<readonly (readonly KeyScope[] | null)[]>(),
     /** How many times in a row a server died holding it or its origins, with no attempt recorded in between. */
     crashCount: smallint().notNull().default(0),
   },
@@ -250,7 +288,7 @@ export const executions = millrace.table(
     index("executions_in_slots")
       .on(table.namespace, table.workflowId, table.concurrencyKey)
       .where(sql`(${holdsServerSlot}) or (${holdsKeyedSlot})`),
-    index("executions_queued_by_deadline").on(table.deadlineAt).where(isQueuedWithDeadline),
+    index("executions_by_deadline").on(table.deadlineAt).where(needsDeadlineWatch),
     index("executions_to_resume").on(table.id).where(awaitsResume),
     index("executions_to_clean_up").on(table.id).where(concernsCleanup),
     ...Object.entries(CONSTRAINTS).map(([name, condition]) => check(name, condition)),

@@ -2,7 +2,7 @@ import { existsSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { eq, getTableColumns, lt, sql } from "drizzle-orm";
 import { LIVE_STATUSES } from "../../sdk/model/lifecycle.js";
-import { type Database, NOTIFY_CHANNEL, param, statement, transaction } from "./database.js";
+import { type Database, NOTIFY_CHANNEL, param, statement } from "./database.js";
 import { executions, hasStatus, servers } from "./schema.js";
 
 export type ServerRow = typeof servers.$inferSelect & { readonly isAlive: boolean };
@@ -37,7 +37,7 @@ export function listServers(db: Database): Promise<ServerRow[]> {
 }
 
 /** What a server tells the others about itself, and keeps up to date. */
-export type ServerState = Pick<ServerRow, "seenChangeCount" | "definitionIds" | "keys">;
+type ServerState = Partial<Pick<ServerRow, "seenChangeCount" | "definitionIds" | "keys">>;
 
 export async function updateServer(db: Database, id: string, state: ServerState): Promise<void> {
   await db.update(servers).set(state).where(eq(servers.id, id));
@@ -48,9 +48,11 @@ export function countServersBehind(db: Database, changeCount: number): Promise<n
   return db.$count(servers, lt(servers.seenChangeCount, changeCount));
 }
 
-const deleteServers = statement<{ ids: readonly string[]; onlyExpired: boolean }, { id: string }>(sql`
+type Revoked = Pick<ServerRow, "id" | "definitionIds">;
+
+const deleteServers = statement<{ ids: readonly string[]; onlyExpired: boolean }, Revoked>(sql`
   delete from ${servers} where id = any(${param("ids")}::uuid[]) and (not ${param("onlyExpired")} or ${leaseHasExpired})
-  returning id`);
+  returning id, to_json(definition_ids) as "definitionIds"`);
 
 export interface Released {
   readonly id: string;
@@ -73,15 +75,16 @@ const releaseExecutions = statement<{ ids: readonly string[]; now: number }, Rel
  * Revokes leases. Those servers' running executions are aborted, and their others can be claimed again. Deleting a
  * server's row waits for its commit in progress, so the second statement sees all that it ever wrote.
  */
-export function revokeServers(
-  db: Database,
+export async function revokeServers(
+  tx: Database,
   revocation: { ids: readonly string[]; onlyExpired: boolean; now: number },
-): Promise<Released[]> {
-  return transaction(db, async (tx) => {
-    const revoked = await deleteServers(tx, revocation);
-    if (revoked.length === 0) return [];
-    return releaseExecutions(tx, { ids: revoked.map((server) => server.id), now: revocation.now });
-  });
+): Promise<{ revoked: Revoked[]; released: Released[] }> {
+  const revoked = await deleteServers(tx, revocation);
+  const ids = revoked.map((server) => server.id);
+  return {
+    revoked,
+    released: ids.length > 0 ? await releaseExecutions(tx, { ids, now: revocation.now }) : [],
+  };
 }
 
 const notify = statement<{ channel: string; texts: readonly string[] }>(

@@ -25,6 +25,8 @@ export interface SignalNodeState {
 /** All that a sender needs in order to decide where a signal goes, as of one moment. */
 export interface SignalSnapshot {
   readonly inboxCount: number;
+  /** As stored. It changes with each move to another graph. */
+  readonly layout: string | null;
   readonly takesSignals: boolean;
   readonly earlySignalCount: number;
   readonly nodes: readonly SignalNodeState[];
@@ -36,7 +38,7 @@ const earlySignals = sql`${inbox} where execution_id = e.id and not taken and su
 
 // `number + 0` keeps the planner on the index of keys. With the index of numbers it would read the whole inbox.
 const selectSnapshot = statement<SignalLookup, SignalSnapshot>(sql`
-  select e.inbox_count as "inboxCount", ${takesSignals} and not e.cancel_requested as "takesSignals",
+  select e.inbox_count as "inboxCount", e.layout, ${takesSignals} and not e.cancel_requested as "takesSignals",
     (select count(*) from ${earlySignals}) as "earlySignalCount",
     (select json_build_object('subjectId', subject_id, 'expiresAt', expires_at, 'taken', taken) from ${inbox}
      where execution_id = e.id and idempotency_key = ${param("idempotencyKey")} and node = any(${param("nodes")}::smallint[])

@@ -35,6 +35,33 @@ const selectSnapshots = preparedQuery((db) =>
     .prepare("snapshots"),
 );
 
+const { id, namespace, workflowId, definitionId, version, layout, held, owner, keyScopes } = stateColumns;
+const { createdAt, endedAt, deadlineAt, cancelRequested, awaitsForkCopy, forkedAtPosition } = stateColumns;
+
+const selectMoveStates = preparedQuery((db) =>
+  db
+    .select({
+      ...{ id, namespace, workflowId, definitionId, version, layout, held, owner, keyScopes },
+      ...{ createdAt, endedAt, deadlineAt, cancelRequested, awaitsForkCopy, forkedAtPosition },
+      /** Changes with every update of the row. */
+      stamp: sql<string>`${executions}.xmin::text`,
+      heads: sql<readonly StoredHead[]>`(
+        select coalesce(json_agg(json_build_object('node', last.node, 'position', position, 'head', head)), '[]')
+        from ${lastRows(ownId, lastNode)})`,
+      pending: pendingRows(ownId, sql`0`).mapWith(parsePendingRows),
+    })
+    .from(executions)
+    .where(sql`id = any(${param("ids")}::uuid[])`)
+    .prepare("moveStates"),
+);
+
+/** All that it takes to decide whether an execution can move to another graph, as of one moment. */
+export type MoveState = Awaited<ReturnType<ReturnType<typeof selectMoveStates>["execute"]>>[number];
+
+export function readMoveStates(db: Database, ids: readonly string[]): Promise<MoveState[]> {
+  return selectMoveStates(db).execute({ ids });
+}
+
 export function readSnapshots(db: Database, ids: readonly string[]): Promise<Snapshot[]> {
   return selectSnapshots(db).execute({ ids });
 }

@@ -25,7 +25,7 @@ export type TimeLimits = Pick<NodePolicy, "idleLimitMs" | "elementTimeoutMs">;
 /** The definition of a node type. Validation, planning, TypeScript types and the JSON Schema derive from it. */
 export interface NodeType<Schema extends z.ZodType = z.ZodType> {
   readonly description: string;
-  readonly role: PlanNode["role"];
+  readonly role: Exclude<PlanNode["role"], "retired">;
   readonly options: Schema;
   /** Whether it combines messages, and so cannot be a loop's target. */
   readonly combines: boolean;

@@ -2,13 +2,14 @@ import { z } from "zod";
 import { common, concurrency, nodeType } from "./node-type.js";
 import { checkPlaceholders } from "./placeholders.js";
 import { jsonWithoutSecrets } from "./syntax.js";
-import { id, mapOf, seconds } from "./values.js";
+import { count, id, mapOf, seconds } from "./values.js";
 
 export const subWorkflow = nodeType({
   description: "Runs another workflow for each message, and emits { executionId, results }.",
   options: z.strictObject({
     ...common,
     workflowId: id.describe("The workflow to start, in the same namespace."),
+    revision: count.optional().describe("The revision of it to start. Without it, the current one."),
     payload: mapOf(jsonWithoutSecrets)
       .optional()
       .describe("The child's input, with placeholders. Without it the child gets the message's payload."),

@@ -1,6 +1,6 @@
 import { quote } from "../../../sdk/format/problem.js";
 import { functionNames } from "../../../sdk/format/references.js";
-import { type Workflow, withChildren } from "../../../sdk/format/workflow.js";
+import type { Workflow } from "../../../sdk/format/workflow.js";
 import { ExecutionError } from "../../../sdk/model/execution-error.js";
 import { describeCause } from "../../../sdk/model/failure.js";
 import { createHandle, type ExecutionHandle } from "../../../sdk/model/handle.js";
@@ -33,14 +33,14 @@ export async function run(path: string, flags: RunFlags): Promise<void> {
 
   const logger = createLogger(flags);
   const options = {
-    workflows: flags.databaseUrl ? workflows : withChildren(workflows).map(withoutSchedules),
+    workflows,
     databaseUrl: flags.databaseUrl,
     dataDir: ":memory:",
     allowCommands: flags.allowCommand,
     maxMessageBytes: flags.maxMessageSize,
     logger,
   };
-  const engine = await engineOn(await startParts(options, { isTemporary: true }));
+  const engine = await engineOn(await startParts(options, { role: "temporary" }));
   const stop = guardProcess(logger);
   try {
     const { operations } = engine;
@@ -69,12 +69,6 @@ async function attend(execution: ExecutionHandle, operations: Operations, stop: 
   } finally {
     done.abort();
   }
-}
-
-/** A tick that fell within the run would start a second execution, with its side effects. */
-function withoutSchedules(workflow: Workflow): Workflow {
-  const { schedules: _, ...definition } = workflow.definition;
-  return { ...workflow, definition, children: [] };
 }
 
 /** Without this check, the execution would wait for ever for a server that has the code. */

@@ -14,7 +14,7 @@ async function isRecursive({ catalog }: Deps, workflow: CompiledWorkflow): Promi
   const reached = new Set(workflow.childWorkflowIds);
   for (const workflowId of reached) {
     if (workflowId === workflow.workflowId) return true;
-    const current = catalog.current(workflow.namespace, workflowId);
+    const current = catalog.current({ namespace: workflow.namespace, workflowId });
     for (const id of current ? (await catalog.compiled(current.id)).childWorkflowIds : []) reached.add(id);
   }
   return false;

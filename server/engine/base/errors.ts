@@ -2,6 +2,7 @@ import type { JsonText } from "../../../sdk/format/json.js";
 import { encodePayload, PayloadError } from "../../../sdk/format/payload.js";
 import type { Plan, PlanNode } from "../../../sdk/format/plan.js";
 import { didYouMean, quote } from "../../../sdk/format/problem.js";
+import { presentIdOf } from "../../../sdk/format/renames.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
 import { describeFailure } from "../../nodes/failure.js";
 import {
@@ -15,17 +16,23 @@ export function engineClosed(): MillraceError {
   return new MillraceError("UNAVAILABLE", "The engine has been closed.");
 }
 
-export function requireNode({ nodes, definition }: Plan, nodeId: string): PlanNode {
-  const node = nodes.find((candidate) => candidate.id === nodeId);
+/** It also finds a node by a former id that the workflow's `renamed` names. */
+export function findNode({ order, definition }: Plan, nodeId: string): PlanNode | undefined {
+  const find = (wanted: string): PlanNode | undefined => order.find(({ id }) => id === wanted);
+  return find(presentIdOf(definition.renamed ?? {}, nodeId, { has: (id) => find(id) !== undefined }));
+}
+
+export function requireNode(plan: Plan, nodeId: string): PlanNode {
+  const node = findNode(plan, nodeId);
   if (node) return node;
   const hint =
     didYouMean(
       nodeId,
-      nodes.map((candidate) => candidate.id),
+      plan.order.map(({ id }) => id),
     ) || ".";
   throw new MillraceError(
     "NOT_FOUND",
-    `Workflow ${quote(definition.workflowId)} has no node ${quote(nodeId)}${hint}`,
+    `Workflow ${quote(plan.definition.workflowId)} has no node ${quote(nodeId)}${hint}`,
   );
 }
 

@@ -28,6 +28,7 @@ export function rootOf({ id, firstId, rootId }: Pick<ExecutionDetail, "id" | "fi
 export function summaryOf(row: ExecutionRow): ExecutionSummary {
   const summary: Record<string, unknown> = {};
   for (const field of SUMMARY_FIELDS) summary[field] = row[field];
+  summary.held = row.held !== null;
   summary.error = toFailure(row.error);
   summary.createdAt = toDateTime(row.createdAt);
   summary.endedAt = toDateTime(row.endedAt);

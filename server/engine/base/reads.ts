@@ -1,4 +1,4 @@
-import { listAbortedDescendants } from "../../store/children.js";
+import { type BlockedDescendant, listBlockedDescendants } from "../../store/children.js";
 import { type CommandRow, readCommands } from "../../store/commands.js";
 import type { Database } from "../../store/database.js";
 import {
@@ -28,7 +28,7 @@ import {
 } from "../../store/journal.js";
 import { listServers, type ServerRow } from "../../store/servers.js";
 import { listUnusedSignals, type UnusedSignal } from "../../store/signals.js";
-import { readSnapshots, type Snapshot } from "../../store/snapshots.js";
+import { type MoveState, readMoveStates, readSnapshots, type Snapshot } from "../../store/snapshots.js";
 import { readHeldMessages, readWaits, type WaitRow } from "../../store/waits.js";
 import { batched, type Read } from "./batched.js";
 import { LastRowCache } from "./last-row-cache.js";
@@ -40,6 +40,7 @@ export interface Reads {
   readonly withInput: Read<string, ExecutionWithInput | undefined>;
   readonly byKey: Read<StartKey, ExecutionRow | undefined>;
   readonly snapshot: Read<string, Snapshot | undefined>;
+  readonly moveState: Read<string, MoveState | undefined>;
   readonly heads: Read<HeadsRequest, StoredHead[]>;
   readonly journal: Read<JournalRange, JournalPage>;
   readonly lastRows: LastRowCache;
@@ -51,7 +52,7 @@ export interface Reads {
   readonly unusedSignals: Read<string, UnusedSignal[]>;
   readonly waits: Read<string, WaitRow[]>;
   readonly heldMessage: Read<Pick<WaitRow, "executionId" | "node" | "id">, string | undefined>;
-  readonly abortedDescendants: Read<string, { id: string }[]>;
+  readonly blockedDescendants: Read<string, BlockedDescendant[]>;
   readonly servers: () => Promise<ServerRow[]>;
 }
 
@@ -99,6 +100,7 @@ export function createReads(db: Database): Reads {
     detail: byId((ids) => readDetails(db, ids), ROWS),
     withInput: byId((ids) => readWithInputs(db, ids), PAYLOADS),
     snapshot: byId((ids) => readSnapshots(db, ids), PAYLOADS),
+    moveState: byId((ids) => readMoveStates(db, ids), PAYLOADS),
     byKey: batched((keys) => findByKeys(db, keys), ROWS),
     heads: batched(
       (requests) => readHeads(db, requests),
@@ -126,8 +128,8 @@ export function createReads(db: Database): Reads {
       );
       return keys.map((key) => held.get(key.executionId + key.id));
     }, PAYLOADS),
-    abortedDescendants: groupedBy(
-      (ids) => listAbortedDescendants(db, ids),
+    blockedDescendants: groupedBy(
+      (ids) => listBlockedDescendants(db, ids),
       (descendant) => descendant.ancestorId,
     ),
     servers: () => servers("all"),

@@ -1,8 +1,9 @@
 import type { Limits } from "../../../sdk/model/limits.js";
+import type { ServerRole } from "../../store/schema.js";
 
 /** What an engine runs with: its options with their defaults, and a few settings that are not public. */
 export interface Settings {
-  readonly worker: boolean;
+  readonly role: ServerRole;
   readonly autoResume: boolean;
   readonly limits: Partial<Limits>;
   readonly retention: { readonly maxAgeMs?: number; readonly maxRuns?: number };
@@ -14,8 +15,7 @@ export interface Settings {
   readonly graceMs: number;
   /** How long attempts get to return after their abort signal fires for a cancel or a deadline, in real time. */
   readonly abortGraceMs: number;
-  /** A short-lived process such as `millrace run`, whose start is no reason to forget other servers' limits. */
-  readonly isTemporary: boolean;
+
   /** Whether it polls the database on a timer. Tests turn this off, so that polling cannot hide a missing wake-up. */
   readonly polls: boolean;
 }

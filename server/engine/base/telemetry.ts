@@ -1,6 +1,7 @@
 import { type Span, SpanStatusCode, trace } from "@opentelemetry/api";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { PlanNode } from "../../../sdk/format/plan.js";
+import type { MoveFields } from "../../../sdk/model/events.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { ExecutionStatus } from "../../../sdk/model/lifecycle.js";
 import { LIVE_STATUSES } from "../../../sdk/model/lifecycle.js";
@@ -8,7 +9,7 @@ import type { Logger } from "../../nodes/behaviour.js";
 import { describeFailure, withoutMessages } from "../../nodes/failure.js";
 import type { Database } from "../../store/database.js";
 import { describeDatabaseError, isOutage, withoutParameters } from "../../store/database-error.js";
-import { countUnfinished } from "../../store/executions.js";
+import { countExecutions, countUnfinished } from "../../store/executions.js";
 import type { NewExecution } from "../../store/insert-executions.js";
 import { inEmptyContext } from "./empty-context.js";
 
@@ -48,6 +49,17 @@ export class Telemetry {
     ...this.#own,
     name: "millrace_executions_awaiting_resume",
     help: "Executions that were aborted and not resumed.",
+  });
+  readonly #held = new Gauge({
+    ...this.#own,
+    name: "millrace_executions_held",
+    help: "Executions that no live worker has the graph of, and that cannot move to another.",
+  });
+  readonly #moved = new Counter({
+    ...this.#own,
+    name: "millrace_executions_moved_total",
+    help: "Executions that this server moved to another graph.",
+    labelNames: ["workflow"],
   });
   readonly #queueDepth = new Gauge({
     ...this.#own,
@@ -110,6 +122,7 @@ export class Telemetry {
       for (const status of LIVE_STATUSES) this.#executions.set({ status }, open(status));
       this.#queueDepth.set(open("QUEUED"));
       this.#awaitingResume.set(open("ABORTED"));
+      this.#held.set(await countExecutions(db, { held: true }));
     } catch (error) {
       this.backgroundError(error);
     }
@@ -157,6 +170,17 @@ export class Telemetry {
       { ...fieldsOf(execution), nodeId, signal },
       "A signal expired, or its node or execution ended, before a wait took it",
     );
+  }
+
+  moved(execution: ExecutionName, move: MoveFields): void {
+    this.#moved.inc({ workflow: execution.workflowId });
+    this.logger.debug({ ...fieldsOf(execution), ...move }, "An execution moved to another graph");
+  }
+
+  /** `count` executions are now held for one reason, and this is one of them. */
+  held(execution: ExecutionName, count: number, reason: string): void {
+    const subject = count === 1 ? "An execution is" : `${count} executions are`;
+    this.logger.warn({ ...fieldsOf(execution), count }, `${subject} held. ${reason}`);
   }
 
   runEnded(execution: ExecutionName, status: ExecutionStatus, error: StoredFailure | undefined): void {

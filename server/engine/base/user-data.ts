@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { type Json, type JsonText, parseJson } from "../../../sdk/format/json.js";
-import { describeProblem } from "../../../sdk/format/problem.js";
+import { describeProblem, hideDataKeys } from "../../../sdk/format/problem.js";
 import { checkSchema } from "../../../sdk/format/schema.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
 import { describeFailure } from "../../nodes/failure.js";
@@ -68,4 +68,10 @@ export async function parseOmittedInput(schema: StandardSchemaV1, maxBytes: numb
   const hasDefault = "value" in omitted && omitted.value !== undefined;
   const empty = hasDefault ? omitted : await runSchema(schema, EMPTY_INPUT);
   return requireValue("value" in omitted && "problems" in empty ? omitted : empty, "The input", maxBytes);
+}
+
+/** A schema's messages can quote the value, and some errors reach logs and tokens. This names only the paths. */
+export function placesOf({ problems }: MillraceError): string {
+  const paths = [...new Set(problems.flatMap(({ path }) => (path ? [hideDataKeys(path)] : [])))];
+  return paths.length > 0 ? ` at ${paths.slice(0, SHOWN_PROBLEMS).join(", ")}` : "";
 }

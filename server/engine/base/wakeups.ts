@@ -11,8 +11,10 @@ import type { NewExecution } from "../../store/insert-executions.js";
 interface WakeupEvents {
   /** An execution's row or journal changed. `finalRow` saves reading back the row of one that has ended. */
   changed: [id: string, hasEnded: boolean, finalRow?: ExecutionRow];
-  /** An execution was inserted as `QUEUED`. */
+  /** An execution was inserted as `QUEUED`, held or moved, so its deadline may need watching. */
   queued: [execution: Pick<NewExecution, "id" | "deadlineAt">];
+  /** An execution is no longer held, or the server that claimed it has let it go without running it. */
+  released: [id: string];
   /** There may be executions that a server can claim. */
   claimable: [];
   /** These executions were sent an inbox row or a cancel request. */
@@ -27,7 +29,7 @@ interface WakeupEvents {
   cleanupDue: [];
   /** Executions were aborted, and await a resume. */
   aborted: [];
-  /** The stored workflows or limits changed. */
+  /** The stored workflows or limits changed, or the code that servers have. */
   catalogChanged: [];
   /** Something is due that only the database can tell, such as the next timer. */
   pollDue: [];

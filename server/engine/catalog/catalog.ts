@@ -1,47 +1,47 @@
-import type { WorkflowDefinition } from "../../../sdk/format/definition.js";
-import type { Workflow, WorkflowFunction } from "../../../sdk/format/workflow.js";
+import { LRUCache } from "lru-cache";
+import type { Workflow } from "../../../sdk/format/workflow.js";
 import type { Limits } from "../../../sdk/model/limits.js";
 import { withoutParameters } from "../../store/database-error.js";
 import {
   type DefinitionRow,
-  listDefinitions,
   readDefinitions,
   readSettings,
   type StoredVersion,
 } from "../../store/definitions.js";
+import type { ExecutionRow } from "../../store/executions.js";
+import type { WorkflowName } from "../../store/workflows.js";
 import { batched, type Read } from "../base/batched.js";
 import type { Services } from "../base/services.js";
-import { type CompiledWorkflow, compileWorkflow } from "./compiled-workflow.js";
+import { type CompiledWorkflow, compileWorkflow, withLayout } from "./compiled-workflow.js";
 import { limitsInForce, NO_LIMITS } from "./limits.js";
+import { type LoadedVersion, OwnCode } from "./own-code.js";
+import { highestOf, StoredCatalog } from "./stored-catalog.js";
 
-// Ids hold no slash.
-export const nameOf = (namespace: string, workflowId: string): string => `${namespace}/${workflowId}`;
-const revisionNameOf = (namespace: string, { workflowId, revision = 1 }: WorkflowDefinition): string =>
-  `${nameOf(namespace, workflowId)}/${revision}`;
+const CACHED_LAYOUTS = 1000;
 
 type Deps = Pick<Services, "db" | "settings" | "telemetry">;
 
 /** This server's copy of the stored workflows and limits, joined to the code that it has loaded. */
 export class Catalog {
   /** The settings' `changeCount` when they were last read. */
-  changeCount = 0;
+  changeCount = -1;
   limits: Limits = NO_LIMITS;
-  /** Every stored version. */
-  versions: readonly StoredVersion[] = [];
-  /** The ids of the versions that this server has the code for. */
-  runnable: readonly number[] = [];
+  readonly stored = new StoredCatalog();
+  readonly own = new OwnCode();
+  /** The versions that no live server can run, and whose executions this server moves or holds. */
+  outdated: readonly StoredVersion[] = [];
+  /** The ids of the versions whose executions this server claims: those that it can run, and the outdated ones. */
+  claimable: readonly number[] = [];
   readonly #deps: Deps;
   readonly #listeners = new Set<() => void | Promise<void>>();
   readonly #readDefinition: Read<number, DefinitionRow | undefined>;
   readonly #readChangeCount: Read<"all", number>;
-  readonly #code = new Map<string, Workflow>();
-  /** By namespace and name. */
-  readonly #functions = new Map<string, Map<string, WorkflowFunction>>();
-  /** The version of each workflow that this server last loaded. */
-  readonly #loaded = new Map<string, string>();
-  #current = new Map<string, StoredVersion>();
-  #compiled = new Map<number, Promise<CompiledWorkflow>>();
+  readonly #compiled = new Map<number, Promise<CompiledWorkflow>>();
+  readonly #laidOut = new LRUCache<string, { base: CompiledWorkflow; workflow: CompiledWorkflow }>({
+    max: CACHED_LAYOUTS,
+  });
   #refreshing: Promise<void> = Promise.resolve();
+  #changing: Promise<void> = Promise.resolve();
 
   constructor(deps: Deps) {
     this.#deps = deps;
@@ -58,12 +58,16 @@ export class Catalog {
     return () => this.#listeners.delete(listener);
   }
 
-  /** Takes effect with the next `refresh`. */
-  addCode(workflow: Workflow, currentVersion: string | undefined): void {
-    const { namespace, id, definition, functions } = workflow;
-    this.#code.set(revisionNameOf(namespace, definition), workflow);
-    this.#functions.set(namespace, new Map([...(this.#functions.get(namespace) ?? []), ...functions]));
-    if (currentVersion) this.#loaded.set(nameOf(namespace, id), currentVersion);
+  /** Runs `work` when no other change to this server's code, or to what its lease says of that, is under way. */
+  exclusively(work: () => Promise<void>): Promise<void> {
+    this.#changing = this.#changing.then(work, work);
+    return this.#changing;
+  }
+
+  /** Replaces this server's code. */
+  setCode(loaded: readonly LoadedVersion[]): void {
+    for (const { row } of this.own.replace(loaded))
+      for (const { id } of this.stored.versionsOf(row)) this.#compiled.delete(id);
   }
 
   /** Reads the workflows and limits again, unless it already has them as of `changeCount`. */
@@ -74,33 +78,40 @@ export class Catalog {
     return this.#refreshing;
   }
 
+  /** Refreshes if anything has changed. */
+  async catchUp(): Promise<void> {
+    await this.refresh(await this.#readChangeCount("all"));
+  }
+
   /** What `find` returns, after a refresh if that is nothing: another server may have deployed it a moment ago. */
   async lookUp(find: () => StoredVersion | undefined): Promise<CompiledWorkflow | undefined> {
-    if (!find()) await this.refresh(await this.#readChangeCount("all"));
-    const found = find();
+    let found = find();
+    if (!found) {
+      await this.catchUp();
+      found = find();
+    }
     return found && this.compiled(found.id);
   }
 
   async #read(): Promise<void> {
-    const { db, telemetry } = this.#deps;
+    const {
+      db,
+      settings: { role },
+      telemetry,
+    } = this.#deps;
     const settings = await readSettings(db);
-    const versions = await listDefinitions(db);
-    const canRun = ({ namespace, functions }: StoredVersion): boolean =>
-      functions.every((name) => this.#functions.get(namespace)?.has(name));
-    const current = new Map<string, StoredVersion>();
-    for (const each of versions) if (each.current) current.set(nameOf(each.namespace, each.workflowId), each);
-    // During a rolling deploy, a server that lacks the new code goes on starting the version that it has.
-    for (const each of versions) {
-      const name = nameOf(each.namespace, each.workflowId);
-      const stored = current.get(name);
-      if (this.#loaded.get(name) === each.version && stored && !canRun(stored)) current.set(name, each);
-    }
+    const apply = await this.stored.read(db, this.changeCount);
+    for (const { id } of apply()) this.#compiled.delete(id);
     this.changeCount = settings.changeCount;
     this.limits = limitsInForce(settings);
-    this.versions = versions;
-    this.runnable = versions.filter(canRun).map(({ id }) => id);
-    this.#current = current;
-    this.#compiled = new Map();
+    const versions = [...this.stored.versions.values()];
+    this.outdated =
+      role === "worker"
+        ? versions.filter((version) => !this.own.has(version.id) && this.#isOutdatedHere(version))
+        : [];
+    const runnable =
+      role === "api" ? [] : versions.filter(({ id, hasFunctions }) => !hasFunctions || this.own.has(id));
+    this.claimable = [...runnable, ...this.outdated].map(({ id }) => id);
     const notify = async (listener: () => void | Promise<void>): Promise<void> => {
       try {
         await listener();
@@ -114,42 +125,89 @@ export class Catalog {
     await Promise.all([...this.#listeners].map(notify));
   }
 
+  /** Whether no live server can run it, and it is for this server to move or hold its executions. */
+  isOutdated(definitionId: number): boolean {
+    const version = this.stored.versions.get(definitionId);
+    return version !== undefined && this.#isOutdatedHere(version);
+  }
+
+  /** A move is left to the servers that have the new graph's code, since its schemas may have to be checked. */
+  #isOutdatedHere(version: StoredVersion): boolean {
+    if (this.#deps.settings.role === "temporary" || this.stored.isAvailable(version)) return false;
+    const target = this.stored.currentOfRevision(version, version.revision);
+    return !target || this.own.has(target.id) || !this.stored.isWithWorker(target);
+  }
+
   compiled(definitionId: number): Promise<CompiledWorkflow> {
-    const cache = this.#compiled;
-    let workflow = cache.get(definitionId);
+    let workflow = this.#compiled.get(definitionId);
     if (!workflow) {
       workflow = this.#compile(definitionId);
-      cache.set(definitionId, workflow);
-      workflow.catch(() => cache.delete(definitionId));
+      this.#compiled.set(definitionId, workflow);
+      workflow.catch(() => this.#compiled.delete(definitionId));
     }
     return workflow;
   }
 
-  async #compile(definitionId: number): Promise<CompiledWorkflow> {
-    const row = await this.#readDefinition(definitionId);
-    if (!row) throw new Error(`The workflow version ${definitionId} is missing from the database.`);
-    const { allowCommands, maxMessageBytes } = this.#deps.settings;
-    const functions = this.#functions.get(row.namespace) ?? new Map();
-    const code = this.#code.get(revisionNameOf(row.namespace, row.definition));
-    return compileWorkflow(row, code, {
-      functions,
-      allowCommands,
-      maxMessageBytes,
-      logger: this.#deps.telemetry.logger,
+  /** An execution's workflow, with the node indexes of its journal. */
+  of({ definitionId, layout }: Pick<ExecutionRow, "definitionId" | "layout">): Promise<CompiledWorkflow> {
+    const compiled = this.compiled(definitionId);
+    if (layout === null) return compiled;
+    return compiled.then((base) => {
+      const key = `${definitionId} ${JSON.stringify(layout)}`;
+      const cached = this.#laidOut.get(key);
+      if (cached?.base === base) return cached.workflow;
+      const workflow = withLayout(base, layout);
+      this.#laidOut.set(key, { base, workflow });
+      return workflow;
     });
   }
 
-  current(namespace: string, workflowId: string): StoredVersion | undefined {
-    return this.#current.get(nameOf(namespace, workflowId));
+  async #compile(definitionId: number): Promise<CompiledWorkflow> {
+    const row = this.own.get(definitionId)?.row ?? (await this.#readDefinition(definitionId));
+    if (!row) throw new Error(`The workflow version ${definitionId} is missing from the database.`);
+    return this.compile(row, this.own.ofRevision(row, row.revision)?.workflow, this.own.has(definitionId));
   }
 
+  /** `code` is of the same revision. Its functions are used only if it `isSameGraph`. */
+  compile(row: Omit<DefinitionRow, "changeCount">, code?: Workflow, isSameGraph = false): CompiledWorkflow {
+    const {
+      settings: { allowCommands, maxMessageBytes },
+      telemetry: { logger },
+    } = this.#deps;
+    const functions = code && isSameGraph ? code.functions : new Map();
+    return compileWorkflow(row, code, { functions, allowCommands, maxMessageBytes, logger });
+  }
+
+  /** The version that this server starts: of one revision or, by default, of the current one. */
+  current(workflow: WorkflowName, revision?: number): StoredVersion | undefined {
+    const { stored } = this;
+    const current = stored.current(workflow);
+    const shared =
+      revision === undefined || current?.revision === revision
+        ? current
+        : stored.currentOfRevision(workflow, revision);
+    const isTemporary = this.#deps.settings.role === "temporary";
+    if (!isTemporary && (!current || (shared && this.canStart(shared)))) return shared;
+    // During a rolling deploy, a server that lacks the new code goes on starting the version that it has.
+    const own = stored.versions.get(this.own.ofRevision(workflow, revision)?.row.id ?? 0);
+    return own ?? shared ?? (current && highestOf(stored.versionsOf(workflow, revision)));
+  }
+
+  /** Whether this server has all the code that a start of it needs. */
+  canStart({ id, hasFunctions, hasInputSchema }: StoredVersion): boolean {
+    return this.own.has(id) || !(hasFunctions || hasInputSchema);
+  }
+
+  /** In order of namespace and id. */
   currentVersions(namespace?: string): StoredVersion[] {
-    return [...this.#current.values()].filter(
-      (each) => namespace === undefined || each.namespace === namespace,
-    );
+    return [...this.stored.workflows]
+      .filter(([, row]) => namespace === undefined || row.namespace === namespace)
+      .sort(([a], [b]) => (a < b ? -1 : 1))
+      .flatMap(([, row]) => this.current(row) ?? []);
   }
 
-  currentWorkflows(namespace?: string): Promise<CompiledWorkflow[]> {
-    return Promise.all(this.currentVersions(namespace).map(({ id }) => this.compiled(id)));
+  /** The namespaces that this server's retention and auto-resume act on. Any other belongs to another application. */
+  ownNamespaces(): Set<string> {
+    return new Set([...this.own.namespaces, ...this.stored.deployedNamespaces()]);
   }
 }

@@ -6,8 +6,11 @@ import type { Workflow, WorkflowFunction } from "../../../sdk/format/workflow.js
 import { MillraceError } from "../../../sdk/model/errors.js";
 import type { Behaviour, NodeHandler, NodeSetup } from "../../nodes/behaviour.js";
 import { createBehaviour } from "../../nodes/index.js";
+import { discardTerminal } from "../../nodes/terminals.js";
 import type { DefinitionRow } from "../../store/definitions.js";
-import type { CallerSchemas } from "../../store/schema.js";
+import type { CallerSchemas, Layout } from "../../store/schema.js";
+import { requireNode } from "../base/errors.js";
+import { applyLayout } from "../journal/layout.js";
 
 export interface SignalNode {
   readonly node: PlanNode;
@@ -20,9 +23,10 @@ export interface CompiledWorkflow {
   readonly namespace: string;
   readonly workflowId: string;
   readonly version: string;
+  readonly revision: number;
   readonly plan: Plan;
   readonly schemas: CallerSchemas;
-  /** What this server has loaded of its revision. */
+  /** What this server has loaded of its revision, for the schemas. It may have another graph. */
   readonly code: Workflow | undefined;
   readonly functions: ReadonlyMap<string, WorkflowFunction>;
   /** Whether this server has all its functions. */
@@ -35,7 +39,16 @@ export interface CompiledWorkflow {
 }
 
 export function compileWorkflow(
-  { id, namespace, workflowId, version, definition, schemas, functions: names }: DefinitionRow,
+  {
+    id,
+    namespace,
+    workflowId,
+    version,
+    revision,
+    definition,
+    schemas,
+    functions: names,
+  }: Omit<DefinitionRow, "changeCount">,
   code: Workflow | undefined,
   setup: Omit<NodeSetup, "node">,
 ): CompiledWorkflow {
@@ -56,6 +69,7 @@ export function compileWorkflow(
     namespace,
     workflowId,
     version,
+    revision,
     plan,
     schemas,
     code,
@@ -68,8 +82,32 @@ export function compileWorkflow(
   };
 }
 
-export function missingCode({ workflowId, plan }: CompiledWorkflow): MillraceError {
-  const revision = plan.definition.revision ?? 1;
+const RETIRED: Behaviour = discardTerminal();
+
+/** The workflow as it is for an execution that has moved to it. */
+export function withLayout(workflow: CompiledWorkflow, layout: Layout): CompiledWorkflow {
+  const plan = applyLayout(workflow.plan, layout);
+  const originals = new Map(workflow.plan.nodes.map((node) => [node.id, node]));
+  return {
+    ...workflow,
+    plan,
+    signalNodes: workflow.signalNodes.map(({ node, signal }) => ({
+      node: requireNode(plan, node.id),
+      signal,
+    })),
+    behaviourOf: ({ id, role }) =>
+      role === "retired" ? RETIRED : workflow.behaviourOf(originals.get(id) as PlanNode),
+  };
+}
+
+export function signalOf(
+  { signalNodes }: CompiledWorkflow,
+  node: PlanNode,
+): SignalNode["signal"] | undefined {
+  return signalNodes.find((each) => each.node === node)?.signal;
+}
+
+export function missingCode({ workflowId, revision }: CompiledWorkflow): MillraceError {
   const message = `This server has not loaded the code of workflow ${quote(workflowId)} (revision ${revision}), so it cannot check what you sent.`;
   return new MillraceError("UNAVAILABLE", message);
 }

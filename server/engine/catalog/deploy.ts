@@ -4,31 +4,32 @@ import { checkId } from "../../../sdk/format/id.js";
 import { isRecord } from "../../../sdk/format/json.js";
 import { InvalidWorkflowError, quote } from "../../../sdk/format/problem.js";
 import { functionNames } from "../../../sdk/format/references.js";
-import { clashFinder, currentRevisions, revisionOf } from "../../../sdk/format/revisions.js";
-import { jsonSchemaOf } from "../../../sdk/format/schema.js";
+import { clashFinder } from "../../../sdk/format/revisions.js";
 import { validateWorkflow } from "../../../sdk/format/validate.js";
 import { versionOf } from "../../../sdk/format/version.js";
-import { DEFAULT_NAMESPACE, type Workflow, withChildren } from "../../../sdk/format/workflow.js";
+import { DEFAULT_NAMESPACE, type Workflow } from "../../../sdk/format/workflow.js";
 import type { DeployedWorkflow } from "../../../sdk/model/backend.js";
 import type { Sender } from "../../../sdk/model/commands.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
-import { type NewDefinition, storeDefinitions } from "../../store/definitions.js";
+import { insertCommands } from "../../store/commands.js";
+import { transaction } from "../../store/database.js";
+import { countChange, type NewDefinition, storeDefinition } from "../../store/definitions.js";
 import { commandRows } from "../base/command-rows.js";
 import type { Services } from "../base/services.js";
-import { nameOf } from "./catalog.js";
+import { updateCurrentVersions } from "./current-version.js";
 import { type PublishDeps, publish } from "./publish.js";
 import { findWorkflow } from "./workflows.js";
 
 type Deps = Pick<Services, "clock"> & PublishDeps;
 
 function problemsOf(
-  deps: Deps,
+  deps: Pick<Deps, "catalog">,
   namespace: string,
   definition: unknown,
   companions: readonly unknown[],
 ): Problem[] {
   const hasWorkflow = (id: string): boolean =>
-    deps.catalog.current(namespace, id) !== undefined ||
+    deps.catalog.current({ namespace, workflowId: id }) !== undefined ||
     companions.some((companion) => isRecord(companion) && companion.workflowId === id);
   const fault = checkId("The namespace", namespace);
   return [...(fault ? [{ message: fault }] : []), ...validateWorkflow(definition, { hasWorkflow })];
@@ -68,7 +69,7 @@ export function validate(deps: Deps, value: unknown, namespace?: string): Proble
   return [...check(deps, value, namespace).problems];
 }
 
-function rowOf(namespace: string, definition: WorkflowDefinition): NewDefinition {
+export function rowOf(namespace: string, definition: WorkflowDefinition): NewDefinition {
   return {
     namespace,
     workflowId: definition.workflowId,
@@ -76,7 +77,8 @@ function rowOf(namespace: string, definition: WorkflowDefinition): NewDefinition
     definition,
     functions: functionNames(definition),
     autoResume: definition.autoResume === true,
-    current: true,
+    revision: definition.revision ?? 1,
+    hasSchedules: Boolean(definition.schedules?.length),
   };
 }
 
@@ -92,16 +94,30 @@ export async function deploy(
   const commands = rows.flatMap(({ workflowId, version }) =>
     commandRows(deps, sender, "deploy", { namespace }, { workflowId, version }),
   );
-  await publish(deps, await storeDefinitions(deps.db, rows, deps.clock.now(), commands));
+  const stored = await transaction(deps.db, async (tx) => {
+    const changeCount = await countChange(tx);
+    await insertCommands(tx, commands);
+    const definitionIds: number[] = [];
+    for (const row of rows)
+      definitionIds.push((await storeDefinition(tx, row, { changeCount, replaces: true })).id);
+    await updateCurrentVersions(tx, { changeCount, now: deps.clock.now(), definitionIds, source: "deploy" });
+    return changeCount;
+  });
+  await publish(deps, stored);
   const deployed = await Promise.all(
     rows.map((row) => findWorkflow(deps, row.workflowId, namespace, row.version)),
   );
   return deployed.filter((workflow) => workflow !== null);
 }
 
-export async function load(deps: Deps, roots: readonly Workflow[]): Promise<void> {
-  const workflows = withChildren(roots);
-  const findClash = clashFinder<Workflow>((a, b) => versionOf(a.definition) === versionOf(b.definition));
+/** Throws unless the workflows are valid, each alone and all together. */
+export function requireValid(
+  deps: Pick<Deps, "catalog">,
+  workflows: readonly Pick<Workflow, "namespace" | "id" | "definition">[],
+): void {
+  const findClash = clashFinder<(typeof workflows)[number]>(
+    (a, b) => versionOf(a.definition) === versionOf(b.definition),
+  );
   for (const workflow of workflows) {
     const { namespace, id, definition } = workflow;
     const companions = workflows
@@ -116,21 +132,4 @@ export async function load(deps: Deps, roots: readonly Workflow[]): Promise<void
       );
     }
   }
-  const highest = new Map(
-    currentRevisions(workflows).map((each) => [nameOf(each.namespace, each.id), revisionOf(each)]),
-  );
-  const rows = workflows.map(({ namespace, id, definition, inputSchema, signalSchemas }) => ({
-    ...rowOf(namespace, definition),
-    current: highest.get(nameOf(namespace, id)) === revisionOf({ namespace, id, definition }),
-    schemas: {
-      input: inputSchema ? jsonSchemaOf(inputSchema) : null,
-      signals: Object.fromEntries([...signalSchemas].map(([name, schema]) => [name, jsonSchemaOf(schema)])),
-    },
-  }));
-  if (rows.length > 0) await storeDefinitions(deps.db, rows, deps.clock.now());
-  for (const [index, workflow] of workflows.entries()) {
-    deps.catalog.addCode(workflow, rows[index]?.current ? rows[index].version : undefined);
-  }
-  await deps.catalog.refresh();
-  deps.wakeups.emit("catalogChanged");
 }

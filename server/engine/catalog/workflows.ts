@@ -1,7 +1,11 @@
+import type { PlanNode } from "../../../sdk/format/plan.js";
 import { didYouMean, quote } from "../../../sdk/format/problem.js";
+import { matchNodeIds } from "../../../sdk/format/renames.js";
 import { DEFAULT_NAMESPACE } from "../../../sdk/format/workflow.js";
 import type { DeployedWorkflow } from "../../../sdk/model/backend.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
+import type { WorkflowName } from "../../store/workflows.js";
+import { findNode, requireNode } from "../base/errors.js";
 import type { Catalog } from "./catalog.js";
 import type { CompiledWorkflow } from "./compiled-workflow.js";
 
@@ -20,8 +24,10 @@ function deployedOf({ workflowId, namespace, version, plan, schemas }: CompiledW
   };
 }
 
-export async function listWorkflows(deps: Deps, namespace?: string): Promise<DeployedWorkflow[]> {
-  return (await deps.catalog.currentWorkflows(namespace)).map(deployedOf);
+export async function listWorkflows({ catalog }: Deps, namespace?: string): Promise<DeployedWorkflow[]> {
+  return Promise.all(
+    catalog.currentVersions(namespace).map(async ({ id }) => deployedOf(await catalog.compiled(id))),
+  );
 }
 
 export async function findWorkflow(
@@ -30,26 +36,43 @@ export async function findWorkflow(
   namespace: string = DEFAULT_NAMESPACE,
   version?: string,
 ): Promise<DeployedWorkflow | null> {
+  const name = { namespace, workflowId: id };
   const found = await catalog.lookUp(() =>
-    version === undefined
-      ? catalog.current(namespace, id)
-      : catalog.versions.find(
-          (each) => each.namespace === namespace && each.workflowId === id && each.version === version,
-        ),
+    version === undefined ? catalog.current(name) : catalog.stored.find(name, version),
   );
   return found ? deployedOf(found) : null;
 }
 
-export async function requireCurrent(
-  { catalog }: Deps,
-  namespace: string,
-  workflowId: string,
-): Promise<CompiledWorkflow> {
-  const found = await catalog.lookUp(() => catalog.current(namespace, workflowId));
-  if (found) return found;
+export function unknownWorkflow({ catalog }: Deps, { namespace, workflowId }: WorkflowName): MillraceError {
   const known = catalog.currentVersions(namespace).map((each) => each.workflowId);
-  throw new MillraceError(
+  return new MillraceError(
     "NOT_FOUND",
     `The namespace ${quote(namespace)} has no workflow ${quote(workflowId)}${didYouMean(workflowId, known) || "."}`,
   );
+}
+
+/** The version to start: of one revision or, by default, of the current one. */
+export async function requireCurrent(
+  deps: Deps,
+  name: WorkflowName,
+  revision?: number,
+): Promise<CompiledWorkflow> {
+  const { catalog } = deps;
+  const found = await catalog.lookUp(() => catalog.current(name, revision));
+  if (found) return found;
+  if (!catalog.current(name)) throw unknownWorkflow(deps, name);
+  throw new MillraceError("NOT_FOUND", `Workflow ${quote(name.workflowId)} has no revision ${revision}.`);
+}
+
+/** A node of an execution that a caller names, perhaps by the id that the current version has given it since. */
+export async function requireNodeOf(
+  { catalog }: Deps,
+  workflow: CompiledWorkflow,
+  nodeId: string,
+): Promise<PlanNode> {
+  const { plan } = workflow;
+  const current = findNode(plan, nodeId) ? undefined : catalog.current(workflow);
+  const renames =
+    current && matchNodeIds(plan.definition, (await catalog.compiled(current.id)).plan.definition);
+  return requireNode(plan, renames?.get(nodeId) ?? nodeId);
 }

@@ -1,7 +1,7 @@
-import { hideDataKeys } from "../../../sdk/format/problem.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
 import { describeFailure } from "../../nodes/failure.js";
 import type { NewExecution } from "../../store/insert-executions.js";
+import { placesOf } from "../base/user-data.js";
 import type { ForkDeps } from "../forks/create-forks.js";
 import type { DeliveryProgress } from "../journal/delivery-state.js";
 import type { Delivery } from "../run/delivery.js";
@@ -9,14 +9,9 @@ import type { PhaseOf, RequestOf, SuspendingNode, Suspension } from "../run/susp
 import { cancelChild, followChild } from "./follow-child.js";
 import { prepareChild } from "./prepare-child.js";
 
-const SHOWN_PATHS = 10;
-
-/** A schema's messages can quote the input, and the parent's error reaches logs and tokens. This keeps only the paths. */
 function withoutValues(refusal: MillraceError): MillraceError {
   if (refusal.code !== "BAD_INPUT" || refusal.problems.length === 0) return refusal;
-  const paths = [...new Set(refusal.problems.flatMap(({ path }) => (path ? [hideDataKeys(path)] : [])))];
-  const places = paths.length > 0 ? ` at ${paths.slice(0, SHOWN_PATHS).join(", ")}` : "";
-  return new MillraceError("BAD_INPUT", `The input does not fit its schema${places}`);
+  return new MillraceError("BAD_INPUT", `The input does not fit its schema${placesOf(refusal)}`);
 }
 
 /** Waits for a child execution. An inbox row only says when to look; the child's own row says what happened. */

@@ -1,13 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { JsonText } from "../../../sdk/format/json.js";
-import { MillraceError } from "../../../sdk/model/errors.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { PauseResult } from "../../nodes/behaviour.js";
 import { requestCancel } from "../../store/cancellation.js";
 import { adoptChild } from "../../store/children.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import { latestOf } from "../base/executions.js";
-import { createForks, type ForkDeps } from "../forks/create-forks.js";
+import { createForks, type ForkDeps, OriginMoved } from "../forks/create-forks.js";
 import { readOutput } from "../journal/read-rows.js";
 
 const RETRY_MS = 50;
@@ -41,7 +40,7 @@ async function answerOf(deps: ForkDeps, child: ExecutionRow): Promise<PauseResul
       : failed(executionId, "Cancelled", "It was cancelled.");
   }
   const { maxMessageBytes } = deps.settings;
-  const { plan } = await deps.catalog.compiled(child.definitionId);
+  const { plan } = await deps.catalog.of(child);
   const results: JsonText[] = [];
   let bytes = 0;
   for await (const { message } of readOutput(
@@ -111,7 +110,7 @@ export async function followChild(deps: ForkDeps, query: ChildQuery): Promise<Ch
       const [outcome] = await createForks(deps, [
         { origin, fork: { kind: "retry" }, parentId, isAutomatic: true },
       ]);
-      if (outcome instanceof MillraceError && outcome.code !== "ALREADY_RETRIED") {
+      if (outcome && !(outcome instanceof OriginMoved) && outcome.code !== "ALREADY_RETRIED") {
         return { executionId: child.id, answer: failed(child.id, outcome.name, outcome.message) };
       }
     }

@@ -19,7 +19,7 @@ interface Deps extends Pick<Services, "clock" | "settings" | "reads"> {
 export async function prepareChild(
   deps: Deps,
   parent: RunRecord,
-  { workflowId, input }: RequestOf<"child">,
+  { workflowId, revision, input }: RequestOf<"child">,
 ): Promise<NewExecution> {
   const depth = parent.depth + 1;
   if (depth > MAX_SUB_WORKFLOW_DEPTH) {
@@ -28,7 +28,7 @@ export async function prepareChild(
       `Sub-workflows are nested past the limit of ${MAX_SUB_WORKFLOW_DEPTH}.`,
     );
   }
-  const workflow = await requireCurrent(deps, parent.namespace, workflowId);
+  const workflow = await requireCurrent(deps, { namespace: parent.namespace, workflowId }, revision);
   const isWrapped = workflow.schemas.input === null && !input.startsWith("{");
   const child = await checkedExecution(
     deps,

@@ -3,6 +3,7 @@ import type { DeliveryNote } from "../journal/delivery-state.js";
 import { noteLine, type SetAside } from "../journal/entries.js";
 import type { Head, NodeHead } from "../journal/head.js";
 import type { Journal } from "../journal/journal.js";
+import { sourcesOf } from "../journal/layout.js";
 import { Notes } from "../journal/notes.js";
 import { type ReadJournal, readEntries, readNotes } from "../journal/read-rows.js";
 
@@ -23,8 +24,12 @@ async function locate(origin: OverBudget, ids: ReadonlySet<string>): Promise<Set
   const notes = new Notes<DeliveryNote>();
   await readNotes(read, executionId, node.index, origin, notes);
   const found: SetAside[] = [];
-  for (const { source, carries } of node.inputs) {
-    for await (const entry of readEntries(read, executionId, [source.index], { after: 0, ports: carries })) {
+  const sources = node.inputs
+    .map((link) => sourcesOf(link, 0))
+    .flatMap(({ nodes, carries }) => nodes.map((source) => ({ source, carries })));
+  for (const { source, carries } of sources) {
+    const ports = (port: string, position: number): boolean => carries(source, port, position);
+    for await (const entry of readEntries(read, executionId, [source], { after: 0, ports })) {
       if (entry.kind !== "message" || !ids.has(entry.message.envelope.id)) continue;
       const { state, lastChild } = notes.values.get(String(entry.position)) ?? {};
       found.push({ position: entry.position, state, lastChild });
@@ -75,15 +80,15 @@ export async function rewindPastBudget(
   const head: Head = {
     ...withBudgetUnspent(failed, at),
     emitted: failed.emitted - routed,
-    sent: node.outputs.map(
-      ({ target, carries }, slot) =>
-        Number(failed.sent[slot]) - (cleared.has(target) && carries(ERROR_PORT) ? routed : 0),
-    ),
+    sent: [...failed.sent],
     rerun: {
       doneThrough: Math.max(failed.cursor, failed.rerun?.doneThrough ?? 0),
       withdrawnThrough: journal.position,
     },
   };
+  for (const { target, carries, slot } of node.outputs)
+    if (cleared.has(target) && carries(ERROR_PORT))
+      head.sent[slot] = Math.max(0, (head.sent[slot] ?? 0) - routed);
   for (const { position, state, lastChild } of messages) {
     const noted = journal.append(
       noteLine(String(position), { attempt: 1, state, lastChild } satisfies DeliveryNote),

@@ -1,4 +1,3 @@
-import type { Plan } from "../../../sdk/format/plan.js";
 import { quote } from "../../../sdk/format/problem.js";
 import type { Sender } from "../../../sdk/model/commands.js";
 import { MillraceError, unknownExecution } from "../../../sdk/model/errors.js";
@@ -8,10 +7,11 @@ import { insertCommands } from "../../store/commands.js";
 import type { ExecutionDetail } from "../../store/executions.js";
 import type { Fork } from "../../store/schema.js";
 import { commandRows } from "../base/command-rows.js";
-import { requireNode } from "../base/errors.js";
 import { requireExecution, summaryOf } from "../base/executions.js";
 import { awaitCancelled, type CancelDeps } from "../cancellation/cancel.js";
-import { type ForkDeps, insertDrafts } from "./create-forks.js";
+import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
+import { requireCurrent, requireNodeOf } from "../catalog/workflows.js";
+import { type ForkDeps, insertDrafts, OriginMoved } from "./create-forks.js";
 import { draftFork } from "./draft-fork.js";
 import { failedAncestors } from "./failed-ancestors.js";
 
@@ -21,18 +21,20 @@ interface ForkCommand {
   readonly sender: Sender | undefined;
   /** Its arguments, for the record of commands. */
   readonly details: object;
-  forkOf(origin: ExecutionDetail, plan: Plan): Fork;
+  forkOf(origin: ExecutionDetail, workflow: CompiledWorkflow): Fork | Promise<Fork>;
 }
 
 /** A caller's fork. The ancestors that failed because of this execution are retried with it, all or none. */
-async function forkOnCommand(
+async function tryFork(
   deps: Deps,
   id: string,
   { name, sender, details, forkOf }: ForkCommand,
 ): Promise<ExecutionSummary> {
   const origin = await deps.reads.detail(id);
   if (!origin) throw unknownExecution(id);
-  const fork = forkOf(origin, (await deps.catalog.compiled(origin.definitionId)).plan);
+  // A workflow that was removed starts nothing more.
+  await requireCurrent(deps, origin);
+  const fork = await forkOf(origin, await deps.catalog.of(origin));
   const ancestors = await failedAncestors(deps, origin);
   const isAwaited =
     ancestors.length > 0 || (origin.parentId !== null && isUnfinished(origin) && !origin.cancelRequested);
@@ -63,6 +65,13 @@ async function forkOnCommand(
   return summaryOf(await requireExecution(deps, drafts[0].created.id));
 }
 
+function forkOnCommand(deps: Deps, id: string, command: ForkCommand): Promise<ExecutionSummary> {
+  return tryFork(deps, id, command).catch((error: unknown) => {
+    if (error instanceof OriginMoved) return forkOnCommand(deps, id, command);
+    throw error;
+  });
+}
+
 export function restart(
   deps: Deps,
   id: string,
@@ -73,9 +82,9 @@ export function restart(
     name: "restart",
     sender,
     details: { fromNodeId },
-    forkOf: (_, plan) => ({
+    forkOf: async (_, workflow) => ({
       kind: "restart",
-      node: fromNodeId === undefined ? undefined : requireNode(plan, fromNodeId).index,
+      node: fromNodeId === undefined ? undefined : (await requireNodeOf(deps, workflow, fromNodeId)).index,
     }),
   });
 }
@@ -90,7 +99,10 @@ export function retryNode(
     name: "retryNode",
     sender,
     details: { nodeId },
-    forkOf: (_, plan) => ({ kind: "retry", node: requireNode(plan, nodeId).index }),
+    forkOf: async (_, workflow) => ({
+      kind: "retry",
+      node: (await requireNodeOf(deps, workflow, nodeId)).index,
+    }),
   });
 }
 
@@ -105,7 +117,7 @@ export function resume(
     sender,
     details: { onStartedVersion },
     forkOf({ namespace, workflowId, version, status, continuedAsId }) {
-      const current = deps.catalog.current(namespace, workflowId)?.version;
+      const current = deps.catalog.current({ namespace, workflowId })?.version;
       if (awaitsResume({ status, continuedAsId }) && current !== version && !onStartedVersion) {
         const message = `Workflow ${quote(workflowId)} has changed from version ${version} to ${current} since this started. Resume with onStartedVersion, or restart.`;
         throw new MillraceError("DEFINITION_CHANGED", message);

@@ -22,6 +22,13 @@ export type ForkDeps = DraftDeps & Pick<Services, "db" | "wakeups">;
 /** For each draft, why it was refused, if it was. */
 type Refusals = (MillraceError | undefined)[];
 
+/** The origin moved to another graph after the fork was drafted, so it must be drafted again. */
+export class OriginMoved extends MillraceError {
+  constructor() {
+    super("UNAVAILABLE", "The execution has just moved to another graph. Try again.");
+  }
+}
+
 /** Locks the origins, checks each draft, inserts those that pass and requests a cancel of their live origins. */
 async function checkAndInsert(
   tx: Database,
@@ -43,36 +50,39 @@ async function checkAndInsert(
   await round?.prepare(drafts.map(({ created }) => created));
   const accepted: (ForkToCopy & { created: NewFork })[] = [];
   const crashLooping: string[] = [];
-  const refusals = drafts.map(({ id, fork, workflow, created, parentId, isAutomatic, isLimited }, index) => {
-    const origin = locked.get(id);
-    const heads = allHeads[index] as NodeHead[];
-    if (!origin) return unknownExecution(id);
-    if (parentId !== undefined && locked.get(parentId)?.endedAt !== null)
-      return new MillraceError("NOT_FOUND", `Its parent, ${parentId}, has ended.`);
-    const refusal = forkRefusal({
-      fork,
-      origin,
-      continues: created.firstId !== null,
-      workflow,
-      heads,
-      liveForks: liveForks.filter((live) => live.originId === id),
-    });
-    if (refusal) return refusal;
-    if (isAutomatic && fork.kind === "resume") created.crashCount = crashCountAfter(origin, heads);
-    if (created.crashCount >= MAX_CRASHES) {
-      crashLooping.push(id);
-      return new MillraceError(
-        "LIMIT_REACHED",
-        `It was aborted ${MAX_CRASHES} times in a row with no progress.`,
-      );
-    }
-    // A live origin is about to free its slot, so its fork is queued rather than refused.
-    const noRoom = isLimited
-      ? round?.place(created, isAutomatic === true || origin.endedAt === null)
-      : undefined;
-    if (!noRoom) accepted.push({ created, origin, workflow, heads });
-    return noRoom;
-  });
+  const refusals = drafts.map(
+    ({ id, origin: drafted, fork, workflow, created, parentId, isAutomatic, isLimited }, index) => {
+      const origin = locked.get(id);
+      const heads = allHeads[index] as NodeHead[];
+      if (!origin) return unknownExecution(id);
+      if (origin.layout?.length !== drafted.layout?.length) return new OriginMoved();
+      if (parentId !== undefined && locked.get(parentId)?.endedAt !== null)
+        return new MillraceError("NOT_FOUND", `Its parent, ${parentId}, has ended.`);
+      const refusal = forkRefusal({
+        fork,
+        origin,
+        continues: created.firstId !== null,
+        workflow,
+        heads,
+        liveForks: liveForks.filter((live) => live.originId === id),
+      });
+      if (refusal) return refusal;
+      if (isAutomatic && fork.kind === "resume") created.crashCount = crashCountAfter(origin, heads);
+      if (created.crashCount >= MAX_CRASHES) {
+        crashLooping.push(id);
+        return new MillraceError(
+          "LIMIT_REACHED",
+          `It was aborted ${MAX_CRASHES} times in a row with no progress.`,
+        );
+      }
+      // A live origin is about to free its slot, so its fork is queued rather than refused.
+      const noRoom = isLimited
+        ? round?.place(created, isAutomatic === true || origin.endedAt === null)
+        : undefined;
+      if (!noRoom) accepted.push({ created, origin, workflow, heads });
+      return noRoom;
+    },
+  );
   if (crashLooping.length > 0) await setCrashCount(tx, crashLooping, MAX_CRASHES);
   if (accepted.length === 0) return refusals;
   // A restart cancels an aborted origin. Otherwise that could still be resumed, which would repeat the work.

@@ -54,9 +54,9 @@ export async function draftFork(
   isAwaited = false,
 ): Promise<ForkDraft> {
   const { origin, fork, parentId } = request;
-  const started = await deps.catalog.compiled(origin.definitionId);
+  const started = await deps.catalog.of(origin);
   const isPlainRestart = fork.kind === "restart" && fork.node === undefined;
-  const workflow = isPlainRestart ? await requireCurrent(deps, origin.namespace, origin.workflowId) : started;
+  const workflow = isPlainRestart ? await requireCurrent(deps, origin) : started;
   const { concurrencyKey, concurrencyLimit, inputOmitted } = origin;
   const { priority, metadata, depth, startedBy, tokenSubject } = origin;
   const created: NewFork = {
@@ -65,6 +65,7 @@ export async function draftFork(
       : {
           ...blankExecution(deps, workflow, EMPTY_INPUT),
           input: null,
+          layout: origin.layout,
           concurrencyKey,
           concurrencyLimit,
           inputOmitted,

@@ -14,7 +14,7 @@ interface Deps extends Pick<Services, "db" | "reads"> {
 }
 
 async function failedFor(deps: Deps, parent: ExecutionDetail, child: ExecutionDetail): Promise<boolean> {
-  const workflow = await deps.catalog.compiled(parent.definitionId);
+  const workflow = await deps.catalog.of(parent);
   const heads = await readNodeHeads(deps.reads, parent.id, workflow.plan);
   for (const { index } of planFork(workflow, heads, { kind: "retry" }).reopened) {
     const notes = new Notes<DeliveryNote>();

@@ -9,6 +9,7 @@ import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { lastPosition, type NodeHead, parseHeads } from "../journal/head.js";
 import { Journal } from "../journal/journal.js";
+import { layoutWithout } from "../journal/layout.js";
 import type { ReadJournal } from "../journal/read-rows.js";
 import { renewBudget, rewindPastBudget } from "./budget-retry.js";
 import { planFork } from "./fork-plan.js";
@@ -33,7 +34,7 @@ async function planCopy(db: Database, { created, origin, workflow, heads }: Fork
   const fork = created.fork as Fork;
   // A plain restart may be on another version, whose nodes have nothing to do with the origin's.
   if (fork.kind === "restart" && fork.node === undefined)
-    return { id, forkedAtPosition: 0, keyScopes: null, nodes: [], added: [] };
+    return { id, forkedAtPosition: 0, keyScopes: null, layout: null, nodes: [], added: [] };
   const { nodes } = workflow.plan;
   const { cleared, reopened, overBudget, keepErrors } = planFork(workflow, heads, fork);
   const forkedAtPosition = Math.max(lastPosition(heads), origin.forkedAtPosition);
@@ -63,6 +64,7 @@ async function planCopy(db: Database, { created, origin, workflow, heads }: Fork
     id,
     forkedAtPosition,
     keyScopes: nodes.map(keyScopesOf),
+    layout: origin.layout && layoutWithout(origin.layout, workflow.plan, cleared),
     nodes: copied,
     added: journal.takeRows(),
   };
@@ -95,7 +97,7 @@ export async function copyToWaitingForks({ db, catalog, wakeups }: Deps): Promis
   const pairs = await Promise.all(
     forks.map(async (created) => {
       const origin = origins.find(({ id }) => id === created.originId) as ExecutionDetail;
-      return { created, origin, id: origin.id, workflow: await catalog.compiled(origin.definitionId) };
+      return { created, origin, id: origin.id, workflow: await catalog.of(origin) };
     }),
   );
   const heads = await readHeadsOf(db, pairs);

@@ -1,5 +1,5 @@
 import type { Json, JsonText } from "../../../sdk/format/json.js";
-import type { NodeEventFields } from "../../../sdk/model/events.js";
+import type { MoveFields, NodeEventFields } from "../../../sdk/model/events.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { Emission, Envelope } from "../../nodes/message.js";
 import type { StoredRow } from "../../store/journal.js";
@@ -36,11 +36,16 @@ export type NodeEvent = {
   [Type in keyof StoredEventFields]: { type: Type } & StoredEventFields[Type];
 }[keyof StoredEventFields];
 
+/** The events in the row of a move, which belongs to no node. */
+export type MoveEvent =
+  | ({ type: "ExecutionMoved" } & MoveFields)
+  | ({ type: "SignalExpired"; nodeId: string } & NodeEventFields["SignalExpired"]);
+
 export type Entry = { readonly position: number } & (
   | ({ readonly kind: "message" } & Emission)
   | { readonly kind: "note"; readonly key: string; readonly value: unknown }
   | { readonly kind: "started"; readonly node: number }
-  | { readonly kind: "event"; readonly event: NodeEvent }
+  | { readonly kind: "event"; readonly event: NodeEvent | MoveEvent }
 );
 
 /** A list, because the names of its fields would outweigh a small payload. */
@@ -80,7 +85,7 @@ export function startedLine(node: number): string {
   return `S\t${node}`;
 }
 
-export function eventLine(event: NodeEvent): string {
+export function eventLine(event: NodeEvent | MoveEvent): string {
   return `E\t${JSON.stringify(event)}`;
 }
 
@@ -100,14 +105,15 @@ export function parseMessageLine(
 /** Says which entries to decode. */
 export interface EntryFilter {
   readonly after: number;
-  readonly ports?: (port: string) => boolean;
+  readonly ports?: (port: string, position: number) => boolean;
   readonly notes?: boolean;
   readonly events?: boolean;
 }
 
 function parseLine(line: string, position: number, filter: EntryFilter): Entry | undefined {
   if (line[0] === "M") {
-    const emission = filter.ports && parseMessageLine(line, filter.ports);
+    const { ports } = filter;
+    const emission = ports && parseMessageLine(line, (port) => ports(port, position));
     return emission && { kind: "message", position, port: emission.port, message: emission.message };
   }
   if (line[0] === "N") {

@@ -1,4 +1,4 @@
-import type { PlanNode } from "../../../sdk/format/plan.js";
+import type { Link, PlanNode } from "../../../sdk/format/plan.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { StoredHead } from "../../store/journal.js";
 
@@ -23,9 +23,9 @@ export interface Head {
   /** The position of the last message that it is done with. It takes messages in order of position. */
   cursor: number;
   emitted: number;
-  /** How many messages each of its links has carried, and the position of the last. */
-  readonly sent: number[];
-  readonly last: number[];
+  /** By slot: how many messages each of its links has carried, and the position of the last. Null or absent for none. */
+  readonly sent: (number | null)[];
+  readonly last: (number | null)[];
   /** The position of its oldest note that is not withdrawn. */
   notesFrom?: number;
   waiting?: true;
@@ -55,17 +55,24 @@ export interface NodeHead {
   readonly head: Head;
 }
 
-export function newHead(node: PlanNode): NodeHead {
+export function newHead({ outputs, passed }: PlanNode): NodeHead {
   const none = (): number => 0;
-  const head = { at: 0, cursor: 0, emitted: 0, sent: node.outputs.map(none), last: node.outputs.map(none) };
-  return { position: 0, head };
+  const cursor = passed?.through ?? 0;
+  return {
+    position: 0,
+    head: { at: 0, cursor, emitted: 0, sent: outputs.map(none), last: outputs.map(none) },
+  };
 }
 
-/** By node index. */
+/** By node index. A retired node counts as ended, whatever it was doing. */
 export function parseHeads(nodes: readonly PlanNode[], stored: readonly StoredHead[]): NodeHead[] {
   const heads: NodeHead[] = [];
   for (const { node, position, head } of stored) heads[node] = { position, head: JSON.parse(head) };
-  return nodes.map((node) => heads[node.index] ?? newHead(node));
+  return nodes.map((node) => {
+    const last = heads[node.index] ?? newHead(node);
+    if (node.role === "retired") last.head.end = { status: "SKIPPED" };
+    return last;
+  });
 }
 
 export function lastPosition(heads: readonly NodeHead[]): number {
@@ -81,13 +88,20 @@ export function hasFailed(head: Head): boolean {
   return head.end !== undefined && head.end.status !== "SUCCESS" && head.end.status !== "SKIPPED";
 }
 
+/** How many messages a link stands for from before a move, apart from those that its target counts as having passed. */
+export function countEarlier({ earlier, target }: Link): number {
+  let sum = 0;
+  for (const { through, count } of earlier) if (through > (target.passed?.through ?? 0)) sum += count;
+  return sum;
+}
+
 /** How many messages have reached a node. */
 export function countReceived(node: PlanNode, heads: readonly NodeHead[]): number {
-  if (node.role === "trigger") return heads[node.index]?.position ? 1 : 0;
+  if (node.role === "trigger") return heads[node.index]?.position && !node.passed ? 1 : 0;
   return node.inputs
     .filter((link) => !link.pairing)
     .reduce(
-      (sum, link) => sum + (heads[link.source.index]?.head.sent[link.source.outputs.indexOf(link)] ?? 0),
+      (sum, link) => sum + (heads[link.source.index]?.head.sent[link.slot] ?? 0) + countEarlier(link),
       0,
     );
 }

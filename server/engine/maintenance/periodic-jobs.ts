@@ -43,6 +43,7 @@ export class PeriodicJobs {
   }
 
   async catchUp(): Promise<void> {
+    this.#scheduler.retryOverdue();
     await Promise.all([this.#retention.request(), this.schedules.request()]);
   }
 

@@ -4,6 +4,7 @@ import { type BackgroundJob, backgroundJob } from "../base/background-job.js";
 import type { Peers } from "../base/peers.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
+import type { HoldReview } from "../moves/hold-review.js";
 import type { AutoResume } from "../recovery/auto-resume.js";
 import type { Lease } from "../recovery/lease.js";
 import type { Worker } from "../worker/worker.js";
@@ -14,7 +15,7 @@ const RETRY_INTERVAL_MS = 1000;
 // Watchers are notified less often if they would otherwise read more executions a second than this.
 const WATCHED_READS_PER_SECOND = 2000;
 
-interface Deps extends Pick<Services, "db" | "settings" | "telemetry" | "watchers"> {
+interface Deps extends Pick<Services, "db" | "telemetry" | "watchers"> {
   readonly catalog: Catalog;
   readonly peers: Peers;
   readonly worker: Worker;
@@ -23,6 +24,7 @@ interface Deps extends Pick<Services, "db" | "settings" | "telemetry" | "watcher
   readonly autoResume: AutoResume;
   readonly deadlines: QueueDeadlines;
   readonly cleanup: BackgroundJob;
+  readonly holds: HoldReview;
 }
 
 /** Asks the database what is due, so that no work depends on a wake-up arriving or on any one server staying alive. */
@@ -48,15 +50,13 @@ export class Poller {
   }
 
   async #poll(): Promise<void> {
-    const { db, settings, catalog, peers, worker, lease, autoResume, deadlines, cleanup } = this.#deps;
+    const { db, catalog, peers, worker, lease, autoResume, deadlines, cleanup } = this.#deps;
     if (!lease.isRegistered) await lease.register();
     const { serverId } = lease;
-    const found = await pollDatabase(db, serverId, settings.worker ? catalog.runnable : []).catch(
-      (error: unknown) => {
-        lease.contactBroken();
-        throw error;
-      },
-    );
+    const found = await pollDatabase(db, serverId, catalog.claimable).catch((error: unknown) => {
+      lease.contactBroken();
+      throw error;
+    });
     if (!found.isRegistered) {
       worker.revoked(serverId);
       return;
@@ -81,7 +81,8 @@ export class Poller {
 
   /** Makes up for lost wake-ups in the ways that cost too much to run with every poll. */
   #retry(): void {
-    const { watchers, worker, admission, autoResume } = this.#deps;
+    const { watchers, worker, admission, autoResume, holds } = this.#deps;
+    if (holds.isDue) void holds.job.request();
     // Whoever frees a slot admits the next execution. This is for when that server stopped before it could.
     if (this.anyAwaitingSlot) void admission.job.request();
     if (this.#anyAwaitingResume) void autoResume.job.request();

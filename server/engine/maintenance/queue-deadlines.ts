@@ -7,16 +7,18 @@ import type { Services } from "../base/services.js";
 
 const LOCKED_RETRY_MS = 50;
 
-const STILL_QUEUED: StoredFailure = {
+const timeoutWhile = (state: string): StoredFailure => ({
   name: "TimeoutError",
-  message: "The execution was still queued when its deadline passed.",
+  message: `The execution was still ${state} when its deadline passed.`,
   nodeId: null,
   stack: null,
-};
+});
+
+const ERRORS = { queued: timeoutWhile("queued"), held: timeoutWhile("held") };
 
 type Deps = Pick<Services, "db" | "clock" | "telemetry" | "wakeups">;
 
-/** Ends the queued executions whose deadline has passed. An execution that has an owner watches its own. */
+/** Ends the queued and held executions whose deadline has passed. An execution that has an owner watches its own. */
 export class QueueDeadlines {
   readonly job: BackgroundJob;
   readonly #deps: Deps;
@@ -29,7 +31,7 @@ export class QueueDeadlines {
     this.#alarm = new NextAlarm(deps.clock, () => void this.job.request());
   }
 
-  /** A queued execution has this deadline, if any. */
+  /** A queued or held execution has this deadline, if any. */
   expect(deadlineAt: number | null): void {
     if (deadlineAt !== null && !this.#isStopped) this.#alarm.setBy(deadlineAt);
   }
@@ -41,10 +43,10 @@ export class QueueDeadlines {
 
   async #timeOut(): Promise<void> {
     const { db, clock, telemetry, wakeups } = this.#deps;
-    const overdue = await endOverdue(db, clock.now(), STILL_QUEUED);
+    const overdue = await endOverdue(db, clock.now(), ERRORS);
     for (const execution of overdue) {
       wakeups.emit("changed", execution.id, true);
-      telemetry.runEnded(execution, "TIMED_OUT", STILL_QUEUED);
+      telemetry.runEnded(execution, "TIMED_OUT", JSON.parse(execution.error));
     }
     if (overdue.length > 0) wakeups.emit("slotsChanged");
     // An overdue row may be locked, and the poll would then find it again at once.

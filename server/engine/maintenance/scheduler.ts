@@ -12,8 +12,8 @@ import { type BackgroundJob, backgroundJob } from "../base/background-job.js";
 import { toDateTime } from "../base/date-time.js";
 import { NextAlarm } from "../base/next-alarm.js";
 import type { Services } from "../base/services.js";
-import { nameOf } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
+import { nameOf } from "../catalog/stored-catalog.js";
 import { type StartDeps, start } from "../starts/start.js";
 
 export type SchedulerDeps = Pick<Services, "db" | "telemetry"> & StartDeps;
@@ -26,12 +26,6 @@ function latestTick(nextTick: NextTick, after: number, now: number): number | un
     for (let tick = nextTick(from); tick <= now; tick = nextTick(tick)) latest = tick;
     if (latest !== undefined || from === after) return latest;
   }
-}
-
-/** The schedules of a workflow whose code this server lacks are left to the servers that have it. */
-function isScheduledHere({ plan, isRunnable, schemas, code }: CompiledWorkflow): boolean {
-  const canStart = isRunnable && (schemas.input === null || code?.inputSchema !== undefined);
-  return canStart && Boolean(plan.definition.schedules?.length);
 }
 
 /** The schedules of one workflow. Each workflow has a job of its own, so a slow or failing one holds up no other. */
@@ -129,18 +123,23 @@ export class Scheduler {
     return [...this.#workflows.values()].map(({ job }) => job);
   }
 
-  /** Follows the current workflows, and has each start what is due. */
+  /** Follows the current workflows, and has each that changed start what is due. */
   async update(): Promise<void> {
-    const workflows = (await this.#deps.catalog.currentWorkflows()).filter(isScheduledHere);
-    const current = new Map(
-      workflows.map((workflow) => [nameOf(workflow.namespace, workflow.workflowId), workflow]),
-    );
+    const { catalog, settings } = this.#deps;
+    // The schedules of a workflow whose code this server lacks are left to the servers that have it.
+    const versions =
+      settings.role === "temporary"
+        ? []
+        : catalog.stored.scheduled().filter((each) => catalog.canStart(each));
+    const workflows = await Promise.all(versions.map(({ id }) => catalog.compiled(id)));
+    const current = new Map(workflows.map((workflow) => [nameOf(workflow), workflow]));
     for (const [name, removed] of this.#workflows) {
       if (current.has(name)) continue;
       this.#workflows.delete(name);
       void removed.stop();
     }
     for (const [name, workflow] of current) {
+      if (this.#workflows.get(name)?.workflow === workflow) continue;
       const schedules = this.#workflows.get(name) ?? new WorkflowSchedules(this.#deps, workflow);
       this.#workflows.set(name, schedules);
       schedules.workflow = workflow;
@@ -148,6 +147,7 @@ export class Scheduler {
     }
   }
 
+  /** Starts what is due by the clock, in case an alarm was missed or its job failed. */
   retryOverdue(): void {
     const now = this.#deps.clock.now();
     for (const { dueAt, job } of this.#workflows.values()) if (dueAt <= now) void job.request();

@@ -34,12 +34,13 @@ export class AutoResume {
 
   get #definitionIds(): number[] {
     const { catalog, settings } = this.#deps;
-    return catalog.versions
-      .filter((version) => settings.autoResume || version.autoResume)
+    const namespaces = catalog.ownNamespaces();
+    return [...catalog.stored.versions.values()]
+      .filter((version) => (settings.autoResume || version.autoResume) && namespaces.has(version.namespace))
       .map(({ id }) => id);
   }
 
-  /** Oldest first, each on the version that it started with. */
+  /** Oldest first, each on its own version. */
   async #resumeAborted(): Promise<void> {
     const { db, telemetry } = this.#deps;
     const definitionIds = this.#definitionIds;

@@ -1,5 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { OpenDatabase } from "../../store/database.js";
+import { transaction } from "../../store/database.js";
+import { countChange } from "../../store/definitions.js";
 import type { Peer } from "../../store/poll.js";
 import {
   hasExited,
@@ -7,11 +9,11 @@ import {
   registerServer,
   revokeServers,
   type ServerRow,
-  type ServerState,
   THIS_HOST,
   updateServer,
 } from "../../store/servers.js";
 import type { Services } from "../base/services.js";
+import { updateCurrentVersions } from "../catalog/current-version.js";
 import { type PublishDeps, publish } from "../catalog/publish.js";
 import type { Worker } from "../worker/worker.js";
 import { updateServerLimits } from "./server-limits.js";
@@ -36,32 +38,45 @@ export class Lease {
     this.#deps = deps;
   }
 
-  get #state(): ServerState {
-    const { catalog, settings } = this.#deps;
-    return {
-      seenChangeCount: catalog.changeCount,
-      definitionIds: settings.worker ? [...catalog.runnable] : [],
-      keys: this.#keys,
-    };
+  register(): Promise<void> {
+    return this.#deps.catalog.exclusively(() => this.#register());
   }
 
-  async register(): Promise<void> {
-    const { db, connection, settings, worker } = this.#deps;
-    const { leaseMs, limits, autoResume } = settings;
-    const server = { id: this.serverId, host: THIS_HOST, pid: process.pid, leaseMs, limits, autoResume };
-    await registerServer(db, { ...server, ...this.#state });
+  async #register(): Promise<void> {
+    const { db, clock, connection, settings, catalog, worker, wakeups } = this.#deps;
+    const { leaseMs, limits, autoResume, role } = settings;
+    const server = {
+      id: this.serverId,
+      host: THIS_HOST,
+      pid: process.pid,
+      leaseMs,
+      limits,
+      autoResume,
+      role,
+    };
+    await transaction(db, async (tx) => {
+      const changeCount = await countChange(tx);
+      const definitionIds = catalog.own.ids;
+      await registerServer(tx, { ...server, definitionIds, seenChangeCount: changeCount, keys: this.#keys });
+      const source = this.#hasRegistered ? undefined : role;
+      await updateCurrentVersions(tx, { changeCount, now: clock.now(), definitionIds, source });
+    });
     // A limit from a server's options is lifted only by starting a worker without it.
-    const forget = settings.worker && !settings.isTemporary && !this.#hasRegistered;
+    const forget = role === "worker" && !this.#hasRegistered;
     const changeCount = await updateServerLimits(db, { forget });
+
     this.isRegistered = this.#hasRegistered = true;
     this.#stopRenewing = connection.keepLease(this.serverId, leaseMs);
     worker.open(this.serverId);
+    await catalog.refresh();
+    wakeups.emit("catalogChanged");
     if (changeCount !== undefined) await publish(this.#deps, changeCount);
   }
 
-  /** Tells the others what this server knows and can run. */
+  /** Tells the others what this server has read, and which keys it accepts. */
   updateState(): Promise<void> {
-    return updateServer(this.#deps.db, this.serverId, this.#state);
+    const { db, catalog } = this.#deps;
+    return updateServer(db, this.serverId, { seenChangeCount: catalog.changeCount, keys: this.#keys });
   }
 
   shareKeys(keys: ServerRow["keys"]): Promise<void> {
@@ -110,7 +125,16 @@ export class Lease {
   async revoke(ids: readonly string[], onlyExpired: boolean): Promise<void> {
     if (ids.length === 0) return;
     const { db, clock, telemetry, wakeups } = this.#deps;
-    const released = await revokeServers(db, { ids, onlyExpired, now: clock.now() });
+    const released = await transaction(db, async (tx) => {
+      const change = { changeCount: await countChange(tx), now: clock.now() };
+      const { revoked, released } = await revokeServers(tx, { ids, onlyExpired, now: change.now });
+      await updateCurrentVersions(tx, {
+        ...change,
+        definitionIds: revoked.flatMap(({ definitionIds }) => definitionIds),
+      });
+      return released;
+    });
+    wakeups.emit("catalogChanged");
     for (const { id, aborted } of released) wakeups.emit("changed", id, aborted);
     wakeups.emit("claimable");
     // Until this server has registered, its own limits are not in force.

@@ -1,8 +1,10 @@
 import Denque from "denque";
-import { ERROR_PORT, type Link } from "../../../sdk/format/plan.js";
+import { ERROR_PORT, type Link, type PlanNode } from "../../../sdk/format/plan.js";
 import type { JournalPage } from "../../store/journal.js";
 import { parseEntries } from "../journal/entries.js";
 import type { Head } from "../journal/head.js";
+import { countEarlier } from "../journal/head.js";
+import { type LinkSources, sourcesOf } from "../journal/layout.js";
 import type { Arrival } from "./delivery.js";
 import type { NodeContext } from "./run-context.js";
 
@@ -25,7 +27,8 @@ export class Input {
   readonly link: Link;
   readonly source: LinkedNode;
   readonly target: LinkedNode;
-  readonly #slot: number;
+  /** The position of the last message from before a move, or a later one. */
+  readonly #earlierThrough: number = 0;
   readonly #buffer = new Denque<Arrival>();
   #bytes = 0;
   /** The buffer holds every message of this link up to this position that has not been taken. */
@@ -38,13 +41,16 @@ export class Input {
     this.link = link;
     this.source = source;
     this.target = target;
-    this.#slot = link.source.outputs.indexOf(link);
+    for (const { through } of link.earlier) this.#earlierThrough = Math.max(this.#earlierThrough, through);
     this.#through = target.head.cursor;
-    source.outputs[this.#slot] = this;
+    source.outputs[link.source.outputs.indexOf(link)] = this;
   }
 
   get hasCarried(): boolean {
-    return this.source.head.sent[this.#slot] !== 0;
+    return (
+      Boolean(this.source.head.sent[this.link.slot]) ||
+      (this.#earlierThrough > 0 && countEarlier(this.link) > 0)
+    );
   }
 
   get isReading(): boolean {
@@ -52,7 +58,7 @@ export class Input {
   }
 
   get #isBehind(): boolean {
-    return this.#through < (this.source.head.last[this.#slot] as number);
+    return this.#through < (this.source.head.last[this.link.slot] || this.#earlierThrough);
   }
 
   /** Its source has ended and every message has been taken. */
@@ -66,8 +72,9 @@ export class Input {
       this.#through = arrival.position;
     }
     const { sent, last } = this.source.head;
-    sent[this.#slot] = (sent[this.#slot] as number) + 1;
-    last[this.#slot] = arrival.position;
+    const { slot } = this.link;
+    sent[slot] = (sent[slot] ?? 0) + 1;
+    last[slot] = arrival.position;
     this.target.wake();
   }
 
@@ -99,9 +106,10 @@ export class Input {
       return;
     }
     this.#reading = true;
+    const sources = sourcesOf(this.link, this.#through);
     const range = {
       executionId: run.id,
-      nodes: [this.link.source.index],
+      nodes: sources.nodes,
       after: this.#through,
       maxRows: this.#pageRows,
       maxBytes: LARGEST_PAGE_BYTES,
@@ -109,20 +117,20 @@ export class Input {
     this.#pageRows = Math.min(this.#pageRows * 2, 1024);
     this.target.fetch(
       () => run.host.reads.journal(range),
-      (page) => this.#fill(page, durable),
+      (page) => this.#fill(page, sources, durable),
     );
   }
 
-  #fill({ rows, truncated }: JournalPage, durable: number): void {
-    const filter = { after: this.#through, ports: (port: string): boolean => this.link.carries(port) };
-    const withdrawnThrough = this.source.head.rerun?.withdrawnThrough ?? 0;
+  #fill({ rows, truncated }: JournalPage, sources: LinkSources, durable: number): void {
+    const { run } = this.target;
     for (const row of rows) {
       const { at }: Head = JSON.parse(row.head);
-      for (const entry of parseEntries(row, filter)) {
-        if (entry.kind !== "message" || (entry.port === ERROR_PORT && entry.position <= withdrawnThrough))
-          continue;
-        this.#push({ position: entry.position, at, message: entry.message });
-      }
+      const withdrawnThrough =
+        run.headOf(run.workflow.plan.nodes[row.node] as PlanNode).rerun?.withdrawnThrough ?? 0;
+      const ports = (port: string, position: number): boolean =>
+        sources.carries(row.node, port, position) && !(port === ERROR_PORT && position <= withdrawnThrough);
+      for (const entry of parseEntries(row, { after: this.#through, ports }))
+        if (entry.kind === "message") this.#push({ position: entry.position, at, message: entry.message });
     }
     this.#through = Math.max(rows.at(-1)?.position ?? 0, truncated ? 0 : durable);
     this.#reading = false;

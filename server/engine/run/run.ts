@@ -93,9 +93,9 @@ export class Run implements RunContext {
   }
 
   begin(): void {
-    const { deadlineMs } = this.workflow.plan.definition;
+    const { deadlineAt } = this.record;
     this.#scheduled = false;
-    if (deadlineMs !== undefined) this.#watchDeadline(deadlineMs);
+    if (deadlineAt !== null) this.#watchDeadline(deadlineAt);
     this.schedule();
   }
 
@@ -174,7 +174,7 @@ export class Run implements RunContext {
     } else if (isWorking || this.commits.isAwaited) this.state = RUNNING;
     else if (this.#fetching === 0 && !this.#mayCrashAgain) {
       this.state = WAITING;
-      this.#parking = setTimeout(() => this.#park(), this.host.settings.parkAfterMs);
+      this.#parking = setTimeout(() => this.park(), this.host.settings.parkAfterMs);
     }
   }
 
@@ -183,8 +183,9 @@ export class Run implements RunContext {
     return this.record.crashCount > 0 && (this.alarms.earliest() ?? Number.POSITIVE_INFINITY) <= this.now;
   }
 
-  #park(): void {
-    if (this.#scheduled || this.isFetching) return;
+  /** Leaves memory, if it has nothing to do. */
+  park(): void {
+    if (this.state !== WAITING || this.#scheduled || this.isFetching) return;
     this.#leave(WAITING, this.alarms.earliest());
     this.host.commit(this);
   }
@@ -295,15 +296,15 @@ export class Run implements RunContext {
     this.schedule();
   }
 
-  #watchDeadline(deadlineMs: number): void {
+  #watchDeadline(deadline: number): void {
     const expire = (): void => {
-      const message = `The execution did not finish within its deadline of ${deadlineMs} ms.`;
+      const message = `The execution did not finish within its deadline of ${deadline - this.record.createdAt} ms.`;
       this.#interrupt({
         status: "TIMED_OUT",
         error: { name: "TimeoutError", message, nodeId: null, stack: null },
       });
     };
-    const deadline = this.record.createdAt + deadlineMs;
+
     if (deadline <= this.host.clock.now()) expire();
     else this.alarms.set(deadline, expire);
   }

@@ -19,12 +19,15 @@ import type { CompiledWorkflow, SignalNode } from "../catalog/compiled-workflow.
 import { missingCode } from "../catalog/compiled-workflow.js";
 import type { NodeHead } from "../journal/head.js";
 import { readNodeHeads } from "../journal/read-rows.js";
+import type { Mover } from "../moves/mover.js";
 import { expiryOf, findSignalTarget, notWaiting } from "./signal-target.js";
 import type { SignalTurns } from "./signal-turns.js";
 
 interface Deps extends Pick<Services, "db" | "clock" | "settings" | "reads" | "wakeups"> {
   readonly catalog: Catalog;
   readonly signalTurns: SignalTurns;
+  readonly mover: Mover;
+  readonly worker: { runs(id: string): boolean };
 }
 
 const RETRY_MS = 25;
@@ -104,7 +107,8 @@ async function trySignal(
     await waitBecause("This execution's origin has not stopped yet.");
     return undefined;
   }
-  const workflow = await deps.catalog.compiled(execution.definitionId);
+  if (await deps.mover.resolveForSignal(execution, (id) => deps.worker.runs(id))) return undefined;
+  const workflow = await deps.catalog.of(execution);
   const nodes = nodesFor(workflow, request);
 
   const idempotencyKey = digestOfKey(request.idempotencyKey ?? request.requestId);
@@ -115,6 +119,8 @@ async function trySignal(
     idempotencyKey,
   });
   if (!snapshot) throw unknownExecution(execution.id);
+  // It has moved to another graph since its nodes were looked up.
+  if (snapshot.layout !== (execution.layout && JSON.stringify(execution.layout))) return undefined;
   const sentAt = deps.clock.now();
   const { earlier } = snapshot;
   if (earlier) {
@@ -153,7 +159,7 @@ async function trySignal(
     content: { decision, data: await requireData(deps, workflow, request), by: request.by ?? null },
     idempotencyKey,
     sentAt,
-    ...expiryOf(target, request, execution.status, sentAt),
+    ...expiryOf(target, request, execution, sentAt),
   };
   const receipt = receiptOf(execution, row);
   const { executionId: id, name, nodeId, waitId } = request;

@@ -1,7 +1,7 @@
 import { oneOf, quote } from "../../../sdk/format/problem.js";
 import type { SignalRequest } from "../../../sdk/model/backend.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
-import type { ExecutionStatus } from "../../../sdk/model/lifecycle.js";
+import type { ExecutionRow } from "../../store/executions.js";
 import type { InboxRow } from "../../store/inbox.js";
 import type { SignalNodeState, SignalSnapshot } from "../../store/signals.js";
 import type { SignalNode } from "../catalog/compiled-workflow.js";
@@ -91,12 +91,13 @@ export async function findSignalTarget({
 export function expiryOf(
   { signalNode: { signal }, waitId, hasWaited }: SignalTarget,
   { idempotencyKey }: SignalRequest,
-  status: ExecutionStatus,
+  { status, held }: Pick<ExecutionRow, "status" | "held">,
   now: number,
 ): Pick<InboxRow, "expiresAt" | "keepMs"> {
   const { keepMs, keepsExpected } = signal;
   if (waitId !== null || keepMs === null || (keepsExpected && idempotencyKey !== undefined))
     return { expiresAt: null, keepMs: null };
-  const hasNotBegun = status === "QUEUED" || status === "ABORTED" || (keepsExpected && !hasWaited);
+  const hasNotBegun =
+    status === "QUEUED" || status === "ABORTED" || held !== null || (keepsExpected && !hasWaited);
   return hasNotBegun ? { expiresAt: null, keepMs } : { expiresAt: now + keepMs, keepMs: null };
 }

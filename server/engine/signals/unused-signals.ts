@@ -21,7 +21,7 @@ export async function readUnusedSignals(
   { catalog, reads }: Deps,
   execution: ExecutionRow,
 ): Promise<NamedSignal[]> {
-  const { signalNodes } = await catalog.compiled(execution.definitionId);
+  const { signalNodes } = await catalog.of(execution);
   if (signalNodes.length === 0 || execution.status === "ABORTED") return [];
   return (await reads.unusedSignals(execution.id)).flatMap(({ number, node: index }) =>
     signalNodes

@@ -38,7 +38,7 @@ export async function start(deps: StartDeps, request: StartRequest): Promise<Exe
   if (typeof workflowId !== "string") throw new MillraceError("BAD_INPUT", "A start needs a workflowId.");
   const { maxMessageBytes } = deps.settings;
   const inputText = input === undefined ? undefined : requireJson("The input", input, maxMessageBytes);
-  const workflow = await requireCurrent(deps, namespace, workflowId);
+  const workflow = await requireCurrent(deps, { namespace, workflowId });
   const execution = await checkedExecution(deps, workflow, inputText);
   execution.priority = requirePriority(priority);
   execution.metadata = metadata === undefined ? null : requireMetadata(metadata);

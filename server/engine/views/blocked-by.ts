@@ -1,16 +1,19 @@
-import { quote } from "../../../sdk/format/problem.js";
 import { unknownExecution } from "../../../sdk/model/errors.js";
 import { awaitsResume } from "../../../sdk/model/lifecycle.js";
 import { listSlotHolders } from "../../store/queue.js";
 import { describeScope, keyedScopeOf } from "../admission/slots.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
+import { noWorkerHas } from "../moves/assess.js";
 import type { Lease } from "../recovery/lease.js";
 
 export interface BlockedByDeps extends Pick<Services, "db" | "reads"> {
   readonly catalog: Catalog;
   readonly lease: Pick<Lease, "serverId">;
 }
+
+const WAYS_OUT =
+  "Start a server with the version that it is on, or deploy one that it can move to. Or upgrade it by hand, restart it or cancel it.";
 
 /** Why an execution is not moving, when no wait or timer explains that. */
 export async function blockedBy(
@@ -22,6 +25,7 @@ export async function blockedBy(
   const { owner, slotQueue } = execution;
   if (awaitsResume(execution)) return "Its server stopped while it was at work. Resume it, or cancel it.";
   if (execution.endedAt !== null) return null;
+  if (execution.held !== null) return `It is held. ${execution.held} ${WAYS_OUT}`;
   if (execution.awaitsForkCopy) return `It starts once its origin, ${execution.originId}, has stopped.`;
   if (slotQueue !== null) {
     const reason = `It is queued for a slot under the limit of ${describeScope(slotQueue)}.`;
@@ -32,10 +36,13 @@ export async function blockedBy(
       ? `${reason} The aborted execution ${aborted.id} holds one. Resume that, or cancel it.`
       : reason;
   }
-  const [servers, [aborted]] = await Promise.all([reads.servers(), reads.abortedDescendants(id)]);
-  if (aborted) {
-    const relative = (await reads.execution(aborted.id))?.parentId === id ? "child" : "descendant";
-    return `Its ${relative} ${aborted.id} was aborted. Resume that, or cancel it.`;
+  const [servers, [blocked]] = await Promise.all([reads.servers(), reads.blockedDescendants(id)]);
+  if (blocked) {
+    const relative = (await reads.execution(blocked.id))?.parentId === id ? "child" : "descendant";
+    const state = blocked.isHeld
+      ? "is held, and its own blockedBy says why."
+      : "was aborted. Resume that, or cancel it.";
+    return `Its ${relative} ${blocked.id} ${state}`;
   }
   // This server counts as alive, although on the embedded database it never renews its lease.
   const live = servers.filter((server) => server.isAlive || server.id === lease.serverId);
@@ -43,7 +50,17 @@ export async function blockedBy(
     const isSilent = servers.some((server) => server.id === owner && !live.includes(server));
     return isSilent ? "Its server has stopped answering. Another will recover it." : null;
   }
-  if (live.some((server) => server.definitionIds.includes(execution.definitionId))) return null;
-  const { revision = 1 } = (await catalog.compiled(execution.definitionId)).plan.definition;
-  return `No live worker has the functions of workflow ${quote(execution.workflowId)}, revision ${revision}, version ${execution.version}. Start a server that loads them.`;
+  const workers = live.filter(({ role }) => role !== "api");
+  const { functions, revision } = await catalog.compiled(execution.definitionId);
+  // A worker that has another graph of the revision moves it.
+  const usable = [execution.definitionId, catalog.stored.currentOfRevision(execution, revision)?.id];
+  if (
+    workers.some(
+      ({ definitionIds }) => functions.size === 0 || definitionIds.some((each) => usable.includes(each)),
+    )
+  )
+    return null;
+  if (workers.length > 0 && catalog.stored.currentOfRevision(execution, revision)?.hasFunctions === false)
+    return null;
+  return `${noWorkerHas({ ...execution, revision })} Start a server that loads them.`;
 }

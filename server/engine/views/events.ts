@@ -7,10 +7,11 @@ import type { ExecutionRow } from "../../store/executions.js";
 import type { StoredRow } from "../../store/journal.js";
 import { unlessOutage } from "../base/await-row.js";
 import { toDateTime } from "../base/date-time.js";
-import { requireNode } from "../base/errors.js";
 import { requireExecution } from "../base/executions.js";
-import { type EntryFilter, type NodeEvent, parseEntries } from "../journal/entries.js";
+import { requireNodeOf } from "../catalog/workflows.js";
+import { type EntryFilter, type MoveEvent, type NodeEvent, parseEntries } from "../journal/entries.js";
 import type { Head } from "../journal/head.js";
+import { sourcesOf } from "../journal/layout.js";
 import { isVisiblePort, readRows } from "../journal/read-rows.js";
 import { readUnusedSignals } from "../signals/unused-signals.js";
 import { messageOf } from "./output.js";
@@ -25,7 +26,9 @@ const UNUSED = "unused-";
 
 type AttemptFailed = { type: "AttemptFailed" } & NodeEventFields["AttemptFailed"];
 
-function publicEvent(event: NodeEvent): Exclude<NodeEvent, { type: "AttemptFailed" }> | AttemptFailed {
+function publicEvent(
+  event: NodeEvent | MoveEvent,
+): Exclude<NodeEvent | MoveEvent, { type: "AttemptFailed" }> | AttemptFailed {
   if (event.type !== "AttemptFailed") return event;
   const { setAside: _, failure, ...fields } = event;
   return { ...fields, failure: toFailure(failure) };
@@ -45,6 +48,8 @@ function* eventsInRow(
     const cursor = String(entry.position);
     if (entry.kind === "message")
       yield { cursor, bytes, node: { type: "MessageEmitted", cursor, ...common, message: messageOf(entry) } };
+    else if (entry.kind === "event" && entry.event.type === "ExecutionMoved")
+      yield { cursor, bytes, node: { cursor, at: common.at, ...entry.event } };
     else if (entry.kind === "event")
       yield { cursor, bytes, node: { cursor, ...common, ...publicEvent(entry.event) } };
     else if (entry.kind === "started") {
@@ -68,13 +73,15 @@ async function* eventsSoFar(
   deps: WatchDeps,
   execution: ExecutionRow,
   after: string | undefined,
-  { nodeId, types }: Omit<HistoryQuery, "executionId"> = {},
+  query: Omit<HistoryQuery, "executionId"> = {},
 ): AsyncGenerator<SizedEdge<ExecutionEvent>, void> {
+  const { nodeId, types } = query;
   if (after === ENDED) return;
   const lastUnused = after?.startsWith(UNUSED) ? positionCursor(after.slice(UNUSED.length)) : undefined;
   const position = lastUnused === undefined ? positionCursor(after ?? CREATED) : Number.MAX_SAFE_INTEGER;
-  const { plan } = await deps.catalog.compiled(execution.definitionId);
-  const only = nodeId === undefined ? undefined : requireNode(plan, nodeId);
+  const workflow = await deps.catalog.of(execution);
+  const { plan } = workflow;
+  const only = nodeId === undefined ? undefined : await requireNodeOf(deps, workflow, nodeId);
   const isWanted = (type: ExecutionEvent["type"]): boolean => types?.includes(type) ?? true;
   if (after === undefined && !only && isWanted("ExecutionCreated")) {
     yield {
@@ -84,14 +91,23 @@ async function* eventsSoFar(
     };
   }
   // A node's start is in the row of the parent that sent its first message.
-  const parents = only && isWanted("NodeStarted") ? only.inputs.map((link) => link.source) : [];
-  const nodes = [...new Set(only ? [only, ...parents] : plan.nodes)].map((node) => node.index);
+  const parents =
+    only && isWanted("NodeStarted") ? only.inputs.flatMap((link) => sourcesOf(link, 0).nodes) : [];
+  // The next move writes its row at the first index that the plan does not have.
+  const nextMove = plan.nodes.length;
+  const nodes = [...new Set(only ? [only.index, ...parents] : plan.nodes.keys()), nextMove];
   const filter = {
     after: position,
     ports: isWanted("MessageEmitted") ? isVisiblePort : undefined,
     events: true,
   };
+  let readThrough = position;
   for await (const row of readRows(deps.reads.journal, execution.id, nodes, position)) {
+    if (row.node === nextMove) {
+      yield* eventsSoFar(deps, await requireExecution(deps, execution.id), String(readThrough), query);
+      return;
+    }
+    readThrough = row.position;
     const isParents = only !== undefined && row.node !== only.index;
     for (const edge of eventsInRow(plan, row, isParents ? { ...filter, ports: undefined } : filter)) {
       if (!isWanted(edge.node.type)) continue;

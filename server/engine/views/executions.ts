@@ -17,8 +17,8 @@ export async function findExecution(deps: Deps, id: string): Promise<ExecutionSu
 }
 
 /** An execution's children are asked for once for each row of a list, so those reads are batched. */
-function parentAlone({ parentId, namespace, workflowId, status }: ExecutionQuery): string | undefined {
-  return (namespace ?? workflowId ?? status) === undefined ? parentId : undefined;
+function parentAlone({ parentId, namespace, workflowId, status, held }: ExecutionQuery): string | undefined {
+  return (namespace ?? workflowId ?? status ?? held) === undefined ? parentId : undefined;
 }
 
 export async function pageOfExecutions(

@@ -1,14 +1,15 @@
 import { type Json, parseJson } from "../../../sdk/format/json.js";
-import { ERROR_PORT, type Plan, type PlanNode } from "../../../sdk/format/plan.js";
+import { ERROR_PORT, type PlanNode } from "../../../sdk/format/plan.js";
 import type { OutputQuery } from "../../../sdk/model/backend.js";
 import type { Message } from "../../../sdk/model/execution.js";
 import type { Page, PageRequest } from "../../../sdk/model/paging.js";
 import type { Emission } from "../../nodes/message.js";
 import type { ExecutionRow } from "../../store/executions.js";
-import { requireNode } from "../base/errors.js";
 import { requireExecution } from "../base/executions.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
+import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
+import { requireNodeOf } from "../catalog/workflows.js";
 import { readOutput } from "../journal/read-rows.js";
 import { readNodeRuns } from "./nodes.js";
 import { pageFrom, pageSize, positionCursor, type SizedEdge } from "./paging.js";
@@ -34,9 +35,8 @@ export function messageOf({ port, message: { envelope, payload } }: Emission): M
   };
 }
 
-function nodesOf(plan: Plan, nodeId: string | undefined): PlanNode[] {
-  return nodeId === undefined ? plan.nodes.filter((node) => node.givesResults) : [requireNode(plan, nodeId)];
-}
+const resultNodes = ({ plan }: CompiledWorkflow): PlanNode[] =>
+  plan.nodes.filter((node) => node.givesResults);
 
 export async function pageOfOutput(
   deps: Deps,
@@ -54,8 +54,8 @@ export async function outputOf(
 ): Promise<Page<Message>> {
   const size = pageSize(page);
   const after = positionCursor(page.after ?? "0");
-  const { plan } = await deps.catalog.compiled(execution.definitionId);
-  const nodes = nodesOf(plan, nodeId);
+  const workflow = await deps.catalog.of(execution);
+  const nodes = nodeId === undefined ? resultNodes(workflow) : [await requireNodeOf(deps, workflow, nodeId)];
   // A retry past the failure budget withdraws what the node had sent to its error port.
   const budgeted = execution.originId === null ? undefined : nodes.find((node) => node.policy.failureBudget);
   const rerun = budgeted && (await readNodeRuns(deps, execution)).heads[budgeted.index]?.head.rerun;
@@ -69,6 +69,7 @@ export async function outputOf(
 }
 
 export async function countOutput(deps: Deps, { executionId, nodeId }: OutputQuery): Promise<number> {
-  const { plan, runs } = await readNodeRuns(deps, await requireExecution(deps, executionId));
-  return nodesOf(plan, nodeId).reduce((sum, node) => sum + (runs[node.index]?.emitted ?? 0), 0);
+  const { workflow, runs } = await readNodeRuns(deps, await requireExecution(deps, executionId));
+  const nodes = nodeId === undefined ? resultNodes(workflow) : [await requireNodeOf(deps, workflow, nodeId)];
+  return nodes.reduce((sum, node) => sum + (runs[node.index]?.emitted ?? 0), 0);
 }

@@ -59,7 +59,7 @@ export async function countApprovals(deps: Deps, query: WaitQuery): Promise<numb
 }
 
 export async function heldMessage(deps: Deps, { id, executionId, nodeId }: WaitSummary): Promise<Message> {
-  const { plan } = await deps.catalog.compiled((await requireExecution(deps, executionId)).definitionId);
+  const { plan } = await deps.catalog.of(await requireExecution(deps, executionId));
   const line = await deps.reads.heldMessage({ executionId, node: requireNode(plan, nodeId).index, id });
   if (line === undefined) throw new MillraceError("NOT_FOUND", `Execution ${executionId} has no wait ${id}.`);
   return messageOf(parseMessageLine(line) as Emission);

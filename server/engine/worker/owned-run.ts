@@ -143,6 +143,8 @@ export class OwnedRun implements CommitSource {
     if (!ended) return;
     telemetry.runEnded(record, state.status, wanted?.error);
     wakeups.emit("runEnded", plan.definition);
+    // It may have taken its slot in an earlier graph.
+    if (record.layout !== null && record.concurrencyKey !== null) wakeups.emit("slotsChanged");
     if (state.needsCleanup) wakeups.emit("cleanupDue");
   }
 

@@ -11,6 +11,7 @@ import { NextAlarm } from "../base/next-alarm.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
+import type { Mover } from "../moves/mover.js";
 import type { Attempt } from "../run/attempt.js";
 import { Run, type RunSetup } from "../run/run.js";
 import type { Schedulable } from "../run/run-host.js";
@@ -27,9 +28,11 @@ const ROUND_MS = 0.2;
 // The embedded database works on this thread, so nothing overlaps, and it is faster with fewer and larger commits.
 const EMBEDDED_ROUND_MS = 10;
 const RETRY_RESTORE_MS = 250;
+const PARKED_POLL_MS = 5;
 
 interface Deps extends Pick<Services, "clock" | "settings" | "telemetry" | "reads" | "wakeups"> {
   readonly catalog: Catalog;
+  readonly mover: Mover;
   readonly connection: Pick<OpenDatabase, "commitDb" | "exclusive">;
   readonly suspensions: SuspensionFactories;
 }
@@ -99,9 +102,27 @@ export class Worker implements ClaimSource, RunOwner {
     return this.#owned.has(id) || this.#restoring.has(id);
   }
 
+  runs(id: string): boolean {
+    return this.#owned.has(id);
+  }
+
+  /** Takes an execution out of memory, if this server has it and it has nothing to do. */
+  park(id: string): void {
+    this.#owned.get(id)?.run.park();
+  }
+
+  /** Parks the idle runs of some workflows, and resolves when that is on disk or the database fails. */
+  async parkIdle(isWanted: (workflow: CompiledWorkflow) => boolean): Promise<void> {
+    const wanted = [...this.#owned.values()].filter(({ run }) => isWanted(run.workflow));
+    for (const { run } of wanted) run.park();
+    const isLeaving = (owned: OwnedRun): boolean =>
+      owned.run.state.leaving !== undefined && this.#owned.get(owned.run.id) === owned;
+    while (this.canCommit && wanted.some(isLeaving)) await sleep(PARKED_POLL_MS);
+  }
+
   get #room(): number {
-    const { worker, maxInMemory } = this.#deps.settings;
-    return worker && this.#handOverGraceMs === undefined ? maxInMemory - this.size : 0;
+    const { role, maxInMemory } = this.#deps.settings;
+    return role !== "api" && this.#handOverGraceMs === undefined ? maxInMemory - this.size : 0;
   }
 
   /** Begins to work under a new lease. */
@@ -245,11 +266,12 @@ export class Worker implements ClaimSource, RunOwner {
     const ids = [...this.#earlyClaims].slice(0, limit);
     this.#earlyClaims.clear();
     const { catalog, clock } = this.#deps;
-    return { ids, limit: limit - ids.length, definitionIds: catalog.runnable, now: clock.now() };
+    return { ids, limit: limit - ids.length, definitionIds: catalog.claimable, now: clock.now() };
   }
 
   claimed(claim: Claim, ids: readonly string[]): void {
     const fresh = ids.filter((id) => !this.owns(id));
+    for (const id of ids) this.#restoring.get(id)?.push(null);
     for (const id of fresh) void this.#restore(id);
     const mayBeMore = fresh.length >= claim.limit;
     this.#isBacklogged = mayBeMore && this.#room <= 0;
@@ -267,7 +289,15 @@ export class Worker implements ClaimSource, RunOwner {
     this.#restoring.set(id, news);
     while (committer && committer === this.#committer) {
       try {
-        const run = await restoreRun(this.#deps, this.#setup, id);
+        const newsBefore = news.length;
+        const run = await restoreRun(this.#deps, this.#setup, id, committer.serverId);
+        if (!run) {
+          // It may have been claimed again, or cancelled, since it was let go.
+          if (news.length > newsBefore) continue;
+          if (committer === this.#committer) this.#restoring.delete(id);
+          if (newsBefore > 0) this.#deps.wakeups.emit("cleanupDue");
+          return;
+        }
         await this.#guard.delay(
           run,
           // News in its inbox ends the delay, since it may be a cancel request.

@@ -20,6 +20,8 @@ ALTER TABLE "millrace"."servers" RENAME COLUMN "runs" TO "definition_ids";--> st
 ALTER TABLE "millrace"."settings" RENAME COLUMN "revision" TO "change_count";--> statement-breakpoint
 ALTER TABLE "millrace"."settings" RENAME COLUMN "queued_at_most" TO "queue_length_bound";--> statement-breakpoint
 ALTER TABLE "millrace"."executions"
+	ADD COLUMN "layout" text,
+	ADD COLUMN "held" text,
 	ADD COLUMN "input_omitted" boolean DEFAULT false NOT NULL,
 	ADD COLUMN "token_subject" text,
 	ADD COLUMN "deadline_at" double precision,
@@ -32,11 +34,30 @@ ALTER TABLE "millrace"."inbox"
 	ADD COLUMN "keep_ms" double precision,
 	ADD COLUMN "passed_on" boolean DEFAULT false NOT NULL;--> statement-breakpoint
 ALTER TABLE "millrace"."servers"
+	ADD COLUMN "role" text DEFAULT 'worker' NOT NULL,
 	ADD COLUMN "limits" text,
 	ADD COLUMN "auto_resume" boolean DEFAULT false NOT NULL,
 	ADD COLUMN "keys" text;--> statement-breakpoint
 ALTER TABLE "millrace"."settings"
 	ADD COLUMN "server_limits" text;--> statement-breakpoint
+ALTER TABLE "millrace"."definitions"
+	ADD COLUMN "revision" integer DEFAULT 1 NOT NULL,
+	ADD COLUMN "has_schedules" boolean DEFAULT false NOT NULL,
+	ADD COLUMN "change_count" integer DEFAULT 0 NOT NULL;--> statement-breakpoint
+ALTER TABLE "millrace"."workflows"
+	ALTER COLUMN "definition_id" DROP NOT NULL,
+	ADD COLUMN "deployed_id" integer,
+	ADD COLUMN "newest_id_at_deploy" integer DEFAULT 0 NOT NULL,
+	ADD COLUMN "change_count" integer DEFAULT 0 NOT NULL;--> statement-breakpoint
+-- Every escape in a definition is blanked out first, because PostgreSQL's JSON operators refuse NUL and lone surrogates.
+UPDATE "millrace"."definitions" SET ("revision", "has_schedules") = (
+	SELECT coalesce((parsed ->> 'revision')::integer, 1), coalesce(json_array_length(parsed -> 'schedules') > 0, false)
+	FROM (SELECT regexp_replace("definition", '\\.', '_', 'g')::json AS parsed) blanked);--> statement-breakpoint
+-- Format 1 does not say where a workflow came from. One without functions counts as deployed until a worker loads it.
+UPDATE "millrace"."workflows" w SET "deployed_id" = d."id"
+FROM "millrace"."definitions" d WHERE d."id" = w."definition_id" AND d."functions" = '[]';--> statement-breakpoint
+CREATE INDEX "definitions_by_change" ON "millrace"."definitions" USING btree ("change_count");--> statement-breakpoint
+CREATE INDEX "workflows_by_change" ON "millrace"."workflows" USING btree ("change_count");--> statement-breakpoint
 DROP INDEX "millrace"."executions_due";--> statement-breakpoint
 DROP INDEX "millrace"."executions_in_slots";--> statement-breakpoint
 DROP INDEX "millrace"."executions_to_tidy";--> statement-breakpoint
@@ -49,8 +70,7 @@ DROP INDEX "millrace"."executions_ready";--> statement-breakpoint
 DROP INDEX "millrace"."executions_queued";--> statement-breakpoint
 DROP INDEX "millrace"."executions_to_resume";--> statement-breakpoint
 -- Format 1 wrote news as a wake-up at time 0, and a fork that awaited its copy as a null position.
--- Deadlines are set in the same statement, so that a queued row is written once. Every escape in a definition
--- is blanked out first, because PostgreSQL's JSON operators refuse NUL and lone surrogates.
+-- Deadlines are set in the same statement, so that a queued row is written once.
 WITH deadlines AS MATERIALIZED (
 	SELECT jsonb_strip_nulls(jsonb_object_agg("id", regexp_replace("definition", '\\.', '_', 'g')::json -> 'deadlineMs')) AS "by_definition"
 	FROM "millrace"."definitions")
@@ -96,18 +116,18 @@ ALTER TABLE "millrace"."executions"
     else status = any('{SUCCESS,FAILURE,TIMED_OUT,CANCELLED,ABORTED}') and ended_at is not null and owner is null end),
 	ADD CONSTRAINT "executions_queued_only" CHECK (status = 'QUEUED' or (slot_queue is null and not awaits_fork_copy)),
 	ADD CONSTRAINT "executions_waiting_only" CHECK (status = 'WAITING' or wake_at is null),
-	ADD CONSTRAINT "executions_flags" CHECK (case when ended_at is null then not needs_cleanup
-    when status = 'ABORTED' then not (needs_cleanup or wake_now)
-    else not (cancel_requested or wake_now) end),
+	ADD CONSTRAINT "executions_flags" CHECK (case when ended_at is null then not needs_cleanup and (held is null or owner is null)
+    when status = 'ABORTED' then not (needs_cleanup or wake_now) and held is null
+    else not (cancel_requested or wake_now) and held is null end),
 	ADD CONSTRAINT "executions_root" CHECK ((parent_id is null) = (root_id is null));--> statement-breakpoint
 CREATE INDEX "executions_by_workflow" ON "millrace"."executions" USING btree ("workflow_id","id");--> statement-breakpoint
 CREATE INDEX "executions_by_status" ON "millrace"."executions" USING btree ((status || ''),"id") WHERE status <> 'SUCCESS';--> statement-breakpoint
 CREATE INDEX "executions_by_change" ON "millrace"."executions" USING btree ("changed_at");--> statement-breakpoint
 CREATE UNIQUE INDEX "executions_by_key" ON "millrace"."executions" USING btree ("namespace","workflow_id","idempotency_key") WHERE idempotency_key is not null;--> statement-breakpoint
-CREATE INDEX "executions_ready" ON "millrace"."executions" USING btree ("priority" DESC NULLS FIRST,"id") WHERE status = 'QUEUED' and owner is null and slot_queue is null;--> statement-breakpoint
+CREATE INDEX "executions_ready" ON "millrace"."executions" USING btree ("priority" DESC NULLS FIRST,"id") WHERE status = 'QUEUED' and owner is null and slot_queue is null and held is null;--> statement-breakpoint
 CREATE INDEX "executions_queued" ON "millrace"."executions" USING btree ("slot_queue","priority" DESC NULLS FIRST,"id") WHERE slot_queue is not null;--> statement-breakpoint
 CREATE INDEX "executions_to_resume" ON "millrace"."executions" USING btree ("id") WHERE status = 'ABORTED' and continued_as_id is null;--> statement-breakpoint
-CREATE INDEX "executions_due" ON "millrace"."executions" USING btree ((case when wake_now then '-infinity' else wake_at end)) WHERE (wake_now or wake_at is not null);--> statement-breakpoint
+CREATE INDEX "executions_due" ON "millrace"."executions" USING btree ((case when wake_now then '-infinity' else wake_at end)) WHERE (wake_now or wake_at is not null) and held is null;--> statement-breakpoint
 CREATE INDEX "executions_in_slots" ON "millrace"."executions" USING btree ("namespace","workflow_id","concurrency_key") WHERE (ended_at is null and slot_queue is null and parent_id is null) or (concurrency_key is not null and (slot_queue is null or inherits_slot) and (ended_at is null or (status = 'ABORTED' and continued_as_id is null)));--> statement-breakpoint
-CREATE INDEX "executions_queued_by_deadline" ON "millrace"."executions" USING btree ("deadline_at") WHERE status = 'QUEUED' and deadline_at is not null;--> statement-breakpoint
+CREATE INDEX "executions_by_deadline" ON "millrace"."executions" USING btree ("deadline_at") WHERE ((status = 'QUEUED' and deadline_at is not null) or held is not null);--> statement-breakpoint
 CREATE INDEX "executions_to_clean_up" ON "millrace"."executions" USING btree ("id") WHERE (cancel_requested or needs_cleanup or awaits_fork_copy);

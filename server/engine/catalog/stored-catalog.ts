@@ -1,0 +1,108 @@
+import type { Database } from "../../store/database.js";
+import { listChangedVersions, type StoredVersion } from "../../store/definitions.js";
+import type { ServerRole } from "../../store/schema.js";
+import { listServers, type ServerRow } from "../../store/servers.js";
+import { listChangedWorkflows, type WorkflowName, type WorkflowRow } from "../../store/workflows.js";
+
+// Ids hold no slash.
+export const nameOf = ({ namespace, workflowId }: WorkflowName): string => `${namespace}/${workflowId}`;
+
+/** The one with the highest revision and, of those, the newest. */
+export function highestOf(versions: readonly StoredVersion[]): StoredVersion | undefined {
+  return versions.toSorted((a, b) => a.revision - b.revision || a.id - b.id).at(-1);
+}
+
+/** The ids of the versions that the servers with these roles have loaded. */
+export function loadedBy(servers: readonly ServerRow[], ...roles: ServerRole[]): Set<number> {
+  return new Set(
+    servers.filter(({ role }) => roles.includes(role)).flatMap(({ definitionIds }) => definitionIds),
+  );
+}
+
+/**
+ * What the database says of workflows and of the code that servers have loaded. It is the same on every server.
+ * A server counts as live until its lease is revoked, so an outage of the database changes nothing here.
+ */
+export class StoredCatalog {
+  /** By id. */
+  readonly versions = new Map<number, StoredVersion>();
+  /** By name, removed ones included. */
+  readonly workflows = new Map<string, WorkflowRow>();
+  readonly #versionsByName = new Map<string, Map<string, StoredVersion>>();
+  #withWorkers: ReadonlySet<number> = new Set();
+  #runnable: ReadonlySet<number> = new Set();
+  #served: ReadonlySet<number> = new Set();
+
+  /** Reads what has changed since the settings had this `changeCount`. Returns a function that applies it. */
+  async read(db: Database, changeCount: number): Promise<() => StoredVersion[]> {
+    // Versions come last, since the others refer to them.
+    const servers = await listServers(db);
+    const workflows = await listChangedWorkflows(db, changeCount);
+    const versions = await listChangedVersions(db, changeCount);
+    return () => {
+      this.#withWorkers = loadedBy(servers, "worker");
+      this.#runnable = loadedBy(servers, "worker", "temporary");
+      this.#served = loadedBy(servers, "worker", "api");
+      for (const row of workflows) this.workflows.set(nameOf(row), row);
+      for (const version of versions) {
+        const name = nameOf(version);
+        this.versions.set(version.id, version);
+        this.#versionsByName.set(
+          name,
+          (this.#versionsByName.get(name) ?? new Map()).set(version.version, version),
+        );
+      }
+      return versions;
+    };
+  }
+
+  find(workflow: WorkflowName, version: string): StoredVersion | undefined {
+    return this.#versionsByName.get(nameOf(workflow))?.get(version);
+  }
+
+  versionsOf(workflow: WorkflowName, revision?: number): StoredVersion[] {
+    const all = [...(this.#versionsByName.get(nameOf(workflow))?.values() ?? [])];
+    return revision === undefined ? all : all.filter((version) => version.revision === revision);
+  }
+
+  current(workflow: WorkflowName): StoredVersion | undefined {
+    return this.versions.get(this.workflows.get(nameOf(workflow))?.definitionId ?? 0);
+  }
+
+  /** The current graph of one revision, if it has one that can run. */
+  currentOfRevision(workflow: WorkflowName, revision: number): StoredVersion | undefined {
+    const current = this.current(workflow);
+    if (!current) return undefined;
+    if (current.revision === revision && (!current.hasFunctions || this.isWithWorker(current)))
+      return current;
+    return highestOf(this.versionsOf(workflow, revision).filter((version) => this.isWithWorker(version)));
+  }
+
+  /** Whether its executions can stay on it, because it needs no code or a live server can run it. */
+  isAvailable({ id, hasFunctions }: StoredVersion): boolean {
+    return !hasFunctions || this.#runnable.has(id);
+  }
+
+  /** Whether a live, long-running worker has loaded it. */
+  isWithWorker({ id }: StoredVersion): boolean {
+    return this.#withWorkers.has(id);
+  }
+
+  /** The current versions that have schedules, unless they came from a file that no server has any more. */
+  scheduled(): StoredVersion[] {
+    const scheduled: StoredVersion[] = [];
+    for (const { definitionId, deployedId } of this.workflows.values()) {
+      const current = this.versions.get(definitionId ?? 0);
+      if (current?.hasSchedules && (current.id === deployedId || this.#served.has(current.id)))
+        scheduled.push(current);
+    }
+    return scheduled;
+  }
+
+  /** The namespaces that a workflow was deployed to through the API. */
+  deployedNamespaces(): string[] {
+    return [...this.workflows.values()]
+      .filter(({ deployedId }) => deployedId !== null)
+      .map(({ namespace }) => namespace);
+  }
+}

@@ -1,0 +1,88 @@
+import type { Link, MessageRange, Plan, PlanNode } from "../../../sdk/format/plan.js";
+import { carrier } from "../../../sdk/format/ports.js";
+import type { Layout, NodeLayout } from "../../store/schema.js";
+
+const NONE: ReadonlySet<string> = new Set();
+
+type Draft = PlanNode & { readonly inputs: Link[]; readonly outputs: Link[] };
+
+function retiredNode(id: string, index: number): PlanNode {
+  return {
+    index,
+    id,
+    type: "",
+    role: "retired",
+    options: {},
+    policy: { onError: "FAIL", trigger: "ALL_SUCCESS" },
+    inputs: [],
+    outputs: [],
+    givesResults: false,
+    setAsidePorts: [],
+    ports: { all: NONE, diverted: NONE, setAside: NONE, mustBeWired: NONE, open: false },
+  };
+}
+
+/** The plan of an execution that has moved: its graph's, with the indexes and links that its journal has. */
+export function applyLayout(plan: Plan, layout: Layout): Plan {
+  const byId = new Map(plan.nodes.map((node) => [node.id, node]));
+  const drafts = new Map<PlanNode, Draft>();
+  const nodes = layout.map(({ id, retired, passed }, index) => {
+    if (retired) return retiredNode(id, index);
+    const node = byId.get(id) as PlanNode;
+    const draft = { ...node, index, passed, inputs: [], outputs: [] };
+    drafts.set(node, draft);
+    return draft;
+  });
+  const draftOf = (node: PlanNode): Draft => drafts.get(node) as Draft;
+  for (const node of plan.nodes) {
+    const source = draftOf(node);
+    for (const link of node.outputs) {
+      const target = draftOf(link.target);
+      const place = link.target.inputs.indexOf(link);
+      target.inputs[place] = { ...link, ...layout[target.index]?.inputs?.[place], source, target };
+      source.outputs.push(target.inputs[place]);
+    }
+  }
+  return { definition: plan.definition, nodes, order: plan.order.map(draftOf) };
+}
+
+/** The layout of a fork that clears these nodes. They run for every message, and their links carry only that output. */
+export function layoutWithout(layout: Layout, plan: Plan, cleared: ReadonlySet<PlanNode>): Layout {
+  return layout.map((entry, index): NodeLayout => {
+    const node = plan.nodes[index] as PlanNode;
+    if (!cleared.has(node)) return entry;
+    const inputs = entry.inputs?.map((input, place) =>
+      cleared.has((node.inputs[place] as Link).source) ? { slot: input.slot } : input,
+    );
+    return { ...entry, passed: undefined, inputs };
+  });
+}
+
+/** What a link's present source has emitted on it, as far as a position. */
+export function ownRange(
+  { source, ports, after }: Pick<Link, "source" | "ports" | "after">,
+  through: number,
+  count: number,
+): MessageRange {
+  return { node: source.index, ports, setAside: [...source.ports.setAside], after, through, count };
+}
+
+/** Where to read the messages of a link that come after a position. */
+export interface LinkSources {
+  readonly nodes: readonly number[];
+  carries(node: number, port: string, position: number): boolean;
+}
+
+export function sourcesOf(link: Link, after: number): LinkSources {
+  const ranges = [ownRange(link, Number.POSITIVE_INFINITY, 0), ...link.earlier]
+    .filter(({ through }) => through > after)
+    .map((range) => ({ ...range, hasPort: carrier(range.ports, range.setAside) }));
+  return {
+    nodes: [...new Set(ranges.map(({ node }) => node))],
+    carries: (node, port, position) =>
+      ranges.some(
+        (range) =>
+          range.node === node && position > range.after && position <= range.through && range.hasPort(port),
+      ),
+  };
+}

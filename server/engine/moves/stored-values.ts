@@ -1,0 +1,149 @@
+import { isDeepStrictEqual } from "node:util";
+import {
+  isRecord,
+  type Json,
+  type JsonObject,
+  type JsonText,
+  parseJson,
+  stringifyJson,
+} from "../../../sdk/format/json.js";
+import { formatPath, hideDataKeys, quote } from "../../../sdk/format/problem.js";
+import type { Workflow } from "../../../sdk/format/workflow.js";
+import type { StoredValues } from "../../../sdk/model/deploy-check.js";
+import { MillraceError, unknownExecution } from "../../../sdk/model/errors.js";
+import type { Reads } from "../base/reads.js";
+import { parseOmittedInput, parseWith, placesOf } from "../base/user-data.js";
+import { readEntries } from "../journal/read-rows.js";
+import type { Placement } from "./placement.js";
+
+/**
+ * A schema is run again only if it has changed, since it may have side effects or depend on the time. One that gives
+ * no JSON Schema may have.
+ */
+function mayHaveChanged(
+  before: JsonObject | null | undefined,
+  after: JsonObject | null | undefined,
+): boolean {
+  return after != null && (Object.keys(after).length === 0 || !isDeepStrictEqual(before, after));
+}
+
+/** The input and signals that must be checked against the new graph's schemas, if there are any. */
+export async function readStoredValues(
+  reads: Reads,
+  executionId: string,
+  placement: Placement,
+): Promise<StoredValues | undefined> {
+  const {
+    match: { from, to },
+    progress,
+    kept,
+  } = placement;
+  const signals: StoredValues["signals"][number][] = [];
+  for (const {
+    node,
+    signal: { name },
+  } of to.signalNodes) {
+    const former = kept.get(node);
+    if (!former || !mayHaveChanged(from.schemas.signals[name], to.schemas.signals[name])) continue;
+    const nodeId = node.id;
+    for (const { content } of progress.inboxOf(former))
+      if (content) signals.push({ nodeId, name, data: content.data });
+    if (!progress.isBehind(former)) continue;
+    // The data of a signal that was taken travels on with its message.
+    for await (const entry of readEntries(reads.journal, executionId, [former.index], {
+      after: 0,
+      events: true,
+    }))
+      if (entry.kind === "event" && entry.event.type === "SignalTaken")
+        signals.push({ nodeId, name, data: entry.event.data });
+  }
+  const isInUse = [...kept.values()].some((old) => old.role === "trigger" && progress.isReached(old));
+  // An upgrade that runs everything again starts from what the new schema makes of the input.
+  const isParsedAnew = to.schemas.input !== null && placement.rerun.size > 0 && !isInUse;
+  if (!isParsedAnew && !mayHaveChanged(from.schemas.input, to.schemas.input))
+    return signals.length > 0 ? { signals } : undefined;
+  const row = await reads.withInput(executionId);
+  if (!row) throw unknownExecution(executionId);
+  const sent = row.inputOmitted ? undefined : parseJson(row.input);
+  return { signals, input: { sent, inUse: isInUse ? parseJson(row.parsedInput ?? row.input) : undefined } };
+}
+
+/** `inUse` with the fields that only `parsed` has, such as a new default. `onAdded` is told the path of each. */
+function withMissingFields(
+  inUse: Json,
+  parsed: Json,
+  onAdded: (keys: PropertyKey[]) => void,
+  keys: PropertyKey[] = [],
+): Json {
+  if (Array.isArray(inUse) && Array.isArray(parsed))
+    return inUse.map((item, index) =>
+      withMissingFields(item, parsed[index] ?? null, onAdded, [...keys, index]),
+    );
+  if (!isRecord(inUse) || !isRecord(parsed)) return inUse;
+  const fields = Object.entries(parsed as JsonObject).map(([key, value]) => {
+    if (Object.hasOwn(inUse, key))
+      return [key, withMissingFields(inUse[key] as Json, value, onAdded, [...keys, key])];
+    onAdded([...keys, key]);
+    return [key, value];
+  });
+  return { ...inUse, ...Object.fromEntries(fields) };
+}
+
+export interface CheckedValues {
+  /** A sentence, if the input does not fit. No upgrade gets past that. */
+  readonly refusal?: string;
+  /** A sentence, if anything else makes a move unsafe. */
+  readonly misfit?: string;
+  /** The input to go on with, if it was checked. */
+  readonly parsedInput?: JsonText;
+}
+
+/** Runs the new graph's schemas on the values. */
+export async function checkStoredValues(
+  code: Workflow,
+  { input, signals }: StoredValues,
+  maxBytes: number,
+): Promise<CheckedValues> {
+  let misfit: string | undefined;
+  const merge = (what: string, inUse: Json, parsed: JsonText): Json =>
+    withMissingFields(inUse, parseJson(parsed), (keys) => {
+      misfit ??= `The new schema of ${what} adds a value at ${hideDataKeys(formatPath(keys))}, which messages under way do not have.`;
+    });
+  const doesNotFit = (what: string, error: unknown): string => {
+    if (!(error instanceof MillraceError)) throw error;
+    return `The new schema of ${what} refuses what was sent${placesOf(error)}.`;
+  };
+
+  let parsedInput: JsonText | undefined;
+  if (input && code.inputSchema) {
+    const { inputSchema } = code;
+    try {
+      parsedInput = await (input.sent === undefined
+        ? parseOmittedInput(inputSchema, maxBytes)
+        : parseWith(inputSchema, "The input", stringifyJson(input.sent), maxBytes));
+    } catch (error) {
+      return { refusal: doesNotFit("the input", error) };
+    }
+    if (input.inUse !== undefined) parsedInput = stringifyJson(merge("the input", input.inUse, parsedInput));
+  }
+  for (const { nodeId, name, data } of signals) {
+    const schema = code.signalSchemas.get(name);
+    if (!schema) continue;
+    const what = `the signal ${quote(name)} of node ${quote(nodeId)}`;
+    const parse = (text: JsonText | undefined): Promise<JsonText> =>
+      parseWith(schema, "The data", text, maxBytes);
+    try {
+      // A signal without data is stored with null.
+      merge(
+        what,
+        data,
+        await parse(stringifyJson(data)).catch((error: unknown) =>
+          data === null ? parse(undefined) : Promise.reject(error),
+        ),
+      );
+    } catch (error) {
+      misfit ??= doesNotFit(what, error);
+    }
+  }
+  return { misfit, parsedInput };
+}

@@ -1,0 +1,91 @@
+import { isDeepStrictEqual } from "node:util";
+import { isRecord } from "../../sdk/format/json.js";
+import type { NodeOptions } from "../../sdk/format/node-types/index.js";
+import { ParsedReference } from "../../sdk/format/node-types/values.js";
+import type { PlanNode } from "../../sdk/format/plan.js";
+import { fieldsOf } from "./join.js";
+
+// Which changes to a node leave the messages that it has handled valid.
+
+type Options = Readonly<Record<string, unknown>>;
+
+/** Time-outs, concurrency and limits, and the options that have no effect or follow from others. */
+const FREE_OPTIONS: ReadonlySet<string> = new Set([
+  "timeoutSeconds",
+  "timeout",
+  "timeoutMs",
+  "maxDurationMs",
+  "earlySignalSeconds",
+  "keepExpectedSignals",
+  "concurrency",
+  "maxIterations",
+  "parallel",
+  "allowAfterHeavy",
+  "exitPorts",
+]);
+
+const ROUTING_OPTIONS: ReadonlySet<string> = new Set(["onError", "onReject", "onTimeout"]);
+
+/** Whether it is a `tap` or a `sleep`, which passes each message on as it came. */
+export function isPassThrough({ type, options }: PlanNode): boolean {
+  return type === "DELAY" || (type === "STEP" && (options as NodeOptions<"STEP">).output === "KEEP");
+}
+
+/** Whether the builder added it to end a branch. These are numbered in order, so their ids mean nothing. */
+export function isGeneratedDiscard({ type, id }: PlanNode): boolean {
+  return type === "DISCARD_TERMINAL" && id.startsWith("$discard-");
+}
+
+/** Whether it tells its inputs apart by their order. */
+export function hasOrderedInputs({ type }: PlanNode): boolean {
+  return type === "JOIN";
+}
+
+/** Whether it repeats another node, and so keeps that node's state for each message. */
+export function isLoop({ type }: PlanNode): boolean {
+  return type === "LOOP_PREDICATE" || type === "LOOP_STREAM";
+}
+
+/** A function's name has its node's id in it, and so changes with a rename. */
+function withoutNames(value: unknown): unknown {
+  if (value instanceof ParsedReference) return ParsedReference;
+  if (Array.isArray(value)) return value.map(withoutNames);
+  return isRecord(value)
+    ? Object.fromEntries(Object.entries(value).map(([key, member]) => [key, withoutNames(member)]))
+    : value;
+}
+
+function mayChange(name: string, before: unknown, after: unknown): boolean {
+  if (FREE_OPTIONS.has(name)) return true;
+  // Wiring a port turns it on.
+  if (ROUTING_OPTIONS.has(name) && after === "ROUTE") return true;
+  // A parent that named no revision of its child has been starting the current one.
+  if ((name === "errorPort" || name === "revision") && before === undefined) return true;
+  return isDeepStrictEqual(withoutNames(before), withoutNames(after));
+}
+
+function firstChanged(before: Options, after: Options): string | undefined {
+  for (const name of new Set([...Object.keys(before), ...Object.keys(after)])) {
+    if (name === "target" && isRecord(before.target) && isRecord(after.target)) {
+      if (before.target.type !== after.target.type) return "targetPluginId";
+      const changed = firstChanged(before.target.options as Options, after.target.options as Options);
+      if (changed) return `targetConfig.${changed}`;
+    } else if (!mayChange(name, before[name], after[name])) return name;
+  }
+  return undefined;
+}
+
+function optionsOf(node: PlanNode): Options {
+  const { engine, ...options } = node.options as Options;
+  const { onError, trigger } = node.policy;
+  const fields = hasOrderedInputs(node)
+    ? fieldsOf(options as NodeOptions<"JOIN">, node).map(({ label, input }) => [label, input])
+    : undefined;
+  // On a FILTER, `engine` may be the name of a language.
+  return { ...options, engine: engine === "SIMPLE", onError, trigger, fields };
+}
+
+/** The first option of a node that differs in a way that affects what it emits. Both must be of one type. */
+export function changedOption(before: PlanNode, after: PlanNode): string | undefined {
+  return firstChanged(optionsOf(before), optionsOf(after));
+}
