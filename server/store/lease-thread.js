@@ -33,11 +33,16 @@ const endStalledTransactions = () => sql`
   where datname = current_database() and usename = current_user and application_name = 'millrace'
     and backend_xid is not null and wait_event = 'ClientRead' and state_change < now() - interval '5 seconds'`;
 
-for (;;) {
-  if (performance.now() - lastPulse < LONGEST_BLOCK_MS) {
-    // The main thread reports outages; here a failure only means trying again.
-    await sql`update millrace.servers set renewed_at = now() where id = ${serverId}`.catch(() => {});
+async function renewForEver() {
+  for (;;) {
+    if (performance.now() - lastPulse < LONGEST_BLOCK_MS) {
+      // The main thread reports outages; here a failure only means trying again.
+      await sql`update millrace.servers set renewed_at = now() where id = ${serverId}`.catch(() => {});
+    }
+    await endStalledTransactions().catch(() => {});
+    await sleep(everyMs);
   }
-  await endStalledTransactions().catch(() => {});
-  await sleep(everyMs);
 }
+
+// Not a top-level await: Node.js 20 can crash the process if the thread is stopped while it begins such a module.
+void renewForEver();

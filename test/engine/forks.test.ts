@@ -104,11 +104,13 @@ eachDatabase((database) => {
     expect([new Set(shop.keys.stuck).size, new Set(shop.keys.later).size]).toEqual([1, 2]);
   });
 
-  test("a plain restart uses the current version, and one from a node the original's", async () => {
+  test("a plain restart uses the current revision, and one from a node the original's", async () => {
     const first = await shared.add(workflow({ id: "versions" }, (start) => start.map("one", () => 1)));
     const run = await shared.engine.start(first);
     await run.result();
-    await shared.add(workflow({ id: "versions" }, (start) => start.map("one", () => 1).map("two", () => 2)));
+    await shared.add(
+      workflow({ id: "versions", revision: 2 }, (start) => start.map("one", () => 1).map("two", () => 2)),
+    );
     expect(await (await run.restart("one")).result()).toBe(1);
     expect(await (await run.restart()).result()).toBe(2);
   });

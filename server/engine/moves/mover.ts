@@ -70,11 +70,17 @@ export class Mover {
       return Boolean(own && catalog.stored.currentOfRevision(own, own.revision));
     };
     const deadline = performance.now() + CLAIMED_MOVE_MS;
-    while (held === null && endedAt === null && hasTarget() && !runsHere(id)) {
+    while (held === null && endedAt === null && hasTarget()) {
       const execution = await reads.moveState(id);
       if (execution?.definitionId !== definitionId || execution.held !== null || execution.endedAt !== null)
         return true;
-      if (execution.cancelRequested || execution.awaitsForkCopy || performance.now() > deadline) break;
+      if (
+        runsHere(id) ||
+        execution.cancelRequested ||
+        execution.awaitsForkCopy ||
+        performance.now() > deadline
+      )
+        break;
       await (execution.owner === null ? this.resolve(execution) : sleep(RETRY_MS));
     }
     return false;
