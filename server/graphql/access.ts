@@ -16,6 +16,7 @@ export const ACTIONS = {
   restart: { minimumRole: "OPERATOR", verb: "restart" },
   retryNode: { minimumRole: "OPERATOR", verb: "retry a node of" },
   resume: { minimumRole: "OPERATOR", verb: "resume" },
+  upgrade: { minimumRole: "OPERATOR", verb: "upgrade" },
   cancel: { minimumRole: "OPERATOR", verb: "cancel" },
   createAccessToken: { minimumRole: "OPERATOR", verb: "create an access token for" },
   deploy: { minimumRole: "ADMIN", verb: "deploy workflows" },

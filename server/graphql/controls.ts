@@ -61,6 +61,22 @@ builder.mutationFields((t) => ({
         context.operations.resume(values.executionId, values.onStartedVersion ?? undefined, sender),
       ),
   }),
+  upgrade: t.field({
+    type: ExecutionType,
+    description:
+      "Moves an unfinished execution to the current graph of its revision, where new nodes behind it count as " +
+      "passed. It keeps its id.",
+    args: {
+      ...target,
+      from: t.arg.id({
+        description: "Move to the current version, of any revision, and run again from this node of it.",
+      }),
+    },
+    resolve: (_, values, context) =>
+      control(context, "upgrade", values.executionId, (sender) =>
+        context.operations.upgrade(values.executionId, values.from ?? undefined, sender),
+      ),
+  }),
   cancel: t.field({
     type: ExecutionType,
     description: "Stops an execution and all its descendants. An aborted one can then no longer be resumed.",

@@ -14,6 +14,22 @@ eventType("ExecutionEnded", "The execution ended.", (t) => ({
   error: t.expose("error", error),
 }));
 
+eventType("ExecutionMoved", "The execution moved to another graph of its workflow.", (t) => ({
+  fromVersion: t.exposeString("fromVersion", { description: "The version that it left." }),
+  toVersion: t.exposeString("toVersion", { description: "The version that it moved to." }),
+  addedBehind: t.exposeIDList("addedBehind", {
+    description: "The nodes that were added behind it. They do not run for the messages that had passed.",
+  }),
+  removedBehind: t.exposeIDList("removedBehind", {
+    description: "The nodes behind it that the new graph does not have.",
+  }),
+  byHand: t.exposeBoolean("byHand", { description: "Whether `upgrade` asked for the move." }),
+  fromNodeId: t.exposeID("fromNodeId", {
+    nullable: true,
+    description: "The node from which `upgrade` runs it again.",
+  }),
+}));
+
 eventType("NodeStarted", "A node took its first message.");
 
 eventType("NodeEnded", "A node ended.", (t) => ({

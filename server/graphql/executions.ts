@@ -32,11 +32,19 @@ ExecutionType.implement({
       id: t.exposeID("id", { description: "Unique among all executions." }),
       namespace: t.exposeString("namespace", { description: "Its workflow's namespace." }),
       workflowId: t.exposeID("workflowId", { description: "The workflow that it runs." }),
-      version: t.exposeString("version", { description: "The workflow's version, which it stays on." }),
+      version: t.string({
+        description: "The version of the workflow that it runs. It changes when the execution moves.",
+        resolve: changingField("version"),
+      }),
       status: t.field({
         type: ExecutionStatusType,
         description: "Its current status.",
         resolve: changingField("status"),
+      }),
+      held: t.boolean({
+        description:
+          "Whether no live worker has its graph and it cannot move to another. `blockedBy` says why.",
+        resolve: changingField("held"),
       }),
       priority: t.exposeInt("priority", { description: "Higher ones leave the queue first." }),
       startedBy: t.exposeString("startedBy", {

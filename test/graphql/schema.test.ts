@@ -42,7 +42,7 @@ test("one selection can hold every field of every kind of event without an alias
     );
     return `... on ${kind.name} { ${fields.join(" ")} }`;
   });
-  expect(kinds).toHaveLength(13);
+  expect(kinds).toHaveLength(14);
   expect(
     validate(schema, parse(`subscription { events(executionId: "x") { ${fragments.join(" ")} } }`)),
   ).toEqual([]);

@@ -40,6 +40,7 @@ function control<Name extends string>(
 const RESTART = control("restart", { fromNodeId: "ID" });
 const RETRY_NODE = control("retryNode", { nodeId: "ID!" });
 const RESUME = control("resume", { onStartedVersion: "Boolean" });
+const UPGRADE = control("upgrade", { from: "ID" });
 const CANCEL = control("cancel", {});
 
 /** The executions of a server, through its GraphQL API. */
@@ -74,6 +75,10 @@ export class RemoteBackend implements Backend {
 
   resume(executionId: string, onStartedVersion?: boolean): Promise<ExecutionSummary> {
     return valueFrom(this.#connection.requestOnce(RESUME({ executionId, onStartedVersion })));
+  }
+
+  upgrade(executionId: string, from?: string): Promise<ExecutionSummary> {
+    return valueFrom(this.#connection.requestOnce(UPGRADE({ executionId, from })));
   }
 
   cancel(executionId: string): Promise<ExecutionSummary> {

@@ -19,6 +19,7 @@ export const LIMITS =
 export const EVENT = `type cursor at
   ... on NodeEvent { nodeId }
   ... on ExecutionEnded { status error ${FAILURE} }
+  ... on ExecutionMoved { fromVersion toVersion addedBehind removedBehind byHand fromNodeId }
   ... on NodeEnded { nodeStatus error ${FAILURE} }
   ... on MessageEmitted { message { ${MESSAGE} } }
   ... on ProgressReported { messageId data }

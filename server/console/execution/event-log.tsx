@@ -21,11 +21,33 @@ type Tellers = {
 
 const preview = (data: unknown): ReactNode => data !== null && <code>{jsonPreview(data)}</code>;
 
+const nodeList = (label: string, ids: readonly string[]): ReactNode =>
+  ids.length > 0 && (
+    <p className="muted">
+      {label} {ids.map((id) => `“${id}”`).join(", ")}
+    </p>
+  );
+
 const TELLERS: Tellers = {
   ExecutionCreated: () => ({ tone: "idle", text: "Execution created" }),
   ExecutionEnded: ({ status }) => ({
     tone: STATUSES[status].tone,
     text: `Execution ${STATUSES[status].label.toLowerCase()}`,
+  }),
+  ExecutionMoved: ({ fromVersion, toVersion, addedBehind, removedBehind, byHand, fromNodeId }) => ({
+    tone: "running",
+    text: (
+      <>
+        {byHand ? "Upgraded" : "Moved"} from version <code>{fromVersion}</code> to <code>{toVersion}</code>
+      </>
+    ),
+    detail: (
+      <>
+        {nodeList("Runs again from", fromNodeId === null ? [] : [fromNodeId])}
+        {nodeList("Added behind it, and so not run:", addedBehind)}
+        {nodeList("Removed behind it:", removedBehind)}
+      </>
+    ),
   }),
   NodeStarted: () => ({ tone: "idle", text: "Started" }),
   NodeEnded: ({ nodeStatus }) => ({ tone: STATUSES[nodeStatus].tone, text: STATUSES[nodeStatus].label }),
