@@ -205,6 +205,26 @@ eachDatabase((database) => {
     expect(await (await shared.engine.start(json)).result()).toBe(2);
   });
 
+  test("a parent from before parents named a revision is not held by its unchanged source", async () => {
+    const child = workflow({ id: "second", revision: 2, signals }, (start) =>
+      start.waitForSignal("approve", "ok"),
+    );
+    const parent = workflow({ id: "early" }, (start) =>
+      start.subWorkflow("call", child).step("done", () => "done"),
+    );
+    const nodes = parent.definition.nodes.map((node) =>
+      node.nodeId === "call" ? { ...node, config: { workflowId: "second", timeoutSeconds: null } } : node,
+    );
+    const run = await shared.engine.start(
+      await shared.add({ ...parent, definition: { ...parent.definition, nodes } }),
+    );
+    await shared.engine.settle();
+    await shared.add(parent);
+    const [started] = (await shared.engine.operations.executions({ parentId: run.id })).edges;
+    await shared.engine.get(child, started?.node.id as string).signal("ok");
+    expect([await run.result(), (await eventsOf(run, "ExecutionMoved")).length]).toEqual(["done", 1]);
+  });
+
   test("a parent names a held child, keeps its child through a move, and cancels it when that node runs again", async () => {
     const parent = (child: ReturnType<typeof ending>, last: string) =>
       workflow({ id: "outer" }, (start) => start.subWorkflow("call", child).step(last, () => last));

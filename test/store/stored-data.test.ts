@@ -68,7 +68,7 @@ async function finishAll(engine: TestEngine, scenarios: Scenario[], { stored }: 
 }
 
 /** The fields of an execution that no later event changes. */
-function lastingPart({ error, endedAt, status, parentId, continuedAsId, ...rest }: ExecutionSummary) {
+function lastingPart({ error, endedAt, status, held, parentId, continuedAsId, ...rest }: ExecutionSummary) {
   if (!hasEnded(status) || status === "ABORTED") return rest;
   const { name, message, nodeId } = error ?? {};
   return { ...rest, status, endedAt, parentId, error: error && { name, message, nodeId } };
