@@ -105,10 +105,14 @@ export class Catalog {
     this.changeCount = settings.changeCount;
     this.limits = limitsInForce(settings);
     const versions = [...this.stored.versions.values()];
-    this.outdated =
-      role === "worker"
-        ? versions.filter((version) => !this.own.has(version.id) && this.#isOutdatedHere(version))
-        : [];
+    const namespaces = this.ownNamespaces();
+    // Other applications' executions are left to them. A worker without any code belongs to none in particular.
+    const isOurs = ({ namespace }: StoredVersion): boolean =>
+      namespaces.has(namespace) || this.own.namespaces.size === 0;
+    const outdated = versions.filter(
+      (version) => isOurs(version) && !this.own.has(version.id) && this.#isOutdatedHere(version),
+    );
+    this.outdated = role === "worker" ? outdated : [];
     const runnable =
       role === "api" ? [] : versions.filter(({ id, hasFunctions }) => !hasFunctions || this.own.has(id));
     this.claimable = [...runnable, ...this.outdated].map(({ id }) => id);

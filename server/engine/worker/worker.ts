@@ -7,7 +7,6 @@ import type { InboxRow } from "../../store/inbox.js";
 import type { NewExecution } from "../../store/insert-executions.js";
 import type { PendingStart } from "../admission/admission.js";
 import { inEmptyContext } from "../base/empty-context.js";
-import { NextAlarm } from "../base/next-alarm.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
@@ -16,6 +15,7 @@ import type { Attempt } from "../run/attempt.js";
 import { Run, type RunSetup } from "../run/run.js";
 import type { Schedulable } from "../run/run-host.js";
 import type { SuspensionFactories } from "../run/suspension.js";
+import { Claims } from "./claims.js";
 import { type ClaimSource, Committer } from "./committer.js";
 import { CrashLoopGuard } from "./crash-loop-guard.js";
 import { OwnedRun, type RunOwner, wasCreated } from "./owned-run.js";
@@ -47,17 +47,12 @@ export class Worker implements ClaimSource, RunOwner {
   readonly #owned = new Map<string, OwnedRun>();
   /** Claimed and being restored, each with the news that came meanwhile: a row that this server stored, or null. */
   readonly #restoring = new Map<string, (InboxRow | null)[]>();
-  /** Parked executions to claim although they are not due. */
-  readonly #earlyClaims = new Set<string>();
+  readonly #claims: Claims;
   readonly #guard = new CrashLoopGuard();
   readonly #starts = new Set<PendingStart>();
   readonly #due = new Denque<Schedulable>();
-  /** For the next parked execution that is due. */
-  readonly #alarm: NextAlarm;
-  #alarmHasFired = false;
+
   #isTurnPlanned = false;
-  #wantsWork = false;
-  #isBacklogged = false;
   #handOverGraceMs: number | undefined;
 
   constructor(deps: Deps) {
@@ -71,10 +66,7 @@ export class Worker implements ClaimSource, RunOwner {
       suspensions,
       host: { clock, settings, telemetry, reads, schedule, commit: (run) => this.commit(run) },
     };
-    this.#alarm = new NextAlarm(clock, () => {
-      this.#alarmHasFired = true;
-      this.seekWork();
-    });
+    this.#claims = new Claims(deps, () => this.#planTurn());
   }
 
   get size(): number {
@@ -146,7 +138,7 @@ export class Worker implements ClaimSource, RunOwner {
       };
       this.#starts.add(start);
       // While others are queued for room, a new one takes its place behind them.
-      if (workflow.isRunnable && this.#room > 0 && !this.#isBacklogged)
+      if (workflow.isRunnable && this.#room > 0 && !this.#claims.isBacklogged)
         this.#startHere(committer, workflow, start);
       else this.#enqueue(committer, start);
       this.#planTurn();
@@ -230,9 +222,7 @@ export class Worker implements ClaimSource, RunOwner {
 
   /** Claims and restores a parked execution while its signal is being stored. */
   claimEarly(id: string): void {
-    if (this.owns(id) || this.#room <= this.#earlyClaims.size) return;
-    this.#earlyClaims.add(id);
-    this.seekWork();
+    if (!this.owns(id)) this.#claims.wantEarly(id, this.#room);
   }
 
   /** Passes on an inbox row that this server has just stored. */
@@ -249,38 +239,25 @@ export class Worker implements ClaimSource, RunOwner {
 
   /** Adds a claim to the next commit. */
   seekWork(): void {
-    this.#wantsWork = true;
-    this.#planTurn();
+    this.#claims.want();
   }
 
   /** A parked execution is due at this time. */
   claimBy(time: number): void {
-    if (this.#committer) this.#alarm.setBy(time);
+    if (this.#committer) this.#claims.wantBy(time);
   }
 
   nextClaim(): Claim | undefined {
-    if (!this.#wantsWork) return undefined;
-    const limit = Math.min(this.#room, CLAIM_SIZE - Math.max(0, this.#restoring.size - this.#guard.delayed));
-    if (limit <= 0) return undefined;
-    this.#wantsWork = false;
-    const ids = [...this.#earlyClaims].slice(0, limit);
-    this.#earlyClaims.clear();
-    const { catalog, clock } = this.#deps;
-    return { ids, limit: limit - ids.length, definitionIds: catalog.claimable, now: clock.now() };
+    const restoring = Math.max(0, this.#restoring.size - this.#guard.delayed);
+    return this.#claims.take(Math.min(this.#room, CLAIM_SIZE - restoring));
   }
 
   claimed(claim: Claim, ids: readonly string[]): void {
     const fresh = ids.filter((id) => !this.owns(id));
+    // One that is being let go may have been claimed again.
     for (const id of ids) this.#restoring.get(id)?.push(null);
     for (const id of fresh) void this.#restore(id);
-    const mayBeMore = fresh.length >= claim.limit;
-    this.#isBacklogged = mayBeMore && this.#room <= 0;
-    if (mayBeMore) this.seekWork();
-    else if (this.#alarmHasFired) {
-      // Finding the next timer now, and not at the next regular poll, keeps timers that are close together on time.
-      this.#alarmHasFired = false;
-      this.#deps.wakeups.emit("pollDue");
-    }
+    this.#claims.got(claim, fresh.length, this.#room);
   }
 
   async #restore(id: string): Promise<void> {
@@ -336,7 +313,7 @@ export class Worker implements ClaimSource, RunOwner {
   stop(): void {
     this.#committer?.stop();
     this.#committer = undefined;
-    this.#alarm.cancel();
+    this.#claims.stop();
     const message =
       "This server lost its lease, and the start may not have taken effect. Repeat it with an idempotency key.";
     for (const start of this.#starts) start.reject(new MillraceError("UNAVAILABLE", message));
