@@ -1,9 +1,10 @@
 import type { Problem } from "../format/definition.js";
 import type { AccessToken, AccessTokenRequest } from "../model/access-token.js";
-import type { DeployedWorkflow } from "../model/backend.js";
+import type { DeployedWorkflow, RemovedWorkflow, RemoveOptions } from "../model/backend.js";
+import type { DeployCheckPage, ProposedWorkflow } from "../model/deploy-check.js";
 import type { Limits } from "../model/limits.js";
 import { field, valueFrom } from "./graphql/field.js";
-import { LIMITS, WORKFLOW } from "./graphql/selections.js";
+import { LIMITS, OUTCOME_GROUP, WORKFLOW } from "./graphql/selections.js";
 import { checkSendable } from "./graphql/sendable.js";
 import type { ServerConnection } from "./network/connection.js";
 
@@ -24,6 +25,10 @@ export interface Administration {
   validate(definition: unknown, options?: InNamespace): Promise<Problem[]>;
   /** Stores a JSON workflow or bundle, and returns the stored workflows in order. */
   deploy(definition: unknown, options?: InNamespace): Promise<DeployedWorkflow[]>;
+  /** Takes a workflow off the list and stops its schedules. Its versions and ended executions stay. */
+  removeWorkflow(id: string, options?: RemoveOptions): Promise<RemovedWorkflow>;
+  /** A page of what would become of unfinished executions if servers had only these workflows. Changes nothing. */
+  checkDeploy(workflows: readonly ProposedWorkflow[], after?: string): Promise<DeployCheckPage>;
   limits(): Promise<Limits>;
   /** `null` removes a limit. A limit that is omitted is not changed. */
   setLimits(limits: Partial<Limits>): Promise<Limits>;
@@ -38,6 +43,18 @@ const WORKFLOWS = field("query", "workflows", inNamespace, `{ ${WORKFLOW} }`);
 const FIND = field("query", "workflow", { id: "ID!", version: "String", ...inNamespace }, `{ ${WORKFLOW} }`);
 const VALIDATE = field("query", "validateWorkflow", definition, "{ message nodeId path }");
 const DEPLOY = field("mutation", "deployWorkflows", definition, `{ ${WORKFLOW} }`);
+const REMOVE = field(
+  "mutation",
+  "removeWorkflow",
+  { id: "ID!", ...inNamespace, cancel: "Boolean" },
+  "{ id: workflowId namespace cancelled }",
+);
+const CHECK_DEPLOY = field(
+  "query",
+  "checkDeploy",
+  { workflows: "[ProposedWorkflow!]!", after: "String" },
+  `{ groups { ${OUTCOME_GROUP} } unchecked { group { ${OUTCOME_GROUP} } workflow values } next }`,
+);
 const GET_LIMITS = field("query", "limits", {}, `{ ${LIMITS} }`);
 const SET_LIMITS = field("mutation", "setLimits", { limits: "LimitsInput!" }, `{ ${LIMITS} }`);
 const CREATE_TOKEN = field(
@@ -62,6 +79,17 @@ export function administration(connection: ServerConnection): Administration {
     findWorkflow: (id, options) => valueFrom(connection.request(FIND({ ...options, id }))),
     validate: (definition, options) => valueFrom(connection.request(VALIDATE({ ...options, definition }))),
     deploy: (definition, options) => valueFrom(connection.request(DEPLOY({ ...options, definition }))),
+    removeWorkflow: (id, options) => valueFrom(connection.requestOnce(REMOVE({ ...options, id }))),
+    checkDeploy(workflows, after) {
+      // A `DeployedWorkflow` fits the type, and GraphQL would refuse its other fields.
+      const proposed = workflows.map(({ namespace, definition, inputSchema, signalSchemas }) => ({
+        namespace,
+        definition,
+        inputSchema,
+        signalSchemas,
+      }));
+      return valueFrom(connection.request(CHECK_DEPLOY({ workflows: proposed, after })));
+    },
     limits: () => valueFrom(connection.request(GET_LIMITS({}))),
     async setLimits(limits) {
       // JSON would turn `NaN` into null, which removes a limit.

@@ -2,7 +2,14 @@ export type { Problem } from "../format/definition.js";
 export type { Json, JsonObject } from "../format/json.js";
 export type { WorkflowTypes } from "../format/workflow.js";
 export type { AccessToken, AccessTokenRequest } from "../model/access-token.js";
-export type { DeployedWorkflow } from "../model/backend.js";
+export type { DeployedWorkflow, RemovedWorkflow, RemoveOptions } from "../model/backend.js";
+export type {
+  DeployCheckPage,
+  DeployOutcome,
+  OutcomeGroup,
+  ProposedWorkflow,
+  UncheckedMove,
+} from "../model/deploy-check.js";
 export { type ErrorCode, MillraceError } from "../model/errors.js";
 export type { ExecutionEvent } from "../model/events.js";
 export type {

@@ -15,7 +15,9 @@ export interface WorkflowClient<Types extends WorkflowTypes = WorkflowTypes> ext
   /** The handle of an execution that was started earlier. Makes no request. */
   get(executionId: string): ExecutionHandle<Types>;
   /** A page of its executions, newest first. */
-  executions(options?: Pick<ExecutionFilter, "status"> & PageRequest): Promise<Page<ExecutionSummary>>;
+  executions(
+    options?: Pick<ExecutionFilter, "status" | "held"> & PageRequest,
+  ): Promise<Page<ExecutionSummary>>;
 }
 
 export function workflowClient(client: Client, workflowId: string, namespace: string): WorkflowClient {

@@ -1,6 +1,8 @@
 import { type Command, Option } from "commander";
 import { EXECUTION_STATUSES, type ExecutionStatus } from "../../sdk/model/lifecycle.js";
+import type { CheckTarget } from "./commands/check.js";
 import { EnvOption } from "./flags/env-option.js";
+import { databaseUrlOption } from "./flags/server-flags.js";
 import { choice, wholeNumber } from "./flags/values.js";
 
 const EXECUTION = ["<execution>", "an execution's id"] as const;
@@ -9,6 +11,16 @@ const JSON_VALUE = "JSON, @FILE, or - for standard input";
 
 function statuses(text: string, earlier: ExecutionStatus[] = []): ExecutionStatus[] {
   return [...earlier, ...text.split(",").map(choice(EXECUTION_STATUSES))];
+}
+
+const CHECK_TARGETS: readonly CheckTarget[] = ["url", "databaseUrl", "dataDir"];
+
+/** A flag wins over a variable. Among variables, the first of `CHECK_TARGETS` wins. */
+function checkTargetOf(command: Command): CheckTarget {
+  const setBy = (source: string): CheckTarget[] =>
+    CHECK_TARGETS.filter((name) => command.getOptionValueSource(name) === source);
+  if (setBy("cli").length > 1) throw new Error("Give only one of --url, --database-url and --data-dir.");
+  return setBy("cli")[0] ?? setBy("env")[0] ?? "url";
 }
 
 export function addRemoteCommands(program: Command): void {
@@ -32,6 +44,7 @@ export function addRemoteCommands(program: Command): void {
     .option("--workflow <id>", "only of this workflow")
     .option("--namespace <name>", "only in this namespace")
     .option("--status <statuses>", "only these, such as failure,aborted", statuses)
+    .option("--held", "only those that are held, because their workflow has changed")
     .option("--limit <count>", "how many", wholeNumber(1), 20)
     .action(async (flags) => (await import("./commands/list.js")).list(flags));
 
@@ -69,6 +82,12 @@ export function addRemoteCommands(program: Command): void {
     .option(...WATCH)
     .action(async (id, flags) => (await import("./commands/resume.js")).resume(id, flags));
 
+  command("upgrade", "move an unfinished execution to its workflow's current graph")
+    .argument(...EXECUTION)
+    .option("--from <node>", "run again from this node, on the current version of any revision")
+    .option(...WATCH)
+    .action(async (id, flags) => (await import("./commands/controls.js")).upgrade(id, flags));
+
   command("cancel", "stop an execution and its children")
     .argument(...EXECUTION)
     .action(async (id, flags) => (await import("./commands/controls.js")).cancel(id, flags));
@@ -77,4 +96,21 @@ export function addRemoteCommands(program: Command): void {
     .argument("<paths...>", "a .json file, or a folder of them")
     .option("--namespace <name>", "for files that name none")
     .action(async (paths, flags) => (await import("./commands/deploy.js")).deploy(paths, flags));
+
+  command(
+    "check",
+    "say what deploying the files would do to unfinished executions; fail if any would be held",
+  )
+    .argument("<paths...>", "a .ts, .js or .json file, or a folder of them")
+    .addOption(databaseUrlOption("read this PostgreSQL in place of a server"))
+    .addOption(new EnvOption("--data-dir <folder>", "read the embedded database of a stopped server"))
+    .action(async (paths, flags, self) =>
+      (await import("./commands/check.js")).check(paths, flags, checkTargetOf(self)),
+    );
+
+  command("remove", "remove a workflow, and keep its history")
+    .argument("<workflow>", "its id, or NAMESPACE/ID")
+    .option("--namespace <name>", "its namespace")
+    .option("--cancel", "cancel its unfinished executions; without this, refuse while there are any")
+    .action(async (workflow, flags) => (await import("./commands/remove.js")).remove(workflow, flags));
 }

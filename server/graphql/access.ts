@@ -20,6 +20,7 @@ export const ACTIONS = {
   cancel: { minimumRole: "OPERATOR", verb: "cancel" },
   createAccessToken: { minimumRole: "OPERATOR", verb: "create an access token for" },
   deploy: { minimumRole: "ADMIN", verb: "deploy workflows" },
+  removeWorkflow: { minimumRole: "ADMIN", verb: "remove workflows" },
   setLimits: { minimumRole: "ADMIN", verb: "set the limits" },
 } as const satisfies Record<string, { minimumRole: Role; verb: string }>;
 export type Action = keyof typeof ACTIONS;

@@ -2,11 +2,12 @@ import type { Problem } from "../../sdk/format/definition.js";
 import { isRecord } from "../../sdk/format/json.js";
 import { describeNodeTypes, type NodeTypeDescription } from "../../sdk/format/node-types/index.js";
 import { DEFAULT_NAMESPACE } from "../../sdk/format/workflow.js";
-import type { DeployedWorkflow } from "../../sdk/model/backend.js";
+import type { DeployedWorkflow, RemovedWorkflow } from "../../sdk/model/backend.js";
 import type { Action } from "./access.js";
 import { builder, given } from "./builder.js";
 import type { Context } from "./context.js";
 import { demand } from "./guards.js";
+import { workflowAddress } from "./workflow-ids.js";
 import { WorkflowType } from "./workflows.js";
 
 interface Submission {
@@ -66,6 +67,15 @@ const NodeTypeType = builder.objectRef<NodeTypeDescription>("NodeType").implemen
   }),
 });
 
+const RemovedWorkflowType = builder.objectRef<RemovedWorkflow>("RemovedWorkflow").implement({
+  description: "A workflow that has been removed.",
+  fields: (t) => ({
+    workflowId: t.exposeID("id", { description: "The id that its author gave it." }),
+    namespace: t.exposeString("namespace", { description: "The group that it belonged to." }),
+    cancelled: t.exposeInt("cancelled", { description: "How many unfinished executions were cancelled." }),
+  }),
+});
+
 builder.queryFields((t) => ({
   nodeTypes: t.field({
     type: [NodeTypeType],
@@ -97,5 +107,25 @@ builder.mutationFields((t) => ({
     description: "As `deployWorkflow`, but returns every workflow of a bundle.",
     args: submission,
     resolve: (_, values, context) => deploy(context, given(values)),
+  }),
+  removeWorkflow: t.field({
+    type: RemovedWorkflowType,
+    description:
+      "Takes a workflow off the list and stops its schedules. Its versions and ended executions stay.",
+    args: {
+      id: t.arg.id({ required: true, description: "The workflow's id." }),
+      namespace: t.arg.string({ description: "The default is `default`." }),
+      cancel: t.arg.boolean({
+        description:
+          "Cancel its unfinished executions. Without this, the removal is refused while there are any.",
+      }),
+    },
+    resolve: async (_, values, context) => {
+      const { id, cancel, ...within } = given(values);
+      const { workflowId, namespace = DEFAULT_NAMESPACE } = workflowAddress({ ...within, workflowId: id });
+      await demand(context, { action: "removeWorkflow", namespace, workflowId });
+      await demand(context, { action: "deploy", namespace });
+      return context.operations.removeWorkflow(workflowId, { namespace, cancel }, context.access.viewer);
+    },
   }),
 }));

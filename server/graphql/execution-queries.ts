@@ -18,6 +18,7 @@ const ExecutionFilterType = builder.inputType("ExecutionFilter", {
     namespace: t.string({ description: "Only those in this namespace." }),
     workflowId: t.id({ description: "Only those of this workflow." }),
     status: t.field({ type: [ExecutionStatusType], description: "Only those with one of these statuses." }),
+    held: t.boolean({ description: "Only those that are held or, with `false`, only the others." }),
   }),
 });
 

@@ -1,3 +1,4 @@
+import { matchNodeIds, presentIdOf } from "../../sdk/format/renames.js";
 import type { OutputQuery } from "../../sdk/model/backend.js";
 import type { ExecutionSummary, NodeRun } from "../../sdk/model/execution.js";
 import { builder, given } from "./builder.js";
@@ -7,7 +8,7 @@ import { connectHistory, EventConnectionType, historyArguments } from "./events.
 import { ExecutionType } from "./executions.js";
 import { demandOutputs } from "./guards.js";
 import { connectOutput, MessageConnectionType } from "./messages.js";
-import { readPart } from "./snapshot.js";
+import { changingField, readPart } from "./snapshot.js";
 import { FailureType, NodeStatusType } from "./statuses.js";
 
 type LocatedRun = NodeRun & Required<OutputQuery>;
@@ -49,18 +50,39 @@ async function runsOf(context: Context, execution: ExecutionSummary): Promise<Lo
   return runs.map((run) => ({ ...run, executionId: execution.id }));
 }
 
+/** Finds a node by its id in the execution's graph, by a former id, or by the id that the current version gives it. */
+async function findRun(
+  context: Context,
+  execution: ExecutionSummary,
+  id: string,
+): Promise<LocatedRun | undefined> {
+  const [runs, version] = await Promise.all([
+    runsOf(context, execution),
+    changingField("version")(execution, {}, context),
+  ]);
+  const byId = new Map(runs.map((run) => [run.nodeId, run]));
+  if (byId.has(id)) return byId.get(id);
+  const { workflowId, namespace } = execution;
+  const [own, current] = await Promise.all([
+    context.operations.workflow(workflowId, namespace, version),
+    context.operations.workflow(workflowId, namespace),
+  ]);
+  if (!own) return undefined;
+  const earlierId = current ? matchNodeIds(own.definition, current.definition).get(id) : undefined;
+  return byId.get(presentIdOf(own.definition.renamed ?? {}, id, byId)) ?? byId.get(earlierId ?? id);
+}
+
 builder.objectFields(ExecutionType, (t) => ({
   nodes: t.field({
     type: [NodeRunType],
-    description: "Every node of its workflow.",
+    description: "Every node of the graph that it is on.",
     resolve: async (execution, _, context) => context.budget.take(await runsOf(context, execution)),
   }),
   node: t.field({
     type: NodeRunType,
     nullable: true,
     description: "One node; null if the workflow has none with that id.",
-    args: { id: t.arg.id({ required: true, description: "The node's id." }) },
-    resolve: async (execution, { id }, context) =>
-      (await runsOf(context, execution)).find(({ nodeId }) => nodeId === id),
+    args: { id: t.arg.id({ required: true, description: "The node's id, before or after a rename." }) },
+    resolve: (execution, { id }, context) => findRun(context, execution, id),
   }),
 }));

@@ -3,6 +3,7 @@ import "./access-tokens.js";
 import { builder } from "./builder.js";
 import "./command-record.js";
 import "./controls.js";
+import "./deploy-check.js";
 import "./deployment.js";
 import "./event-types.js";
 import "./execution-queries.js";

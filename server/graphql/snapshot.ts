@@ -4,7 +4,7 @@ import type { Context } from "./context.js";
 
 /**
  * Keeps the status of a running execution in step with its results, nodes and waits. Those are read first, and then
- * the execution again. If it has ended in between they are read once more, and after that nothing can change.
+ * the execution again. If it has ended or moved to another graph in between, they are read once more.
  */
 class Snapshot {
   readonly #reads: (() => Promise<unknown>)[] = [];
@@ -20,7 +20,8 @@ class Snapshot {
       const latest = await context.operations.execution(execution.id).catch(() => null);
       // An aborted execution may be about to resume, and subscribers are told of it only once that is decided.
       if (!latest || latest.status === "ABORTED") return { execution, parts };
-      return { execution: latest, parts: hasEnded(latest.status) ? await this.#readParts() : parts };
+      const areStale = hasEnded(latest.status) || latest.version !== execution.version;
+      return { execution: latest, parts: areStale ? await this.#readParts() : parts };
     });
   }
 
@@ -49,7 +50,7 @@ function snapshotOf(context: Context, execution: ExecutionSummary): Snapshot {
   return snapshot;
 }
 
-/** A resolver for one of the fields of an execution that change when it ends. */
+/** A resolver for one of the fields of an execution that can change until it ends. */
 export function changingField<Name extends keyof ExecutionSummary>(
   name: Name,
 ): (

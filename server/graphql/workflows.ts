@@ -4,6 +4,7 @@ import { builder, given } from "./builder.js";
 import type { Context } from "./context.js";
 import { ExecutionType } from "./executions.js";
 import { demand, readableWorkflows } from "./guards.js";
+import { changingField } from "./snapshot.js";
 import { partsOfWorkflowId, type ShownWorkflow, uniqueWorkflowId } from "./workflow-ids.js";
 
 export const WorkflowType = builder.objectRef<ShownWorkflow>("Workflow").implement({
@@ -64,7 +65,11 @@ builder.objectField(ExecutionType, "workflow", (t) =>
     type: WorkflowType,
     nullable: true,
     description: "The version of the workflow that it runs. Not for holders of an access token.",
-    resolve: (execution, _, context) => findWorkflow(context, execution),
+    resolve: async (execution, values, context) =>
+      findWorkflow(context, {
+        ...execution,
+        version: await changingField("version")(execution, values, context),
+      }),
   }),
 );
 

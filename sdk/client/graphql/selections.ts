@@ -13,6 +13,7 @@ export const MESSAGE =
   "id: messageId traceId correlationId sequenceNumber sequenceSize port payload metadata";
 export const WAIT = "id: waitId executionId nodeId name decisions since expiresAt";
 export const WORKFLOW = "id: workflowId namespace version definition inputSchema signalSchemas";
+export const OUTCOME_GROUP = "namespace workflowId outcome reason count executionId";
 export const LIMITS =
   "maxConcurrent maxConcurrentPerWorkflow maxConcurrentPerNamespace onLimit queueCapacity";
 

@@ -8,14 +8,22 @@ export function retry(executionId: string, nodeId: string | undefined, flags: Wa
     const failed = nodeId ?? (await execution.summary()).error?.nodeId;
     if (!failed)
       throw new Error(`No node failed this execution. Name one: millrace retry ${executionId} NODE`);
-    await announce(await execution.retryNode(failed), flags);
+    await announce(client, await execution.retryNode(failed), flags);
   });
 }
 
 export function restart(executionId: string, flags: WatchFlags & { readonly from?: string }): Promise<void> {
   return withServer(flags, async (client) =>
-    announce(await client.get(executionId).restart(flags.from), flags),
+    announce(client, await client.get(executionId).restart(flags.from), flags),
   );
+}
+
+export function upgrade(executionId: string, flags: WatchFlags & { readonly from?: string }): Promise<void> {
+  return withServer(flags, async (client) => {
+    const execution = await client.get(executionId).upgrade({ from: flags.from });
+    if (flags.watch || flags.json) return announce(client, execution, flags);
+    await print(`Execution ${execution.id} is on version ${(await execution.summary()).version}.`);
+  });
 }
 
 export function cancel(executionId: string, flags: RemoteFlags): Promise<void> {

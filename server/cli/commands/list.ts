@@ -3,7 +3,7 @@ import type { ExecutionFilter } from "../../../sdk/model/filters.js";
 import { paginate } from "../../../sdk/model/paging.js";
 import { type RemoteFlags, withServer } from "../remote/connect.js";
 import { note, oneLine, print, printJsonArray } from "../terminal/output.js";
-import { paintStatus } from "../terminal/statuses.js";
+import { paintExecutionStatus } from "../terminal/statuses.js";
 import { formatTable, type Row } from "../terminal/table.js";
 import { formatSpan, nameOf, parseName } from "../terminal/wording.js";
 
@@ -13,8 +13,8 @@ export interface ListFlags extends RemoteFlags, Omit<ExecutionFilter, "workflowI
 }
 
 export function list(flags: ListFlags): Promise<void> {
-  const { workflow, namespace, status, limit } = flags;
-  const filter = { namespace, status, ...(workflow && parseName(workflow)) };
+  const { workflow, namespace, status, held, limit } = flags;
+  const filter = { namespace, status, held, ...(workflow && parseName(workflow)) };
   return withServer(flags, async (client) => {
     const found: ExecutionSummary[] = [];
     const pages = paginate(({ first = limit, after }) =>
@@ -29,16 +29,18 @@ export function list(flags: ListFlags): Promise<void> {
       await print(
         formatTable([["ID", "WORKFLOW", "STATUS", "CREATED", "TOOK", "NOTE"], ...shown.map(rowOf)]),
       );
+    if (!flags.json && shown.some(({ held }) => held))
+      note('"millrace show ID" says why an execution is held.');
     if (found.length > limit) note(`These are the newest ${limit}. Raise --limit to see more.`);
   });
 }
 
 function rowOf(execution: ExecutionSummary): Row {
-  const { id, workflowId, namespace, status, createdAt, endedAt, continuedAsId, error } = execution;
+  const { id, workflowId, namespace, createdAt, endedAt, continuedAsId, error } = execution;
   return [
     id,
     oneLine(nameOf({ id: workflowId, namespace })),
-    paintStatus(status, process.stdout),
+    paintExecutionStatus(execution, process.stdout),
     createdAt.replace(/\.\d+/, ""),
     endedAt ? formatSpan(createdAt, endedAt) : "",
     continuedAsId ? `continued as ${continuedAsId}` : oneLine(error?.message ?? "").slice(0, 60),

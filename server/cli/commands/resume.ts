@@ -23,7 +23,7 @@ export function resume(executionId: string | undefined, flags: ResumeFlags): Pro
     throw new Error("Give either the id of an aborted execution, or --all.");
   }
   return withServer(flags, async (client) => {
-    if (executionId) return announce(await client.get(executionId).resume(flags), flags);
+    if (executionId) return announce(client, await client.get(executionId).resume(flags), flags);
 
     const outcomes: Outcome[] = [];
     for (const id of await awaitingResume(client)) outcomes.push(await resumeOne(client, id, flags));

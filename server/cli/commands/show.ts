@@ -5,8 +5,9 @@ import type { ExecutionHandle } from "../../../sdk/model/handle.js";
 import type { ExecutionState } from "../../../sdk/model/typed.js";
 import { withServer } from "../remote/connect.js";
 import { howToAnswer, type WatchFlags, watchToEnd } from "../remote/follow.js";
+import { describeMove, type Move, readMoves } from "../remote/moves.js";
 import { oneLine, print, printJson } from "../terminal/output.js";
-import { paintStatus } from "../terminal/statuses.js";
+import { paintExecutionStatus, paintStatus } from "../terminal/statuses.js";
 import { formatTable, type Row } from "../terminal/table.js";
 import { formatSpan, nameOf, preview } from "../terminal/wording.js";
 
@@ -19,11 +20,12 @@ interface FirstResults {
 
 interface Report extends ExecutionState {
   readonly blockedBy: string | null;
+  readonly moves: readonly Move[];
 }
 
 export function show(executionId: string, flags: WatchFlags): Promise<void> {
   return withServer(flags, async (client) => {
-    const id = (flags.watch && (await watchToEnd(client.get(executionId)))?.id) || executionId;
+    const id = (flags.watch && (await watchToEnd(client, executionId))?.id) || executionId;
     const execution = client.get(id);
     const report = await readReport(execution);
     if (flags.json) {
@@ -39,12 +41,13 @@ export function show(executionId: string, flags: WatchFlags): Promise<void> {
 
 async function readReport(execution: ExecutionHandle): Promise<Report> {
   const summary = await execution.summary();
-  const [nodes, waits, blockedBy] = await Promise.all([
+  const [nodes, waits, blockedBy, moves] = await Promise.all([
     execution.nodes(),
     execution.waits(),
     execution.blockedBy(),
+    readMoves(execution),
   ]);
-  return { ...summary, blockedBy, nodes, waits };
+  return { ...summary, blockedBy, nodes, waits, moves };
 }
 
 function formatReport(report: Report, results: FirstResults): string {
@@ -52,7 +55,7 @@ function formatReport(report: Report, results: FirstResults): string {
   const facts = {
     Execution: report.id,
     Workflow: `${oneLine(nameOf({ ...report, id: report.workflowId }))}, version ${report.version}`,
-    Status: paintStatus(report.status, process.stdout),
+    Status: paintExecutionStatus(report, process.stdout),
     Created: createdAt,
     Ended: endedAt && `${endedAt}, after ${formatSpan(createdAt, endedAt)}`,
     Error: error && describeFailure(error),
@@ -64,6 +67,7 @@ function formatReport(report: Report, results: FirstResults): string {
   const sections = [
     formatTable(Object.entries(facts).flatMap(([label, value]) => (value ? [[label, value]] : []))),
     formatTable([["NODE", "TYPE", "STATUS", "IN", "OUT", "NOTE"], ...report.nodes.map(rowOf)]),
+    ...(report.moves.length > 0 ? [formatMoves(report.moves)] : []),
     ...report.waits.map(howToAnswer),
     ...(results.totalCount > 0 ? [formatResults(results)] : []),
   ];
@@ -77,6 +81,10 @@ function rowOf({ nodeId, type, status, received, emitted, replayed, error }: Nod
 
 function describeFailure({ name, message, causes }: Failure): string {
   return oneLine([`${name}: ${message}`, ...causes.map(describeCause)].join(". "));
+}
+
+function formatMoves(moves: readonly Move[]): string {
+  return ["MOVES", ...moves.map((move) => `${move.at}  ${describeMove(move)}`)].join("\n");
 }
 
 function formatResults({ totalCount, nodes }: FirstResults): string {

@@ -14,6 +14,6 @@ export async function start(name: string, flags: StartFlags): Promise<void> {
   const { idempotencyKey, priority } = flags;
   const input = await readJsonFlag("--input", flags.input);
   await withServer(flags, async (client) =>
-    announce(await client.start(workflowId, input, { namespace, idempotencyKey, priority }), flags),
+    announce(client, await client.start(workflowId, input, { namespace, idempotencyKey, priority }), flags),
   );
 }

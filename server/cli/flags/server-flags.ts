@@ -15,6 +15,12 @@ export function executionOptions(): EnvOption[] {
   ];
 }
 
+export function databaseUrlOption(description: string): EnvOption {
+  return envOption("--database-url <url>", `${description}; DATABASE_URL is read too`).alsoFrom(
+    "DATABASE_URL",
+  );
+}
+
 export function logOptions(level: string): EnvOption[] {
   return [
     envOption("--log-level <level>", LOG_LEVELS.join(", "), choice(LOG_LEVELS)).default(level),
@@ -41,7 +47,7 @@ export function addServerFlags(command: Command): Command {
       envOption("--no-graphiql", "do not serve GraphiQL"),
     ],
     "Data:": [
-      envOption("--database-url <url>", "PostgreSQL; DATABASE_URL is read too").alsoFrom("DATABASE_URL"),
+      databaseUrlOption("PostgreSQL"),
       envOption("--data-dir <folder>", "the embedded database, used without a URL (default: .millrace)"),
       envOption("--retain <duration>", "delete executions that ended longer ago, such as 30d", duration()),
       envOption("--retain-runs <count>", "keep only so many ended executions", wholeNumber(0)),
@@ -57,7 +63,7 @@ export function addServerFlags(command: Command): Command {
       envOption("--grace <duration>", "how long attempts get to finish on a stop (default: 30s)", duration()),
       envOption(
         "--max-in-memory <count>",
-        "executions that this server holds (default: 10000)",
+        "executions that this server keeps in memory (default: 10000)",
         wholeNumber(1),
       ),
       envOption(

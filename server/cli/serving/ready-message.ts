@@ -11,18 +11,18 @@ import type { ServerFlags } from "./serve-options.js";
 
 const SHOWN_WORKFLOWS = 12;
 
-/** Prints the server's address, an example request and how many executions await a resume, at any log level. */
+/** Prints the server's address, an example request and how many executions are held or aborted, at any log level. */
 export async function printReadyMessage(
   { url, engine }: RunningServer,
   flags: ServerFlags,
   logger: Logger,
 ): Promise<void> {
   const { database, awaitingResume } = engine.startup;
-  const deployed = await engine.operations.workflows();
+  const [deployed, held] = await Promise.all([engine.operations.workflows(), engine.operations.countHeld()]);
   const workflows = deployed.map(nameOf);
   const request = requestToTry(url, deployed, Boolean(flags.apiKey?.length));
   if (!logsText(flags)) {
-    const fields = { url, database, workflows, awaitingResume, request };
+    const fields = { url, database, workflows, awaitingResume, held, request };
     return logger.child({}, { level: "info" }).info(fields, "Millrace is ready");
   }
   const more = workflows.length > SHOWN_WORKFLOWS ? `, and ${workflows.length - SHOWN_WORKFLOWS} more` : "";
@@ -32,6 +32,7 @@ export async function printReadyMessage(
     ["  Data", database],
     ["  Workflows", oneLine(workflows.slice(0, SHOWN_WORKFLOWS).join(", ") + more) || "none yet"],
     ["  Aborted", `${count(awaitingResume, "execution")} awaiting a resume${remedy}`],
+    ["  Held", count(held, "execution") + (held > 0 ? ': run "millrace list --held"' : "")],
   ]);
   note(
     `\n${paint("bold", `Millrace is ready at ${url}`, process.stderr)}\n\n${facts}\n\nTry:\n  ${request}\n`,

@@ -11,15 +11,22 @@ const UNDER_WAY: readonly NodeStatus[] = ["PENDING", "RUNNING", "WAITING"];
 const NO_WRAP = "\x1b[?7l";
 const WRAP = "\x1b[?7h";
 
+interface ProgressOptions {
+  readonly abortSignal?: AbortSignal;
+  /** Called when the version has changed, before the state's nodes are reported. */
+  onMove?(state: ExecutionState): Promise<void>;
+  onState?(state: ExecutionState): void | Promise<void>;
+}
+
 /**
  * Reports each node as it ends, and on a terminal what is running, until the execution and those that continue it
  * have ended. Returns the last state.
  */
 export async function showProgress(
   execution: ExecutionHandle,
-  options: { abortSignal?: AbortSignal; onState?(state: ExecutionState): void | Promise<void> } = {},
+  options: ProgressOptions = {},
 ): Promise<ExecutionState | undefined> {
-  const reported = new Set<string>();
+  let reported = new Set<string>();
   let last: ExecutionState | undefined;
   try {
     for await (const state of execution.watch({ follow: true, abortSignal: options.abortSignal })) {
@@ -28,11 +35,11 @@ export async function showProgress(
         note(`${last.status}, and continued as ${state.id}`);
         reported.clear();
       }
-      for (const node of state.nodes) {
-        if (UNDER_WAY.includes(node.status) || reported.has(node.nodeId)) continue;
-        reported.add(node.nodeId);
-        note(describeNode(node));
-      }
+      if (last && state.version !== last.version) await options.onMove?.(state);
+      const ended = state.nodes.filter(({ status }) => !UNDER_WAY.includes(status));
+      for (const node of ended) if (!reported.has(node.nodeId)) note(describeNode(node));
+      // A node that an upgrade runs again is reported again.
+      reported = new Set(ended.map(({ nodeId }) => nodeId));
       await options.onState?.(state);
       if (stderr.isTTY && state.status === "RUNNING") stderr.write(NO_WRAP + activityOf(state) + WRAP);
       last = state;

@@ -1,3 +1,4 @@
+import type { ExecutionSummary } from "../../../sdk/model/execution.js";
 import type { ExecutionStatus, NodeStatus } from "../../../sdk/model/lifecycle.js";
 import { paint, type Style } from "./output.js";
 
@@ -17,4 +18,8 @@ const COLOURS: Record<ExecutionStatus | NodeStatus, Style> = {
 
 export function paintStatus(status: ExecutionStatus | NodeStatus, stream: NodeJS.WriteStream): string {
   return paint(COLOURS[status], status, stream);
+}
+
+export function paintExecutionStatus({ status, held }: ExecutionSummary, stream: NodeJS.WriteStream): string {
+  return paintStatus(status, stream) + (held ? paint("red", " (held)", stream) : "");
 }

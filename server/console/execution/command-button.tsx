@@ -15,6 +15,8 @@ export interface Command {
   readonly send: Send;
   /** What will happen. A command that has this is confirmed before it is sent. */
   readonly warning?: string;
+  /** Controls for its options, which the dialog shows. */
+  readonly fields?: ReactNode;
   /** Another way to go on after a refusal, if there is one. */
   readonly alternative?: (refusal: Error) => { label: string; send: Send } | undefined;
 }
@@ -26,7 +28,7 @@ interface CommandButtonProps {
 
 /** A button, and a dialog for the confirmation and for the reason of a refusal. */
 export function CommandButton({ executionId, command }: CommandButtonProps): ReactNode {
-  const { label, icon: Icon, isPrimary, send, warning, alternative } = command;
+  const { label, icon: Icon, isPrimary, send, warning, fields, alternative } = command;
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
   const { mutate, error, isPending, reset } = useMutation({
@@ -55,7 +57,9 @@ export function CommandButton({ executionId, command }: CommandButtonProps): Rea
       <dialog ref={dialog} className="card" aria-labelledby={titleId} onClose={() => error && reset()}>
         <div className="stack">
           <h2 id={titleId}>{error ? `${label} ${outcome}` : `${label}?`}</h2>
-          {error ? <ErrorNotice error={error} /> : <p className="muted">{warning}</p>}
+          {error && <ErrorNotice error={error} />}
+          {fields}
+          {(!error || fields) && <p className="muted">{warning}</p>}
           <div className="actions">
             <button type="button" className="button" onClick={() => dialog.current?.close()}>
               {error ? "Close" : "Not now"}

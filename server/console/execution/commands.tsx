@@ -11,6 +11,7 @@ import type { ReactNode } from "react";
 import { client, isRefusal } from "../app/server.js";
 import { useMayOperate } from "../app/viewer.js";
 import { type Command, CommandButton } from "./command-button.js";
+import { UpgradeCommand } from "./upgrade-command.js";
 
 // Each function returns its command, or false if it does not apply. The server may still refuse it.
 
@@ -98,7 +99,13 @@ export function ExecutionCommands({ execution }: { execution: ExecutionState }):
     resume(execution),
     retry(execution, failedNode, `Retry ${failedNode?.nodeId}`),
   ];
-  return <Buttons executionId={execution.id} commands={commands} />;
+  const mayUpgrade = useMayOperate() && !hasEnded(execution.status);
+  return (
+    <>
+      <Buttons executionId={execution.id} commands={commands} />
+      {mayUpgrade && <UpgradeCommand execution={execution} />}
+    </>
+  );
 }
 
 export function NodeCommands({ execution, run }: { execution: ExecutionState; run: NodeRun }): ReactNode {

@@ -101,7 +101,7 @@ export function EventLog({
   return (
     <div className="event-log">
       <Paged
-        name={["events", execution.id, nodeId, types]}
+        name={["events", execution.id, execution.version, nodeId, types]}
         read={(page) => client.get(execution.id).history({ ...page, nodeId, types })}
         size={100}
         revision={execution.nodes}

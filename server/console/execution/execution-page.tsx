@@ -8,7 +8,7 @@ import { shortId } from "../executions/execution-link.js";
 import { Graph } from "../graph/graph.js";
 import { PageHeader } from "../ui/page-header.js";
 import { Empty, Loaded } from "../ui/states.js";
-import { StatusBadge } from "../ui/status.js";
+import { ExecutionBadge } from "../ui/status.js";
 import { Tabs } from "../ui/tabs.js";
 import { nameOf, useWorkflow } from "../workflows/use-workflows.js";
 import { ExecutionCommands } from "./commands.js";
@@ -41,13 +41,13 @@ function ExecutionView({ execution }: { execution: ExecutionState }): ReactNode 
       <a href={links.workflow(execution)}>{nameOf(execution)}</a>
       <code className="muted">{shortId(execution.id)}</code>
       <span role="status">
-        <StatusBadge status={execution.status} />
+        <ExecutionBadge execution={execution} />
       </span>
     </>
   );
   const graph = (
     <Loaded reading={workflow}>
-      {(found) => found && <Graph workflow={found} runs={execution.nodes} />}
+      {(found) => found && <Graph key={found.version} workflow={found} runs={execution.nodes} />}
     </Loaded>
   );
   return (

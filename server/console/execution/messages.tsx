@@ -29,11 +29,11 @@ interface MessagesProps {
   empty: string;
 }
 
-export function Messages({ execution: { id, nodes }, nodeId, empty }: MessagesProps): ReactNode {
+export function Messages({ execution: { id, version, nodes }, nodeId, empty }: MessagesProps): ReactNode {
   const sources = nodes.filter((run) => (nodeId ? run.nodeId === nodeId : run.type.endsWith("_TERMINAL")));
   return (
     <Paged<Shown>
-      name={["messages", id, nodeId]}
+      name={["messages", id, version, nodeId]}
       read={(page) => (nodeId ? client.get(id).output(nodeId, page) : readResults(id, page))}
       size={10}
       revision={sources.map(({ status, emitted }) => status + emitted).join()}

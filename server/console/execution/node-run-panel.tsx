@@ -36,7 +36,7 @@ export function NodeRunPanel({ execution, node, run }: NodeRunPanelProps): React
           <FailureText failure={error} />
         </Notice>
       )}
-      {isAsking && <ApprovalList filter={{ executionId: execution.id }} size={3} />}
+      {isAsking && <ApprovalList key={execution.version} filter={{ executionId: execution.id }} size={3} />}
       <dl className="facts">
         <Fact name="Received">{formatCount(received)}</Fact>
         <Fact name="Emitted">{formatCount(emitted)}</Fact>

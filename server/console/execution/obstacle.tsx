@@ -4,21 +4,21 @@ import { client } from "../app/server.js";
 import { useNodeLink } from "../app/use-node-link.js";
 import { useRead } from "../app/use-read.js";
 import { FailureText, Notice } from "../ui/notice.js";
-import { STATUSES } from "../ui/status.js";
+import { HELD_TONE, STATUSES } from "../ui/status.js";
 
 /** Why an execution failed, or why it is not moving. An open wait speaks for itself. */
 export function Obstacle({ execution }: { execution: ExecutionState }): ReactNode {
-  const { id, status, error, continuedAsId, nodes, waits } = execution;
+  const { id, status, held, error, continuedAsId, nodes, waits } = execution;
   const { linkTo } = useNodeLink();
   const { value: blockedBy } = useRead(["blocked by", id], () => client.get(id).blockedBy(), {
-    revision: `${status} ${continuedAsId}`,
+    revision: `${status} ${held} ${continuedAsId}`,
     everyMs: hasEnded(status) ? undefined : 2000,
   });
   const { label, tone } = STATUSES[status];
 
   if (blockedBy) {
     return (
-      <Notice tone={status === "ABORTED" ? tone : "waiting"}>
+      <Notice tone={held ? HELD_TONE : status === "ABORTED" ? tone : "waiting"}>
         <strong>It is not moving</strong>
         <p>{blockedBy}</p>
       </Notice>

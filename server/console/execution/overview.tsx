@@ -26,7 +26,9 @@ export function Overview({ execution }: { execution: ExecutionState }): ReactNod
         </Notice>
       )}
       <Obstacle execution={execution} />
-      {waits.length > 0 && !continuedAsId && <ApprovalList filter={{ executionId: id }} size={3} />}
+      {waits.length > 0 && !continuedAsId && (
+        <ApprovalList key={execution.version} filter={{ executionId: id }} size={3} />
+      )}
       <Details execution={execution} />
       <Children execution={execution} />
       <Section title="Input">

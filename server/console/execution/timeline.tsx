@@ -20,16 +20,20 @@ async function readSpans(id: string): Promise<Map<string, Span>> {
   const events = paginate((page) => client.get(id).history({ ...page, types: ["NodeStarted", "NodeEnded"] }));
   for await (const event of events) {
     if (!("nodeId" in event)) continue;
-    const side = event.type === "NodeStarted" ? "from" : "to";
-    spans.set(event.nodeId, { ...spans.get(event.nodeId), [side]: Date.parse(event.at) });
+    const at = Date.parse(event.at);
+    // A node that an upgrade runs again starts a second time.
+    spans.set(
+      event.nodeId,
+      event.type === "NodeStarted" ? { from: at } : { ...spans.get(event.nodeId), to: at },
+    );
   }
   return spans;
 }
 
 /** A bar for each node, in the order in which they started. */
 export function Timeline({ execution }: { execution: ExecutionState }): ReactNode {
-  const { id, nodes, createdAt, endedAt } = execution;
-  const spans = useRead(["spans", id], () => readSpans(id), {
+  const { id, version, nodes, createdAt, endedAt } = execution;
+  const spans = useRead(["spans", id, version], () => readSpans(id), {
     revision: nodes.map(({ status }) => status).join(),
   });
   const { selectedId, linkTo } = useNodeLink();

@@ -1,7 +1,7 @@
 import type { ExecutionSummary } from "millrace/client";
 import type { ReactNode } from "react";
 import { links } from "../app/routes.js";
-import { StatusBadge } from "../ui/status.js";
+import { ExecutionBadge } from "../ui/status.js";
 import { Moment } from "../ui/time.js";
 
 /** An id begins with its time, so its end is what tells it from its neighbours. */
@@ -16,16 +16,12 @@ export function ExecutionLink({ id, className }: { id: string; className?: strin
 }
 
 /** One line of a short list. */
-export function ExecutionRow({
-  execution: { id, status, createdAt },
-}: {
-  execution: ExecutionSummary;
-}): ReactNode {
+export function ExecutionRow({ execution }: { execution: ExecutionSummary }): ReactNode {
   return (
     <li className="execution-row">
-      <ExecutionLink id={id} className="covering" />
-      <StatusBadge status={status} />
-      <Moment at={createdAt} />
+      <ExecutionLink id={execution.id} className="covering" />
+      <ExecutionBadge execution={execution} />
+      <Moment at={execution.createdAt} />
     </li>
   );
 }

@@ -14,9 +14,14 @@ import { StatusFilter } from "./status-filter.js";
 const PAGE_SIZE = 50;
 
 export function ExecutionsPage(): ReactNode {
-  const { namespace, workflowId, status: statuses, after } = useRoute().parameters;
+  const { namespace, workflowId, status: statuses, held, after } = useRoute().parameters;
   const status = EXECUTION_STATUSES.filter((known) => statuses?.split(",").includes(known));
-  const filter: ExecutionFilter = { namespace, workflowId, status: status.length > 0 ? status : undefined };
+  const filter: ExecutionFilter = {
+    namespace,
+    workflowId,
+    status: status.length > 0 ? status : undefined,
+    held: held === "true" || undefined,
+  };
   // Reading the page again costs the same on any server. A subscription would bring every change of a busy one.
   const page = useRead(
     ["executions", filter, after],
@@ -32,7 +37,9 @@ export function ExecutionsPage(): ReactNode {
       </PageHeader>
       <StatusFilter filter={filter} />
       <Loaded reading={page}>
-        {(page) => <Listing page={page} isNarrowed={Boolean(namespace ?? workflowId ?? statuses ?? after)} />}
+        {(page) => (
+          <Listing page={page} isNarrowed={Boolean(namespace ?? workflowId ?? statuses ?? held ?? after)} />
+        )}
       </Loaded>
     </div>
   );

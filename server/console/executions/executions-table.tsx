@@ -1,7 +1,7 @@
 import type { ExecutionSummary } from "millrace/client";
 import type { ReactNode } from "react";
 import { clip } from "../ui/clip.js";
-import { StatusBadge } from "../ui/status.js";
+import { ExecutionBadge } from "../ui/status.js";
 import { Elapsed, Moment } from "../ui/time.js";
 import { nameOf } from "../workflows/use-workflows.js";
 import { ExecutionLink, shortId } from "./execution-link.js";
@@ -29,7 +29,7 @@ export function ExecutionsTable({ executions }: { executions: readonly Execution
         {executions.map((execution) => (
           <tr key={execution.id}>
             <td>
-              <StatusBadge status={execution.status} />
+              <ExecutionBadge execution={execution} />
             </td>
             <td>
               <strong>{nameOf(execution)}</strong>

@@ -4,11 +4,12 @@ import { links, useRoute } from "../app/routes.js";
 import { client } from "../app/server.js";
 import { useRead } from "../app/use-read.js";
 import { formatCount } from "../ui/numbers.js";
-import type { Tone } from "../ui/status.js";
+import { HELD_TONE, type Tone } from "../ui/status.js";
 
 interface StatusGroup {
   readonly label: string;
   readonly statuses: readonly ExecutionStatus[];
+  readonly held?: true;
   /** Only a group with a tone is counted. The rest hold nearly all executions, and are costly to count. */
   readonly tone?: Tone;
 }
@@ -18,6 +19,7 @@ const GROUPS: readonly StatusGroup[] = [
   { label: "Queued", statuses: ["QUEUED"], tone: "idle" },
   { label: "Running", statuses: ["RUNNING"], tone: "running" },
   { label: "Waiting", statuses: ["WAITING"], tone: "waiting" },
+  { label: "Held", statuses: [], held: true, tone: HELD_TONE },
   { label: "Failed", statuses: FAILED_STATUSES, tone: "failure" },
   { label: "Aborted", statuses: ["ABORTED"], tone: "aborted" },
   { label: "Cancelled", statuses: ["CANCELLED"] },
@@ -25,7 +27,7 @@ const GROUPS: readonly StatusGroup[] = [
 ];
 
 export function StatusFilter({
-  filter: { status = [], ...workflow },
+  filter: { status = [], held: showsHeld, ...workflow },
 }: {
   filter: ExecutionFilter;
 }): ReactNode {
@@ -34,19 +36,22 @@ export function StatusFilter({
     ["status counts", workflow],
     () =>
       Promise.all(
-        GROUPS.map(({ statuses, tone }) => tone && client.countExecutions({ ...workflow, status: statuses })),
+        GROUPS.map(
+          ({ statuses, held, tone }) =>
+            tone && client.countExecutions({ ...workflow, ...(held ? { held } : { status: statuses }) }),
+        ),
       ),
     { everyMs: 3000 },
   );
   return (
     <nav className="segments" aria-label="Status">
-      {GROUPS.map(({ label, statuses, tone }, index) => {
+      {GROUPS.map(({ label, statuses, held, tone }, index) => {
         const count = counts?.[index] ?? 0;
         return (
           <a
             key={label}
-            href={links.changing(route, { status: statuses.join(), after: null })}
-            aria-current={statuses.join() === status.join() ? "true" : undefined}
+            href={links.changing(route, { status: statuses.join(), held: held && "true", after: null })}
+            aria-current={statuses.join() === status.join() && held === showsHeld ? "true" : undefined}
           >
             {label}
             {count > 0 && (

@@ -7,11 +7,12 @@ import {
   CircleX,
   Clock,
   LoaderCircle,
+  Lock,
   type LucideIcon,
   TimerOff,
   ZapOff,
 } from "lucide-react";
-import type { ExecutionStatus, NodeStatus } from "millrace/client";
+import type { ExecutionStatus, ExecutionSummary, NodeStatus } from "millrace/client";
 import type { ReactNode } from "react";
 
 /** A colour's meaning. An element with `data-tone` hands that colour to all inside it. */
@@ -32,9 +33,22 @@ export const STATUSES: Readonly<Record<Status, { label: string; tone: Tone; icon
   UPSTREAM_FAILED: { label: "Upstream failed", tone: "idle", icon: CircleSlash },
 };
 
+export const HELD_TONE: Tone = "aborted";
+
 export function StatusIcon({ status }: { status: Status }): ReactNode {
   const { icon: Icon, tone } = STATUSES[status];
   return <Icon className="status-icon" data-tone={tone} />;
+}
+
+/** "Held" takes the place of the status, which would suggest that the execution continues by itself. */
+export function ExecutionBadge({ execution: { status, held } }: { execution: ExecutionSummary }): ReactNode {
+  if (!held) return <StatusBadge status={status} />;
+  return (
+    <span className="badge" data-tone={HELD_TONE}>
+      <Lock className="status-icon" />
+      Held
+    </span>
+  );
 }
 
 export function StatusBadge({ status }: { status: Status }): ReactNode {
