@@ -1,8 +1,8 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { createClient } from "millrace/client";
 import { expect, test } from "vitest";
-import { createProject, databaseFlags, startServer, writeFiles } from "../support/cli.js";
+import { createProject, databaseFlags, runCli, startServer, writeFiles } from "../support/cli.js";
 import { embedded } from "../support/databases.js";
 import { eventually, reaches } from "../support/engines.js";
 import { workflowFile } from "./sources.js";
@@ -16,9 +16,12 @@ const word = (text: string) => `export const word: string = "${text}";`;
 
 async function develop(files: Record<string, string>, flags: string[] = []) {
   const cwd = createProject({ "lib/said.ts": "export interface Said { word: string }", ...files });
-  const server = await startServer([...flags, ...databaseFlags(await embedded.create())], { cwd, dev: true });
+  const database = databaseFlags(await embedded.create());
+  const server = await startServer([...flags, ...database], { cwd, dev: true });
   const client = createClient({ url: `${server.url}/graphql` });
   return {
+    cwd,
+    database,
     server,
     client,
     generated: () => readFileSync(join(cwd, "millrace.gen.ts"), "utf8"),
@@ -50,22 +53,48 @@ test("dev follows saves, outlives a broken one, and lets waiting executions carr
 
   await save({ "lib/word.ts": word("three"), "workflows/greet.ts": greet('.map("list", (said) => [said])') });
   expect(await greeting()).toEqual([{ word: "three" }]);
+  expect(server.output.stderr.match(/\d+ will \w+/g)).toEqual(["1 will move"]);
   await waiting.signal("go");
-  expect(await waiting.result()).toEqual({ word: "three" });
+  expect(await waiting.result()).toEqual([{ word: "three" }]);
 
   await save({ "lib/said.ts": "export interface Said { word: string; volume?: number }" });
   await eventually(() => expect(generated()).toContain("volume?: number"));
   expect((await server.stop()).code).toBe(0);
 });
 
-test("in a CommonJS project it starts on a broken file, and follows imports too", async () => {
-  const { server, save, greeting } = await develop({ "package.json": "{}", "workflows/greet.ts": greet() }, [
-    "--no-codegen",
-  ]);
+test("in a CommonJS project it starts on a broken file, follows imports, and drops a removed workflow", async () => {
+  const { cwd, database, server, client, save, greeting } = await develop(
+    { "package.json": "{}", "workflows/greet.ts": greet() },
+    ["--no-codegen"],
+  );
   expect(server.output.stderr).toContain("Cannot find module '../lib/word.js'");
 
   await save({ "lib/word.ts": word("one") });
   await save({ "lib/word.ts": word("two") });
   expect(await greeting()).toEqual({ word: "two" });
+
+  const waiting = await client.start("greet");
+  await reaches(waiting, "WAITING");
+  await save({ "workflows/other.ts": workflowFile("other", '.map("same", (input) => input)') }, /Loaded 2/);
+  rmSync(join(cwd, "workflows/greet.ts"));
+  await server.waitFor(
+    new RegExp(`1 will be held, such as ${waiting.id}: The files do not have this workflow`),
+  );
+  await eventually(async () => expect((await waiting.summary()).held).toBe(true));
   await server.stop();
+
+  writeFiles(cwd, { "restored/greet.ts": greet() });
+  const checked = await runCli(["check", "restored", "--json", ...database], { cwd });
+  expect(JSON.parse(checked.stdout)).toMatchObject([
+    { workflowId: "greet", counts: { STAY: 1, MOVE: 0, HOLD: 0 } },
+  ]);
+  expect(checked.code).toBe(0);
+
+  // The engine has the workflows from its first moment, so the only hold is the one that they cause.
+  writeFiles(cwd, {
+    "workflows/greet.ts": greet().replace(".waitForSignal", '.step("ask", () => 1).waitForSignal'),
+  });
+  const restarted = await startServer(["--no-codegen", ...database], { cwd, dev: true });
+  const { stderr } = await restarted.stop();
+  expect(stderr).toMatch(/is held.*ask.*Loaded 2 workflows.*"held":1,/s);
 });

@@ -1,12 +1,15 @@
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
 import { workflow } from "millrace";
 import { type RunningServer, serve } from "millrace/server";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { z } from "zod";
-import { createFolder, runCli, spawnCli } from "../support/cli.js";
+import { waitingIn } from "../graphql/changing.js";
+import { createFolder, createProject, runCli, spawnCli } from "../support/cli.js";
 import { embedded } from "../support/databases.js";
 import { eventually, range } from "../support/engines.js";
 import { freePort } from "../support/postgres-cluster.js";
-import { calling, expectRefusal, jsonWorkflow, pretty } from "./sources.js";
+import { calling, expectRefusal, jsonWorkflow, pretty, workflowFile } from "./sources.js";
 
 const calls = { load: 0, ship: 0 };
 const shipping = workflow({ id: "shipping", namespace: "shop" }, (start) =>
@@ -104,7 +107,72 @@ test("deploy stores files that start each other in any order, and list pages thr
   expect(stderr).toContain("Raise --limit");
 });
 
+test("check counts who would stay, move or be held, and prefers a flag to a variable", async () => {
+  const { id } = await waitingIn(server, "checked", "depot");
+  await server.engine.operations.start({ workflowId: "checked", namespace: "depot", input: { sku: "long" } });
+  const other = await waitingIn(server, "forgotten", "depot");
+  await eventually(async () =>
+    expect(await server.engine.operations.countExecutions({ namespace: "depot", status: ["WAITING"] })).toBe(
+      3,
+    ),
+  );
+  const chain =
+    '.step("price", () => 1).tap("log", () => {}).waitForSignal("wait", "go").step("ship", () => 1)';
+  const options = 'namespace: "depot", input: z.object({ sku: z.string().min(3) }), signals: { go: null }';
+  const cwd = createProject({
+    "w/checked.ts": workflowFile("checked", chain, { options }),
+    "w/new.json": pretty({ sessionId: "depot", workflows: { new: jsonWorkflow("new") } }),
+  });
+  const env = { MILLRACE_KEY: "secret", MILLRACE_DATA_DIR: "none" };
+
+  const { code, stdout, stderr } = await runCli(["check", "w", "--url", server.url], { cwd, env });
+  expect(stdout.split("\n")).toEqual([
+    "depot/checked: 2 unfinished executions",
+    "  1 would move: The new graph is safe for them.",
+    expect.stringMatching(`^  1 would be held, such as ${id}: The new schema of the input refuses`),
+    "depot/new: 0 unfinished executions",
+    "depot/forgotten: 1 unfinished execution",
+    `  1 would be held, such as ${other.id}: The files do not have this workflow.`,
+    "",
+  ]);
+  expect({ code, stderr }).toEqual({ code: 1, stderr: "2 executions would be held.\n" });
+
+  for (const folder of ["none", "w"])
+    expectRefusal(
+      await runCli(["check", "w", "--data-dir", folder], { cwd, ...settings() }),
+      "no embedded database",
+    );
+  expect([existsSync(join(cwd, "none")), readdirSync(join(cwd, "w")).length]).toEqual([false, 2]);
+});
+
+test("a held execution is shown as held, upgraded while it is watched, and its workflow removed", async () => {
+  const { id, run, version, deploy } = await waitingIn(server, "changing", "yard");
+  const watching = spawnCli(["show", id, "--watch"], settings());
+  await watching.waitFor(/millrace signal/);
+  await deploy("unsafe");
+  await watching.waitFor(/It is held\..*"tax"/);
+  const [listed, shown, refused] = await Promise.all([
+    millrace("list", "--held"),
+    millrace("show", id),
+    millrace("remove", "yard/changing"),
+  ]);
+  expect(listed.stdout).toMatch(new RegExp(`^ID.*\\n${id} +yard/changing +WAITING \\(held\\).*\\n$`));
+  expect(shown.stdout).toMatch(/Status +WAITING \(held\).*Blocked by +It is held/s);
+  expectRefusal(refused, "--cancel");
+
+  const { stdout } = await millrace("upgrade", id, "--from", "tax");
+  const toVersion = (await run.summary()).version;
+  expect(stdout).toBe(`Execution ${id} is on version ${toVersion}.\n`);
+  const move = `Upgraded from version ${version} to ${toVersion}, to run again from "tax".`;
+  await watching.waitFor(new RegExp(move));
+  expect((await millrace("remove", "changing", "--namespace", "yard", "--cancel")).stdout).toBe(
+    "Removed yard/changing, and cancelled 1 execution.\n",
+  );
+  expect((await watching.exited).stdout).toMatch(new RegExp(`MOVES\\n\\S+  ${move}`));
+});
+
 test.each([
+  [["check", "w", "--url", "a", "--data-dir", "b"], "only one of"],
   [["start", "審査", "--input", '{"amount":"3"}'], /amount: .*expected number/],
   [["show", "nothing"], 'There is no execution "nothing"'],
   [["list", "--key", "wrong"], "MILLRACE_KEY"],

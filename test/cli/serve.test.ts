@@ -148,6 +148,7 @@ withPostgres((database) => {
     const [greeting, url = ""] = await cli.waitFor(/Millrace is ready at (\S+).*Try:\n.*\n/s);
     expect(greeting).toMatch(/Data +PostgreSQL at 127\.0\.0\.1/);
     expect(greeting).toContain("0 executions awaiting a resume");
+    expect(greeting).toMatch(/Held +0 executions/);
     expect(await (await clientOf({ url }).start("stray")).status()).toBe("QUEUED");
     expect((await cli.stop()).stderr).toMatch(/^\d\d:\d\d:\d\d info {2}Stopped$/m);
   });

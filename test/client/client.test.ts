@@ -14,6 +14,7 @@ import {
 import { serve } from "millrace/server";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { WebSocket } from "ws";
+import { waitingIn } from "../graphql/changing.js";
 import { useServer } from "../http/test-server.js";
 import { ROOT } from "../support/cli.js";
 import { embedded } from "../support/databases.js";
@@ -523,4 +524,112 @@ test("where WebSockets do not get through, server-sent events take over", async 
   network.refusesWebSockets = true;
   const run = await connect({ url: network.url, webSocket: WebSocket }).count.start({ to: 1 });
   expect((await collect(run.events())).at(-1)).toMatchObject({ type: "ExecutionEnded", status: "SUCCESS" });
+});
+
+describe("a workflow that changes", () => {
+  const SHAPE = `query ($id: ID!) { execution(id: $id) {
+    id version workflow { id } former: node(id: "price") { nodeId } present: node(id: "quote") { nodeId }
+    none: node(id: "none") { nodeId }
+  } }`;
+
+  test("a watch follows a move, and a renamed node has both its ids before and after it", async () => {
+    const { id, version, deploy } = await waitingIn(server, "moving");
+    const run = connect().get(id);
+    const shapeOn = (version: string, nodeId: string) => ({
+      execution: {
+        id,
+        version,
+        workflow: { id: `default/moving/${version}` },
+        former: { nodeId },
+        present: { nodeId },
+        none: null,
+      },
+    });
+    const states = run.watch();
+    await states.next();
+    await deploy("safe");
+    expect(await connect().request(SHAPE, { id })).toEqual(shapeOn(version, "price"));
+
+    expect((await run.upgrade()).id).toBe(id);
+    const moved = (await collect(states, (state) => state.version !== version)).at(-1);
+    const toVersion = (await connect().findWorkflow("moving"))?.version ?? "";
+    expect(moved?.nodes.map(({ nodeId }) => nodeId)).toEqual(expect.arrayContaining(["quote", "ship"]));
+    expect(await connect().request(SHAPE, { id })).toEqual(shapeOn(toVersion, "quote"));
+    expect((await run.output("price")).edges).toMatchObject([{ node: { payload: 1 } }]);
+    expect((await run.history({ types: ["ExecutionMoved"] })).edges).toMatchObject([
+      {
+        node: {
+          fromVersion: version,
+          toVersion,
+          addedBehind: ["audit"],
+          removedBehind: ["log"],
+          byHand: true,
+        },
+      },
+    ]);
+    expect(
+      await connect().request(`{ execution(id: "${id}") { commands { nodes { command by } } } }`),
+    ).toEqual({
+      execution: { commands: { nodes: [{ command: "upgrade", by: "admin-1" }] } },
+    });
+    await run.cancel();
+  });
+
+  test("a held execution is listed, counted and announced, and an upgrade runs it again from a node", async () => {
+    const { id, deploy } = await waitingIn(server, "holding");
+    const run = connect().get(id);
+    const filter = { workflowId: "holding", held: true };
+    const counts = () =>
+      Promise.all([true, false].map((held) => connect().countExecutions({ ...filter, held })));
+    expect(await counts()).toEqual([0, 1]);
+
+    // A feed has no first result to show that it has begun, so the hold is repeated until it arrives.
+    const announced: string[] = [];
+    const feed = collect(connect().watchExecutions(filter), (each) =>
+      announced.push(`${each.id} ${each.held}`),
+    );
+    await eventually(async () => {
+      await deploy("first");
+      await deploy("unsafe");
+      await vi.waitFor(() => expect(announced).toEqual([`${id} true`]), 500);
+    });
+    await feed;
+    await eventually(async () => expect(await counts()).toEqual([1, 0]));
+    expect((await connect().workflow("holding").executions({ held: true })).edges).toMatchObject([
+      { node: { id } },
+    ]);
+
+    await expect(run.upgrade({ from: "none" })).rejects.toEqual(refusal("NOT_FOUND", '"none"'));
+    await run.upgrade({ from: "tax" });
+    await run.signal("go");
+    expect(await run.result()).toBe(2);
+    await expect(run.upgrade()).rejects.toEqual(refusal("CANNOT_UPGRADE", "has ended"));
+  });
+
+  test("checkDeploy predicts a hold, and removal keeps the history but not the typed mutation", async () => {
+    const { id, unsafe } = await waitingIn(server, "leaving", "shop");
+    const current = await connect().listWorkflows({ namespace: "shop" });
+    const outcomeOf = async (changes: object) =>
+      (await connect().checkDeploy(current.map((workflow) => ({ ...workflow, ...changes })))).groups;
+    expect(await outcomeOf({})).toMatchObject([{ outcome: "STAY", count: 1, executionId: id }]);
+    expect(await outcomeOf({ definition: unsafe.definition })).toMatchObject([
+      { outcome: "HOLD", reason: expect.stringContaining('"tax"') },
+    ]);
+    await expect(outcomeOf({ definition: 1 })).rejects.toEqual(refusal("BAD_INPUT"));
+
+    const mutations = async () =>
+      JSON.stringify(await connect().request('{ __type(name: "Mutation") { fields { name } } }'));
+    expect(await mutations()).toContain("startShopLeaving");
+    await expect(connect().removeWorkflow("shop/leaving")).rejects.toEqual(refusal("HAS_UNFINISHED", id));
+    expect(await connect().removeWorkflow("leaving", { namespace: "shop", cancel: true })).toEqual({
+      id: "leaving",
+      namespace: "shop",
+      cancelled: 1,
+    });
+    expect(await mutations()).not.toContain("startShopLeaving");
+    expect(await connect().findWorkflow("shop/leaving")).toBeNull();
+    expect(await connect().request(SHAPE, { id })).toMatchObject({
+      execution: { workflow: { id: expect.stringMatching(/^shop\/leaving\//) }, former: { nodeId: "price" } },
+    });
+  });
 });

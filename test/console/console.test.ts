@@ -4,6 +4,7 @@ import { serve } from "millrace/server";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { billingRun } from "../../examples/workflows/billing-run.js";
 import { order } from "../../examples/workflows/order.js";
+import { waitingIn } from "../graphql/changing.js";
 import { withBrowser } from "../support/browser.js";
 import { embedded } from "../support/databases.js";
 import { range, reaches } from "../support/engines.js";
@@ -42,6 +43,36 @@ withBrowser((open) => {
     await page.goto(`${server.url}/#/${path}`);
     return page;
   }
+
+  test("a held execution is marked and filtered, and its open page follows an upgrade", async () => {
+    const { id, run, deploy } = await waitingIn(server, "changing");
+    onTestFinished(async () => void (await run.cancel()));
+    await deploy("unsafe");
+    const page = await visit("executions");
+    await link(page, /^Held\s*1$/).click();
+    await expectTexts(page.locator("tbody .badge")).toEqual(["Held"]);
+    await link(page, id.slice(-8)).click();
+    await expectText(status(page)).toBe("Held");
+    await expectText(page.getByRole("complementary")).toMatch(/It is held\..*"tax"/);
+    await expectNode(page, "price").toContain("Succeeded");
+
+    const dialog = page.getByRole("dialog");
+    await button(page, "Upgrade").click();
+    await dialog.getByLabel("Run again from").selectOption("wait");
+    await deploy("stricter");
+    await button(dialog, "Upgrade").click();
+    await expectText(dialog).toMatch(/did not go ahead.*schema of the input refuses/);
+    await deploy("safe");
+    await button(dialog, "Upgrade").click();
+
+    await expectNode(page, "quote").toContain("Succeeded");
+    await expectText(status(page)).toBe("Waiting");
+    await expectTexts(node(page, "price")).toEqual([]);
+    await link(page, "Events").click();
+    await expectText(page.locator(".event")).toMatch(
+      /Upgraded from.*again from “wait”.*not run: “audit”.*Removed behind it: “log”/,
+    );
+  });
 
   test("one can start the order example, watch it, approve it and retry its failed node", async () => {
     const page = await visit("");

@@ -3,6 +3,7 @@ import { createClient, paginate } from "millrace/client";
 import { type Caller, createAccessToken, type HandlerOptions } from "millrace/server";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { WebSocket } from "ws";
+import { waitingIn } from "../graphql/changing.js";
 import { review, workflows } from "../graphql/workflows.js";
 import { collect, eventually, range, reaches } from "../support/engines.js";
 import { mount, useServer } from "./test-server.js";
@@ -325,4 +326,35 @@ describe("a faulty callback", () => {
     expect((await fetch(url, { headers: { accept: "text/html" } })).status).toBe(200);
     expect(server.log).toEqual([expect.stringContaining("SyntaxError")]);
   });
+});
+
+test("checkDeploy and removeWorkflow ask authorize, and stored inputs go only to those who may read them", async () => {
+  const { run, stricter } = await waitingIn(server, "checked", "shop");
+  onTestFinished(async () => void (await run.cancel()));
+  const workflows = [
+    { namespace: "shop", definition: stricter.definition, inputSchema: {}, signalSchemas: {} },
+  ];
+  const adminWithout = async (denied: string, outputs = true) =>
+    createClient({
+      url: `${await mountFor("Kim", {
+        authenticate: () => ({ role: "ADMIN", outputs }),
+        authorize: ({ action, namespace }) => action !== denied || namespace !== "shop",
+      })}/graphql`,
+    });
+  const forbidden = { code: "FORBIDDEN", message: expect.not.stringContaining(run.id) };
+
+  const { unchecked } = await (await adminWithout("nothing")).checkDeploy(workflows);
+  expect(unchecked).toMatchObject([{ values: { input: { sent: { sku: "A1" } } } }]);
+  const inDefault = { ...workflows[0], namespace: "default" } as (typeof workflows)[number];
+  for (const denied of ["deploy", "list", "read"])
+    await expect((await adminWithout(denied)).checkDeploy([inDefault, ...workflows])).rejects.toMatchObject(
+      forbidden,
+    );
+  await expect((await adminWithout("nothing", false)).checkDeploy(workflows)).rejects.toMatchObject(
+    forbidden,
+  );
+  for (const denied of ["deploy", "removeWorkflow"])
+    await expect((await adminWithout(denied)).removeWorkflow("shop/checked")).rejects.toMatchObject(
+      forbidden,
+    );
 });

@@ -21,6 +21,7 @@ function Execution({ id }: { id: string | null }) {
     asked: id,
     shown: live.execution?.id,
     status: live.execution?.status,
+    version: live.execution?.version,
     result: live.result,
   });
   probe.signal = () => live.signal("verdict", { data: { by: "Kim" } });
@@ -46,7 +47,13 @@ const probe = {
   client,
   cursors: [] as string[],
   onEventThrows: false,
-  renders: [] as { asked: string | null; shown?: string; status?: string; result?: string[] }[],
+  renders: [] as {
+    asked: string | null;
+    shown?: string;
+    status?: string;
+    version?: string;
+    result?: string[];
+  }[],
   signal: undefined as (() => Promise<unknown>) | undefined,
   show({ ids = [] as (string | null)[], approvals = false, hidden = false }) {
     flushSync(() =>

@@ -7,6 +7,7 @@ import type { Page } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { unreliableNetwork } from "../client/unreliable-network.js";
 import { failsOnce, review, workflows } from "../client/workflows.js";
+import { waitingIn } from "../graphql/changing.js";
 import { useServer } from "../http/test-server.js";
 import { withBrowser } from "../support/browser.js";
 import { collect, eventually, range, reaches } from "../support/engines.js";
@@ -55,6 +56,22 @@ withBrowser((open) => {
   const show = (page: Page, view: Parameters<Probe["show"]>[0]) =>
     page.evaluate((view) => probe.show(view), view);
   const shows = (page: Page, text: string) => page.getByText(text).first().waitFor();
+
+  test("useExecution follows a move to another graph, and tells of each event once", async () => {
+    const [{ page }, { id, run, version, deploy }] = [await openPage(), await waitingIn(server, "moving")];
+    await show(page, { ids: [id] });
+    await shows(page, "WAITING");
+    await deploy("safe");
+    await run.upgrade();
+    const versions = async () =>
+      new Set((await page.evaluate(() => probe.renders)).flatMap((each) => each.version ?? []));
+    const expected = new Set([version, (await run.summary()).version]);
+    await eventually(async () => expect(await versions()).toEqual(expected));
+
+    await run.cancel();
+    const cursors = (await collect(run.events())).map(({ cursor }) => cursor);
+    await eventually(async () => expect(await page.evaluate(() => probe.cursors)).toEqual(cursors));
+  });
 
   test("useExecution follows an execution to its result, and tells of each event once", async () => {
     const [{ page }, run] = [await openPage(), await waiting("a")];

@@ -19,7 +19,7 @@ export function Obstacle({ execution }: { execution: ExecutionState }): ReactNod
   if (blockedBy) {
     return (
       <Notice tone={held ? HELD_TONE : status === "ABORTED" ? tone : "waiting"}>
-        <strong>It is not moving</strong>
+        <strong>It is blocked</strong>
         <p>{blockedBy}</p>
       </Notice>
     );
