@@ -39,3 +39,14 @@ export function matchNodeIds(from: WorkflowDefinition, to: WorkflowDefinition): 
   for (const id of idsOf(to)) if (unmatched.has(id) && !matches.has(id)) matches.set(id, id);
   return matches;
 }
+
+/** The id that a node has in `own`, given a former id, or the id that the `current` version has given it since. */
+export function ownIdOf(
+  own: WorkflowDefinition,
+  current: WorkflowDefinition | undefined,
+  id: string,
+): string {
+  const ids = idsOf(own);
+  const present = presentIdOf(own.renamed ?? {}, id, ids);
+  return ids.has(present) || !current ? present : (matchNodeIds(own, current).get(id) ?? id);
+}

@@ -93,7 +93,7 @@ export interface Subscriptions {
   /** The execution now and after each change to it or its nodes, until it ends. */
   watchExecution(id: string, signal?: AbortSignal): AsyncGenerator<ExecutionSummary, void>;
   events(executionId: string, after?: string, signal?: AbortSignal): AsyncGenerator<ExecutionEvent, void>;
-  /** Executions as they start or change status, from the first `next()` on. */
+  /** Executions as they start, change status, move, or are held or released, from the first `next()` on. */
   watchExecutions(query: ExecutionQuery, signal?: AbortSignal): AsyncGenerator<ExecutionSummary, void>;
   /** The first page of open waits, now and after each change. */
   watchApprovals(

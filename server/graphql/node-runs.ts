@@ -1,4 +1,4 @@
-import { matchNodeIds, presentIdOf } from "../../sdk/format/renames.js";
+import { ownIdOf } from "../../sdk/format/renames.js";
 import type { OutputQuery } from "../../sdk/model/backend.js";
 import type { ExecutionSummary, NodeRun } from "../../sdk/model/execution.js";
 import { builder, given } from "./builder.js";
@@ -67,9 +67,7 @@ async function findRun(
     context.operations.workflow(workflowId, namespace, version),
     context.operations.workflow(workflowId, namespace),
   ]);
-  if (!own) return undefined;
-  const earlierId = current ? matchNodeIds(own.definition, current.definition).get(id) : undefined;
-  return byId.get(presentIdOf(own.definition.renamed ?? {}, id, byId)) ?? byId.get(earlierId ?? id);
+  return own ? byId.get(ownIdOf(own.definition, current?.definition, id)) : undefined;
 }
 
 builder.objectFields(ExecutionType, (t) => ({

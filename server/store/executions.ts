@@ -153,10 +153,16 @@ export function listChanged(
   search: ExecutionQuery,
   after: ChangeMark,
   limit: number,
-): Promise<(ChangeMark & Pick<Row, "status">)[]> {
+): Promise<(ChangeMark & Pick<Row, "status" | "version" | "held">)[]> {
   const time = sql`'epoch'::timestamptz + ${after.at}::bigint * interval '1 microsecond'`;
   return db
-    .select({ id: all.id, status: all.status, at: microseconds(changedAt) })
+    .select({
+      id: all.id,
+      status: all.status,
+      version: all.version,
+      held: all.held,
+      at: microseconds(changedAt),
+    })
     .from(executions)
     .where(
       and(

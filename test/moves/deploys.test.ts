@@ -136,6 +136,26 @@ eachDatabase((database) => {
     expect(await run.result()).toBe("new");
   });
 
+  test("the feed of executions shows a hold and a move", async () => {
+    const { engine } = shared;
+    const feed = engine.operations.watchExecutions({ workflowId: "fed" });
+    const until = (wanted: (execution: { status: string; held: boolean }) => boolean) =>
+      eventually(async () => {
+        const { value } = await feed.next();
+        expect(value && wanted(value)).toBe(true);
+      });
+    const waiting = until(({ status }) => status === "WAITING");
+    const run = await engine.start(await shared.add(ending("fed", "a")));
+    await waiting;
+    await engine.settle();
+    await shared.add(unsafely("fed"));
+    await until(({ held }) => held);
+    await run.upgrade();
+    await until(({ held }) => !held);
+    await feed.return();
+    await run.cancel();
+  });
+
   test("a held execution ends at its deadline, and frees its slot", async () => {
     const options = { deadline: "1d", concurrency: { limit: 1 } };
     const run = await shared.engine.start(await shared.add(ending("late", "a", options)));

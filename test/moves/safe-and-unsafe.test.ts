@@ -297,6 +297,7 @@ eachDatabase((database) => {
       await shared.engine.settle();
       expect([await run.waits(), calls]).toMatchObject([[{ nodeId: "approve" }], ["check"]]);
       expect(await eventsOf(run, "SignalExpired")).toMatchObject([{ nodeId: "approve", name: "ok" }]);
+      expect((await run.history({ nodeId: "fraud-check" })).edges[0]?.node.type).toBe("NodeStarted");
       await run.signal("ok");
       expect(await run.result()).toEqual({ sku: "A", total: 250, checked: 1 });
       await expect(run.upgrade()).rejects.toEqual(refusal("CANNOT_UPGRADE", "has ended SUCCESS"));

@@ -2,7 +2,7 @@ import type { JsonText } from "../../../sdk/format/json.js";
 import { encodePayload, PayloadError } from "../../../sdk/format/payload.js";
 import type { Plan, PlanNode } from "../../../sdk/format/plan.js";
 import { didYouMean, quote } from "../../../sdk/format/problem.js";
-import { presentIdOf } from "../../../sdk/format/renames.js";
+import { ownIdOf } from "../../../sdk/format/renames.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
 import { describeFailure } from "../../nodes/failure.js";
 import {
@@ -17,13 +17,9 @@ export function engineClosed(): MillraceError {
 }
 
 /** It also finds a node by a former id that the workflow's `renamed` names. */
-export function findNode({ order, definition }: Plan, nodeId: string): PlanNode | undefined {
-  const find = (wanted: string): PlanNode | undefined => order.find(({ id }) => id === wanted);
-  return find(presentIdOf(definition.renamed ?? {}, nodeId, { has: (id) => find(id) !== undefined }));
-}
-
 export function requireNode(plan: Plan, nodeId: string): PlanNode {
-  const node = findNode(plan, nodeId);
+  const find = (wanted: string): PlanNode | undefined => plan.order.find(({ id }) => id === wanted);
+  const node = find(nodeId) ?? find(ownIdOf(plan.definition, undefined, nodeId));
   if (node) return node;
   const hint =
     didYouMean(

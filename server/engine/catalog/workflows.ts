@@ -1,11 +1,11 @@
 import type { PlanNode } from "../../../sdk/format/plan.js";
 import { didYouMean, quote } from "../../../sdk/format/problem.js";
-import { matchNodeIds } from "../../../sdk/format/renames.js";
+import { ownIdOf } from "../../../sdk/format/renames.js";
 import { DEFAULT_NAMESPACE } from "../../../sdk/format/workflow.js";
 import type { DeployedWorkflow } from "../../../sdk/model/backend.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
 import type { WorkflowName } from "../../store/workflows.js";
-import { findNode, requireNode } from "../base/errors.js";
+import { requireNode } from "../base/errors.js";
 import type { Catalog } from "./catalog.js";
 import type { CompiledWorkflow } from "./compiled-workflow.js";
 
@@ -71,8 +71,9 @@ export async function requireNodeOf(
   nodeId: string,
 ): Promise<PlanNode> {
   const { plan } = workflow;
-  const current = findNode(plan, nodeId) ? undefined : catalog.current(workflow);
-  const renames =
-    current && matchNodeIds(plan.definition, (await catalog.compiled(current.id)).plan.definition);
-  return requireNode(plan, renames?.get(nodeId) ?? nodeId);
+  const known = plan.order.find(({ id }) => id === nodeId);
+  if (known) return known;
+  const current = catalog.current(workflow);
+  const latest = current && (await catalog.compiled(current.id)).plan.definition;
+  return requireNode(plan, ownIdOf(plan.definition, latest, nodeId));
 }

@@ -2,6 +2,9 @@ import type { Link, MessageRange, Plan, PlanNode } from "../../../sdk/format/pla
 import { carrier } from "../../../sdk/format/ports.js";
 import type { Layout, NodeLayout } from "../../store/schema.js";
 
+/** The id of the retired node that has the row of a move. No node of a graph can have it. */
+export const MOVE_NODE_ID = "";
+
 const NONE: ReadonlySet<string> = new Set();
 
 type Draft = PlanNode & { readonly inputs: Link[]; readonly outputs: Link[] };

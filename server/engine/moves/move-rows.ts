@@ -6,7 +6,7 @@ import type { StoredMove } from "../../store/moves.js";
 import type { KeyScope } from "../../store/schema.js";
 import type { MoveState } from "../../store/snapshots.js";
 import { signalOf } from "../catalog/compiled-workflow.js";
-import { eventLine, type MoveEvent } from "../journal/entries.js";
+import { eventLine, type MoveEvent, startedLine } from "../journal/entries.js";
 import { Journal } from "../journal/journal.js";
 import type { Move, Upgrade } from "./assess.js";
 import { nextLayout } from "./next-layout.js";
@@ -100,6 +100,9 @@ export function moveRows(
   ];
   const journal = new Journal(id, progress.position);
   for (const event of events) journal.append(eventLine(event));
+  for (const node of rerun)
+    if (placement.isReached(node) && node.role !== "trigger")
+      journal.append(startedLine(indexes.get(node) as number));
   journal.seal(moveIndex, { at: now, cursor: 0, emitted: 0, sent: [], last: [] });
 
   // For a node that runs again, its parents' recorded output arrives now.

@@ -1,5 +1,6 @@
 import type { Link, MessageRange, PlanNode } from "../../../sdk/format/plan.js";
 import type { Layout, NodeLayout } from "../../store/schema.js";
+import { MOVE_NODE_ID } from "../journal/layout.js";
 import type { Placement } from "./placement.js";
 
 type LinkLayout = NonNullable<NodeLayout["inputs"]>[number];
@@ -66,7 +67,7 @@ export function nextLayout(placement: Placement, before: Layout | null): NextLay
   };
   const inputs = new Map(match.to.plan.nodes.map((node) => [node, layOutInputs(node)]));
 
-  const layout = [...oldNodes, { id: "" }].map(({ id }): NodeLayout => ({ id, retired: true }));
+  const layout = [...oldNodes, { id: MOVE_NODE_ID }].map(({ id }): NodeLayout => ({ id, retired: true }));
   for (const [node, index] of indexes)
     layout[index] = {
       id: node.id,

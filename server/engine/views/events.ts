@@ -11,7 +11,7 @@ import { requireExecution } from "../base/executions.js";
 import { requireNodeOf } from "../catalog/workflows.js";
 import { type EntryFilter, type MoveEvent, type NodeEvent, parseEntries } from "../journal/entries.js";
 import type { Head } from "../journal/head.js";
-import { sourcesOf } from "../journal/layout.js";
+import { MOVE_NODE_ID, sourcesOf } from "../journal/layout.js";
 import { isVisiblePort, readRows } from "../journal/read-rows.js";
 import { readUnusedSignals } from "../signals/unused-signals.js";
 import { messageOf } from "./output.js";
@@ -68,6 +68,16 @@ function* eventsInRow(
   yield { cursor, bytes: 0, node };
 }
 
+/** The indexes of the nodes whose rows can hold the wanted events. */
+function nodesToRead(plan: Plan, only: PlanNode | undefined, types: HistoryQuery["types"]): Set<number> {
+  const moves = plan.nodes.filter(({ id }) => id === MOVE_NODE_ID).map(({ index }) => index);
+  if (!only) return new Set(types?.every((type) => type.startsWith("Execution")) ? moves : plan.nodes.keys());
+  // A node's start is in the row of the parent that sent its first message, or of the upgrade that runs it again.
+  const parents =
+    types?.includes("NodeStarted") === false ? [] : only.inputs.flatMap((link) => sourcesOf(link, 0).nodes);
+  return new Set([only.index, ...parents, ...moves]);
+}
+
 /** The events so far. `execution` must have been read first: if it had ended, then its journal is complete. */
 async function* eventsSoFar(
   deps: WatchDeps,
@@ -90,12 +100,9 @@ async function* eventsSoFar(
       node: { type: "ExecutionCreated", cursor: CREATED, at: toDateTime(execution.createdAt) },
     };
   }
-  // A node's start is in the row of the parent that sent its first message.
-  const parents =
-    only && isWanted("NodeStarted") ? only.inputs.flatMap((link) => sourcesOf(link, 0).nodes) : [];
   // The next move writes its row at the first index that the plan does not have.
   const nextMove = plan.nodes.length;
-  const nodes = [...new Set(only ? [only.index, ...parents] : plan.nodes.keys()), nextMove];
+  const nodes = [...nodesToRead(plan, only, types), nextMove];
   const filter = {
     after: position,
     ports: isWanted("MessageEmitted") ? isVisiblePort : undefined,

@@ -3,7 +3,7 @@ import type { ExecutionSummary, WaitSummary } from "../../../sdk/model/execution
 import type { ExecutionQuery, WaitQuery } from "../../../sdk/model/filters.js";
 import type { Page } from "../../../sdk/model/paging.js";
 import { FIRST_ID, searching } from "../../store/database.js";
-import { type ChangeMark, databaseTime, listChanged } from "../../store/executions.js";
+import { type ChangeMark, databaseTime, type ExecutionRow, listChanged } from "../../store/executions.js";
 import { unlessOutage } from "../base/await-row.js";
 import { summaryOf } from "../base/executions.js";
 import type { Services } from "../base/services.js";
@@ -54,6 +54,10 @@ export async function* watchApprovals(
   }
 }
 
+/** An execution is shown again when this changes. */
+const stateOf = ({ status, version, held }: Pick<ExecutionRow, "status" | "version" | "held">): string =>
+  `${status} ${version} ${held !== null}`;
+
 export async function* watchExecutions(
   deps: Deps,
   query: ExecutionQuery,
@@ -61,7 +65,7 @@ export async function* watchExecutions(
 ): AsyncGenerator<ExecutionSummary, void> {
   const began = await databaseTime(deps.db);
   /** What was last shown of each recent execution, oldest change first. */
-  const shown = new Map<string, { at: number; status: string }>();
+  const shown = new Map<string, { at: number; state: string }>();
   let latest = began;
   let lookedBackAt = performance.now();
   for await (const _ of anyChange(deps, signal)) {
@@ -77,16 +81,16 @@ export async function* watchExecutions(
       const changed =
         (await unlessOutage(searching(deps.db, (tx) => listChanged(tx, query, after, CHANGES_PER_READ)))) ??
         [];
-      const news = changed.filter(({ id, status }) => shown.get(id)?.status !== status);
+      const news = changed.filter((row) => shown.get(row.id)?.state !== stateOf(row));
       const rows = await Promise.all(news.map(({ id }) => deps.reads.execution(id)));
-      for (const { id, at, status } of changed) {
+      for (const { id, at, ...row } of changed) {
         shown.delete(id);
-        shown.set(id, { at, status });
+        shown.set(id, { at, state: stateOf(row) });
         latest = Math.max(latest, at);
       }
       for (const row of rows) {
         // One that has changed again since is shown when that change is read.
-        if (row && row.status === shown.get(row.id)?.status) yield summaryOf(row);
+        if (row && stateOf(row) === shown.get(row.id)?.state) yield summaryOf(row);
       }
       for (const [id, { at }] of shown) {
         if (at >= latest - LOOK_BACK_MICROSECONDS) break;
