@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { isRecord } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { ParsedReference } from "../../sdk/format/node-types/values.js";
-import type { PlanNode } from "../../sdk/format/plan.js";
+import type { Link, PlanNode } from "../../sdk/format/plan.js";
 import { fieldsOf } from "./join.js";
 
 // Which changes to a node leave the messages that it has handled valid.
@@ -36,9 +36,13 @@ export function isGeneratedDiscard({ type, id }: PlanNode): boolean {
   return type === "DISCARD_TERMINAL" && id.startsWith("$discard-");
 }
 
-/** Whether it tells its inputs apart by their order. */
-export function hasOrderedInputs({ type }: PlanNode): boolean {
-  return type === "JOIN";
+/** A JOIN's input for each of its fields. Undefined for a node that treats all its inputs alike. */
+export function inputsByField(node: PlanNode): Link[] | undefined {
+  return joinFields(node)?.map(({ input }) => node.inputs[input] as Link);
+}
+
+function joinFields(node: PlanNode): ReturnType<typeof fieldsOf> | undefined {
+  return node.type === "JOIN" ? fieldsOf(node.options as NodeOptions<"JOIN">, node) : undefined;
 }
 
 /** Whether it repeats another node, and so keeps that node's state for each message. */
@@ -78,9 +82,7 @@ function firstChanged(before: Options, after: Options): string | undefined {
 function optionsOf(node: PlanNode): Options {
   const { engine, ...options } = node.options as Options;
   const { onError, trigger } = node.policy;
-  const fields = hasOrderedInputs(node)
-    ? fieldsOf(options as NodeOptions<"JOIN">, node).map(({ label, input }) => [label, input])
-    : undefined;
+  const fields = joinFields(node)?.map(({ label }) => label);
   // On a FILTER, `engine` may be the name of a language.
   return { ...options, engine: engine === "SIMPLE", onError, trigger, fields };
 }

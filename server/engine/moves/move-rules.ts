@@ -1,66 +1,90 @@
 import type { Link, PlanNode } from "../../../sdk/format/plan.js";
 import { quote } from "../../../sdk/format/problem.js";
-import { hasOrderedInputs, isGeneratedDiscard, isLoop, isPassThrough } from "../../nodes/changes.js";
+import { inputsByField, isGeneratedDiscard, isLoop, isPassThrough } from "../../nodes/changes.js";
 import { signalOf } from "../catalog/compiled-workflow.js";
 import { hasFailed } from "../journal/head.js";
 import type { Placement } from "./placement.js";
 
-// Each rule returns the end of a sentence about a node, if that node stands in the way of a move.
+/** Returns the end of a sentence about the node, if that stands in the way of a move. */
+type Rule = (placement: Placement, node: PlanNode) => string | false | undefined;
+
+/** A rule for a node of the new graph that goes on with the journal of `old`. */
+function ifKept(rule: (placement: Placement, node: PlanNode, old: PlanNode) => ReturnType<Rule>): Rule {
+  return (placement, node) => {
+    const old = placement.kept.get(node);
+    return old && rule(placement, node, old);
+  };
+}
 
 const mayComeAndGo = (node: PlanNode): boolean => isPassThrough(node) || isGeneratedDiscard(node);
+const combines = ({ match }: Placement, node: PlanNode): boolean =>
+  match.to.behaviourOf(node).kind === "collector";
 
-/** What no move can do, because work would be lost, repeated or misread. */
-function impossibleForNew(placement: Placement, node: PlanNode): string | undefined {
-  const { match, progress } = placement;
-  const former = match.formers.get(node);
-  const kept = placement.kept.get(node);
-  const lacksMarkers = (link: Link): boolean => {
-    const splitter = placement.kept.get(link.source);
-    const hasSplit = splitter ? progress.headOf(splitter).cursor > 0 : placement.passed.has(link.source);
-    return link.pairing && hasSplit && !splitter?.outputs.some(({ pairing }) => pairing);
+// The rules for nodes of the old graph that are retired.
+
+const losesWork: Rule = ({ progress }, old) =>
+  progress.isBehind(old) &&
+  progress.hasWork(old) &&
+  !isGeneratedDiscard(old) &&
+  "has unfinished work, and the new graph does not have it";
+
+const losesResults: Rule = ({ progress }, old) =>
+  progress.isBehind(old) && old.givesResults && "has given results, and the new graph does not have it";
+
+const losesSignals: Rule = ({ progress }, old) =>
+  progress.inboxOf(old).length > 0 && "has been sent a signal, and the new graph does not have that wait";
+
+/** Even a tap must stay if it set a message aside, since a JOIN asks it which. */
+const isRemovedBehind: Rule = ({ progress }, old) =>
+  progress.isBehind(old) &&
+  !(mayComeAndGo(old) && progress.headOf(old).setAsideFrom === undefined) &&
+  "has been reached, and the new graph does not have it";
+
+// The rules for nodes of the new graph.
+
+/** A SPLITTER marks its items only if it has a GATHER. */
+const lacksSplitMarkers: Rule = ({ kept, passed, progress }, node) => {
+  const isUnmarked = ({ source, pairing }: Link): boolean => {
+    const splitter = kept.get(source);
+    const hasSplit = splitter ? progress.headOf(splitter).cursor > 0 : passed.has(source);
+    return pairing && hasSplit && !splitter?.outputs.some((link) => link.pairing);
   };
-  if (!placement.passed.has(node) && node.inputs.some(lacksMarkers))
-    return "would gather items that were split without it";
-  if (placement.rerun.has(node)) return undefined;
-  if (former && progress.isReached(former) !== placement.isReached(node))
-    return progress.isReached(former)
-      ? "has been reached, and would now be ahead of it"
-      : "has not run yet, and would now be behind it";
-  const combines = match.to.behaviourOf(node).kind === "collector";
-  if (!kept)
-    return placement.passed.has(node) && combines && !placement.hasAllInput(node)
-      ? "is new, and would combine only some of its messages"
-      : undefined;
-  const head = progress.headOf(kept);
-  if (head.end && !hasFailed(head))
-    return placement.hasAllInput(node) ? undefined : "has ended, and could now be sent more messages";
-  if (kept.type !== node.type) return `was ${kept.type}, and is now ${node.type}`;
-  if (signalOf(match.from, kept)?.name !== signalOf(match.to, node)?.name)
-    return "now waits for another signal";
-  if (!progress.hasWork(kept)) return undefined;
-  // These keep state that depends on their options and inputs.
-  return (combines || isLoop(node)) && progress.isBehind(kept)
-    ? differenceIn(placement, node, kept, combines)
-    : undefined;
-}
+  return !passed.has(node) && node.inputs.some(isUnmarked) && "would gather items that were split without it";
+};
 
-function differenceIn(
-  placement: Placement,
-  node: PlanNode,
-  former: PlanNode,
-  checksInputs = true,
-): string | undefined {
-  if (former.type !== node.type) return `was ${former.type}, and is now ${node.type}`;
-  const option = placement.match.changedOptions.get(node);
-  if (option) return `has been reached, and its option ${quote(option)} has changed`;
-  if (!checksInputs) return undefined;
-  const groups = hasOrderedInputs(node)
-    ? node.inputs.map((link, place): [Link[], Link[]] => [former.inputs.slice(place, place + 1), [link]])
-    : [[former.inputs, node.inputs] as const];
-  return groups.every(([before, after]) => hasSameSenders(placement, before, after))
-    ? undefined
-    : "has been reached, and its incoming edges have changed";
-}
+const changesSides: Rule = (placement, node) => {
+  const old = placement.match.formers.get(node);
+  if (!old || placement.rerun.has(node) || placement.progress.isReached(old) === placement.isReached(node))
+    return false;
+  return placement.isReached(node)
+    ? "has not run yet, and would now be behind it"
+    : "has been reached, and would now be ahead of it";
+};
+
+const combinesTooLate: Rule = (placement, node) =>
+  placement.passed.has(node) &&
+  combines(placement, node) &&
+  !placement.hasAllInput(node) &&
+  "is new, and would combine only some of its messages";
+
+const hasEndedTooSoon = ifKept((placement, node, old) => {
+  const head = placement.progress.headOf(old);
+  return (
+    head.end &&
+    !hasFailed(head) &&
+    !placement.hasAllInput(node) &&
+    "has ended, and could now be sent more messages"
+  );
+});
+
+const changesType = ifKept(
+  (_, node, old) => old.type !== node.type && `was ${old.type}, and is now ${node.type}`,
+);
+
+const changesOptions = ifKept(({ match, progress }, node, old) => {
+  const option = progress.isBehind(old) && match.changedOptions.get(node);
+  return option && `has been reached, and its option ${quote(option)} has changed`;
+});
 
 /** A port that has emitted nothing may be added. */
 function hasSameSenders(placement: Placement, before: readonly Link[], after: readonly Link[]): boolean {
@@ -77,56 +101,91 @@ function hasSameSenders(placement: Placement, before: readonly Link[], after: re
   );
 }
 
-function impossibleForOld({ progress }: Placement, old: PlanNode): string | undefined {
-  if (!progress.isBehind(old) || isGeneratedDiscard(old)) return undefined;
-  if (progress.hasWork(old)) return "has unfinished work, and the new graph does not have it";
-  return old.givesResults ? "has given results, and the new graph does not have it" : undefined;
-}
+const changesInputs = ifKept((placement, node, old) => {
+  if (!placement.progress.isBehind(old)) return false;
+  const [before = [], after] = [inputsByField(old), inputsByField(node)];
+  const isSame = after
+    ? after.every((link, field) => hasSameSenders(placement, before.slice(field, field + 1), [link]))
+    : hasSameSenders(placement, old.inputs, node.inputs);
+  if (!isSame) return "has been reached, and its incoming edges have changed";
+  // A JOIN's notes name each part by the place of its input.
+  const isReordered = after?.some(
+    (link, field) => node.inputs.indexOf(link) !== old.inputs.indexOf(before[field] as Link),
+  );
+  return (
+    isReordered &&
+    placement.progress.headOf(old).notesFrom !== undefined &&
+    "is joining a message, and its incoming edges are now in another order"
+  );
+});
 
-/** What only an upgrade by hand may do. */
-function unsafeForNew(placement: Placement, node: PlanNode): string | undefined {
+/** A node that is not done keeps state that only a node of its kind can read. */
+const misreadsState = ifKept((placement, node, old) => {
   const { match, progress } = placement;
-  const kept = placement.kept.get(node);
-  if (!kept)
-    return placement.passed.has(node) && !mayComeAndGo(node) ? "is new, and would be behind it" : undefined;
-  const decisions = signalOf(match.to, node)?.decisions?.map((decision) => decision.toLowerCase());
-  if (
-    decisions &&
-    progress
-      .inboxOf(kept)
-      .some(({ content }) => content && !decisions.includes(content.decision.toLowerCase()))
-  )
-    return "has been sent a decision that it no longer allows";
-  return progress.isBehind(kept) ? differenceIn(placement, node, kept) : undefined;
-}
+  const head = progress.headOf(old);
+  if (head.end && !hasFailed(head)) return false;
+  const hasState = (combines(placement, node) || isLoop(node)) && progress.hasWork(old);
+  return (
+    changesType(placement, node) ||
+    (signalOf(match.from, old)?.name !== signalOf(match.to, node)?.name && "now waits for another signal") ||
+    (hasState && changesOptions(placement, node)) ||
+    (hasState && combines(placement, node) && changesInputs(placement, node))
+  );
+});
 
-function unsafeForOld({ progress }: Placement, old: PlanNode): string | undefined {
-  if (progress.inboxOf(old).length > 0)
-    return "has been sent a signal, and the new graph does not have that wait";
-  if (!progress.isBehind(old)) return undefined;
-  // A JOIN asks the nodes before it which messages they set aside.
-  return mayComeAndGo(old) && progress.headOf(old).setAsideFrom === undefined
-    ? undefined
-    : "has been reached, and the new graph does not have it";
+const isAddedBehind: Rule = ({ passed, match }, node) =>
+  passed.has(node) && !match.formers.has(node) && !mayComeAndGo(node) && "is new, and would be behind it";
+
+const refusesDecision = ifKept(({ match, progress }, node, old) => {
+  const allowed = signalOf(match.to, node)?.decisions?.map((decision) => decision.toLowerCase());
+  const sent = progress.inboxOf(old).flatMap(({ content }) => content?.decision.toLowerCase() ?? []);
+  return (
+    allowed &&
+    sent.some((decision) => !allowed.includes(decision)) &&
+    "has been sent a decision that it no longer allows"
+  );
+});
+
+/** Past these, work would be lost, repeated or misread, so they hold for an upgrade by hand too. */
+const BY_HAND = {
+  old: [losesWork, losesResults],
+  new: [lacksSplitMarkers, changesSides, combinesTooLate, hasEndedTooSoon, misreadsState],
+};
+
+const AUTOMATIC = {
+  old: [...BY_HAND.old, losesSignals, isRemovedBehind],
+  new: [isAddedBehind, ...BY_HAND.new, refusesDecision, changesType, changesOptions, changesInputs],
+};
+
+function firstBroken(
+  placement: Placement,
+  nodes: readonly PlanNode[],
+  rules: readonly Rule[],
+): { node: PlanNode; sentence: string } | undefined {
+  for (const node of nodes) {
+    for (const rule of rules) {
+      const broken = rule(placement, node);
+      if (broken) return { node, sentence: `Node ${quote(node.id)} ${broken}.` };
+    }
+  }
+  return undefined;
 }
 
 /** Why an execution cannot move, as a sentence that names the first node in the way. Undefined if it can. */
 export function obstacleTo(placement: Placement, byHand: boolean): string | undefined {
-  const { to, successors } = placement.match;
+  const { to, formers, successors } = placement.match;
+  const rules = byHand ? BY_HAND : AUTOMATIC;
   const superseded = placement.superseded();
-  for (const old of placement.retired()) {
-    const obstacle = superseded.has(old)
-      ? undefined
-      : (impossibleForOld(placement, old) ?? (byHand ? undefined : unsafeForOld(placement, old)));
-    if (!obstacle) continue;
-    const others = to.plan.order.filter((node) => !placement.match.formers.has(node));
-    const mayBeRenamed = !successors.has(old) && others.some(({ type }) => type === old.type);
-    return `Node ${quote(old.id)} ${obstacle}.${mayBeRenamed ? " If it was renamed, say so with the workflow option renamed." : ""}`;
-  }
-  for (const node of to.plan.order) {
-    const obstacle =
-      impossibleForNew(placement, node) ?? (byHand ? undefined : unsafeForNew(placement, node));
-    if (obstacle) return `Node ${quote(node.id)} ${obstacle}.`;
-  }
-  return undefined;
+  const old = firstBroken(
+    placement,
+    placement.retired().filter((node) => !superseded.has(node)),
+    rules.old,
+  );
+  if (!old) return firstBroken(placement, to.plan.order, rules.new)?.sentence;
+  const mayBeRenamed =
+    !successors.has(old.node) &&
+    to.plan.order.some((node) => node.type === old.node.type && !formers.has(node));
+  return mayBeRenamed
+    ? `${old.sentence} If it was renamed, say so with the workflow option renamed.`
+    : old.sentence;
 }
