@@ -51,7 +51,9 @@ export interface Link {
   readonly slot: number;
   /** It carries only what its source emitted past this position. That is 0, unless a move added the link. */
   readonly after: number;
-  /** What it stands for from before that move. */
+  /** What it would have carried before that move, had it been there. */
+  readonly history: readonly MessageRange[];
+  /** What its target takes from before that move: the `history` or, if the target was there, what it had been sent. */
   readonly earlier: readonly MessageRange[];
 }
 

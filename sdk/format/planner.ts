@@ -41,6 +41,7 @@ export function planWorkflow(definition: WorkflowDefinition): Plan {
       carries,
       slot: source.outputs.length,
       after: 0,
+      history: [],
       earlier: [],
     };
     source.outputs.push(link);

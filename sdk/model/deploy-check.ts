@@ -27,7 +27,13 @@ export interface StoredValues {
     /** What the former schema made of it. Absent if no node has been given that yet. */
     readonly inUse?: Json;
   };
-  readonly signals: readonly { readonly nodeId: string; readonly name: string; readonly data: Json }[];
+  readonly signals: readonly {
+    readonly nodeId: string;
+    readonly name: string;
+    readonly sent: Json;
+    /** What the former schema made of it, if that has run. */
+    readonly inUse?: Json;
+  }[];
 }
 
 /** An execution that would move if its values fit the new schemas. Only the workflow's code can tell. */

@@ -68,6 +68,7 @@ export function createOperations(parts: Parts): Operations {
     validate: call(validate),
     checkDeploy: call(checkDeploy),
     countHeld: call(async () => {
+      await parts.catalog.catchUp();
       await parts.holds.job.request();
       return numberOfExecutions(parts, { held: true });
     }),

@@ -38,6 +38,7 @@ export async function startParts(options: EngineOptions, overrides: Partial<Sett
   const { catalog, lease, autoResume, poller, periodic, timers } = parts;
   wireWakeups(parts);
   try {
+    lease.startThread();
     await catalog.refresh();
     await loadCode(parts, (options.workflows ?? []).map(asWorkflow));
     await lease.revokePredecessors();

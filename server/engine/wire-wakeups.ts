@@ -16,9 +16,14 @@ export function wireWakeups(parts: Parts): void {
   });
   wakeups.on("released", (id) => {
     wakeups.emit("changed", id, false);
+    void admission.job.request();
     // The poll finds its timers and any cancel request.
     wakeups.emit("pollDue");
     peers.announceWork();
+  });
+  wakeups.on("parkWanted", (id) => {
+    worker.park(id);
+    peers.askToPark(id);
   });
   wakeups.on("claimable", () => {
     worker.seekWork();
@@ -63,9 +68,10 @@ export function wireWakeups(parts: Parts): void {
 }
 
 /** Acts on other servers' wake-ups, and tells those servers that this one exists. */
-export function listenToPeers({ peers, watchers, wakeups }: Parts): void {
+export function listenToPeers({ peers, watchers, wakeups, worker }: Parts): void {
   peers.listen({
     onChange: (id, hasEnded) => watchers.notify(id, hasEnded),
+    onPark: (id) => worker.park(id),
     onWork: () => wakeups.emit("pollDue"),
   });
   peers.announceWork();

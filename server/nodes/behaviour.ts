@@ -53,7 +53,14 @@ export interface Pause {
 /** What ended a pause. After a failed attempt there is no answer, so the handler asks again. */
 export type PauseResult =
   | { readonly kind: "time" }
-  | { readonly kind: "signal"; readonly decision: string; readonly data: Json; readonly by: string | null }
+  | {
+      readonly kind: "signal";
+      readonly decision: string;
+      readonly data: Json;
+      readonly by: string | null;
+      /** The end of a sentence about the data, if it was stored unchecked and has turned out to be wrong. */
+      readonly problem?: string;
+    }
   | { readonly kind: "child"; readonly executionId: string; readonly results: readonly JsonText[] }
   /** The child failed, was cancelled, or could not be started. */
   | { readonly kind: "childFailed"; readonly executionId: string | null; readonly failure: StoredFailure }

@@ -7,10 +7,10 @@ import { executions } from "./schema.js";
 const BATCH = 1000;
 
 type Id = { readonly id: string };
+type Roots = { readonly ids: readonly string[]; readonly parentIds: readonly string[] };
 
 // A successor adopts its origin's children only when it reaches them, so until then they count as its own.
-const flagTrees = statement<{ ids: readonly string[]; parentIds: readonly string[] }, Id>(sql`
-  with recursive tree as (
+const tree = sql`recursive tree as (
     select * from (
       select id, origin_id from ${executions} where id = any(${param("ids")}::uuid[]) and ${isUnfinished}
       union all
@@ -19,8 +19,18 @@ const flagTrees = statement<{ ids: readonly string[]; parentIds: readonly string
     select next.* from tree cross join lateral (
       select id, origin_id from ${executions} where parent_id = tree.id and ${isUnfinished}
       union all
-      select id, origin_id from ${executions} where id = tree.origin_id and continued_as_id = tree.id) next
-  ), locked as (
+      select id, origin_id from ${executions} where id = tree.origin_id and continued_as_id = tree.id) next)`;
+
+const lockTrees = statement<Roots>(sql`
+  with ${tree} select from ${executions} where id = any(array(select id from tree)) order by id for no key update`);
+
+/** Takes the locks that a cancel of this execution would take. */
+export async function lockTree(tx: Database, id: string): Promise<void> {
+  await lockTrees(tx, { ids: [id], parentIds: [] });
+}
+
+const flagTrees = statement<Roots, Id>(sql`
+  with ${tree}, locked as (
     select id from ${executions} where id = any(array(select id from tree)) and ${isUnfinished}
       -- Cleanup repeats its request while a descendant is stopping, and must not wake the descendant each time.
       and (not cancel_requested or cardinality(${param("ids")}::uuid[]) > 0)

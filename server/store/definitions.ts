@@ -1,4 +1,4 @@
-import { getTableColumns, gt, inArray, max, sql } from "drizzle-orm";
+import { and, eq, getTableColumns, gt, inArray, sql } from "drizzle-orm";
 import type { Limits } from "../../sdk/model/limits.js";
 import { type CommandRow, insertCommands } from "./commands.js";
 import { type Database, param, transaction } from "./database.js";
@@ -6,10 +6,13 @@ import { lockQueue } from "./queue.js";
 import { type CallerSchemas, definitions, settings } from "./schema.js";
 
 export type DefinitionRow = typeof definitions.$inferSelect;
-export type NewDefinition = Omit<DefinitionRow, "id" | "schemas" | "changeCount"> & {
-  /** Left out for plain JSON, which must not wipe what the same version's code declared. */
+export type NewDefinition = Omit<DefinitionRow, "id" | "schemas" | "changeCount" | "wasServed"> & {
+  /** Left out for JSON from the API, which stands for whatever code has that version. */
   readonly schemas?: CallerSchemas;
 };
+
+/** A graph as a server has it in memory. */
+export type GraphRow = Omit<DefinitionRow, "changeCount" | "wasServed">;
 
 const { definition, schemas, functions, ...others } = getTableColumns(definitions);
 const versionColumns = {
@@ -31,28 +34,35 @@ export async function countChange(tx: Database): Promise<number> {
   return row?.changeCount ?? 0;
 }
 
-/** Descriptions and schemas are no part of a version. With `replaces`, they replace those that it is stored with. */
-export async function storeDefinition(
+/** The graphs that have this version, oldest first. */
+export function readByVersion(
+  db: Database,
+  { namespace, workflowId, version }: NewDefinition,
+): Promise<DefinitionRow[]> {
+  return db
+    .select()
+    .from(definitions)
+    .where(
+      and(
+        eq(definitions.namespace, namespace),
+        eq(definitions.workflowId, workflowId),
+        eq(definitions.version, version),
+      ),
+    )
+    .orderBy(definitions.id);
+}
+
+export async function insertDefinition(tx: Database, row: typeof definitions.$inferInsert): Promise<number> {
+  const [inserted] = await tx.insert(definitions).values(row).returning({ id: definitions.id });
+  return inserted?.id as number;
+}
+
+export async function updateDefinition(
   tx: Database,
-  row: NewDefinition,
-  { changeCount, replaces }: { changeCount: number; replaces: boolean },
-): Promise<StoredVersion> {
-  const newDefinition = replaces ? sql`excluded.definition` : sql`${definition}`;
-  const newSchemas = replaces && row.schemas ? sql`excluded.schemas` : sql`${schemas}`;
-  const isSame = sql`(${definition}, ${schemas}) = (${newDefinition}, ${newSchemas})`;
-  const [stored] = await tx
-    .insert(definitions)
-    .values({ ...row, changeCount, schemas: row.schemas ?? { input: null, signals: {} } })
-    .onConflictDoUpdate({
-      target: [definitions.namespace, definitions.workflowId, definitions.version],
-      set: {
-        definition: newDefinition,
-        schemas: newSchemas,
-        changeCount: sql`case when ${isSame} then ${definitions.changeCount} else excluded.change_count end`,
-      },
-    })
-    .returning(versionColumns);
-  return stored as StoredVersion;
+  id: number,
+  changes: Pick<DefinitionRow, "definition" | "schemas" | "changeCount">,
+): Promise<void> {
+  await tx.update(definitions).set(changes).where(eq(definitions.id, id));
 }
 
 /** The versions that were stored or changed after the settings had this `changeCount`. */
@@ -68,8 +78,12 @@ export function readVersions(db: Database, ids: readonly number[]): Promise<Stor
     .execute({ ids });
 }
 
-export async function newestVersionId(db: Database): Promise<number> {
-  return (await db.select({ id: max(definitions.id) }).from(definitions))[0]?.id ?? 0;
+export async function markServed(tx: Database, ids: readonly number[]): Promise<void> {
+  await tx
+    .update(definitions)
+    .set({ wasServed: true })
+    .where(sql`id = any(${param("ids")}::integer[]) and not was_served`)
+    .execute({ ids });
 }
 
 export function readDefinitions(db: Database, ids: readonly number[]): Promise<DefinitionRow[]> {

@@ -189,16 +189,36 @@ export async function countUnfinished(
 
 export type UnfinishedRow = Pick<Row, "id" | "definitionId">;
 
-/** The unfinished executions of these versions that come after an id, oldest first. */
+/** A page of the executions of some versions: those after an id, oldest first. */
+export interface PageOfVersions {
+  readonly definitionIds: readonly number[];
+  readonly after: string;
+  readonly limit: number;
+}
+
+const ofVersions = sql`definition_id = any(${param("definitionIds")}::integer[])`;
+
+export function listHeld(
+  db: Database,
+  { definitionIds, after, limit }: PageOfVersions,
+): Promise<UnfinishedRow[]> {
+  return (
+    db
+      .select({ id: all.id, definitionId: all.definitionId })
+      .from(executions)
+      .where(and(isHeld, ofVersions, unindexed(gt(all.id, after))))
+      // Not by the column itself, for which the planner would read all executions in order.
+      .orderBy(sql`coalesce(${all.id})`)
+      .limit(limit)
+      .execute({ definitionIds })
+  );
+}
+
 export async function listUnfinished(
   db: Database,
-  { definitionIds, after, limit }: { definitionIds: readonly number[]; after: string; limit: number },
+  { definitionIds, after, limit }: PageOfVersions,
 ): Promise<UnfinishedRow[]> {
-  const isWanted = and(
-    unindexed(isUnfinished),
-    sql`definition_id = any(${param("definitionIds")}::integer[])`,
-    gt(all.id, after),
-  );
+  const isWanted = and(unindexed(isUnfinished), ofVersions, gt(all.id, after));
   const pages = await Promise.all(
     [...LIVE_STATUSES, "ABORTED" as const].map((status) =>
       db

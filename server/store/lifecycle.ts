@@ -53,7 +53,7 @@ export const dueAt: SQL = sql`(case when wake_now then '-infinity' else wake_at 
 /** The assignment that tells an execution's owner, or any server if it is parked, that it has news. */
 export const setWakeNow: SQL = sql`wake_now = (e.owner is not null or e.status = 'WAITING')`;
 
-/** No timer of its own would end it at its deadline. All that are held count, so that one index also finds those. */
+/** No timer of its own would end it at its deadline. Held executions without a deadline are included, so that its index finds all held ones. */
 export const needsDeadlineWatch: SQL = sql`((status = 'QUEUED' and deadline_at is not null) or ${isHeld})`;
 
 /** The cleanup job has, or will have, something to do for it. */

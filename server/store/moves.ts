@@ -11,8 +11,11 @@ interface Seen {
   readonly stamp: string;
 }
 
-/** The relation `locked`. The lock on the settings makes a server that starts with a graph wait for this write. */
-function lockedUnless(isExempt: SQL): SQL {
+/**
+ * The relation `locked`: the executions that have not changed, or for which that does not matter. The lock on the
+ * settings makes a server that starts with a graph wait for this write.
+ */
+function lockUnchanged(isExempt: SQL): SQL {
   return sql`locked as (
     select e.id from json_to_recordset(${param("seen")}::text::json) as seen(id uuid, stamp text)
     join ${executions} e on e.id = seen.id
@@ -40,7 +43,7 @@ const changedSignals = recordset("signals", inbox, ["executionId", "number", "no
 /** A null `parsedInput` leaves the stored one as it is. */
 export interface StoredMove extends Pick<Seen, "stamp">, RowOf<typeof moves> {
   readonly event: JournalRow;
-  /** The nodes that have open waits. Without `open`, those are closed for good. */
+  /** The nodes that have open waits. Without `open`, those count as answered, so that no retry opens them again. */
   readonly waits: readonly RowOf<typeof changedWaits>[];
   /** Pending inbox rows that go to another node or, with `taken`, are dropped. */
   readonly signals: readonly RowOf<typeof changedSignals>[];
@@ -52,7 +55,7 @@ type MoveValues = Record<"seen" | "moves" | "events" | "changed" | "signals", st
 
 // Raising `inbox_count` makes a sender that has read the old graph's waits start again.
 const move = statement<MoveValues, { id: string }>(sql`
-  with ${lockedUnless(sql`false`)}, moved as (
+  with ${lockUnchanged(sql`false`)}, moved as (
     update ${executions} e
     set definition_id = moves.definition_id, version = moves.version, layout = moves.layout, key_scopes = moves.key_scopes,
         deadline_at = moves.deadline_at, parsed_input = coalesce(moves.parsed_input, e.parsed_input), held = null,
@@ -101,7 +104,7 @@ const hold = statement<
   { seen: string; holds: string; lifted: readonly string[]; changeCount: number; now: number },
   { id: string }
 >(sql`
-  with ${lockedUnless(isLifted)}, updated as (
+  with ${lockUnchanged(isLifted)}, updated as (
     update ${executions} e
     set held = holds.held, owner = null, wake_now = wake_now or (owner is not null and status = 'WAITING'), changed_at = now()
     from ${holds.rows} where e.id = holds.id and e.id in (select id from locked) returning e.id, e.held

@@ -2,7 +2,7 @@ import { sql } from "drizzle-orm";
 import type { ExecutionStatus } from "../../sdk/model/lifecycle.js";
 import { type Database, param, statement, unindexed } from "./database.js";
 import { keepsSlotForDescendants } from "./descendants.js";
-import { holdsKeyedSlot, holdsServerSlot } from "./lifecycle.js";
+import { holdsKeyedSlot, holdsServerSlot, isHeld } from "./lifecycle.js";
 import { recordset } from "./recordset.js";
 import { executions, settings } from "./schema.js";
 
@@ -44,14 +44,15 @@ export async function lockQueue(tx: Database): Promise<QueueSettings> {
 // One index probe for each queue. `distinct on` would read every queued execution.
 const selectFirsts = statement<object, Queued>(sql`
   with recursive first as (
-    (select ${queuedColumns} from ${executions} where slot_queue is not null order by slot_queue, priority desc, id limit 1)
+    (select ${queuedColumns} from ${executions} where slot_queue is not null and held is null
+     order by slot_queue, priority desc, id limit 1)
     union all
     select next.* from first cross join lateral (
-      select ${queuedColumns} from ${executions} where slot_queue > first."slotQueue"
+      select ${queuedColumns} from ${executions} where slot_queue > first."slotQueue" and held is null
       order by slot_queue, priority desc, id limit 1) next)
   select * from first`);
 
-/** The first execution of each slot queue. */
+/** The first execution of each slot queue. A held one keeps its place, but is passed over. */
 export function readFirstOfEachQueue(tx: Database): Promise<Queued[]> {
   return selectFirsts(tx, {});
 }
@@ -59,7 +60,8 @@ export function readFirstOfEachQueue(tx: Database): Promise<Queued[]> {
 const selectQueues = statement<{ queues: string }, Queued>(sql`
   select queued.* from json_to_recordset(${param("queues")}::text::json) as r(name text, count integer)
   cross join lateral (
-    select ${queuedColumns} from ${executions} where slot_queue = r.name order by priority desc, id limit r.count) queued
+    select ${queuedColumns} from ${executions} where slot_queue = r.name and held is null
+    order by priority desc, id limit r.count) queued
   order by priority desc, id`);
 
 /** The first few of each of these slot queues, merged by priority and arrival. */
@@ -111,6 +113,7 @@ export interface SlotHolder {
   /** The first of the executions that it continues, or its own id. */
   readonly firstId: string;
   readonly status: ExecutionStatus;
+  readonly isHeld: boolean;
   /** It inherited this slot, and is queued for one under a server-wide limit. */
   readonly isQueued: boolean;
 }
@@ -118,7 +121,8 @@ export interface SlotHolder {
 const selectHolders = statement<{ scopes: string }, SlotHolder>(sql`
   select r.name as scope, holder.* from ${scopes}
   cross join lateral (
-    select id, coalesce(first_id, id) as "firstId", status, slot_queue is not null as "isQueued" from ${inKeyedSlots}) holder`);
+    select id, coalesce(first_id, id) as "firstId", status, ${isHeld} as "isHeld",
+      slot_queue is not null as "isQueued" from ${inKeyedSlots}) holder`);
 
 /** The executions that hold the slots of these scopes, each of which has a key. */
 export function listSlotHolders(db: Database, scopes: readonly LimitScope[]): Promise<SlotHolder[]> {

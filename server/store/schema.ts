@@ -68,7 +68,7 @@ export interface CallerSchemas {
   readonly signals: Readonly<Record<string, JsonObject>>;
 }
 
-/** Every version of every workflow. A newer one has a higher id. */
+/** Every graph of every workflow, newer ones with higher ids. Graphs that differ only in their schemas share a `version`. */
 export const definitions = millrace.table(
   "definitions",
   {
@@ -81,12 +81,16 @@ export const definitions = millrace.table(
     functions: encoded<readonly string[]>().notNull(),
     autoResume: boolean().notNull(),
     hasSchedules: flag(),
+    /** Only temporary servers load it, so that they share no executions with the others. */
+    isTemporary: flag(),
+    /** A long-running worker has loaded it, now or earlier. */
+    wasServed: flag(),
     schemas: encoded<CallerSchemas>().notNull(),
     /** The settings' `changeCount` when it last changed, so that servers read only what is new to them. */
     changeCount: integer().notNull().default(0),
   },
   (table) => [
-    uniqueIndex("definitions_by_version").on(table.namespace, table.workflowId, table.version),
+    index("definitions_by_version").on(table.namespace, table.workflowId, table.version),
     index("definitions_by_change").on(table.changeCount),
   ],
 );
@@ -101,8 +105,6 @@ export const workflows = millrace.table(
     definitionId: integer().references(() => definitions.id),
     /** The version that was last deployed through the API, until a worker's files take its place. */
     deployedId: integer(),
-    /** The highest id of any version at the time of that deploy. */
-    newestIdAtDeploy: integer().notNull().default(0),
     changeCount: integer().notNull().default(0),
     /** Every tick of its schedules up to this time has been dealt with. */
     scheduledThrough: engineTime(),
@@ -172,11 +174,13 @@ export interface NodeLayout {
   readonly id: string;
   /** The graph no longer has it. */
   readonly retired?: true;
+  /** For a retired wait, its signal. The idempotency keys of the signals that it took still count. */
+  readonly signal?: string;
   readonly passed?: Passed;
   /** How many slots its links have taken, in this graph and earlier ones. */
   readonly slots?: number;
-  /** In the order of the node's links. */
-  readonly inputs?: readonly Partial<Pick<Link, "slot" | "after" | "earlier">>[];
+  /** In the order of the node's links. Without `earlier`, that is the `history`. */
+  readonly inputs?: readonly Partial<Pick<Link, "slot" | "after" | "history" | "earlier">>[];
 }
 
 /** By node index. An index is never given to another node, so journal rows and idempotency keys stay valid. */
@@ -336,7 +340,15 @@ export const waits = millrace.table(
   ],
 );
 
-type SignalContent = { readonly decision: string; readonly data: Json; readonly by: string | null };
+export type SignalContent = {
+  readonly decision: string;
+  readonly data: Json;
+  readonly by: string | null;
+  /** The data as it was sent, where the schema made something else of it. */
+  readonly sent?: Json;
+  /** The sender's server lacked the schema, so `data` is as it was sent, and the execution's owner parses it. */
+  readonly isUnparsed?: true;
+};
 
 /** What was sent to an execution. Taken signals stay, so that repeats and double submits can be recognised. */
 export const inbox = millrace.table(

@@ -9,6 +9,8 @@ export interface SignalLookup {
   readonly executionId: string;
   /** The nodes that wait for the signal's name. */
   readonly nodes: readonly number[];
+  /** Those that did before a move. */
+  readonly retiredNodes: readonly number[];
   readonly waitId: string | null;
   readonly idempotencyKey: string | null;
 }
@@ -41,7 +43,8 @@ const selectSnapshot = statement<SignalLookup, SignalSnapshot>(sql`
   select e.inbox_count as "inboxCount", e.layout, ${takesSignals} and not e.cancel_requested as "takesSignals",
     (select count(*) from ${earlySignals}) as "earlySignalCount",
     (select json_build_object('subjectId', subject_id, 'expiresAt', expires_at, 'taken', taken) from ${inbox}
-     where execution_id = e.id and idempotency_key = ${param("idempotencyKey")} and node = any(${param("nodes")}::smallint[])
+     where execution_id = e.id and idempotency_key = ${param("idempotencyKey")} 
+       and node = any(${param("nodes")}::smallint[] || ${param("retiredNodes")}::smallint[])
      order by number + 0 desc limit 1) as earlier,
     (select coalesce(json_agg(json_build_object(
       'node', n.node,

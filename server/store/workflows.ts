@@ -36,7 +36,7 @@ export async function storeWorkflow(
     versions.find((version) => version.id === id)?.definition.schedules;
   const after = schedulesOf(row.definitionId);
   await replaceSchedules(tx, row, { before: schedulesOf(formerId), after, now });
-  const { definitionId, deployedId, newestIdAtDeploy, changeCount } = row;
+  const { definitionId, deployedId, changeCount } = row;
   await tx
     .insert(workflows)
     .values(row)
@@ -45,7 +45,6 @@ export async function storeWorkflow(
       set: {
         definitionId,
         deployedId,
-        newestIdAtDeploy,
         changeCount,
         ...(after?.length ? {} : { scheduledThrough: null }),
       },

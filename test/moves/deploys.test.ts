@@ -1,7 +1,9 @@
 import { workflow } from "millrace";
 import { createTestEngine, hang } from "millrace/testing";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
+import { engineOn } from "../../server/engine/create-engine.js";
+import { startParts } from "../../server/engine/start-stop.js";
 import { eachDatabase, withPostgres } from "../support/databases.js";
 import {
   abortedOn,
@@ -9,6 +11,7 @@ import {
   engineWith,
   eventsOf,
   eventually,
+  gate,
   range,
   recordingLogger,
   refusal,
@@ -209,6 +212,75 @@ eachDatabase((database) => {
       expect(await run.cancel()).toMatchObject({ status: "CANCELLED", held: false });
   });
 
+  test("a held execution takes a signal whose schema no server has, and that schema parses it later", async () => {
+    const size = z
+      .string()
+      .refine((text) => text !== "0")
+      .transform(Number);
+    const measuring = (revision: number) =>
+      workflow({ id: "late-schema", revision, signals: { size: revision === 1 ? size : null } }, (start) =>
+        start.waitForSignal("measure", "size").step("read", (_, ctx) => ctx.metadata["signal.data"]),
+      );
+    const { engine } = shared;
+    const old = await shared.add(measuring(1));
+    const [good, bad] = [await engine.start(old), await engine.start(old)];
+    await engine.settle();
+    await engine.operations.load([measuring(2)], { replaceAll: true });
+    await expect(good.signal("size", { data: 7 })).rejects.toEqual(refusal("BAD_INPUT"));
+    await good.signal("size", { data: "7" });
+    await bad.signal("size", { data: "0" });
+    await shared.add(old);
+    expect([await good.result(), (await bad.awaitEnd()).error?.name]).toEqual([7, "SignalDataError"]);
+    expect(await eventsOf(good, "SignalTaken")).toEqual([expect.not.objectContaining({ sent: "7" })]);
+  });
+
+  test("a changed schema is run on a signal as it was sent, and a computed default is no change", async () => {
+    const counting = (more: object) =>
+      workflow(
+        {
+          id: "as-sent",
+          input: z.object({ id: z.number().default(Math.random) }),
+          signals: { size: z.object({ n: z.string().transform(Number), ...more }) },
+        },
+        (start) =>
+          start
+            .waitForSignal("measure", "size")
+            .sleep("pause", "1h")
+            .step("done", () => "done"),
+      );
+    const [stays, moves] = [
+      await shared.engine.start(await shared.add(counting({}))),
+      await shared.engine.start(counting({})),
+    ];
+    await stays.signal("size", { data: { n: "7" } });
+    await shared.engine.settle();
+    await shared.add(counting({}));
+    await shared.engine.advance("1h");
+    await moves.signal("size", { data: { n: "7" } });
+    await shared.engine.settle();
+    await shared.add(counting({ note: z.string().optional() }));
+    await shared.engine.advance("1h");
+    for (const [count, run] of [stays, moves].entries())
+      expect([await run.status(), (await eventsOf(run, "ExecutionMoved")).length]).toEqual([
+        "SUCCESS",
+        count,
+      ]);
+  });
+
+  test("a held execution in the queue is passed over", async () => {
+    const { engine } = shared;
+    const limited = (revision: number) => ending("passed-over", "a", { revision, concurrency: { limit: 1 } });
+    const [first, held] = [await engine.start(await shared.add(limited(1))), await engine.start(limited(1))];
+    await engine.settle();
+    await engine.operations.load([limited(2)], { replaceAll: true });
+    const next = await engine.start(limited(2));
+    expect(await next.blockedBy()).toContain(`The held execution ${first.id}`);
+    await first.cancel();
+    await engine.settle();
+    expect([await held.status(), await next.status()]).toEqual(["QUEUED", "WAITING"]);
+    await Promise.all([held.cancel(), next.cancel()]);
+  });
+
   test("a parent starts the revision of its child that it was built with, and a JSON parent the current one", async () => {
     const child = (revision: number) =>
       workflow({ id: "child", revision }, (start) => start.map("which", () => revision));
@@ -329,6 +401,53 @@ withPostgres((database) => {
     const engine = await engineWith({ ...location, workflows: [file("a")] });
     await engine.operations.deploy(file("bb"));
     expect([await deadlineOn([file("a")]), await deadlineOn([file("ccc")])]).toEqual([2000, 3000]);
+  });
+
+  test("a temporary server runs only its own executions, and does not make its graph older", async () => {
+    const location = { ...(await database.create()), logger: recordingLogger() };
+    const [old, next] = [ending("beside", "old"), ending("beside", "new")];
+    const temporary = await engineOn(
+      await startParts({ ...location, workflows: [next] }, { role: "temporary" }),
+    );
+    onTestFinished(() => temporary.close());
+    const worker = await engineWith({ ...location, workflows: [old] });
+    await worker.operations.load([next]);
+    const { id } = await worker.start(next);
+    await worker.settle();
+    await worker.operations.load([ending("beside", "newest")]);
+    const own = await temporary.start(next);
+    for (const each of [id, own.id]) await temporary.get(next, each).signal("ok");
+    expect([await worker.get(next, id).result(), await own.result()]).toEqual(["newest", "new"]);
+  });
+
+  test("an upgrade through one server has another park the execution", async () => {
+    const location = await database.create();
+    const owner = await engineWith({ ...location, workflows: [ending("idle", "a")], parkAfterMs: 3_600_000 });
+    const api = await engineWith({ ...location, worker: false });
+    const run = await owner.start(ending("idle", "a"));
+    await owner.settle();
+    await api.operations.upgrade(run.id, "approve");
+    expect(await eventsOf(run, "ExecutionMoved")).toMatchObject([{ byHand: true, fromNodeId: "approve" }]);
+  });
+
+  test("a hold is lifted although the graph that caused it came and went during a review", async () => {
+    const location = { ...(await database.create()), logger: recordingLogger(), parkAfterMs: 0 };
+    const slow = gate();
+    const old = ending("brief", "old", { input: z.number() });
+    const first = await createTestEngine({ ...location, workflows: [old] });
+    const [{ id }] = [await first.start(old, 1), await first.start(old, 2)];
+    await first.settle();
+    await first.close();
+    const input = z
+      .number()
+      .min(0)
+      .refine(async (n) => n === 1 || slow.opened.then(() => true));
+    const engine = await engineWith({ ...location, workflows: [ending("brief", "new", { input })] });
+    const unsafe = await createTestEngine({ ...location, workflows: [unsafely("brief")] });
+    expect(await unsafe.operations.countHeld()).toBe(2);
+    await unsafe.close();
+    slow.open();
+    expect([await engine.operations.countHeld(), await engine.operations.blockedBy(id)]).toEqual([0, null]);
   });
 
   test("an aborted execution is resumed on its own graph only when asked, and then moves", async () => {

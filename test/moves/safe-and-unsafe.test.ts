@@ -1,4 +1,4 @@
-import { type Stream, workflow } from "millrace";
+import { join, merge, type Stream, workflow } from "millrace";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { checkWorkflows } from "../../server/engine/moves/check-workflows.js";
@@ -203,6 +203,11 @@ const UNSAFE: Record<string, [before: Graph, after: Graph, reason: RegExp]> = {
     [{ input: z.object({ sku: z.string(), country: z.string().default("DE") }) }, (s) => approved(priced(s))],
     /input adds a value at country/,
   ],
+  "a change to the input's schema alone": [
+    [{ input: z.object({ sku: z.string() }) }, order],
+    [{ input: z.object({ sku: z.number() }) }, order],
+    /input refuses what was sent at sku/,
+  ],
   "a new revision without the old one": [order, [{ revision: 2 }, order], /revision,? 1/],
 };
 
@@ -262,7 +267,90 @@ eachDatabase((database) => {
     });
   });
 
+  describe("after a move", () => {
+    const merged =
+      (log: boolean): Build =>
+      (s) => {
+        const both = merge(
+          s.step("a", () => "a"),
+          s.step("b", () => "b"),
+        );
+        return approved(
+          (log ? both.tap("log", () => {}) : both)
+            .step("pay", (name) => calls.push(name))
+            .aggregate("all", { size: 9 }),
+        );
+      };
+
+    test.each(["a", "b"])(
+      "running again from %s gives each message once, although a tap after the merge is gone",
+      async (from) => {
+        const { run } = await waitingThrough(merged(true), merged(false));
+        await run.upgrade();
+        await run.upgrade({ from });
+        await shared.engine.settle();
+        expect(calls.splice(0).sort()).toEqual(["a", "b"]);
+        const again = await run.restart(from);
+        await shared.engine.settle();
+        expect(calls.sort()).toEqual(["a", "b"]);
+        expect(await eventsOf(again, "WaitOpened")).toHaveLength(1);
+        await again.cancel();
+      },
+    );
+
+    test("a tap that had run, and was removed, does not run again when it comes back ahead", async () => {
+      const { run, old } = await waitingThrough((s) => approved(shipped(s)), approved);
+      await run.upgrade();
+      await shared.engine.settle();
+      await shared.add(
+        workflow({ id: old.id, namespace: old.id, signals: { ok: null } }, (s) => shipped(approved(s))),
+      );
+      expect(await run.blockedBy()).toMatch(/"ship" has run in an earlier graph/);
+      await run.cancel();
+    });
+
+    test("the repeat of a signal that a removed wait took answers no other wait", async () => {
+      const last: Build = (s) => s.waitForSignal("last", "ok");
+      const { run, old, next } = await waitingThrough((s) => last(approved(s)), last);
+      await shared.add(old);
+      await run.signal("ok", { idempotencyKey: "click" });
+      await shared.engine.settle();
+      await shared.add(next);
+      await run.upgrade();
+      await run.signal("ok", { idempotencyKey: "click" });
+      await shared.engine.settle();
+      expect(await run.waits()).toMatchObject([{ nodeId: "last" }]);
+      await run.cancel();
+    });
+  });
+
   describe("an upgrade by hand", () => {
+    test("adds a step to the open branch of a join that has half of its message", async () => {
+      const joined =
+        (more: Build): Build =>
+        (s) =>
+          join("both", { slow: more(approved(s.map("one", () => 1))), quick: s.map("two", () => 2) });
+      const { run } = await waitingThrough(
+        joined((s) => s),
+        joined((s) => s.map("ten", () => 10)),
+      );
+      await run.upgrade();
+      await run.signal("ok");
+      expect(await run.result()).toEqual({ slow: 10, quick: 2 });
+    });
+
+    test("past a rewired wait leaves it a message, also when its former parent is restarted", async () => {
+      const from =
+        (parent: "a" | "b"): Build =>
+        (s) =>
+          approved({ a: s.map("a", () => "a"), b: s.map("b", () => "b") }[parent]);
+      const { run } = await waitingThrough(from("a"), from("b"));
+      await run.upgrade();
+      const again = await run.restart("a");
+      await again.signal("ok");
+      expect(await again.result()).toBe("b");
+    });
+
     const checked: Build = (s) =>
       shipped(approved(priced(s).assign("fraud-check", () => ({ checked: calls.push("check") }))));
 

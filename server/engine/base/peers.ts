@@ -14,10 +14,13 @@ interface PeerNotification {
   readonly work: boolean;
   /** Execution ids, each with whether it ended. */
   readonly changed: readonly (readonly [string, boolean])[];
+  /** An execution that its owner should park if it is idle. */
+  readonly park?: string;
 }
 
 interface PeerListener {
   onChange(id: string, hasEnded: boolean): void;
+  onPark(id: string): void;
   onWork(): void;
 }
 
@@ -38,12 +41,13 @@ export class Peers {
     this.#connection = connection;
   }
 
-  listen({ onChange, onWork }: PeerListener): void {
+  listen({ onChange, onPark, onWork }: PeerListener): void {
     this.#connection.listen((text) => {
       const notification = parseNotification(text);
       if (!notification || notification.from === this.#name) return;
       this.exist = true;
       for (const [id, hasEnded] of notification.changed) onChange(id, hasEnded);
+      if (notification.park) onPark(notification.park);
       if (notification.work) onWork();
     });
   }
@@ -59,6 +63,11 @@ export class Peers {
     if (!this.exist) return;
     this.#hasWork = true;
     void this.#sending.request();
+  }
+
+  askToPark(id: string): void {
+    const notification: PeerNotification = { from: this.#name, work: false, changed: [], park: id };
+    if (this.exist) sendNotifications(this.#connection.db, [JSON.stringify(notification)]).catch(() => {});
   }
 
   async close(): Promise<void> {

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import { type Json, type JsonText, parseJson } from "../../../sdk/format/json.js";
+import { type Json, type JsonText, parseJson, stringifyJson } from "../../../sdk/format/json.js";
 import { describeProblem, hideDataKeys } from "../../../sdk/format/problem.js";
 import { checkSchema } from "../../../sdk/format/schema.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
@@ -74,4 +74,12 @@ export async function parseOmittedInput(schema: StandardSchemaV1, maxBytes: numb
 export function placesOf({ problems }: MillraceError): string {
   const paths = [...new Set(problems.flatMap(({ path }) => (path ? [hideDataKeys(path)] : [])))];
   return paths.length > 0 ? ` at ${paths.slice(0, SHOWN_PROBLEMS).join(", ")}` : "";
+}
+
+/** The schema's output for a signal's stored data, in which null also stands for no data. */
+export function parseStoredSignal(schema: StandardSchemaV1, sent: Json, maxBytes: number): Promise<JsonText> {
+  const parse = (data: JsonText | undefined): Promise<JsonText> =>
+    parseWith(schema, "The signal's data", data, maxBytes);
+  const parsed = parse(stringifyJson(sent));
+  return sent === null ? parsed.catch(() => parse(undefined)) : parsed;
 }

@@ -15,6 +15,8 @@ interface WakeupEvents {
   queued: [execution: Pick<NewExecution, "id" | "deadlineAt">];
   /** An execution is no longer held, or the server that claimed it has let it go without running it. */
   released: [id: string];
+  /** Somebody is waiting for this execution to have no owner. This one is not about a write. */
+  parkWanted: [id: string];
   /** There may be executions that a server can claim. */
   claimable: [];
   /** These executions were sent an inbox row or a cancel request. */

@@ -59,7 +59,7 @@ export async function removeWorkflow(
     );
     return changeCount;
   });
-  // Once every server has read this, none starts another.
+  // Executions are cancelled only after the servers have read this and so refuse further starts.
   await publish(deps, removed);
   return { id: workflowId, namespace, cancelled: cancel ? await cancelAll(deps, versionIds()) : 0 };
 }

@@ -4,6 +4,7 @@ import type { Limits } from "../../../sdk/model/limits.js";
 import { withoutParameters } from "../../store/database-error.js";
 import {
   type DefinitionRow,
+  type GraphRow,
   readDefinitions,
   readSettings,
   type StoredVersion,
@@ -173,7 +174,7 @@ export class Catalog {
   }
 
   /** `code` is of the same revision. Its functions are used only if it `isSameGraph`. */
-  compile(row: Omit<DefinitionRow, "changeCount">, code?: Workflow, isSameGraph = false): CompiledWorkflow {
+  compile(row: GraphRow, code?: Workflow, isSameGraph = false): CompiledWorkflow {
     const {
       settings: { allowCommands, maxMessageBytes },
       telemetry: { logger },

@@ -7,7 +7,7 @@ import { MillraceError } from "../../../sdk/model/errors.js";
 import type { Behaviour, NodeHandler, NodeSetup } from "../../nodes/behaviour.js";
 import { createBehaviour } from "../../nodes/index.js";
 import { discardTerminal } from "../../nodes/terminals.js";
-import type { DefinitionRow } from "../../store/definitions.js";
+import type { GraphRow } from "../../store/definitions.js";
 import type { CallerSchemas, Layout } from "../../store/schema.js";
 import { requireNode } from "../base/errors.js";
 import { applyLayout } from "../journal/layout.js";
@@ -39,16 +39,7 @@ export interface CompiledWorkflow {
 }
 
 export function compileWorkflow(
-  {
-    id,
-    namespace,
-    workflowId,
-    version,
-    revision,
-    definition,
-    schemas,
-    functions: names,
-  }: Omit<DefinitionRow, "changeCount">,
+  { id, namespace, workflowId, version, revision, definition, schemas, functions: names }: GraphRow,
   code: Workflow | undefined,
   setup: Omit<NodeSetup, "node">,
 ): CompiledWorkflow {

@@ -1,6 +1,5 @@
-import { isDeepStrictEqual } from "node:util";
 import type { Database } from "../../store/database.js";
-import { newestVersionId, readVersions, type StoredVersion } from "../../store/definitions.js";
+import { markServed, readVersions, type StoredVersion } from "../../store/definitions.js";
 import { liftHolds } from "../../store/moves.js";
 import type { ServerRole } from "../../store/schema.js";
 import { listServers } from "../../store/servers.js";
@@ -17,13 +16,12 @@ export interface CatalogChange {
   readonly source?: ServerRole | "deploy";
 }
 
-type Choice = Pick<WorkflowRow, "definitionId" | "deployedId" | "newestIdAtDeploy">;
+type Choice = Pick<WorkflowRow, "definitionId" | "deployedId">;
 
 /** What is known of one workflow. */
 interface Candidates {
-  /** Undefined if the workflow is new. */
-  readonly before: Choice | undefined;
   readonly current: StoredVersion | undefined;
+  /** The version that was last deployed through the API, unless a worker's files have taken its place. */
   readonly deployed: StoredVersion | undefined;
   /** Those that live, long-running workers have loaded. */
   readonly withWorkers: readonly StoredVersion[];
@@ -31,29 +29,27 @@ interface Candidates {
   readonly changed: StoredVersion;
 }
 
-/** Whether a worker's file takes the place of a version from the API. One that is older than the deploy does not. */
-function supersedes(loaded: StoredVersion, deployed: StoredVersion, newestIdAtDeploy: number): boolean {
+/** Whether a worker's file takes the place of a version from the API. That of a replica which restarts does not. */
+function supersedes(loaded: StoredVersion, deployed: StoredVersion): boolean {
   if (loaded.revision !== deployed.revision) return loaded.revision > deployed.revision;
-  return loaded.id === deployed.id || loaded.id > newestIdAtDeploy;
+  return loaded.id === deployed.id || !loaded.wasServed;
 }
 
-/** While no worker has the workflow, its current version stays, so that starts are queued during a restart. */
 function choose(
-  { before, current, deployed, withWorkers, changed }: Candidates,
+  { current, deployed: before, withWorkers, changed }: Candidates,
   source: CatalogChange["source"],
 ): Choice {
   const highest = highestOf(withWorkers);
-  const choice = { definitionId: changed.id, deployedId: null, newestIdAtDeploy: 0 };
-  if (!before) return choice;
-  const isLoadedByWorker = source === "worker";
-  // It has been removed.
-  if (!current) return isLoadedByWorker ? { ...choice, definitionId: (highest ?? changed).id } : before;
-  if (!deployed || (isLoadedByWorker && supersedes(changed, deployed, before.newestIdAtDeploy))) {
-    const withoutWorkers = highestOf(source === "api" ? [current, changed] : [current]);
-    return { ...choice, definitionId: (highest ?? withoutWorkers ?? current).id };
+  const isSuperseded =
+    source === "worker" && before !== undefined && (!current || supersedes(changed, before));
+  const deployed = source === "deploy" ? changed : isSuperseded ? undefined : before;
+  if (deployed) {
+    const canRun = !deployed.hasFunctions || withWorkers.some(({ id }) => id === deployed.id);
+    return { definitionId: (canRun ? deployed : (highest ?? deployed)).id, deployedId: deployed.id };
   }
-  const canRun = !deployed.hasFunctions || withWorkers.some(({ id }) => id === deployed.id);
-  return { ...before, definitionId: (canRun ? deployed : (highest ?? deployed)).id };
+  // While no worker has the workflow its current version stays, so that starts are queued during a restart.
+  const kept = current && highestOf(source === "api" ? [current, changed] : [current]);
+  return { definitionId: (highest ?? kept ?? changed).id, deployedId: null };
 }
 
 function groupByName(versions: readonly StoredVersion[]): Map<string, StoredVersion[]> {
@@ -74,33 +70,18 @@ export async function updateCurrentVersions(tx: Database, change: CatalogChange)
   const rows = new Map((await readWorkflows(tx, highest)).map((row) => [nameOf(row), row]));
   const namedIds = [...rows.values()].flatMap((row) => [row.definitionId ?? 0, row.deployedId ?? 0]);
   const named = new Map((await readVersions(tx, namedIds)).map((version) => [version.id, version]));
-  const newestIdAtDeploy = source === "deploy" ? await newestVersionId(tx) : 0;
 
   for (const changed of highest) {
     const { namespace, workflowId } = changed;
     const row = rows.get(nameOf(changed));
-    const stored = row && {
-      definitionId: row.definitionId,
-      deployedId: row.deployedId,
-      newestIdAtDeploy: row.newestIdAtDeploy,
-    };
-    const known =
-      source === "deploy"
-        ? {
-            before: { definitionId: changed.id, deployedId: changed.id, newestIdAtDeploy },
-            current: changed,
-            deployed: changed,
-          }
-        : {
-            before: stored,
-            current: named.get(row?.definitionId ?? 0),
-            deployed: named.get(row?.deployedId ?? 0),
-          };
+    const staysRemoved = row?.definitionId === null && source !== "worker" && source !== "deploy";
+    if (staysRemoved) continue;
+    const [current, deployed] = [named.get(row?.definitionId ?? 0), named.get(row?.deployedId ?? 0)];
     const choice = choose(
-      { ...known, changed, withWorkers: workerVersions.get(nameOf(changed)) ?? [] },
+      { current, deployed, changed, withWorkers: workerVersions.get(nameOf(changed)) ?? [] },
       source,
     );
-    if (!isDeepStrictEqual(choice, stored))
+    if (choice.definitionId !== row?.definitionId || choice.deployedId !== row.deployedId)
       await storeWorkflow(
         tx,
         { namespace, workflowId, changeCount, ...choice },
@@ -108,6 +89,7 @@ export async function updateCurrentVersions(tx: Database, change: CatalogChange)
         now,
       );
   }
+  if (source === "worker") await markServed(tx, definitionIds);
   const runnable = loadedBy(servers, "worker", "temporary");
   const available = definitionIds.filter((id) => runnable.has(id));
   if (available.length > 0) await liftHolds(tx, available);

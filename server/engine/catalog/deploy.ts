@@ -13,11 +13,12 @@ import type { Sender } from "../../../sdk/model/commands.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
 import { insertCommands } from "../../store/commands.js";
 import { transaction } from "../../store/database.js";
-import { countChange, type NewDefinition, storeDefinition } from "../../store/definitions.js";
+import { countChange, type NewDefinition } from "../../store/definitions.js";
 import { commandRows } from "../base/command-rows.js";
 import type { Services } from "../base/services.js";
 import { updateCurrentVersions } from "./current-version.js";
 import { type PublishDeps, publish } from "./publish.js";
+import { storeGraph } from "./store-graph.js";
 import { findWorkflow } from "./workflows.js";
 
 type Deps = Pick<Services, "clock"> & PublishDeps;
@@ -78,6 +79,7 @@ export function rowOf(namespace: string, definition: WorkflowDefinition): NewDef
     functions: functionNames(definition),
     autoResume: definition.autoResume === true,
     revision: definition.revision ?? 1,
+    isTemporary: false,
     hasSchedules: Boolean(definition.schedules?.length),
   };
 }
@@ -98,8 +100,7 @@ export async function deploy(
     const changeCount = await countChange(tx);
     await insertCommands(tx, commands);
     const definitionIds: number[] = [];
-    for (const row of rows)
-      definitionIds.push((await storeDefinition(tx, row, { changeCount, replaces: true })).id);
+    for (const row of rows) definitionIds.push(await storeGraph(tx, row, changeCount));
     await updateCurrentVersions(tx, { changeCount, now: deps.clock.now(), definitionIds, source: "deploy" });
     return changeCount;
   });

@@ -1,7 +1,7 @@
 import { jsonSchemaOf } from "../../../sdk/format/schema.js";
 import { type Workflow, withChildren } from "../../../sdk/format/workflow.js";
 import { type Database, transaction } from "../../store/database.js";
-import { countChange, storeDefinition } from "../../store/definitions.js";
+import { countChange } from "../../store/definitions.js";
 import type { CallerSchemas } from "../../store/schema.js";
 import { updateServer } from "../../store/servers.js";
 import type { Services } from "../base/services.js";
@@ -9,6 +9,7 @@ import type { Catalog } from "./catalog.js";
 import { updateCurrentVersions } from "./current-version.js";
 import { requireValid, rowOf } from "./deploy.js";
 import type { LoadedVersion } from "./own-code.js";
+import { storeGraph } from "./store-graph.js";
 
 export interface LoadDeps extends Pick<Services, "db" | "clock" | "settings" | "wakeups"> {
   readonly catalog: Catalog;
@@ -45,13 +46,17 @@ export async function loadCode(
   if (workflows.length === 0 && !replaceAll) return;
   const rows = workflows.map((workflow) => ({
     workflow,
-    row: { ...rowOf(workflow.namespace, workflow.definition), schemas: schemasOf(workflow) },
+    row: {
+      ...rowOf(workflow.namespace, workflow.definition),
+      schemas: schemasOf(workflow),
+      isTemporary: role === "temporary",
+    },
   }));
   const store = async (tx: Database): Promise<LoadedVersion[]> => {
     const changeCount = await countChange(tx);
     const added: LoadedVersion[] = [];
     for (const { workflow, row } of rows) {
-      const { id } = await storeDefinition(tx, row, { changeCount, replaces: role !== "temporary" });
+      const id = await storeGraph(tx, row, changeCount);
       added.push({ workflow, row: { ...row, id } });
     }
     const loaded = replaceAll ? added : catalog.own.with(added);

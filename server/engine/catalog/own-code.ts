@@ -1,11 +1,11 @@
 import type { Workflow } from "../../../sdk/format/workflow.js";
-import type { DefinitionRow } from "../../store/definitions.js";
+import type { GraphRow } from "../../store/definitions.js";
 import type { WorkflowName } from "../../store/workflows.js";
 import { nameOf } from "./stored-catalog.js";
 
 export interface LoadedVersion {
-  /** As this server loaded it. Another may have stored the same version with other schemas. */
-  readonly row: Omit<DefinitionRow, "changeCount">;
+  /** As this server loaded it. */
+  readonly row: GraphRow;
   readonly workflow: Workflow;
 }
 

@@ -28,7 +28,7 @@ export class StoredCatalog {
   readonly versions = new Map<number, StoredVersion>();
   /** By name, removed ones included. */
   readonly workflows = new Map<string, WorkflowRow>();
-  readonly #versionsByName = new Map<string, Map<string, StoredVersion>>();
+  readonly #versionsByName = new Map<string, Map<number, StoredVersion>>();
   #withWorkers: ReadonlySet<number> = new Set();
   #runnable: ReadonlySet<number> = new Set();
   #served: ReadonlySet<number> = new Set();
@@ -49,15 +49,19 @@ export class StoredCatalog {
         this.versions.set(version.id, version);
         this.#versionsByName.set(
           name,
-          (this.#versionsByName.get(name) ?? new Map()).set(version.version, version),
+          (this.#versionsByName.get(name) ?? new Map()).set(version.id, version),
         );
       }
       return versions;
     };
   }
 
+  /** Of the graphs with this version, the current one or else the newest. */
   find(workflow: WorkflowName, version: string): StoredVersion | undefined {
-    return this.#versionsByName.get(nameOf(workflow))?.get(version);
+    const current = this.current(workflow);
+    return current?.version === version
+      ? current
+      : highestOf(this.versionsOf(workflow).filter((each) => each.version === version));
   }
 
   versionsOf(workflow: WorkflowName, revision?: number): StoredVersion[] {

@@ -75,5 +75,10 @@ export async function requireNodeOf(
   if (known) return known;
   const current = catalog.current(workflow);
   const latest = current && (await catalog.compiled(current.id)).plan.definition;
-  return requireNode(plan, ownIdOf(plan.definition, latest, nodeId));
+  const ownId = ownIdOf(plan.definition, latest, nodeId);
+  if (!plan.order.some(({ id }) => id === ownId) && latest?.nodes.some((node) => node.nodeId === nodeId)) {
+    const message = `Node ${quote(nodeId)} is new. This execution is on version ${workflow.version}, which does not have it. To run an unfinished execution from there, upgrade it.`;
+    throw new MillraceError("NOT_FOUND", message);
+  }
+  return requireNode(plan, ownId);
 }

@@ -9,7 +9,7 @@ import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { lastPosition, type NodeHead, parseHeads } from "../journal/head.js";
 import { Journal } from "../journal/journal.js";
-import { layoutWithout } from "../journal/layout.js";
+import { earlierSources, layoutWithout } from "../journal/layout.js";
 import type { ReadJournal } from "../journal/read-rows.js";
 import { renewBudget, rewindPastBudget } from "./budget-retry.js";
 import { planFork } from "./fork-plan.js";
@@ -44,7 +44,10 @@ async function planCopy(db: Database, { created, origin, workflow, heads }: Fork
     // An origin may have many restarts, and each will put other messages at the same positions.
     return fork.kind === "restart" ? [...before, [id, forkedAtPosition, 0]] : before;
   };
+  const layout = origin.layout && layoutWithout(origin.layout, workflow.plan, cleared);
+  const stillRead = earlierSources(layout?.flatMap(({ inputs = [] }) => inputs) ?? []);
   const copied = nodes.flatMap((node): CopiedNode | [] => {
+    if (node.role === "retired" && fork.kind === "restart" && !stillRead.has(node.index)) return [];
     // A restart waits for new signals. A retry keeps the early signals of a node that it clears.
     if (cleared.has(node))
       return fork.kind === "restart" ? [] : { node: node.index, through: null, open: true };
@@ -64,7 +67,7 @@ async function planCopy(db: Database, { created, origin, workflow, heads }: Fork
     id,
     forkedAtPosition,
     keyScopes: nodes.map(keyScopesOf),
-    layout: origin.layout && layoutWithout(origin.layout, workflow.plan, cleared),
+    layout,
     nodes: copied,
     added: journal.takeRows(),
   };

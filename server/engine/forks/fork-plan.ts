@@ -1,4 +1,10 @@
-import { ERROR_PORT, type Link, type PlanNode } from "../../../sdk/format/plan.js";
+import {
+  ERROR_PORT,
+  type Link,
+  type MessageRange,
+  type Plan,
+  type PlanNode,
+} from "../../../sdk/format/plan.js";
 import type { Fork } from "../../store/schema.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { BUDGET_EXCEEDED, countReceived, type Head, hasFailed, type NodeHead } from "../journal/head.js";
@@ -15,7 +21,23 @@ export interface ForkPlan {
   readonly keepErrors: Set<PlanNode>;
 }
 
-export function planFork(workflow: CompiledWorkflow, heads: readonly NodeHead[], fork: Fork): ForkPlan {
+/** After an upgrade that rewired it, a node may have messages to take from a node that is no longer before it. */
+function needsRowsOf(cleared: ReadonlySet<PlanNode>, { nodes }: Plan, node: PlanNode, head: Head): boolean {
+  const isDone = head.end !== undefined && !hasFailed(head);
+  const isNeeded = ({ through }: MessageRange): boolean =>
+    node.passed !== undefined || (!isDone && through > head.cursor);
+  return node.inputs.some(({ earlier }) =>
+    earlier.some((range) => cleared.has(nodes[range.node] as PlanNode) && isNeeded(range)),
+  );
+}
+
+/** `alsoCleared` are cleared whatever the fork. */
+export function planFork(
+  workflow: CompiledWorkflow,
+  heads: readonly NodeHead[],
+  fork: Fork,
+  alsoCleared: readonly PlanNode[] = [],
+): ForkPlan {
   const headOf = (node: PlanNode): Head => (heads[node.index] as NodeHead).head;
   const unabsorbed = unabsorbedFailures(workflow.plan, (node) => hasFailed(headOf(node)));
   const cleared = new Set<PlanNode>();
@@ -33,6 +55,7 @@ export function planFork(workflow: CompiledWorkflow, heads: readonly NodeHead[],
     );
     if (
       isRestarted ||
+      alsoCleared.includes(node) ||
       parents.some((parent) => cleared.has(parent)) ||
       (head.pastFailure && followsReopened) ||
       (tookWithdrawnErrors && !wouldRepeatWork(workflow, heads, node, overBudget))
@@ -52,7 +75,13 @@ export function planFork(workflow: CompiledWorkflow, heads: readonly NodeHead[],
       }
     }
   }
-  return { cleared, reopened, overBudget, keepErrors };
+  const { plan } = workflow;
+  const stranded = plan.order.filter(
+    (node) => !cleared.has(node) && needsRowsOf(cleared, plan, node, headOf(node)),
+  );
+  return stranded.length > 0
+    ? planFork(workflow, heads, fork, [...alsoCleared, ...stranded])
+    : { cleared, reopened, overBudget, keepErrors };
 }
 
 /** Whether clearing a node, and so those after it, would repeat a side effect, wait or child for a good message. */

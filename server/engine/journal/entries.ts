@@ -3,6 +3,7 @@ import type { MoveFields, NodeEventFields } from "../../../sdk/model/events.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { Emission, Envelope } from "../../nodes/message.js";
 import type { StoredRow } from "../../store/journal.js";
+import type { SignalContent } from "../../store/schema.js";
 import type { LastChild } from "./delivery-state.js";
 
 // The stored form of a row's entries: a line each, its fields separated by tabs. Every field is JSON, which holds
@@ -24,8 +25,9 @@ export interface SetAside {
 
 type StoredEventFields = Omit<
   NodeEventFields,
-  "NodeStarted" | "NodeEnded" | "MessageEmitted" | "AttemptFailed"
+  "NodeStarted" | "NodeEnded" | "MessageEmitted" | "AttemptFailed" | "SignalTaken"
 > & {
+  SignalTaken: NodeEventFields["SignalTaken"] & Pick<SignalContent, "sent">;
   AttemptFailed: Omit<NodeEventFields["AttemptFailed"], "failure"> & {
     failure: StoredFailure;
     /** On a message's last attempt; false if it failed the node. Stored format 1 does not have it. */

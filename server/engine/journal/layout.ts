@@ -42,23 +42,31 @@ export function applyLayout(plan: Plan, layout: Layout): Plan {
     for (const link of node.outputs) {
       const target = draftOf(link.target);
       const place = link.target.inputs.indexOf(link);
-      target.inputs[place] = { ...link, ...layout[target.index]?.inputs?.[place], source, target };
+      const laidOut = layout[target.index]?.inputs?.[place];
+      target.inputs[place] = { ...link, earlier: laidOut?.history ?? [], ...laidOut, source, target };
       source.outputs.push(target.inputs[place]);
     }
   }
   return { definition: plan.definition, nodes, order: plan.order.map(draftOf) };
 }
 
-/** The layout of a fork that clears these nodes. They run for every message, and their links carry only that output. */
+/** The layout of a fork that clears these nodes. Each takes all the output of the nodes that now send to it. */
 export function layoutWithout(layout: Layout, plan: Plan, cleared: ReadonlySet<PlanNode>): Layout {
   return layout.map((entry, index): NodeLayout => {
     const node = plan.nodes[index] as PlanNode;
     if (!cleared.has(node)) return entry;
-    const inputs = entry.inputs?.map((input, place) =>
-      cleared.has((node.inputs[place] as Link).source) ? { slot: input.slot } : input,
+    const inputs = entry.inputs?.map(({ slot, after, history }, place) =>
+      cleared.has((node.inputs[place] as Link).source) ? { slot } : { slot, after, history },
     );
     return { ...entry, passed: undefined, inputs };
   });
+}
+
+/** The indexes of the nodes whose rows from before a move these links may read. */
+export function earlierSources(links: readonly Partial<Link>[]): Set<number> {
+  return new Set(
+    links.flatMap(({ history = [], earlier = [] }) => [...history, ...earlier]).map(({ node }) => node),
+  );
 }
 
 /** What a link's present source has emitted on it, as far as a position. */

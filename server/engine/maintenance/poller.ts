@@ -82,7 +82,7 @@ export class Poller {
   /** Makes up for lost wake-ups in the ways that cost too much to run with every poll. */
   #retry(): void {
     const { watchers, worker, admission, autoResume, holds } = this.#deps;
-    if (holds.isDue) void holds.job.request();
+    if (holds.wasCutShort) void holds.job.request();
     // Whoever frees a slot admits the next execution. This is for when that server stopped before it could.
     if (this.anyAwaitingSlot) void admission.job.request();
     if (this.#anyAwaitingResume) void autoResume.job.request();

@@ -97,9 +97,10 @@ export async function assessOutdated(deps: AssessDeps, execution: MoveState): Pr
   const target = catalog.stored.currentOfRevision(own, own.revision);
   if (!target) return { obstacle: `${noWorkerHas(own)} None has another graph of that revision either.` };
   const assessed = await assess(deps, execution, await catalog.compiled(target.id));
-  return "obstacle" in assessed
-    ? {
-        obstacle: `No live worker has its version, ${own.version}, and it cannot move safely to ${target.version}. ${assessed.obstacle}`,
-      }
-    : assessed;
+  if (!("obstacle" in assessed)) return assessed;
+  const situation =
+    own.version === target.version
+      ? `Its version, ${own.version}, has been loaded with other schemas or another revision of a child.`
+      : `No live worker has its version, ${own.version}, and it cannot move safely to ${target.version}.`;
+  return { obstacle: `${situation} ${assessed.obstacle}` };
 }

@@ -15,6 +15,7 @@ import { isId } from "../base/reads.js";
 import type { Services } from "../base/services.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { requireValid, rowOf } from "../catalog/deploy.js";
+import { isSameGraph } from "../catalog/store-graph.js";
 import { nameOf } from "../catalog/stored-catalog.js";
 import { type AssessDeps, assessGraph } from "./assess.js";
 import { changesBehind } from "./move-rows.js";
@@ -82,6 +83,7 @@ export async function checkDeploy(
   const indexes = new Map(rows.map((row, index) => [`${nameOf(row)}/${row.revision}`, index]));
   const names = new Set(rows.map(nameOf));
   const compiled: CompiledWorkflow[] = [];
+  const isUnchanged = new Map<number, boolean>();
 
   const judge = async ({
     id,
@@ -99,7 +101,15 @@ export async function checkDeploy(
     });
     const workflow = indexes.get(`${nameOf(own)}/${revision}`) ?? -1;
     const row = rows[workflow];
-    if (row?.version === own.version) return as("STAY", "Their graph has not changed.");
+    const { plan, schemas } = await catalog.compiled(definitionId);
+    if (!isUnchanged.has(definitionId))
+      isUnchanged.set(
+        definitionId,
+        row !== undefined &&
+          !own.isTemporary &&
+          isSameGraph({ ...own, definition: plan.definition, schemas }, row),
+      );
+    if (isUnchanged.get(definitionId)) return as("STAY", "Their graph has not changed.");
     if (!own.hasFunctions) return as("STAY", "Their graph has no functions, so any server can run it.");
     if (!row)
       return as(

@@ -5,7 +5,7 @@ import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { withLayout } from "../catalog/compiled-workflow.js";
 
 /** A port that sends to a node, directly or through taps and sleeps that only one of the graphs has. */
-export interface Sender {
+export interface SendingPort {
   readonly node: PlanNode;
   readonly port: string;
   /** By how many paths. */
@@ -13,7 +13,7 @@ export interface Sender {
 }
 
 /** By a key that is the same for a port in both graphs. */
-export type Senders = ReadonlyMap<string, Sender>;
+export type SendingPorts = ReadonlyMap<string, SendingPort>;
 
 /** The ports that a link carries. `EVERY_PORT` stays only where the node does not declare its ports. */
 function portsOf({ source, ports, carries }: Link): string[] {
@@ -34,7 +34,7 @@ export class GraphMatch {
   /** For each new node whose options differ in a way that matters behind an execution, the first such option. */
   readonly changedOptions = new Map<PlanNode, string>();
   readonly #oldNodes: ReadonlySet<PlanNode>;
-  readonly #senders = new Map<Link, Senders>();
+  readonly #senders = new Map<Link, SendingPorts>();
 
   constructor(from: CompiledWorkflow, to: CompiledWorkflow) {
     this.from = from;
@@ -72,8 +72,8 @@ export class GraphMatch {
   }
 
   /** The ports that send on these links, which are all of one graph. */
-  sendersOf(links: readonly Link[]): Senders {
-    const all = new Map<string, Sender>();
+  sendersOf(links: readonly Link[]): SendingPorts {
+    const all = new Map<string, SendingPort>();
     for (const link of links) {
       if (link.pairing) continue;
       const senders = this.#senders.get(link) ?? this.#findSenders(link);
@@ -84,7 +84,7 @@ export class GraphMatch {
     return all;
   }
 
-  #findSenders(link: Link): Senders {
+  #findSenders(link: Link): SendingPorts {
     const node = link.source;
     const isOld = this.#oldNodes.has(node);
     const isShared = isOld ? this.successors.has(node) : this.formers.has(node);

@@ -1,5 +1,5 @@
 import { FIRST_ID } from "../../store/database.js";
-import { listUnfinished } from "../../store/executions.js";
+import { listHeld, listUnfinished, type PageOfVersions, type UnfinishedRow } from "../../store/executions.js";
 import { type BackgroundJob, backgroundJob } from "../base/background-job.js";
 import { assessOutdated, isAtRest } from "./assess.js";
 import type { Mover, MoverDeps } from "./mover.js";
@@ -16,11 +16,12 @@ interface Deps extends MoverDeps {
  */
 export class HoldReview {
   readonly job: BackgroundJob;
+  /** Whether the last review failed part of the way. */
+  wasCutShort = false;
   readonly #deps: Deps;
-  /** For each outdated version that has been reviewed, the graph that it was reviewed against. */
-  #reviewed = new Map<number, string>();
-  /** Whether the last review was cut short. */
-  isDue = false;
+  /** For each outdated version whose executions have been reviewed, the id of the graph that they would move to. */
+  #reviewed = new Map<number, number | undefined>();
+  #changeCount = -1;
   #isAllDue = false;
   #isStopped = false;
 
@@ -41,26 +42,39 @@ export class HoldReview {
 
   async #reviewChanged(): Promise<void> {
     const { catalog, db } = this.#deps;
-    if (this.#isAllDue || catalog.outdated.length === 0) this.#reviewed.clear();
+    const { outdated, stored, changeCount } = catalog;
+    if (this.#isAllDue) this.#reviewed.clear();
     this.#isAllDue = false;
-    if (catalog.outdated.length === 0) return;
-    const namespaces = catalog.ownNamespaces();
-    const targets = new Map<number, string>();
-    for (const version of catalog.outdated) {
-      const target = catalog.stored.currentOfRevision(version, version.revision);
-      if (namespaces.has(version.namespace))
-        targets.set(version.id, `${target?.id} ${target?.changeCount} ${version.changeCount}`);
-    }
-    const definitionIds = [...targets.keys()].filter((id) => targets.get(id) !== this.#reviewed.get(id));
-    this.isDue = true;
+    const namespaces = outdated.length > 0 ? catalog.ownNamespaces() : undefined;
+    const own = outdated.filter(({ namespace }) => namespaces?.has(namespace));
+    const targets = new Map(
+      own.map((version) => [version.id, stored.currentOfRevision(version, version.revision)?.id]),
+    );
+    const isReviewed = (id: number): boolean =>
+      this.#reviewed.has(id) && this.#reviewed.get(id) === targets.get(id);
+    const [reviewed, changed] = [
+      [...targets.keys()].filter(isReviewed),
+      [...targets.keys()].filter((id) => !isReviewed(id)),
+    ];
+    this.wasCutShort = true;
+    await this.#reviewPages(changed, (page) => listUnfinished(db, page));
+    // Another server may have held these for a graph that has come and gone since.
+    if (changeCount !== this.#changeCount) await this.#reviewPages(reviewed, (page) => listHeld(db, page));
+    this.#reviewed = targets;
+    this.#changeCount = changeCount;
+    this.wasCutShort = false;
+  }
+
+  async #reviewPages(
+    definitionIds: readonly number[],
+    list: (page: PageOfVersions) => Promise<UnfinishedRow[]>,
+  ): Promise<void> {
     for (let after = FIRST_ID; definitionIds.length > 0 && !this.#isStopped; ) {
-      const page = await listUnfinished(db, { definitionIds, after, limit: PAGE });
+      const page = await list({ definitionIds, after, limit: PAGE });
       await Promise.all(page.map(({ id }) => this.#review(id)));
-      if (page.length < PAGE) break;
+      if (page.length < PAGE) return;
       after = page.at(-1)?.id ?? after;
     }
-    this.#reviewed = targets;
-    this.isDue = false;
   }
 
   async #review(id: string): Promise<void> {

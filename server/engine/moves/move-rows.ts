@@ -105,7 +105,7 @@ export function moveRows(
       journal.append(startedLine(indexes.get(node) as number));
   journal.seal(moveIndex, { at: now, cursor: 0, emitted: 0, sent: [], last: [] });
 
-  // For a node that runs again, its parents' recorded output arrives now.
+  // A key scope's time is when messages count as arriving, so a sleep that runs again waits its whole time from now.
   const rerunIndexes = new Set([...rerun].map((node) => indexes.get(node)));
   const scopesAt = (index: number): readonly KeyScope[] | null =>
     rerunIndexes.has(index) ? [[id, 0, now]] : (execution.keyScopes?.[index] ?? null);

@@ -34,7 +34,7 @@ const losesResults: Rule = ({ progress }, old) =>
 const losesSignals: Rule = ({ progress }, old) =>
   progress.inboxOf(old).length > 0 && "has been sent a signal, and the new graph does not have that wait";
 
-/** Even a tap must stay if it set a message aside, since a JOIN asks it which. */
+/** A tap that has set a message aside cannot be removed, because a JOIN reads its rows to learn which message that was. */
 const isRemovedBehind: Rule = ({ progress }, old) =>
   progress.isBehind(old) &&
   !(mayComeAndGo(old) && progress.headOf(old).setAsideFrom === undefined) &&
@@ -107,8 +107,12 @@ const changesInputs = ifKept((placement, node, old) => {
   const isSame = after
     ? after.every((link, field) => hasSameSenders(placement, before.slice(field, field + 1), [link]))
     : hasSameSenders(placement, old.inputs, node.inputs);
-  if (!isSame) return "has been reached, and its incoming edges have changed";
-  // A JOIN's notes name each part by the place of its input.
+  return !isSame && "has been reached, and its incoming edges have changed";
+});
+
+/** A JOIN's notes name each part of a message by the place of its input. */
+const reordersJoin = ifKept((placement, node, old) => {
+  const [before = [], after] = [inputsByField(old), inputsByField(node)];
   const isReordered = after?.some(
     (link, field) => node.inputs.indexOf(link) !== old.inputs.indexOf(before[field] as Link),
   );
@@ -129,12 +133,22 @@ const misreadsState = ifKept((placement, node, old) => {
     changesType(placement, node) ||
     (signalOf(match.from, old)?.name !== signalOf(match.to, node)?.name && "now waits for another signal") ||
     (hasState && changesOptions(placement, node)) ||
-    (hasState && combines(placement, node) && changesInputs(placement, node))
+    reordersJoin(placement, node)
   );
 });
 
 const isAddedBehind: Rule = ({ passed, match }, node) =>
   passed.has(node) && !match.formers.has(node) && !mayComeAndGo(node) && "is new, and would be behind it";
+
+/** An earlier move may have dropped a tap that had run. */
+const comesBackAhead: Rule = ({ match, progress, passed }, node) =>
+  !passed.has(node) &&
+  !match.formers.has(node) &&
+  !isGeneratedDiscard(node) &&
+  match.from.plan.nodes.some(
+    (old) => old.role === "retired" && old.id === node.id && progress.headOf(old).emitted > 0,
+  ) &&
+  "has run in an earlier graph, and would now be ahead of it";
 
 const refusesDecision = ifKept(({ match, progress }, node, old) => {
   const allowed = signalOf(match.to, node)?.decisions?.map((decision) => decision.toLowerCase());
@@ -154,7 +168,15 @@ const BY_HAND = {
 
 const AUTOMATIC = {
   old: [...BY_HAND.old, losesSignals, isRemovedBehind],
-  new: [isAddedBehind, ...BY_HAND.new, refusesDecision, changesType, changesOptions, changesInputs],
+  new: [
+    isAddedBehind,
+    ...BY_HAND.new,
+    comesBackAhead,
+    refusesDecision,
+    changesType,
+    changesOptions,
+    changesInputs,
+  ],
 };
 
 function firstBroken(
@@ -162,8 +184,8 @@ function firstBroken(
   nodes: readonly PlanNode[],
   rules: readonly Rule[],
 ): { node: PlanNode; sentence: string } | undefined {
-  for (const node of nodes) {
-    for (const rule of rules) {
+  for (const rule of rules) {
+    for (const node of nodes) {
       const broken = rule(placement, node);
       if (broken) return { node, sentence: `Node ${quote(node.id)} ${broken}.` };
     }
@@ -171,7 +193,7 @@ function firstBroken(
   return undefined;
 }
 
-/** Why an execution cannot move, as a sentence that names the first node in the way. Undefined if it can. */
+/** Why an execution cannot move, as a sentence that names a node in the way. Undefined if it can. */
 export function obstacleTo(placement: Placement, byHand: boolean): string | undefined {
   const { to, formers, successors } = placement.match;
   const rules = byHand ? BY_HAND : AUTOMATIC;

@@ -48,11 +48,11 @@ export class Mover {
     const { catalog, clock } = this.#deps;
     const { changeCount } = catalog;
     const isOutdated = !execution.cancelRequested && catalog.isOutdated(execution.definitionId);
-    const assessed = isOutdated ? await assessOutdated(this.#deps, execution) : { obstacle: null };
+    const assessed = isOutdated ? await assessOutdated(this.#deps, execution) : undefined;
     const outcome =
-      "obstacle" in assessed
-        ? { held: assessed.obstacle }
-        : { move: moveRows(execution, assessed, clock.now()) };
+      assessed && "placement" in assessed
+        ? { move: moveRows(execution, assessed, clock.now()) }
+        : { held: assessed?.obstacle ?? null };
     if (!(await this.write({ execution, changeCount, ...outcome }))) await catalog.catchUp();
   }
 

@@ -1,5 +1,8 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Link, MessageRange, PlanNode } from "../../../sdk/format/plan.js";
+import { inputsByField } from "../../nodes/changes.js";
 import type { Layout, NodeLayout } from "../../store/schema.js";
+import { signalOf } from "../catalog/compiled-workflow.js";
 import { MOVE_NODE_ID } from "../journal/layout.js";
 import type { Placement } from "./placement.js";
 
@@ -14,27 +17,26 @@ export interface NextLayout {
 }
 
 /**
- * A node that goes on must still find the messages that it was sent, at the same positions. So what each of its lost
- * links carried is given to the link that takes its place.
+ * A node that goes on must still find the messages that it was sent, at the same positions. What its lost links
+ * carried is therefore given to its first link or, in a JOIN, to the link of the same field.
  */
-function inheritedRanges(
+function sentBefore(
   { match, progress }: Placement,
   node: PlanNode,
   former: PlanNode,
-): Map<Link, MessageRange[]> {
-  const inherited = new Map<Link, MessageRange[]>();
-  const same = new Set(node.inputs.map((link) => match.formerLinks.get(link)));
-  for (const [place, old] of former.inputs.entries()) {
-    if (same.has(old) || old.pairing) continue;
-    const senders = [...match.sendersOf([old]).keys()];
-    const likeness = (link: Link): number =>
-      (match.formerLinks.has(link) ? 0 : 4) +
-      (senders.some((key) => match.sendersOf([link]).has(key)) ? 2 : 0) +
-      (link === node.inputs[place] ? 1 : 0);
-    const [heir] = node.inputs.filter(({ pairing }) => !pairing).sort((a, b) => likeness(b) - likeness(a));
-    if (heir) inherited.set(heir, [...(inherited.get(heir) ?? []), ...progress.carriedBy(old)]);
-  }
-  return inherited;
+  link: Link,
+): MessageRange[] {
+  const survivors = new Set(node.inputs.map((each) => match.formerLinks.get(each)));
+  const [oldFields = [], fields = []] = [inputsByField(former), inputsByField(node)];
+  const heirOf = (lost: Link): Link | undefined =>
+    fields[oldFields.indexOf(lost)] ?? node.inputs.find(({ pairing }) => !pairing);
+  const inherited = former.inputs.filter(
+    (old) => !survivors.has(old) && !old.pairing && heirOf(old) === link,
+  );
+  return [
+    ...(match.formerLinks.get(link)?.earlier ?? []),
+    ...inherited.flatMap((old) => progress.carriedBy(old)),
+  ];
 }
 
 /** The layout with which an execution goes on in the new graph. `before` is null if it has not moved yet. */
@@ -51,23 +53,33 @@ export function nextLayout(placement: Placement, before: Layout | null): NextLay
     slots.set(node, former ? (before?.[former.index]?.slots ?? former.outputs.length) : 0);
   }
 
-  const layOutInputs = (node: PlanNode): LinkLayout[] => {
-    const former = kept.get(node);
-    const inherited = former && inheritedRanges(placement, node, former);
-    return node.inputs.map((link) => {
-      const source = kept.get(link.source);
-      const same = former && source && match.formerLinks.get(link);
-      const own = same ? same.earlier : inherited && !link.pairing ? [] : placement.historyOf(link);
-      const earlier = [...own, ...(inherited?.get(link) ?? [])];
-      const slot = same ? same.slot : (slots.get(link.source) as number);
-      if (!same) slots.set(link.source, slot + 1);
-      const after = same ? same.after : source && progress.lastOf(source).position;
-      return { slot, ...(after ? { after } : {}), ...(earlier.length > 0 && { earlier }) };
-    });
+  const layOut = (link: Link): LinkLayout => {
+    const [source, target] = [kept.get(link.source), kept.get(link.target)];
+    const survivor = source && target && match.formerLinks.get(link);
+    const { slot, after, history } = survivor ?? {
+      slot: slots.get(link.source) as number,
+      after: source ? progress.lastOf(source).position : 0,
+      history: placement.historyOf(link),
+    };
+    if (!survivor) slots.set(link.source, slot + 1);
+    const earlier = target && !link.pairing ? sentBefore(placement, link.target, target, link) : history;
+    return {
+      slot,
+      ...(after > 0 && { after }),
+      ...(history.length > 0 && { history }),
+      ...(!isDeepStrictEqual(earlier, history) && { earlier }),
+    };
   };
-  const inputs = new Map(match.to.plan.nodes.map((node) => [node, layOutInputs(node)]));
+  const inputs = new Map(match.to.plan.nodes.map((node) => [node, node.inputs.map(layOut)]));
 
-  const layout = [...oldNodes, { id: MOVE_NODE_ID }].map(({ id }): NodeLayout => ({ id, retired: true }));
+  const layout = oldNodes.map(
+    (old): NodeLayout => ({
+      id: old.id,
+      retired: true,
+      signal: signalOf(match.from, old)?.name ?? before?.[old.index]?.signal,
+    }),
+  );
+  layout.push({ id: MOVE_NODE_ID, retired: true });
   for (const [node, index] of indexes)
     layout[index] = {
       id: node.id,

@@ -1,7 +1,7 @@
 import type { Link, MessageRange, Passed, PlanNode } from "../../../sdk/format/plan.js";
 import { carrier } from "../../../sdk/format/ports.js";
 import { signalOf } from "../catalog/compiled-workflow.js";
-import type { GraphMatch, Sender } from "./graph-match.js";
+import type { GraphMatch, SendingPort } from "./graph-match.js";
 import type { Progress } from "./progress.js";
 
 /**
@@ -60,7 +60,7 @@ export class Placement {
   }
 
   /** Whether a port of the new graph has emitted, or counts as having done so. */
-  hasEmitted({ node, port }: Sender): boolean {
+  hasEmitted({ node, port }: SendingPort): boolean {
     const link = { source: node, ports: [port], carries: carrier([port], node.ports.setAside) };
     const former = this.kept.get(node);
     return former
@@ -78,7 +78,7 @@ export class Placement {
     // A SPLITTER sends the same markers to any GATHER.
     const same =
       this.match.formerLinks.get(link) ?? (pairing ? former.outputs.find((old) => old.pairing) : undefined);
-    return same ? this.progress.carriedBy(same) : this.progress.outputOf(former, link);
+    return same ? this.progress.historyOf(same) : this.progress.outputOf(former, link);
   }
 
   #place(node: PlanNode): void {

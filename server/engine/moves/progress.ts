@@ -34,7 +34,7 @@ export class Progress {
     }
   }
 
-  /** A head counts by link. That tells the ports too if there is only one, or if links of one port carried everything. */
+  /** Saves reading the node's rows if it has only one port, or if links that each have one port carried all its messages. */
   #countsFromHead(node: PlanNode): PortCounts | undefined {
     const { emitted, sent } = this.headOf(node);
     const { all, open } = node.ports;
@@ -56,11 +56,20 @@ export class Progress {
     return this.lastOf(node).head;
   }
 
-  /** The messages that an old link has carried. */
+  /** The messages that an old link's target has been sent on it. */
   carriedBy(link: Link): MessageRange[] {
+    return [...link.earlier, ...this.#sinceAdded(link)];
+  }
+
+  /** The messages that an old link would have carried, had it been there from the start. */
+  historyOf(link: Link): MessageRange[] {
+    return [...link.history, ...this.#sinceAdded(link)];
+  }
+
+  #sinceAdded(link: Link): MessageRange[] {
     const { sent, last } = this.headOf(link.source);
     const count = sent[link.slot] ?? 0;
-    return count > 0 ? [...link.earlier, ownRange(link, last[link.slot] ?? 0, count)] : [...link.earlier];
+    return count > 0 ? [ownRange(link, last[link.slot] ?? 0, count)] : [];
   }
 
   /** The messages of an old node that a new link would have carried, had it been there from the start. */
@@ -90,7 +99,7 @@ export class Progress {
     );
   }
 
-  /** The GATHER of an empty list emits without being reached. */
+  /** A GATHER can be behind without being reached: for an empty split, it emits an empty list. */
   isBehind(node: PlanNode): boolean {
     return this.isReached(node) || this.headOf(node).emitted > 0;
   }

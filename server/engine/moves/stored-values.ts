@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import {
   isRecord,
   type Json,
@@ -8,11 +7,13 @@ import {
   stringifyJson,
 } from "../../../sdk/format/json.js";
 import { formatPath, hideDataKeys, quote } from "../../../sdk/format/problem.js";
+import { isSameSchema } from "../../../sdk/format/same-schema.js";
 import type { Workflow } from "../../../sdk/format/workflow.js";
 import type { StoredValues } from "../../../sdk/model/deploy-check.js";
 import { MillraceError, unknownExecution } from "../../../sdk/model/errors.js";
+import type { SignalContent } from "../../store/schema.js";
 import type { Reads } from "../base/reads.js";
-import { parseOmittedInput, parseWith, placesOf } from "../base/user-data.js";
+import { parseOmittedInput, parseStoredSignal, parseWith, placesOf } from "../base/user-data.js";
 import { readEntries } from "../journal/read-rows.js";
 import type { Placement } from "./placement.js";
 
@@ -24,7 +25,14 @@ function mayHaveChanged(
   before: JsonObject | null | undefined,
   after: JsonObject | null | undefined,
 ): boolean {
-  return after != null && (Object.keys(after).length === 0 || !isDeepStrictEqual(before, after));
+  return after != null && (Object.keys(after).length === 0 || !isSameSchema(before, after));
+}
+
+function formsOf({ data, sent = data, isUnparsed }: Pick<SignalContent, "data" | "sent" | "isUnparsed">): {
+  sent: Json;
+  inUse?: Json;
+} {
+  return isUnparsed ? { sent } : { sent, inUse: data };
 }
 
 /** The input and signals that must be checked against the new graph's schemas, if there are any. */
@@ -47,7 +55,7 @@ export async function readStoredValues(
     if (!former || !mayHaveChanged(from.schemas.signals[name], to.schemas.signals[name])) continue;
     const nodeId = node.id;
     for (const { content } of progress.inboxOf(former))
-      if (content) signals.push({ nodeId, name, data: content.data });
+      if (content) signals.push({ nodeId, name, ...formsOf(content) });
     if (!progress.isBehind(former)) continue;
     // The data of a signal that was taken travels on with its message.
     for await (const entry of readEntries(reads.journal, executionId, [former.index], {
@@ -55,7 +63,7 @@ export async function readStoredValues(
       events: true,
     }))
       if (entry.kind === "event" && entry.event.type === "SignalTaken")
-        signals.push({ nodeId, name, data: entry.event.data });
+        signals.push({ nodeId, name, ...formsOf(entry.event) });
   }
   const isInUse = [...kept.values()].some((old) => old.role === "trigger" && progress.isReached(old));
   // An upgrade that runs everything again starts from what the new schema makes of the input.
@@ -126,21 +134,13 @@ export async function checkStoredValues(
     }
     if (input.inUse !== undefined) parsedInput = stringifyJson(merge("the input", input.inUse, parsedInput));
   }
-  for (const { nodeId, name, data } of signals) {
+  for (const { nodeId, name, sent, inUse } of signals) {
     const schema = code.signalSchemas.get(name);
     if (!schema) continue;
     const what = `the signal ${quote(name)} of node ${quote(nodeId)}`;
-    const parse = (text: JsonText | undefined): Promise<JsonText> =>
-      parseWith(schema, "The data", text, maxBytes);
     try {
-      // A signal without data is stored with null.
-      merge(
-        what,
-        data,
-        await parse(stringifyJson(data)).catch((error: unknown) =>
-          data === null ? parse(undefined) : Promise.reject(error),
-        ),
-      );
+      const parsed = await parseStoredSignal(schema, sent, maxBytes);
+      if (inUse !== undefined) merge(what, inUse, parsed);
     } catch (error) {
       misfit ??= doesNotFit(what, error);
     }

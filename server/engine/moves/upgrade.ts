@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { isRecord } from "../../../sdk/format/json.js";
 import type { Sender } from "../../../sdk/model/commands.js";
 import { MillraceError, unknownExecution } from "../../../sdk/model/errors.js";
 import type { ExecutionSummary } from "../../../sdk/model/execution.js";
 import { awaitsResume } from "../../../sdk/model/lifecycle.js";
-import { requestCancel } from "../../store/cancellation.js";
+import { lockTree, requestCancel } from "../../store/cancellation.js";
 import { insertCommands } from "../../store/commands.js";
 import { transaction } from "../../store/database.js";
 import { writeMoves } from "../../store/moves.js";
+import { lockQueue } from "../../store/queue.js";
 import type { MoveState } from "../../store/snapshots.js";
 import { commandRows } from "../base/command-rows.js";
 import { requireNode } from "../base/errors.js";
@@ -25,9 +25,7 @@ import type { Placement } from "./placement.js";
 const RETRY_MS = 25;
 const LONGEST_WAIT_MS = 20_000;
 
-interface Deps extends MoverDeps {
-  readonly worker: { park(id: string): void };
-}
+type Deps = MoverDeps;
 
 const cannotUpgrade = (message: string): MillraceError => new MillraceError("CANNOT_UPGRADE", message);
 
@@ -49,16 +47,16 @@ async function targetOf(deps: Deps, execution: MoveState, hasFrom: boolean): Pro
 async function abandonedChildren(deps: Deps, id: string, placement: Placement): Promise<string[]> {
   const firstIds: string[] = [];
   for (const old of placement.retired()) {
+    const behaviour = placement.match.from.behaviourOf(old);
+    if (behaviour.kind !== "handler" || !behaviour.startsChildren) continue;
     const notes = new Notes<DeliveryNote>();
     await readNotes(deps.reads.journal, id, old.index, placement.progress.lastOf(old), notes);
-    for (const { phase, lastChild } of [...notes.values.values()].filter(isRecord).map(decodeDeliveryState))
-      if (phase.kind === "child" || lastChild)
-        firstIds.push(phase.kind === "child" ? phase.id : (lastChild?.id as string));
+    for (const { phase, lastChild } of [...notes.values.values()].map(decodeDeliveryState)) {
+      const child = phase.kind === "child" ? phase : lastChild;
+      if (child) firstIds.push(child.id);
+    }
   }
-  const stored = (await Promise.all(firstIds.map(deps.reads.execution))).filter(
-    (child) => child !== undefined,
-  );
-  return Promise.all(stored.map(async (child) => (await latestOf(deps, child.id)).id));
+  return Promise.all(firstIds.map(async (firstId) => (await latestOf(deps, firstId)).id));
 }
 
 /** Returns false if the execution or the workflows changed meanwhile. */
@@ -77,12 +75,19 @@ async function tryUpgrade(
   const assessed = await assess(deps, execution, to, upgrade);
   if ("lacksCode" in assessed) throw missingCode(to);
   if ("obstacle" in assessed) {
-    const advice = assessed.isFinal ? "" : " To run it again from that node or an earlier one, give `from`.";
+    const advice = assessed.isFinal
+      ? ""
+      : " To get past that, give `from`: the node of the new graph, at that place or before it, from which it runs again.";
     throw cannotUpgrade(`It cannot move to version ${to.version}. ${assessed.obstacle}${advice}`);
   }
   const rows = moveRows(execution, assessed, clock.now(), upgrade);
   const children = await abandonedChildren(deps, execution.id, assessed.placement);
   const cancelled = await transaction(db, async (tx) => {
+    // The settings first, and then all executions in order of id, as admission and cancels take them.
+    if (children.length > 0) {
+      await lockQueue(tx);
+      await lockTree(tx, execution.id);
+    }
     if ((await writeMoves(tx, changeCount, [rows.stored])).length === 0) return undefined;
     await insertCommands(
       tx,
@@ -117,7 +122,7 @@ export async function upgrade(
     if (execution.cancelRequested) throw cannotUpgrade(`Execution ${latest.id} is being cancelled.`);
     if (await tryUpgrade(deps, execution, fromNodeId, sender))
       return summaryOf(await requireExecution(deps, latest.id));
-    deps.worker.park(latest.id);
+    if (execution.owner !== null) deps.wakeups.emit("parkWanted", latest.id);
     await sleep(RETRY_MS);
   }
   throw cannotUpgrade(

@@ -38,12 +38,18 @@ export class Lease {
     this.#deps = deps;
   }
 
+  /** The thread also ends the transactions of frozen servers, so it must run before this server waits for any lock. */
+  startThread(): void {
+    const { connection, settings } = this.#deps;
+    this.#stopRenewing ??= connection.keepLease(this.serverId, settings.leaseMs);
+  }
+
   register(): Promise<void> {
     return this.#deps.catalog.exclusively(() => this.#register());
   }
 
   async #register(): Promise<void> {
-    const { db, clock, connection, settings, catalog, worker, wakeups } = this.#deps;
+    const { db, clock, settings, catalog, worker, wakeups } = this.#deps;
     const { leaseMs, limits, autoResume, role } = settings;
     const server = {
       id: this.serverId,
@@ -54,6 +60,7 @@ export class Lease {
       autoResume,
       role,
     };
+    this.startThread();
     await transaction(db, async (tx) => {
       const changeCount = await countChange(tx);
       const definitionIds = catalog.own.ids;
@@ -66,7 +73,7 @@ export class Lease {
     const changeCount = await updateServerLimits(db, { forget });
 
     this.isRegistered = this.#hasRegistered = true;
-    this.#stopRenewing = connection.keepLease(this.serverId, leaseMs);
+
     worker.open(this.serverId);
     await catalog.refresh();
     wakeups.emit("catalogChanged");
@@ -87,6 +94,7 @@ export class Lease {
   /** The next lease has a new id, so nothing sent under the old one can be applied. */
   lose(): void {
     this.#stopRenewing?.();
+    this.#stopRenewing = undefined;
     this.isRegistered = false;
     this.serverId = randomUUID();
   }

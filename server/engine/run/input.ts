@@ -27,7 +27,7 @@ export class Input {
   readonly link: Link;
   readonly source: LinkedNode;
   readonly target: LinkedNode;
-  /** The position of the last message from before a move, or a later one. */
+  /** No message from before a move has a higher position than this. */
   readonly #earlierThrough: number = 0;
   readonly #buffer = new Denque<Arrival>();
   #bytes = 0;

@@ -18,6 +18,7 @@ export async function expireWait(
     const snapshot = await readSignalSnapshot(db, {
       executionId,
       nodes: [node],
+      retiredNodes: [],
       waitId,
       idempotencyKey: null,
     });

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Json, parseJson } from "../../../sdk/format/json.js";
 import { didYouMean, oneOf, quote } from "../../../sdk/format/problem.js";
 import type { SignalRequest } from "../../../sdk/model/backend.js";
 import type { Sender } from "../../../sdk/model/commands.js";
@@ -9,17 +8,17 @@ import type { ExecutionRow } from "../../store/executions.js";
 import { readSignalSnapshot, sendToInbox } from "../../store/signals.js";
 import { commandRows } from "../base/command-rows.js";
 import { toDateTime } from "../base/date-time.js";
-import { requireJson, requireNode } from "../base/errors.js";
+import { requireNode } from "../base/errors.js";
 import { latestOf } from "../base/executions.js";
 import { isId } from "../base/reads.js";
 import type { Services } from "../base/services.js";
-import { digestOfKey, parseWith } from "../base/user-data.js";
+import { digestOfKey } from "../base/user-data.js";
 import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow, SignalNode } from "../catalog/compiled-workflow.js";
-import { missingCode } from "../catalog/compiled-workflow.js";
 import type { NodeHead } from "../journal/head.js";
 import { readNodeHeads } from "../journal/read-rows.js";
 import type { Mover } from "../moves/mover.js";
+import { requireSignalData } from "./signal-data.js";
 import { expiryOf, findSignalTarget, notWaiting } from "./signal-target.js";
 import type { SignalTurns } from "./signal-turns.js";
 
@@ -58,20 +57,6 @@ function requireDecision({ node, signal: { decisions } }: SignalNode, decision: 
   const expected = decisions ? oneOf(decisions.map(quote)) : `1 to ${MAX_DECISION_LENGTH} characters`;
   const message = `Node ${quote(node.id)} does not allow the decision ${quote(decision)}; expected ${expected}.`;
   throw new MillraceError("BAD_INPUT", message, { problems: [{ message, path: "decision" }] });
-}
-
-async function requireData(
-  deps: Deps,
-  workflow: CompiledWorkflow,
-  { name, data }: SignalRequest,
-): Promise<Json> {
-  const { maxMessageBytes } = deps.settings;
-  const what = "The signal's data";
-  const text = data === undefined ? undefined : requireJson(what, data, maxMessageBytes);
-  if (!Object.hasOwn(workflow.schemas.signals, name)) return text === undefined ? null : parseJson(text);
-  const schema = workflow.code?.signalSchemas.get(name);
-  if (!schema) throw missingCode(workflow);
-  return parseJson(await parseWith(schema, what, text, maxMessageBytes));
 }
 
 function receiptOf(
@@ -115,6 +100,8 @@ async function trySignal(
   const snapshot = await readSignalSnapshot(deps.db, {
     executionId: execution.id,
     nodes: nodes.map(({ node }) => node.index),
+    retiredNodes:
+      execution.layout?.flatMap(({ signal: name }, index) => (name === request.name ? index : [])) ?? [],
     waitId: request.waitId !== undefined && isId(request.waitId) ? request.waitId : null,
     idempotencyKey,
   });
@@ -156,7 +143,11 @@ async function trySignal(
     kind: "signal" as const,
     node: target.signalNode.node.index,
     subjectId: target.waitId,
-    content: { decision, data: await requireData(deps, workflow, request), by: request.by ?? null },
+    content: {
+      decision,
+      ...(await requireSignalData(deps, workflow, execution.held !== null, request)),
+      by: request.by ?? null,
+    },
     idempotencyKey,
     sentAt,
     ...expiryOf(target, request, execution, sentAt),

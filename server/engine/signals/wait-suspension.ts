@@ -9,6 +9,7 @@ import type { Delivery } from "../run/delivery.js";
 import type { PhaseOf, RequestOf, SuspendingNode, Suspension } from "../run/suspension.js";
 import { isForFirstWait, pairEarlySignals } from "./early-signals.js";
 import { type ExpireWaitDeps, expireWait } from "./expire-wait.js";
+import { type ParsedSignal, parseLate } from "./signal-data.js";
 
 interface OpenWait extends PhaseOf<"wait"> {
   readonly delivery: Delivery;
@@ -25,6 +26,7 @@ export class WaitSuspension implements Suspension<"wait"> {
   readonly #signal: SignalNode["signal"];
   readonly #open = new Map<string, OpenWait>();
   #cancelEarlyExpiry: (() => void) | undefined;
+  #isParsing = false;
 
   constructor(deps: ExpireWaitDeps, runner: SuspendingNode) {
     this.#deps = deps;
@@ -77,7 +79,7 @@ export class WaitSuspension implements Suspension<"wait"> {
   readInbox(): boolean {
     const { run, node, isHalted } = this.#runner;
     const pending = run.inbox.pendingFor(node.index);
-    if (pending.size === 0 || isHalted) return false;
+    if (pending.size === 0 || isHalted || !this.#areParsed(pending)) return false;
     const openBefore = this.#open.size;
     const early: InboxRow[] = [];
     for (const row of pending) {
@@ -102,17 +104,40 @@ export class WaitSuspension implements Suspension<"wait"> {
     if (!failure) for (const row of run.inbox.pendingFor(node.index)) this.#drop(row);
   }
 
+  /** Whether the data of all these signals has been parsed. If not, it begins to parse the rest. */
+  #areParsed(rows: ReadonlySet<InboxRow>): boolean {
+    const { run } = this.#runner;
+    for (const row of this.#isParsing ? [] : rows) {
+      const { content } = row;
+      if (!content?.isUnparsed) continue;
+      this.#isParsing = true;
+      const schema = run.workflow.code?.signalSchemas.get(this.#signal.name);
+      this.#runner.fetch(
+        () => parseLate(schema, content, run.host.settings.maxMessageBytes),
+        (parsed) => {
+          row.content = parsed;
+          this.#isParsing = false;
+        },
+      );
+      break;
+    }
+    return !this.#isParsing;
+  }
+
   #answer({ id: waitId, delivery, cancelExpiry }: OpenWait, row: InboxRow): void {
     const runner = this.#runner;
     const { name } = this.#signal;
     cancelExpiry?.();
     this.#open.delete(waitId);
     runner.run.inbox.take(row);
-    const { content } = row;
-    runner.record(
-      content ? { type: "SignalTaken", waitId, name, ...content } : { type: "WaitTimedOut", waitId, name },
-    );
-    runner.endSuspension(delivery, content ? { kind: "signal", ...content } : { kind: "expired" });
+    if (!row.content) {
+      runner.record({ type: "WaitTimedOut", waitId, name });
+      runner.endSuspension(delivery, { kind: "expired" });
+      return;
+    }
+    const { decision, data, by, sent, problem }: ParsedSignal = row.content;
+    runner.record({ type: "SignalTaken", waitId, name, decision, data, by, sent });
+    runner.endSuspension(delivery, { kind: "signal", decision, data, by, problem });
   }
 
   #expireEarly(early: readonly InboxRow[]): void {

@@ -9,7 +9,7 @@ import { summaryOf } from "../base/executions.js";
 import type { Services } from "../base/services.js";
 import { digestOfKey } from "../base/user-data.js";
 import type { Catalog } from "../catalog/catalog.js";
-import { requireCurrent } from "../catalog/workflows.js";
+import { requireCurrent, unknownWorkflow } from "../catalog/workflows.js";
 import type { Worker } from "../worker/worker.js";
 import { checkedExecution } from "./new-execution.js";
 
@@ -40,6 +40,9 @@ export async function start(deps: StartDeps, request: StartRequest): Promise<Exe
   const inputText = input === undefined ? undefined : requireJson("The input", input, maxMessageBytes);
   const workflow = await requireCurrent(deps, { namespace, workflowId });
   const execution = await checkedExecution(deps, workflow, inputText);
+  // The schema may have taken a while, and the workflow may have been removed meanwhile.
+  if (workflow.schemas.input !== null && !deps.catalog.current(workflow))
+    throw unknownWorkflow(deps, workflow);
   execution.priority = requirePriority(priority);
   execution.metadata = metadata === undefined ? null : requireMetadata(metadata);
   execution.idempotencyKey = digestOfKey(request.idempotencyKey);

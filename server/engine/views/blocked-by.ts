@@ -1,5 +1,6 @@
 import { unknownExecution } from "../../../sdk/model/errors.js";
 import { awaitsResume } from "../../../sdk/model/lifecycle.js";
+import type { ExecutionDetail } from "../../store/executions.js";
 import { listSlotHolders } from "../../store/queue.js";
 import { describeScope, keyedScopeOf } from "../admission/slots.js";
 import type { Services } from "../base/services.js";
@@ -12,8 +13,14 @@ export interface BlockedByDeps extends Pick<Services, "db" | "reads"> {
   readonly lease: Pick<Lease, "serverId">;
 }
 
-const WAYS_OUT =
-  "Start a server with the version that it is on, or deploy one that it can move to. Or upgrade it by hand, restart it or cancel it.";
+function waysOut({ stored }: Catalog, execution: ExecutionDetail): string {
+  const rollBack = "Start a server with the graph that it is on";
+  const current = stored.current(execution);
+  if (!current || !stored.isAvailable(current)) return `${rollBack}, or cancel it.`;
+  const own = stored.versions.get(execution.definitionId);
+  const upgrade = own && stored.currentOfRevision(own, own.revision) ? "by hand" : "from a node";
+  return `${rollBack}, or deploy one that it can move to. Or upgrade it ${upgrade}, restart it or cancel it.`;
+}
 
 /** Why an execution is not moving, when no wait or timer explains that. */
 export async function blockedBy(
@@ -25,12 +32,15 @@ export async function blockedBy(
   const { owner, slotQueue } = execution;
   if (awaitsResume(execution)) return "Its server stopped while it was at work. Resume it, or cancel it.";
   if (execution.endedAt !== null) return null;
-  if (execution.held !== null) return `It is held. ${execution.held} ${WAYS_OUT}`;
+  if (execution.held !== null) return `It is held. ${execution.held} ${waysOut(catalog, execution)}`;
   if (execution.awaitsForkCopy) return `It starts once its origin, ${execution.originId}, has stopped.`;
   if (slotQueue !== null) {
     const reason = `It is queued for a slot under the limit of ${describeScope(slotQueue)}.`;
     const scope = keyedScopeOf(execution);
     const holders = scope && slotQueue.startsWith(scope.name) ? await listSlotHolders(db, [scope]) : [];
+    const held = holders.find((holder) => holder.isHeld);
+    if (held)
+      return `${reason} The held execution ${held.id} has one, and its own blockedBy says what to do.`;
     const aborted = holders.find((holder) => holder.status === "ABORTED");
     return aborted
       ? `${reason} The aborted execution ${aborted.id} holds one. Resume that, or cancel it.`

@@ -29,6 +29,10 @@ type AttemptFailed = { type: "AttemptFailed" } & NodeEventFields["AttemptFailed"
 function publicEvent(
   event: NodeEvent | MoveEvent,
 ): Exclude<NodeEvent | MoveEvent, { type: "AttemptFailed" }> | AttemptFailed {
+  if (event.type === "SignalTaken") {
+    const { sent: _, ...fields } = event;
+    return fields;
+  }
   if (event.type !== "AttemptFailed") return event;
   const { setAside: _, failure, ...fields } = event;
   return { ...fields, failure: toFailure(failure) };

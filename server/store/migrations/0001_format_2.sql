@@ -42,20 +42,26 @@ ALTER TABLE "millrace"."settings"
 	ADD COLUMN "server_limits" text;--> statement-breakpoint
 ALTER TABLE "millrace"."definitions"
 	ADD COLUMN "revision" integer DEFAULT 1 NOT NULL,
+	ADD COLUMN "is_temporary" boolean DEFAULT false NOT NULL,
+	ADD COLUMN "was_served" boolean DEFAULT false NOT NULL,
 	ADD COLUMN "has_schedules" boolean DEFAULT false NOT NULL,
 	ADD COLUMN "change_count" integer DEFAULT 0 NOT NULL;--> statement-breakpoint
 ALTER TABLE "millrace"."workflows"
 	ALTER COLUMN "definition_id" DROP NOT NULL,
 	ADD COLUMN "deployed_id" integer,
-	ADD COLUMN "newest_id_at_deploy" integer DEFAULT 0 NOT NULL,
 	ADD COLUMN "change_count" integer DEFAULT 0 NOT NULL;--> statement-breakpoint
 -- Every escape in a definition is blanked out first, because PostgreSQL's JSON operators refuse NUL and lone surrogates.
 UPDATE "millrace"."definitions" SET ("revision", "has_schedules") = (
 	SELECT coalesce((parsed ->> 'revision')::integer, 1), coalesce(json_array_length(parsed -> 'schedules') > 0, false)
 	FROM (SELECT regexp_replace("definition", '\\.', '_', 'g')::json AS parsed) blanked);--> statement-breakpoint
--- Format 1 does not say where a workflow came from. One without functions counts as deployed until a worker loads it.
+-- Format 1 does not say where a workflow came from. One without functions counts as deployed until a worker loads it,
+-- unless the builder made it and no deploy is on record in its namespace.
 UPDATE "millrace"."workflows" w SET "deployed_id" = d."id"
-FROM "millrace"."definitions" d WHERE d."id" = w."definition_id" AND d."functions" = '[]';--> statement-breakpoint
+FROM "millrace"."definitions" d WHERE d."id" = w."definition_id" AND d."functions" = '[]'
+	AND (position('{"nodeId":"$start",' IN d."definition") = 0 OR EXISTS (
+		SELECT FROM "millrace"."commands" c WHERE c."command" = 'deploy' AND coalesce(c."namespace", d."namespace") = d."namespace"));--> statement-breakpoint
+DROP INDEX "millrace"."definitions_by_version";--> statement-breakpoint
+CREATE INDEX "definitions_by_version" ON "millrace"."definitions" USING btree ("namespace","workflow_id","version");--> statement-breakpoint
 CREATE INDEX "definitions_by_change" ON "millrace"."definitions" USING btree ("change_count");--> statement-breakpoint
 CREATE INDEX "workflows_by_change" ON "millrace"."workflows" USING btree ("change_count");--> statement-breakpoint
 DROP INDEX "millrace"."executions_due";--> statement-breakpoint
