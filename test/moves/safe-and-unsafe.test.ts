@@ -299,12 +299,13 @@ eachDatabase((database) => {
     );
 
     test("a tap that had run, and was removed, does not run again when it comes back ahead", async () => {
-      const { run, old } = await waitingThrough((s) => approved(shipped(s)), approved);
+      const { run, old } = await waitingThrough(
+        (s) => approved(shipped(priced(s))),
+        (s) => approved(priced(s)),
+      );
       await run.upgrade();
       await shared.engine.settle();
-      await shared.add(
-        workflow({ id: old.id, namespace: old.id, signals: { ok: null } }, (s) => shipped(approved(s))),
-      );
+      await shared.add(workflow({ id: old.id, namespace: old.id, signals: { ok: null } }, order));
       expect(await run.blockedBy()).toMatch(/"ship" has run in an earlier graph/);
       await run.cancel();
     });

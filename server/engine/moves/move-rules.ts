@@ -31,8 +31,14 @@ const losesWork: Rule = ({ progress }, old) =>
 const losesResults: Rule = ({ progress }, old) =>
   progress.isBehind(old) && old.givesResults && "has given results, and the new graph does not have it";
 
-const losesSignals: Rule = ({ progress }, old) =>
-  progress.inboxOf(old).length > 0 && "has been sent a signal, and the new graph does not have that wait";
+/** A wait that merely begins anew is given its early signals, and one that has ended well would never have used them. */
+const losesSignals: Rule = ({ match, progress }, old) => {
+  const successor = match.successors.get(old);
+  const head = progress.headOf(old);
+  const hasHeir = successor && signalOf(match.to, successor)?.name === signalOf(match.from, old)?.name;
+  const isLost = progress.inboxOf(old).length > 0 && !hasHeir && (!head.end || hasFailed(head));
+  return isLost && "has been sent a signal, and the new graph does not have that wait";
+};
 
 /** A tap that has set a message aside cannot be removed, because a JOIN reads its rows to learn which message that was. */
 const isRemovedBehind: Rule = ({ progress }, old) =>
