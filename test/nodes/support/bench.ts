@@ -1,4 +1,4 @@
-import type { Duration, JsonObject } from "millrace";
+import type { Duration, JsonObject, Workflow } from "millrace";
 import type { Engine, EngineOptions } from "millrace/server";
 import { createTestEngine, type TestEngine } from "millrace/testing";
 import { afterAll, beforeAll } from "vitest";
@@ -47,15 +47,15 @@ export class Bench {
   engine!: TestEngine;
   #options: EngineOptions = {};
 
-  async open(options: EngineOptions, now?: Date) {
+  async open(options: EngineOptions, now?: Date, workflows: readonly Workflow[] = []) {
     this.#options = options;
-    this.engine = await createTestEngine({ ...options, workflows: [], now });
+    this.engine = await createTestEngine({ ...options, workflows, now });
   }
 
-  /** Stops the engine and starts another on its database. Functions are not loaded again. */
-  async restart() {
+  /** Stops the engine and starts another on its database. It has only the functions of these workflows. */
+  async restart(workflows?: readonly Workflow[]) {
     await this.engine.close();
-    await this.open(this.#options, this.engine.now());
+    await this.open(this.#options, this.engine.now(), workflows);
   }
 
   /** Starts the graph, and lets it do all that it can without time passing. */

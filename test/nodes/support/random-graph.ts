@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import { range } from "../../support/engines.js";
 import type { Config, Node } from "./graph.js";
 import type { PairedGraph } from "./reference.js";
 
@@ -21,10 +22,21 @@ export interface RandomGraph extends PairedGraph {
   readonly ordered: ReadonlyMap<string, boolean>;
 }
 
+export interface Kind {
+  readonly isChild?: boolean;
+  /** A small graph with taps and no children, whose pauses last for hours or until a signal comes. */
+  readonly isSlow?: boolean;
+  /** Whether a join rule may let the execution go on after a node has failed. The default is true. */
+  readonly absorbsFailures?: boolean;
+}
+
+type Choose = <Item>(items: readonly Item[]) => Item;
+
+export const HOUR = 3_600_000;
 const OUTSIDE: Scope = {};
 
 /** Every number in a payload, as one. With `inOrder`, their order counts. */
-function digest(payload: unknown, inOrder = false): number {
+export function digest(payload: unknown, inOrder = false): number {
   if (typeof payload !== "object" || payload === null) return typeof payload === "number" ? payload : 0;
   return Object.values(payload).reduce(
     (sum, part) => (sum * (inOrder ? 3 : 1) + digest(part, inOrder) + 1) % 1009,
@@ -32,8 +44,40 @@ function digest(payload: unknown, inOrder = false): number {
   );
 }
 
+/** Fails for some numbers always, and for others at the first attempt. Replies come out of order. */
+export function randomWork(pick: Choose, badDivisors = [3, 5, 7, 2000]) {
+  const [bad, flaky, salt] = [pick(badDivisors), pick([3, 2000]), pick(range(100))];
+  return (n: number, { attempt, now }: { attempt: number; now?: true }) => {
+    if ((n + 1) % bad === 0 || ((n + 1) % flaky === 0 && attempt === 1)) throw new Error(`No ${n}`);
+    const result = (n * 7 + salt) % 1009;
+    return now || n % 2 ? result : new Promise((resolve) => setTimeout(resolve, n % 3, result));
+  };
+}
+
+/** A step or a tap that may pause for up to an hour before its second attempt. */
+export function slowStep(pick: Choose, onError: string, output = pick(["KEEP", "REPLACE"])): Node {
+  const retry = { maxAttempts: pick([1, 2]), backoffMs: pick([0, HOUR]) };
+  const fails = onError === "FAIL";
+  const run = randomWork(pick, fails ? [13, 2000, 2000] : [5, 2000]);
+  return [
+    "STEP",
+    { function: run, output, concurrency: fails ? 1 : pick([1, 4]), engine: { onError, retry } },
+  ];
+}
+
+export function slowSleep(pick: Choose): Node {
+  return ["DELAY", { delayMs: pick([1, 2]) * HOUR, serial: pick([true, false]) }];
+}
+
+export function slowWait(pick: Choose, signal: string): Node {
+  return ["WAIT_FOR_SIGNAL", { signal, timeoutSeconds: null, concurrency: pick([1, 3]) }];
+}
+
 /** A valid graph whose outcome does not hang on timing, apart from the order of streams that are marked so. */
-export function randomGraph(seed: number, isChild = false): RandomGraph {
+export function randomGraph(
+  seed: number,
+  { isChild, isSlow, absorbsFailures = true }: Kind = {},
+): RandomGraph {
   const dice = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 600 });
   const below = (bound: number) => (dice.pop() as number) % bound;
   const pick = <Item>(items: readonly Item[]) => items[below(items.length)] as Item;
@@ -75,7 +119,8 @@ export function randomGraph(seed: number, isChild = false): RandomGraph {
     }
   }
 
-  const joinRule = () => pick(["ALL_SUCCESS", "ALL_DONE", "ALL_DONE", "ONE_SUCCESS"]);
+  const joinRule = () =>
+    absorbsFailures ? pick(["ALL_SUCCESS", "ALL_DONE", "ALL_DONE", "ONE_SUCCESS"]) : "ALL_SUCCESS";
   /** Which messages get through before a node fails is fixed only if their order is. */
   const onError = (input: Stream) =>
     pick(input.ordered ? ["FAIL", "FAIL", "CONTINUE", "ROUTE"] : ["CONTINUE", "ROUTE"]);
@@ -84,15 +129,6 @@ export function randomGraph(seed: number, isChild = false): RandomGraph {
   const portsFor = (reaction: string) => (reaction === "ROUTE" ? ["default", "error"] : ["default"]);
   const peerOf = (input: Stream, fits: (stream: Stream) => boolean) =>
     pick(streams.filter((stream) => stream !== input && stream.scope === input.scope && fits(stream)));
-  /** Fails for some numbers always, and for others at the first attempt. Replies come out of order. */
-  function work() {
-    const [bad, flaky, salt] = [pick([3, 5, 7, 2000]), pick([3, 2000]), below(100)];
-    return (n: number, { attempt, now }: { attempt: number; now?: true }) => {
-      if ((n + 1) % bad === 0 || ((n + 1) % flaky === 0 && attempt === 1)) throw new Error(`No ${n}`);
-      const result = (n * 7 + salt) % 1009;
-      return now || n % 2 ? result : new Promise((resolve) => setTimeout(resolve, n % 3, result));
-    };
-  }
 
   function split(input: Stream, least = pick([0, 0, 1])): void {
     const itemsPath = (n: number) =>
@@ -105,7 +141,7 @@ export function randomGraph(seed: number, isChild = false): RandomGraph {
     if (!splitter || !whole) return;
     const id = add("GATHER", { engine: { trigger: joinRule() } }, input);
     pairs[id] = splitter;
-    offerDigest(id, ["default"], whole, input.unique || input.ordered);
+    offerDigest(id, ["default"], whole, !isSlow && (input.unique || input.ordered));
   }
   function merge(input: Stream): void {
     const other = peerOf(input, () => true);
@@ -129,7 +165,7 @@ export function randomGraph(seed: number, isChild = false): RandomGraph {
   function step(input: Stream): void {
     const engine = { onError: onError(input), retry: { maxAttempts: 1 + below(2), backoffMs: below(2) } };
     offer(
-      add("STEP", { function: work(), concurrency: concurrencyFor(engine.onError), engine }, input),
+      add("STEP", { function: randomWork(pick), concurrency: concurrencyFor(engine.onError), engine }, input),
       portsFor(engine.onError),
       input,
     );
@@ -139,12 +175,13 @@ export function randomGraph(seed: number, isChild = false): RandomGraph {
     const engine = { onError: onError(input) };
     const config = {
       targetPluginId: "STEP",
-      targetConfig: { function: work() },
+      targetConfig: { function: randomWork(pick) },
       exitCondition: (n: number) => n % 3 === 0,
       maxIterations: 1 + below(3),
       // What a stream has emitted before it aborts is beyond the reference.
       failureStrategy: pick(streaming ? ["SKIP", "RETRY"] : ["ABORT", "SKIP"]),
       engine,
+      ...(isSlow && { delayInterval: pick(["PT0S", "PT1H"]), maxDuration: null }),
     };
     const id = add(streaming ? "LOOP_STREAM" : "LOOP_PREDICATE", config, input);
     offer(id, portsFor(engine.onError), { ...input, unique: input.unique && !streaming });
@@ -178,10 +215,18 @@ export function randomGraph(seed: number, isChild = false): RandomGraph {
     ]);
     offer(add(type, config, input), ["default"], input);
   }
+  function slowWork(input: Stream): void {
+    const reaction = onError(input);
+    offer(add(...(slowStep(pick, reaction) as [string, Config]), input), portsFor(reaction), input);
+  }
+  function slowPause(input: Stream): void {
+    const node = below(3) ? slowWait(pick, `go${streams.length}`) : slowSleep(pick);
+    offer(add(...(node as [string, Config]), input), ["default"], input);
+  }
   function child(input: Stream): void {
     if (isChild) return;
     const workflowId = `child${Object.keys(children).length}`;
-    children[workflowId] = randomGraph(below(2 ** 30), true);
+    children[workflowId] = randomGraph(below(2 ** 30), { isChild: true });
     const engine = { onError: onError(input) };
     const id = add(
       "SUB_WORKFLOW",
@@ -209,9 +254,20 @@ export function randomGraph(seed: number, isChild = false): RandomGraph {
     pause,
     child,
   ];
-  if (!isChild) split(streams[0] as Stream, 5);
-  for (let left = isChild ? 3 : 6 + below(14); left > 0; left--)
-    pick(moves)(pick(below(3) ? [...loose] : streams));
+  if (isSlow) {
+    const others = [split, gather, gather, merge, join, join, loop, route, route, batch];
+    const latest = () => streams.at(-1) as Stream;
+    if (below(2)) slowWork(latest());
+    if (below(3)) split(pick([...loose]), 2);
+    for (let left = 5 + below(7); left > 0; left--) {
+      const move = pick([slowWork, slowPause, pick(others), pick(others)]);
+      move(pick([latest(), pick([...loose]), pick([...loose]), pick(streams)]));
+    }
+  } else {
+    if (!isChild) split(streams[0] as Stream, 5);
+    for (let left = isChild ? 3 : 6 + below(14); left > 0; left--)
+      pick(moves)(pick(below(3) ? [...loose] : streams));
+  }
 
   for (const stream of [...loose].slice(1)) if (below(4) === 0) add("DISCARD_TERMINAL", {}, stream);
   const last = [...loose];

@@ -1,4 +1,4 @@
-import { type Config, edgesOf, type Graph } from "./graph.js";
+import { type Config, edgesOf, type Graph, type Node } from "./graph.js";
 
 /**
  * What a graph means, said as plainly as possible: each node in turn takes the whole output of its parents.
@@ -9,24 +9,89 @@ export interface Meaning {
   readonly nodes: ReadonlyMap<string, NodeMeaning>;
 }
 
-interface NodeMeaning {
+export interface NodeMeaning {
   status: "SUCCESS" | "SKIPPED" | "FAILURE" | "UPSTREAM_FAILED";
-  readonly output: { port: string; message: Message }[];
+  readonly output: Sent[];
+  /** The part of its output that is not in the past. */
+  upcoming: readonly Sent[];
+  /** What it does with each message that it receives. */
+  readonly work: readonly Work[];
   /** For a SPLITTER: each message that it split. */
   readonly splits: Split[];
   /** The ids of the messages that it, or a node before it, dropped or routed after a failure. */
-  readonly setAside: Set<symbol>;
+  readonly setAside: Set<string>;
 }
 
 interface Split {
+  readonly id: string;
   readonly whole: Message;
 }
 
-interface Message {
-  readonly id: symbol;
+export interface Message {
+  /** Says where it was made, and so is the same each time that a graph is interpreted. */
+  readonly id: string;
   readonly payload: unknown;
   readonly split?: Split;
   readonly place?: number;
+}
+
+export interface Sent {
+  readonly port: string;
+  readonly message: Message;
+}
+
+export interface Delivery {
+  readonly message: Message;
+  /** The place of its sender among the node's parents. */
+  readonly input: number;
+  /** The node as it was when it handled the message, if that is in the past. */
+  readonly handledBy?: Node;
+  /** Whether a second attempt was scheduled in the past. */
+  readonly isRetried?: boolean;
+}
+
+export interface Work {
+  readonly delivery: Delivery;
+  readonly output: Sent[];
+  /** The payload of each side effect: one for each idempotency key of a step, or for each wait. */
+  readonly effects: unknown[];
+  failsNode?: true;
+}
+
+/** What each node has received and emitted so far, perhaps in other graphs. */
+export type Past = ReadonlyMap<
+  string,
+  { readonly received: readonly Delivery[]; readonly emitted: readonly Sent[] }
+>;
+
+/** Leaves out the names of fields, which for a JOIN depend on its parents. */
+export function textOf(payload: unknown): string {
+  return typeof payload === "object" && payload ? `[${Object.values(payload).map(textOf)}]` : String(payload);
+}
+
+export const keyOf = ({ port, message }: Sent) => `${port} ${message.id} ${textOf(message.payload)}`;
+
+/** Removes one copy of an item from a list, and returns whether there was one. */
+export function take<Item>(items: Item[], item: Item): boolean {
+  return items.includes(item) && items.splice(items.indexOf(item), 1).length > 0;
+}
+
+export function parentsOf(shape: Graph, id: string): string[] {
+  return [...new Set(edgesOf(shape).flatMap(({ source, target }) => (target === id ? source : [])))];
+}
+
+/** What a node receives when its parents emit this. */
+export function deliveriesTo(
+  shape: Graph,
+  id: string,
+  outputOf: (parent: string) => readonly Sent[] | undefined,
+): Delivery[] {
+  const edges = edgesOf(shape).filter(({ target }) => target === id);
+  return parentsOf(shape, id).flatMap((parent, input) =>
+    (outputOf(parent) ?? [])
+      .filter(({ port }) => edges.some(({ source, sourcePort }) => source === parent && sourcePort === port))
+      .map(({ message }) => ({ message, input })),
+  );
 }
 
 interface Parent {
@@ -41,21 +106,22 @@ export type PairedGraph = Graph & {
   readonly children: Readonly<Record<string, PairedGraph>>;
 };
 
-export function interpret(shape: PairedGraph, input: unknown): Meaning {
+/** With a past, the edges carry only what is emitted from now on. */
+export function interpret(shape: PairedGraph, input: unknown, past: Past = new Map()): Meaning {
   const nodes = new Map<string, NodeMeaning>();
   const hasFailed = (id: string) => /FAIL/.test(nodes.get(id)?.status ?? "");
 
   for (const [id, [type, config = {}]] of Object.entries(shape.nodes)) {
-    const edges = edgesOf(shape).filter(({ target }) => target === id);
-    const parents = [...new Set(edges.map(({ source }) => source))].map((source): Parent => {
-      const ports = edges.filter((edge) => edge.source === source).map(({ sourcePort }) => sourcePort);
-      const sent = nodes.get(source)?.output.filter(({ port }) => ports.includes(port)) ?? [];
+    const { received = [], emitted = [] } = past.get(id) ?? {};
+    const deliveries: Delivery[] =
+      type === "API_TRIGGER"
+        ? [{ message: { id: "input", payload: input }, input: 0 }]
+        : [...received, ...deliveriesTo(shape, id, (parent) => nodes.get(parent)?.upcoming)];
+    const messages = deliveries.map(({ message }) => message);
+    const parents = parentsOf(shape, id).map((source, place): Parent => {
+      const sent = deliveries.filter(({ input }) => input === place);
       return { id: source, failed: hasFailed(source), messages: sent.map(({ message }) => message) };
     });
-    const messages =
-      type === "API_TRIGGER"
-        ? [{ id: Symbol(), payload: input }]
-        : parents.flatMap((parent) => parent.messages);
     const splits = nodes.get(shape.pairs[id] ?? "")?.splits ?? [];
     const { trigger = "ALL_SUCCESS", onError = "FAIL" } = config.engine ?? {};
     const failures = parents.filter(({ failed }) => failed).length;
@@ -66,21 +132,23 @@ export function interpret(shape: PairedGraph, input: unknown): Meaning {
     const node: NodeMeaning = {
       status: doomed ? "UPSTREAM_FAILED" : reached ? "SUCCESS" : "SKIPPED",
       output: [],
+      upcoming: [],
+      work: deliveries.map((delivery) => ({ delivery, output: [], effects: [] })),
       splits: [],
       setAside: new Set(parents.flatMap((parent) => [...(nodes.get(parent.id)?.setAside ?? [])])),
     };
     nodes.set(id, node);
     const emit = (message: Message, port = "default") => node.output.push({ port, message });
-    const fail = (message: Message) => {
-      if (onError === "ROUTE") emit(message, "error");
-      if (onError === "FAIL") node.status = "FAILURE";
+    const fail = (message: Message, reaction = onError) => {
+      if (reaction === "ROUTE") emit(message, "error");
+      if (reaction === "FAIL") node.status = "FAILURE";
       else node.setAside.add(message.id);
     };
 
     if (type === "GATHER") {
       for (const split of doomed ? [] : splits) {
         const items = messages
-          .filter((item) => item.split === split)
+          .filter((item) => item.split?.id === split.id)
           .sort((a, b) => Number(a.place) - Number(b.place));
         emit({ ...split.whole, payload: items.map(({ payload }) => payload) });
       }
@@ -88,7 +156,7 @@ export function interpret(shape: PairedGraph, input: unknown): Meaning {
       for (let from = 0; from < messages.length; from += config.size) {
         const items = messages.slice(from, from + config.size).map(({ payload }) => payload);
         if (items.length === config.size || !doomed)
-          emit({ id: Symbol(), payload: { items, count: items.length } });
+          emit({ id: `${id}.${from}`, payload: { items, count: items.length } });
       }
     } else if (type === "JOIN") {
       for (const id of new Set(messages.map((message) => message.id))) {
@@ -104,23 +172,35 @@ export function interpret(shape: PairedGraph, input: unknown): Meaning {
         else if (!missing.some((parent) => nodes.get(parent.id)?.setAside.has(id))) fail(joined);
       }
     } else {
-      for (const message of messages) {
+      for (const work of node.work) {
         if (node.status === "FAILURE") break;
+        const { message, handledBy, isRetried } = work.delivery;
+        const [typeThen, configThen = {}] = handledBy ?? [type, config];
+        const before = node.output.length;
         try {
-          if (type === "SPLITTER") {
-            const split = { whole: message };
-            const items: unknown[] = config.itemsPath(message.payload);
+          if (typeThen === "SPLITTER") {
+            const name = `${id}(${message.id} ${message.payload})`;
+            const copies = node.splits.filter((split) => split.id.startsWith(name)).length;
+            const split = { id: name + copies, whole: message };
+            const items: unknown[] = configThen.itemsPath(message.payload);
             node.splits.push(split);
-            for (const [place, payload] of items.entries()) emit({ id: Symbol(), payload, split, place });
+            for (const [place, payload] of items.entries())
+              emit({ id: `${split.id}.${place}`, payload, split, place });
           } else {
-            for (const [port, payload] of handle(type, config, message.payload, shape))
+            const context = { shape, effects: work.effects, isRetried };
+            for (const [port, payload] of handle(typeThen, configThen, message.payload, context))
               emit({ ...message, payload }, port);
           }
         } catch {
-          fail(message);
+          const reaction = configThen.engine?.onError ?? "FAIL";
+          if (reaction === "FAIL") work.failsNode = true;
+          fail(message, reaction);
         }
+        work.output.push(...node.output.slice(before));
       }
     }
+    const emittedKeys = emitted.map(keyOf);
+    node.upcoming = node.output.filter((sent) => !take(emittedKeys, keyOf(sent)));
   }
   const failed = Object.entries(shape.nodes).some(
     ([id, [type]]) => type.endsWith("TERMINAL") && hasFailed(id),
@@ -128,17 +208,28 @@ export function interpret(shape: PairedGraph, input: unknown): Meaning {
   return { failed, nodes };
 }
 
-function handle(type: string, config: Config, payload: unknown, shape: PairedGraph): [string, unknown][] {
+interface Context extends Pick<Work, "effects">, Pick<Delivery, "isRetried"> {
+  readonly shape: PairedGraph;
+}
+
+function handle(type: string, config: Config, payload: unknown, context: Context): [string, unknown][] {
+  const { shape, effects, isRetried } = context;
   switch (type) {
-    case "STEP":
+    case "STEP": {
+      effects.push(payload);
       // The last attempt decides.
-      return [
-        ["default", config.function(payload, { attempt: config.engine?.retry?.maxAttempts ?? 1, now: true })],
-      ];
+      const attempt = isRetried ? 2 : (config.engine?.retry?.maxAttempts ?? 1);
+      const result = config.function(payload, { attempt, now: true });
+      return [["default", config.output === "KEEP" ? payload : result]];
+    }
+    case "WAIT_FOR_SIGNAL":
+      effects.push(payload);
+      return [["default", payload]];
     case "MAPPER":
       return [["default", config.mapping(payload)]];
     case "FILTER":
-      return [[config.condition(payload) ? "default" : config.discardPort, payload]];
+      if (config.condition(payload)) return [["default", payload]];
+      return config.discardPort ? [[config.discardPort, payload]] : [];
     case "BRANCH":
       return [[config.cases[config.selector(payload)], payload]];
     case "RECIPIENT_LIST":
@@ -155,7 +246,7 @@ function handle(type: string, config: Config, payload: unknown, shape: PairedGra
     }
     case "LOOP_PREDICATE":
     case "LOOP_STREAM":
-      return loop(type, config, payload, shape);
+      return loop(type, config, payload, context);
     case "DISCARD_TERMINAL":
       return [];
     default:
@@ -163,14 +254,16 @@ function handle(type: string, config: Config, payload: unknown, shape: PairedGra
   }
 }
 
-function loop(type: string, config: Config, first: unknown, shape: PairedGraph): [string, unknown][] {
+function loop(type: string, config: Config, first: unknown, context: Context): [string, unknown][] {
   const outputs: [string, unknown][] = [];
   let payload = first;
   for (let iteration = 1; iteration <= config.maxIterations; iteration++) {
     try {
-      outputs.push(...handle(config.targetPluginId, config.targetConfig, payload, shape));
+      outputs.push(...handle(config.targetPluginId, config.targetConfig, payload, context));
     } catch (error) {
       if (config.failureStrategy === "ABORT") throw error;
+      // The next iteration has the same idempotency key.
+      if (config.failureStrategy === "RETRY" && iteration < config.maxIterations) context.effects.pop();
       continue;
     }
     payload = outputs.at(-1)?.[1];
