@@ -1,14 +1,14 @@
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { checkWorkflows } from "../../server/engine/moves/check-workflows.js";
 import { Bench } from "../nodes/support/bench.js";
 import { eachDatabase } from "../support/databases.js";
 import { range, recordingLogger } from "../support/engines.js";
 import { Scenario } from "./support/scenario.js";
 
-// For a longer search: `npx vitest run test/moves/random-edits --mode long`. EDITS_SEED is the first seed, and
-// EDITS_COUNT the number of seeds in each batch.
-const BATCHES = process.env.MODE === "long" ? Number(process.env.EDITS_BATCHES ?? 20) : 1;
-const COUNT = Number(process.env.EDITS_COUNT ?? 40);
+// For a longer search: `npx vitest run test/moves/random-edits --mode long`. EDITS_SEED sets the first seed,
+// EDITS_COUNT the number of seeds in a batch, and EDITS_BATCHES the number of batches.
+const IS_LONG = process.env.MODE === "long";
+const BATCHES = Number(process.env.EDITS_BATCHES ?? (IS_LONG ? 8 : 1));
 const DEPLOYS = 5;
 const MOST_DAYS = 200;
 
@@ -61,29 +61,51 @@ async function play(bench: Bench, scenarios: readonly Scenario[]): Promise<strin
   return failures;
 }
 
+/** The least share of the scenarios in which each of these happens. */
+const COMMON = { moved: 0.4, held: 0.3, "succeeded after a move": 0.25 };
+/** Each of these happens in any hundred scenarios. */
+const RARE = [
+  "moved twice",
+  "moved before it began",
+  "moved during a WAIT_FOR_SIGNAL",
+  "moved during a DELAY",
+  "moved during a STEP",
+  "added behind",
+  "removed behind",
+  "released",
+  "restarted after a move",
+  "retried after a move",
+  "upgraded",
+  "upgraded from a node",
+];
+
 eachDatabase((database) => {
   const isEmbedded = database.name === "embedded";
-  const firstSeed = Number(process.env.EDITS_SEED ?? (isEmbedded ? 0 : BATCHES * COUNT));
+  const count = Number(process.env.EDITS_COUNT ?? (IS_LONG ? 150 : isEmbedded ? 20 : 40));
+  const firstSeed = Number(process.env.EDITS_SEED ?? (isEmbedded ? 0 : 100_000));
 
-  test.each(range(BATCHES).map((batch) => firstSeed + batch * COUNT))(
+  test.each(range(BATCHES).map((batch) => firstSeed + batch * count))(
     "executions follow random edits as the reference says, or are held (from seed %i)",
     async (first) => {
+      // Without jitter in the pauses before retries, a seed stops its execution at the same points each time.
+      const random = vi.spyOn(Math, "random").mockReturnValue(0.75);
+      onTestFinished(() => random.mockRestore());
       const bench = new Bench();
       const logger = recordingLogger();
+      // On the embedded database, an execution stays in memory until a deploy parks it.
       await bench.open({ ...(await database.create()), logger, parkAfterMs: isEmbedded ? 1e7 : 0 });
       onTestFinished(() => bench.engine.close());
-      const scenarios = range(COUNT).map((place) => new Scenario(bench, first + place));
+      const scenarios = range(count).map((place) => new Scenario(bench, first + place));
 
       const failures = await play(bench, scenarios);
-      const fs = await import("node:fs"); //DEBUG
-      for (const f of failures) fs.writeFileSync(`/tmp/proof-out/${f.split(":")[0]}`, f); //DEBUG
-      const counts: Record<string, number> = {};
-      for (const s of scenarios) for (const k of s.seen) counts[k] = (counts[k] ?? 0) + 1;
-      fs.appendFileSync("/tmp/proof-counts", JSON.stringify(counts) + "\n"); //DEBUG
 
       expect(failures.length, failures[0]).toBe(0);
       expect(logger.lines.filter(({ level }) => level === "error")).toEqual([]);
+      const shareOf = (kind: string) => scenarios.filter(({ seen }) => seen.has(kind)).length / count;
+      for (const [kind, share] of Object.entries(COMMON))
+        expect(shareOf(kind), kind).toBeGreaterThanOrEqual(share);
+      if (count >= 100) expect(RARE.filter((kind) => shareOf(kind) === 0)).toEqual([]);
     },
-    COUNT * 5000,
+    60_000 + count * 2000,
   );
 });

@@ -1,6 +1,13 @@
 import { validateWorkflow, type Workflow } from "millrace";
 import { diceOf } from "../../chaos/dice.js";
-import { type Config, edgesOf, type Graph, type Node, workflowOf } from "../../nodes/support/graph.js";
+import {
+  type Config,
+  type Edge,
+  edgesOf,
+  type Graph,
+  type Node,
+  workflowOf,
+} from "../../nodes/support/graph.js";
 import { type PairedGraph, parentsOf } from "../../nodes/support/reference.js";
 import { range } from "../../support/engines.js";
 
@@ -14,8 +21,6 @@ export interface Draft extends PairedGraph {
   /** Decides the order in which nodes and edges are written, and whether edges name the default port. */
   readonly style: number;
 }
-
-export type Edge = ReturnType<typeof edgesOf>[number];
 
 export const streamOf = ({ source, sourcePort }: Edge) => `${source}:${sourcePort}`;
 export const pathOf = (edge: Edge) => `${streamOf(edge)} > ${edge.target}`;
@@ -99,7 +104,8 @@ export function traitsOf(shape: Graph): Map<string, Traits> | undefined {
       return undefined;
     if ((canFail || type === "AGGREGATE") && !ordered) return undefined;
     if (canFail && config.concurrency > 1) return undefined;
-    if (type === "GATHER" && typeOf(shape, splitter) !== "SPLITTER") return undefined;
+    if (type === "GATHER" && (typeOf(shape, splitter) !== "SPLITTER" || !(ordered || input.unique)))
+      return undefined;
     if (
       type === "JOIN" &&
       (edges.length !== 2 || parents.filter((each) => each.ordered || each.unique).length !== 2)

@@ -1,11 +1,10 @@
 import type { Dice } from "../../chaos/dice.js";
-import { type Config, edgesOf, type Node } from "../../nodes/support/graph.js";
+import { type Config, type Edge, edgesOf, type Node } from "../../nodes/support/graph.js";
 import { digest, HOUR, slowSleep, slowStep, slowWait } from "../../nodes/support/random-graph.js";
 import {
   completed,
   configOf,
   type Draft,
-  type Edge,
   inputsOf,
   isCollector,
   isDiscard,
@@ -205,7 +204,7 @@ const EDITS = {
   restyle: (draft, { between }) => ({ ...draft, style: Math.floor(between(1, 1000)) }),
 } satisfies Record<string, Edit>;
 
-export const EDIT_NAMES = Object.keys(EDITS) as (keyof typeof EDITS)[];
+const EDIT_NAMES = Object.keys(EDITS) as (keyof typeof EDITS)[];
 const CHOICES = [
   ...EDIT_NAMES,
   "add",
@@ -231,5 +230,5 @@ export function randomEdit(draft: Draft, editor: Editor): [Draft, string] {
 export function repair(draft: Draft, id: string, editor: Editor): Draft {
   if (typeOf(draft, id) !== "STEP") return draft;
   const retrying = withConfig(draft, id, { engine: { retry: { maxAttempts: 2, backoffMs: 0 } } });
-  return completed(editor.pick([retrying, retrying, routeErrors(draft, id, editor)])) ?? draft;
+  return completed(editor.pick([retrying, routeErrors(draft, id, editor)])) ?? draft;
 }

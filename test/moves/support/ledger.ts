@@ -4,8 +4,9 @@ import { configOf, type Draft, type Instrument, typeOf } from "./draft.js";
 /** One side effect: the attempts under one idempotency key, or the answer to one wait. */
 export interface Effect {
   readonly nodeId: string;
-  readonly messageId: string;
-  readonly payload: unknown;
+  /** Absent for an early signal, which answers whichever message comes first. */
+  readonly messageId?: string;
+  readonly payload?: unknown;
   state: "RETRYING" | "FAILED" | "DONE";
   /** Its node has since been removed, or has begun again. */
   isRetired?: boolean;
@@ -23,10 +24,10 @@ export class Ledger {
     return [...this.#effects.values()].filter((effect) => effect.nodeId === nodeId && !effect.isRetired);
   }
 
-  retire(isRetired: (nodeId: string) => boolean, keys: Iterable<string>): void {
+  retire(isRetired: (effect: Effect) => boolean, keys: Iterable<string>): void {
     for (const key of keys) {
       const effect = this.#effects.get(key) as Effect;
-      effect.isRetired ||= isRetired(effect.nodeId);
+      effect.isRetired ||= isRetired(effect);
     }
   }
 

@@ -15,9 +15,13 @@ import {
 import { collect } from "../../support/engines.js";
 import { idOf, isCollector, isDiscard, nameOf, typeOf } from "./draft.js";
 import type { Ledger } from "./ledger.js";
-import type { NodeProgress, Position } from "./rules.js";
+import { isBehind, type NodeProgress, type Position } from "./rules.js";
 
 type Recorded = Awaited<ReturnType<ExecutionHandle["output"]>>["edges"][number]["node"];
+
+const EARLY = "an early signal";
+
+const ownCount = (node?: NodeProgress) => (node ? node.emitted.length - node.passed : 0);
 
 /**
  * Finds how far an execution has come. The engine decides only that: each message and side effect must be one that the
@@ -46,13 +50,27 @@ export class Observer {
     const { draft } = position;
     const meaning = this.meaningOf(position);
     const runs = new Map((await handle.nodes()).map((run) => [idOf(run.nodeId), run]));
+    const changed = Object.keys(draft.nodes).filter(
+      (id) =>
+        !isDiscard(id) &&
+        (runs.get(id)?.emitted !== ownCount(position.nodes.get(id)) || (isComplete && id === "out")),
+    );
+    const read = async (id: string) => [id, await collect(handle.messages(nameOf(draft, id)))] as const;
+    const outputs = new Map(await Promise.all(changed.map(read)));
     const nodes = new Map<string, NodeProgress>();
     const fresh = new Map<string, Sent[]>();
     for (const [id, expected] of meaning.nodes) {
       const before = position.nodes.get(id) ?? { received: [], emitted: [], passed: 0 };
-      const known = before.emitted.length - before.passed;
-      const isRead = !isDiscard(id) && (runs.get(id)?.emitted !== known || (isComplete && id === "out"));
-      const recorded = isRead ? await collect(handle.messages(nameOf(draft, id))) : undefined;
+      const status = runs.get(id)?.status;
+      // A signal expires when its node ends without a message.
+      if (
+        !isBehind(position.nodes, id) &&
+        runs.get(id)?.received === 0 &&
+        (status === "SKIPPED" || (status === "UPSTREAM_FAILED" && this.#keepsFailures))
+      )
+        this.#ledger.retire((effect) => effect.nodeId === id && !effect.messageId, this.#ledger.keys());
+      const known = ownCount(before);
+      const recorded = outputs.get(id);
       if (recorded)
         expect(
           recorded.slice(0, known).map(({ payload }) => textOf(payload)),
@@ -68,7 +86,7 @@ export class Observer {
         ...before,
         received,
         emitted: [...before.emitted, ...sent],
-        status: runs.get(id)?.status,
+        status,
       };
       nodes.set(id, this.#withWork(id, draft.nodes[id] as Node, progress, expected, isComplete));
     }
@@ -102,9 +120,10 @@ export class Observer {
     { work }: NodeMeaning,
     isComplete: boolean,
   ): NodeProgress {
-    const effects = this.#ledger
-      .of(id)
-      .map(({ messageId, payload, state }) => ({ state, name: `${this.#ids.get(messageId)} ${payload}` }));
+    const effects = this.#ledger.of(id).map(({ messageId, payload, state }) => ({
+      state,
+      name: messageId ? `${this.#ids.get(messageId)} ${payload}` : EARLY,
+    }));
     effects.sort((a, b) => Number(a.state === "RETRYING") - Number(b.state === "RETRYING"));
     const emitted = progress.emitted.map(keyOf);
     const unmatched = [...work];
@@ -122,7 +141,8 @@ export class Observer {
       if (!own) expect.fail(`${id} received ${nameOf(delivery)}`);
       take(unmatched, own);
       const states = own.effects.map((payload) => {
-        const effect = effects.find(({ name }) => name === `${delivery.message.id} ${payload}`);
+        const named = (wanted: string) => effects.find(({ name }) => name === wanted);
+        const effect = named(`${delivery.message.id} ${payload}`) ?? named(EARLY);
         if (effect) take(effects, effect);
         else if (isComplete) expect.fail(`${id} did not run for ${delivery.message.id} ${payload}`);
         return effect?.state;
@@ -140,7 +160,8 @@ export class Observer {
         isRetried: delivery.isRetried || states.includes("RETRYING"),
       });
     }
-    expect(effects, `side effects of ${id} that the reference does not have`).toEqual([]);
+    const hasSignal = progress.received.length === 0 && effects.length === 1 && effects[0]?.name === EARLY;
+    expect(hasSignal ? [] : effects, `side effects of ${id} that the reference does not have`).toEqual([]);
     if (isCollector(node[0]))
       isPending = progress.received.length > progress.passed && !/SUCCESS|FAIL/.test(progress.status ?? "");
     return {
@@ -148,6 +169,7 @@ export class Observer {
       received: progress.received.map((delivery) => marked.get(delivery) as Delivery),
       isPending,
       hasSetAside,
+      hasSignal,
     };
   }
 }

@@ -1,4 +1,4 @@
-import type { Config, Node } from "../../nodes/support/graph.js";
+import type { Config, Edge, Node } from "../../nodes/support/graph.js";
 import {
   type Delivery,
   deliveriesTo,
@@ -7,7 +7,7 @@ import {
   type Sent,
   take,
 } from "../../nodes/support/reference.js";
-import { configOf, type Draft, type Edge, inputsOf, isDiscard, streamOf, typeOf } from "./draft.js";
+import { configOf, type Draft, inputsOf, isDiscard, streamOf, typeOf } from "./draft.js";
 
 // When a move is safe, and what it does, in terms of the messages that each node has received and emitted.
 
@@ -20,6 +20,8 @@ export interface NodeProgress {
   readonly isPending?: boolean;
   /** Whether it has dropped or routed a message after a failure. */
   readonly hasSetAside?: boolean;
+  /** Whether it keeps a signal that came before its first message. */
+  readonly hasSignal?: boolean;
   readonly status?: string;
 }
 
@@ -30,7 +32,7 @@ export interface Position {
 
 export interface Obstacle {
   readonly id: string;
-  readonly kind: "sides" | "added" | "removed" | "pending" | "type" | "options" | "edges";
+  readonly kind: "sides" | "added" | "removed" | "pending" | "signal" | "type" | "options" | "edges";
 }
 
 const PASSED: Node = ["PASSED"];
@@ -113,6 +115,9 @@ function hasSameEdges(old: Draft, next: Position, id: string): boolean {
   });
 }
 
+export const hasSameSignal = (old: Draft, draft: Draft, id: string) =>
+  configOf(old, id).signal === configOf(draft, id).signal;
+
 /** Each reason why a move is unsafe. */
 export function obstaclesTo(position: Position, draft: Draft): Obstacle[] {
   const { draft: old, nodes } = position;
@@ -122,6 +127,7 @@ export function obstaclesTo(position: Position, draft: Draft): Obstacle[] {
     const report = (kind: Obstacle["kind"], isSo: unknown) => isSo && obstacles.push({ id, kind });
     const was = nodes.get(id);
     const isReached = deliveriesTo(draft, id, (parent) => next.nodes.get(parent)?.emitted).length > 0;
+    report("signal", was?.hasSignal && !hasSameSignal(old, draft, id));
     if (!old.nodes[id]) report("added", isReached && !isTapOrSleep(draft, id));
     else if (!draft.nodes[id]) {
       report("pending", was?.isPending);

@@ -8,12 +8,21 @@ import { diceOf } from "../../chaos/dice.js";
 import type { Bench } from "../../nodes/support/bench.js";
 import { line, workflowOf } from "../../nodes/support/graph.js";
 import { randomGraph } from "../../nodes/support/random-graph.js";
+import { interpret } from "../../nodes/support/reference.js";
 import { eventsOf } from "../../support/engines.js";
-import { build, completed, type Draft, idOf, isDiscard, nameOf, withOptions } from "./draft.js";
+import { build, completed, configOf, type Draft, idOf, isDiscard, nameOf, withOptions } from "./draft.js";
 import { type Editor, randomEdit, repair } from "./edits.js";
 import { Ledger } from "./ledger.js";
 import { Observer } from "./observer.js";
-import { changesBehind, descendantsOf, isBehind, moved, obstaclesTo, type Position } from "./rules.js";
+import {
+  changesBehind,
+  descendantsOf,
+  hasSameSignal,
+  isBehind,
+  moved,
+  obstaclesTo,
+  type Position,
+} from "./rules.js";
 import { blamedIn, expectedUpgrade, mayBeHeldAnyway } from "./tolerances.js";
 
 interface Release {
@@ -23,6 +32,16 @@ interface Release {
 }
 
 const ONE_AT_A_TIME = { concurrency: { limit: 1 } };
+
+/** Few random graphs fail, so every fourth seed takes the first that does. */
+function firstDraft(seed: number, absorbsFailures: boolean, input: number): Draft {
+  for (let tries = 0; ; tries++) {
+    const graph = randomGraph(seed + tries * 1e6, { isSlow: true, absorbsFailures });
+    if (seed % 4 === 2 && !interpret(graph, input).failed) continue;
+    const draft = completed({ ...graph, renames: {}, style: 0 });
+    if (draft) return draft;
+  }
+}
 
 /** One workflow in a namespace of its own, the edits made to it, and one execution with its successors. */
 export class Scenario {
@@ -60,13 +79,7 @@ export class Scenario {
     this.#input = 4 * seed + 2;
     this.#observer = new Observer(this.#input, this.#ledger, absorbsFailures);
     this.#startsQueued = seed % 10 === 1;
-    let draft: Draft | undefined;
-    for (let tries = 0; !draft; tries++)
-      draft = completed({
-        ...randomGraph(seed + tries * 1e6, { isSlow: true, absorbsFailures }),
-        renames: {},
-        style: 0,
-      });
+    const draft = firstDraft(seed, absorbsFailures, this.#input);
     this.#current = this.#release(draft, "the first graph");
     this.#version = this.#current.version;
     this.#position = { draft, nodes: new Map() };
@@ -220,7 +233,11 @@ export class Scenario {
     if (!isBehind(this.#position.nodes, "in")) this.seen.add("moved before it began");
     for (const [id, { isPending }] of next.nodes)
       if (isPending) this.seen.add(`moved during a ${draft.nodes[id]?.[0]}`);
-    this.#ledger.retire((id) => !draft.nodes[id] || rerun.has(id), this.#keys);
+    const { draft: old, nodes } = this.#position;
+    const isRetired = (id: string) =>
+      nodes.get(id)?.hasSignal ? !hasSameSignal(old, draft, id) : !draft.nodes[id] || rerun.has(id);
+    if ([...nodes.values()].some(({ hasSignal }) => hasSignal)) this.seen.add("moved with an early signal");
+    this.#ledger.retire(({ nodeId }) => isRetired(nodeId), this.#keys);
     this.#moveCount++;
     this.#position = next;
     this.#version = version;
@@ -241,7 +258,6 @@ export class Scenario {
         const [edited, name] = randomEdit(draft, this.#editor);
         draft = edited;
         names.push(name);
-        this.seen.add(name);
       } while (this.#chance(0.35));
       this.#current = this.#release(draft, names.join(", "));
     }
@@ -270,11 +286,15 @@ export class Scenario {
     const obstacles = stays ? [] : obstaclesTo(this.#position, draft);
     const reason = held ? `${await this.#handle.blockedBy()}` : "";
     if (held) this.#note("held", reason);
-    else if (wasHeld) this.#note("released");
     if (prediction)
       expect(prediction.outcome, prediction.reason).toBe(stays ? "STAY" : held ? "HOLD" : "MOVE");
+    if (wasHeld && !held) {
+      this.#note("released");
+      // It has gone on with any work that came while it was held.
+      return this.verify();
+    }
     if (held && obstacles.length === 0 && mayBeHeldAnyway(this.#position, draft, reason))
-      return (this.#note("held although safe: "+reason.replace(/.*?Node ".*?"/,"").slice(0,30)));
+      return this.#note("held although safe");
     expect(held, `held, with the obstacles ${JSON.stringify(obstacles)}`).toBe(obstacles.length > 0);
     for (const { kind } of obstacles) this.seen.add(`held for ${kind}`);
     const names = [draft, this.#position.draft].flatMap((each) =>
@@ -286,7 +306,8 @@ export class Scenario {
   /** Does what an operator might: retries a failure, upgrades what is held, or restarts from a node. */
   async intervene(): Promise<void> {
     const { status, held, error } = this.#summary;
-    if (held && this.#chance(0.4)) return this.#upgrade();
+    if (held && this.#chance(0.5)) return this.#upgrade();
+    if (!this.isAtEnd && this.#chance(0.3)) return this.#signalEarly();
     if (this.#editor.absorbsFailures) return;
     if (status === "FAILURE" && this.#chance(0.8)) {
       this.#note(this.#moveCount > 0 ? "retried after a move" : "retried", `${error?.nodeId}`);
@@ -296,15 +317,36 @@ export class Scenario {
       return;
     const { draft } = this.#position;
     const from = this.#editor.pick(Object.keys(draft.nodes).filter((id) => !isDiscard(id)));
+    const rerun = descendantsOf(draft, from);
+    if ([...rerun].some((id) => this.#position.nodes.get(id)?.hasSignal)) return;
     const successor = await this.#handle.restart(nameOf(draft, from)).catch((error) => {
       if (error.code !== "PARENT_NOT_FINISHED") throw error;
     });
     if (!successor) return;
     this.#note(this.#moveCount > 0 ? "restarted after a move" : "restarted", from);
-    const rerun = descendantsOf(draft, from);
     this.#position = moved(this.#position, draft, rerun);
-    this.#ledger.retire((id) => rerun.has(id), this.#keys);
+    this.#ledger.retire(({ nodeId }) => rerun.has(nodeId), this.#keys);
     await this.#follow(successor);
+  }
+
+  /** Sends a signal to a wait ahead, which may be one that only the current graph has. */
+  async #signalEarly(): Promise<void> {
+    const { draft } = this.#current;
+    const { nodes } = moved(this.#position, draft);
+    const isAhead = (id: string) => !isBehind(nodes, id) && this.#ledger.of(id).length === 0;
+    const nodeId = this.#editor.pick(
+      Object.keys(draft.nodes).filter((id) => configOf(draft, id).signal && isAhead(id)),
+    );
+    if (!nodeId) return;
+    const idempotencyKey = this.#editor.newId();
+    const receipt = await this.#handle
+      .signal(configOf(draft, nodeId).signal, { idempotencyKey })
+      .catch((error) => {
+        // No message may be left that could reach it.
+        if (error.code !== "NOT_WAITING" || !error.message.includes("ended")) throw error;
+      });
+    if (receipt) this.#ledger.record(idempotencyKey, { nodeId, state: "DONE" });
+    this.log.push(`signalled ${nodeId} early: ${receipt?.outcome}`);
   }
 
   async #follow(successor: ExecutionHandle): Promise<void> {

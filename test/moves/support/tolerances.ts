@@ -7,7 +7,8 @@ import { descendantsOf, isBehind, moved, obstaclesTo, type Position } from "./ru
 /** Whether the engine's reason is one of those for which it refuses a move that the rules allow. */
 export function mayBeHeldAnyway({ draft: old, nodes }: Position, draft: Draft, reason: string): boolean {
   const id = idOf(blamedIn(reason));
-  if (reason.includes("would gather items that were split without it")) return isBehind(nodes, `${draft.pairs[id]}`);
+  if (reason.includes("would gather items that were split without it"))
+    return isBehind(nodes, `${draft.pairs[id]}`);
   if (reason.includes("has ended, and could now be sent more messages"))
     return nodes.get(id)?.status === "SUCCESS" && isBehind(nodes, id);
   // The edges into a JOIN are written in another order.
@@ -35,7 +36,7 @@ export function expectedUpgrade(position: Position, draft: Draft, from?: string)
       id !== "out" && (`${was.scope}` !== `${is.scope}` || is.ordered > was.ordered || is.unique > was.unique)
     );
   };
-  if (!from && obstacles.some(({ kind }) => kind === "pending" || kind === "sides")) return "REFUSED";
   if (Object.keys(draft.nodes).some(isUndefined)) return "UNDEFINED";
+  if (obstacles.some(({ kind }) => kind === "sides" || (kind === "pending" && !from))) return "REFUSED";
   return obstacles.every(({ kind }) => kind === "added") ? "ACCEPTED" : "EITHER";
 }

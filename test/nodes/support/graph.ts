@@ -35,7 +35,21 @@ export function step(run: (payload: any, context: any) => unknown, config: Confi
   return ["STEP", { function: run, ...config }];
 }
 
-export function edgesOf({ paths }: Graph) {
+export interface Edge {
+  readonly source: string;
+  readonly target: string;
+  readonly sourcePort?: string;
+}
+
+const parsedPaths = new WeakMap<Graph["paths"], readonly Edge[]>();
+
+export function edgesOf({ paths }: Graph): readonly Edge[] {
+  const edges = parsedPaths.get(paths) ?? parsePaths(paths);
+  parsedPaths.set(paths, edges);
+  return edges;
+}
+
+function parsePaths(paths: Graph["paths"]): Edge[] {
   return paths.flatMap((path) => {
     const stops = path.split(" > ").map((stop) => stop.split(":") as [string, string?]);
     return stops.slice(1).map(([target], place) => {

@@ -58,7 +58,7 @@ export function randomWork(pick: Choose, badDivisors = [3, 5, 7, 2000]) {
 export function slowStep(pick: Choose, onError: string, output = pick(["KEEP", "REPLACE"])): Node {
   const retry = { maxAttempts: pick([1, 2]), backoffMs: pick([0, HOUR]) };
   const fails = onError === "FAIL";
-  const run = randomWork(pick, fails ? [13, 2000, 2000] : [5, 2000]);
+  const run = randomWork(pick, fails ? [4, 7, 2000] : [5, 2000]);
   return [
     "STEP",
     { function: run, output, concurrency: fails ? 1 : pick([1, 4]), engine: { onError, retry } },
@@ -70,7 +70,10 @@ export function slowSleep(pick: Choose): Node {
 }
 
 export function slowWait(pick: Choose, signal: string): Node {
-  return ["WAIT_FOR_SIGNAL", { signal, timeoutSeconds: null, concurrency: pick([1, 3]) }];
+  return [
+    "WAIT_FOR_SIGNAL",
+    { signal, timeoutSeconds: null, earlySignalSeconds: null, concurrency: pick([1, 3]) },
+  ];
 }
 
 /** A valid graph whose outcome does not hang on timing, apart from the order of streams that are marked so. */
@@ -141,7 +144,7 @@ export function randomGraph(
     if (!splitter || !whole) return;
     const id = add("GATHER", { engine: { trigger: joinRule() } }, input);
     pairs[id] = splitter;
-    offerDigest(id, ["default"], whole, !isSlow && (input.unique || input.ordered));
+    offerDigest(id, ["default"], whole, input.unique || input.ordered);
   }
   function merge(input: Stream): void {
     const other = peerOf(input, () => true);
