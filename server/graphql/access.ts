@@ -16,9 +16,11 @@ export const ACTIONS = {
   restart: { minimumRole: "OPERATOR", verb: "restart" },
   retryNode: { minimumRole: "OPERATOR", verb: "retry a node of" },
   resume: { minimumRole: "OPERATOR", verb: "resume" },
+  upgrade: { minimumRole: "OPERATOR", verb: "upgrade" },
   cancel: { minimumRole: "OPERATOR", verb: "cancel" },
   createAccessToken: { minimumRole: "OPERATOR", verb: "create an access token for" },
   deploy: { minimumRole: "ADMIN", verb: "deploy workflows" },
+  removeWorkflow: { minimumRole: "ADMIN", verb: "remove workflows" },
   setLimits: { minimumRole: "ADMIN", verb: "set the limits" },
 } as const satisfies Record<string, { minimumRole: Role; verb: string }>;
 export type Action = keyof typeof ACTIONS;

@@ -13,12 +13,14 @@ export const MESSAGE =
   "id: messageId traceId correlationId sequenceNumber sequenceSize port payload metadata";
 export const WAIT = "id: waitId executionId nodeId name decisions since expiresAt";
 export const WORKFLOW = "id: workflowId namespace version definition inputSchema signalSchemas";
+export const OUTCOME_GROUP = "namespace workflowId outcome reason count executionId";
 export const LIMITS =
   "maxConcurrent maxConcurrentPerWorkflow maxConcurrentPerNamespace onLimit queueCapacity";
 
 export const EVENT = `type cursor at
   ... on NodeEvent { nodeId }
   ... on ExecutionEnded { status error ${FAILURE} }
+  ... on ExecutionMoved { fromVersion toVersion addedBehind removedBehind byHand fromNodeId }
   ... on NodeEnded { nodeStatus error ${FAILURE} }
   ... on MessageEmitted { message { ${MESSAGE} } }
   ... on ProgressReported { messageId data }
