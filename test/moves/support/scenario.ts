@@ -142,12 +142,16 @@ export class Scenario {
       this.#blockerId = undefined;
     }
     if (this.#summary.endedAt !== null) return;
-    const waits = (await operations.waits(this.#summary.id)).filter(
-      ({ id }) => !this.#answered.has(id) && this.#chance(share),
+    const open = (await operations.waits(this.#summary.id)).filter(({ id }) => !this.#answered.has(id));
+    const waits = await Promise.all(
+      open.map(async (wait) => ({ ...wait, message: await operations.heldMessage(wait) })),
     );
-    const messages = await Promise.all(waits.map((wait) => operations.heldMessage(wait)));
-    for (const [index, { id, executionId, name, nodeId }] of waits.entries()) {
-      const { id: messageId, payload } = messages[index] as (typeof messages)[number];
+    // The engine orders waits of the same moment by their random ids.
+    waits.sort(
+      (a, b) => a.name.localeCompare(b.name) || Number(a.message.payload) - Number(b.message.payload),
+    );
+    for (const { id, executionId, name, nodeId, message } of waits.filter(() => this.#chance(share))) {
+      const { id: messageId, payload } = message;
       const receipt = await operations.signal({ executionId, name, waitId: id }).catch(async (error) => {
         // An earlier answer may have led to a failure.
         if (error.code !== "NOT_WAITING") throw error;
@@ -288,11 +292,9 @@ export class Scenario {
     if (held) this.#note("held", reason);
     if (prediction)
       expect(prediction.outcome, prediction.reason).toBe(stays ? "STAY" : held ? "HOLD" : "MOVE");
-    if (wasHeld && !held) {
-      this.#note("released");
-      // It has gone on with any work that came while it was held.
-      return this.verify();
-    }
+    if (wasHeld && !held) this.#note("released");
+    // It has gone on with work that came while it was held, or was handed back by the engine that closed.
+    if ((wasHeld && !held) || this.#summary.version !== this.#version) return this.verify();
     if (held && obstacles.length === 0 && mayBeHeldAnyway(this.#position, draft, reason))
       return this.#note("held although safe");
     expect(held, `held, with the obstacles ${JSON.stringify(obstacles)}`).toBe(obstacles.length > 0);
@@ -307,14 +309,13 @@ export class Scenario {
   async intervene(): Promise<void> {
     const { status, held, error } = this.#summary;
     if (held && this.#chance(0.5)) return this.#upgrade();
-    if (!this.isAtEnd && this.#chance(0.3)) return this.#signalEarly();
+    if (!this.isAtEnd && this.#chance(0.75)) return this.#signalEarly();
     if (this.#editor.absorbsFailures) return;
     if (status === "FAILURE" && this.#chance(0.8)) {
       this.#note(this.#moveCount > 0 ? "retried after a move" : "retried", `${error?.nodeId}`);
       return this.#follow(await this.#handle.retryNode(`${error?.nodeId}`));
     }
-    if (this.#blockerId || this.seen.has("upgraded") || !this.#chance(status === "SUCCESS" ? 0.6 : 0.1))
-      return;
+    if (this.#blockerId || !this.#chance(status === "SUCCESS" ? 0.6 : 0.4)) return;
     const { draft } = this.#position;
     const from = this.#editor.pick(Object.keys(draft.nodes).filter((id) => !isDiscard(id)));
     const rerun = descendantsOf(draft, from);

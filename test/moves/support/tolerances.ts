@@ -5,14 +5,15 @@ import { descendantsOf, isBehind, moved, obstaclesTo, type Position } from "./ru
 // Where the rules leave the engine a choice.
 
 /** Whether the engine's reason is one of those for which it refuses a move that the rules allow. */
-export function mayBeHeldAnyway({ draft: old, nodes }: Position, draft: Draft, reason: string): boolean {
+export function mayBeHeldAnyway({ nodes }: Position, draft: Draft, reason: string): boolean {
   const id = idOf(blamedIn(reason));
   if (reason.includes("would gather items that were split without it"))
     return isBehind(nodes, `${draft.pairs[id]}`);
-  if (reason.includes("has ended, and could now be sent more messages"))
-    return nodes.get(id)?.status === "SUCCESS" && isBehind(nodes, id);
-  // The edges into a JOIN are written in another order.
-  return typeOf(draft, id) === "JOIN" && isBehind(nodes, id) && old.style !== draft.style;
+  return (
+    reason.includes("has ended, and could now be sent more messages") &&
+    nodes.get(id)?.status === "SUCCESS" &&
+    isBehind(nodes, id)
+  );
 }
 
 export const blamedIn = (reason: string) => /Node "(.+?)"/.exec(reason)?.[1] ?? "";

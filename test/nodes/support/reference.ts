@@ -199,6 +199,9 @@ export function interpret(shape: PairedGraph, input: unknown, past: Past = new M
         work.output.push(...node.output.slice(before));
       }
     }
+    // A JOIN that has nothing to go on with fails with any parent.
+    if (type === "JOIN" && failures > 0 && node.output.length === 0 && node.status === "SUCCESS")
+      node.status = "UPSTREAM_FAILED";
     const emittedKeys = emitted.map(keyOf);
     node.upcoming = node.output.filter((sent) => !take(emittedKeys, keyOf(sent)));
   }
