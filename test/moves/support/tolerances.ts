@@ -5,8 +5,12 @@ import { descendantsOf, isBehind, moved, obstaclesTo, type Position } from "./ru
 // Where the rules leave the engine a choice.
 
 /** Whether the engine's reason is one of those for which it refuses a move that the rules allow. */
-export function mayBeHeldAnyway({ nodes }: Position, draft: Draft, reason: string): boolean {
+export function mayBeHeldAnyway({ draft: old, nodes }: Position, draft: Draft, reason: string): boolean {
   const id = idOf(blamedIn(reason));
+  if (reason.includes("its incoming edges are now in another order"))
+    return nodes.get(id)?.isPending === true && old.style !== draft.style;
+  // A signal that comes just as its wait is skipped stays in the inbox.
+  if (reason.includes("has been sent a signal")) return nodes.get(id)?.status === "SKIPPED";
   if (reason.includes("would gather items that were split without it"))
     return isBehind(nodes, `${draft.pairs[id]}`);
   return (
