@@ -101,6 +101,8 @@ eachDatabase((database) => {
 
       expect(failures.length, failures[0]).toBe(0);
       expect(logger.lines.filter(({ level }) => level === "error")).toEqual([]);
+      // A few seeds are run to look into a failure.
+      if (count < 20) return;
       const shareOf = (kind: string) => scenarios.filter(({ seen }) => seen.has(kind)).length / count;
       for (const [kind, share] of Object.entries(COMMON))
         expect(shareOf(kind), kind).toBeGreaterThanOrEqual(share);
