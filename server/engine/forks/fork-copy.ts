@@ -9,7 +9,7 @@ import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { lastPosition, type NodeHead, parseHeads } from "../journal/head.js";
 import { Journal } from "../journal/journal.js";
-import { earlierSources, layoutWithout } from "../journal/layout.js";
+import { earlierSources, layoutWithout, MOVE_NODE_ID } from "../journal/layout.js";
 import type { ReadJournal } from "../journal/read-rows.js";
 import { renewBudget, rewindPastBudget } from "./budget-retry.js";
 import { planFork } from "./fork-plan.js";
@@ -47,7 +47,8 @@ async function planCopy(db: Database, { created, origin, workflow, heads }: Fork
   const layout = origin.layout && layoutWithout(origin.layout, workflow.plan, cleared);
   const stillRead = earlierSources(layout?.flatMap(({ inputs = [] }) => inputs) ?? []);
   const copied = nodes.flatMap((node): CopiedNode | [] => {
-    if (node.role === "retired" && fork.kind === "restart" && !stillRead.has(node.index)) return [];
+    const isUnused = node.role === "retired" && node.id !== MOVE_NODE_ID && !stillRead.has(node.index);
+    if (isUnused && fork.kind === "restart") return [];
     // A restart waits for new signals. A retry keeps the early signals of a node that it clears.
     if (cleared.has(node))
       return fork.kind === "restart" ? [] : { node: node.index, through: null, open: true };

@@ -78,7 +78,7 @@ export class Mover {
         runsHere(id) ||
         execution.cancelRequested ||
         execution.awaitsForkCopy ||
-        performance.now() > deadline
+        (execution.owner !== null && performance.now() > deadline)
       )
         break;
       await (execution.owner === null ? this.resolve(execution) : sleep(RETRY_MS));

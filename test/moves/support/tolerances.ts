@@ -9,9 +9,6 @@ export function mayBeHeldAnyway({ draft: old, nodes }: Position, draft: Draft, r
   const id = idOf(blamedIn(reason));
   if (reason.includes("its incoming edges are now in another order"))
     return nodes.get(id)?.isPending === true && old.style + draft.style > 0;
-  // A signal stays in the inbox after its wait has ended without a message.
-  if (reason.includes("has been sent a signal"))
-    return /SKIPPED|UPSTREAM_FAILED/.test(`${nodes.get(id)?.status}`);
   if (reason.includes("would gather items that were split without it"))
     return isBehind(nodes, `${draft.pairs[id]}`);
   return (
