@@ -298,6 +298,22 @@ eachDatabase((database) => {
       },
     );
 
+    test("a node still finds a waiting message from a removed tap, behind one from a link that stayed", async () => {
+      const both =
+        (more: Build): Build =>
+        (s) =>
+          merge(
+            s.map("a", () => "a"),
+            more(s.step("b", () => "b")),
+          ).sleep("pause", "1h");
+      const { run } = await waitingThrough(
+        both((s) => s.tap("log", () => {})),
+        both((s) => s),
+      );
+      await shared.engine.advance("1h");
+      expect(await run.results()).toEqual(["a", "b"]);
+    });
+
     test("a tap that had run, and was removed, does not run again when it comes back ahead", async () => {
       const { run, old } = await waitingThrough(
         (s) => approved(shipped(priced(s))),

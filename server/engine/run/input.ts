@@ -58,7 +58,7 @@ export class Input {
   }
 
   get #isBehind(): boolean {
-    return this.#through < (this.source.head.last[this.link.slot] || this.#earlierThrough);
+    return this.#through < Math.max(this.source.head.last[this.link.slot] ?? 0, this.#earlierThrough);
   }
 
   /** Its source has ended and every message has been taken. */
