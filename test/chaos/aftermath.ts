@@ -1,26 +1,29 @@
 import { type ExecutionSummary, paginate } from "millrace/client";
 import { type LedgerEntry, readLedger } from "../recovery/support/ledger.js";
-import { chainsOf, groupBy } from "../recovery/support/repeats.js";
+import { chainsOf, type Event, groupBy } from "../recovery/support/repeats.js";
 import { collect } from "../support/engines.js";
-import { POISON_LIVES } from "./faults.js";
-import type { Stage } from "./stage.js";
+import { firstIdOf } from "./generations.js";
+import { readLeases } from "./leases.js";
+import { POISON_LIVES, type Stage } from "./stage.js";
+import { generationOfVersion } from "./workflows.js";
 
 export type Stored = Pick<
   ExecutionSummary,
-  "id" | "workflowId" | "status" | "continuedAsId" | "parentId" | "endedAt"
-> & { input: { account?: string }; result: unknown; blockedBy: string | null };
+  "id" | "workflowId" | "version" | "status" | "held" | "continuedAsId" | "parentId" | "endedAt"
+> & { input: { n: number; account?: string }; result: unknown; blockedBy: string | null };
 
+const HISTORIES_AT_ONCE = 100;
 const QUIET_MS = 600;
 const STUCK_MS = 30_000;
 
 const STORED = `query($filter: ExecutionFilter, $after: String) {
   executions(filter: $filter, first: 1000, after: $after) {
-    edges { cursor node { id workflowId status continuedAsId parentId endedAt input result blockedBy } }
+    edges { cursor node { id workflowId version status held continuedAsId parentId endedAt input result blockedBy } }
     pageInfo { hasNextPage }
   }
 }`;
 
-function readStored({ client }: Stage, filter?: object) {
+export function readStored({ client }: Stage, filter?: object) {
   type Answer = {
     executions: { edges: { cursor: string; node: Stored }[]; pageInfo: { hasNextPage: boolean } };
   };
@@ -70,15 +73,30 @@ export async function drain(stage: Stage) {
   return resumedByHand;
 }
 
+/** History names a node as the execution's present graph does, so events are compared by the first generation's ids. */
+export const withFirstId = (event: Event): Event =>
+  "nodeId" in event ? { ...event, nodeId: firstIdOf(event.nodeId) } : event;
+
 export type Aftermath = Awaited<ReturnType<typeof readAftermath>>;
 
 export async function readAftermath(stage: Stage) {
   const executions = await readStored(stage);
+  const readEvents = async (id: string) =>
+    (await collect(paginate((page) => stage.client.get(id).history(page)))).map(withFirstId);
+  const changing = executions.filter(({ version }) => generationOfVersion(version));
+  const histories = new Map<string, Event[]>();
+  while (changing.length > 0) {
+    const some = changing.splice(0, HISTORIES_AT_ONCE);
+    await Promise.all(some.map(async ({ id }) => histories.set(id, await readEvents(id))));
+  }
   return {
     executions,
+    /** The events of each execution whose workflow differs between the generations. */
+    histories,
+    leases: await readLeases(stage.cluster.url),
     chains: chainsOf(executions),
     ledger: readLedger(stage.ledger),
-    eventsOf: (id: string) => collect(paginate((page) => stage.client.get(id).history(page))),
+    eventsOf: async (id: string) => histories.get(id) ?? readEvents(id),
   };
 }
 

@@ -3,12 +3,22 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { auditRepeats, groupBy } from "../recovery/support/repeats.js";
 import { skipFor } from "../support/databases.js";
 import { findPostgres } from "../support/postgres-cluster.js";
-import { type Aftermath, drain, peakTransfers, readAftermath } from "./aftermath.js";
-import { FAULTS, type FaultName, POISON_LIVES, play } from "./faults.js";
+import {
+  type Aftermath,
+  drain,
+  peakTransfers,
+  readAftermath,
+  type Stored,
+  withFirstId,
+} from "./aftermath.js";
+import { type Act, FAULTS, type FaultName, play } from "./faults.js";
+import { LINE_IDS, otherThan } from "./generations.js";
+import { recordLeases } from "./leases.js";
 import { startLoad, type Told } from "./load.js";
-import { HARMLESS, longScript, SHORT } from "./scripts.js";
-import { SERVERS, type Stage, setStage } from "./stage.js";
-import { CONCURRENCY, TRANSFERS_PER_ACCOUNT } from "./workflows.js";
+import { graphOf, isMove, replayLine } from "./moves.js";
+import { FIRST_DEPLOY, HARMLESS, longScript, SHORT } from "./scripts.js";
+import { POISON_LIVES, SERVERS, type Stage, setStage } from "./stage.js";
+import { CONCURRENCY, generationOfVersion, TRANSFERS_PER_ACCOUNT } from "./workflows.js";
 
 // The seed fixes the load and the order of the faults. What each fault hits is left to timing.
 const seed = process.env.CHAOS_SEED ?? "1";
@@ -28,12 +38,21 @@ describe(`${SERVERS} servers under load and faults, with seed ${seed}`, { timeou
     const began = Date.now();
     stage = await setStage(seed);
     await stage.until("the servers to start", () => stage.fleet.members().length === SERVERS);
+    await recordLeases(stage.cluster.url);
     const load = startLoad(stage, { perSecond: script.perSecond, atLeast: script.executions });
     told = load.told;
 
-    await play(stage, HARMLESS, script, fired);
-    abortedByHarmless = await stage.client.countExecutions({ status: ["ABORTED"] });
-    await play(stage, script.storm, script, fired);
+    const playAct = (act: Act) => play(stage, act, { ...script, load }, fired);
+    const harmless = playAct(HARMLESS).then(async () => {
+      abortedByHarmless = await stage.client.countExecutions({ status: ["ABORTED"] });
+    });
+    const playDeploys = async () => {
+      await Promise.all([harmless, playAct(FIRST_DEPLOY)]);
+      await playAct(script.deploys);
+      // The last one holds executions too. They go on once one server has their graph again.
+      stage.fleet.add(otherThan(stage.fleet.generationAt(0)));
+    };
+    await Promise.all([harmless.then(() => playAct(script.storm)), playDeploys()]);
 
     await load.end();
     if (told.errors.length > 0) throw new AggregateError(told.errors.slice(0, 5), "Callers were refused.");
@@ -69,7 +88,7 @@ describe(`${SERVERS} servers under load and faults, with seed ${seed}`, { timeou
     );
   });
 
-  test("outages, lost answers, a blocked event loop and a clean stop abort nothing", () => {
+  test("outages, lost answers, a blocked event loop and clean stops abort nothing", () => {
     expect(abortedByHarmless).toBe(0);
   });
 
@@ -83,11 +102,67 @@ describe(`${SERVERS} servers under load and faults, with seed ${seed}`, { timeou
 
   test("every execution ends with the reference result, in which each acknowledged signal counts once", () => {
     const wrong = [...told.starts]
+      .filter(([, job]) => "expected" in job)
       .map(([id, { expected }]) => ({ expected, ...aftermath.chains.get(id)?.at(-1) }))
       .filter(({ status, result, expected }) => status !== "SUCCESS" || !isDeepStrictEqual(result, expected));
     summary["lost, stuck or wrong"] = wrong.length;
     expect(told.signals).toBeGreaterThan(0);
     expect(wrong.slice(0, 5)).toEqual([]);
+  });
+
+  test("a changed workflow ends with the result of the old graph up to each move and the new one from there", () => {
+    const wrong = LINE_IDS.flatMap((lineId) =>
+      chainsIn(lineId).flatMap((chain) => {
+        const { id, input, version, status, result } = chain.at(-1) as Stored;
+        const { expected, problems } = replayLine(
+          lineId,
+          input.n,
+          aftermath.histories.get(id) ?? [],
+          version,
+        );
+        const isRight = status === "SUCCESS" && isDeepStrictEqual(result, expected) && problems.length === 0;
+        return isRight ? [] : { id, lineId, status, result, expected, problems };
+      }),
+    );
+    summary["wrong after a change"] = wrong.length;
+    expect(wrong.slice(0, 5)).toEqual([]);
+  });
+
+  test("no function ran in a graph that it was not loaded with", () => {
+    const versions = new Map(aftermath.executions.map(({ id, version }) => [id, version]));
+    const strays = aftermath.ledger.filter((entry) => {
+      const events = aftermath.histories.get(entry.executionId);
+      const version = versions.get(entry.executionId) as string;
+      return events && graphOf(entry, events, version) !== stage.fleet.generationOf(entry.pid);
+    });
+    expect(strays.slice(0, 5)).toEqual([]);
+  });
+
+  test("executions moved in both directions, and never while a server with their graph had a lease", () => {
+    // A successor's history begins with a copy of its origin's, so the last has every move once.
+    const moves = [...aftermath.chains.values()].flatMap((chain) => {
+      const { id } = chain.at(-1) as Stored;
+      return (aftermath.histories.get(id) ?? []).filter(isMove).map((move) => ({ id, ...move }));
+    });
+    const early = moves.filter(({ at, fromVersion }) =>
+      aftermath.leases.some(
+        ({ pid, from, to }) =>
+          stage.fleet.generationOf(pid) === generationOfVersion(fromVersion) &&
+          from < Date.parse(at) &&
+          Date.parse(at) + 1 < (to ?? Number.POSITIVE_INFINITY),
+      ),
+    );
+    summary.moves = moves.length;
+    expect(new Set(moves.map(({ toVersion }) => generationOfVersion(toVersion)))).toEqual(new Set([1, 2]));
+    expect(early.slice(0, 5)).toEqual([]);
+  });
+
+  test("executions of both generations were held, and every one went on", () => {
+    const held = aftermath.executions.filter(({ id }) => told.held.has(id));
+    summary["held and released"] = held.length;
+    const refunds = held.filter(({ workflowId }) => workflowId === "refund");
+    expect(new Set(refunds.map(({ version }) => generationOfVersion(version)))).toEqual(new Set([1, 2]));
+    expect(aftermath.executions.filter(({ held, endedAt }) => held || endedAt === null)).toEqual([]);
   });
 
   test("no recorded attempt ran twice, and a crash repeated at most a node's concurrency", async () => {
@@ -103,7 +178,8 @@ describe(`${SERVERS} servers under load and faults, with seed ${seed}`, { timeou
   test("a subscriber who reconnects with its cursor, to any server, sees no gap or repeat", async () => {
     expect(told.errors).toEqual([]);
     expect(told.reconnections).toBeGreaterThan(0);
-    for (const [id, seen] of told.streams) expect(seen).toEqual(await aftermath.eventsOf(id));
+    for (const [id, seen] of told.streams)
+      expect(seen.map(withFirstId)).toEqual(await aftermath.eventsOf(id));
   });
 
   test(`a step that always kills its process is left aborted after ${POISON_LIVES} lives`, () => {

@@ -1,27 +1,22 @@
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { expect } from "vitest";
 import { query } from "../support/databases.js";
+import { type DeploySetting, replaceServers } from "./deploys.js";
 import type { Dice } from "./dice.js";
-import { LEASE_MS, type Stage } from "./stage.js";
-import { blockMarker } from "./workflows.js";
+import { LEASE_MS, POISON_LIVES, type Stage } from "./stage.js";
+import { victim } from "./victim.js";
 
-export const POISON_LIVES = 5;
 const PAST_LEASE_MS = LEASE_MS * 1.25;
+
+interface Setting extends DeploySetting {
+  blockMs: number;
+}
 
 interface Fault {
   /** Faults of one lane take turns, and the lanes run side by side. */
-  lane: "servers" | "database" | "steps";
+  lane: "servers" | "database" | "steps" | "deploys";
   /** Resolves only once it is seen to have fired. */
-  fire(stage: Stage, dice: Dice, scale: { blockMs: number }): Promise<unknown>;
-}
-
-/** Any server but one that a step is blocking, which is to be seen through. */
-function victim({ fleet, ledger, until }: Stage, dice: Dice) {
-  return until("a server to harm", () => {
-    const blocked = existsSync(blockMarker(ledger)) && Number(readFileSync(blockMarker(ledger), "utf8"));
-    const members = fleet.members().filter(({ pid }) => pid !== blocked);
-    return members.length > 0 && dice.pick(members);
-  });
+  fire(stage: Stage, dice: Dice, setting: Setting): Promise<unknown>;
 }
 
 const outage = (manner: "refusing" | "silent"): Fault => ({
@@ -34,6 +29,11 @@ const outage = (manner: "refusing" | "silent"): Fault => ({
 const lostAnswer = (statement: RegExp): Fault => ({
   lane: "database",
   fire: ({ proxy }) => proxy.loseAnswer(statement),
+});
+
+const deploy = (signal: "SIGTERM" | "SIGKILL"): Fault => ({
+  lane: "deploys",
+  fire: (stage, dice, setting) => replaceServers(stage, dice, setting, signal),
 });
 
 export const FAULTS = {
@@ -59,7 +59,8 @@ export const FAULTS = {
   "SIGSTOP past the lease": {
     lane: "servers",
     async fire(stage, dice) {
-      const { pid, child, output } = await victim(stage, dice);
+      const member = await victim(stage, dice);
+      const { pid, child, output } = member;
       const heard = output.stderr.length;
       child.kill("SIGSTOP");
       const leases = () => query(stage.cluster.url, `select from millrace.servers where pid = ${pid}`);
@@ -70,8 +71,13 @@ export const FAULTS = {
       const hasNoticed = () =>
         output.stderr.includes("lease was revoked", heard) || child.signalCode !== null;
       await stage.until("the server to notice", hasNoticed);
+      member.isTaken = false;
     },
   },
+
+  // Each goes to the generation that the servers do not have, so deploys and rollbacks take turns.
+  "deploy or rollback by SIGTERM": deploy("SIGTERM"),
+  "deploy or rollback by kill -9": deploy("SIGKILL"),
 
   "PostgreSQL crash": {
     lane: "database",
@@ -128,7 +134,7 @@ export interface Act {
 }
 
 /** Plays an act, and adds each fault to `fired` when it has. */
-export async function play(stage: Stage, act: Act, scale: { blockMs: number }, fired: FaultName[]) {
+export async function play(stage: Stage, act: Act, setting: Setting, fired: FaultName[]) {
   const began = Date.now();
   const all = Object.entries(act.faults).flatMap(([name, count]): FaultName[] => Array(count).fill(name));
   const lanes = new Set(all.map((name) => FAULTS[name].lane));
@@ -139,7 +145,7 @@ export async function play(stage: Stage, act: Act, scale: { blockMs: number }, f
       const due = began + (index / names.length) * act.ms;
       await stage.pause(Math.max(0, due - Date.now()) + dice.between(0, 700));
       const fault: Fault = FAULTS[name];
-      await fault.fire(stage, stage.dice(`${lane} ${act.ms} ${index}`), scale);
+      await fault.fire(stage, stage.dice(`${lane} ${act.ms} ${index}`), setting);
       fired.push(name);
     }
   };

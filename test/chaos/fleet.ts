@@ -3,6 +3,7 @@ import { fileURLToPath } from "node:url";
 import { type CliProcess, spawnCli } from "../support/cli.js";
 import { range } from "../support/engines.js";
 import type { Dice } from "./dice.js";
+import type { Generation } from "./generations.js";
 
 const WORKFLOWS = fileURLToPath(new URL("workflows.ts", import.meta.url));
 const ANSWER_WITHIN_MS = 5000;
@@ -11,9 +12,14 @@ const ANSWER_WITHIN_MS = 5000;
 const isComplaint = (line: string) =>
   line.includes('"level":"error"') && !/"UNAVAILABLE".*took effect but could not be recorded/.test(line);
 
-interface Member extends CliProcess {
+export interface Member extends CliProcess {
   url: string;
   pid: number;
+  /** Its index in the fleet, which its replacement takes. */
+  place: number;
+  generation: Generation;
+  /** Whether a fault is stopping or freezing it. */
+  isTaken?: boolean;
   /** How long its place stays empty once it has gone. */
   downMs?: number;
 }
@@ -24,15 +30,22 @@ export function startFleet(given: { size: number; flags: string[]; ledger: strin
   const ready = new Set<Member>();
   /** Errors that servers logged, and exits that no fault explains. */
   const complaints: string[] = [];
+  /** What the next server in each place loads. */
+  const generations: Generation[] = [];
+  const generationsByPid = new Map<number, Generation>();
+  const places: Promise<void>[] = [];
   let isStopped = false;
 
-  async function serveOnce() {
+  async function serveOnce(place: number) {
+    const generation = generations[place] as Generation;
     const cli = spawnCli(["serve", WORKFLOWS, "--port", "0", "--log-level", "warn", ...given.flags], {
-      env: { LEDGER: given.ledger },
+      env: { LEDGER: given.ledger, GENERATION: String(generation) },
     });
+    const pid = cli.child.pid as number;
     processes.add(cli);
+    generationsByPid.set(pid, generation);
     const greeting = await cli.waitFor(/"url":"(.*?)".*Millrace is ready/).catch(() => undefined);
-    const member: Member = { ...cli, url: greeting?.[1] ?? "", pid: cli.child.pid as number };
+    const member: Member = { ...cli, url: greeting?.[1] ?? "", pid, place, generation };
     if (greeting) ready.add(member);
     const { code, stderr } = await cli.exited;
     ready.delete(member);
@@ -44,13 +57,33 @@ export function startFleet(given: { size: number; flags: string[]; ledger: strin
     return member.downMs ?? 0;
   }
 
-  const places = range(given.size).map(async () => {
-    while (!isStopped) await sleep(await serveOnce());
-  });
+  function add(generation: Generation) {
+    const place = generations.push(generation) - 1;
+    const serve = async () => {
+      while (!isStopped) await sleep(await serveOnce(place));
+    };
+    places.push(serve());
+  }
+
+  for (const _ of range(given.size)) add(1);
 
   return {
     complaints,
     members: () => [...ready],
+    add,
+    generationAt: (place: number) => generations[place] as Generation,
+    generationOf: (pid: number) => generationsByPid.get(pid),
+
+    /** Whether a server of this generation is running, or will be started. */
+    has: (generation: Generation) =>
+      generations.includes(generation) ||
+      [...processes].some(({ child }) => generationsByPid.get(child.pid as number) === generation),
+
+    /** From now on, a server that starts in this place loads this generation. By default, in any place. */
+    assign(generation: Generation, place?: number) {
+      if (place === undefined) generations.fill(generation);
+      else generations[place] = generation;
+    },
 
     /** Sends each request, and each reconnection, to any server. It gives up on one that does not answer. */
     async fetch(_url: string, request: RequestInit) {

@@ -1,8 +1,11 @@
+import { setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { ExecutionHandle } from "millrace/client";
 import type { Event } from "../recovery/support/repeats.js";
 import { statefulResult } from "../recovery/support/stateful-workflow.js";
 import { range } from "../support/engines.js";
 import type { Dice } from "./dice.js";
+import { type LineId, signalData, waitsOf } from "./generations.js";
 import type { Stage } from "./stage.js";
 
 const ACCOUNTS = ["north", "south", "east"];
@@ -12,10 +15,12 @@ const MAX_CALLERS = 400;
 
 interface Job {
   workflowId: string;
-  input: object;
+  input: { n: number; account?: string };
   signals?: { name: string; data: unknown }[];
-  /** The reference result. */
-  expected: unknown;
+  /** How long a signal may be put off, beside the usual. */
+  lateMs?: number[];
+  /** The reference result. That of a line depends on where it moved. */
+  expected?: unknown;
 }
 
 const chain = (n: number): Job => ({ workflowId: "chain", input: { n }, expected: { n: (n + 1) * 6 } });
@@ -47,7 +52,20 @@ function stateful(n: number): Job {
   return { workflowId: "stateful", input: { n }, signals, expected: statefulResult(n, votes) };
 }
 
-const MIX = [chain, chain, chain, chain, fanOut, approval, approval, transfer, transfer, stateful];
+// Its signals may come late, so that deploys find it at each of its waits.
+const line =
+  (lineId: LineId) =>
+  (n: number): Job => ({
+    workflowId: lineId,
+    input: { n },
+    signals: waitsOf(lineId).map(({ id }) => ({ name: id, data: signalData(id, n) })),
+    lateMs: [5000, 20_000],
+  });
+
+const MIX = [
+  ...[chain, chain, chain, fanOut, approval, transfer, transfer, transfer, stateful],
+  ...[line("order"), line("order"), line("shipment"), line("refund")],
+];
 
 /** Starts, signals and subscribes at a steady rate, and remembers what it was told. */
 export function startLoad(stage: Stage, { perSecond, atLeast }: { perSecond: number; atLeast: number }) {
@@ -58,11 +76,14 @@ export function startLoad(stage: Stage, { perSecond, atLeast }: { perSecond: num
     /** What subscribers saw, by execution. */
     streams: new Map<string, Event[]>(),
     reconnections: 0,
+    /** The executions that were held at the end of a deploy or rollback. */
+    held: new Set<string>(),
     errors: [] as unknown[],
   };
   const callers = new Set<Promise<unknown>>();
   const subscribers = new Set<Promise<unknown>>();
-  let isEnding = false;
+  const ending = new AbortController();
+  setMaxListeners(0, ending.signal);
 
   function track(among: Set<Promise<unknown>>, work: Promise<unknown>) {
     const tracked = work.catch((error) => told.errors.push(error)).finally(() => among.delete(tracked));
@@ -82,23 +103,35 @@ export function startLoad(stage: Stage, { perSecond, atLeast }: { perSecond: num
     }
   }
 
-  async function call(n: number) {
-    const dice = stage.dice(`job ${n}`);
-    const job = dice.pick(MIX)(n);
+  async function start(job: Job) {
     const run = await stage.client.start(job.workflowId, job.input);
     told.starts.set(run.id, job);
-    if (n % SUBSCRIBE_TO_ONE_IN === 0) track(subscribers, subscribe(run, dice));
-    for (const [index, { name, data }] of (job.signals ?? []).entries()) {
-      // Before its wait, while that is in memory, or once it is parked.
-      await stage.pause(dice.pick([0, 150, 1000]));
+    return run;
+  }
+
+  async function sendSignals(run: ExecutionHandle, { signals = [] }: Job, before?: () => Promise<unknown>) {
+    for (const [index, { name, data }] of signals.entries()) {
+      await before?.();
       await run.signal(name, { data, idempotencyKey: String(index) });
       told.signals++;
     }
   }
 
+  async function call(n: number) {
+    const dice = stage.dice(`job ${n}`);
+    const job = dice.pick(MIX)(n);
+    const run = await start(job);
+    if (n % SUBSCRIBE_TO_ONE_IN === 0) track(subscribers, subscribe(run, dice));
+    // Before its wait, while that is in memory, or once it is parked. The end of the load cuts a pause short.
+    const pauses = [0, 150, 1000, ...(job.lateMs ?? [])];
+    await sendSignals(run, job, () =>
+      sleep(dice.pick(pauses), null, { signal: ending.signal }).catch(() => {}),
+    );
+  }
+
   async function drive() {
     let due = Date.now();
-    for (let n = 0; !isEnding || n < atLeast; n++) {
+    for (let n = 0; !ending.signal.aborted || n < atLeast; n++) {
       while (callers.size >= MAX_CALLERS) await Promise.race(callers);
       track(callers, call(n));
       // It makes up for a short delay, but not for the time that it held back.
@@ -111,13 +144,20 @@ export function startLoad(stage: Stage, { perSecond, atLeast }: { perSecond: num
   const driving = drive().catch((error) => told.errors.push(error));
   return {
     told,
+    /** Starts a line that gets no signal until `answer` is called. */
+    async startLine(lineId: LineId) {
+      const job = line(lineId)(told.starts.size);
+      const run = await start(job);
+      return { id: run.id, answer: () => sendSignals(run, job) };
+    },
     /** Resolves once every start and signal has been acknowledged. */
     async end() {
-      isEnding = true;
+      ending.abort();
       await driving;
     },
     subscribersAreDone: () => subscribers.size === 0,
   };
 }
 
-export type Told = ReturnType<typeof startLoad>["told"];
+export type Load = ReturnType<typeof startLoad>;
+export type Told = Load["told"];

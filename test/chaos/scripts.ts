@@ -1,12 +1,15 @@
-import type { Act, FaultName } from "./faults.js";
+import type { Act } from "./faults.js";
 import { LEASE_MS } from "./stage.js";
 
 export interface Script {
   executions: number;
   perSecond: number;
   blockMs: number;
+  restartsOldServers: boolean;
   /** The second act, where anything goes. */
   storm: Act;
+  /** Played beside the storm, once the first deploy is over. */
+  deploys: Act;
 }
 
 /** The first act: faults that must abort nothing. */
@@ -22,14 +25,19 @@ export const HARMLESS: Act = {
   },
 };
 
+/** It begins with the first act, and may go on into the storm. */
+export const FIRST_DEPLOY: Act = { ms: 0, faults: { "deploy or rollback by SIGTERM": 1 } };
+
 export const SHORT: Script = {
   executions: 300,
   perSecond: 15,
   blockMs: LEASE_MS * 2.5,
+  // Starting servers is what takes the time.
+  restartsOldServers: false,
   storm: {
     ms: 10_000,
     faults: {
-      "kill -9": 2,
+      "kill -9": 1,
       "SIGSTOP past the lease": 1,
       "lost answer to a group commit": 4,
       "lost answer to a transaction": 2,
@@ -38,9 +46,10 @@ export const SHORT: Script = {
       "step that kills its process": 1,
     },
   },
+  deploys: { ms: 0, faults: { "deploy or rollback by kill -9": 1 } },
 };
 
-const LONG_STORM: Record<FaultName, number> = {
+const LONG_STORM: Act["faults"] = {
   "kill -9": 45,
   SIGTERM: 10,
   "SIGSTOP past the lease": 18,
@@ -55,13 +64,23 @@ const LONG_STORM: Record<FaultName, number> = {
   "step that kills its process": 3,
 };
 
-/** At `share` 1, a storm of 200 faults and at least 20,000 executions. */
+const LONG_DEPLOYS: Act["faults"] = {
+  "deploy or rollback by SIGTERM": 5,
+  "deploy or rollback by kill -9": 6,
+};
+
+/** At `share` 1, a storm of 200 faults, 11 deploys and rollbacks beside it, and at least 20,000 executions. */
 export function longScript(share: number): Script {
-  const faults = Object.entries(LONG_STORM).map(([name, count]) => [name, Math.ceil(count * share)]);
+  const actOf = (all: Act["faults"]): Act => {
+    const faults = Object.entries(all).map(([name, count]) => [name, Math.ceil(count * share)]);
+    return { ms: 480_000 * share, faults: Object.fromEntries(faults) };
+  };
   return {
     executions: 20_000 * share,
     perSecond: 45,
     blockMs: 30_000,
-    storm: { ms: 480_000 * share, faults: Object.fromEntries(faults) },
+    restartsOldServers: true,
+    storm: actOf(LONG_STORM),
+    deploys: actOf(LONG_DEPLOYS),
   };
 }

@@ -10,6 +10,7 @@ import { startProxy } from "./proxy.js";
 
 export const LEASE_MS = 3000;
 export const SERVERS = 3;
+export const POISON_LIVES = 5;
 // Many times what any recovery needs, even on a busy machine.
 const STUCK_MS = 120_000;
 

@@ -1,9 +1,12 @@
 import { rmSync, writeFileSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
 import { type StepContext, workflow } from "millrace";
 import { z } from "zod";
+import { versionOf } from "../../sdk/format/version.js";
 import { enter, ledgerPath } from "../recovery/support/ledger.js";
 import { CONCURRENCY as STATEFUL_CONCURRENCY } from "../recovery/support/stateful-workflow.js";
+import { type Generation, idIn, renamesIn } from "./generations.js";
+import { lineWorkflow } from "./line-workflow.js";
+import { sideEffect } from "./side-effect.js";
 
 export { stateful } from "../recovery/support/stateful-workflow.js";
 
@@ -12,12 +15,10 @@ export const TRANSFERS_PER_ACCOUNT = 2;
 
 const numbered = z.object({ n: z.number() });
 
-/** A step that takes long enough for faults to find it at work. */
 const slowly =
   (nodeId: string, change: (n: number) => number) =>
   async ({ n }: { n: number }, ctx: StepContext) => {
-    enter(nodeId, ctx);
-    await sleep(20 + (n % 7) * 20);
+    await sideEffect(nodeId, ctx, n);
     return { n: change(n) };
   };
 
@@ -32,13 +33,6 @@ export const chain = workflow({ id: "chain", input: numbered }, (start) =>
     .step("triple-all", slowly("triple-all", triple)),
 );
 
-export const fanOut = workflow({ id: "fan-out", input: numbered }, (start) =>
-  start
-    .split("items", ({ n }) => Array.from({ length: 12 }, (_, offset) => ({ n: n + offset })))
-    .step("triple", slowly("triple", triple), { concurrency: CONCURRENCY.triple })
-    .gather("all"),
-);
-
 export const approval = workflow({ id: "approval", input: numbered, signals: { go: z.number() } }, (start) =>
   start
     .step("increment", slowly("increment", increment))
@@ -47,14 +41,45 @@ export const approval = workflow({ id: "approval", input: numbered, signals: { g
     .step("double", slowly("double", double)),
 );
 
-export const transfer = workflow(
-  {
-    id: "transfer",
-    input: numbered.extend({ account: z.string() }),
-    concurrency: { limit: TRANSFERS_PER_ACCOUNT, key: ({ account }) => account },
-  },
-  (start) => start.step("increment", slowly("increment", increment)).step("double", slowly("double", double)),
+/** The workflows that a deploy changes. A fan-out moves with its items half done, and a transfer while it is queued. */
+const changingWorkflows = (generation: Generation) => ({
+  order: lineWorkflow("order", generation),
+  shipment: lineWorkflow("shipment", generation),
+  refund: lineWorkflow("refund", generation),
+  fanOut: workflow({ id: "fan-out", input: numbered, renamed: renamesIn(generation, "triple") }, (start) =>
+    start
+      .split("items", ({ n }) => Array.from({ length: 12 }, (_, offset) => ({ n: n + offset })))
+      .step(idIn(generation, "triple"), slowly("triple", triple), { concurrency: CONCURRENCY.triple })
+      .gather("all"),
+  ),
+  transfer: workflow(
+    {
+      id: "transfer",
+      input: numbered.extend({ account: z.string() }),
+      concurrency: { limit: TRANSFERS_PER_ACCOUNT, key: ({ account }) => account },
+      renamed: renamesIn(generation, "credit"),
+    },
+    (start) =>
+      start
+        .step("debit", slowly("debit", increment))
+        .step(idIn(generation, "credit"), slowly("credit", double)),
+  ),
+});
+
+export const { order, shipment, refund, fanOut, transfer } = changingWorkflows(
+  Number(process.env.GENERATION ?? 1) as Generation,
 );
+
+const generations = new Map(
+  ([1, 2] as const).flatMap((generation) =>
+    Object.values(changingWorkflows(generation)).map(
+      ({ definition }) => [versionOf(definition), generation] as const,
+    ),
+  ),
+);
+
+/** Undefined for a workflow that is the same in both generations. */
+export const generationOfVersion = (version: string) => generations.get(version);
 
 /** Holds the id of the process that is blocked, for as long as it is. */
 export const blockMarker = (ledger: string) => `${ledger}.blocked`;
