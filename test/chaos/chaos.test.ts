@@ -16,7 +16,7 @@ import { LINE_IDS, otherThan } from "./generations.js";
 import { recordLeases } from "./leases.js";
 import { startLoad, type Told } from "./load.js";
 import { graphOf, isMove, replayLine } from "./moves.js";
-import { FIRST_DEPLOY, HARMLESS, longScript, SHORT } from "./scripts.js";
+import { HARMLESS, longScript, SHORT } from "./scripts.js";
 import { POISON_LIVES, SERVERS, type Stage, setStage } from "./stage.js";
 import { CONCURRENCY, generationOfVersion, TRANSFERS_PER_ACCOUNT } from "./workflows.js";
 
@@ -43,16 +43,14 @@ describe(`${SERVERS} servers under load and faults, with seed ${seed}`, { timeou
     told = load.told;
 
     const playAct = (act: Act) => play(stage, act, { ...script, load }, fired);
-    const harmless = playAct(HARMLESS).then(async () => {
-      abortedByHarmless = await stage.client.countExecutions({ status: ["ABORTED"] });
-    });
     const playDeploys = async () => {
-      await Promise.all([harmless, playAct(FIRST_DEPLOY)]);
       await playAct(script.deploys);
       // The last one holds executions too. They go on once one server has their graph again.
       stage.fleet.add(otherThan(stage.fleet.generationAt(0)));
     };
-    await Promise.all([harmless.then(() => playAct(script.storm)), playDeploys()]);
+    await playAct(HARMLESS);
+    abortedByHarmless = await stage.client.countExecutions({ status: ["ABORTED"] });
+    await Promise.all([playAct(script.storm), playDeploys()]);
 
     await load.end();
     if (told.errors.length > 0) throw new AggregateError(told.errors.slice(0, 5), "Callers were refused.");
@@ -88,7 +86,7 @@ describe(`${SERVERS} servers under load and faults, with seed ${seed}`, { timeou
     );
   });
 
-  test("outages, lost answers, a blocked event loop and clean stops abort nothing", () => {
+  test("outages, lost answers, a blocked event loop and a deploy by clean stops abort nothing", () => {
     expect(abortedByHarmless).toBe(0);
   });
 

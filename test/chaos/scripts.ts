@@ -8,7 +8,7 @@ export interface Script {
   restartsOldServers: boolean;
   /** The second act, where anything goes. */
   storm: Act;
-  /** Played beside the storm, once the first deploy is over. */
+  /** Played beside the storm. */
   deploys: Act;
 }
 
@@ -17,6 +17,7 @@ export const HARMLESS: Act = {
   ms: 0,
   faults: {
     SIGTERM: 1,
+    "deploy or rollback by SIGTERM": 1,
     "PostgreSQL crash": 1,
     "outage past the lease, refusing": 1,
     "outage past the lease, silent": 1,
@@ -24,9 +25,6 @@ export const HARMLESS: Act = {
     "blocked event loop": 1,
   },
 };
-
-/** It begins with the first act, and may go on into the storm. */
-export const FIRST_DEPLOY: Act = { ms: 0, faults: { "deploy or rollback by SIGTERM": 1 } };
 
 export const SHORT: Script = {
   executions: 300,
