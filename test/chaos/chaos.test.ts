@@ -11,6 +11,7 @@ import {
   type Stored,
   withFirstId,
 } from "./aftermath.js";
+import { prepareDeploys } from "./deploys.js";
 import { type Act, FAULTS, type FaultName, play } from "./faults.js";
 import { LINE_IDS, otherThan } from "./generations.js";
 import { recordLeases } from "./leases.js";
@@ -42,7 +43,8 @@ describe(`${SERVERS} servers under load and faults, with seed ${seed}`, { timeou
     const load = startLoad(stage, { perSecond: script.perSecond, atLeast: script.executions });
     told = load.told;
 
-    const playAct = (act: Act) => play(stage, act, { ...script, load }, fired);
+    const deploy = await prepareDeploys(stage, load, script.restartsOldServers);
+    const playAct = (act: Act) => play(stage, act, { ...script, deploy }, fired);
     const playDeploys = async () => {
       await playAct(script.deploys);
       // The last one holds executions too. They go on once one server has their graph again.

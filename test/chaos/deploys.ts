@@ -8,12 +8,6 @@ import type { Stage } from "./stage.js";
 import { takeServer } from "./victim.js";
 import { generationOfVersion } from "./workflows.js";
 
-export interface DeploySetting {
-  load: Load;
-  /** Whether an old server that another fault stops during a deploy comes back old. Otherwise that replaces it. */
-  restartsOldServers: boolean;
-}
-
 /** The lines that can move to each generation from their first wait. The others are held there. */
 const MOVES_TO: Record<Generation, readonly LineId[]> = { 1: ["order"], 2: ["order", "shipment"] };
 
@@ -23,27 +17,23 @@ async function latest(stage: Stage, id: string): Promise<ExecutionSummary> {
   return summary.continuedAsId ? latest(stage, summary.continuedAsId) : summary;
 }
 
-/**
- * Replaces the servers, one at a time, with ones that load the other generation. One execution of each line waits
- * through all of it, so that every deploy and rollback is seen to move some and hold others.
- */
-export async function replaceServers(
-  stage: Stage,
-  dice: Dice,
-  { load, restartsOldServers }: DeploySetting,
-  signal: "SIGTERM" | "SIGKILL",
-) {
-  const { fleet, until } = stage;
-  const from = fleet.generationAt(0);
-  const to = otherThan(from);
-  const startWaiting = async (lineId: LineId) => {
-    const { id, answer } = await load.startLine(lineId);
-    await until(`${lineId} to wait`, async () => (await latest(stage, id)).status === "WAITING");
-    return { lineId, id, answer };
-  };
-  const waiting = await Promise.all(LINE_IDS.map(startWaiting));
+type Waiting = Awaited<ReturnType<typeof startWaiting>>[number];
 
-  if (!restartsOldServers) fleet.assign(to);
+/** Starts one execution of each line, and resolves when they are at their first wait. */
+function startWaiting(stage: Stage, load: Load) {
+  return Promise.all(
+    LINE_IDS.map(async (lineId) => {
+      const { id, answer } = await load.startLine(lineId);
+      await stage.until(`${lineId} to wait`, async () => (await latest(stage, id)).status === "WAITING");
+      return { lineId, id, answer };
+    }),
+  );
+}
+
+/** Replaces the servers one at a time, and resolves when the old ones have no lease left. */
+async function replaceServers(stage: Stage, dice: Dice, to: Generation, signal: NodeJS.Signals) {
+  const { fleet, until } = stage;
+  const from = otherThan(to);
   let vacated: number | undefined;
   const takeNext = () =>
     (vacated === undefined || fleet.members().some(({ place }) => place === vacated)) &&
@@ -61,8 +51,12 @@ export async function replaceServers(
       (lease) => lease.to !== null || fleet.generationOf(lease.pid) === to,
     );
   await until("the last old lease to be revoked", isGone, 250);
+}
 
-  const follow = async ({ lineId, id, answer }: (typeof waiting)[number]) => {
+/** Signals the executions that waited, sees each move or be held, and returns all that are held. */
+async function expectMovesAndHolds(stage: Stage, waiting: readonly Waiting[], to: Generation) {
+  const { until } = stage;
+  const follow = async ({ lineId, id, answer }: Waiting) => {
     await answer();
     if (MOVES_TO[to].includes(lineId))
       await until(`${lineId} ${id} to move`, async () => {
@@ -71,9 +65,26 @@ export async function replaceServers(
     else await until(`${lineId} ${id} to be held`, async () => (await latest(stage, id)).held);
   };
   await Promise.all(waiting.map(follow));
-  const held = await until("the holds on this generation to be lifted", async () => {
+  return until("the holds on this generation to be lifted", async () => {
     const held = (await readStored(stage, { status: ["QUEUED", "WAITING"] })).filter((each) => each.held);
-    return held.every(({ version }) => generationOfVersion(version) === from) && held;
+    return held.every(({ version }) => generationOfVersion(version) !== to) && held;
   });
-  for (const { id } of held) load.told.held.add(id);
+}
+
+export type Deploy = Awaited<ReturnType<typeof prepareDeploys>>;
+
+/**
+ * Returns a function that takes the fleet to the generation that it does not have. One execution of each line waits
+ * through all of that, so every deploy and rollback is seen to move some and hold others. Those for the first are
+ * started here, before a fault can delay them.
+ */
+export async function prepareDeploys(stage: Stage, load: Load, restartsOldServers: boolean) {
+  const prepared = [await startWaiting(stage, load)];
+  return async (dice: Dice, signal: NodeJS.Signals) => {
+    const waiting = prepared.pop() ?? (await startWaiting(stage, load));
+    const to = otherThan(stage.fleet.generationAt(0));
+    if (!restartsOldServers) stage.fleet.assign(to);
+    await replaceServers(stage, dice, to, signal);
+    for (const { id } of await expectMovesAndHolds(stage, waiting, to)) load.told.held.add(id);
+  };
 }

@@ -1,14 +1,15 @@
 import { readFileSync } from "node:fs";
 import { expect } from "vitest";
 import { query } from "../support/databases.js";
-import { type DeploySetting, replaceServers } from "./deploys.js";
+import type { Deploy } from "./deploys.js";
 import type { Dice } from "./dice.js";
 import { LEASE_MS, POISON_LIVES, type Stage } from "./stage.js";
 import { victim } from "./victim.js";
 
 const PAST_LEASE_MS = LEASE_MS * 1.25;
 
-interface Setting extends DeploySetting {
+interface Setting {
+  deploy: Deploy;
   blockMs: number;
 }
 
@@ -33,7 +34,7 @@ const lostAnswer = (statement: RegExp): Fault => ({
 
 const deploy = (signal: "SIGTERM" | "SIGKILL"): Fault => ({
   lane: "deploys",
-  fire: (stage, dice, setting) => replaceServers(stage, dice, setting, signal),
+  fire: (_, dice, setting) => setting.deploy(dice, signal),
 });
 
 export const FAULTS = {

@@ -1,11 +1,13 @@
+import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { buildSync } from "esbuild";
+import { inject } from "vitest";
 import { type CliProcess, spawnCli } from "../support/cli.js";
 import { range } from "../support/engines.js";
 import type { Dice } from "./dice.js";
 import type { Generation } from "./generations.js";
 
-const WORKFLOWS = fileURLToPath(new URL("workflows.ts", import.meta.url));
 const ANSWER_WITHIN_MS = 5000;
 
 /** The record of commands is written after the command, so an outage can come between the two. */
@@ -24,8 +26,17 @@ export interface Member extends CliProcess {
   downMs?: number;
 }
 
+/** Servers start sooner from one file of JavaScript, which they find beside the transpiled source that it imports. */
+function bundleWorkflows() {
+  const outfile = path.join(inject("transpiledSource"), "chaos-workflows.js");
+  const entryPoints = [fileURLToPath(new URL("workflows.ts", import.meta.url))];
+  buildSync({ entryPoints, outfile, bundle: true, packages: "external", format: "esm", platform: "node" });
+  return outfile;
+}
+
 /** Servers that are started with one command and started again when they go, behind a load balancer. */
 export function startFleet(given: { size: number; flags: string[]; ledger: string; dice: Dice }) {
+  const workflows = bundleWorkflows();
   const processes = new Set<CliProcess>();
   const ready = new Set<Member>();
   /** Errors that servers logged, and exits that no fault explains. */
@@ -38,7 +49,7 @@ export function startFleet(given: { size: number; flags: string[]; ledger: strin
 
   async function serveOnce(place: number) {
     const generation = generations[place] as Generation;
-    const cli = spawnCli(["serve", WORKFLOWS, "--port", "0", "--log-level", "warn", ...given.flags], {
+    const cli = spawnCli(["serve", workflows, "--port", "0", "--log-level", "warn", ...given.flags], {
       env: { LEDGER: given.ledger, GENERATION: String(generation) },
     });
     const pid = cli.child.pid as number;

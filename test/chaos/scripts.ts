@@ -5,6 +5,7 @@ export interface Script {
   executions: number;
   perSecond: number;
   blockMs: number;
+  /** Whether an old server that another fault stops during a deploy comes back old. Otherwise that replaces it. */
   restartsOldServers: boolean;
   /** The second act, where anything goes. */
   storm: Act;
