@@ -72,6 +72,12 @@ export const FAULTS = {
       const hasNoticed = () =>
         output.stderr.includes("lease was revoked", heard) || child.signalCode !== null;
       await stage.until("the server to notice", hasNoticed);
+      // Frozen again before it has a new lease, it would have no revocation to notice.
+      await stage.until(
+        "a new lease",
+        async () => child.signalCode !== null || (await leases()).length > 0,
+        250,
+      );
       member.isTaken = false;
     },
   },
