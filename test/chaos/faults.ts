@@ -61,17 +61,16 @@ export const FAULTS = {
     lane: "servers",
     async fire(stage, dice) {
       const member = await victim(stage, dice);
-      const { pid, child, output } = member;
-      const heard = output.stderr.length;
+      const { pid, child } = member;
       child.kill("SIGSTOP");
       const leases = () => query(stage.cluster.url, `select from millrace.servers where pid = ${pid}`);
       await stage.until("a peer to revoke the lease", async () => (await leases()).length === 0, 250);
       // Its successors get a head start, or none.
       await stage.pause(dice.pick([0, 500]));
       child.kill("SIGCONT");
-      const hasNoticed = () =>
-        output.stderr.includes("lease was revoked", heard) || child.signalCode !== null;
-      await stage.until("the server to notice", hasNoticed);
+      // Its log is no proof: a server that was frozen while it registered just registers again.
+      const hasNoticed = async () => child.signalCode !== null || (await leases()).length > 0;
+      await stage.until("the server to take a new lease", hasNoticed, 250);
       member.isTaken = false;
     },
   },
