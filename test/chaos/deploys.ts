@@ -17,17 +17,24 @@ async function latest(stage: Stage, id: string): Promise<ExecutionSummary> {
   return summary.continuedAsId ? latest(stage, summary.continuedAsId) : summary;
 }
 
-type Waiting = Awaited<ReturnType<typeof startWaiting>>[number];
+interface Waiting {
+  lineId: LineId;
+  id: string;
+  /** Sends all of its signals. */
+  answer(): Promise<void>;
+}
 
-/** Starts one execution of each line, and resolves when they are at their first wait. */
-function startWaiting(stage: Stage, load: Load) {
-  return Promise.all(
-    LINE_IDS.map(async (lineId) => {
-      const { id, answer } = await load.startLine(lineId);
-      await stage.until(`${lineId} to wait`, async () => (await latest(stage, id)).status === "WAITING");
-      return { lineId, id, answer };
-    }),
-  );
+/** Starts an execution, and resolves when it is at its first wait. */
+async function startWaiting(stage: Stage, load: Load, lineId: LineId): Promise<Waiting> {
+  const { id, answer } = await load.startLine(lineId);
+  const status = await stage.until(`${lineId} ${id} to wait`, async () => {
+    const status = await stage.client.get(id).status();
+    return (status === "WAITING" || status === "ABORTED") && status;
+  });
+  if (status === "WAITING") return { lineId, id, answer };
+  // Its successor may be delayed for long, or need a resume by hand, if servers keep crashing.
+  await answer();
+  return startWaiting(stage, load, lineId);
 }
 
 /** Replaces the servers one at a time, and resolves when the old ones have no lease left. */
@@ -79,9 +86,10 @@ export type Deploy = Awaited<ReturnType<typeof prepareDeploys>>;
  * started here, before a fault can delay them.
  */
 export async function prepareDeploys(stage: Stage, load: Load, restartsOldServers: boolean) {
-  const prepared = [await startWaiting(stage, load)];
+  const startAll = () => Promise.all(LINE_IDS.map((lineId) => startWaiting(stage, load, lineId)));
+  const prepared = [await startAll()];
   return async (dice: Dice, signal: NodeJS.Signals) => {
-    const waiting = prepared.pop() ?? (await startWaiting(stage, load));
+    const waiting = prepared.pop() ?? (await startAll());
     const to = otherThan(stage.fleet.generationAt(0));
     if (!restartsOldServers) stage.fleet.assign(to);
     await replaceServers(stage, dice, to, signal);
