@@ -32,8 +32,8 @@ const project = (
 export default defineConfig(({ mode }) => ({
   test: {
     globalSetup: ["test/support/global-setup.ts", "test/support/transpile-source.ts"],
-    // Many tests wait on a database or another process, so even two cores have room for two files.
-    maxWorkers: Math.max(2, availableParallelism() - 1),
+    // Many tests wait on a database or another process, so even two cores have room for three files.
+    maxWorkers: Math.max(3, availableParallelism() - 1),
     projects: [
       project(mode, { name: "isolated", include: ISOLATED }),
       project(mode, {

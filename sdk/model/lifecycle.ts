@@ -62,3 +62,6 @@ export function takesSignals(execution: LifecycleFields): boolean {
 export function mayBeContinued({ status, continuedAsId }: LifecycleFields): boolean {
   return hasEnded(status) && status !== "SUCCESS" && continuedAsId === null;
 }
+
+/** A `temporary` server runs executions only for a while, as `millrace run` does. An `api` server runs none. */
+export type ServerRole = "worker" | "temporary" | "api";

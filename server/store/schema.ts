@@ -19,7 +19,7 @@ import type { WorkflowDefinition } from "../../sdk/format/definition.js";
 import type { Json, JsonObject, JsonText } from "../../sdk/format/json.js";
 import type { Link, Passed } from "../../sdk/format/plan.js";
 import type { StoredFailure } from "../../sdk/model/failure.js";
-import type { ExecutionStatus } from "../../sdk/model/lifecycle.js";
+import type { ExecutionStatus, ServerRole } from "../../sdk/model/lifecycle.js";
 import type { Limits } from "../../sdk/model/limits.js";
 import {
   awaitsResume,
@@ -130,9 +130,6 @@ export const schedules = millrace.table(
   },
   (table) => [primaryKey({ columns: [table.namespace, table.workflowId, table.name] })],
 );
-
-/** A `temporary` server runs executions only for a while, as `millrace run` does. An `api` server runs none. */
-export type ServerRole = "worker" | "temporary" | "api";
 
 /** A row is a lease. Deleting it revokes the lease, since every commit must update it. */
 export const servers = millrace.table("servers", {

@@ -1,5 +1,5 @@
+import type { ServerRole } from "../../../sdk/model/lifecycle.js";
 import type { Limits } from "../../../sdk/model/limits.js";
-import type { ServerRole } from "../../store/schema.js";
 
 /** What an engine runs with: its options with their defaults, and a few settings that are not public. */
 export interface Settings {

@@ -1,7 +1,7 @@
+import type { ServerRole } from "../../../sdk/model/lifecycle.js";
 import type { Database } from "../../store/database.js";
 import { markServed, readVersions, type StoredVersion } from "../../store/definitions.js";
 import { liftHolds } from "../../store/moves.js";
-import type { ServerRole } from "../../store/schema.js";
 import { listServers } from "../../store/servers.js";
 import { readWorkflows, storeWorkflow, type WorkflowRow } from "../../store/workflows.js";
 import { highestOf, loadedBy, nameOf } from "./stored-catalog.js";

@@ -1,6 +1,6 @@
+import type { ServerRole } from "../../../sdk/model/lifecycle.js";
 import type { Database } from "../../store/database.js";
 import { listChangedVersions, type StoredVersion } from "../../store/definitions.js";
-import type { ServerRole } from "../../store/schema.js";
 import { listServers, type ServerRow } from "../../store/servers.js";
 import { listChangedWorkflows, type WorkflowName, type WorkflowRow } from "../../store/workflows.js";
 
