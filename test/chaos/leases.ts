@@ -8,14 +8,14 @@ export interface Lease {
   to: number | null;
 }
 
-/** Makes the database record when each lease begins and ends, from now on. */
+/** Makes the database record when each lease begins and ends, from now on. A server may take the same lease twice. */
 export function recordLeases(databaseUrl: string) {
   return query(
     databaseUrl,
-    `create table leases (id uuid primary key, pid integer, began timestamptz default clock_timestamp(), ended timestamptz);
+    `create table leases (id uuid, pid integer, began timestamptz default clock_timestamp(), ended timestamptz);
      create function record_lease() returns trigger language plpgsql as $$ begin
        if tg_op = 'INSERT' then insert into public.leases (id, pid) values (new.id, new.pid);
-       else update public.leases set ended = clock_timestamp() where id = old.id;
+       else update public.leases set ended = clock_timestamp() where id = old.id and ended is null;
        end if;
        return null;
      end $$;
