@@ -3,7 +3,7 @@ import { createEngine } from "millrace/server";
 import { hang } from "millrace/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
-import { eachDatabase, withPostgres } from "../support/databases.js";
+import { eitherDatabase, withPostgres } from "../support/databases.js";
 import { abortedOn, engineWith, range, recordingLogger, refusal } from "../support/engines.js";
 
 /** Hangs for the first engine only, so that closing that one aborts the execution. */
@@ -16,7 +16,7 @@ function hangsOnce() {
   };
 }
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   const afterAbort = async <W extends Workflow>(built: W, input?: unknown, options = {}) => {
     const location = { ...(await database.create()), workflows: [built] };
     const id = await abortedOn(location, built, input);

@@ -4,7 +4,7 @@ import { createEngine } from "millrace/server";
 import { createTestEngine, hang } from "millrace/testing";
 import { afterEach, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
-import { eachDatabase, withPostgres } from "../support/databases.js";
+import { eitherDatabase, withPostgres } from "../support/databases.js";
 import { gate, range, refusal, sharedEngine } from "../support/engines.js";
 
 const NONE = {
@@ -29,7 +29,7 @@ const other = holding("other");
 const abroad = holding("plain", { namespace: "abroad" });
 const keyed = holding("keyed", { concurrency: { limit: 1, key: ({ key }) => key } });
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   const shared = sharedEngine(database, { workflows: [plain, other, abroad, keyed], parkAfterMs: 0 });
   const setLimits = (limits: object) => shared.engine.operations.setLimits(limits);
   const settled = async () => {

@@ -2,7 +2,7 @@ import { merge, workflow } from "millrace";
 import { hang } from "millrace/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { eachDatabase } from "../support/databases.js";
+import { eitherDatabase } from "../support/databases.js";
 import { gate, range, refusal, sharedEngine } from "../support/engines.js";
 
 const world = { isBroken: false, begun: [] as string[] };
@@ -28,7 +28,7 @@ const forgiving = workflow({ id: "forgiving" }, (start) => {
   );
 });
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   const shared = sharedEngine(database, { workflows: [top, forgiving], parkAfterMs: 0 });
 
   /** The leaf that waits with this input. */
@@ -112,7 +112,7 @@ eachDatabase((database) => {
   });
 });
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   describe.each([
     ["parked", 0],
     ["in memory", 60_000],

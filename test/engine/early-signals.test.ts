@@ -1,9 +1,9 @@
 import { merge, type WaitOptions, workflow } from "millrace";
 import { describe, expect, test } from "vitest";
-import { eachDatabase } from "../support/databases.js";
+import { eitherDatabase } from "../support/databases.js";
 import { collect, eventsOf, range, recordingLogger, sharedEngine } from "../support/engines.js";
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   describe.each([
     ["parked", 0],
     ["in memory", 60_000],

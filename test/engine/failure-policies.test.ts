@@ -3,13 +3,13 @@ import { join, merge, workflow } from "millrace";
 import type { ExecutionHandle } from "millrace/server";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { eachDatabase } from "../support/databases.js";
+import { eitherDatabase } from "../support/databases.js";
 import { range, sharedEngine, statusesOf } from "../support/engines.js";
 
 const fail = (message: string) => Promise.reject(new RangeError(message));
 const byNumber = (a: number, b: number) => a - b;
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   const shared = sharedEngine(database, { parkAfterMs: 0 });
   let count = 0;
 

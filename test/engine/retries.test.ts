@@ -1,7 +1,7 @@
 import { type Duration, type RetryOptions, workflow } from "millrace";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { eachDatabase } from "../support/databases.js";
+import { eitherDatabase } from "../support/databases.js";
 import { eventsOf, recordingLogger, sharedEngine } from "../support/engines.js";
 
 class PaymentError extends Error {}
@@ -17,7 +17,7 @@ test("a cap below the backoff is invalid", () => {
   expect(build).toThrow(/maxBackoffMs.*below the backoff/);
 });
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   const logger = recordingLogger();
   const shared = sharedEngine(database, { logger, parkAfterMs: 0 });
   let count = 0;

@@ -2,7 +2,7 @@ import { type Stream, workflow } from "millrace";
 import { hang } from "millrace/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
-import { eachDatabase, withPostgres } from "../support/databases.js";
+import { eitherDatabase, withPostgres } from "../support/databases.js";
 import { engineWith, gate, range, reaches, recordingLogger, sharedEngine } from "../support/engines.js";
 
 const hold = workflow({ id: "hold" }, (start) => start.sleep("long", "1d"));
@@ -36,7 +36,7 @@ withPostgres((database) => {
   });
 });
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   const shared = sharedEngine(database, { parkAfterMs: 0 });
 
   test("a queued execution ends at its deadline", async () => {

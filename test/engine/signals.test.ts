@@ -1,7 +1,7 @@
 import { merge, workflow } from "millrace";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { eachDatabase } from "../support/databases.js";
+import { eitherDatabase } from "../support/databases.js";
 import { collect, range, refusal, sharedEngine } from "../support/engines.js";
 
 const signals = { approval: z.object({ note: z.string().default("none") }).optional() };
@@ -37,7 +37,7 @@ const outcomesOf = async (signals: Promise<{ outcome: string }>[]) =>
     each.status === "fulfilled" ? each.value.outcome : each.reason.code,
   );
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   describe.each([
     ["parked", 0],
     ["in memory", 60_000],

@@ -6,7 +6,7 @@ import { engineOn } from "../../server/engine/create-engine.js";
 import type { EngineOptions } from "../../server/engine/options.js";
 import { jobsOf, type Parts } from "../../server/engine/parts.js";
 import { startParts } from "../../server/engine/start-stop.js";
-import { eachDatabase, type TestDatabase, withPostgres } from "../support/databases.js";
+import { eitherDatabase, type TestDatabase, withPostgres } from "../support/databases.js";
 import { eventually, gate, reaches, recordingLogger } from "../support/engines.js";
 
 // Polling is off, so a test whose wake-up is missing waits until it times out.
@@ -226,5 +226,5 @@ function wakeups(database: TestDatabase, count: number) {
   });
 }
 
-eachDatabase((database) => describe("on one server", () => wakeups(database, 1)));
+eitherDatabase((database) => describe("on one server", () => wakeups(database, 1)));
 withPostgres((database) => describe("across two servers", () => wakeups(database, 2)));

@@ -2,7 +2,7 @@ import { join, merge, type Stream, workflow } from "millrace";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { checkWorkflows } from "../../server/engine/moves/check-workflows.js";
-import { eachDatabase } from "../support/databases.js";
+import { eitherDatabase } from "../support/databases.js";
 import { eventsOf, refusal, sharedEngine } from "../support/engines.js";
 
 let calls: string[] = [];
@@ -211,7 +211,7 @@ const UNSAFE: Record<string, [before: Graph, after: Graph, reason: RegExp]> = {
   "a new revision without the old one": [order, [{ revision: 2 }, order], /revision,? 1/],
 };
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   const shared = sharedEngine(database, {
     logger: { debug() {}, info() {}, warn() {}, error: console.error },
   });

@@ -91,3 +91,12 @@ export function eachDatabase(suite: (database: TestDatabase) => void) {
   describe("on the embedded database", () => suite(embedded));
   withPostgres(suite);
 }
+
+/**
+ * For a suite whose subject is the same on both databases. The embedded one is slower, so it is used only with
+ * `--mode long`, or where there is no PostgreSQL.
+ */
+export function eitherDatabase(suite: (database: TestDatabase) => void) {
+  if (process.env.MODE === "long" || !inject("postgresUrl")) eachDatabase(suite);
+  else withPostgres(suite);
+}
