@@ -1,4 +1,4 @@
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import { type Database, param, preparedQuery } from "./database.js";
 import { type ExecutionWithInput, stateColumns } from "./executions.js";
 import { type InboxRow, parsePendingRows, pendingRows } from "./inbox.js";
@@ -18,16 +18,23 @@ export interface Snapshot extends ExecutionWithInput {
 const ownId = sql`${executions}.id`;
 const lastNode = sql`(select max(node) from ${journal} where execution_id = ${ownId})`;
 
+/** Each node's head as JSON, beside this expression for the entries of its row. */
+function headsWith<Heads>(entries: SQL): SQL<Heads> {
+  return sql`(
+    select coalesce(json_agg(json_build_object(
+      'node', last.node, 'position', position, 'head', head, 'entries', ${entries})), '[]')
+    from ${lastRows(ownId, lastNode)})`;
+}
+
 const selectSnapshots = preparedQuery((db) =>
   db
     .select({
       ...stateColumns,
       input: executions.input,
       parsedInput: executions.parsedInput,
-      heads: sql<Snapshot["heads"]>`(
-        select coalesce(json_agg(json_build_object('node', last.node, 'position', position, 'head', head, 'entries',
-          case when octet_length(entries) <= ${sql.raw(String(SHORT_ROW_BYTES))} then entries end)), '[]')
-        from ${lastRows(ownId, lastNode)})`,
+      heads: headsWith<Snapshot["heads"]>(
+        sql`case when octet_length(entries) <= ${sql.raw(String(SHORT_ROW_BYTES))} then entries end`,
+      ),
       pending: pendingRows(ownId, sql`0`).mapWith(parsePendingRows),
     })
     .from(executions)
@@ -45,9 +52,7 @@ const selectMoveStates = preparedQuery((db) =>
       ...{ createdAt, endedAt, deadlineAt, cancelRequested, awaitsForkCopy, forkedAtPosition },
       /** Changes with every update of the row. */
       stamp: sql<string>`${executions}.xmin::text`,
-      heads: sql<readonly StoredHead[]>`(
-        select coalesce(json_agg(json_build_object('node', last.node, 'position', position, 'head', head)), '[]')
-        from ${lastRows(ownId, lastNode)})`,
+      heads: headsWith<readonly StoredHead[]>(sql`null`),
       pending: pendingRows(ownId, sql`0`).mapWith(parsePendingRows),
     })
     .from(executions)

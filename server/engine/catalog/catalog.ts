@@ -29,9 +29,9 @@ export class Catalog {
   limits: Limits = NO_LIMITS;
   readonly stored = new StoredCatalog();
   readonly own = new OwnCode();
-  /** The versions that no live server can run, and whose executions this server moves or holds. */
-  outdated: readonly StoredVersion[] = [];
-  /** The ids of the versions whose executions this server claims: those that it can run, and the outdated ones. */
+  /** The outdated versions whose executions this server claims, in order to move or hold them. */
+  toMove: readonly StoredVersion[] = [];
+  /** The ids of the versions whose executions this server claims: those that it can run, and those `toMove`. */
   claimable: readonly number[] = [];
   readonly #deps: Deps;
   readonly #listeners = new Set<() => void | Promise<void>>();
@@ -110,13 +110,13 @@ export class Catalog {
     // Other applications' executions are left to them. A worker without any code belongs to none in particular.
     const isOurs = ({ namespace }: StoredVersion): boolean =>
       namespaces.has(namespace) || this.own.namespaces.size === 0;
-    const outdated = versions.filter(
-      (version) => isOurs(version) && !this.own.has(version.id) && this.#isOutdatedHere(version),
+    this.toMove = versions.filter(
+      (version) =>
+        role === "worker" && isOurs(version) && !this.own.has(version.id) && this.isOutdated(version.id),
     );
-    this.outdated = role === "worker" ? outdated : [];
     const runnable =
       role === "api" ? [] : versions.filter(({ id, hasFunctions }) => !hasFunctions || this.own.has(id));
-    this.claimable = [...runnable, ...this.outdated].map(({ id }) => id);
+    this.claimable = [...runnable, ...this.toMove].map(({ id }) => id);
     const notify = async (listener: () => void | Promise<void>): Promise<void> => {
       try {
         await listener();
@@ -133,13 +133,10 @@ export class Catalog {
   /** Whether no live server can run it, and it is for this server to move or hold its executions. */
   isOutdated(definitionId: number): boolean {
     const version = this.stored.versions.get(definitionId);
-    return version !== undefined && this.#isOutdatedHere(version);
-  }
-
-  /** A move is left to the servers that have the new graph's code, since its schemas may have to be checked. */
-  #isOutdatedHere(version: StoredVersion): boolean {
-    if (this.#deps.settings.role === "temporary" || this.stored.isAvailable(version)) return false;
-    const target = this.stored.currentOfRevision(version, version.revision);
+    if (!version || this.#deps.settings.role === "temporary" || this.stored.isAvailable(version))
+      return false;
+    // A move is left to the servers that have the new graph's code, since its schemas may have to be checked.
+    const target = this.stored.targetOf(definitionId);
     return !target || this.own.has(target.id) || !this.stored.isWithWorker(target);
   }
 

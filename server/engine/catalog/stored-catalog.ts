@@ -82,6 +82,12 @@ export class StoredCatalog {
     return highestOf(this.versionsOf(workflow, revision).filter((version) => this.isWithWorker(version)));
   }
 
+  /** The graph that this version's executions move to, once no live server has their own. */
+  targetOf(definitionId: number): StoredVersion | undefined {
+    const own = this.versions.get(definitionId);
+    return own && this.currentOfRevision(own, own.revision);
+  }
+
   /** Whether its executions can stay on it, because it needs no code or a live server can run it. */
   isAvailable({ id, hasFunctions }: StoredVersion): boolean {
     return !hasFunctions || this.#runnable.has(id);

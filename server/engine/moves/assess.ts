@@ -94,7 +94,7 @@ export async function assess(
 export async function assessOutdated(deps: AssessDeps, execution: MoveState): Promise<Obstacle | Move> {
   const { catalog } = deps;
   const own = catalog.stored.versions.get(execution.definitionId) as StoredVersion;
-  const target = catalog.stored.currentOfRevision(own, own.revision);
+  const target = catalog.stored.targetOf(own.id);
   if (!target) return { obstacle: `${noWorkerHas(own)} None has another graph of that revision either.` };
   const assessed = await assess(deps, execution, await catalog.compiled(target.id));
   if (!("obstacle" in assessed)) return assessed;

@@ -101,14 +101,11 @@ export async function checkDeploy(
     });
     const workflow = indexes.get(`${nameOf(own)}/${revision}`) ?? -1;
     const row = rows[workflow];
-    const { plan, schemas } = await catalog.compiled(definitionId);
-    if (!isUnchanged.has(definitionId))
-      isUnchanged.set(
-        definitionId,
-        row !== undefined &&
-          !own.isTemporary &&
-          isSameGraph({ ...own, definition: plan.definition, schemas }, row),
-      );
+    if (!isUnchanged.has(definitionId)) {
+      const { plan, schemas } = await catalog.compiled(definitionId);
+      const graph = { ...own, definition: plan.definition, schemas };
+      isUnchanged.set(definitionId, row !== undefined && !own.isTemporary && isSameGraph(graph, row));
+    }
     if (isUnchanged.get(definitionId)) return as("STAY", "Their graph has not changed.");
     if (!own.hasFunctions) return as("STAY", "Their graph has no functions, so any server can run it.");
     if (!row)
@@ -119,7 +116,11 @@ export async function checkDeploy(
           : "The files do not have this workflow.",
       );
     const execution = await reads.moveState(id);
-    if (execution?.definitionId !== definitionId) return execution && judge(execution);
+    if (execution?.definitionId !== definitionId) {
+      // It has just moved, perhaps to a graph that was stored during this check.
+      await catalog.catchUp();
+      return execution && judge(execution);
+    }
     compiled[workflow] ??= catalog.compile(row);
     const assessed = await assessGraph(deps, execution, compiled[workflow]);
     if ("obstacle" in assessed) return as("HOLD", assessed.obstacle);

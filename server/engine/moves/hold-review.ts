@@ -42,14 +42,12 @@ export class HoldReview {
 
   async #reviewChanged(): Promise<void> {
     const { catalog, db } = this.#deps;
-    const { outdated, stored, changeCount } = catalog;
+    const { toMove, stored, changeCount } = catalog;
     if (this.#isAllDue) this.#reviewed.clear();
     this.#isAllDue = false;
-    const namespaces = outdated.length > 0 ? catalog.ownNamespaces() : undefined;
-    const own = outdated.filter(({ namespace }) => namespaces?.has(namespace));
-    const targets = new Map(
-      own.map((version) => [version.id, stored.currentOfRevision(version, version.revision)?.id]),
-    );
+    const namespaces = toMove.length > 0 ? catalog.ownNamespaces() : undefined;
+    const own = toMove.filter(({ namespace }) => namespaces?.has(namespace));
+    const targets = new Map(own.map(({ id }) => [id, stored.targetOf(id)?.id]));
     const isReviewed = (id: number): boolean =>
       this.#reviewed.has(id) && this.#reviewed.get(id) === targets.get(id);
     const [reviewed, changed] = [

@@ -65,10 +65,8 @@ export class Mover {
     runsHere: (id: string) => boolean,
   ): Promise<boolean> {
     const { catalog, reads } = this.#deps;
-    const hasTarget = (): boolean => {
-      const own = catalog.isOutdated(definitionId) && catalog.stored.versions.get(definitionId);
-      return Boolean(own && catalog.stored.currentOfRevision(own, own.revision));
-    };
+    const hasTarget = (): boolean =>
+      catalog.isOutdated(definitionId) && catalog.stored.targetOf(definitionId) !== undefined;
     const deadline = performance.now() + CLAIMED_MOVE_MS;
     while (held === null && endedAt === null && hasTarget()) {
       const execution = await reads.moveState(id);

@@ -34,7 +34,7 @@ async function targetOf(deps: Deps, execution: MoveState, hasFrom: boolean): Pro
   const current = stored.current(execution);
   if (!current) throw unknownWorkflow(deps, execution);
   const { revision } = await deps.catalog.of(execution);
-  const target = hasFrom ? current : stored.currentOfRevision(execution, revision);
+  const target = hasFrom ? current : stored.targetOf(execution.definitionId);
   if (target) return deps.catalog.compiled(target.id);
   const advice =
     current.revision === revision

@@ -3,6 +3,7 @@ import type { OpenDatabase } from "../../store/database.js";
 import { transaction } from "../../store/database.js";
 import { countChange } from "../../store/definitions.js";
 import type { Peer } from "../../store/poll.js";
+import { lockQueue } from "../../store/queue.js";
 import {
   hasExited,
   listServers,
@@ -134,14 +135,16 @@ export class Lease {
     if (ids.length === 0) return;
     const { db, clock, telemetry, wakeups } = this.#deps;
     const released = await transaction(db, async (tx) => {
-      const change = { changeCount: await countChange(tx), now: clock.now() };
-      const { revoked, released } = await revokeServers(tx, { ids, onlyExpired, now: change.now });
-      await updateCurrentVersions(tx, {
-        ...change,
-        definitionIds: revoked.flatMap(({ definitionIds }) => definitionIds),
-      });
+      await lockQueue(tx);
+      const now = clock.now();
+      const { revoked, released } = await revokeServers(tx, { ids, onlyExpired, now });
+      if (revoked.length === 0) return undefined;
+      const definitionIds = revoked.flatMap((server) => server.definitionIds);
+      await updateCurrentVersions(tx, { changeCount: await countChange(tx), now, definitionIds });
       return released;
     });
+    // Another server got there first, or the lease was renewed.
+    if (!released) return;
     wakeups.emit("catalogChanged");
     for (const { id, aborted } of released) wakeups.emit("changed", id, aborted);
     wakeups.emit("claimable");

@@ -17,8 +17,7 @@ function waysOut({ stored }: Catalog, execution: ExecutionDetail): string {
   const rollBack = "Start a server with the graph that it is on";
   const current = stored.current(execution);
   if (!current || !stored.isAvailable(current)) return `${rollBack}, or cancel it.`;
-  const own = stored.versions.get(execution.definitionId);
-  const upgrade = own && stored.currentOfRevision(own, own.revision) ? "by hand" : "from a node";
+  const upgrade = stored.targetOf(execution.definitionId) ? "by hand" : "from a node";
   return `${rollBack}, or deploy one that it can move to. Or upgrade it ${upgrade}, restart it or cancel it.`;
 }
 
@@ -63,14 +62,9 @@ export async function blockedBy(
   const workers = live.filter(({ role }) => role !== "api");
   const { functions, revision } = await catalog.compiled(execution.definitionId);
   // A worker that has another graph of the revision moves it.
-  const usable = [execution.definitionId, catalog.stored.currentOfRevision(execution, revision)?.id];
-  if (
-    workers.some(
-      ({ definitionIds }) => functions.size === 0 || definitionIds.some((each) => usable.includes(each)),
-    )
-  )
-    return null;
-  if (workers.length > 0 && catalog.stored.currentOfRevision(execution, revision)?.hasFunctions === false)
-    return null;
+  const target = catalog.stored.targetOf(execution.definitionId);
+  const needsNoCode = functions.size === 0 || target?.hasFunctions === false;
+  const isUsable = (each: number): boolean => each === execution.definitionId || each === target?.id;
+  if (workers.some(({ definitionIds }) => needsNoCode || definitionIds.some(isUsable))) return null;
   return `${noWorkerHas({ ...execution, revision })} Start a server that loads them.`;
 }
