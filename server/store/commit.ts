@@ -1,8 +1,8 @@
 import { type SQL, sql } from "drizzle-orm";
+import { type Claim, claimPart } from "./claim.js";
 import { type Database, param, statement, unindexed } from "./database.js";
 import { insertNew, type NewExecution, newExecutions, unlessKeyIsUsed } from "./insert-executions.js";
 import type { JournalRow } from "./journal.js";
-import { dueAt, hasWakeup, isClaimable, isReady } from "./lifecycle.js";
 import { type RowOf, recordset } from "./recordset.js";
 import { executions, hasStatus, inbox, journal, servers, waits } from "./schema.js";
 
@@ -71,14 +71,6 @@ export function noWrites(): Writes {
   };
 }
 
-export interface Claim {
-  /** These if they are parked, whether or not they are due, and up to `limit` others. */
-  readonly ids: readonly string[];
-  readonly limit: number;
-  readonly definitionIds: readonly number[];
-  readonly now: number;
-}
-
 export interface Commit {
   readonly serverId: string;
   /** One more than the server's last, so that a commit that is sent twice is applied once. */
@@ -96,9 +88,6 @@ export interface Committed {
 // JSON escapes every control character, so this one can separate the rows' text with no second round of escaping.
 const SEPARATOR = "\u001e";
 const fenced = sql`exists (select from fence)`;
-
-/** The executions that a server may claim, if it has the code of the parameter `definitionIds`. */
-export const claimableHere = sql`${isClaimable} and definition_id = any(${param("definitionIds")}::integer[])`;
 
 const PARTS = {
   created: sql`created as (${insertNew} where ${fenced} returning id, idempotency_key)`,
@@ -141,23 +130,8 @@ const PARTS = {
   timedSignals: sql`expiring as (
     update ${inbox} i set expires_at = timed.expires_at, keep_ms = null from ${timedSignals.rows}
     where (i.execution_id, i.number) = (timed.execution_id, timed.number) and ${fenced})`,
-  // Work that has begun comes before work that has not.
-  claim: sql`named as (
-    select id from ${executions}
-    where id = any(${param("ids")}::uuid[]) and status = 'WAITING' and ${claimableHere} and ${fenced}
-    for no key update skip locked
-  ), woken as (
-    select id from ${executions}
-    where ${hasWakeup} and ${dueAt} <= ${param("now")} and ${claimableHere} and ${fenced}
-    order by ${dueAt} limit ${param("limit")} for no key update skip locked
-  ), ready as (
-    select id from ${executions}
-    where ${isReady} and ${claimableHere} and ${fenced}
-    order by priority desc, id limit ${param("limit")} - (select count(*) from woken) for no key update skip locked
-  ), claimed as (
-    update ${executions} e set owner = ${param("serverId")}, wake_at = null, wake_now = false
-    where id = any(array(select id from named union all select id from woken union all select id from ready))
-    returning e.id, e.priority)`,
+  claim: claimPart(fenced, true),
+  claimNamed: claimPart(fenced, false),
 } satisfies Record<string, SQL>;
 
 type Part = keyof typeof PARTS;
@@ -178,7 +152,7 @@ function statementOf(parts: readonly Part[]): CommitStatement {
   const made = statement<object, Partial<Committed>>(sql`
     with ${sql.join([fence, ...parts.map((part) => PARTS[part])], sql`, `)}
     select ${parts.includes("createdWithKeys") ? keyed : sql`null`} as keyed,
-           ${parts.includes("claim") ? claimed : sql`null`} as claimed
+           ${parts.includes("claim") || parts.includes("claimNamed") ? claimed : sql`null`} as claimed
     from fence`);
   statements.set(shape, made);
   return made;
@@ -224,7 +198,7 @@ export async function commit(
   add("takenRows", writes.takenRows, (rows) => ({ taken: takenRows.encode(rows) }));
   add("droppedSignals", writes.droppedSignals, (rows) => ({ dropped: droppedSignals.encode(rows) }));
   add("timedSignals", writes.timedSignals, (rows) => ({ timed: timedSignals.encode(rows) }));
-  add("claim", claim ? [claim] : [], () => ({ ...claim }));
+  add(claim?.limit === 0 ? "claimNamed" : "claim", claim ? [claim] : [], () => ({ ...claim }));
   const [row] = await statementOf(parts)(db, values);
   return row && { keyed: row.keyed ?? [], claimed: row.claimed ?? [] };
 }

@@ -1,5 +1,5 @@
 import { sql } from "drizzle-orm";
-import { claimableHere } from "./commit.js";
+import { claimableHere } from "./claim.js";
 import { type Database, param, statement } from "./database.js";
 import {
   awaitsResume,

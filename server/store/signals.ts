@@ -1,4 +1,5 @@
 import { sql } from "drizzle-orm";
+import type { ExecutionStatus } from "../../sdk/model/lifecycle.js";
 import { type CommandRow, insertRecorded, recordedCommands } from "./commands.js";
 import { type Database, param, statement } from "./database.js";
 import { setWakeNow, takesSignals } from "./lifecycle.js";
@@ -29,6 +30,7 @@ export interface SignalSnapshot {
   readonly inboxCount: number;
   /** As stored. It changes with each move to another graph. */
   readonly layout: string | null;
+  readonly status: ExecutionStatus;
   readonly takesSignals: boolean;
   readonly earlySignalCount: number;
   readonly nodes: readonly SignalNodeState[];
@@ -40,7 +42,7 @@ const earlySignals = sql`${inbox} where execution_id = e.id and not taken and su
 
 // `number + 0` keeps the planner on the index of keys. With the index of numbers it would read the whole inbox.
 const selectSnapshot = statement<SignalLookup, SignalSnapshot>(sql`
-  select e.inbox_count as "inboxCount", e.layout, ${takesSignals} and not e.cancel_requested as "takesSignals",
+  select e.inbox_count as "inboxCount", e.layout, e.status, ${takesSignals} and not e.cancel_requested as "takesSignals",
     (select count(*) from ${earlySignals}) as "earlySignalCount",
     (select json_build_object('subjectId', subject_id, 'expiresAt', expires_at, 'taken', taken) from ${inbox}
      where execution_id = e.id and idempotency_key = ${param("idempotencyKey")} 

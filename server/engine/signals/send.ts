@@ -18,6 +18,7 @@ import type { CompiledWorkflow, SignalNode } from "../catalog/compiled-workflow.
 import type { NodeHead } from "../journal/head.js";
 import { readNodeHeads } from "../journal/read-rows.js";
 import type { Mover } from "../moves/mover.js";
+import type { Worker } from "../worker/worker.js";
 import { requireSignalData } from "./signal-data.js";
 import { expiryOf, findSignalTarget, notWaiting } from "./signal-target.js";
 import type { SignalTurns } from "./signal-turns.js";
@@ -26,7 +27,7 @@ interface Deps extends Pick<Services, "db" | "clock" | "settings" | "reads" | "w
   readonly catalog: Catalog;
   readonly signalTurns: SignalTurns;
   readonly mover: Mover;
-  readonly worker: { runs(id: string): boolean };
+  readonly worker: Pick<Worker, "runs" | "idleRow">;
 }
 
 const RETRY_MS = 25;
@@ -79,14 +80,15 @@ function retryPause(): RetryPause {
   };
 }
 
-/** Returns undefined if it must be tried again, as when another sender got in first. */
+/** Returns undefined if it must be tried again, as when another sender got in first. `known` saves reading the row. */
 async function trySignal(
   deps: Deps,
   request: SignalRequest,
   sender: Sender | undefined,
   waitBecause: RetryPause,
+  known: ExecutionRow | undefined,
 ): Promise<SignalReceipt | undefined> {
-  const execution = await latestOf(deps, request.executionId);
+  const execution = known ?? (await latestOf(deps, request.executionId));
   // A fork gets its origin's waits only after the origin has ended.
   if (execution.awaitsForkCopy) {
     await waitBecause("This execution's origin has not stopped yet.");
@@ -106,6 +108,7 @@ async function trySignal(
     idempotencyKey,
   });
   if (!snapshot) throw unknownExecution(execution.id);
+  if (known && snapshot.status !== known.status) return undefined;
   // It has moved to another graph since its nodes were looked up.
   if (snapshot.layout !== (execution.layout && JSON.stringify(execution.layout))) return undefined;
   const sentAt = deps.clock.now();
@@ -164,5 +167,14 @@ async function trySignal(
 export function signal(deps: Deps, request: SignalRequest, sender?: Sender): Promise<SignalReceipt> {
   const waitBecause = retryPause();
   if (isId(request.executionId)) deps.wakeups.emit("signalComing", request.executionId);
-  return deps.signalTurns.take(request.executionId, () => trySignal(deps, request, sender, waitBecause));
+  let tries = 0;
+  return deps.signalTurns.take(request.executionId, () =>
+    trySignal(
+      deps,
+      request,
+      sender,
+      waitBecause,
+      tries++ === 0 ? deps.worker.idleRow(request.executionId) : undefined,
+    ),
+  );
 }

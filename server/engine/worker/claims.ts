@@ -1,4 +1,4 @@
-import type { Claim } from "../../store/commit.js";
+import type { Claim } from "../../store/claim.js";
 import { NextAlarm } from "../base/next-alarm.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
@@ -42,21 +42,23 @@ export class Claims {
   wantEarly(id: string, room: number): void {
     if (room <= this.#early.size) return;
     this.#early.add(id);
-    this.want();
+    this.#onWanted();
   }
 
   /** The claim for the next commit, of at most `limit` executions. */
   take(limit: number): Claim | undefined {
-    if (!this.#isWanted || limit <= 0) return undefined;
-    this.#isWanted = false;
+    if ((!this.#isWanted && this.#early.size === 0) || limit <= 0) return undefined;
     const ids = [...this.#early].slice(0, limit);
     this.#early.clear();
+    const others = this.#isWanted ? limit - ids.length : 0;
+    if (others > 0) this.#isWanted = false;
     const { catalog, clock } = this.#deps;
-    return { ids, limit: limit - ids.length, definitionIds: catalog.claimable, now: clock.now() };
+    return { ids, limit: others, definitionIds: catalog.claimable, now: clock.now() };
   }
 
   /** A claim got this many executions, which leaves this much room. */
   got(claim: Claim, count: number, room: number): void {
+    if (claim.limit === 0) return;
     const mayBeMore = count >= claim.limit;
     this.isBacklogged = mayBeMore && room <= 0;
     if (mayBeMore) this.want();

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Claim } from "../../store/claim.js";
 import {
-  type Claim,
   type Commit,
   type Committed,
   commit,

@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import Denque from "denque";
 import { MillraceError } from "../../../sdk/model/errors.js";
-import type { Claim, Committed } from "../../store/commit.js";
+import type { Claim } from "../../store/claim.js";
+import type { Committed } from "../../store/commit.js";
 import type { OpenDatabase } from "../../store/database.js";
+import type { ExecutionRow } from "../../store/executions.js";
 import type { InboxRow } from "../../store/inbox.js";
 import type { NewExecution } from "../../store/insert-executions.js";
 import type { PendingStart } from "../admission/admission.js";
@@ -14,6 +16,7 @@ import type { Mover } from "../moves/mover.js";
 import type { Attempt } from "../run/attempt.js";
 import { Run, type RunSetup } from "../run/run.js";
 import type { Schedulable } from "../run/run-host.js";
+import { WAITING } from "../run/run-state.js";
 import type { SuspensionFactories } from "../run/suspension.js";
 import { Claims } from "./claims.js";
 import { type ClaimSource, Committer } from "./committer.js";
@@ -96,6 +99,14 @@ export class Worker implements ClaimSource, RunOwner {
 
   runs(id: string): boolean {
     return this.#owned.has(id);
+  }
+
+  /** The row of an execution that is idle in this server's memory, which saves reading it. */
+  idleRow(id: string): ExecutionRow | undefined {
+    const { run, start } = this.#owned.get(id) ?? {};
+    return run?.state === WAITING && !start
+      ? { ...run.record, ...WAITING, error: null, continuedAsId: null }
+      : undefined;
   }
 
   /** Takes an execution out of memory, if this server has it and it has nothing to do. */
