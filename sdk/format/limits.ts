@@ -11,6 +11,10 @@ export const MAX_SUB_WORKFLOW_DEPTH = 5;
 export const MAX_DURATION_MS = 1_000 * 365 * 86_400_000;
 export const DEFAULT_MAX_REQUEST_BYTES = 16 * 2 ** 20;
 export const DEFAULT_MAX_MESSAGE_BYTES = 64 * 2 ** 20;
+/** A message is copied several times on its way through a server, so a heap under 2 GiB lowers the default. */
+export function defaultMaxMessageBytes(heapBytes: number): number {
+  return Math.min(DEFAULT_MAX_MESSAGE_BYTES, 2 ** Math.floor(Math.log2(heapBytes / 32)));
+}
 /** Validation stops once it has found this many. */
 export const MAX_PROBLEMS = 1_000;
 /** The output for one message is stored in one commit, so its item count and its size, ids included, are limited. */

@@ -1,5 +1,6 @@
+import { getHeapStatistics } from "node:v8";
 import type { WorkflowDefinition } from "../../sdk/format/definition.js";
-import { DEFAULT_MAX_MESSAGE_BYTES } from "../../sdk/format/limits.js";
+import { defaultMaxMessageBytes } from "../../sdk/format/limits.js";
 import type { Workflow } from "../../sdk/format/workflow.js";
 import type { Limits } from "../../sdk/model/limits.js";
 import type { Logger } from "../nodes/behaviour.js";
@@ -24,7 +25,7 @@ export interface EngineOptions {
   readonly retention?: { readonly maxAgeMs?: number; readonly maxRuns?: number };
   /** The programs that PROCESS_EXECUTOR may run. */
   readonly allowCommands?: readonly string[];
-  /** The largest payload, as JSON. The default is 64 MiB. */
+  /** The largest payload, as JSON. The default is 64 MiB, or less with a heap under 2 GiB. */
   readonly maxMessageBytes?: number;
   /** How many executions this server holds in memory. The default is 10,000. The rest stay `QUEUED`. */
   readonly maxInMemory?: number;
@@ -48,13 +49,18 @@ function atLeast(least: number, name: string, value: number): number {
 export function settingsOf(options: EngineOptions): Settings {
   const { maxAgeMs, maxRuns } = options.retention ?? {};
   const limits: Partial<Limits> = checkLimits(options.limits ?? {});
+  const heapBytes = getHeapStatistics().heap_size_limit;
   const graceMs = atLeast(0, "graceMs", options.graceMs ?? 30_000);
   return {
     role: (options.worker ?? true) ? "worker" : "api",
     autoResume: options.autoResume ?? false,
     limits,
     allowCommands: options.allowCommands ?? [],
-    maxMessageBytes: atLeast(1, "maxMessageBytes", options.maxMessageBytes ?? DEFAULT_MAX_MESSAGE_BYTES),
+    maxMessageBytes: atLeast(
+      1,
+      "maxMessageBytes",
+      options.maxMessageBytes ?? defaultMaxMessageBytes(heapBytes),
+    ),
     maxInMemory: atLeast(1, "maxInMemory", options.maxInMemory ?? 10_000),
     parkAfterMs: atLeast(0, "parkAfterMs", options.parkAfterMs ?? 1000),
     leaseMs: atLeast(1000, "leaseMs", options.leaseMs ?? 10_000),

@@ -13,8 +13,8 @@ export interface OpenDatabase {
   readonly description: string;
   /** Whether this process is the only one that can have it open. */
   readonly exclusive: boolean;
-  /** Renews the server's lease until the returned function is called. */
-  keepLease(serverId: string, leaseMs: number): () => void;
+  /** Renews the server's lease until the returned function is called, and reports what keeps it from that. */
+  keepLease(serverId: string, leaseMs: number, onError: (error: unknown) => void): () => void;
   /** Receives other servers' notifications. Any of them may be lost. */
   listen(receive: (notification: string) => void): void;
   close(): Promise<void>;

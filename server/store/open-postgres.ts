@@ -56,7 +56,7 @@ export async function openPostgres(url: string): Promise<OpenDatabase> {
     commitDb: drizzle(committer, { casing: CASING }),
     description: describeUrl(url),
     exclusive: false,
-    keepLease(serverId: string, leaseMs: number): () => void {
+    keepLease(serverId: string, leaseMs: number, onError: (error: unknown) => void): () => void {
       const everyMs = leaseMs / RENEWALS_PER_LEASE;
       const thread = new Worker(new URL("./lease-thread.js", import.meta.url), {
         workerData: { url, serverId, everyMs },
@@ -64,7 +64,10 @@ export async function openPostgres(url: string): Promise<OpenDatabase> {
       });
       const pulse = setInterval(() => thread.postMessage(null), everyMs);
       // Should the thread die, the lease runs out, a peer revokes it, and this server registers anew.
-      thread.on("error", () => clearInterval(pulse));
+      thread.on("error", (error) => {
+        clearInterval(pulse);
+        onError(error);
+      });
       return () => {
         clearInterval(pulse);
         void thread.terminate();

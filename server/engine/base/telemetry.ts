@@ -1,4 +1,5 @@
 import { type Span, SpanStatusCode, trace } from "@opentelemetry/api";
+import { LRUCache } from "lru-cache";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { PlanNode } from "../../../sdk/format/plan.js";
 import type { MoveFields } from "../../../sdk/model/events.js";
@@ -14,8 +15,9 @@ import type { NewExecution } from "../../store/insert-executions.js";
 import { inEmptyContext } from "./empty-context.js";
 
 const SECONDS = [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 600];
-// During an outage every background job fails several times a second.
-const OUTAGE_LOG_INTERVAL_MS = 10_000;
+// Background work that fails is tried again several times a second, so each cause is logged only this often.
+const REPEAT_LOG_INTERVAL_MS = 10_000;
+const REMEMBERED_CAUSES = 100;
 
 const tracer = trace.getTracer("millrace");
 
@@ -107,7 +109,7 @@ export class Telemetry {
     name: "millrace_checkpoint_errors_total",
     help: "Group commits that failed and were tried again.",
   });
-  #outageLoggedAt = Number.NEGATIVE_INFINITY;
+  readonly #logged = new LRUCache<string, true>({ max: REMEMBERED_CAUSES, ttl: REPEAT_LOG_INTERVAL_MS });
 
   constructor(logger: Logger) {
     this.logger = logger;
@@ -203,9 +205,20 @@ export class Telemetry {
     this.backgroundError(error);
   }
 
+  /** Whether this cause is due to be logged. */
+  #isNew(cause: string): boolean {
+    if (this.#logged.has(cause)) return false;
+    this.#logged.set(cause, true);
+    return true;
+  }
+
+  leaseNotRenewed(error: unknown): void {
+    const message = `The thread that renews this server's lease failed: ${describeDatabaseError(error)}`;
+    if (this.#isNew(message)) this.logger.warn({}, message);
+  }
+
   backgroundError(error: unknown): void {
-    if (performance.now() < this.#outageLoggedAt + OUTAGE_LOG_INTERVAL_MS) return;
-    this.#outageLoggedAt = performance.now();
+    if (!this.#isNew(describeDatabaseError(error))) return;
     if (!isOutage(error))
       this.logger.error(
         { err: withoutParameters(error) },

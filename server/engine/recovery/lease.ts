@@ -41,8 +41,10 @@ export class Lease {
 
   /** The thread also ends the transactions of frozen servers, so it must run before this server waits for any lock. */
   startThread(): void {
-    const { connection, settings } = this.#deps;
-    this.#stopRenewing ??= connection.keepLease(this.serverId, settings.leaseMs);
+    const { connection, settings, telemetry } = this.#deps;
+    this.#stopRenewing ??= connection.keepLease(this.serverId, settings.leaseMs, (error) =>
+      telemetry.leaseNotRenewed(error),
+    );
   }
 
   register(): Promise<void> {
