@@ -1,7 +1,6 @@
 import type { Logger } from "../nodes/behaviour.js";
 import { requireCurrentFormat } from "../store/migrate.js";
 import { type DatabaseLocation, openDatabase } from "../store/open.js";
-import { systemClock } from "./base/clock.js";
 import { forCaller } from "./base/errors.js";
 import { checkDeploy } from "./moves/check-deploy.js";
 import type { DeployChecker } from "./moves/check-workflows.js";
@@ -14,7 +13,7 @@ export async function openChecker(
   logger: Logger,
 ): Promise<DeployChecker & { close(): Promise<void> }> {
   const connection = await openDatabase(location, requireCurrentFormat);
-  const parts = createParts(connection, settingsOf({ worker: false }), systemClock, logger);
+  const parts = createParts(connection, settingsOf({ worker: false }), logger);
   return {
     checkDeploy: (workflows, after) =>
       checkDeploy(parts, workflows, after).catch((error: unknown) => Promise.reject(forCaller(error))),

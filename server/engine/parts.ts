@@ -2,7 +2,8 @@ import type { Logger } from "../nodes/behaviour.js";
 import type { OpenDatabase } from "../store/database.js";
 import { Admission } from "./admission/admission.js";
 import { type BackgroundJob, backgroundJob } from "./base/background-job.js";
-import type { Clock } from "./base/clock.js";
+import { CheckedTime } from "./base/checked-time.js";
+import { type Clock, clockOf, systemClock } from "./base/clock.js";
 import { Peers } from "./base/peers.js";
 import { createReads } from "./base/reads.js";
 import type { Services } from "./base/services.js";
@@ -25,9 +26,11 @@ import { TimerSuspension } from "./run/timer-suspension.js";
 import { SignalTurns } from "./signals/signal-turns.js";
 import { WaitSuspension } from "./signals/wait-suspension.js";
 import { Worker } from "./worker/worker.js";
+
 /** Everything that makes up one engine. Only the files beside this one, and the test engine, may hold it. */
 export interface Parts extends Services {
   readonly connection: OpenDatabase;
+  readonly time: CheckedTime | undefined;
   readonly peers: Peers;
   readonly catalog: Catalog;
   readonly admission: Admission;
@@ -49,10 +52,13 @@ export interface Parts extends Services {
 export function createParts(
   connection: OpenDatabase,
   settings: Settings,
-  clock: Clock,
   logger: Logger,
+  givenClock?: Clock,
 ): Parts {
   const { db } = connection;
+  // The embedded database has no clock of its own to check against.
+  const time = givenClock || connection.exclusive ? undefined : new CheckedTime(logger);
+  const clock = givenClock ?? (time ? clockOf(time.now) : systemClock);
   const telemetry = new Telemetry(logger);
   const services: Services = {
     db,
@@ -80,7 +86,7 @@ export function createParts(
   const lease = new Lease({ ...shared, connection, worker });
   const autoResume = new AutoResume(shared);
   const deadlines = new QueueDeadlines(services);
-  const polled = { ...shared, peers, worker, cleanup, lease, autoResume, deadlines, holds };
+  const polled = { ...shared, time, peers, worker, cleanup, lease, autoResume, deadlines, holds };
   const periodic = new PeriodicJobs({ ...shared, worker });
   return { ...polled, connection, poller: new Poller(polled), periodic, timers: [], isClosed: false };
 }

@@ -3,12 +3,10 @@ import type { WorkflowDefinition } from "../../sdk/format/definition.js";
 import { isWorkflow, type Workflow, workflowOf } from "../../sdk/format/workflow.js";
 import type { Logger } from "../nodes/behaviour.js";
 import { openDatabase } from "../store/open.js";
-import { systemClock } from "./base/clock.js";
 import { forCaller } from "./base/errors.js";
 import { safeLogger } from "./base/safe-logger.js";
 import type { Settings } from "./base/settings.js";
 import { type LoadOptions, loadCode } from "./catalog/load.js";
-
 import type { EngineOptions } from "./options.js";
 import { settingsOf } from "./options.js";
 import { createParts, jobsOf, type Parts } from "./parts.js";
@@ -34,11 +32,12 @@ export function asWorkflow(given: Workflow | WorkflowDefinition): Workflow {
 export async function startParts(options: EngineOptions, overrides: Partial<Settings> = {}): Promise<Parts> {
   const settings = { ...settingsOf(options), ...overrides };
   const logger = safeLogger(options.logger ?? (await defaultLogger()));
-  const parts = createParts(await openDatabase(options), settings, options.clock ?? systemClock, logger);
+  const parts = createParts(await openDatabase(options), settings, logger, options.clock);
   const { catalog, lease, autoResume, poller, periodic, timers } = parts;
   wireWakeups(parts);
   try {
     lease.startThread();
+    await poller.readDatabaseState();
     await catalog.refresh();
     await loadCode(parts, (options.workflows ?? []).map(asWorkflow));
     await lease.revokePredecessors();

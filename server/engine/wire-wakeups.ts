@@ -43,12 +43,12 @@ export function wireWakeups(parts: Parts): void {
   wakeups.on("aborted", () => void autoResume.job.request());
   wakeups.on("catalogChanged", () => {
     peers.announceWork();
-
     if (lease.isRegistered) void poller.job.request();
   });
   wakeups.on("pollDue", () => void poller.job.request());
   wakeups.on("leaseLost", () => {
     lease.lose();
+    parts.reads.lastRows.clear();
     telemetry.logger.warn(
       {},
       "This server's lease was revoked. It has stopped its attempts and registers anew",

@@ -102,7 +102,7 @@ const PARTS = {
         cancel_requested = e.cancel_requested and (states.ended_at is null or states.status = 'ABORTED'),
         wake_at = states.wake_at,
         wake_now = states.wake_now or (states.status in ('RUNNING', 'WAITING') and e.inbox_count > states.inbox_count)
-    from ${states.rows} where e.id = states.id and ${fenced})`,
+    from ${states.rows} where e.id = states.id and ${fenced} returning e.id)`,
   // In a `from` clause, `unnest` would first copy its rows aside, and a large batch to a temporary file.
   journal: sql`appended as (
     insert into ${journal} (execution_id, node, position, head, entries)
@@ -149,9 +149,12 @@ function statementOf(parts: readonly Part[]): CommitStatement {
     where id = ${param("serverId")} and commit_count + 1 = ${param("number")} returning id)`;
   const keyed = sql`(select json_agg(id) from created where idempotency_key is not null)`;
   const claimed = sql`(select json_agg(id order by priority desc, id) from claimed)`;
+  // A part runs when it is first read. The rows that the commit may wait for are locked before those that it claims,
+  // or it would deadlock with a cancel that holds the first and wants the second.
+  const updated = parts.includes("states") ? sql`(select count(*) from updated) as updated,` : sql``;
   const made = statement<object, Partial<Committed>>(sql`
     with ${sql.join([fence, ...parts.map((part) => PARTS[part])], sql`, `)}
-    select ${parts.includes("createdWithKeys") ? keyed : sql`null`} as keyed,
+    select ${updated} ${parts.includes("createdWithKeys") ? keyed : sql`null`} as keyed,
            ${parts.includes("claim") || parts.includes("claimNamed") ? claimed : sql`null`} as claimed
     from fence`);
   statements.set(shape, made);

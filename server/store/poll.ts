@@ -1,4 +1,4 @@
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import { claimableHere } from "./claim.js";
 import { type Database, param, statement } from "./database.js";
 import {
@@ -15,8 +15,23 @@ import { leaseHasExpired, type ServerRow } from "./servers.js";
 
 export type Peer = Pick<ServerRow, "id" | "leaseMs" | "autoResume"> & { readonly expired: boolean };
 
+/** Both in milliseconds since 1970, on the database's clock. */
+export interface DatabaseState {
+  readonly time: number;
+  /** It changes when the database restarts, or a standby takes its place. */
+  readonly startedAt: number;
+}
+
+const milliseconds = (time: SQL): SQL => sql`(extract(epoch from ${time}) * 1000)::double precision`;
+const databaseState = sql`${milliseconds(sql`clock_timestamp()`)} as time, ${milliseconds(sql`pg_postmaster_start_time()`)} as "startedAt"`;
+const selectState = statement<object, DatabaseState>(sql`select ${databaseState}`);
+
+export async function readDatabaseState(db: Database): Promise<DatabaseState> {
+  return (await selectState(db, {}))[0] as DatabaseState;
+}
+
 /** Everything that may need a server's attention. */
-export interface PollResult {
+export interface PollResult extends DatabaseState {
   readonly isRegistered: boolean;
   readonly changeCount: number;
   readonly peers: readonly Peer[];
@@ -33,7 +48,7 @@ export interface PollResult {
 }
 
 const select = statement<{ serverId: string; definitionIds: readonly number[] }, PollResult>(sql`
-  select change_count as "changeCount",
+  select ${databaseState}, change_count as "changeCount",
     exists (select from ${servers} where id = ${param("serverId")}) as "isRegistered",
     (select coalesce(json_agg(json_build_object(
        'id', id, 'leaseMs', lease_ms, 'autoResume', auto_resume, 'expired', ${leaseHasExpired})), '[]')

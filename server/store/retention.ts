@@ -7,17 +7,24 @@ const BATCH = 100;
 
 const inNamespaces = sql`namespace = any(${param("namespaces")}::text[])`;
 
-const selectCutoff = statement<{ keep: number; namespaces: readonly string[] }, { cutoff: string }>(sql`
-  select changed_at::text as cutoff from ${executions} where ended_at is not null and parent_id is null and ${inNamespaces}
-  order by changed_at desc offset ${param("keep")} limit 1`);
+/** A place in the order in which executions last changed. One commit gives many the same time. */
+interface Place {
+  readonly changedAt: string;
+  readonly id: string;
+}
 
-/** When the newest execution beyond the newest `keep` ended, if there are so many. Children are not counted. */
+const selectCutoff = statement<{ keep: number; namespaces: readonly string[] }, Place>(sql`
+  select changed_at::text as "changedAt", id from ${executions}
+  where ended_at is not null and parent_id is null and ${inNamespaces}
+  order by changed_at desc, id desc offset ${param("keep")} limit 1`);
+
+/** The newest ended execution beyond the newest `keep`, if there are so many. Children are not counted. */
 export async function findSurplus(
   db: Database,
   keep: number,
   namespaces: readonly string[],
-): Promise<string | null> {
-  return (await selectCutoff(db, { keep, namespaces }))[0]?.cutoff ?? null;
+): Promise<Place | null> {
+  return (await selectCutoff(db, { keep, namespaces }))[0] ?? null;
 }
 
 export interface Sweep {
@@ -25,9 +32,9 @@ export interface Sweep {
   /** Executions that ended before this time are due. */
   readonly endedBefore: number | null;
   /** So are those up to this one, from `findSurplus`. */
-  readonly surplus: string | null;
+  readonly surplus: Place | null;
   /** Where the last batch stopped. */
-  readonly after: { readonly changedAt: string; readonly id: string };
+  readonly after: Place;
 }
 
 export const SWEEP_START: Sweep["after"] = {
@@ -41,10 +48,18 @@ export interface Swept {
   readonly next: Sweep["after"] | null;
 }
 
-const deleteBatch = statement<Omit<Sweep, "after"> & Sweep["after"], Swept>(sql`
+type Due = Pick<Sweep, "namespaces" | "endedBefore"> & Record<"surplusAt" | "surplusId", string | null>;
+
+function dueOf({ namespaces, endedBefore, surplus }: Omit<Sweep, "after">): Due {
+  return { namespaces, endedBefore, surplusAt: surplus?.changedAt ?? null, surplusId: surplus?.id ?? null };
+}
+
+const surplusAt = sql`${param("surplusAt")}::text::timestamptz`;
+
+const deleteBatch = statement<Due & Place, Swept>(sql`
   with page as (
     select id, changed_at, parent_id,
-      coalesce(ended_at < ${param("endedBefore")} or changed_at <= ${param("surplus")}::text::timestamptz, false) as due
+      coalesce(ended_at < ${param("endedBefore")} or (changed_at, id) <= (${surplusAt}, ${param("surplusId")}::uuid), false) as due
     from ${executions} e
     where changed_at >= ${param("changedAt")}::text::timestamptz
       and (changed_at, id) > (${param("changedAt")}::text::timestamptz, ${param("id")}::uuid)
@@ -82,5 +97,17 @@ const deleteBatch = statement<Omit<Sweep, "after"> & Sweep["after"], Swept>(sql`
 
 /** Deletes one small batch of ended executions, with all that belongs to them. */
 export async function deleteEnded(db: Database, { after, ...due }: Sweep): Promise<Swept> {
-  return (await deleteBatch(db, { ...due, ...after }))[0] as Swept;
+  return (await deleteBatch(db, { ...dueOf(due), ...after }))[0] as Swept;
+}
+
+const deleteCommands = statement<Due, object>(sql`
+  delete from ${commands} where id = any(array(
+    select id from ${commands} c where (namespace is null or ${inNamespaces})
+      and (sent_at < ${param("endedBefore")} or sent_at < extract(epoch from ${surplusAt}) * 1000)
+      and not exists (select from ${executions} where id = c.execution_id)
+    order by id limit ${sql.raw(String(BATCH))})) returning id`);
+
+/** Deletes one small batch of the commands that are about no stored execution and are as old as those that are due. */
+export async function deleteOldCommands(db: Database, due: Omit<Sweep, "after">): Promise<number> {
+  return (await deleteCommands(db, dueOf(due))).length;
 }

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { and, eq, notInArray, type SQL, sql } from "drizzle-orm";
+import { and, eq, gt, notInArray, type SQL, sql } from "drizzle-orm";
 import type { Schedule } from "../../sdk/format/definition.js";
 import type { Database } from "./database.js";
 import { executions, journal, schedules, workflows } from "./schema.js";
@@ -77,6 +77,22 @@ async function setScheduledThrough(db: Database, workflow: WorkflowName, time: S
     .where(of(workflows, workflow))
     .returning({ through: workflows.scheduledThrough });
   return row?.through ?? 0;
+}
+
+/** Takes back to `now` the times past `latest`, which a clock that was ahead has stored. */
+export async function correctScheduleTimes(
+  db: Database,
+  workflow: WorkflowName,
+  { now, latest }: { now: number; latest: number },
+): Promise<void> {
+  await db
+    .update(schedules)
+    .set({ since: now })
+    .where(and(of(schedules, workflow), gt(schedules.since, latest)));
+  await db
+    .update(workflows)
+    .set({ scheduledThrough: now })
+    .where(and(of(workflows, workflow), gt(workflows.scheduledThrough, latest)));
 }
 
 /** The time up to which a workflow's ticks have been dealt with. For schedules that are new, that is now. */

@@ -172,4 +172,31 @@ eachDatabase((database) => {
       ids.slice(0, 2),
     );
   });
+
+  test("retention by count keeps exactly that many of those that one commit ended", async () => {
+    const one = workflow({ id: "one" }, (start) => start.map("one", () => 1));
+    const engine = await engineWith({
+      ...(await database.create()),
+      workflows: [one],
+      retention: { maxRuns: 20 },
+    });
+    await Promise.all(range(100).map(async () => (await engine.start(one)).awaitEnd()));
+    await engine.advance(0);
+    expect(await engine.operations.countExecutions({})).toBe(20);
+  });
+
+  test("retention deletes the old commands that are about no execution", async () => {
+    const one = workflow({ id: "one" }, (start) => start.map("one", () => 1));
+    const retention = { maxAgeMs: 3_600_000 };
+    const engine = await engineWith({ ...(await database.create()), workflows: [one], retention });
+    const { operations } = engine;
+    const record = (command: string, executionId: string | null) =>
+      operations.recordCommand({ by: "ops", command, namespace: null, executionId, details: {} });
+    await record("setLimits", null);
+    await record("cancel", "00000000-0000-7000-8000-000000000001");
+    await engine.advance("50m");
+    await record("deploy", null);
+    await engine.advance("20m");
+    expect((await operations.commands({})).edges.map(({ node }) => node.command)).toEqual(["deploy"]);
+  });
 });

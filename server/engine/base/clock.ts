@@ -5,19 +5,26 @@ export interface Clock {
   at(time: number, onDue: () => void): () => void;
 }
 
-// setTimeout fires at once when asked for more than this.
-const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+// setTimeout does not notice when a clock is set forward, so a timer looks at its clock again this often.
+const LONGEST_TIMEOUT_MS = 1000;
 
-export const systemClock: Clock = {
-  now: () => Date.now(),
-  at(time: number, onDue: () => void): () => void {
-    const arm = (): NodeJS.Timeout =>
-      setTimeout(check, Math.max(0, Math.min(time - Date.now(), LONGEST_TIMEOUT_MS)));
-    const check = (): void => {
-      if (Date.now() >= time) onDue();
-      else timer = arm();
-    };
-    let timer = arm();
-    return () => clearTimeout(timer);
-  },
-};
+export function clockOf(now: () => number): Clock {
+  return {
+    now,
+    at(time: number, onDue: () => void): () => void {
+      const arm = (): NodeJS.Timeout =>
+        setTimeout(check, Math.max(0, Math.min(time - now(), LONGEST_TIMEOUT_MS)));
+      const check = (): void => {
+        if (now() >= time) onDue();
+        else timer = arm();
+      };
+      let timer = arm();
+      return () => clearTimeout(timer);
+    },
+  };
+}
+
+export const systemClock: Clock = clockOf(() => Date.now());
+
+/** For grace periods, which pass in real time whatever a clock is set to. Its times mean nothing outside this process. */
+export const monotonicClock: Clock = clockOf(() => performance.now());

@@ -14,6 +14,10 @@ export class LastRowCache {
     this.#rows.set(`${executionId} ${row.node}`, row, { size: row.entries.length + row.head.length });
   }
 
+  clear(): void {
+    this.#rows.clear();
+  }
+
   /** The page, if the next row of the range is one that is kept. */
   read({ executionId, nodes, after }: JournalRange): JournalPage | undefined {
     const row = nodes.length === 1 ? this.#rows.get(`${executionId} ${nodes[0]}`) : undefined;

@@ -16,7 +16,7 @@ import type { Services } from "../base/services.js";
 import { type CompiledWorkflow, compileWorkflow, withLayout } from "./compiled-workflow.js";
 import { limitsInForce, NO_LIMITS } from "./limits.js";
 import { type LoadedVersion, OwnCode } from "./own-code.js";
-import { highestOf, StoredCatalog } from "./stored-catalog.js";
+import { highestOf, NEVER_READ, StoredCatalog } from "./stored-catalog.js";
 
 const CACHED_LAYOUTS = 1000;
 
@@ -25,7 +25,7 @@ type Deps = Pick<Services, "db" | "settings" | "telemetry">;
 /** This server's copy of the stored workflows and limits, joined to the code that it has loaded. */
 export class Catalog {
   /** The settings' `changeCount` when they were last read. */
-  changeCount = -1;
+  changeCount: number = NEVER_READ;
   limits: Limits = NO_LIMITS;
   readonly stored = new StoredCatalog();
   readonly own = new OwnCode();
@@ -73,8 +73,18 @@ export class Catalog {
 
   /** Reads the workflows and limits again, unless it already has them as of `changeCount`. */
   refresh(changeCount?: number): Promise<void> {
-    const read = async (): Promise<void> => (changeCount === this.changeCount ? undefined : this.#read());
-    // One at a time, so that an older reading never replaces a newer.
+    return this.#inTurn(async () =>
+      changeCount === this.changeCount ? undefined : this.#read(this.changeCount),
+    );
+  }
+
+  /** Reads them all again, and forgets those that are no longer stored. */
+  readAll(): Promise<void> {
+    return this.#inTurn(() => this.#read(NEVER_READ));
+  }
+
+  /** One at a time, so that an older reading never replaces a newer. */
+  #inTurn(read: () => Promise<void>): Promise<void> {
     this.#refreshing = this.#refreshing.then(read, read);
     return this.#refreshing;
   }
@@ -94,14 +104,14 @@ export class Catalog {
     return found && this.compiled(found.id);
   }
 
-  async #read(): Promise<void> {
+  async #read(since: number): Promise<void> {
     const {
       db,
       settings: { role },
       telemetry,
     } = this.#deps;
     const settings = await readSettings(db);
-    const apply = await this.stored.read(db, this.changeCount);
+    const apply = await this.stored.read(db, since);
     for (const { id } of apply()) this.#compiled.delete(id);
     this.changeCount = settings.changeCount;
     this.limits = limitsInForce(settings);

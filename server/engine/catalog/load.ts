@@ -10,6 +10,7 @@ import { updateCurrentVersions } from "./current-version.js";
 import { requireValid, rowOf } from "./deploy.js";
 import type { LoadedVersion } from "./own-code.js";
 import { storeGraph } from "./store-graph.js";
+import { nameOf } from "./stored-catalog.js";
 
 export interface LoadDeps extends Pick<Services, "db" | "clock" | "settings" | "wakeups"> {
   readonly catalog: Catalog;
@@ -78,4 +79,21 @@ export async function loadCode(
   await catalog.exclusively(async () => catalog.setCode(await transaction(db, store)));
   await catalog.refresh();
   deps.wakeups.emit("catalogChanged");
+}
+
+/** For a database that may have lost its latest writes. Stores this server's code again if that was among them. */
+export async function reloadCatalog(deps: LoadDeps): Promise<void> {
+  const { catalog } = deps;
+  await catalog.readAll();
+  const loaded = catalog.own.all;
+  const isStored = ({ row }: LoadedVersion): boolean => {
+    const stored = catalog.stored.versions.get(row.id);
+    return stored !== undefined && nameOf(stored) === nameOf(row) && stored.version === row.version;
+  };
+  if (loaded.every(isStored)) return;
+  await loadCode(
+    deps,
+    loaded.map(({ workflow }) => workflow),
+    { replaceAll: true },
+  );
 }

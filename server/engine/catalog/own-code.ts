@@ -21,6 +21,10 @@ export class OwnCode {
     return [...this.#byId.keys()];
   }
 
+  get all(): LoadedVersion[] {
+    return [...this.#byId.values()];
+  }
+
   has(definitionId: number): boolean {
     return this.#byId.has(definitionId);
   }

@@ -4,6 +4,8 @@ import { listChangedVersions, type StoredVersion } from "../../store/definitions
 import { listServers, type ServerRow } from "../../store/servers.js";
 import { listChangedWorkflows, type WorkflowName, type WorkflowRow } from "../../store/workflows.js";
 
+export const NEVER_READ = -1;
+
 // Ids hold no slash.
 export const nameOf = ({ namespace, workflowId }: WorkflowName): string => `${namespace}/${workflowId}`;
 
@@ -33,13 +35,15 @@ export class StoredCatalog {
   #runnable: ReadonlySet<number> = new Set();
   #served: ReadonlySet<number> = new Set();
 
-  /** Reads what has changed since the settings had this `changeCount`. Returns a function that applies it. */
+  /** Reads what has changed since the settings had this `changeCount`, or everything. Returns a function that applies it. */
   async read(db: Database, changeCount: number): Promise<() => StoredVersion[]> {
     // Versions come last, since the others refer to them.
     const servers = await listServers(db);
     const workflows = await listChangedWorkflows(db, changeCount);
     const versions = await listChangedVersions(db, changeCount);
     return () => {
+      if (changeCount === NEVER_READ)
+        for (const known of [this.versions, this.workflows, this.#versionsByName]) known.clear();
       this.#withWorkers = loadedBy(servers, "worker");
       this.#runnable = loadedBy(servers, "worker", "temporary");
       this.#served = loadedBy(servers, "worker", "api");

@@ -1,9 +1,11 @@
-import { pollDatabase } from "../../store/poll.js";
+import { type DatabaseState, pollDatabase, readDatabaseState } from "../../store/poll.js";
 import type { Admission } from "../admission/admission.js";
 import { type BackgroundJob, backgroundJob } from "../base/background-job.js";
+import type { CheckedTime } from "../base/checked-time.js";
 import type { Peers } from "../base/peers.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
+import { type LoadDeps, reloadCatalog } from "../catalog/load.js";
 import type { HoldReview } from "../moves/hold-review.js";
 import type { AutoResume } from "../recovery/auto-resume.js";
 import type { Lease } from "../recovery/lease.js";
@@ -15,7 +17,8 @@ const RETRY_INTERVAL_MS = 1000;
 // Watchers are notified less often if they would otherwise read more executions a second than this.
 const WATCHED_READS_PER_SECOND = 2000;
 
-interface Deps extends Pick<Services, "db" | "telemetry" | "watchers"> {
+interface Deps extends Pick<Services, "reads" | "telemetry" | "watchers">, LoadDeps {
+  readonly time: CheckedTime | undefined;
   readonly catalog: Catalog;
   readonly peers: Peers;
   readonly worker: Worker;
@@ -35,6 +38,7 @@ export class Poller {
   readonly #deps: Deps;
   #anyAwaitingResume = false;
   #nextNotifyAt = 0;
+  #databaseStartedAt: number | undefined;
 
   constructor(deps: Deps) {
     this.#deps = deps;
@@ -49,14 +53,32 @@ export class Poller {
     ];
   }
 
+  /** For start-up, which needs the right time before it can poll. */
+  async readDatabaseState(): Promise<void> {
+    const askedAt = performance.now();
+    await this.#follow(await readDatabaseState(this.#deps.db), askedAt);
+  }
+
+  async #follow({ time, startedAt }: DatabaseState, askedAt: number): Promise<void> {
+    this.#deps.time?.compare(time, askedAt);
+    // An asynchronous standby may lack some of what this server remembers.
+    if (startedAt !== (this.#databaseStartedAt ?? startedAt)) {
+      this.#deps.reads.lastRows.clear();
+      await reloadCatalog(this.#deps);
+    }
+    this.#databaseStartedAt = startedAt;
+  }
+
   async #poll(): Promise<void> {
     const { db, catalog, peers, worker, lease, autoResume, deadlines, cleanup } = this.#deps;
     if (!lease.isRegistered) await lease.register();
     const { serverId } = lease;
+    const askedAt = performance.now();
     const found = await pollDatabase(db, serverId, catalog.claimable).catch((error: unknown) => {
       lease.contactBroken();
       throw error;
     });
+    await this.#follow(found, askedAt);
     if (!found.isRegistered) {
       worker.revoked(serverId);
       return;

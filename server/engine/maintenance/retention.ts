@@ -1,4 +1,10 @@
-import { deleteEnded, findSurplus, SWEEP_START, type Sweep } from "../../store/retention.js";
+import {
+  deleteEnded,
+  deleteOldCommands,
+  findSurplus,
+  SWEEP_START,
+  type Sweep,
+} from "../../store/retention.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
 
@@ -24,5 +30,5 @@ export async function applyRetention({ db, clock, settings, catalog }: Deps): Pr
     after = swept.next;
     await new Promise(setImmediate);
   }
-  return batches > 0;
+  return batches + (await deleteOldCommands(db, { namespaces, endedBefore, surplus })) > 0;
 }

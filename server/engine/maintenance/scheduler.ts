@@ -3,18 +3,23 @@ import type { Schedule } from "../../../sdk/format/definition.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
 import {
   advanceSchedules,
+  correctScheduleTimes,
   noteTick,
   readScheduledThrough,
   readSchedules,
   scheduleNames,
 } from "../../store/schedules.js";
 import { type BackgroundJob, backgroundJob } from "../base/background-job.js";
+import { CLOCK_TOLERANCE_MS } from "../base/checked-time.js";
 import { toDateTime } from "../base/date-time.js";
 import { NextAlarm } from "../base/next-alarm.js";
 import type { Services } from "../base/services.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { nameOf } from "../catalog/stored-catalog.js";
 import { type StartDeps, start } from "../starts/start.js";
+
+// Servers whose clocks agree are never this far apart, so a stored time beyond it is wrong.
+const MAX_AHEAD_MS = 5 * CLOCK_TOLERANCE_MS;
 
 export type SchedulerDeps = Pick<Services, "db" | "telemetry"> & StartDeps;
 
@@ -33,7 +38,8 @@ class WorkflowSchedules {
   workflow: CompiledWorkflow;
   readonly job: BackgroundJob;
   /** After a run of the job that failed, this time is in the past. */
-  dueAt = Number.POSITIVE_INFINITY;
+  #dueAt = Number.POSITIVE_INFINITY;
+  #ranAt = Number.NEGATIVE_INFINITY;
   readonly #deps: SchedulerDeps;
   readonly #alarm: NextAlarm;
 
@@ -49,14 +55,22 @@ class WorkflowSchedules {
     this.#alarm.cancel();
   }
 
+  /** Whether an alarm was missed, its job failed, or the clock has been set back since. */
+  isOverdue(now: number): boolean {
+    return this.#dueAt <= now || this.#ranAt > now + MAX_AHEAD_MS;
+  }
+
   async #catchUp(): Promise<void> {
     const { db, clock } = this.#deps;
     const { workflow } = this;
     const { schedules = [] } = workflow.plan.definition;
     const now = clock.now();
-    this.dueAt = now;
+    this.#dueAt = this.#ranAt = now;
     const states = await readSchedules(db, workflow);
     const through = await readScheduledThrough(db, workflow, now);
+    const latest = clock.now() + MAX_AHEAD_MS;
+    if (through > latest || states.some(({ since }) => (since ?? 0) > latest))
+      await correctScheduleTimes(db, workflow, { now, latest });
     let next = Number.POSITIVE_INFINITY;
     for (const [index, name] of scheduleNames(schedules).entries()) {
       const schedule = schedules[index] as Schedule;
@@ -68,7 +82,7 @@ class WorkflowSchedules {
       next = Math.min(next, nextTick(now));
     }
     await advanceSchedules(db, workflow, now);
-    this.dueAt = next;
+    this.#dueAt = next;
     this.#alarm.setBy(next);
   }
 
@@ -147,10 +161,10 @@ export class Scheduler {
     }
   }
 
-  /** Starts what is due by the clock, in case an alarm was missed or its job failed. */
   retryOverdue(): void {
     const now = this.#deps.clock.now();
-    for (const { dueAt, job } of this.#workflows.values()) if (dueAt <= now) void job.request();
+    for (const schedules of this.#workflows.values())
+      if (schedules.isOverdue(now)) void schedules.job.request();
   }
 
   async stop(): Promise<void> {

@@ -31,6 +31,8 @@ export class Lease {
   readonly #deps: Deps;
   #stopRenewing: (() => void) | undefined;
   #hasRegistered = false;
+  /** A lost lease is still stored if the database lost its last commits in a failover. */
+  #lostIds: string[] = [];
   #keys: ServerRow["keys"] = null;
   #inContactSince = 0;
   #lastContact = Number.NEGATIVE_INFINITY;
@@ -64,6 +66,8 @@ export class Lease {
       role,
     };
     this.startThread();
+    await this.revoke(this.#lostIds, false);
+    this.#lostIds = [];
     await transaction(db, async (tx) => {
       const changeCount = await countChange(tx);
       const definitionIds = catalog.own.ids;
@@ -76,7 +80,6 @@ export class Lease {
     const changeCount = await updateServerLimits(db, { forget });
 
     this.isRegistered = this.#hasRegistered = true;
-
     worker.open(this.serverId);
     await catalog.refresh();
     wakeups.emit("catalogChanged");
@@ -99,12 +102,13 @@ export class Lease {
     this.#stopRenewing?.();
     this.#stopRenewing = undefined;
     this.isRegistered = false;
+    this.#lostIds.push(this.serverId);
     this.serverId = randomUUID();
   }
 
   /** Revokes this server's own lease, so that no other server has to wait for it to expire. */
   leave(): Promise<void> {
-    return this.revoke([this.serverId], false);
+    return this.revoke([...this.#lostIds, this.serverId], false);
   }
 
   /** Revokes the leases of servers whose process is known to have exited, without waiting for them to expire. */

@@ -1,6 +1,6 @@
 import Denque from "denque";
 import type { NodeHandler, Outcome } from "../../nodes/behaviour.js";
-import { type Clock, systemClock } from "../base/clock.js";
+import { type Clock, monotonicClock } from "../base/clock.js";
 import type { Attempt } from "./attempt.js";
 import type { NodeContext } from "./run-context.js";
 
@@ -94,7 +94,7 @@ export class Effects {
   /** Tells the attempts to stop. An effect may have happened all the same, so they get time to report it. */
   abort(): void {
     for (const attempt of this.running()) attempt.abort(stopping());
-    this.windDown(systemClock, this.#runner.run.host.settings.abortGraceMs);
+    this.windDown(monotonicClock, this.#runner.run.host.settings.abortGraceMs);
   }
 
   #cutOff(): void {

@@ -4,7 +4,7 @@ import type { PlanNode } from "../../../sdk/format/plan.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { ExecutionStatus } from "../../../sdk/model/lifecycle.js";
 import { isOutage } from "../../store/database-error.js";
-import { type Clock, systemClock } from "../base/clock.js";
+import { type Clock, monotonicClock } from "../base/clock.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { type EndMarker, type Head, lastPosition, type NodeHead, newHead } from "../journal/head.js";
 import { unabsorbedFailures } from "../journal/join-rules.js";
@@ -152,7 +152,7 @@ export class Run implements RunContext {
       this.journal.rollBack(rows);
       this.outbox.rollBack(writes);
       runner.isBroken = true;
-      runner.windDown(systemClock, 0);
+      runner.windDown(monotonicClock, 0);
       this.#failInternally(error);
     }
   }
@@ -270,7 +270,7 @@ export class Run implements RunContext {
   /** Lets attempts finish and gives the execution back, to go on under the same id. */
   handOver(graceMs: number): void {
     this.#handingOver = true;
-    this.#windDown(systemClock, graceMs);
+    this.#windDown(monotonicClock, graceMs);
   }
 
   attemptWasCutOff(): void {
@@ -280,7 +280,7 @@ export class Run implements RunContext {
   /** Stops without writing to the database, which no longer takes this server's commits. */
   abandon(): void {
     this.#leave({ status: "ABORTED" });
-    this.#windDown(systemClock, 0);
+    this.#windDown(monotonicClock, 0);
   }
 
   /** Fails the execution because the database refused its commit. Later output depends on that commit, so it is discarded. */
@@ -288,7 +288,7 @@ export class Run implements RunContext {
     this.journal.takeRows();
     this.outbox.take();
     this.#leave({ status: "FAILURE", error: this.host.telemetry.internalError(this.record, error) });
-    this.#windDown(systemClock, 0);
+    this.#windDown(monotonicClock, 0);
   }
 
   #windDown(clock: Clock, graceMs: number): void {
