@@ -27,7 +27,7 @@ export interface NodeCall {
 
 type Child = Pick<Workflow, "id"> & { readonly definition?: { readonly revision?: number } };
 type Fallback = { readonly otherwise?: string };
-type AnyLoopOptions = LoopOptions<never, never, never> & Pick<StepOptions, "concurrency">;
+type AnyLoopOptions = LoopOptions<never, never, never> & Pick<StepOptions, "concurrency" | "ordered">;
 
 /** Checks the options against the schema of the node's type, at compile time. */
 function call<Type extends NodeTypeName>(
@@ -45,14 +45,14 @@ function named(ports: readonly (string | undefined)[]): Record<string, string> {
 function step(
   output: "KEEP" | "ASSIGN" | undefined,
   run: WorkflowFunction,
-  { concurrency, ...options }: StepOptions = {},
+  { concurrency, ordered, ...options }: StepOptions = {},
 ): NodeCall {
-  return call("STEP", { function: run, output, concurrency, ...attemptConfig(options) });
+  return call("STEP", { function: run, output, concurrency, ordered, ...attemptConfig(options) });
 }
 
 function subWorkflow(
   child: Child,
-  { concurrency, timeout, singleResult, ...policy }: SubWorkflowOptions = {},
+  { concurrency, ordered, timeout, singleResult, ...policy }: SubWorkflowOptions = {},
 ): NodeCall {
   if (typeof child?.id !== "string") {
     throw new TypeError(
@@ -67,6 +67,7 @@ function subWorkflow(
       revision: child.definition?.revision ?? 1,
       timeoutSeconds,
       concurrency,
+      ordered,
       singleResult,
       ...policyConfig(policy),
     },
@@ -91,6 +92,7 @@ function loop(
     onLimit = "FAIL",
     failureStrategy,
     concurrency,
+    ordered,
     timeout,
     ...rest
   } = options;
@@ -106,6 +108,7 @@ function loop(
     onLimit,
     failureStrategy,
     concurrency,
+    ordered,
     ...attemptConfig(isStep ? { ...rest, timeout } : rest),
   };
   return { type, config, child: target.child };

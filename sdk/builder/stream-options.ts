@@ -35,8 +35,16 @@ export interface AttemptOptions extends PolicyOptions {
   readonly idleTimeout?: Duration;
 }
 
-export interface StepOptions extends AttemptOptions {
-  /** How many messages are processed at once. The default is 1. Output keeps the input order. */
+export interface OrderOptions {
+  /**
+   * By default, output keeps the order of the input. With `false`, each message leaves when it is done, and frees its
+   * slot while it waits for a retry, an interval or a signal. `gather` restores the order.
+   */
+  readonly ordered?: boolean;
+}
+
+export interface StepOptions extends AttemptOptions, OrderOptions {
+  /** How many messages are processed at once. The default is 1. */
   readonly concurrency?: number;
 }
 
@@ -57,7 +65,7 @@ export interface LoopOptions<Result, Input, Metadata> extends AttemptOptions {
   readonly failureStrategy?: "ABORT" | "RETRY" | "SKIP" | "ESCALATE";
 }
 
-export interface SubWorkflowOptions<Single extends boolean = boolean> extends PolicyOptions {
+export interface SubWorkflowOptions<Single extends boolean = boolean> extends PolicyOptions, OrderOptions {
   /** How many children run at once. The default is 1. */
   readonly concurrency?: number;
   /** Cancels a child that takes longer, and fails its message. There is no limit by default. */
@@ -66,7 +74,7 @@ export interface SubWorkflowOptions<Single extends boolean = boolean> extends Po
   readonly singleResult?: Single;
 }
 
-export interface WaitOptions<Decision extends string = string> {
+export interface WaitOptions<Decision extends string = string> extends OrderOptions {
   /** There is no limit by default. */
   readonly timeout?: Duration;
   /** The default is `approve` and `reject`. Every decision except `reject` releases the message. */

@@ -180,7 +180,7 @@ export interface Stream<
   ): Stream<Payload, S, Nodes | NodeRecord<Id, Payload>, Metadata>;
 
   /** Runs `body` on the message, then on its own result, until `until` returns true. Emits the last result. */
-  loop: LoopMethod<Payload, S, Nodes, Metadata, Pick<StepOptions, "concurrency">>;
+  loop: LoopMethod<Payload, S, Nodes, Metadata, Pick<StepOptions, "concurrency" | "ordered">>;
 
   /** Like `loop`, but emits every iteration's result as it comes. */
   loopStream: LoopMethod<Payload, S, Nodes, Metadata>;

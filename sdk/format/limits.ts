@@ -17,6 +17,6 @@ export function defaultMaxMessageBytes(heapBytes: number): number {
 }
 /** Validation stops once it has found this many. */
 export const MAX_PROBLEMS = 1_000;
-/** The output for one message is stored in one commit, so its item count and its size, ids included, are limited. */
+/** The most output for one message: its item count, and its size with ids and metadata. */
 export const MAX_SPLIT_ITEMS = 1_000_000;
 export const MAX_OUTPUT_BYTES = 384 * 2 ** 20;

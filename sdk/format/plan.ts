@@ -25,6 +25,8 @@ export interface NodePolicy {
   readonly elementTimeoutMs?: number;
   readonly deadlineMs?: number;
   readonly idleLimitMs?: number;
+  /** From the option `ordered: false`. */
+  readonly unordered?: true;
 }
 
 /** The ports of one node. */

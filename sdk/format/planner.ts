@@ -103,12 +103,13 @@ function retryPolicyOf({
 
 function policyOf(type: NodeType, options: unknown): NodePolicy {
   // On a FILTER, `engine` may be the name of a language.
-  const { engine } = options as { engine?: EnginePolicy | string };
+  const { engine, ordered } = options as { engine?: EnginePolicy | string; ordered?: boolean };
   const { elementTimeoutMs, retry, ...policy } = typeof engine === "object" ? engine : DEFAULT_POLICY;
   return {
     ...policy,
     ...(retry && { retry: retryPolicyOf(retry) }),
     ...type.timeLimits(options),
+    ...(ordered === false && { unordered: true }),
     ...(elementTimeoutMs !== undefined && { elementTimeoutMs }),
   };
 }

@@ -62,11 +62,11 @@ export function settingsOf(options: EngineOptions): Settings {
       options.maxMessageBytes ?? defaultMaxMessageBytes(heapBytes),
     ),
     maxInMemory: atLeast(1, "maxInMemory", options.maxInMemory ?? 10_000),
+    heapBytes,
     parkAfterMs: atLeast(0, "parkAfterMs", options.parkAfterMs ?? 1000),
     leaseMs: atLeast(1000, "leaseMs", options.leaseMs ?? 10_000),
     graceMs,
     abortGraceMs: graceMs,
-
     polls: true,
     retention: {
       maxAgeMs: maxAgeMs === undefined ? undefined : atLeast(0, "retention.maxAgeMs", maxAgeMs),

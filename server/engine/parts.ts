@@ -4,6 +4,7 @@ import { Admission } from "./admission/admission.js";
 import { type BackgroundJob, backgroundJob } from "./base/background-job.js";
 import { CheckedTime } from "./base/checked-time.js";
 import { type Clock, clockOf, systemClock } from "./base/clock.js";
+import { Memory } from "./base/memory.js";
 import { Peers } from "./base/peers.js";
 import { createReads } from "./base/reads.js";
 import type { Services } from "./base/services.js";
@@ -21,6 +22,7 @@ import { HoldReview } from "./moves/hold-review.js";
 import { Mover } from "./moves/mover.js";
 import { AutoResume } from "./recovery/auto-resume.js";
 import { Lease } from "./recovery/lease.js";
+import { PartsSuspension } from "./run/parts-suspension.js";
 import type { SuspensionFactories } from "./run/suspension.js";
 import { TimerSuspension } from "./run/timer-suspension.js";
 import { SignalTurns } from "./signals/signal-turns.js";
@@ -65,6 +67,7 @@ export function createParts(
     settings,
     clock,
     telemetry,
+    memory: new Memory(settings),
     reads: createReads(db),
     wakeups: new Wakeups(),
     watchers: new Watchers(),
@@ -78,6 +81,7 @@ export function createParts(
   const holds = new HoldReview(shared);
   const suspensions: SuspensionFactories = {
     timer: (node) => new TimerSuspension(node),
+    parts: (node) => new PartsSuspension(node),
     wait: (node) => new WaitSuspension(shared, node),
     child: (node) => new ChildSuspension(shared, node),
   };

@@ -16,9 +16,20 @@ export interface NodeSetup {
   readonly logger: Logger;
 }
 
+/**
+ * Makes a value that is too large for one commit, a part in each turn. It may yield nothing to end a turn, and return
+ * an answer to give up.
+ */
+export type PartMaker = Iterator<Json | undefined, PauseResult | undefined>;
+
 /** What a pause waits for. The engine has a `Suspension` for each kind. */
 export type PauseRequest =
   | { readonly kind: "timer"; readonly until: number }
+  | {
+      readonly kind: "parts";
+      /** Once all are stored, the first comes back. To get the next, pass its `rest`. */
+      readonly parts: PartMaker | readonly number[];
+    }
   | {
       readonly kind: "wait";
       readonly name: string;
@@ -64,6 +75,8 @@ export type PauseResult =
   | { readonly kind: "child"; readonly executionId: string; readonly results: readonly JsonText[] }
   /** The child failed, was cancelled, or could not be started. */
   | { readonly kind: "childFailed"; readonly executionId: string | null; readonly failure: StoredFailure }
+  | { readonly kind: "part"; readonly part: Json; readonly rest: readonly number[] }
+  | { readonly kind: "partsRefused"; readonly refusal: Json }
   /** `expiresAt` came first. A child has then been cancelled. */
   | { readonly kind: "expired" };
 

@@ -18,6 +18,7 @@ const FREE_OPTIONS: ReadonlySet<string> = new Set([
   "earlySignalSeconds",
   "keepExpectedSignals",
   "concurrency",
+  "ordered",
   "maxIterations",
   "parallel",
   "allowAfterHeavy",

@@ -2,11 +2,10 @@ import { compileExpression } from "../../sdk/expression/index.js";
 import type { JsonObject } from "../../sdk/format/json.js";
 import type { Expression } from "../../sdk/format/node-types/index.js";
 import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
-import type { NodeHandler, NodeSetup, Task } from "./behaviour.js";
+import type { NodeHandler, NodeSetup, Outcome, Task } from "./behaviour.js";
 import { describeFailure, withFailure } from "./failure.js";
 import { callFunction, FunctionContext, isPromiseLike } from "./functions.js";
 import { NOTHING, pureHandler, send } from "./handler.js";
-import type { Emission } from "./message.js";
 import { MessageView } from "./message-view.js";
 
 /** Never gives `undefined`. What a function gave has yet to be checked for being JSON. */
@@ -50,7 +49,7 @@ export function evaluatingHandler<Value>(
   { strictMode, errorPort }: FailureOptions,
   { node }: NodeSetup,
   evaluate: (view: MessageView, task: Task) => Value,
-  emit: (value: Value, view: MessageView, task: Task) => readonly Emission[],
+  emit: (value: Value, view: MessageView, task: Task) => Outcome,
 ): NodeHandler {
   return pureHandler((message, task) => {
     const view = new MessageView(message);

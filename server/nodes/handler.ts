@@ -1,4 +1,5 @@
 import { secondsToMilliseconds } from "../../sdk/format/duration.js";
+import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
 import { DEFAULT_PORT } from "../../sdk/format/plan.js";
 import type { NodeHandler, Outcome, Task } from "./behaviour.js";
 import type { Emission, RawMessage } from "./message.js";
@@ -20,4 +21,10 @@ export function send(message: RawMessage, port: string = DEFAULT_PORT): readonly
 /** When a pause that begins now runs out. */
 export function expiryOf(timeoutSeconds: number | null, task: Task): number | null {
   return timeoutSeconds === null ? null : task.now() + secondsToMilliseconds(timeoutSeconds);
+}
+
+export function tooMuchOutput(limitBytes: number): Error {
+  return new NonRetryableError(
+    `One message made more output, metadata included, than the limit of ${Math.floor(limitBytes / 2 ** 20)} MiB.`,
+  );
 }

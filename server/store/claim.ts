@@ -3,40 +3,72 @@ import { param } from "./database.js";
 import { dueAt, hasWakeup, isClaimable, isReady } from "./lifecycle.js";
 import { executions } from "./schema.js";
 
+/** Which executions a server can take at the moment. */
+export interface ClaimScope {
+  readonly definitionIds: readonly number[];
+  /** None that needs more memory than this. */
+  readonly fitsBytes: number;
+}
+
 /** The executions that a server takes over as part of a commit. */
-export interface Claim {
+export interface Claim extends ClaimScope {
   /** These if they are parked, whether or not they are due, and up to `limit` others. */
   readonly ids: readonly string[];
   readonly limit: number;
-  readonly definitionIds: readonly number[];
+  /** Once it has taken this much, it takes only executions up to `smallBytes`. */
+  readonly freeBytes: number;
+  readonly smallBytes: number;
   readonly now: number;
 }
 
-/** The executions that a server may claim, if it has the code of the parameter `definitionIds`. */
-export const claimableHere: SQL = sql`${isClaimable} and definition_id = any(${param("definitionIds")}::integer[])`;
+/** An execution's id, and its `memoryNeeded`. */
+export type Claimed = readonly [id: string, bytes: number];
+
+/** About how much text a server has to hold for an execution. PostgreSQL knows a value's length without reading it. */
+export const memoryNeeded: SQL = sql`(octet_length(input) + coalesce(octet_length(parsed_input), 0) + pending_bytes)`;
+
+/** The executions in the `ClaimScope` of the statement's parameters. */
+export const claimableHere: SQL = sql`${isClaimable} and definition_id = any(${param("definitionIds")}::integer[])
+  and ${memoryNeeded} <= ${param("fitsBytes")}::bigint`;
+
+/** A claim of `limit` that finds fewer executions than this has left none that it could have taken. */
+export function fullClaimSize(limit: number): number {
+  return Math.ceil(limit / 2);
+}
 
 /** The relation `claimed`, which is empty unless the commit is `fenced`. Without `takesOthers`, only `ids` are claimed. */
 export function claimPart(fenced: SQL, takesOthers: boolean): SQL {
-  const named = sql`named as (
-    select id from ${executions}
-    where id = any(${param("ids")}::uuid[]) and status = 'WAITING' and ${claimableHere} and ${fenced}
-    for no key update skip locked)`;
-  // Work that has begun comes before work that has not.
-  const others = sql`woken as (
-    select id from ${executions}
-    where ${hasWakeup} and ${dueAt} <= ${param("now")} and ${claimableHere} and ${fenced}
-    order by ${dueAt} limit ${param("limit")} for no key update skip locked
-  ), ready as (
-    select id from ${executions}
-    where ${isReady} and ${claimableHere} and ${fenced}
-    order by priority desc, id limit ${param("limit")} - (select count(*) from woken) for no key update skip locked)`;
-  const [sources, ids] = takesOthers
-    ? [
-        sql`${named}, ${others}`,
-        sql`select id from named union all select id from woken union all select id from ready`,
-      ]
-    : [named, sql`select id from named`];
-  return sql`${sources}, claimed as (
+  const lock = (name: string, condition: SQL, orderAndLimit: SQL = sql``): SQL => sql`${sql.raw(name)} as (
+    select id, ${memoryNeeded} as bytes from ${executions} where ${condition} and ${claimableHere} and ${fenced}
+    ${orderAndLimit} for no key update skip locked)`;
+  const limit = sql`${param("limit")}::integer`;
+  const half = sql`(${limit} + 1) / 2`;
+  const isDue = sql`${hasWakeup} and ${dueAt} <= ${param("now")}`;
+  // Work that has begun comes first, but a backlog of it gets only half of each claim. An eighth then goes to the timers
+  // that have just come due, and the rest to new executions, so that neither waits for the whole backlog.
+  const others = {
+    woken: lock("woken", isDue, sql`order by ${dueAt} limit ${half}`),
+    recent: lock(
+      "recent",
+      isDue,
+      sql`order by ${dueAt} desc limit case when (select count(*) from woken) = ${half} then ${limit} / 8 else 0 end`,
+    ),
+    ready: lock(
+      "ready",
+      isReady,
+      sql`order by priority desc, id limit ${limit} - (select count(*) from woken) - (select count(*) from recent)`,
+    ),
+  };
+  const sources = {
+    named: lock("named", sql`id = any(${param("ids")}::uuid[]) and status = 'WAITING'`),
+    ...(takesOthers && others),
+  };
+  const found = Object.keys(sources).map((name) => `select * from ${name}`);
+  return sql`${sql.join(Object.values(sources), sql`, `)}, claimed as (
     update ${executions} e set owner = ${param("serverId")}, wake_at = null, wake_now = false
-    where id = any(array(${ids})) returning e.id, e.priority)`;
+    where id = any(array(
+      select id from (
+        select *, sum(bytes) over (rows unbounded preceding) - bytes as before from (${sql.raw(found.join(" union all "))}) found) sized
+      where before < ${param("freeBytes")}::bigint or bytes <= ${param("smallBytes")}::bigint))
+    returning e.id, e.priority, ${memoryNeeded} as bytes)`;
 }

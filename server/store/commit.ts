@@ -1,5 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
-import { type Claim, claimPart } from "./claim.js";
+import { type Claim, type Claimed, claimPart, memoryNeeded } from "./claim.js";
 import { type Database, param, statement, unindexed } from "./database.js";
 import { insertNew, type NewExecution, newExecutions, unlessKeyIsUsed } from "./insert-executions.js";
 import type { JournalRow } from "./journal.js";
@@ -16,6 +16,7 @@ const states = recordset("states", executions, [
   "wakeAt",
   "wakeNow",
   "inboxCount",
+  "pendingBytes",
 ]);
 const openedWaits = recordset("opened", waits, [
   "executionId",
@@ -82,7 +83,7 @@ export interface Commit {
 export interface Committed {
   /** Those of the created executions with an idempotency key whose key was free. */
   readonly keyed: readonly string[];
-  readonly claimed: readonly string[];
+  readonly claimed: readonly Claimed[];
 }
 
 // JSON escapes every control character, so this one can separate the rows' text with no second round of escaping.
@@ -101,6 +102,7 @@ const PARTS = {
         changed_at = now(),
         cancel_requested = e.cancel_requested and (states.ended_at is null or states.status = 'ABORTED'),
         wake_at = states.wake_at,
+        pending_bytes = greatest(states.pending_bytes, case when e.inbox_count > states.inbox_count then e.pending_bytes end),
         wake_now = states.wake_now or (states.status in ('RUNNING', 'WAITING') and e.inbox_count > states.inbox_count)
     from ${states.rows} where e.id = states.id and ${fenced} returning e.id)`,
   // In a `from` clause, `unnest` would first copy its rows aside, and a large batch to a temporary file.
@@ -148,7 +150,7 @@ function statementOf(parts: readonly Part[]): CommitStatement {
     update ${servers} set commit_count = commit_count + 1
     where id = ${param("serverId")} and commit_count + 1 = ${param("number")} returning id)`;
   const keyed = sql`(select json_agg(id) from created where idempotency_key is not null)`;
-  const claimed = sql`(select json_agg(id order by priority desc, id) from claimed)`;
+  const claimed = sql`(select json_agg(json_build_array(id, bytes) order by priority desc, id) from claimed)`;
   // A part runs when it is first read. The rows that the commit may wait for are locked before those that it claims,
   // or it would deadlock with a cancel that holds the first and wants the second.
   const updated = parts.includes("states") ? sql`(select count(*) from updated) as updated,` : sql``;
@@ -208,7 +210,7 @@ export async function commit(
 
 const readOutcome = statement<{ serverId: string; number: number; ids: readonly string[] }, Committed>(sql`
   select (select coalesce(json_agg(id), '[]') from ${executions} where id = any(${param("ids")}::uuid[])) as keyed,
-         (select coalesce(json_agg(id), '[]')
+         (select coalesce(json_agg(json_build_array(id, ${memoryNeeded})), '[]')
           from ${executions} where ${hasStatus("QUEUED", "WAITING")} and owner = s.id) as claimed
   from ${servers} s where id = ${param("serverId")} and commit_count = ${param("number")}`);
 

@@ -1,5 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
-import { claimableHere } from "./claim.js";
+import { type ClaimScope, claimableHere } from "./claim.js";
 import { type Database, param, statement } from "./database.js";
 import {
   awaitsResume,
@@ -47,7 +47,7 @@ export interface PollResult extends DatabaseState {
   readonly anyAwaitingResume: boolean;
 }
 
-const select = statement<{ serverId: string; definitionIds: readonly number[] }, PollResult>(sql`
+const select = statement<ClaimScope & { serverId: string }, PollResult>(sql`
   select ${databaseState}, change_count as "changeCount",
     exists (select from ${servers} where id = ${param("serverId")}) as "isRegistered",
     (select coalesce(json_agg(json_build_object(
@@ -66,10 +66,6 @@ const select = statement<{ serverId: string; definitionIds: readonly number[] },
   from ${settings}`);
 
 /** One read-only statement, so that an idle server can afford it several times a second. */
-export async function pollDatabase(
-  db: Database,
-  serverId: string,
-  definitionIds: readonly number[],
-): Promise<PollResult> {
-  return (await select(db, { serverId, definitionIds }))[0] as PollResult;
+export async function pollDatabase(db: Database, serverId: string, scope: ClaimScope): Promise<PollResult> {
+  return (await select(db, { serverId, ...scope }))[0] as PollResult;
 }

@@ -241,6 +241,8 @@ export const executions = millrace.table(
     wakeNow: flag(),
     /** How many inbox rows and cancel requests it has been sent. */
     inboxCount: integer().notNull().default(0),
+    /** About how large the messages and signals are that it has yet to deal with, so that a claim takes what fits. */
+    pendingBytes: counter().notNull().default(0),
     cancelRequested: flag(),
     needsCleanup: flag(),
 

@@ -33,6 +33,8 @@ export interface SignalSnapshot {
   readonly status: ExecutionStatus;
   readonly takesSignals: boolean;
   readonly earlySignalCount: number;
+  /** The size of the signals that no wait has taken yet: the early ones, and those that have answered a wait. */
+  readonly untakenBytes: { readonly early: number; readonly answers: number };
   readonly nodes: readonly SignalNodeState[];
   /** The last signal that was sent to these nodes with the same idempotency key. */
   readonly earlier: Pick<typeof inbox.$inferSelect, "subjectId" | "expiresAt" | "taken"> | null;
@@ -44,6 +46,10 @@ const earlySignals = sql`${inbox} where execution_id = e.id and not taken and su
 const selectSnapshot = statement<SignalLookup, SignalSnapshot>(sql`
   select e.inbox_count as "inboxCount", e.layout, e.status, ${takesSignals} and not e.cancel_requested as "takesSignals",
     (select count(*) from ${earlySignals}) as "earlySignalCount",
+    (select json_build_object(
+       'early', coalesce(sum(octet_length(content)) filter (where subject_id is null), 0),
+       'answers', coalesce(sum(octet_length(content)) filter (where subject_id is not null), 0))
+     from ${inbox} where execution_id = e.id and not taken) as "untakenBytes",
     (select json_build_object('subjectId', subject_id, 'expiresAt', expires_at, 'taken', taken) from ${inbox}
      where execution_id = e.id and idempotency_key = ${param("idempotencyKey")} 
        and node = any(${param("nodes")}::smallint[] || ${param("retiredNodes")}::smallint[])
@@ -95,7 +101,8 @@ const guarded = sql`new_row as (select * from ${sent.rows}),
     where execution_id = (select id from target) and node = (select node from new_row)
       and id = (select subject_id from new_row) and open returning id),
   woken as (
-    update ${executions} e set inbox_count = inbox_count + 1, ${setWakeNow}
+    update ${executions} e set inbox_count = inbox_count + 1, ${setWakeNow},
+      pending_bytes = pending_bytes + (select coalesce(octet_length(content), 0) from new_row)
     where id = (select id from target) and ((select subject_id is null from new_row) or exists (select from answered))
     returning id)`;
 const insertRow = sql`insert into ${inbox} (${sent.columns}) select new_row.* from new_row, woken returning number`;

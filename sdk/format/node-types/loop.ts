@@ -5,7 +5,7 @@ import { DEFAULT_PORT } from "../plan.js";
 import { quote } from "../problem.js";
 import {
   common,
-  concurrency,
+  concurrent,
   type DeclaredPorts,
   idleLimit,
   idleLimitOf,
@@ -50,7 +50,7 @@ const shape = {
     .describe("The idle limit, if it is not to be the target's. Null for none."),
 };
 
-const predicateOptions = z.strictObject({ ...shape, concurrency: concurrency.default(1) });
+const predicateOptions = z.strictObject({ ...shape, ...concurrent(1) });
 const streamOptions = z.strictObject(shape);
 type Parsed = z.output<typeof streamOptions>;
 

@@ -73,7 +73,21 @@ export const common = {
   timeoutSeconds: seconds.nullable().default(30).meta(NO_EFFECT),
 };
 
-export const concurrency = count.describe("How many messages the node works on at once.");
+/** The options of a type that can work on several messages at once. */
+export function concurrent(defaultCount: number): {
+  concurrency: z.ZodDefault<typeof count>;
+  ordered: z.ZodDefault<z.ZodBoolean>;
+} {
+  return {
+    concurrency: count.describe("How many messages the node works on at once.").default(defaultCount),
+    ordered: z
+      .boolean()
+      .default(true)
+      .describe(
+        "Whether output keeps the order of the input. If not, each message leaves when it is done, and frees its slot while it waits for a time or a signal.",
+      ),
+  };
+}
 
 /** The options of a type whose expressions may fail on a message. */
 export const evaluationFailure = {

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { namesSecret } from "../../expression/index.js";
 import { DEFAULT_PORT } from "../plan.js";
-import { common, concurrency, idleLimit, type NodeType, nodeType } from "./node-type.js";
+import { common, concurrent, idleLimit, type NodeType, nodeType } from "./node-type.js";
 import { checkPlaceholders } from "./placeholders.js";
 import { checkedText, json, listOf, mapOf, seconds } from "./values.js";
 
@@ -63,7 +63,7 @@ export const httpRequest = nodeType({
         "Text goes as it is, an object as a form if the content type is one, and anything else as JSON.",
       ),
     timeout: seconds.default(30).describe("Limit on one request, in seconds."),
-    concurrency: concurrency.default(16),
+    ...concurrent(16),
     routeByStatus: routing,
   }),
   ...callRules("routeByStatus", ["url", "headers", "body"]),
@@ -83,7 +83,7 @@ export const processExecutor = nodeType({
     workingDir: z.string().optional().describe("The folder to run in."),
     env: mapOf(z.string(), { key: variableName }).optional().describe("Its environment variables."),
     timeout: seconds.default(300).describe("Limit on one run, in seconds."),
-    concurrency: concurrency.default(4),
+    ...concurrent(4),
     routeByExitCode: routing,
   }),
   ...callRules("routeByExitCode", ["command", "workingDir", "env"]),

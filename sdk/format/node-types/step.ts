@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { common, concurrency, idleLimit, idleLimitOf, nodeType } from "./node-type.js";
+import { common, concurrent, idleLimit, idleLimitOf, nodeType } from "./node-type.js";
 import { functionReference } from "./values.js";
 
 const ATTEMPT_LIMIT_MS = 10 * 60_000;
@@ -9,7 +9,7 @@ export const step = nodeType({
   options: z.strictObject({
     ...common,
     function: functionReference.describe("The function to call."),
-    concurrency: concurrency.default(1),
+    ...concurrent(1),
     output: z
       .enum(["REPLACE", "KEEP", "ASSIGN"])
       .default("REPLACE")

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { common, concurrency, nodeType } from "./node-type.js";
+import { common, concurrent, nodeType } from "./node-type.js";
 import { checkPlaceholders } from "./placeholders.js";
 import { jsonWithoutSecrets } from "./syntax.js";
 import { count, id, mapOf, seconds } from "./values.js";
@@ -17,7 +17,7 @@ export const subWorkflow = nodeType({
       .nullable()
       .default(300)
       .describe("How long a child may take before it is cancelled and the message fails. Null for no limit."),
-    concurrency: concurrency.default(1),
+    ...concurrent(1),
     singleResult: z
       .boolean()
       .default(false)

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { DEFAULT_PORT } from "../plan.js";
-import { common, concurrency, nodeType } from "./node-type.js";
+import { common, concurrent, nodeType } from "./node-type.js";
 import { listOf, name, seconds } from "./values.js";
 
 export const REJECTED_PORT = "rejected";
@@ -19,7 +19,7 @@ export const waitForSignal = nodeType({
     ),
     onReject: reaction.describe("Fail the message, drop it, or send it to the port `rejected`."),
     decisions: listOf(name, { atLeast: 1 }).optional().describe("The decisions allowed; any when absent."),
-    concurrency: concurrency.default(1),
+    ...concurrent(1),
     earlySignalSeconds: seconds
       .nullable()
       .default(600)

@@ -1,6 +1,7 @@
 import { type BlockedDescendant, listBlockedDescendants } from "../../store/children.js";
 import { type CommandRow, readCommands } from "../../store/commands.js";
 import type { Database } from "../../store/database.js";
+import { isOutage } from "../../store/database-error.js";
 import {
   countChildren,
   type ListRequest,
@@ -67,10 +68,18 @@ function byId<Row extends { id: string }>(
   read: (ids: readonly string[]) => Promise<Row[]>,
   maxBatchSize: number,
 ): Read<string, Row | undefined> {
-  return batched(async (ids) => {
-    const rows = new Map((await read(ids.filter(isId))).map((row) => [row.id, row]));
-    return ids.map((id) => rows.get(id));
-  }, maxBatchSize);
+  const readAll = async (ids: readonly string[]): Promise<(Row | Error | undefined)[]> => {
+    try {
+      const rows = new Map((await read(ids.filter(isId))).map((row) => [row.id, row]));
+      return ids.map((id) => rows.get(id));
+    } catch (error) {
+      if (isOutage(error) || ids.length === 1) return ids.map(() => error as Error);
+      // One row that cannot be read must not fail the reads of others.
+      const half = Math.ceil(ids.length / 2);
+      return [...(await readAll(ids.slice(0, half))), ...(await readAll(ids.slice(half)))];
+    }
+  };
+  return batched(readAll, maxBatchSize);
 }
 
 function groupedBy<Row>(

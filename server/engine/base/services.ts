@@ -1,5 +1,6 @@
 import type { Database } from "../../store/database.js";
 import type { Clock } from "./clock.js";
+import type { Memory } from "./memory.js";
 import type { Reads } from "./reads.js";
 import type { Settings } from "./settings.js";
 import type { Telemetry } from "./telemetry.js";
@@ -12,6 +13,7 @@ export interface Services {
   readonly settings: Settings;
   readonly clock: Clock;
   readonly telemetry: Telemetry;
+  readonly memory: Memory;
   readonly reads: Reads;
   readonly wakeups: Wakeups;
   readonly watchers: Watchers;

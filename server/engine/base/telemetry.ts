@@ -231,6 +231,20 @@ export class Telemetry {
       );
   }
 
+  unreadable(executionId: string, error: unknown): void {
+    this.logger.error(
+      { executionId, err: withoutParameters(error) },
+      "An execution cannot be read, and fails",
+    );
+  }
+
+  progressSkipped(execution: ExecutionName, nodeId: string, skipped: number): void {
+    this.logger.warn(
+      { ...fieldsOf(execution), nodeId, skipped },
+      "A step reported progress faster than it could be stored, so some reports were skipped",
+    );
+  }
+
   /** Logs the fault, and returns what callers may be told of it. */
   internalError(execution: ExecutionName, error: unknown): StoredFailure {
     this.logger.error(

@@ -14,14 +14,25 @@ export interface LastChild {
 export type Suspended =
   | { readonly kind: "timer"; readonly until: number; readonly backoff?: true }
   | { readonly kind: "wait"; readonly id: string; readonly since: number; readonly expiresAt: number | null }
+  /** The journal positions of the parts that the handler has yet to be given. */
+  | { readonly kind: "parts"; readonly positions: readonly number[] }
   | ({ readonly kind: "child"; readonly parentId: string; readonly expiresAt: number | null } & LastChild);
+
+/** A range of finished deliveries, from the one that has this state through the position `last`. */
+export interface StoredOutput {
+  readonly last: number;
+  /** How many of them have output that has yet to go out, and the first and last position of the notes that hold it. */
+  readonly count: number;
+  readonly notes?: readonly [number, number];
+}
 
 type Phase =
   /** Its handler is due to be called, with the result of its last suspension if it had one. */
   | { readonly kind: "ready"; readonly answer?: PauseResult }
   | Suspended
   /** Its output is held here until that of all earlier messages has gone out. */
-  | { readonly kind: "done"; readonly output: readonly Emission[] };
+  | { readonly kind: "done"; readonly output: readonly Emission[] }
+  | ({ readonly kind: "stored" } & StoredOutput);
 
 /** What a delivery keeps from one phase to the next. */
 export interface DeliveryProgress {
@@ -58,6 +69,6 @@ export function decodeDeliveryState({
 }: DeliveryNote): DeliveryState {
   if (output) return { attempt, phase: { kind: "done", output } };
   const [kind, fields] = Object.entries<object>(rest)[0] ?? [];
-  const phase = kind === undefined ? { kind: "ready" as const, answer } : ({ kind, ...fields } as Suspended);
+  const phase = kind === undefined ? { kind: "ready" as const, answer } : ({ kind, ...fields } as Phase);
   return { attempt, state, lastChild, phase };
 }

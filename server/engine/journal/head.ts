@@ -29,6 +29,8 @@ export interface Head {
   /** The position of its oldest note that is not withdrawn. */
   notesFrom?: number;
   waiting?: true;
+  /** How many messages' output waits behind one that is suspended. */
+  waitingOutput?: number;
   /** About where its last attempt with side effects was recorded. Only that counts as progress after a crash. */
   attemptedAt?: number;
   /** Kept for `deadlineMs`. */

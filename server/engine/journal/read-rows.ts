@@ -2,6 +2,7 @@ import { type Plan, type PlanNode, SPLIT_PORT } from "../../../sdk/format/plan.j
 import type { Emission } from "../../nodes/message.js";
 import type { JournalPage, JournalRange, StoredRow } from "../../store/journal.js";
 import type { Reads } from "../base/reads.js";
+import type { DeliveryNote } from "./delivery-state.js";
 import { type Entry, type EntryFilter, parseEntries } from "./entries.js";
 import type { NodeHead } from "./head.js";
 import { parseHeads } from "./head.js";
@@ -79,4 +80,22 @@ export async function* readOutput(
   for await (const row of readRows(read, executionId, indexes, after)) {
     for (const entry of parseEntries(row, filter)) if (entry.kind === "message") yield entry;
   }
+}
+
+/** The output that the notes between two journal positions hold for the deliveries between two others, in order. */
+export async function readStoredOutput(
+  read: ReadJournal,
+  executionId: string,
+  node: number,
+  [first, last]: readonly [number, number],
+  [from, through]: readonly [number, number],
+): Promise<Emission[]> {
+  const outputs = new Map<number, readonly Emission[]>();
+  for await (const entry of readEntries(read, executionId, [node], { after: from - 1, notes: true })) {
+    if (entry.kind !== "note") continue;
+    const [position, output] = [Number(entry.key), (entry.value as DeliveryNote | undefined)?.output];
+    if (output && position >= first && position <= last) outputs.set(position, output);
+    if (entry.position >= through) break;
+  }
+  return [...outputs].sort(([a], [b]) => a - b).flatMap(([, output]) => output);
 }

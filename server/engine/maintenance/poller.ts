@@ -9,6 +9,7 @@ import { type LoadDeps, reloadCatalog } from "../catalog/load.js";
 import type { HoldReview } from "../moves/hold-review.js";
 import type { AutoResume } from "../recovery/auto-resume.js";
 import type { Lease } from "../recovery/lease.js";
+import { claimScope } from "../worker/claims.js";
 import type { Worker } from "../worker/worker.js";
 import type { QueueDeadlines } from "./queue-deadlines.js";
 
@@ -17,7 +18,7 @@ const RETRY_INTERVAL_MS = 1000;
 // Watchers are notified less often if they would otherwise read more executions a second than this.
 const WATCHED_READS_PER_SECOND = 2000;
 
-interface Deps extends Pick<Services, "reads" | "telemetry" | "watchers">, LoadDeps {
+interface Deps extends Pick<Services, "memory" | "reads" | "telemetry" | "watchers">, LoadDeps {
   readonly time: CheckedTime | undefined;
   readonly catalog: Catalog;
   readonly peers: Peers;
@@ -74,7 +75,7 @@ export class Poller {
     if (!lease.isRegistered) await lease.register();
     const { serverId } = lease;
     const askedAt = performance.now();
-    const found = await pollDatabase(db, serverId, catalog.claimable).catch((error: unknown) => {
+    const found = await pollDatabase(db, serverId, claimScope(this.#deps)).catch((error: unknown) => {
       lease.contactBroken();
       throw error;
     });

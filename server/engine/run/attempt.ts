@@ -1,4 +1,4 @@
-import { type Json, type JsonText, parseJson } from "../../../sdk/format/json.js";
+import type { Json, JsonText } from "../../../sdk/format/json.js";
 import { encodePayload } from "../../../sdk/format/payload.js";
 import type { PlanNode } from "../../../sdk/format/plan.js";
 import type { PauseResult, Task } from "../../nodes/behaviour.js";
@@ -10,8 +10,7 @@ import { backoffMs, traitsOf } from "./failure-policy.js";
 import type { NodeContext } from "./run-context.js";
 
 export interface AttemptOwner extends NodeContext {
-  /** Resets the node's idle limit. */
-  showActivity(): void;
+  reportProgress(messageId: string, data: JsonText): void;
 }
 
 /** One call of a handler, as the handler sees it. */
@@ -63,10 +62,9 @@ export class Attempt implements Task {
   progress(data: unknown): void {
     const runner = this.#runner;
     if (this.isOver) return;
-    const copy = parseJson(encodePayload(data, runner.run.host.settings.maxMessageBytes));
-    runner.showActivity();
-    runner.later(() =>
-      runner.record({ type: "ProgressReported", messageId: this.message.envelope.id, data: copy }),
+    runner.reportProgress(
+      this.message.envelope.id,
+      encodePayload(data, runner.run.host.settings.maxMessageBytes),
     );
   }
 

@@ -10,7 +10,6 @@ import { applyOnError } from "./failure-policy.js";
 import type { Input } from "./input.js";
 import { comesFromFailure, NodeRunner } from "./node-runner.js";
 import type { RunContext } from "./run-context.js";
-
 import { nodesThatSetAside, readSetAsideIds } from "./set-aside-ids.js";
 
 const NO_IDS: ReadonlySet<string> = new Set();
@@ -22,6 +21,9 @@ export class CollectorRunner extends NodeRunner<Json> {
   #scratch: Notes<Json> | undefined;
   #output: Emission[] = [];
   #endedInputs = 0;
+  /** How many messages it counts as being in memory, and their size. */
+  #taken = 0;
+  #takenBytes = 0;
   /** By input, once it has ended. Null while they are being read. */
   readonly #setAsideIds: (ReadonlySet<string> | null)[] = [];
   #alarm: { readonly time: number; cancel(): void } | undefined;
@@ -108,17 +110,30 @@ export class CollectorRunner extends NodeRunner<Json> {
       if (this.#collector.waitsForEnd) this.#output = [];
     }
     this.#send();
+    if (!this.#collector.waitsForEnd) this.#countHeld(this.notes.values.size);
     this.#setAlarm(this.failure ? undefined : calls.alarm?.());
   }
 
   protected override close(): void {
     this.#setAlarm(undefined);
+    this.#countHeld(0);
+  }
+
+  /** It does not know which messages the collector holds, and counts each as one of the average size. */
+  #countHeld(count: number): void {
+    const bytes = this.#taken === 0 ? 0 : Math.round((this.#takenBytes / this.#taken) * count);
+    this.run.memory.add(bytes - this.#takenBytes);
+    this.#takenBytes = bytes;
+    this.#taken = bytes === 0 ? 0 : count;
   }
 
   #take(input: Input, calls: ReturnType<Collector["open"]>): void {
     const { message, position } = input.peek() as Arrival;
     input.take();
     this.begin();
+    this.#taken++;
+    this.#takenBytes += message.payload.length;
+    this.run.memory.add(message.payload.length);
     calls.take(message, this.inputs.indexOf(input), position);
     if (this.#collector.waitsForEnd) return;
     this.#send();

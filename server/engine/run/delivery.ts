@@ -11,6 +11,7 @@ export interface Arrival {
 
 /** One message at one node. Its position identifies it, since message ids repeat after a diamond or a loop. */
 export interface Delivery extends Arrival {
+  message: RawMessage;
   state: DeliveryState;
   /** No side effect may start for it until the journal is on disk up to this position. */
   recordedAt: number;

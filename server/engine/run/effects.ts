@@ -1,7 +1,9 @@
 import Denque from "denque";
+import type { JsonText } from "../../../sdk/format/json.js";
 import type { NodeHandler, Outcome } from "../../nodes/behaviour.js";
 import { type Clock, monotonicClock } from "../base/clock.js";
 import type { Attempt } from "./attempt.js";
+import { ProgressReports } from "./progress-reports.js";
 import type { NodeContext } from "./run-context.js";
 
 class TimeoutError extends Error {
@@ -32,6 +34,7 @@ export class Effects {
   readonly #endings: Ending[] = [];
   /** Where each finished message that still holds a slot is recorded. */
   readonly #recording = new Denque<number>();
+  #progress: ProgressReports | undefined;
   #lastActivity = 0;
   /** The functions that stop the timers that run only while attempts do. */
   readonly #timers = new Set<() => void>();
@@ -66,7 +69,7 @@ export class Effects {
     const began = clock.now();
     this.#underWay.set(attempt, began);
     if (this.#underWay.size === 1) {
-      this.showActivity();
+      this.#showActivity();
       if (idleLimitMs !== undefined) this.#watchIdleness(idleLimitMs);
       if (elementTimeoutMs !== undefined)
         this.#at(clock, began + elementTimeoutMs, () => this.#timeOut(elementTimeoutMs));
@@ -79,7 +82,18 @@ export class Effects {
       );
   }
 
-  showActivity(): void {
+  /** A report also resets the node's idle limit. */
+  reportProgress(messageId: string, data: JsonText): void {
+    this.#showActivity();
+    this.#progress ??= new ProgressReports(this.#runner);
+    this.#progress.add({ messageId, data });
+  }
+
+  recordProgress(): void {
+    this.#progress?.record(false);
+  }
+
+  #showActivity(): void {
     const { node, run } = this.#runner;
     if (node.policy.idleLimitMs !== undefined) this.#lastActivity = run.host.clock.now();
   }
@@ -110,7 +124,7 @@ export class Effects {
     if (!this.#underWay.delete(ending.attempt)) return;
     const { attempt } = ending;
     attempt.isOver = true;
-    this.showActivity();
+    this.#showActivity();
     if (this.#underWay.size === 0) {
       for (const stop of this.#timers) stop();
       this.#timers.clear();
@@ -123,6 +137,7 @@ export class Effects {
 
   #recordEndings(): void {
     const runner = this.#runner;
+    this.#progress?.record(true);
     for (const ending of this.#endings.splice(0)) {
       if ("cutOff" in ending) continue;
       runner.head.attemptedAt = runner.run.journal.position + 1;

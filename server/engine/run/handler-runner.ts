@@ -1,4 +1,5 @@
 import Denque from "denque";
+import type { JsonText } from "../../../sdk/format/json.js";
 import type { PlanNode } from "../../../sdk/format/plan.js";
 import type { NodeHandler, Outcome, Pause, PauseResult } from "../../nodes/behaviour.js";
 import { describeFailure } from "../../nodes/failure.js";
@@ -21,25 +22,26 @@ import { NodeRunner } from "./node-runner.js";
 import { checkOutputSize } from "./output-size.js";
 import type { RunContext } from "./run-context.js";
 import type { SuspendingNode, Suspension, SuspensionFactories, SuspensionKind } from "./suspension.js";
+import { FIRST_ATTEMPT, sentAhead, Window } from "./window.js";
 
-// How far past its oldest unfinished message a node runs, beyond its concurrency.
-const LOOKAHEAD = 1024;
+// With `ordered: false`, so many messages can be suspended without a slot. They are all in memory when it runs.
+const MAX_WITHOUT_SLOT = 10_000;
+// A node takes no new message while those that it has take this much of the server's memory.
+const MEMORY_SHARE = 1 / 2;
 
-const FIRST_ATTEMPT: DeliveryState = { attempt: 1, phase: { kind: "ready" } };
-/** The state of a message whose output went out before a retry moved the cursor back. */
-const DONE_BEFORE: DeliveryState = { attempt: 1, phase: { kind: "done", output: [] } };
+const isWaitingOutside = ({ phase: { kind } }: DeliveryState): boolean =>
+  kind === "timer" || kind === "wait" || kind === "child";
 
 const isPause = (outcome: Outcome): outcome is Pause => !Array.isArray(outcome);
 
 /** Runs a node that takes each message by itself, with ordering, concurrency, retries and suspensions. */
 export class HandlerRunner extends NodeRunner<DeliveryNote> implements SuspendingNode {
   readonly handler: NodeHandler;
-  /** The deliveries whose output has yet to go out, in order. */
-  readonly #window = new Denque<Delivery>();
+  readonly #window = new Window(this);
   /** Those whose handler is due to be called. */
   #ready: Delivery[] = [];
-  /** How many of the window are not done. */
-  #unfinished = 0;
+  /** With `ordered: false`: those that have given up their slot, and of them, those that wait for one again. */
+  #withoutSlot: { readonly all: Set<Delivery>; readonly due: Denque<Delivery> } | undefined;
   /** Exists only from its first attempt until it ends, because each run would otherwise keep one for every step. */
   #effects: Effects | undefined;
   readonly #factories: SuspensionFactories;
@@ -57,18 +59,20 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     super(run, node, last);
     this.handler = handler;
     this.#factories = factories;
-
     // Signals can come before the first wait does.
     if (handler.signal) this.#suspension("wait");
     if (node.role === "trigger" && this.head.cursor === 0) this.#start = run.startArrival();
   }
 
   protected get isFinished(): boolean {
-    return this.#window.isEmpty() && this.#start === undefined && this.isDrained;
+    return !this.#window.front && this.#start === undefined && this.isDrained;
   }
 
   override get attempts(): number {
-    return this.#effects && !this.isBroken ? this.#effects.count : 0;
+    if (this.isBroken) return 0;
+    // The output of the messages before the one that failed it goes out before it ends.
+    const isReadingBack = this.failure !== undefined && this.#window.front?.state.phase.kind === "stored";
+    return (this.#effects?.count ?? 0) + (isReadingBack ? 1 : 0);
   }
 
   override runningAttempts(): Attempt[] {
@@ -83,23 +87,41 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     this.#effects?.windDown(clock, graceMs);
   }
 
-  showActivity(): void {
-    this.#effects?.showActivity();
+  reportProgress(messageId: string, data: JsonText): void {
+    this.#effects?.reportProgress(messageId, data);
+  }
+
+  protected override beginTurn(): void {
+    this.#window.compact();
   }
 
   protected work(): void {
+    this.#effects?.recordProgress();
     do {
       this.#callReady();
-      this.#release();
-    } while (this.#take() || this.#readInbox());
-    const isWaiting = this.#unfinished > 0 && this.attempts === 0 && this.#ready.length === 0;
-    if (isWaiting === (this.head.waiting === true) || this.isReading) return;
+      this.#window.release();
+    } while (this.#giveSlotBack() || this.#take() || this.#readInbox());
+    if (!this.isReading) this.#showWaiting();
+  }
+
+  #showWaiting(): void {
+    const { unfinished, front, waitingOutput } = this.#window;
+    const isWaiting =
+      unfinished > 0 &&
+      this.attempts === 0 &&
+      this.#ready.length === 0 &&
+      !this.#suspensions?.get("parts")?.isWorking;
+    const behind = waitingOutput > 0 && front && isWaitingOutside(front.state) ? waitingOutput : undefined;
+    if (isWaiting === (this.head.waiting === true) && (behind === this.head.waitingOutput || this.awake))
+      return;
     this.head.waiting = isWaiting || undefined;
+    this.head.waitingOutput = behind;
     this.touch();
   }
 
   protected override close(): void {
     this.#effects = undefined;
+    this.head.waitingOutput = undefined;
     for (const suspension of this.#suspensions?.values() ?? []) suspension.close();
   }
 
@@ -117,29 +139,58 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     return false;
   }
 
+  get #slotsTaken(): number {
+    return this.#window.unfinished - (this.#withoutSlot?.all.size ?? 0);
+  }
+
+  /** A slot is free only once what its last message did is on disk. If that is all that is missing, the node is woken. */
+  #isFreeSlotRecorded(): boolean {
+    if (!this.#effects || this.#slotsTaken + this.#effects.unrecorded() < this.handler.concurrency)
+      return true;
+    this.awaitCommit();
+    return false;
+  }
+
+  /** With `ordered: false`, a delivery gives up its slot for a timer or a signal. A child at work keeps it. */
+  #freeSlot(delivery: Delivery): void {
+    const { kind } = delivery.state.phase;
+    if (!this.node.policy.unordered || (kind !== "timer" && kind !== "wait")) return;
+    this.#withoutSlot ??= { all: new Set(), due: new Denque() };
+    this.#withoutSlot.all.add(delivery);
+    this.#effects?.holdSlot(delivery.recordedAt);
+  }
+
+  /** A delivery whose suspension has ended gets a slot before any new message does. */
+  #giveSlotBack(): boolean {
+    const delivery = this.#withoutSlot?.due.peekFront();
+    if (!delivery || this.#slotsTaken >= this.handler.concurrency || !this.#isFreeSlotRecorded())
+      return false;
+    this.#withoutSlot?.due.shift();
+    this.#withoutSlot?.all.delete(delivery);
+    this.#ready.push(delivery);
+    return true;
+  }
+
   /** Takes the next message, if it has one and room for it. */
   #take(): boolean {
     const { concurrency } = this.handler;
-    if (this.#unfinished >= concurrency || this.#window.length >= concurrency + LOOKAHEAD) return false;
+    if (this.#slotsTaken >= concurrency || this.#window.unfinished >= concurrency + MAX_WITHOUT_SLOT)
+      return false;
     const input = this.isHalted ? undefined : this.nextInput();
     const arrival = this.#start ?? input?.peek();
     if (!arrival) return false;
-    if (this.#effects && this.#unfinished + this.#effects.unrecorded() >= concurrency) {
-      this.awaitCommit();
-      return false;
-    }
-    if (!this.mayGoOn()) return false;
+    const { position, at, message, encodedEnvelope } = arrival;
+    const state = this.#stateAt(position);
+    const isFull = this.#window.unfinishedBytes >= this.run.host.memory.limit * MEMORY_SHARE;
+    if ((isFull && state === FIRST_ATTEMPT) || !this.#isFreeSlotRecorded() || !this.mayGoOn()) return false;
     if (input) input.take();
     else {
       this.#start = undefined;
       this.recordStart(this.node);
     }
     this.begin();
-    const { position, at, message, encodedEnvelope } = arrival;
-    const state = this.#stateAt(position);
     const delivery = { position, at, message, encodedEnvelope, state, recordedAt: input ? position : 0 };
-    this.#window.push(delivery);
-    if (state.phase.kind !== "done") this.#unfinished++;
+    this.#window.add(delivery);
     this.#enterPhase(delivery);
     return true;
   }
@@ -147,7 +198,8 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
   /** The state of the message at a position, from its note if an earlier run left one. */
   #stateAt(position: number): DeliveryState {
     const note = this.head.notesFrom === undefined ? undefined : this.notes.values.get(String(position));
-    if (!note) return position <= (this.head.rerun?.doneThrough ?? 0) ? DONE_BEFORE : FIRST_ATTEMPT;
+    // Its output may have gone out before a retry moved the cursor back.
+    if (!note) return position <= (this.head.rerun?.doneThrough ?? 0) ? sentAhead(position) : FIRST_ATTEMPT;
     const kind = note.answer?.kind;
     const isChildFailure = kind === "childFailed" || (kind === "expired" && note.lastChild !== undefined);
     // A child's failure that the origin learned of but never acted on is dropped, so that the fork continues the child.
@@ -160,7 +212,9 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
   #enterPhase(delivery: Delivery): void {
     const { phase } = delivery.state;
     if (phase.kind === "ready") this.#ready.push(delivery);
+    else if (phase.kind === "stored") for (const input of this.inputs) input.skipThrough(phase.last);
     else if (phase.kind !== "done") this.#suspension(phase.kind).watch(delivery, phase);
+    this.#freeSlot(delivery);
   }
 
   save(delivery: Delivery, state: DeliveryState): void {
@@ -173,7 +227,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
   endSuspension(delivery: Delivery, answer?: PauseResult, lastChild?: LastChild): void {
     const { attempt, state } = delivery.state;
     this.save(delivery, { attempt, state, lastChild, phase: { kind: "ready", answer } });
-    this.#ready.push(delivery);
+    (this.#withoutSlot?.all.has(delivery) ? this.#withoutSlot.due : this.#ready).push(delivery);
   }
 
   #callReady(): void {
@@ -209,7 +263,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
 
   returned(attempt: Attempt, outcome: Outcome): void {
     const { delivery, iteration } = attempt;
-    const tooLarge = checkOutputSize(isPause(outcome) ? (outcome.emit ?? []) : outcome);
+    const tooLarge = checkOutputSize(isPause(outcome) ? (outcome.emit ?? []) : outcome, this.run.host.memory);
     if (tooLarge) {
       this.#failAttempt(attempt, tooLarge);
       return;
@@ -243,8 +297,10 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
       state,
       lastChild: hasMovedOn ? undefined : lastChild,
     };
-    if (waitFor) this.#suspension(waitFor.kind).begin(delivery, progress, waitFor);
-    else {
+    if (waitFor) {
+      this.#suspension(waitFor.kind).begin(delivery, progress, waitFor);
+      this.#freeSlot(delivery);
+    } else {
       this.save(delivery, { ...progress, phase: { kind: "ready", answer: { kind: "time" } } });
       this.#enterPhase(delivery);
     }
@@ -280,37 +336,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
   }
 
   #finish(delivery: Delivery, output: readonly Emission[]): void {
-    this.#unfinished--;
     this.#effects?.holdSlot(this.run.journal.position + 1);
-    if (delivery !== this.#window.peekFront()) {
-      this.save(delivery, { attempt: delivery.state.attempt, phase: { kind: "done", output } });
-      return;
-    }
-    this.#emitOutput(delivery, output);
-    this.#release();
-  }
-
-  /** Output keeps input order: it goes out once every earlier message is done. */
-  #release(): void {
-    for (
-      let next = this.#window.peekFront();
-      next?.state.phase.kind === "done";
-      next = this.#window.peekFront()
-    ) {
-      // A node that has failed is about to end, and has no later turn for the rest.
-      if (this.run.journal.isFull && !this.failure) {
-        this.awaitCommit();
-        return;
-      }
-      this.#emitOutput(next, next.state.phase.output);
-    }
-  }
-
-  #emitOutput(delivery: Delivery, output: readonly Emission[]): void {
-    this.#window.shift();
-    for (const emission of output) this.emit(emission, delivery);
-    if (delivery.state !== FIRST_ATTEMPT) this.notes.withdraw(String(delivery.position));
-    this.head.cursor = delivery.position;
-    this.touch();
+    this.#window.finish(delivery, output);
   }
 }

@@ -9,6 +9,7 @@ import type { Arrival } from "./delivery.js";
 import type { NodeContext } from "./run-context.js";
 
 const BUFFER_BYTES = 8 * 1024 * 1024;
+const SMALLEST_BUFFER_BYTES = 64 * 1024;
 // What a message costs beyond its payload.
 const MESSAGE_BYTES = 300;
 const LARGEST_PAGE_BYTES = 1024 * 1024;
@@ -66,8 +67,12 @@ export class Input {
     return this.source.head.end !== undefined && this.#buffer.isEmpty() && !this.#isBehind;
   }
 
+  get #capacity(): number {
+    return this.target.run.host.memory.isFull ? SMALLEST_BUFFER_BYTES : BUFFER_BYTES;
+  }
+
   carry(arrival: Arrival): void {
-    if (!this.#isBehind && this.#bytes < BUFFER_BYTES) {
+    if (!this.#isBehind && this.#bytes < this.#capacity) {
       this.#push(arrival);
       this.#through = arrival.position;
     }
@@ -87,14 +92,28 @@ export class Input {
   }
 
   take(): void {
-    this.#bytes -= (this.#buffer.shift() as Arrival).message.payload.length + MESSAGE_BYTES;
+    this.#count(this.#buffer.shift() as Arrival, -1);
     // Reading ahead keeps a long run of messages from stalling at the end of each page.
-    if (this.#pageRows > 2 && this.#bytes < LARGEST_PAGE_BYTES && this.#isBehind) this.#read();
+    if (this.#pageRows > 2 && this.#bytes < Math.min(LARGEST_PAGE_BYTES, this.#capacity) && this.#isBehind)
+      this.#read();
   }
 
   #push(arrival: Arrival): void {
     this.#buffer.push(arrival);
-    this.#bytes += arrival.message.payload.length + MESSAGE_BYTES;
+    this.#count(arrival, 1);
+  }
+
+  #count({ message }: Arrival, change: 1 | -1): void {
+    const bytes = change * (message.payload.length + MESSAGE_BYTES);
+    this.#bytes += bytes;
+    this.target.run.memory.add(bytes);
+  }
+
+  /** Drops the messages up to a position, without reading those that it has not read. */
+  skipThrough(position: number): void {
+    while ((this.#buffer.peekFront()?.position ?? Number.POSITIVE_INFINITY) <= position)
+      this.#count(this.#buffer.shift() as Arrival, -1);
+    this.#through = Math.max(this.#through, position);
   }
 
   #read(): void {
@@ -132,7 +151,7 @@ export class Input {
       for (const entry of parseEntries(row, { after: this.#through, ports }))
         if (entry.kind === "message") this.#push({ position: entry.position, at, message: entry.message });
     }
-    this.#through = Math.max(rows.at(-1)?.position ?? 0, truncated ? 0 : durable);
+    this.#through = Math.max(this.#through, rows.at(-1)?.position ?? 0, truncated ? 0 : durable);
     this.#reading = false;
   }
 }

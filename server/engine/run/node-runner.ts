@@ -24,12 +24,10 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
   readonly run: RunContext;
   readonly node: PlanNode;
   readonly head: Head;
-
   position: number;
   inputs: readonly Input[] = [];
   readonly outputs: Input[] = [];
   awake: boolean;
-
   failure: EndMarker | undefined;
   /** The engine threw in the middle of its turn, so its state cannot be trusted and it gets no further turn. */
   isBroken = false;
@@ -49,6 +47,8 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
     if (hasFailed(head)) this.failure = head.end;
   }
 
+  /** Called before the jobs from `later`, when all its notes are in the journal. */
+  protected beginTurn(): void {}
   /** Does what can be done now. */
   protected abstract work(): void;
   /** Whether it has done all that it ever will. */
@@ -104,6 +104,7 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
     this.awake = false;
     if (this.head.end || this.isBroken) return;
     this.#turnEndsAt = undefined;
+    this.beginTurn();
     if (this.#jobs.length > 0) {
       const jobs = this.#jobs;
       this.#jobs = [];
@@ -122,7 +123,7 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
   }
 
   /** Whether it may handle one more message in this turn. If not, it will get another turn. */
-  protected mayGoOn(): boolean {
+  mayGoOn(): boolean {
     if (this.isHalted) return false;
     const now = performance.now();
     this.#turnEndsAt ??= now + TURN_MS;
@@ -185,11 +186,11 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
   }
 
   /** Makes sure that a changed head is written. */
-  protected touch(): void {
+  touch(): void {
     this.#unsealed = true;
   }
 
-  readonly #append = (line: string): number => {
+  readonly append = (line: string): number => {
     if (this.run.journal.rowIsFull) this.#sealRow();
     this.#unsealed = true;
     this.#uncommittedBytes += line.length;
@@ -197,19 +198,19 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
   };
 
   record(event: NodeEvent): void {
-    this.#append(eventLine(event));
+    this.append(eventLine(event));
   }
 
   protected recordStart(node: PlanNode): void {
-    this.#append(startedLine(node.index));
+    this.append(startedLine(node.index));
   }
 
   /** Most nodes pass on the envelope of the message that they were given, which need not be encoded again. */
-  protected emit({ port, message }: Emission, cause?: Arrival): void {
+  emit({ port, message }: Emission, cause?: Arrival): void {
     const known = cause?.message.envelope === message.envelope ? cause.encodedEnvelope : undefined;
     const encodedEnvelope = known ?? encodeEnvelope(message.envelope);
     if (port !== DEFAULT_PORT && this.node.setAsidePorts.includes(port)) this.markSetAside();
-    const position = this.#append(messageLine(port, encodedEnvelope, message.payload));
+    const position = this.append(messageLine(port, encodedEnvelope, message.payload));
     const arrival = { position, at: this.run.now, message, encodedEnvelope };
     if (port !== SPLIT_PORT) this.head.emitted++;
     for (const output of this.outputs) {
@@ -277,7 +278,7 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
   }
 
   #seal(): void {
-    if (this.#notes) this.head.notesFrom = this.#notes.flush(this.#append);
+    if (this.#notes) this.head.notesFrom = this.#notes.flush(this.append);
     if (this.#unsealed) this.#sealRow();
   }
 

@@ -1,16 +1,14 @@
 import { MAX_OUTPUT_BYTES } from "../../../sdk/format/limits.js";
-import { NonRetryableError } from "../../../sdk/format/non-retryable-error.js";
+import { tooMuchOutput } from "../../nodes/handler.js";
 import type { Emission } from "../../nodes/message.js";
+import type { Memory } from "../base/memory.js";
 
 /** The refusal of output that is too much for one commit. Each payload has been held to its own limit already. */
-export function checkOutputSize(output: readonly Emission[]): Error | undefined {
+export function checkOutputSize(output: readonly Emission[], memory: Memory): Error | undefined {
   if (output.length < 2) return undefined;
   // The messages that one message makes differ in little but their payloads.
   let bytes = output.length * JSON.stringify(output.at(-1)?.message.envelope).length;
   for (const { message } of output) bytes += message.payload.length;
-  if (bytes <= MAX_OUTPUT_BYTES) return undefined;
-  const mebibytes = (count: number): number => Math.ceil(count / 2 ** 20);
-  return new NonRetryableError(
-    `One message made ${mebibytes(bytes)} MiB of output, metadata included, which is past the limit of ${mebibytes(MAX_OUTPUT_BYTES)} MiB.`,
-  );
+  const limit = Math.min(MAX_OUTPUT_BYTES, 2 * memory.limit);
+  return bytes > limit ? tooMuchOutput(limit) : undefined;
 }

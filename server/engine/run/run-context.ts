@@ -12,6 +12,7 @@ import type { Arrival } from "./delivery.js";
 import type { Outbox } from "./outbox.js";
 import type { RunHost, RunRecord } from "./run-host.js";
 import type { RunInbox } from "./run-inbox.js";
+import type { RunMemory } from "./run-memory.js";
 
 /** A run, as its nodes see it. */
 export interface RunContext {
@@ -23,6 +24,7 @@ export interface RunContext {
   readonly journal: Journal;
   readonly commits: CommitTracker;
   readonly alarms: Alarms;
+  readonly memory: RunMemory;
   readonly outbox: Outbox;
   readonly inbox: RunInbox;
   /** The time at which this turn began. */

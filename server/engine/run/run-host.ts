@@ -5,6 +5,10 @@ import type { Services } from "../base/services.js";
 /** The execution's row as it was when the run began. */
 export type RunRecord = NewExecution;
 
+export function inputBytesOf({ input, parsedInput }: RunRecord): number {
+  return input.length + (parsedInput?.length ?? 0);
+}
+
 /** A run as the worker schedules it. */
 export interface Schedulable {
   readonly id: string;
@@ -12,7 +16,7 @@ export interface Schedulable {
 }
 
 /** What a run needs of the server that owns it. */
-export interface RunHost extends Pick<Services, "clock" | "settings" | "telemetry"> {
+export interface RunHost extends Pick<Services, "clock" | "memory" | "settings" | "telemetry"> {
   readonly reads: Pick<Reads, "journal" | "inbox">;
   /** Schedules a call of `run.advance()`. */
   schedule(run: Schedulable): void;

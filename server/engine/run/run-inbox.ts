@@ -1,6 +1,7 @@
 import type { Inbox, InboxRow } from "../../store/inbox.js";
 import type { Outbox } from "./outbox.js";
 import type { RunHost } from "./run-host.js";
+import type { RunMemory } from "./run-memory.js";
 
 const NO_ROWS: ReadonlySet<InboxRow> = new Set();
 
@@ -8,6 +9,7 @@ interface InboxOwner {
   readonly id: string;
   readonly host: RunHost;
   readonly outbox: Outbox;
+  readonly memory: RunMemory;
   fetch<Value>(read: () => Promise<Value>, use: (value: Value) => void): void;
   schedule(): void;
   wakeNode(index: number): void;
@@ -20,6 +22,7 @@ export class RunInbox {
   readCount = 0;
   readonly #run: InboxOwner;
   #pending: Map<number, Set<InboxRow>> | undefined;
+  #sizes: WeakMap<InboxRow, number> | undefined;
   #childListeners: Map<string, () => void> | undefined;
   #isReading = false;
   #readAgain = false;
@@ -61,6 +64,9 @@ export class RunInbox {
         this.#childListeners?.get(row.subjectId as string)?.();
         continue;
       }
+      this.#sizes ??= new WeakMap();
+      this.#sizes.set(row, JSON.stringify(row.content).length);
+      this.#run.memory.add(this.#sizes.get(row) as number);
       this.#pending ??= new Map();
       this.#pending.set(row.node, (this.#pending.get(row.node) ?? new Set<InboxRow>()).add(row));
       this.#run.wakeNode(row.node);
@@ -77,6 +83,7 @@ export class RunInbox {
   }
 
   take(row: InboxRow, as: "takenRows" | "droppedSignals" = "takenRows"): void {
+    this.#run.memory.add(-(this.#sizes?.get(row) ?? 0));
     if (row.node !== null) this.#pending?.get(row.node)?.delete(row);
     this.#run.outbox.takeInboxRow({ executionId: this.#run.id, number: row.number }, as);
   }

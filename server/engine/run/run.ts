@@ -17,8 +17,9 @@ import { HandlerRunner } from "./handler-runner.js";
 import type { NodeRunner } from "./node-runner.js";
 import { Outbox } from "./outbox.js";
 import type { RunContext } from "./run-context.js";
-import type { RunHost, RunRecord } from "./run-host.js";
+import { inputBytesOf, type RunHost, type RunRecord } from "./run-host.js";
 import { RunInbox } from "./run-inbox.js";
+import { RunMemory } from "./run-memory.js";
 import { type Leaving, RUNNING, type RunState, stateOf, WAITING } from "./run-state.js";
 import type { SuspensionFactories } from "./suspension.js";
 
@@ -41,6 +42,7 @@ export class Run implements RunContext {
   readonly journal: Journal;
   readonly commits: CommitTracker;
   readonly alarms: Alarms;
+  readonly memory: RunMemory;
   readonly outbox = new Outbox();
   readonly inbox = new RunInbox(this);
   /** By node index. */
@@ -74,6 +76,7 @@ export class Run implements RunContext {
     this.state = stateOf(record.status);
     this.commits = new CommitTracker(this, heads !== undefined);
     this.alarms = new Alarms(host.clock);
+    this.memory = new RunMemory(host.memory, inputBytesOf(record));
     this.journal = new Journal(record.id, Math.max(lastPosition(heads ?? []), record.forkedAtPosition));
     this.runners = workflow.plan.nodes.map((node) => {
       const behaviour = workflow.behaviourOf(node);
@@ -174,6 +177,7 @@ export class Run implements RunContext {
     } else if (isWorking || this.commits.isAwaited) this.state = RUNNING;
     else if (this.#fetching === 0 && !this.#mayCrashAgain) {
       this.state = WAITING;
+      this.memory.reserve(0);
       this.#parking = setTimeout(() => this.park(), this.host.settings.parkAfterMs);
     }
   }

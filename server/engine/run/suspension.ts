@@ -12,6 +12,8 @@ export interface SuspendingNode extends NodeContext {
   readonly handler: NodeHandler;
   /** Replaces a delivery's state, and has it recorded with this turn. */
   save(delivery: Delivery, state: DeliveryState): void;
+  /** Adds a line to the journal, and returns its position. */
+  append(line: string): number;
   /** Ends a suspension, so that the handler is called again with `answer`. */
   endSuspension(delivery: Delivery, answer?: PauseResult, lastChild?: LastChild): void;
 }
@@ -22,6 +24,8 @@ export interface Suspension<Kind extends SuspensionKind> {
   begin(delivery: Delivery, progress: DeliveryProgress, request: RequestOf<Kind>): void;
   /** Watches for the end of a suspension that is saved, whether just now or by an earlier run. */
   watch(delivery: Delivery, phase: PhaseOf<Kind>): void;
+  /** Whether it is busy for a delivery, rather than waiting for something outside. */
+  readonly isWorking?: boolean;
   /** Takes the node's inbox rows. Returns whether that ended any suspension. */
   readInbox?(): boolean;
   /** The node has ended. */

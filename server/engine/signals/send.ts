@@ -20,7 +20,7 @@ import { readNodeHeads } from "../journal/read-rows.js";
 import type { Mover } from "../moves/mover.js";
 import type { Worker } from "../worker/worker.js";
 import { requireSignalData } from "./signal-data.js";
-import { expiryOf, findSignalTarget, notWaiting } from "./signal-target.js";
+import { expiryOf, findSignalTarget, notWaiting, requireRoom } from "./signal-target.js";
 import type { SignalTurns } from "./signal-turns.js";
 
 interface Deps extends Pick<Services, "db" | "clock" | "settings" | "reads" | "wakeups"> {
@@ -155,6 +155,7 @@ async function trySignal(
     sentAt,
     ...expiryOf(target, request, execution, sentAt),
   };
+  requireRoom(deps.settings, snapshot, row);
   const receipt = receiptOf(execution, row);
   const { executionId: id, name, nodeId, waitId } = request;
   const details = { name, decision: request.decision, nodeId, waitId, outcome: receipt.outcome };

@@ -1,9 +1,11 @@
+import { DEFAULT_MAX_REQUEST_BYTES } from "../../../sdk/format/limits.js";
 import { oneOf, quote } from "../../../sdk/format/problem.js";
 import type { SignalRequest } from "../../../sdk/model/backend.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import type { InboxRow } from "../../store/inbox.js";
 import type { SignalNodeState, SignalSnapshot } from "../../store/signals.js";
+import type { Settings } from "../base/settings.js";
 import type { SignalNode } from "../catalog/compiled-workflow.js";
 import type { NodeHead } from "../journal/head.js";
 import { isForFirstWait, pairEarlySignals } from "./early-signals.js";
@@ -100,4 +102,19 @@ export function expiryOf(
   const hasNotBegun =
     status === "QUEUED" || status === "ABORTED" || held !== null || (keepsExpected && !hasWaited);
   return hasNotBegun ? { expiresAt: null, keepMs } : { expiresAt: now + keepMs, keepMs: null };
+}
+
+/** An execution's untaken signals are read together, so their size is limited. Early ones never keep out an answer. */
+export function requireRoom(
+  { maxMessageBytes }: Pick<Settings, "maxMessageBytes">,
+  { untakenBytes }: SignalSnapshot,
+  { subjectId, content }: Pick<InboxRow, "subjectId" | "content">,
+): void {
+  const kept = subjectId === null ? untakenBytes.early : untakenBytes.answers;
+  const limit = Math.max(maxMessageBytes, DEFAULT_MAX_REQUEST_BYTES);
+  if (kept === 0 || kept + Buffer.byteLength(JSON.stringify(content)) <= limit) return;
+  throw new MillraceError(
+    "LIMIT_REACHED",
+    `With this signal, the execution would keep more than ${limit.toLocaleString("en-US")} bytes of signals that no wait has taken yet, which is the limit. Send it again later.`,
+  );
 }

@@ -1,3 +1,4 @@
+import { quote } from "../../../sdk/format/problem.js";
 import { unknownExecution } from "../../../sdk/model/errors.js";
 import { awaitsResume } from "../../../sdk/model/lifecycle.js";
 import type { ExecutionDetail } from "../../store/executions.js";
@@ -5,10 +6,11 @@ import { listSlotHolders } from "../../store/queue.js";
 import { describeScope, keyedScopeOf } from "../admission/slots.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
+import { readNodeHeads } from "../journal/read-rows.js";
 import { noWorkerHas } from "../moves/assess.js";
 import type { Lease } from "../recovery/lease.js";
 
-export interface BlockedByDeps extends Pick<Services, "db" | "reads"> {
+export interface BlockedByDeps extends Pick<Services, "db" | "memory" | "reads"> {
   readonly catalog: Catalog;
   readonly lease: Pick<Lease, "serverId">;
 }
@@ -21,11 +23,27 @@ function waysOut({ stored }: Catalog, execution: ExecutionDetail): string {
   return `${rollBack}, or deploy one that it can move to. Or upgrade it ${upgrade}, restart it or cancel it.`;
 }
 
-/** Why an execution is not moving, when no wait or timer explains that. */
-export async function blockedBy(
-  { db, reads, catalog, lease }: BlockedByDeps,
-  id: string,
+async function waitingOutput(
+  { catalog, reads }: BlockedByDeps,
+  execution: ExecutionDetail,
 ): Promise<string | null> {
+  const workflow = await catalog.of(execution);
+  const nodes = workflow.plan.order.filter((node) => {
+    const behaviour = workflow.behaviourOf(node);
+    return behaviour.kind === "handler" && behaviour.concurrency > 1;
+  });
+  const heads = nodes.length > 0 ? await readNodeHeads(reads, execution.id, workflow.plan) : [];
+  for (const { id, index } of nodes) {
+    const count = heads[index]?.head.waitingOutput;
+    if (count)
+      return `At node ${quote(id)}, the output of ${count.toLocaleString("en-US")} ${count === 1 ? "message" : "messages"} waits behind an earlier one that is waiting. With \`ordered: false\` it would not.`;
+  }
+  return null;
+}
+
+/** Why an execution is not moving, when no wait or timer explains that. */
+export async function blockedBy(deps: BlockedByDeps, id: string): Promise<string | null> {
+  const { db, reads, catalog, lease } = deps;
   const execution = await reads.detail(id);
   if (!execution) throw unknownExecution(id);
   const { owner, slotQueue } = execution;
@@ -57,14 +75,19 @@ export async function blockedBy(
   const live = servers.filter((server) => server.isAlive || server.id === lease.serverId);
   if (owner !== null) {
     const isSilent = servers.some((server) => server.id === owner && !live.includes(server));
-    return isSilent ? "Its server has stopped answering. Another will recover it." : null;
+    return isSilent
+      ? "Its server has stopped answering. Another will recover it."
+      : waitingOutput(deps, execution);
   }
+  if (execution.pendingBytes > deps.memory.largestBytes)
+    return `Its signals take ${Math.ceil(execution.pendingBytes / 2 ** 20)} MiB, which is too much for this server's heap. Start a server with a larger one, or cancel it.`;
   const workers = live.filter(({ role }) => role !== "api");
   const { functions, revision } = await catalog.compiled(execution.definitionId);
   // A worker that has another graph of the revision moves it.
   const target = catalog.stored.targetOf(execution.definitionId);
   const needsNoCode = functions.size === 0 || target?.hasFunctions === false;
   const isUsable = (each: number): boolean => each === execution.definitionId || each === target?.id;
-  if (workers.some(({ definitionIds }) => needsNoCode || definitionIds.some(isUsable))) return null;
+  if (workers.some(({ definitionIds }) => needsNoCode || definitionIds.some(isUsable)))
+    return waitingOutput(deps, execution);
   return `${noWorkerHas({ ...execution, revision })} Start a server that loads them.`;
 }

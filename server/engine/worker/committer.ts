@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Claim } from "../../store/claim.js";
+import type { Claim, Claimed } from "../../store/claim.js";
 import {
   type Commit,
   type Committed,
@@ -34,7 +34,7 @@ export interface CommitSource {
 export interface ClaimSource {
   /** What to take over with the next commit, if anything. */
   nextClaim(): Claim | undefined;
-  claimed(claim: Claim, ids: readonly string[]): void;
+  claimed(claim: Claim, claimed: readonly Claimed[]): void;
   /** The lease is gone. Parts that were not confirmed never will be. */
   revoked(serverId: string): void;
 }

@@ -80,7 +80,7 @@ export class OwnedRun implements CommitSource {
   }
 
   #rowFor({ status, error, leaving }: RunState): ExecutionState {
-    const { id, record, workflow, runners, inbox } = this.run;
+    const { id, record, workflow, runners, inbox, memory } = this.run;
     const ended = hasEnded(status);
     const wake = status === "WAITING" ? leaving?.wake : null;
     const mayLeaveSomethingOpen = (): boolean =>
@@ -100,6 +100,7 @@ export class OwnedRun implements CommitSource {
       wakeAt: typeof wake === "number" ? wake : null,
       wakeNow: wake === "now",
       inboxCount: inbox.readCount,
+      pendingBytes: ended ? 0 : memory.pendingBytes,
     };
   }
 

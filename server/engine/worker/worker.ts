@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import Denque from "denque";
 import { MillraceError } from "../../../sdk/model/errors.js";
-import type { Claim } from "../../store/claim.js";
+import type { Claim, Claimed } from "../../store/claim.js";
 import type { Committed } from "../../store/commit.js";
 import type { OpenDatabase } from "../../store/database.js";
 import type { ExecutionRow } from "../../store/executions.js";
@@ -10,19 +10,16 @@ import type { NewExecution } from "../../store/insert-executions.js";
 import type { PendingStart } from "../admission/admission.js";
 import { inEmptyContext } from "../base/empty-context.js";
 import type { Services } from "../base/services.js";
-import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
-import type { Mover } from "../moves/mover.js";
 import type { Attempt } from "../run/attempt.js";
 import { Run, type RunSetup } from "../run/run.js";
-import type { Schedulable } from "../run/run-host.js";
+import { inputBytesOf, type Schedulable } from "../run/run-host.js";
 import { WAITING } from "../run/run-state.js";
 import type { SuspensionFactories } from "../run/suspension.js";
 import { Claims } from "./claims.js";
-import { type ClaimSource, Committer } from "./committer.js";
-import { CrashLoopGuard } from "./crash-loop-guard.js";
+import { type ClaimSource, type CommitSource, Committer } from "./committer.js";
 import { OwnedRun, type RunOwner, wasCreated } from "./owned-run.js";
-import { restoreRun } from "./restore.js";
+import { Restorer, type RestorerDeps } from "./restorer.js";
 
 // Small enough that servers which claim at the same moment each get a part of the queue.
 const CLAIM_SIZE = 256;
@@ -30,12 +27,9 @@ const CLAIM_SIZE = 256;
 const ROUND_MS = 0.2;
 // The embedded database works on this thread, so nothing overlaps, and it is faster with fewer and larger commits.
 const EMBEDDED_ROUND_MS = 10;
-const RETRY_RESTORE_MS = 250;
 const PARKED_POLL_MS = 5;
 
-interface Deps extends Pick<Services, "clock" | "settings" | "telemetry" | "reads" | "wakeups"> {
-  readonly catalog: Catalog;
-  readonly mover: Mover;
+interface Deps extends Pick<Services, "settings">, RestorerDeps {
   readonly connection: Pick<OpenDatabase, "commitDb" | "exclusive">;
   readonly suspensions: SuspensionFactories;
 }
@@ -44,22 +38,19 @@ interface Deps extends Pick<Services, "clock" | "settings" | "telemetry" | "read
 export class Worker implements ClaimSource, RunOwner {
   /** How many turns it has given to runs. */
   turns = 0;
+  isHandingOver = false;
   readonly #deps: Deps;
   readonly #setup: RunSetup;
   #committer: Committer | undefined;
+  #restorer: Restorer | undefined;
   readonly #owned = new Map<string, OwnedRun>();
-  /** Claimed and being restored, each with the news that came meanwhile: a row that this server stored, or null. */
-  readonly #restoring = new Map<string, (InboxRow | null)[]>();
   readonly #claims: Claims;
-  readonly #guard = new CrashLoopGuard();
   readonly #starts = new Set<PendingStart>();
   readonly #due = new Denque<Schedulable>();
-
   #isTurnPlanned = false;
-  #handOverGraceMs: number | undefined;
 
   constructor(deps: Deps) {
-    const { clock, settings, telemetry, reads, suspensions } = deps;
+    const { clock, memory, settings, telemetry, reads, suspensions } = deps;
     const schedule = (run: Schedulable): void => {
       this.#due.push(run);
       this.#planTurn();
@@ -67,18 +58,18 @@ export class Worker implements ClaimSource, RunOwner {
     this.#deps = deps;
     this.#setup = {
       suspensions,
-      host: { clock, settings, telemetry, reads, schedule, commit: (run) => this.commit(run) },
+      host: { clock, memory, settings, telemetry, reads, schedule, commit: (run) => this.commit(run) },
     };
     this.#claims = new Claims(deps, () => this.#planTurn());
   }
 
   get size(): number {
-    return this.#owned.size + this.#restoring.size;
+    return this.#owned.size + (this.#restorer?.size ?? 0);
   }
 
   /** Whether anything is under way, apart from side effects. */
   get isBusy(): boolean {
-    if (this.#isTurnPlanned || this.#restoring.size > 0 || this.#committer?.isIdle === false) return true;
+    if (this.#isTurnPlanned || this.#restorer?.size || this.#committer?.isIdle === false) return true;
     return [...this.#owned.values()].some(({ run }) => run.isFetching);
   }
 
@@ -94,7 +85,7 @@ export class Worker implements ClaimSource, RunOwner {
   }
 
   owns(id: string): boolean {
-    return this.#owned.has(id) || this.#restoring.has(id);
+    return this.#owned.has(id) || this.#restorer?.has(id) === true;
   }
 
   runs(id: string): boolean {
@@ -125,18 +116,18 @@ export class Worker implements ClaimSource, RunOwner {
 
   get #room(): number {
     const { role, maxInMemory } = this.#deps.settings;
-    return role !== "api" && this.#handOverGraceMs === undefined ? maxInMemory - this.size : 0;
+    return role !== "api" && !this.isHandingOver ? maxInMemory - this.size : 0;
   }
 
   /** Begins to work under a new lease. */
   open(serverId: string): void {
     this.#committer = new Committer(this.#deps.connection.commitDb, serverId, this, this.#deps.telemetry);
+    this.#restorer = new Restorer(this.#deps, this.#setup, serverId, this);
   }
 
   /** Writes a new execution with the next commit and, if there is room, runs it here. */
   start(workflow: CompiledWorkflow, execution: NewExecution): Promise<NewExecution | undefined> {
-    const committer = this.#committer;
-    if (!committer || !this.canCommit) {
+    if (!this.canCommit) {
       return Promise.reject(
         new MillraceError("UNAVAILABLE", "The database cannot be written just now. Try again."),
       );
@@ -148,30 +139,28 @@ export class Worker implements ClaimSource, RunOwner {
         reject: (error) => this.#starts.delete(start) && reject(error),
       };
       this.#starts.add(start);
-      // While others are queued for room, a new one takes its place behind them.
-      if (workflow.isRunnable && this.#room > 0 && !this.#claims.isBacklogged)
-        this.#startHere(committer, workflow, start);
-      else this.#enqueue(committer, start);
+      if (workflow.isRunnable && this.#room > 0 && !this.#claims.mustQueue(inputBytesOf(execution)))
+        this.#startHere(workflow, start);
+      else this.#enqueue(start);
       this.#planTurn();
     });
   }
 
-  #startHere(committer: Committer, workflow: CompiledWorkflow, start: PendingStart): void {
+  #startHere(workflow: CompiledWorkflow, start: PendingStart): void {
     const run = new Run(this.#setup, workflow, { ...start.execution, status: "RUNNING" });
-    const owned = new OwnedRun(this.#deps, this, committer.serverId, run, start);
-    this.#owned.set(run.id, owned);
+    const owned = this.#own(run, start);
     // With an idempotency key, only the commit can tell whether it is the first.
     if (start.execution.idempotencyKey === null) run.begin();
     else owned.beginOnCommit();
   }
 
-  #enqueue(committer: Committer, { execution, resolve, reject }: PendingStart): void {
+  #enqueue({ execution, resolve, reject }: PendingStart): void {
     const confirm = (committed: Committed): void => {
       resolve(wasCreated(execution, committed) ? execution : undefined);
       this.#deps.wakeups.emit("queued", execution);
       this.#deps.wakeups.emit("claimable");
     };
-    committer.add({
+    this.write({
       takePart: () => ({
         bytes: execution.input.length,
         addTo: (writes) => writes.created.push(execution),
@@ -183,8 +172,11 @@ export class Worker implements ClaimSource, RunOwner {
 
   commit(run: Schedulable): void {
     const owned = this.#owned.get(run.id);
-    if (owned?.run !== run) return;
-    this.#committer?.add(owned);
+    if (owned?.run === run) this.write(owned);
+  }
+
+  write(source: CommitSource): void {
+    this.#committer?.add(source);
     this.#planTurn();
   }
 
@@ -207,7 +199,7 @@ export class Worker implements ClaimSource, RunOwner {
   };
 
   release({ run, hasLateNews }: OwnedRun, wakeAt: number | null): void {
-    this.#owned.delete(run.id);
+    this.#forget(run);
     if (wakeAt !== null) this.claimBy(wakeAt);
     if (!hasLateNews) return;
     this.#deps.wakeups.emit("claimable");
@@ -216,8 +208,13 @@ export class Worker implements ClaimSource, RunOwner {
   }
 
   drop({ run }: OwnedRun): void {
-    this.#owned.delete(run.id);
+    this.#forget(run);
     run.abandon();
+  }
+
+  #forget(run: Run): void {
+    this.#owned.delete(run.id);
+    run.memory.leave();
   }
 
   /** These executions were sent something. Those that are parked become claimable. */
@@ -226,8 +223,7 @@ export class Worker implements ClaimSource, RunOwner {
       const owned = this.#owned.get(id);
       if (owned?.run.state.leaving) owned.hasLateNews = true;
       else if (owned) owned.run.inbox.check();
-      else if (this.#restoring.has(id)) this.#restoring.get(id)?.push(null);
-      else this.#deps.wakeups.emit("claimable");
+      else if (!this.#restorer?.addNews(id, null)) this.#deps.wakeups.emit("claimable");
     }
   }
 
@@ -239,13 +235,13 @@ export class Worker implements ClaimSource, RunOwner {
   /** Passes on an inbox row that this server has just stored. */
   deliverLocally(id: string, row: InboxRow): void {
     const run = this.#owned.get(id)?.run;
-    if (this.#restoring.has(id)) this.#restoring.get(id)?.push(row);
-    else if (!run || run.state.leaving || !run.inbox.receiveLocally(row)) this.checkInboxes([id]);
+    if (this.#restorer?.addNews(id, row)) return;
+    if (!run || run.state.leaving || !run.inbox.receiveLocally(row)) this.checkInboxes([id]);
   }
 
   hasUnreadInbox(id: string, inboxCount: number): boolean {
     const run = this.#owned.get(id)?.run;
-    return run ? run.inbox.readCount < inboxCount : this.#restoring.has(id);
+    return run ? run.inbox.readCount < inboxCount : this.owns(id);
   }
 
   /** Adds a claim to the next commit. */
@@ -259,53 +255,29 @@ export class Worker implements ClaimSource, RunOwner {
   }
 
   nextClaim(): Claim | undefined {
-    const restoring = Math.max(0, this.#restoring.size - this.#guard.delayed);
-    return this.#claims.take(Math.min(this.#room, CLAIM_SIZE - restoring));
+    return this.#claims.take(Math.min(this.#room, CLAIM_SIZE - (this.#restorer?.reading ?? 0)));
   }
 
-  claimed(claim: Claim, ids: readonly string[]): void {
-    const fresh = ids.filter((id) => !this.owns(id));
+  claimed(claim: Claim, claimed: readonly Claimed[]): void {
     // One that is being let go may have been claimed again.
-    for (const id of ids) this.#restoring.get(id)?.push(null);
-    for (const id of fresh) void this.#restore(id);
-    this.#claims.got(claim, fresh.length, this.#room);
+    const fresh = claimed.filter(([id]) => !this.#restorer?.addNews(id, null) && !this.#owned.has(id));
+    for (const each of fresh) this.#restorer?.begin(each);
+    this.#claims.got(claim, fresh, this.#room);
   }
 
-  async #restore(id: string): Promise<void> {
-    const committer = this.#committer;
-    const news: (InboxRow | null)[] = [];
-    this.#restoring.set(id, news);
-    while (committer && committer === this.#committer) {
-      try {
-        const newsBefore = news.length;
-        const run = await restoreRun(this.#deps, this.#setup, id, committer.serverId);
-        if (!run) {
-          // It may have been claimed again, or cancelled, since it was let go.
-          if (news.length > newsBefore) continue;
-          if (committer === this.#committer) this.#restoring.delete(id);
-          if (newsBefore > 0) this.#deps.wakeups.emit("cleanupDue");
-          return;
-        }
-        await this.#guard.delay(
-          run,
-          // News in its inbox ends the delay, since it may be a cancel request.
-          () => committer !== this.#committer || this.#handOverGraceMs !== undefined || news.length > 0,
-        );
-        if (committer !== this.#committer) return;
-        const owned = new OwnedRun(this.#deps, this, committer.serverId, run);
-        this.#owned.set(id, owned);
-        if (!news.every((row) => row && run.inbox.receiveLocally(row))) run.inbox.check();
-        this.#restoring.delete(id);
-        // If its pure functions crash servers, its row must say `RUNNING` first, or it would be claimed for ever.
-        if (run.record.crashCount > 0) owned.beginOnCommit();
-        else run.begin();
-        if (this.#handOverGraceMs !== undefined) run.handOver(0);
-        return;
-      } catch (error) {
-        this.#deps.telemetry.backgroundError(error);
-        await sleep(RETRY_RESTORE_MS);
-      }
-    }
+  adopt(run: Run): void {
+    const owned = this.#own(run);
+    // If its pure functions crash servers, its row must say `RUNNING` first, or it would be claimed for ever.
+    if (run.record.crashCount > 0) owned.beginOnCommit();
+    else run.begin();
+    if (this.isHandingOver) run.handOver(0);
+  }
+
+  #own(run: Run, start?: PendingStart): OwnedRun {
+    const owned = new OwnedRun(this.#deps, this, (this.#committer as Committer).serverId, run, start);
+    this.#owned.set(run.id, owned);
+    run.memory.enter();
+    return owned;
   }
 
   revoked(serverId: string): void {
@@ -316,7 +288,7 @@ export class Worker implements ClaimSource, RunOwner {
 
   /** Takes no more work, and gives back each execution once its attempts are over. */
   handOver(graceMs: number): void {
-    this.#handOverGraceMs = graceMs;
+    this.isHandingOver = true;
     for (const { run } of this.#owned.values()) run.handOver(graceMs);
   }
 
@@ -329,6 +301,7 @@ export class Worker implements ClaimSource, RunOwner {
       "This server lost its lease, and the start may not have taken effect. Repeat it with an idempotency key.";
     for (const start of this.#starts) start.reject(new MillraceError("UNAVAILABLE", message));
     for (const owned of this.#owned.values()) this.drop(owned);
-    this.#restoring.clear();
+    this.#restorer?.stop();
+    this.#restorer = undefined;
   }
 }

@@ -26,6 +26,7 @@ ALTER TABLE "millrace"."executions"
 	ADD COLUMN "token_subject" text,
 	ADD COLUMN "deadline_at" double precision,
 	ADD COLUMN "wake_now" boolean DEFAULT false NOT NULL,
+	ADD COLUMN "pending_bytes" bigint DEFAULT 0 NOT NULL,
 	ADD COLUMN "inherits_slot" boolean DEFAULT false NOT NULL,
 	ADD COLUMN "ancestor_ids" text,
 	ADD COLUMN "root_id" uuid,
@@ -107,6 +108,9 @@ WHERE "status" = 'ABORTED' AND "continued_as_id" IS NULL
 UPDATE "millrace"."inbox" i SET "keep_ms" = i."expires_at" - i."sent_at", "expires_at" = NULL
 FROM "millrace"."executions" e
 WHERE e."id" = i."execution_id" AND e."status" = 'QUEUED' AND NOT i."taken" AND i."expires_at" IS NOT NULL;--> statement-breakpoint
+UPDATE "millrace"."executions" e SET "pending_bytes" = signals."bytes"
+FROM (SELECT "execution_id", sum(octet_length("content")) AS "bytes" FROM "millrace"."inbox" WHERE NOT "taken" GROUP BY 1) signals
+WHERE e."id" = signals."execution_id" AND signals."bytes" > 1024;--> statement-breakpoint
 -- A successor was given a copy of the signals that its origin had not taken.
 UPDATE "millrace"."inbox" i SET "passed_on" = true
 FROM "millrace"."executions" e

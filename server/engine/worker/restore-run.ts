@@ -7,14 +7,14 @@ import { readNotes } from "../journal/read-rows.js";
 import type { Mover } from "../moves/mover.js";
 import { Run, type RunSetup } from "../run/run.js";
 
-interface Deps extends Pick<Services, "reads"> {
+export interface RestoreDeps extends Pick<Services, "reads"> {
   readonly catalog: Catalog;
   readonly mover: Mover;
 }
 
 /** Reads a claimed execution, after moving it if this server lacks its graph. Returns undefined if it was let go instead. */
 async function readRunnable(
-  deps: Deps,
+  deps: RestoreDeps,
   id: string,
   serverId: string,
 ): Promise<[Snapshot, CompiledWorkflow] | undefined> {
@@ -31,7 +31,7 @@ async function readRunnable(
 
 /** Brings a claimed execution into memory. It reads each node's head and notes, and none of what is finished. */
 export async function restoreRun(
-  deps: Deps,
+  deps: RestoreDeps,
   setup: RunSetup,
   id: string,
   serverId: string,

@@ -1,0 +1,77 @@
+import type { Json } from "../../../sdk/format/json.js";
+import type { PartMaker, PauseResult } from "../../nodes/behaviour.js";
+import type { DeliveryProgress } from "../journal/delivery-state.js";
+import { noteLine } from "../journal/entries.js";
+import { readEntries } from "../journal/read-rows.js";
+import type { Delivery } from "./delivery.js";
+import type { PhaseOf, RequestOf, SuspendingNode, Suspension } from "./suspension.js";
+
+const PART_KEY = "part";
+
+/**
+ * Stores a value that is too large for one commit in parts, and then gives them to the handler one at a time. The
+ * delivery is saved only after the last part, so a crash before that makes the handler start over.
+ */
+export class PartsSuspension implements Suspension<"parts"> {
+  isWorking = false;
+  readonly #runner: SuspendingNode;
+
+  constructor(runner: SuspendingNode) {
+    this.#runner = runner;
+  }
+
+  begin(delivery: Delivery, progress: DeliveryProgress, { parts }: RequestOf<"parts">): void {
+    const runner = this.#runner;
+    const goOn = (positions: readonly number[], refusal?: PauseResult): void => {
+      const phase = { kind: "parts" as const, positions };
+      runner.save(delivery, { ...progress, phase });
+      if (refusal) this.#end(delivery, refusal);
+      else this.watch(delivery, phase);
+    };
+    if ("next" in parts) this.#store(parts, goOn);
+    else goOn(parts);
+  }
+
+  #store(parts: PartMaker, onEnd: (positions: readonly number[], refusal?: PauseResult) => void): void {
+    const runner = this.#runner;
+    const positions: number[] = [];
+    const storeNext = (): void => {
+      if (runner.isHalted) return;
+      const { done, value } = parts.next();
+      if (done) {
+        onEnd(positions, value);
+        return;
+      }
+      if (value !== undefined) {
+        positions.push(runner.append(noteLine(PART_KEY, value)));
+        runner.append(noteLine(PART_KEY, undefined));
+      }
+      // One part is made while the one before it is being written.
+      runner.run.commits.onceDurable(positions.at(-2) ?? 0, () => runner.later(storeNext));
+    };
+    this.isWorking = true;
+    runner.later(storeNext);
+  }
+
+  #end(delivery: Delivery, answer: PauseResult): void {
+    this.isWorking = false;
+    this.#runner.endSuspension(delivery, answer);
+  }
+
+  watch(delivery: Delivery, { positions: [position = 0, ...rest] }: PhaseOf<"parts">): void {
+    const runner = this.#runner;
+    const { run, node } = runner;
+    const read = async (): Promise<Json> => {
+      const filter = { after: position - 1, notes: true };
+      for await (const entry of readEntries(run.host.reads.journal, run.id, [node.index], filter))
+        if (entry.kind === "note") return entry.value as Json;
+      throw new Error(`The journal lacks the entry at ${position}.`);
+    };
+    this.isWorking = true;
+    run.commits.onceDurable(Math.max(position, delivery.recordedAt), () =>
+      runner.fetch(read, (part) => this.#end(delivery, { kind: "part", part, rest })),
+    );
+  }
+
+  close(): void {}
+}
