@@ -69,8 +69,6 @@ export type PauseResult =
       readonly decision: string;
       readonly data: Json;
       readonly by: string | null;
-      /** The end of a sentence about the data, if it was stored unchecked and has turned out to be wrong. */
-      readonly problem?: string;
     }
   | { readonly kind: "child"; readonly executionId: string; readonly results: readonly JsonText[] }
   /** The child failed, was cancelled, or could not be started. */

@@ -37,8 +37,6 @@ export function waitForSignal(options: NodeOptions<"WAIT_FOR_SIGNAL">): NodeHand
     if (answer?.kind !== "signal")
       return { waitFor: { kind: "wait", name, message, expiresAt: expiryOf(timeoutSeconds, task) } };
 
-    if (answer.problem)
-      throw new NodeError("SignalDataError", `The data of the signal "${name}" ${answer.problem}`);
     const released = answered(message, answer.decision, answer.data, answer.by);
     if (answer.decision.toLowerCase() !== "reject") return send(released);
     if (onReject === "FAIL") {

@@ -38,14 +38,14 @@ const moves = recordset("moves", executions, [
 ]);
 const events = recordset("events", journal, ["executionId", "node", "position", "head", "entries"]);
 const changedWaits = recordset("changed", waits, ["executionId", "node", "nodeId", "decisions", "open"]);
-const changedSignals = recordset("signals", inbox, ["executionId", "number", "node", "taken"]);
+const changedSignals = recordset("signals", inbox, ["executionId", "number", "node", "taken", "content"]);
 
 /** A null `parsedInput` leaves the stored one as it is. */
 export interface StoredMove extends Pick<Seen, "stamp">, RowOf<typeof moves> {
   readonly event: JournalRow;
   /** The nodes that have open waits. Without `open`, those count as answered, so that no retry opens them again. */
   readonly waits: readonly RowOf<typeof changedWaits>[];
-  /** Pending inbox rows that go to another node or, with `taken`, are dropped. */
+  /** Pending inbox rows that go to another node or, with `taken`, are dropped. A null `content` stays as it is. */
   readonly signals: readonly RowOf<typeof changedSignals>[];
 }
 
@@ -70,7 +70,7 @@ const move = statement<MoveValues, { id: string }>(sql`
     where (w.execution_id, w.node) = (changed.execution_id, changed.node) and not w.answered and changed.execution_id in (select id from moved)
   ), passed as (
     update ${inbox} i
-    set node = signals.node, taken = signals.taken, content = case when not signals.taken then content end,
+    set node = signals.node, taken = signals.taken, content = case when not signals.taken then coalesce(signals.content, i.content) end,
         idempotency_key = case when not signals.taken then idempotency_key end
     from ${changedSignals.rows}
     where (i.execution_id, i.number) = (signals.execution_id, signals.number) and signals.execution_id in (select id from moved))

@@ -1,3 +1,4 @@
+import type { StandardSchemaV1 as Schema } from "@standard-schema/spec";
 import { workflow } from "millrace";
 import { createTestEngine, hang } from "millrace/testing";
 import { expect, onTestFinished, test } from "vitest";
@@ -230,8 +231,96 @@ eachDatabase((database) => {
     await good.signal("size", { data: "7" });
     await bad.signal("size", { data: "0" });
     await shared.add(old);
-    expect([await good.result(), (await bad.awaitEnd()).error?.name]).toEqual([7, "SignalDataError"]);
+    await engine.settle();
+    expect(await eventsOf(bad, "SignalExpired")).toHaveLength(1);
+    await bad.signal("size", { data: "1", idempotencyKey: "corrected" });
+    expect([await good.result(), await bad.result()]).toEqual([7, 1]);
     expect(await eventsOf(good, "SignalTaken")).toEqual([expect.not.objectContaining({ sent: "7" })]);
+  });
+
+  const paying = (id: string, pay: Schema, options = {}) =>
+    workflow({ id, signals: { ok: null, pay }, ...options }, (start) =>
+      start
+        .waitForSignal("approve", "ok")
+        .waitForSignal("payment", "pay")
+        .step("read", (_, ctx) => ctx.metadata["signal.data"]),
+    );
+
+  test.each<[string, Schema, unknown, unknown]>([
+    ["coerced", z.coerce.number(), "5", 5],
+    ["any-case", z.string().regex(/^[a-z]+$/i), "ABC", "ABC"],
+    [
+      "letters",
+      z
+        .string()
+        .regex(/^\p{L}+$/u)
+        .nullable(),
+      "Zoë",
+      "Zoë",
+    ],
+    ["trimmed", z.string().trim().max(3), " ABC ", "ABC"],
+    ["caught", z.object({ n: z.number().catch(0) }), { n: "x" }, { n: 0 }],
+  ])(
+    "a held execution takes a signal that its schema takes and its JSON Schema does not: %s",
+    async (id, schema, data, parsed) => {
+      const old = await shared.add(paying(id, schema));
+      const run = await shared.engine.start(old);
+      await shared.engine.settle();
+      await shared.engine.operations.load([paying(id, schema, { revision: 2 })], { replaceAll: true });
+      await run.signal("pay", { data });
+      await shared.add(old);
+      await run.signal("ok");
+      expect(await run.result()).toEqual(parsed);
+    },
+  );
+
+  test("a schema that gives no JSON Schema does not stand in for another", async () => {
+    const needing = (key: string) => ({
+      "~standard": {
+        version: 1 as const,
+        vendor: "test",
+        validate: (value: unknown) =>
+          key in Object(value) ? { value } : { issues: [{ message: `Needs ${key}` }] },
+      },
+    });
+    const old = await shared.add(paying("opaque", needing("n")));
+    const run = await shared.engine.start(old);
+    await shared.engine.settle();
+    await shared.add(
+      workflow({ id: "opaque", signals: { pay: needing("iban") } }, (start) =>
+        start.waitForSignal("other", "pay").step("read", () => 0),
+      ),
+    );
+    await run.signal("pay", { data: { iban: "x" }, idempotencyKey: "wrong" });
+    await run.signal("pay", { data: { n: 1 }, idempotencyKey: "right" });
+    await shared.add(old);
+    await run.signal("ok");
+    expect(await run.result()).toEqual({ n: 1 });
+  });
+
+  test("a schema that now converts a stored value holds the execution, and an upgrade parses its kept signals anew", async () => {
+    const { engine } = shared;
+    const [text, cents] = [
+      z.object({ n: z.string() }),
+      z.object({ n: z.coerce.number().transform((n) => n * 100) }),
+    ];
+    const [byInput, bySignal] = [
+      await engine.start(await shared.add(paying("converted-input", text, { input: text })), {
+        n: "5",
+      } as never),
+      await engine.start(await shared.add(paying("converted-signal", text))),
+    ];
+    await bySignal.signal("pay", { data: { n: "5" } });
+    await engine.settle();
+    await engine.operations.load([
+      paying("converted-input", text, { input: cents }),
+      paying("converted-signal", cents),
+    ]);
+    await engine.settle();
+    for (const run of [byInput, bySignal]) expect(await run.blockedBy()).toContain("changes the value at n");
+    await bySignal.upgrade();
+    await bySignal.signal("ok");
+    expect(await bySignal.result()).toEqual({ n: 500 });
   });
 
   test("a changed schema is run on a signal as it was sent, and a computed default is no change", async () => {

@@ -408,6 +408,58 @@ eitherDatabase((database) => {
       await expect(run.upgrade()).rejects.toEqual(refusal("CANNOT_UPGRADE", "has ended SUCCESS"));
     });
 
+    test("is refused from a node that the unfinished messages of a removed one would not reach", async () => {
+      const packed: Build = (s) => shipped(s.map("pack", (n) => n));
+      const { run } = await waitingThrough(
+        (s) =>
+          packed(
+            merge(
+              s.map("x", () => "x"),
+              approved(s.map("y", () => "y")),
+            ),
+          ),
+        (s) =>
+          packed(
+            merge(
+              s.map("x", () => "x"),
+              s.map("y", () => "y"),
+            ),
+          ),
+      );
+      await expect(run.upgrade({ from: "ship" })).rejects.toEqual(
+        refusal("CANNOT_UPGRADE", '"approve" has unfinished'),
+      );
+      await run.upgrade({ from: "pack" });
+      expect(await run.results()).toEqual(["x", "y"]);
+    });
+
+    const twice =
+      (x: string, y: string): Build =>
+      (s) =>
+        approved(merge(s.tap(x, act(x)), s.tap(y, act(y))).tap("pay", act("pay")));
+    const sides: Build = (s) => {
+      const { matched, rest } = s.partition("size", () => true);
+      return approved(merge(matched.tap("big", act("big")), rest.tap("small", act("small"))));
+    };
+
+    test.each<[string, Build, Build, string, string]>([
+      ["two that one message would reach it through", twice("x", "y"), twice("x2", "y2"), "pay", "$start"],
+      ["one that has a choice of ports", approved, sides, "approve", "size"],
+      ["one whose other port is run again", approved, sides, "big", "size"],
+      ["a split that it gathers", approved, (s) => approved(items(s).gather("all")), "all", "items"],
+    ])(
+      "and a restart do not run a node on the output of passed nodes: %s",
+      async (_, before, after, from, earlier) => {
+        const { run } = await waitingThrough(before, after);
+        await expect(run.upgrade({ from })).rejects.toEqual(refusal("CANNOT_UPGRADE"));
+        await run.upgrade();
+        await expect(run.restart(from)).rejects.toEqual(refusal("PARENT_NOT_FINISHED", "has not run"));
+        const again = await run.restart(earlier);
+        await shared.engine.settle();
+        expect(await again.waits()).toHaveLength(1);
+      },
+    );
+
     test("is refused where work would be lost, unless that runs again", async () => {
       const { run } = await waitingThrough(order, (s) => shipped(priced(s)));
       await expect(run.upgrade()).rejects.toEqual(refusal("CANNOT_UPGRADE", '"approve" has unfinished work'));

@@ -170,7 +170,7 @@ export class Telemetry {
     this.#expiredSignals.inc({ workflow: execution.workflowId, signal });
     this.logger.warn(
       { ...fieldsOf(execution), nodeId, signal },
-      "A signal expired, or its node or execution ended, before a wait took it",
+      "A signal was dropped before a wait took it: it expired, its schema refused it, or its node or execution ended",
     );
   }
 

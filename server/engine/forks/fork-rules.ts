@@ -6,6 +6,7 @@ import type { Fork } from "../../store/schema.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import type { NodeHead } from "../journal/head.js";
 import { nodeRunsOf } from "../journal/node-runs.js";
+import { findUnreplayable, sentSinceAdded } from "../journal/replay.js";
 import { planFork } from "./fork-plan.js";
 
 export interface ForkCase {
@@ -55,6 +56,18 @@ function unfinishedParentRefusal({ fork, origin, workflow, heads }: ForkCase): M
   return new MillraceError("PARENT_NOT_FINISHED", message);
 }
 
+function passedNodeRefusal({ fork, workflow, heads }: ForkCase): MillraceError | undefined {
+  const node = findUnreplayable({
+    rerun: planFork(workflow, heads, fork).cleared,
+    passedOf: ({ passed }) => passed,
+    combines: (each) => workflow.behaviourOf(each).kind === "collector",
+    historyOf: (link) => [...link.history, ...sentSinceAdded(link, heads)],
+  });
+  if (!node) return undefined;
+  const message = `Node ${quote(node.id)} came with a move and has not run, so its output cannot be replayed. Restart from before it.`;
+  return new MillraceError("PARENT_NOT_FINISHED", message);
+}
+
 /** Why a restart, retry or resume may not go ahead. */
 export function forkRefusal(forkCase: ForkCase): MillraceError | undefined {
   const refusal = forkCase.continues ? continuationRefusal(forkCase) : undefined;
@@ -66,5 +79,8 @@ export function forkRefusal(forkCase: ForkCase): MillraceError | undefined {
       `An earlier restart of this execution, ${restart.id}, has not ended.`,
     );
   }
-  return forkCase.fork.kind === "restart" ? unfinishedParentRefusal(forkCase) : undefined;
+  return (
+    (forkCase.origin.layout ? passedNodeRefusal(forkCase) : undefined) ??
+    (forkCase.fork.kind === "restart" ? unfinishedParentRefusal(forkCase) : undefined)
+  );
 }

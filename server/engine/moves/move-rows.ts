@@ -3,7 +3,7 @@ import type { MoveFields } from "../../../sdk/model/events.js";
 import { isGeneratedDiscard } from "../../nodes/changes.js";
 import type { JournalRow } from "../../store/journal.js";
 import type { StoredMove } from "../../store/moves.js";
-import type { KeyScope } from "../../store/schema.js";
+import type { KeyScope, SignalContent } from "../../store/schema.js";
 import type { MoveState } from "../../store/snapshots.js";
 import { signalOf } from "../catalog/compiled-workflow.js";
 import { eventLine, type MoveEvent, startedLine } from "../journal/entries.js";
@@ -11,6 +11,7 @@ import { Journal } from "../journal/journal.js";
 import type { Move, Upgrade } from "./assess.js";
 import { nextLayout } from "./next-layout.js";
 import type { Placement } from "./placement.js";
+import { mayHaveChanged } from "./stored-values.js";
 
 /** A move as it is written, and what it tells subscribers and the log. */
 export interface MoveRows {
@@ -39,10 +40,15 @@ function deadlineOf({ createdAt, deadlineAt }: MoveState, { match }: Placement, 
   return createdAt + deadlineMs > now ? createdAt + deadlineMs : deadlineAt;
 }
 
+function asSent({ decision, by, data, sent = data }: SignalContent): SignalContent {
+  return { decision, by, data: sent, isUnparsed: true };
+}
+
 function waitsAndSignals(
   executionId: string,
   placement: Placement,
   indexes: ReadonlyMap<PlanNode, number>,
+  isByHand: boolean,
 ): Pick<StoredMove, "waits" | "signals"> & Pick<MoveRows, "dropped"> {
   const { match, progress, kept } = placement;
   const waits: StoredMove["waits"][number][] = [];
@@ -62,11 +68,22 @@ function waitsAndSignals(
           : { nodeId: old.id, decisions };
       waits.push({ executionId, node: old.index, ...shown, open: isKept });
     }
-    for (const { number, subjectId, content } of isKept ? [] : progress.inboxOf(old)) {
+    // An automatic move has checked that the new schema makes the same of them.
+    const isParsedAnew =
+      (isByHand || !isKept) &&
+      mayHaveChanged(match.from.schemas.signals[name], match.to.schemas.signals[name]);
+    for (const { number, subjectId, content } of isKept && !isParsedAnew ? [] : progress.inboxOf(old)) {
       // A wait that runs again asks again, but keeps its early signals.
-      const node =
-        subjectId === null && successor && signal?.name === name ? indexes.get(successor) : undefined;
-      signals.push({ executionId, number, node: node ?? old.index, taken: node === undefined });
+      const goesOn = successor && (isKept || (subjectId === null && signal?.name === name));
+      const node = goesOn ? indexes.get(successor) : undefined;
+      const unparsed = content && isParsedAnew ? asSent(content) : null;
+      signals.push({
+        executionId,
+        number,
+        node: node ?? old.index,
+        taken: node === undefined,
+        content: unparsed,
+      });
       if (node === undefined && content) dropped.push({ nodeId: old.id, name });
     }
   }
@@ -86,7 +103,7 @@ export function moveRows(
     rerun,
   } = placement;
   const { layout, indexes, moveIndex } = nextLayout(placement, execution.layout);
-  const { waits, signals, dropped } = waitsAndSignals(id, placement, indexes);
+  const { waits, signals, dropped } = waitsAndSignals(id, placement, indexes, upgrade !== undefined);
   const moved = {
     fromVersion: from.version,
     toVersion: to.version,

@@ -3,6 +3,7 @@ import { quote } from "../../../sdk/format/problem.js";
 import { inputsByField, isGeneratedDiscard, isLoop, isPassThrough } from "../../nodes/changes.js";
 import { signalOf } from "../catalog/compiled-workflow.js";
 import { hasFailed } from "../journal/head.js";
+import { findUnreplayable } from "../journal/replay.js";
 import type { Placement } from "./placement.js";
 
 /** Returns the end of a sentence about the node, if that stands in the way of a move. */
@@ -17,8 +18,6 @@ function ifKept(rule: (placement: Placement, node: PlanNode, old: PlanNode) => R
 }
 
 const mayComeAndGo = (node: PlanNode): boolean => isPassThrough(node) || isGeneratedDiscard(node);
-const combines = ({ match }: Placement, node: PlanNode): boolean =>
-  match.to.behaviourOf(node).kind === "collector";
 
 // The rules for nodes of the old graph that are retired.
 
@@ -69,7 +68,7 @@ const changesSides: Rule = (placement, node) => {
 
 const combinesTooLate: Rule = (placement, node) =>
   placement.passed.has(node) &&
-  combines(placement, node) &&
+  placement.combines(node) &&
   !placement.hasAllInput(node) &&
   "is new, and would combine only some of its messages";
 
@@ -134,7 +133,7 @@ const misreadsState = ifKept((placement, node, old) => {
   const { match, progress } = placement;
   const head = progress.headOf(old);
   if (head.end && !hasFailed(head)) return false;
-  const hasState = (combines(placement, node) || isLoop(node)) && progress.hasWork(old);
+  const hasState = (placement.combines(node) || isLoop(node)) && progress.hasWork(old);
   return (
     changesType(placement, node) ||
     (signalOf(match.from, old)?.name !== signalOf(match.to, node)?.name && "now waits for another signal") ||
@@ -199,6 +198,11 @@ function firstBroken(
   return undefined;
 }
 
+function lacksOutput(placement: Placement): string | undefined {
+  const node = findUnreplayable(placement);
+  return node && `Node ${quote(node.id)} has not run, and the nodes that run again need its output.`;
+}
+
 /** Why an execution cannot move, as a sentence that names a node in the way. Undefined if it can. */
 export function obstacleTo(placement: Placement, byHand: boolean): string | undefined {
   const { to, formers, successors } = placement.match;
@@ -209,7 +213,7 @@ export function obstacleTo(placement: Placement, byHand: boolean): string | unde
     placement.retired().filter((node) => !superseded.has(node)),
     rules.old,
   );
-  if (!old) return firstBroken(placement, to.plan.order, rules.new)?.sentence;
+  if (!old) return firstBroken(placement, to.plan.order, rules.new)?.sentence ?? lacksOutput(placement);
   const mayBeRenamed =
     !successors.has(old.node) &&
     to.plan.order.some((node) => node.type === old.node.type && !formers.has(node));

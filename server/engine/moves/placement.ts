@@ -1,6 +1,7 @@
 import type { Link, MessageRange, Passed, PlanNode } from "../../../sdk/format/plan.js";
 import { carrier } from "../../../sdk/format/ports.js";
 import { signalOf } from "../catalog/compiled-workflow.js";
+import type { Replay } from "../journal/replay.js";
 import type { GraphMatch, SendingPort } from "./graph-match.js";
 import type { Progress } from "./progress.js";
 
@@ -8,7 +9,7 @@ import type { Progress } from "./progress.js";
  * Where an execution would stand in a new graph. Each new node either keeps an old node's journal, or begins anew:
  * ahead of the execution, as passed if it is behind, or to run again.
  */
-export class Placement {
+export class Placement implements Replay {
   readonly match: GraphMatch;
   readonly progress: Progress;
   /** The new nodes that run again for every message. */
@@ -43,6 +44,14 @@ export class Placement {
 
   historyOf(link: Link): readonly MessageRange[] {
     return this.#history.get(link) ?? [];
+  }
+
+  passedOf(node: PlanNode): Passed | undefined {
+    return this.passed.get(node);
+  }
+
+  combines(node: PlanNode): boolean {
+    return this.match.to.behaviourOf(node).kind === "collector";
   }
 
   /** Whether a message has reached or passed the place of a new node. */
@@ -126,15 +135,25 @@ export class Placement {
     const { match, progress, rerun } = this;
     const superseded = new Set<PlanNode>();
     if (rerun.size === 0) return superseded;
+    // A node that keeps its journal takes nothing again, so what comes before it does not reach those that run again.
     const feedRerun = new Set(rerun);
-    for (const { inputs } of feedRerun) for (const { source } of inputs) feedRerun.add(source);
+    for (const node of feedRerun)
+      if (!this.kept.has(node)) for (const { source } of node.inputs) feedRerun.add(source);
+    // The nodes that keep their journal, and the removed ones whose output those would go without.
+    const feedKept = new Set<PlanNode>();
+    for (const old of match.from.plan.order.toReversed()) {
+      const successor = match.successors.get(old);
+      if (successor ? this.kept.has(successor) : old.outputs.some(({ target }) => feedKept.has(target)))
+        feedKept.add(old);
+    }
     const isReplayed = ({ source }: Link): boolean =>
       superseded.has(source) || feedRerun.has(match.successors.get(source) as PlanNode);
     for (const old of match.from.plan.order) {
       const successor = match.successors.get(old);
       const isSuperseded = successor
         ? rerun.has(successor)
-        : old.inputs.every((link) => isReplayed(link) || progress.carriedBy(link).length === 0);
+        : old.inputs.every((link) => isReplayed(link) || progress.carriedBy(link).length === 0) &&
+          !(progress.hasWork(old) && feedKept.has(old));
       if (isSuperseded) superseded.add(old);
     }
     return superseded;

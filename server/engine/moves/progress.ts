@@ -3,6 +3,7 @@ import type { InboxRow } from "../../store/inbox.js";
 import { type Head, hasFailed, lastPosition, type NodeHead } from "../journal/head.js";
 import { ownRange } from "../journal/layout.js";
 import { type ReadJournal, readOutput } from "../journal/read-rows.js";
+import { sentSinceAdded } from "../journal/replay.js";
 import type { GraphMatch } from "./graph-match.js";
 
 /** How many messages a node has emitted on each port. */
@@ -58,18 +59,12 @@ export class Progress {
 
   /** The messages that an old link's target has been sent on it. */
   carriedBy(link: Link): MessageRange[] {
-    return [...link.earlier, ...this.#sinceAdded(link)];
+    return [...link.earlier, ...sentSinceAdded(link, this.#heads)];
   }
 
   /** The messages that an old link would have carried, had it been there from the start. */
   historyOf(link: Link): MessageRange[] {
-    return [...link.history, ...this.#sinceAdded(link)];
-  }
-
-  #sinceAdded(link: Link): MessageRange[] {
-    const { sent, last } = this.headOf(link.source);
-    const count = sent[link.slot] ?? 0;
-    return count > 0 ? [ownRange(link, last[link.slot] ?? 0, count)] : [];
+    return [...link.history, ...sentSinceAdded(link, this.#heads)];
   }
 
   /** The messages of an old node that a new link would have carried, had it been there from the start. */

@@ -21,7 +21,7 @@ import type { Placement } from "./placement.js";
  * A schema is run again only if it has changed, since it may have side effects or depend on the time. One that gives
  * no JSON Schema may have.
  */
-function mayHaveChanged(
+export function mayHaveChanged(
   before: JsonObject | null | undefined,
   after: JsonObject | null | undefined,
 ): boolean {
@@ -76,25 +76,34 @@ export async function readStoredValues(
   return { signals, input: { sent, inUse: isInUse ? parseJson(row.parsedInput ?? row.input) : undefined } };
 }
 
-/** `inUse` with the fields that only `parsed` has, such as a new default. `onAdded` is told the path of each. */
-function withMissingFields(
-  inUse: Json,
-  parsed: Json,
-  onAdded: (keys: PropertyKey[]) => void,
+const kindOf = (value: Json): string =>
+  value === null ? "null" : Array.isArray(value) ? "list" : typeof value;
+
+/**
+ * `inUse` with what the new schema has `parsed` differently: a new default, or a value that it now converts. A value
+ * that was not `sent` may be computed anew each time, so that stays unless its type has changed.
+ */
+function withChanges(
+  { inUse, parsed, sent }: { inUse: Json | undefined; parsed: Json; sent: Json | undefined },
+  onChange: (verb: "adds a" | "changes the", keys: PropertyKey[]) => void,
   keys: PropertyKey[] = [],
 ): Json {
-  if (Array.isArray(inUse) && Array.isArray(parsed))
-    return inUse.map((item, index) =>
-      withMissingFields(item, parsed[index] ?? null, onAdded, [...keys, index]),
-    );
-  if (!isRecord(inUse) || !isRecord(parsed)) return inUse;
-  const fields = Object.entries(parsed as JsonObject).map(([key, value]) => {
-    if (Object.hasOwn(inUse, key))
-      return [key, withMissingFields(inUse[key] as Json, value, onAdded, [...keys, key])];
-    onAdded([...keys, key]);
-    return [key, value];
-  });
-  return { ...inUse, ...Object.fromEntries(fields) };
+  const at = (value: Json | undefined, key: string | number): Json | undefined =>
+    typeof value === "object" && value !== null && Object.hasOwn(value, key)
+      ? (value as JsonObject)[key]
+      : undefined;
+  const inside = (value: Json, key: string | number): Json =>
+    withChanges({ inUse: at(inUse, key), parsed: value, sent: at(sent, key) }, onChange, [...keys, key]);
+  if (Array.isArray(inUse) && Array.isArray(parsed) && inUse.length === parsed.length)
+    return parsed.map(inside);
+  if (isRecord(inUse) && isRecord(parsed)) {
+    const fields = Object.entries(parsed as JsonObject).map(([key, value]) => [key, inside(value, key)]);
+    return { ...inUse, ...Object.fromEntries(fields) };
+  }
+  if (inUse !== undefined && (inUse === parsed || (sent === undefined && kindOf(inUse) === kindOf(parsed))))
+    return inUse;
+  onChange(inUse === undefined ? "adds a" : "changes the", keys);
+  return parsed;
 }
 
 export interface CheckedValues {
@@ -113,9 +122,10 @@ export async function checkStoredValues(
   maxBytes: number,
 ): Promise<CheckedValues> {
   let misfit: string | undefined;
-  const merge = (what: string, inUse: Json, parsed: JsonText): Json =>
-    withMissingFields(inUse, parseJson(parsed), (keys) => {
-      misfit ??= `The new schema of ${what} adds a value at ${hideDataKeys(formatPath(keys))}, which messages under way do not have.`;
+  const merge = (what: string, sent: Json | undefined, inUse: Json, parsed: JsonText): Json =>
+    withChanges({ inUse, parsed: parseJson(parsed), sent }, (verb, keys) => {
+      const place = keys.length > 0 ? ` at ${hideDataKeys(formatPath(keys))}` : "";
+      misfit ??= `The new schema of ${what} ${verb} value${place}, which messages under way do not have.`;
     });
   const doesNotFit = (what: string, error: unknown): string => {
     if (!(error instanceof MillraceError)) throw error;
@@ -132,7 +142,8 @@ export async function checkStoredValues(
     } catch (error) {
       return { refusal: doesNotFit("the input", error) };
     }
-    if (input.inUse !== undefined) parsedInput = stringifyJson(merge("the input", input.inUse, parsedInput));
+    if (input.inUse !== undefined)
+      parsedInput = stringifyJson(merge("the input", input.sent, input.inUse, parsedInput));
   }
   for (const { nodeId, name, sent, inUse } of signals) {
     const schema = code.signalSchemas.get(name);
@@ -140,7 +151,7 @@ export async function checkStoredValues(
     const what = `the signal ${quote(name)} of node ${quote(nodeId)}`;
     try {
       const parsed = await parseStoredSignal(schema, sent, maxBytes);
-      if (inUse !== undefined) merge(what, inUse, parsed);
+      if (inUse !== undefined) merge(what, sent, inUse, parsed);
     } catch (error) {
       misfit ??= doesNotFit(what, error);
     }

@@ -1,15 +1,15 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import { z } from "zod";
 import { type JsonObject, parseJson } from "../../../sdk/format/json.js";
-import { isSameSchema } from "../../../sdk/format/same-schema.js";
 import type { SignalRequest } from "../../../sdk/model/backend.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
 import type { SignalContent } from "../../store/schema.js";
 import { requireJson } from "../base/errors.js";
 import type { Services } from "../base/services.js";
-import { parseStoredSignal, parseWith, placesOf } from "../base/user-data.js";
+import { parseStoredSignal, parseWith } from "../base/user-data.js";
 import type { Catalog } from "../catalog/catalog.js";
 import { type CompiledWorkflow, missingCode } from "../catalog/compiled-workflow.js";
+import { mayHaveChanged } from "../moves/stored-values.js";
+import { describedBy } from "./described-schema.js";
 
 interface Deps extends Pick<Services, "settings"> {
   readonly catalog: Catalog;
@@ -29,17 +29,8 @@ function loadedSchema(
   const canStandIn =
     loaded?.row.id === workflow.definitionId ||
     workflow.functions.size === 0 ||
-    isSameSchema(loaded?.row.schemas.signals[name], workflow.schemas.signals[name]);
+    !mayHaveChanged(loaded?.row.schemas.signals[name], workflow.schemas.signals[name]);
   return canStandIn ? loaded?.workflow.signalSchemas.get(name) : undefined;
-}
-
-/** Checks as much as a JSON Schema can say. Zod cannot read every one, and then this checks nothing. */
-function describedBy(jsonSchema: JsonObject): StandardSchemaV1 {
-  try {
-    return z.fromJSONSchema(jsonSchema);
-  } catch {
-    return z.unknown();
-  }
 }
 
 /** What to store of a signal's data. Throws if that does not fit the schema of the execution's graph. */
@@ -65,15 +56,12 @@ export async function requireSignalData(
   return { data: sent, isUnparsed: true };
 }
 
-/** A signal that is ready for its wait. With a `problem`, its data did not fit the schema after all. */
-export type ParsedSignal = SignalContent & { readonly problem?: string };
-
-/** Parses a signal that its sender's server could not. */
+/** Parses a signal that its sender's server could not. Returns undefined if its data does not fit after all. */
 export async function parseLate(
   schema: StandardSchemaV1 | undefined,
   { isUnparsed: _, ...content }: SignalContent,
   maxBytes: number,
-): Promise<ParsedSignal> {
+): Promise<SignalContent | undefined> {
   if (!schema) return content;
   try {
     return {
@@ -83,6 +71,6 @@ export async function parseLate(
     };
   } catch (error) {
     if (!(error instanceof MillraceError)) throw error;
-    return { ...content, problem: `does not fit its schema${placesOf(error)}` };
+    return undefined;
   }
 }

@@ -9,7 +9,7 @@ import type { Delivery } from "../run/delivery.js";
 import type { PhaseOf, RequestOf, SuspendingNode, Suspension } from "../run/suspension.js";
 import { isForFirstWait, pairEarlySignals } from "./early-signals.js";
 import { type ExpireWaitDeps, expireWait } from "./expire-wait.js";
-import { type ParsedSignal, parseLate } from "./signal-data.js";
+import { parseLate } from "./signal-data.js";
 
 interface OpenWait extends PhaseOf<"wait"> {
   readonly delivery: Delivery;
@@ -27,6 +27,8 @@ export class WaitSuspension implements Suspension<"wait"> {
   readonly #open = new Map<string, OpenWait>();
   #cancelEarlyExpiry: (() => void) | undefined;
   #isParsing = false;
+  /** The signals that were stored unchecked, and that the schema has refused since. */
+  readonly #refused = new WeakSet<InboxRow>();
 
   constructor(deps: ExpireWaitDeps, runner: SuspendingNode) {
     this.#deps = deps;
@@ -85,7 +87,9 @@ export class WaitSuspension implements Suspension<"wait"> {
     for (const row of pending) {
       const wait = row.subjectId === null ? undefined : this.#open.get(row.subjectId);
       if (wait) this.#answer(wait, row);
-      else if (row.subjectId === null) early.push(row);
+      else if (row.subjectId !== null) continue;
+      else if (this.#refused.has(row)) this.#drop(row);
+      else early.push(row);
     }
     for (const [wait, row] of pairEarlySignals(early, this.#open.values())) {
       run.outbox.answerWait({ executionId: run.id, node: node.index, id: wait.id });
@@ -115,7 +119,8 @@ export class WaitSuspension implements Suspension<"wait"> {
       this.#runner.fetch(
         () => parseLate(schema, content, run.host.settings.maxMessageBytes),
         (parsed) => {
-          row.content = parsed;
+          row.content = parsed ?? { ...content, isUnparsed: undefined };
+          if (!parsed) this.#refused.add(row);
           this.#isParsing = false;
         },
       );
@@ -129,15 +134,21 @@ export class WaitSuspension implements Suspension<"wait"> {
     const { name } = this.#signal;
     cancelExpiry?.();
     this.#open.delete(waitId);
+    if (this.#refused.has(row)) {
+      this.#drop(row);
+      // Without an answer, the handler waits again.
+      runner.endSuspension(delivery);
+      return;
+    }
     runner.run.inbox.take(row);
     if (!row.content) {
       runner.record({ type: "WaitTimedOut", waitId, name });
       runner.endSuspension(delivery, { kind: "expired" });
       return;
     }
-    const { decision, data, by, sent, problem }: ParsedSignal = row.content;
+    const { decision, data, by, sent } = row.content;
     runner.record({ type: "SignalTaken", waitId, name, decision, data, by, sent });
-    runner.endSuspension(delivery, { kind: "signal", decision, data, by, problem });
+    runner.endSuspension(delivery, { kind: "signal", decision, data, by });
   }
 
   #expireEarly(early: readonly InboxRow[]): void {
