@@ -1,5 +1,5 @@
 import { DEFAULT_NAMESPACE, type WorkflowTypes } from "../format/workflow.js";
-import type { ExecutionSummary } from "../model/execution.js";
+import type { ExecutionChange, ExecutionSummary } from "../model/execution.js";
 import type { ExecutionFilter } from "../model/filters.js";
 import { type Abortable, createHandle, type ExecutionHandle, type StartOptions } from "../model/handle.js";
 import type { Page, PageRequest } from "../model/paging.js";
@@ -29,7 +29,7 @@ export interface Client extends Administration, ApprovalSource<WorkflowTypes, Ap
   /** A page of executions, newest first. */
   executions(options?: ExecutionFilter & PageRequest): Promise<Page<ExecutionSummary>>;
   countExecutions(filter?: ExecutionFilter): Promise<number>;
-  /** Yields executions as they start or change status. Changes made while the server was unreachable are missed. */
+  /** Yields executions as they start or change status. After an outage it catches up, and may repeat a few. */
   watchExecutions(options?: ExecutionFilter & Abortable): AsyncGenerator<ExecutionSummary, void>;
   /** A page of the sub-workflows that an execution started, newest first. */
   children(executionId: string, page?: PageRequest): Promise<Page<ExecutionSummary>>;
@@ -46,7 +46,26 @@ export interface Client extends Administration, ApprovalSource<WorkflowTypes, Ap
 const FILTER = { filter: "ExecutionFilter" };
 const EXECUTIONS = field("query", "executions", { ...FILTER, ...PAGE }, relayPage(EXECUTION));
 const COUNT = field("query", "executions", FILTER, "{ totalCount }");
-const WATCH_EXECUTIONS = field("subscription", "executions", FILTER, `{ ${EXECUTION} }`);
+const WATCH_EXECUTIONS = field(
+  "subscription",
+  "executionChanges",
+  { ...FILTER, after: "String" },
+  `{ cursor execution { ${EXECUTION} } }`,
+);
+
+async function* watchExecutions(
+  connection: ServerConnection,
+  { abortSignal, ...filter }: ExecutionFilter & Abortable = {},
+): AsyncGenerator<ExecutionSummary, void> {
+  let after: string | undefined;
+  const changes = valuesFrom<ExecutionChange>(
+    connection.stream(() => WATCH_EXECUTIONS({ filter, after }), abortSignal),
+  );
+  for await (const { cursor, execution } of changes) {
+    after = cursor;
+    if (execution) yield execution;
+  }
+}
 
 /** Creates a client. It is connected only during a request or a subscription, so there is nothing to close. */
 export function createClient(options: ClientOptions): Client {
@@ -68,8 +87,7 @@ export function createClient(options: ClientOptions): Client {
       readPage({ first, after }, (page) => valueFrom(connection.request(EXECUTIONS({ filter, ...page })))),
     countExecutions: async (filter) =>
       (await valueFrom<{ totalCount: number }>(connection.request(COUNT({ filter })))).totalCount,
-    watchExecutions: ({ abortSignal, ...filter } = {}) =>
-      valuesFrom(connection.stream(() => WATCH_EXECUTIONS({ filter }), abortSignal)),
+    watchExecutions: (options) => watchExecutions(connection, options),
     children: (executionId, page) => backend.children(executionId, page),
     request: (query, variables) => connection.requestOnce({ query, variables }),
     subscribe: (query, variables, options) =>

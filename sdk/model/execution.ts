@@ -83,3 +83,10 @@ export interface SignalReceipt {
   readonly executionId: string;
   readonly expiresAt: DateTime | null;
 }
+
+/** An item of the feed of executions. The first has no execution, and says only where the feed begins. */
+export interface ExecutionChange {
+  /** A feed that begins after it misses no execution's latest change, and may repeat those of a few seconds before. */
+  readonly cursor: string;
+  readonly execution: ExecutionSummary | null;
+}

@@ -24,7 +24,7 @@ import {
   pageOfExecutions,
   tokenSubjectOf,
 } from "./views/executions.js";
-import { watchApprovals, watchExecutions } from "./views/feeds.js";
+import { watchApprovals, watchExecutionChanges, watchExecutions } from "./views/feeds.js";
 import { nodesOfExecution } from "./views/nodes.js";
 import { countOutput, pageOfOutput } from "./views/output.js";
 import { countApprovals, heldMessage, pageOfApprovals, waitsOf } from "./views/waits.js";
@@ -107,6 +107,7 @@ export function createOperations(parts: Parts): Operations {
     watchExecution: stream(watchExecution),
     events: stream(followEvents),
     watchExecutions: stream(watchExecutions),
+    watchExecutionChanges: stream(watchExecutionChanges),
     watchApprovals: stream(watchApprovals),
     awaitEnd: call(awaitEnd),
 

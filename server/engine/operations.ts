@@ -13,7 +13,7 @@ import type {
 import type { CommandRecord, Sender } from "../../sdk/model/commands.js";
 import type { DeployCheckPage, ProposedWorkflow } from "../../sdk/model/deploy-check.js";
 import type { ExecutionEvent } from "../../sdk/model/events.js";
-import type { ExecutionSummary, Message, WaitSummary } from "../../sdk/model/execution.js";
+import type { ExecutionChange, ExecutionSummary, Message, WaitSummary } from "../../sdk/model/execution.js";
 import type { CommandQuery, ExecutionQuery, WaitQuery } from "../../sdk/model/filters.js";
 import type { Limits } from "../../sdk/model/limits.js";
 import type { Page, PageRequest } from "../../sdk/model/paging.js";
@@ -95,6 +95,12 @@ export interface Subscriptions {
   events(executionId: string, after?: string, signal?: AbortSignal): AsyncGenerator<ExecutionEvent, void>;
   /** Executions as they start, change status, move, or are held or released, from the first `next()` on. */
   watchExecutions(query: ExecutionQuery, signal?: AbortSignal): AsyncGenerator<ExecutionSummary, void>;
+  /** The same with cursors, from which it can go on. */
+  watchExecutionChanges(
+    query: ExecutionQuery,
+    after?: string,
+    signal?: AbortSignal,
+  ): AsyncGenerator<ExecutionChange, void>;
   /** The first page of open waits, now and after each change. */
   watchApprovals(
     query: WaitQuery,

@@ -1,4 +1,4 @@
-import type { ExecutionSummary } from "../../sdk/model/execution.js";
+import type { ExecutionChange, ExecutionSummary } from "../../sdk/model/execution.js";
 import type { ExecutionQuery } from "../../sdk/model/filters.js";
 import type { PageRequest } from "../../sdk/model/paging.js";
 import { builder, given } from "./builder.js";
@@ -11,6 +11,18 @@ import { stream } from "./stream.js";
 import { workflowAddress } from "./workflow-ids.js";
 
 const ExecutionConnectionType = connectionType(ExecutionType, { counted: true });
+
+const ExecutionChangeType = builder.objectRef<ExecutionChange>("ExecutionChange").implement({
+  description: "An execution that has started or changed status.",
+  fields: (t) => ({
+    cursor: t.exposeString("cursor", { description: "Pass it as `after` to go on from here." }),
+    execution: t.expose("execution", {
+      type: ExecutionType,
+      nullable: true,
+      description: "Null in the first item of a new feed, which only gives a cursor.",
+    }),
+  }),
+});
 
 const ExecutionFilterType = builder.inputType("ExecutionFilter", {
   description: "Which executions to return. Every field that is set must match.",
@@ -90,7 +102,8 @@ builder.subscriptionFields((t) => ({
   }),
   executions: t.field({
     type: ExecutionType,
-    description: "Executions as they start or change status.",
+    description:
+      "Executions as they start or change status, from now on. To miss none while disconnected, use `executionChanges`.",
     args: filterArgument,
     subscribe: (_, { filter }, context) => {
       const query = confined(context, workflowAddress(given(filter ?? {})));
@@ -101,5 +114,20 @@ builder.subscriptionFields((t) => ({
       });
     },
     resolve: (execution: ExecutionSummary) => execution,
+  }),
+  executionChanges: t.field({
+    type: ExecutionChangeType,
+    description:
+      "The same as `executions`, with cursors. After a cursor, the changes of the last few seconds before it may come again.",
+    args: { ...filterArgument, after: t.arg.string({ description: "The last cursor that was received." }) },
+    subscribe: (_, { filter, after }, context) => {
+      const query = confined(context, workflowAddress(given(filter ?? {})));
+      return stream(context, {
+        demand: (asking) => demandList(asking, query),
+        open: (signal) => context.operations.watchExecutionChanges(query, after ?? undefined, signal),
+        visible: ({ execution }) => !execution || context.access.allows(on(execution, "read")),
+      });
+    },
+    resolve: (change: ExecutionChange) => change,
   }),
 }));

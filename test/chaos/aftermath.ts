@@ -67,7 +67,9 @@ export async function drain(stage: Stage) {
     if (state !== last.state) last = { state, since: Date.now() };
     return Date.now() - last.since > (unfinished.length === 0 ? QUIET_MS : STUCK_MS);
   };
-  await stage.until("every execution to end, or to stop changing", look, 300);
+  // A long queue takes as long as it takes, so only a look that keeps failing has a time limit.
+  const lookOnce = async () => ({ isOver: await look() });
+  while (!(await stage.until("the list of executions", lookOnce)).isOver) await stage.pause(300);
   if (unfinished.length > 0)
     throw new Error(`${unfinished.length} are stuck:\n${await describeAll(stage, unfinished)}`);
   return resumedByHand;

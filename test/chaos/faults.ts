@@ -7,6 +7,9 @@ import { LEASE_MS, POISON_LIVES, type Stage } from "./stage.js";
 import { victim } from "./victim.js";
 
 const PAST_LEASE_MS = LEASE_MS * 1.25;
+// More than the time-out of an approval.
+const HOUR_MS = 3_600_000;
+const SKEW_MS = 1500;
 
 interface Setting {
   deploy: Deploy;
@@ -108,6 +111,22 @@ export const FAULTS = {
     async fire({ client, signal }, _, { blockMs }) {
       const run = await client.start("blocker", { ms: blockMs });
       expect(await run.result({ abortSignal: signal })).toBeGreaterThanOrEqual(blockMs);
+    },
+  },
+
+  "clock an hour off": {
+    lane: "steps",
+    async fire({ client, fleet, pause, signal, until }, dice) {
+      const warnings = () =>
+        fleet.members().flatMap(({ output }) => output.stderr.match(/clock is 3600 s/g) ?? []);
+      // Another fault may take the server before it has said so.
+      await until("a server to say that its clock is wrong", async () => {
+        const before = warnings().length;
+        const run = await client.start("skewer", { byMs: dice.pick([-HOUR_MS, HOUR_MS]), forMs: SKEW_MS });
+        await run.result({ abortSignal: signal });
+        await pause(SKEW_MS);
+        return warnings().length > before;
+      });
     },
   },
 

@@ -24,6 +24,7 @@ export const HARMLESS: Act = {
     "outage past the lease, silent": 1,
     "lost answer to a group commit": 1,
     "blocked event loop": 1,
+    "clock an hour off": 1,
   },
 };
 
@@ -60,6 +61,7 @@ const LONG_STORM: Act["faults"] = {
   "lost answer to a signal": 20,
   "every notification dropped": 15,
   "blocked event loop": 3,
+  "clock an hour off": 12,
   "step that kills its process": 3,
 };
 

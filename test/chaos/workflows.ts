@@ -13,6 +13,7 @@ export { stateful } from "../recovery/support/stateful-workflow.js";
 export const CONCURRENCY = { ...STATEFUL_CONCURRENCY, triple: 4 };
 export const TRANSFERS_PER_ACCOUNT = 2;
 
+const realNow = Date.now;
 const numbered = z.object({ n: z.number() });
 
 const slowly =
@@ -36,7 +37,7 @@ export const chain = workflow({ id: "chain", input: numbered }, (start) =>
 export const approval = workflow({ id: "approval", input: numbered, signals: { go: z.number() } }, (start) =>
   start
     .step("increment", slowly("increment", increment))
-    .waitForSignal("manager", "go", { keepEarlySignal: null })
+    .waitForSignal("manager", "go", { keepEarlySignal: null, timeout: "45m" })
     .map("add", ({ n }, ctx) => ({ n: n + ctx.metadata["signal.data"] }))
     .step("double", slowly("double", double)),
 );
@@ -93,6 +94,18 @@ export const blocker = workflow({ id: "blocker", input: z.object({ ms: z.number(
     rmSync(blockMarker(ledgerPath()), { force: true });
     return Date.now() - began;
   }),
+);
+
+/** Sets the clock of the process that runs it wrong for a while. */
+export const skewer = workflow(
+  { id: "skewer", input: z.object({ byMs: z.number(), forMs: z.number() }) },
+  (start) =>
+    start.step("skew", ({ byMs, forMs }, ctx) => {
+      enter("skew", ctx);
+      Date.now = () => realNow() + byMs;
+      setTimeout(() => Object.assign(Date, { now: realNow }), forMs);
+      return process.pid;
+    }),
 );
 
 export const poison = workflow({ id: "poison" }, (start) =>

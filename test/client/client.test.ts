@@ -450,6 +450,22 @@ describe.each([
     await Promise.all([approvals.return(), executions.return()]);
   });
 
+  test("the feed of executions catches up on what changed while it was cut off", async () => {
+    const network = await unreliableNetwork(server.url);
+    const executions = connect({ url: network.url, webSocket }).watchExecutions({
+      workflowId: "echo",
+      status: ["SUCCESS"],
+    });
+    const echo = async () => (await (await connect().start("echo", { value: 1 })).awaitEnd()).id;
+    const starting = setInterval(echo, 50);
+    await executions.next().finally(() => clearInterval(starting));
+    network.isDown = true;
+    network.cut();
+    const missed = await echo();
+    network.isDown = false;
+    expect((await collect(executions, ({ id }) => id === missed)).at(-1)?.id).toBe(missed);
+  });
+
   test("an abort ends a stream quietly, rejects a wait, and frees the connections", async () => {
     const network = await unreliableNetwork(server.url);
     const run = await waitingReview(["a"], { url: network.url, webSocket });

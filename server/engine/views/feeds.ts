@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ExecutionSummary, WaitSummary } from "../../../sdk/model/execution.js";
+import type { ExecutionChange, ExecutionSummary, WaitSummary } from "../../../sdk/model/execution.js";
 import type { ExecutionQuery, WaitQuery } from "../../../sdk/model/filters.js";
 import type { Page } from "../../../sdk/model/paging.js";
 import { FIRST_ID, searching } from "../../store/database.js";
@@ -9,7 +9,7 @@ import { summaryOf } from "../base/executions.js";
 import type { Services } from "../base/services.js";
 import { ANY_EXECUTION } from "../base/watchers.js";
 import type { Catalog } from "../catalog/catalog.js";
-import { matchesNothing } from "./paging.js";
+import { badCursor, matchesNothing } from "./paging.js";
 import { pageOfApprovals } from "./waits.js";
 
 interface Deps extends Pick<Services, "db" | "reads" | "watchers"> {
@@ -58,16 +58,34 @@ export async function* watchApprovals(
 const stateOf = ({ status, version, held }: Pick<ExecutionRow, "status" | "version" | "held">): string =>
   `${status} ${version} ${held !== null}`;
 
+/** A cursor has the time at which its feed first began, and that of the change, on the database's clock. */
+function timesOf(cursor: string): [began: number, at: number] {
+  const [, began, at] = /^(\d{1,16})-(\d{1,16})$/.exec(cursor) ?? [];
+  if (!began) throw badCursor(cursor);
+  return [Number(began), Number(at)];
+}
+
 export async function* watchExecutions(
   deps: Deps,
   query: ExecutionQuery,
   signal?: AbortSignal,
 ): AsyncGenerator<ExecutionSummary, void> {
-  const began = await databaseTime(deps.db);
+  for await (const { execution } of watchExecutionChanges(deps, query, undefined, signal))
+    if (execution) yield execution;
+}
+
+export async function* watchExecutionChanges(
+  deps: Deps,
+  query: ExecutionQuery,
+  cursor?: string,
+  signal?: AbortSignal,
+): AsyncGenerator<ExecutionChange, void> {
+  const [began, resumedAt = began] = cursor === undefined ? [await databaseTime(deps.db)] : timesOf(cursor);
+  if (cursor === undefined) yield { cursor: `${began}-${began}`, execution: null };
   /** What was last shown of each recent execution, oldest change first. */
   const shown = new Map<string, { at: number; state: string }>();
-  let latest = began;
-  let lookedBackAt = performance.now();
+  let latest = resumedAt;
+  let lookedBackAt = Number.NEGATIVE_INFINITY;
   for await (const _ of anyChange(deps, signal)) {
     if (matchesNothing(query)) continue;
     const looksBack = performance.now() - lookedBackAt >= LOOK_BACK_INTERVAL_MS;
@@ -82,15 +100,18 @@ export async function* watchExecutions(
         (await unlessOutage(searching(deps.db, (tx) => listChanged(tx, query, after, CHANGES_PER_READ)))) ??
         [];
       const news = changed.filter((row) => shown.get(row.id)?.state !== stateOf(row));
-      const rows = await Promise.all(news.map(({ id }) => deps.reads.execution(id)));
+      const rows = await unlessOutage(Promise.all(news.map(({ id }) => deps.reads.execution(id))));
+      if (!rows) break;
       for (const { id, at, ...row } of changed) {
         shown.delete(id);
         shown.set(id, { at, state: stateOf(row) });
         latest = Math.max(latest, at);
       }
       for (const row of rows) {
+        const change = row && shown.get(row.id);
         // One that has changed again since is shown when that change is read.
-        if (row && stateOf(row) === shown.get(row.id)?.state) yield summaryOf(row);
+        if (row && change?.state === stateOf(row))
+          yield { cursor: `${began}-${change.at}`, execution: summaryOf(row) };
       }
       for (const [id, { at }] of shown) {
         if (at >= latest - LOOK_BACK_MICROSECONDS) break;

@@ -1,6 +1,9 @@
 import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import type { StepContext } from "millrace";
 
+// The chaos test replaces `Date.now` in order to set a server's clock wrong.
+const realNow = Date.now;
+
 /** One call of a step, as the world outside the database saw it. */
 export interface LedgerEntry {
   executionId: string;
@@ -20,7 +23,7 @@ export const ledgerPath = () => process.env.LEDGER as string;
 /** A step's side effect. It is one append, so it outlives a kill and never mixes with another process's. */
 export function enter(nodeId: string, ctx: StepContext, iteration?: number) {
   const { executionId, messageId, attempt, idempotencyKey: key } = ctx;
-  const entry = { executionId, nodeId, messageId, iteration, attempt, key, pid: process.pid, at: Date.now() };
+  const entry = { executionId, nodeId, messageId, iteration, attempt, key, pid: process.pid, at: realNow() };
   appendFileSync(ledgerPath(), `${JSON.stringify(entry satisfies LedgerEntry)}\n`);
 }
 
