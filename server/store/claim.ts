@@ -33,7 +33,7 @@ export const claimableHere: SQL = sql`${isClaimable} and definition_id = any(${p
 
 /** A claim of `limit` that finds fewer executions than this has left none that it could have taken. */
 export function fullClaimSize(limit: number): number {
-  return Math.ceil(limit / 2);
+  return Math.ceil(limit / 4);
 }
 
 /** The relation `claimed`, which is empty unless the commit is `fenced`. Without `takesOthers`, only `ids` are claimed. */
@@ -42,16 +42,16 @@ export function claimPart(fenced: SQL, takesOthers: boolean): SQL {
     select id, ${memoryNeeded} as bytes from ${executions} where ${condition} and ${claimableHere} and ${fenced}
     ${orderAndLimit} for no key update skip locked)`;
   const limit = sql`${param("limit")}::integer`;
-  const half = sql`(${limit} + 1) / 2`;
+  const quarter = sql`(${limit} + 3) / 4`;
   const isDue = sql`${hasWakeup} and ${dueAt} <= ${param("now")}`;
-  // Work that has begun comes first, but a backlog of it gets only half of each claim. An eighth then goes to the timers
+  // Work that has begun comes first, but a backlog of it gets only a quarter of each claim. A 16th then goes to the timers
   // that have just come due, and the rest to new executions, so that neither waits for the whole backlog.
   const others = {
-    woken: lock("woken", isDue, sql`order by ${dueAt} limit ${half}`),
+    woken: lock("woken", isDue, sql`order by ${dueAt} limit ${quarter}`),
     recent: lock(
       "recent",
       isDue,
-      sql`order by ${dueAt} desc limit case when (select count(*) from woken) = ${half} then ${limit} / 8 else 0 end`,
+      sql`order by ${dueAt} desc limit case when (select count(*) from woken) = ${quarter} then ${limit} / 16 else 0 end`,
     ),
     ready: lock(
       "ready",

@@ -52,6 +52,15 @@ const tooling =
     return [{ what, figure, unit: "s", target: { atMost } }];
   };
 
+const beside =
+  (what: string, name: string): Benchmark =>
+  async (setting) => {
+    const [figure] = await setting.medians(() => onEmpty(setting, "fairness", name));
+    return [
+      { what: `The slowest 3-step execution beside ${what}`, figure, unit: "ms", target: { atMost: 250 } },
+    ];
+  };
+
 export const AT_SCALE: Record<string, Benchmark> = {
   async items(setting) {
     const costOf = (items: number) =>
@@ -75,6 +84,8 @@ export const AT_SCALE: Record<string, Benchmark> = {
     }
     return rows;
   },
+  "beside-split": beside("a split of 1,000,000", "besideSplit"),
+  "beside-timers": beside("100,000 due timers", "besideTimers"),
   loop: lastTenth("A loop of 10,000 iterations", "longLoop"),
   approvals: lastTenth(
     "1,000 approvals in one execution, with a 3 ms pause in which it parks",

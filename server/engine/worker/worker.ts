@@ -47,6 +47,8 @@ export class Worker implements ClaimSource, RunOwner {
   readonly #claims: Claims;
   readonly #starts = new Set<PendingStart>();
   readonly #due = new Denque<Schedulable>();
+  /** Restored runs that have not had a turn. Claims wait for them, or a backlog would move into `#due` and delay all. */
+  readonly #awaitingTurn = new Set<Schedulable>();
   #isTurnPlanned = false;
 
   constructor(deps: Deps) {
@@ -190,6 +192,7 @@ export class Worker implements ClaimSource, RunOwner {
     const endsAt = performance.now() + (this.#deps.connection.exclusive ? EMBEDDED_ROUND_MS : ROUND_MS);
     for (let left = this.#due.length; left > 0 && performance.now() < endsAt; left--) {
       const run = this.#due.shift() as Schedulable;
+      this.#awaitingTurn.delete(run);
       inEmptyContext(() => run.advance());
       this.turns++;
     }
@@ -214,6 +217,7 @@ export class Worker implements ClaimSource, RunOwner {
 
   #forget(run: Run): void {
     this.#owned.delete(run.id);
+    this.#awaitingTurn.delete(run);
     run.memory.leave();
   }
 
@@ -255,7 +259,9 @@ export class Worker implements ClaimSource, RunOwner {
   }
 
   nextClaim(): Claim | undefined {
-    return this.#claims.take(Math.min(this.#room, CLAIM_SIZE - (this.#restorer?.reading ?? 0)));
+    return this.#claims.take(
+      Math.min(this.#room, CLAIM_SIZE - (this.#restorer?.reading ?? 0) - this.#awaitingTurn.size),
+    );
   }
 
   claimed(claim: Claim, claimed: readonly Claimed[]): void {
@@ -267,6 +273,7 @@ export class Worker implements ClaimSource, RunOwner {
 
   adopt(run: Run): void {
     const owned = this.#own(run);
+    this.#awaitingTurn.add(run);
     // If its pure functions crash servers, its row must say `RUNNING` first, or it would be claimed for ever.
     if (run.record.crashCount > 0) owned.beginOnCommit();
     else run.begin();

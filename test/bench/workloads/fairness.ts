@@ -1,0 +1,65 @@
+// How long a small execution takes while the server is busy with something large.
+import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
+import { workflow } from "millrace";
+import { createEngine, type Engine } from "millrace/server";
+import postgres from "postgres";
+import { z } from "zod";
+import { range, repeat, timed } from "../measuring.js";
+
+interface Location {
+  databaseUrl: string;
+}
+
+const next = (n: unknown) => Number(n) + 1;
+const threeSteps = (id: string, options = {}) =>
+  workflow({ id, ...options }, (start) => start.step("one", next).step("two", next).step("three", next));
+const direct = threeSteps("direct");
+// A limit makes it go through the queue, as a child or a start through another server does.
+const queued = threeSteps("queued", { concurrency: { limit: 10 } });
+
+/** The longest that a small execution of either kind takes, one after another, until `isOver`. */
+async function longestSmall(engine: Engine, isOver: () => boolean) {
+  let longest = 0;
+  for (let round = 0; !isOver(); round++) {
+    const run = async () =>
+      assert.equal(await (await engine.start(round % 2 ? queued : direct, 0)).result(), 3);
+    longest = Math.max(longest, await timed(run));
+  }
+  return longest;
+}
+
+export async function besideSplit(location: Location) {
+  const items = range(1_000_000);
+  let seen = 0;
+  const large = workflow({ id: "split" }, (start) =>
+    start
+      .split("each", () => items)
+      .step("count", () => ++seen, { concurrency: 256 })
+      .filter("none", () => false),
+  );
+  const engine = await createEngine({ ...location, workflows: [direct, queued, large] });
+  await engine.start(large);
+  return longestSmall(engine, () => seen === items.length);
+}
+
+export async function besideTimers(location: Location) {
+  const count = 100_000;
+  let fired = 0;
+  const large = workflow({ id: "nap", input: z.number() }, (start) =>
+    start.sleep("nap", "1h").step("count", () => ++fired),
+  );
+  const now = () => Date.now() + 2 * 3_600_000;
+  const at = (time: number, onDue: () => void) => {
+    const timer = setTimeout(onDue, time - now());
+    return () => clearTimeout(timer);
+  };
+  const first = await createEngine({ ...location, workflows: [large], parkAfterMs: 0 });
+  await repeat(count, 256, (n) => first.start(large, n));
+  const sql = postgres(location.databaseUrl, { max: 1 });
+  while ((await sql`select from millrace.executions where owner is not null limit 1`).length > 0)
+    await sleep(100);
+  await Promise.all([first.close(), sql.end()]);
+  const engine = await createEngine({ ...location, workflows: [direct, queued, large], clock: { now, at } });
+  return longestSmall(engine, () => fired === count);
+}
