@@ -1,45 +1,14 @@
 import fs from "node:fs";
 import path from "node:path";
-import { PGlite } from "@electric-sql/pglite";
-import { NodeFS } from "@electric-sql/pglite/nodefs";
+import type { PGlite } from "@electric-sql/pglite";
 import { drizzle } from "drizzle-orm/pglite";
 import { tryLock } from "fs-native-extensions";
-import { CASING, type OpenDatabase, PLANNER_SETTINGS } from "./database.js";
+import { CASING, type OpenDatabase } from "./database.js";
+import { EmbeddedClient } from "./embedded-client.js";
+import { fromEmscripten } from "./embedded-files.js";
+import { startHousekeeping } from "./embedded-housekeeping.js";
 
 export const IN_MEMORY = ":memory:";
-
-// PGlite has no autovacuum, and no checkpointer to keep the log that a crash must replay short.
-const HOUSEKEEPING_MS = 60_000;
-
-interface EmscriptenModule {
-  readonly NODEFS: {
-    readonly stream_ops: { fsync?(stream: { nfd?: number }): number };
-    tryFSOperation(operation: () => void): void;
-  };
-}
-
-/** PGlite's file system has no `fsync`, so as shipped a power cut loses what was committed. */
-class SyncingFS extends NodeFS {
-  override async init(...parameters: Parameters<NodeFS["init"]>): ReturnType<NodeFS["init"]> {
-    const { emscriptenOpts } = await super.init(...parameters);
-    const addSync = (module: unknown): void => {
-      const { NODEFS } = module as EmscriptenModule;
-      NODEFS.stream_ops.fsync = ({ nfd }) => {
-        if (nfd !== undefined) NODEFS.tryFSOperation(() => fs.fsyncSync(nfd));
-        return 0;
-      };
-    };
-    return { emscriptenOpts: { ...emscriptenOpts, preRun: [...(emscriptenOpts.preRun ?? []), addSync] } };
-  }
-}
-
-const START_PARAMETERS = [
-  ...PGlite.defaultStartParams.filter((parameter) => parameter !== "-F"),
-  ...Object.entries({ ...PLANNER_SETTINGS, wal_sync_method: "fsync" }).flatMap(([name, value]) => [
-    "-c",
-    `${name}=${value}`,
-  ]),
-];
 
 /** Takes a lock that the operating system releases when this process ends, however it ends. */
 function lockFolder(folder: string): () => void {
@@ -56,7 +25,7 @@ function lockFolder(folder: string): () => void {
 async function createCluster(cluster: string): Promise<void> {
   const draft = `${cluster}.new`;
   fs.rmSync(draft, { recursive: true, force: true });
-  await (await PGlite.create(draft)).close();
+  await (await EmbeddedClient.open(draft)).close();
   for (const entry of fs.readdirSync(draft, { recursive: true, withFileTypes: true })) {
     if (!entry.isFile()) continue;
     const descriptor = fs.openSync(path.join(entry.parentPath, entry.name), "r+");
@@ -66,19 +35,10 @@ async function createCluster(cluster: string): Promise<void> {
   fs.renameSync(draft, cluster);
 }
 
-async function openFolder(folder: string): Promise<PGlite> {
+async function openFolder(folder: string): Promise<EmbeddedClient> {
   const cluster = path.join(folder, "pgdata");
   if (!fs.existsSync(cluster)) await createCluster(cluster);
-  return PGlite.create({ fs: new SyncingFS(cluster), startParams: START_PARAMETERS });
-}
-
-const EMSCRIPTEN_ERRORS: Readonly<Record<number, string>> = { 2: "EACCES", 51: "ENOSPC", 69: "EROFS" };
-
-/** PGlite's file system throws plain objects, with Emscripten's own error numbers. */
-function fromEmscripten(thrown: unknown): Error {
-  const { errno } = thrown as { errno: number };
-  const code = EMSCRIPTEN_ERRORS[errno] ?? `error ${errno}`;
-  return Object.assign(new Error(`its files cannot be written (${code})`), { code });
+  return EmbeddedClient.open(cluster);
 }
 
 export function describeFolder(dataDir: string): string {
@@ -88,20 +48,13 @@ export function describeFolder(dataDir: string): string {
 export async function openEmbedded(dataDir: string): Promise<OpenDatabase> {
   const inMemory = dataDir === IN_MEMORY;
   const unlock = inMemory ? () => {} : lockFolder(dataDir);
-  const opening = inMemory
-    ? PGlite.create({ startParams: START_PARAMETERS })
-    : openFolder(path.resolve(dataDir));
+  const opening = inMemory ? EmbeddedClient.open() : openFolder(path.resolve(dataDir));
   const client = await opening.catch((error: unknown) => {
     unlock();
-    throw error instanceof Error ? error : fromEmscripten(error);
+    throw fromEmscripten(error);
   });
-  const db = drizzle(client, { casing: CASING });
-  const keepHouse = async (): Promise<void> => {
-    await client.exec("vacuum millrace.executions, millrace.servers, millrace.waits, millrace.inbox");
-    await client.exec("checkpoint");
-  };
-  // A failure here shows in the next commit, which reports it.
-  const housekeeping = setInterval(() => keepHouse().catch(() => {}), HOUSEKEEPING_MS);
+  const db = drizzle({ client: client as unknown as PGlite, casing: CASING });
+  const stopHousekeeping = startHousekeeping(db);
   return {
     db,
     commitDb: db,
@@ -111,7 +64,7 @@ export async function openEmbedded(dataDir: string): Promise<OpenDatabase> {
     keepLease: () => () => {},
     listen: () => {},
     async close(): Promise<void> {
-      clearInterval(housekeeping);
+      stopHousekeeping();
       await client.close().finally(unlock);
     },
   };
