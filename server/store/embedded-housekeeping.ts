@@ -20,17 +20,10 @@ const selectLogPosition = statement<object, { position: string }>(
   sql`select pg_current_wal_insert_lsn()::text as position, pg_stat_force_next_flush()`,
 );
 
-interface DueTable {
-  /** With its schema, and quoted where needed. */
-  readonly name: string;
-  /** Whether it has had as many changes as it has rows since it was analyzed. */
-  readonly isStale: boolean;
-}
-
 // Includes the catalogs, and the TOAST tables that hold large values.
-const selectDueTables = statement<object, DueTable>(
+const selectDueTables = statement<object, { name: string }>(
   sql.raw(`
-  select oid::regclass::text as name, pg_stat_get_mod_since_analyze(oid) > reltuples as "isStale" from pg_class
+  select oid::regclass::text as name from pg_class
   where relkind in ('r', 't', 'm') and (
     pg_stat_get_dead_tuples(oid) > least(${FEWEST_DEAD_ROWS} + reltuples / 10, ${MOST_ROWS})
     or pg_stat_get_ins_since_vacuum(oid) > ${MOST_ROWS}
@@ -53,20 +46,23 @@ const advanceTemplates = statement(sql`
     datminmxid = (select next_multixact_id from pg_control_checkpoint())
   where datname in ('template0', 'template1')`);
 
-async function vacuum(db: Database, { name, isStale }: DueTable): Promise<void> {
+const doublings = (pages: number): number => Math.floor(Math.log2(pages));
+
+/** `name` has its schema, and is quoted where needed. */
+async function vacuum(db: Database, name: string): Promise<void> {
+  const size = (await readTableSizes(db)).find((table) => `millrace.${table.name}` === name);
   // Freezing at once lets every later vacuum skip the pages that have not changed.
   await db.execute(sql.raw(`vacuum (freeze, process_toast false, skip_database_stats) ${name}`));
-  if (!isStale) return;
   // A vacuum records the table's size, so the engine no longer sees that it has grown since it was analyzed.
-  const growing = (await readTableSizes(db)).find((table) => `millrace.${table.name}` === name);
+  if (!size || doublings(size.pages) <= doublings(size.knownPages)) return;
   await yieldToEventLoop();
-  if (growing) await analyze(db, growing.name);
+  await analyze(db, size.name);
 }
 
 async function keepHouse(db: Database): Promise<void> {
-  for (const table of await selectDueTables(db, {})) {
+  for (const { name } of await selectDueTables(db, {})) {
     // One table that cannot be vacuumed must not prevent the rest.
-    await vacuum(db, table).catch(() => {});
+    await vacuum(db, name).catch(() => {});
     await yieldToEventLoop();
   }
   const [state] = await selectClusterState(db, {});
