@@ -4,13 +4,14 @@ import { beforeAll, describe, expect, test } from "vitest";
 import {
   createProject,
   databaseFlags,
+  MILLRACE,
   runCli,
   type ServerProcess,
   spawnCli,
   startServer,
 } from "../support/cli.js";
-import { eachDatabase, embedded, withPostgres } from "../support/databases.js";
-import { reaches, refusal } from "../support/engines.js";
+import { eachDatabase, eitherDatabase, embedded, withPostgres } from "../support/databases.js";
+import { eventually, reaches, refusal } from "../support/engines.js";
 import { freePort } from "../support/postgres-cluster.js";
 import { expectRefusal, workflowFile } from "./sources.js";
 
@@ -23,6 +24,19 @@ const cwd = createProject({
     `.step("first", async () => {
       console.log("first began");
       if (!process.env.QUICK) await new Promise((done) => process.once("SIGTERM", () => setTimeout(done, 200)));
+      return process.pid;
+    }).step("second", (first) => [first, process.pid])`,
+  ),
+  "hangup/slow.ts": workflowFile(
+    "slow",
+    `.step("first", async () => {
+      const hungUp = new Promise((done) => process.once("SIGHUP", done));
+      console.log("first began in", process.pid);
+      await hungUp;
+      // Longer than the time in which a second SIGTERM would be taken for a copy of the first.
+      await new Promise((done) => setTimeout(done, 1100));
+      process.kill(process.pid, "SIGHUP");
+      await new Promise((done) => process.stdout.write("to a closed terminal", () => setTimeout(done, 50)));
       return process.pid;
     }).step("second", (first) => [first, process.pid])`,
   ),
@@ -63,6 +77,30 @@ eachDatabase((database) => {
     expect(await clientOf(third).get(id).status()).toBe("SUCCESS");
     expect((await third.stop("SIGINT")).code).toBe(0);
   });
+});
+
+eitherDatabase((database) => {
+  test.skipIf(spawnSync("script", ["--version"]).status !== 0)(
+    "when its terminal closes, a server hands work over as on SIGTERM",
+    async () => {
+      const flags = ["hangup", ...databaseFlags(await database.create())];
+      const words = [...MILLRACE, "serve", "--port", "0", ...flags].map((word) => `'${word}'`);
+      const command = ["script", "--quiet", "--command", `exec ${words.join(" ")}`, "/dev/null"];
+      const terminal = spawnCli([], { cwd, command, env: { NO_COLOR: "1" } });
+      const [, url = ""] = await terminal.waitFor(/ready at (\S+)\s/);
+      const { id } = await clientOf({ url }).start("slow");
+      const pid = Number((await terminal.waitFor(/first began in (\d+)\s/))[1]);
+      await terminal.stop("SIGKILL");
+      // It is no longer anybody's child here, so it may remain as a zombie.
+      const state = () => spawnSync("ps", ["-o", "state=", "-p", String(pid)], { encoding: "utf8" }).stdout;
+      await eventually(() => expect(state()).toMatch(/^Z?\s*$/));
+
+      const next = await startServer(flags, { cwd });
+      expect(next.awaitingResume).toBe(0);
+      expect(await clientOf(next).get(id).result()).toEqual([pid, next.child.pid]);
+      expect((await next.stop("SIGHUP")).code).toBe(0);
+    },
+  );
 });
 
 describe("a server set up by variables", () => {

@@ -1,11 +1,12 @@
 import type { Logger } from "pino";
+import { whenOutputIsLost } from "../terminal/output.js";
 
 // Ctrl-C under `npm start` arrives twice: from the terminal, and passed on by npm.
 const ECHO_MS = 1000;
 
 /**
  * Keeps an unhandled error in user code from interrupting other executions, and returns a signal that fires when the
- * process should stop. A second request to stop ends the process at once.
+ * process should stop. A second SIGINT or SIGTERM ends the process at once.
  */
 export function guardProcess(logger: Logger): AbortSignal {
   const stop = new AbortController();
@@ -17,6 +18,9 @@ export function guardProcess(logger: Logger): AbortSignal {
       stop.abort();
     });
   }
+  // A closing terminal may cause several of these, and none is a request to hurry.
+  process.on("SIGHUP", () => stop.abort());
+  whenOutputIsLost(() => stop.abort());
   process.on("unhandledRejection", (err) => {
     logger.error({ err }, "A promise was rejected with nothing to handle it. Is a step missing an await?");
   });

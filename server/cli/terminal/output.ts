@@ -44,14 +44,25 @@ export function paint(style: Style, text: string, stream: NodeJS.WriteStream): s
   return styleText(style, text, { stream });
 }
 
+let onOutputLost: () => void = () => process.exit();
+
+/** Replaces the default, which is to exit at once, for a command that has executions to hand back. */
+export function whenOutputIsLost(stop: () => void): void {
+  onOutputLost = stop;
+}
+
 /** Sends what workflows log to standard error, so that a command's output can be piped. */
 export function reserveStandardOutput(): void {
   Object.assign(console, new Console(process.stderr));
+  // After its terminal has closed, every write fails. There is nowhere to report that.
+  process.stderr.on("error", () => {});
   process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-    // A reader such as `head` has closed the pipe.
-    if (error.code === "EPIPE") process.exit();
-    note(`error: The output cannot be written: ${error.message}`);
-    process.exit(1);
+    // EPIPE means that a reader such as `head` has closed the pipe.
+    if (error.code !== "EPIPE") {
+      note(`error: The output cannot be written: ${error.message}`);
+      process.exitCode = 1;
+    }
+    onOutputLost();
   });
 }
 
@@ -62,6 +73,6 @@ export async function exit(): Promise<never> {
 
 function write(stream: NodeJS.WriteStream, text: string): Promise<void> {
   return new Promise((resolve) => {
-    stream.write(text, (error) => error || resolve());
+    stream.write(text, () => resolve());
   });
 }
