@@ -227,14 +227,17 @@ describe("a full disk", () => {
     await reaches(before, "SUCCESS");
 
     limitFiles("0");
-    const during = client.start("echo", "during");
+    const startOnce = () => client.start("echo", "during", { idempotencyKey: "during" });
+    for (const _ of ["being written", "refused"])
+      await expect(startOnce()).rejects.toThrow(/No space left on device.*Free some space/);
     await server.waitFor(/No space left on device/);
     await healthIs(503);
     await expect(before.status()).rejects.toThrow(/No space left on device.*Free some space/);
 
     limitFiles("unlimited");
     await healthIs(200);
-    expect(await (await during).result()).toBe("during");
+    const during = await startOnce();
+    expect(await during.result()).toBe("during");
     expect(await before.result()).toBe("before");
 
     // A stop waits 10 seconds for its last commits.
@@ -244,6 +247,6 @@ describe("a full disk", () => {
     await healthIs(503);
     expect((await server.stop()).code).toBe(0);
     const next = clientOf(await startServer(flags, { cwd }));
-    expect(await next.get((await during).id).result()).toBe("during");
+    expect(await next.get(during.id).result()).toBe("during");
   });
 });

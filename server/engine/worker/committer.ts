@@ -9,7 +9,7 @@ import {
   type Writes,
 } from "../../store/commit.js";
 import type { Database } from "../../store/database.js";
-import { isBadData } from "../../store/database-error.js";
+import { isBadData, isDiskFull } from "../../store/database-error.js";
 import { inEmptyContext } from "../base/empty-context.js";
 import type { Telemetry } from "../base/telemetry.js";
 
@@ -35,6 +35,8 @@ export interface ClaimSource {
   /** What to take over with the next commit, if anything. */
   nextClaim(): Claim | undefined;
   claimed(claim: Claim, claimed: readonly Claimed[]): void;
+  /** No commit will succeed until somebody frees space. */
+  diskFull(error: unknown): void;
   /** The lease is gone. Parts that were not confirmed never will be. */
   revoked(serverId: string): void;
 }
@@ -45,8 +47,8 @@ export interface ClaimSource {
  */
 export class Committer {
   readonly serverId: string;
-  /** Its last try failed. Executions make no progress until one succeeds. */
-  isFailing = false;
+  /** Why its last try failed, if it did. Executions make no progress until one succeeds. */
+  failure: unknown;
   readonly #db: Database;
   readonly #claimSource: ClaimSource;
   readonly #telemetry: Telemetry;
@@ -145,13 +147,14 @@ export class Committer {
       try {
         // Where an earlier try was applied and its answer lost, the fence refuses this one.
         const committed = (await commit(this.#db, next)) ?? (await readCommitOutcome(this.#db, next));
-        this.isFailing = false;
+        this.failure = undefined;
         return committed;
       } catch (error) {
         if (this.#isStopped) break;
         this.#telemetry.commitFailed(error);
         // A refusal shows that the database is back, and there may be no later commit to show it.
-        this.isFailing = tries > 0 && !isBadData(error);
+        this.failure = tries > 0 && !isBadData(error) ? error : undefined;
+        if (isDiskFull(this.failure)) this.#claimSource.diskFull(error);
         if (isBadData(error)) throw error;
         await sleep(Math.min(10 * 2 ** tries, LONGEST_RETRY_MS));
       }

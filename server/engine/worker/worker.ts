@@ -4,6 +4,7 @@ import { MillraceError } from "../../../sdk/model/errors.js";
 import type { Claim, Claimed } from "../../store/claim.js";
 import type { Committed } from "../../store/commit.js";
 import type { OpenDatabase } from "../../store/database.js";
+import { describeDatabaseError, isDiskFull } from "../../store/database-error.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import type { InboxRow } from "../../store/inbox.js";
 import type { NewExecution } from "../../store/insert-executions.js";
@@ -83,7 +84,7 @@ export class Worker implements ClaimSource, RunOwner {
   }
 
   get canCommit(): boolean {
-    return this.#committer?.isFailing === false;
+    return this.#committer !== undefined && this.#committer.failure === undefined;
   }
 
   owns(id: string): boolean {
@@ -130,8 +131,10 @@ export class Worker implements ClaimSource, RunOwner {
   /** Writes a new execution with the next commit and, if there is room, runs it here. */
   start(workflow: CompiledWorkflow, execution: NewExecution): Promise<NewExecution | undefined> {
     if (!this.canCommit) {
+      const failure = this.#committer?.failure;
+      const reason = isDiskFull(failure) ? describeDatabaseError(failure) : "Try again.";
       return Promise.reject(
-        new MillraceError("UNAVAILABLE", "The database cannot be written just now. Try again."),
+        new MillraceError("UNAVAILABLE", `The database cannot be written just now. ${reason}`),
       );
     }
     return new Promise((resolve, reject) => {
@@ -287,6 +290,15 @@ export class Worker implements ClaimSource, RunOwner {
     return owned;
   }
 
+  diskFull(error: unknown): void {
+    this.#rejectStarts(`${describeDatabaseError(error)} The start may take effect then.`);
+  }
+
+  #rejectStarts(reason: string): void {
+    const message = `${reason} Repeat it with an idempotency key.`;
+    for (const start of this.#starts) start.reject(new MillraceError("UNAVAILABLE", message));
+  }
+
   revoked(serverId: string): void {
     if (this.#committer?.serverId !== serverId) return;
     this.stop();
@@ -304,9 +316,7 @@ export class Worker implements ClaimSource, RunOwner {
     this.#committer?.stop();
     this.#committer = undefined;
     this.#claims.stop();
-    const message =
-      "This server lost its lease, and the start may not have taken effect. Repeat it with an idempotency key.";
-    for (const start of this.#starts) start.reject(new MillraceError("UNAVAILABLE", message));
+    this.#rejectStarts("This server lost its lease, and the start may not have taken effect.");
     for (const owned of this.#owned.values()) this.drop(owned);
     this.#restorer?.stop();
     this.#restorer = undefined;
