@@ -1,3 +1,4 @@
+import { countParts } from "./compiled-parts.js";
 import { ExpressionSyntaxError } from "./errors.js";
 import type { Json } from "./json.js";
 import { describeRounding, isRounded } from "./rounding.js";
@@ -29,12 +30,14 @@ const TRAVERSALS: ReadonlyMap<string, Traversal> = new Map([
 ]);
 
 export function parse(source: string): Syntax {
-  return new Parser(source).whole();
+  const tokens = new Tokens(source);
+  countParts(tokens.count);
+  return new Parser(source, tokens).whole();
 }
 
 /** Throws for a number that would be rounded. `parse` does not, since a stored workflow may have one. */
 export function checkNumbers(source: string): void {
-  const parser = new Parser(source);
+  const parser = new Parser(source, new Tokens(source));
   parser.whole();
   const { text, start = 0 } = parser.numbers.find(({ text }) => isRounded(text)) ?? {};
   if (text) throw new ExpressionSyntaxError(describeRounding("this number", text), start);
@@ -47,9 +50,9 @@ class Parser {
   readonly #tokens: Tokens;
   #depth: number = 0;
 
-  constructor(source: string) {
+  constructor(source: string, tokens: Tokens) {
     this.#source = source;
-    this.#tokens = new Tokens(source);
+    this.#tokens = tokens;
   }
 
   whole(): Syntax {

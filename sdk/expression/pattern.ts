@@ -1,5 +1,6 @@
 import { RE2JS, RE2JSSyntaxException } from "re2js";
 import type { Budget } from "./budget.js";
+import { countParts, TooManyPartsError } from "./compiled-parts.js";
 import { EvaluationError, ExpressionSyntaxError } from "./errors.js";
 import type { Syntax } from "./syntax.js";
 
@@ -7,6 +8,10 @@ const MAX_PATTERN_LENGTH = 1_000;
 const MAX_INSTRUCTIONS = 10_000;
 const MOST_COMPILE_STEPS_PER_CHARACTER = 10_000;
 const INSTRUCTIONS_PER_STEP = 4;
+/** A Unicode class, or a range that ends beyond ASCII. Each is slow to compile, and large wherever it is repeated. */
+const WIDE_CLASS = /\\[pP]|-(?:\\x\{|[^\p{ASCII}])/gu;
+const PARTS_PER_WIDE_CLASS = 500;
+const PARTS_PER_WIDE_INSTRUCTION = 10;
 
 /** One place in an expression that takes a regular expression. It keeps the last one that it compiled. */
 export class PatternSite {
@@ -18,6 +23,7 @@ export class PatternSite {
     try {
       this.#last = compile(pattern.value);
     } catch (error) {
+      if (error instanceof TooManyPartsError) throw error;
       const { message } = error as Error;
       const problem = error instanceof EvaluationError ? message : `the pattern is not valid (${message})`;
       throw new ExpressionSyntaxError(problem, pattern.start);
@@ -77,7 +83,10 @@ function compile(source: string): RE2JS {
   if (source.length > MAX_PATTERN_LENGTH) {
     throw new EvaluationError(`the pattern is longer than the limit of ${MAX_PATTERN_LENGTH} characters`);
   }
+  const wideClasses = source.match(WIDE_CLASS)?.length ?? 0;
+  countParts(wideClasses * PARTS_PER_WIDE_CLASS);
   const pattern = RE2JS.compile(source);
+  countParts(pattern.programSize() * (wideClasses > 0 ? PARTS_PER_WIDE_INSTRUCTION : 1));
   if (pattern.programSize() > MAX_INSTRUCTIONS) {
     throw new EvaluationError(`the pattern repeats more than the limit of ${MAX_INSTRUCTIONS} parts`);
   }

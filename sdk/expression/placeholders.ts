@@ -2,6 +2,7 @@ import { Budget } from "./budget.js";
 import { CONVERSIONS } from "./conversions.js";
 import { EvaluationError } from "./errors.js";
 import type { Json } from "./json.js";
+import { compiledOnFirstUse } from "./on-first-use.js";
 import { compileMessagePath, readPath, splitPath } from "./path.js";
 import {
   DOLLAR,
@@ -128,7 +129,7 @@ function compileValue(value: Json, accepts: Accepts, format: Format): (scope: Pl
           .filter(([, filled]) => filled !== undefined),
       );
   };
-  const fill = compile(value, accepts);
+  const fill = compiledOnFirstUse(() => compile(value, accepts));
   return (scope) => fill(scope, new Budget()) as Json;
 }
 

@@ -65,6 +65,10 @@ export class Tokens {
     this.#end = { kind: "end", text: "", start: source.length };
   }
 
+  get count(): number {
+    return this.#tokens.length;
+  }
+
   peek(ahead: number = 0): Token {
     return this.#tokens[this.position + ahead] ?? this.#end;
   }

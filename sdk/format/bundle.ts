@@ -1,7 +1,8 @@
 import type { Problem } from "./definition.js";
 import { findingsOf } from "./findings.js";
 import { isRecord } from "./json.js";
-import { collectProblems, formatPath, InvalidWorkflowError, quote } from "./problem.js";
+import { MAX_BUNDLE_WORKFLOWS } from "./limits.js";
+import { collectProblems, formatPath, InvalidWorkflowError, pastLimit, quote } from "./problem.js";
 import { bundleSchema } from "./workflow-schema.js";
 
 type Fields = Readonly<Record<string, unknown>>;
@@ -27,8 +28,14 @@ export function readDefinitions(value: unknown): Definitions {
 }
 
 function* checkBundle(bundle: Fields): Generator<Problem> {
+  const workflows = isRecord(bundle.workflows) ? bundle.workflows : {};
+  const { length } = Object.keys(workflows);
+  if (length > MAX_BUNDLE_WORKFLOWS) {
+    yield { path: "workflows", message: pastLimit(length, "workflows", MAX_BUNDLE_WORKFLOWS) };
+    return;
+  }
   for (const { keys, message } of findingsOf(bundleSchema, bundle)) yield { path: formatPath(keys), message };
-  for (const [id, workflow] of Object.entries(isRecord(bundle.workflows) ? bundle.workflows : {})) {
+  for (const [id, workflow] of Object.entries(workflows)) {
     if (!isRecord(workflow) || (workflow.workflowId ?? id) === id) continue;
     yield {
       path: formatPath(["workflows", id, "workflowId"]),

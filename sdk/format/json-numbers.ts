@@ -1,4 +1,5 @@
 import { describeRounding, isRounded } from "../expression/rounding.js";
+import { endOfString } from "./json-text.js";
 import { formatPath, shorten } from "./problem.js";
 
 /** Matches every number past 2^53, and little else, so most texts need no scan. */
@@ -73,10 +74,4 @@ function* scan(json: string): Generator<Found> {
     else if (token !== "," && (isRounded(token) || LONG_INTEGER.test(token)))
       yield { written: token, offset, trail };
   }
-}
-
-function endOfString(json: string, start: number): number {
-  let at = start + 1;
-  while (at < json.length && json[at] !== '"') at += json[at] === "\\" ? 2 : 1;
-  return at + 1;
 }

@@ -1,5 +1,6 @@
 import type { JsonText } from "./json.js";
-import { MAX_NESTING } from "./limits.js";
+import { isDigitAt, NUMBERED_OBJECT_EXTRA } from "./json-text.js";
+import { MAX_NESTING, maxPayloadValues } from "./limits.js";
 import { NonRetryableError } from "./non-retryable-error.js";
 import { formatPath, hideDataKeys } from "./problem.js";
 
@@ -22,9 +23,13 @@ export class PayloadError extends NonRetryableError {
 }
 
 /** Writes a value as JSON, or throws a `PayloadError` rather than let JSON corrupt it. */
-export function encodePayload(value: unknown, maxBytes: number): JsonText {
-  const fault = inspect(value, "", 0, { bytes: maxBytes });
-  if (fault) throw explain(fault, maxBytes);
+export function encodePayload(
+  value: unknown,
+  maxBytes: number,
+  maxValues: number = maxPayloadValues(maxBytes),
+): JsonText {
+  const fault = inspect(value, "", 0, { bytes: maxBytes, values: maxValues - 1 });
+  if (fault) throw explain(fault, maxBytes, maxValues);
   const text = JSON.stringify(value) ?? "null";
   // A UTF-16 unit is at most three bytes, so most payloads need no counting.
   if (text.length * 3 > maxBytes && Buffer.byteLength(text) > maxBytes) throw tooLarge(maxBytes);
@@ -33,18 +38,22 @@ export function encodePayload(value: unknown, maxBytes: number): JsonText {
 
 const TOO_DEEP = Symbol("too deep");
 const TOO_LARGE = Symbol("too large");
+const TOO_MANY = Symbol("too many values");
 
 interface Fault {
-  readonly found: string | typeof TOO_DEEP | typeof TOO_LARGE;
+  readonly found: string | typeof TOO_DEEP | typeof TOO_LARGE | typeof TOO_MANY;
   /**
    * The path to the invalid part, innermost first. It is built only after a failure, so valid payloads cost nothing.
    */
   readonly trail: { readonly holder: unknown; readonly key: string | number }[];
 }
 
-/** The bytes left, reduced by each value's minimum JSON size, so that a huge or heavily shared value fails early. */
+/** What is left of the limits, so that a huge or heavily shared value fails early. */
 interface Budget {
+  /** Reduced by each value's minimum JSON size. */
   bytes: number;
+  /** Counted as `countValues` counts them in text. */
+  values: number;
 }
 
 const fault = (found: Fault["found"]): Fault => ({ found, trail: [] });
@@ -88,8 +97,8 @@ function inspectObject(
 function inspectContents(value: object, holder: object, depth: number, budget: Budget): Fault | undefined {
   if (depth >= MAX_NESTING) return fault(TOO_DEEP);
   if (Array.isArray(value)) {
-    budget.bytes -= value.length;
-    if (budget.bytes < 0) return fault(TOO_LARGE);
+    const excess = spend(budget, value.length, value.length);
+    if (excess) return excess;
     for (let key = 0; key < value.length; key++) {
       const found = inspect(value[key], key, depth + 1, budget);
       if (found) return via(found, holder, key);
@@ -100,16 +109,27 @@ function inspectContents(value: object, holder: object, depth: number, budget: B
     const kind = builtInKind(value);
     if (kind) return fault(kind);
   }
+  let isNumbered = false;
   for (const key in value) {
     // biome-ignore lint/suspicious/noPrototypeBuiltins: V8 makes this form, and no other, free inside for-in
     if (!Object.prototype.hasOwnProperty.call(value, key)) continue;
     const field = (value as Record<string, unknown>)[key];
     if (field === undefined) continue;
-    budget.bytes -= 1;
-    const found = budget.bytes < 0 ? fault(TOO_LARGE) : inspect(field, key, depth + 1, budget);
+    if (!isNumbered && isDigitAt(key, 0)) {
+      isNumbered = true;
+      budget.values -= NUMBERED_OBJECT_EXTRA;
+    }
+    const found = spend(budget, key.length + 1, 1) ?? inspect(field, key, depth + 1, budget);
     if (found) return via(found, holder, key);
   }
   return undefined;
+}
+
+function spend(budget: Budget, bytes: number, values: number): Fault | undefined {
+  budget.bytes -= bytes;
+  budget.values -= values;
+  if (budget.bytes < 0) return fault(TOO_LARGE);
+  return budget.values < 0 ? fault(TOO_MANY) : undefined;
 }
 
 function via(found: Fault, holder: object, key: string | number): Fault {
@@ -131,7 +151,7 @@ function builtInKind(value: object): string | undefined {
     : `${/^[AEIO]/.test(tag) ? "an" : "a"} ${tag}`;
 }
 
-function explain({ found, trail }: Fault, maxBytes: number): PayloadError {
+function explain({ found, trail }: Fault, maxBytes: number, maxValues: number): PayloadError {
   const steps = trail.toReversed();
   const keys = steps.map(({ key }) => key);
   if (typeof found === "string") return new PayloadError(`is ${found}, which JSON cannot hold`, keys);
@@ -140,9 +160,23 @@ function explain({ found, trail }: Fault, maxBytes: number): PayloadError {
   const repeat = holders.findIndex((holder, place) => holders.indexOf(holder) < place);
   if (repeat >= 0) return new PayloadError("closes a cycle, which JSON cannot hold", keys.slice(0, repeat));
   if (found === TOO_LARGE) return tooLarge(maxBytes);
+  if (found === TOO_MANY) return tooManyValues(maxValues);
   return new PayloadError(`is nested deeper than the limit of ${MAX_NESTING} levels`, keys.slice(0, 3));
 }
 
-function tooLarge(maxBytes: number): PayloadError {
-  return new PayloadError(`is larger than the limit of ${maxBytes.toLocaleString("en-US")} bytes`, [], true);
+/** `which` says more about the payload, such as "that combines 3 messages ". */
+export function tooLarge(maxBytes: number, which = ""): PayloadError {
+  return new PayloadError(
+    `${which}is larger than the limit of ${maxBytes.toLocaleString("en-US")} bytes`,
+    [],
+    true,
+  );
+}
+
+export function tooManyValues(maxValues: number, which = ""): PayloadError {
+  return new PayloadError(
+    `${which}has more than the limit of ${maxValues.toLocaleString("en-US")} values`,
+    [],
+    true,
+  );
 }

@@ -1,3 +1,5 @@
+import { endOfString } from "./json-text.js";
+
 export interface RepeatedKey {
   readonly path: readonly (string | number)[];
   /** Where its second occurrence begins in the text. */
@@ -19,8 +21,8 @@ export function findRepeatedKey(json: string): RepeatedKey | undefined {
     const token = json[at];
     const last = path[path.length - 1];
     if (token === '"') {
-      stringStart = at++;
-      while (at < json.length && json[at] !== '"') at += json[at] === "\\" ? 2 : 1;
+      stringStart = at;
+      at = endOfString(json, at) - 1;
     } else if (token === ":") {
       const key: string = JSON.parse(json.slice(stringStart, at));
       keys.push(key);

@@ -1,10 +1,17 @@
+import { countParts, limitingParts, TooManyPartsError } from "../expression/compiled-parts.js";
 import { checkGraph } from "./check-graph.js";
 import { checkNode } from "./check-node.js";
 import type { Problem } from "./definition.js";
 import { type Finding, findingsOf } from "./findings.js";
 import { type Graph, graphOf } from "./graph.js";
 import { isRecord, parseJson } from "./json.js";
-import { DEFAULT_MAX_MESSAGE_BYTES, MAX_EDGES, MAX_NODES, MAX_SCHEDULES } from "./limits.js";
+import {
+  MAX_DEFINITION_BYTES,
+  MAX_DEFINITION_VALUES,
+  MAX_EDGES,
+  MAX_NODES,
+  MAX_SCHEDULES,
+} from "./limits.js";
 import type { Written } from "./node-types/node-type.js";
 import { encodePayload, PayloadError } from "./payload.js";
 import { collectProblems, didYouMean, formatPath, pastLimit, quote } from "./problem.js";
@@ -20,10 +27,17 @@ export interface ValidationOptions {
 }
 
 const LIST_LIMITS = { nodes: MAX_NODES, edges: MAX_EDGES, schedules: MAX_SCHEDULES };
+/** The start of a placeholder, or of a hole in a template. */
+const HOLE_START = /\$\{|\{\{/g;
 
 /** Returns all the problems of one workflow. The list is empty for a valid `WorkflowDefinition`. */
 export function validateWorkflow(definition: unknown, options: ValidationOptions = {}): Problem[] {
-  return collectProblems(checkDefinition(definition, options));
+  try {
+    return limitingParts(() => collectProblems(checkDefinition(definition, options)));
+  } catch (error) {
+    if (!(error instanceof TooManyPartsError)) throw error;
+    return [{ message: error.message }];
+  }
 }
 
 /** Checks the limits first, and stops if one is exceeded. The other checks see the definition as it would be stored. */
@@ -36,7 +50,10 @@ function checkDefinition(definition: unknown, options: ValidationOptions): Itera
   });
   if (excess.length > 0) return excess;
   try {
-    return checkWorkflow(parseJson(encodePayload(definition, DEFAULT_MAX_MESSAGE_BYTES)) as Written, options);
+    const text = encodePayload(definition, MAX_DEFINITION_BYTES, MAX_DEFINITION_VALUES);
+    // Any text is valid as placeholders, so no check compiles them.
+    countParts(text.match(HOLE_START)?.length ?? 0);
+    return checkWorkflow(parseJson(text) as Written, options);
   } catch (error) {
     if (!(error instanceof PayloadError)) throw error;
     const { keys, reason } = error;

@@ -1,10 +1,16 @@
+import { DEFAULT_MAX_MESSAGE_BYTES, defaultMaxMessageBytes } from "../../sdk/format/limits.js";
 import { MillraceError } from "../../sdk/model/errors.js";
+import { HEAP_BYTES } from "../nodes/heap.js";
 
 const MAX_ITEMS = 100_000;
-const MAX_MEBIBYTES = 128;
-const MAX_BYTES = MAX_MEBIBYTES * 2 ** 20;
-const FIRST_READS = 8;
-const MOST_READS = 256;
+const MESSAGE_BYTES = defaultMaxMessageBytes(HEAP_BYTES);
+/** 128 MiB, or less with a heap under 2 GiB. */
+const MAX_BYTES = 2 * MESSAGE_BYTES;
+const MAX_MEBIBYTES = MAX_BYTES / 2 ** 20;
+// Any read may return a message of the largest size, and a small heap has room for only a few of those.
+const [FIRST_READS, MOST_READS] = MESSAGE_BYTES < DEFAULT_MAX_MESSAGE_BYTES ? [2, 2] : [8, 256];
+/** An empty list or object is short as JSON, but not in memory. */
+const CONTAINER_BYTES = 24;
 
 function tooLarge(limit: string): MillraceError {
   return new MillraceError(
@@ -13,11 +19,11 @@ function tooLarge(limit: string): MillraceError {
   );
 }
 
-/** Estimates the value's length as JSON without serialising it. */
+/** Estimates the value's length as JSON without serialising it, with more for each list and object. */
 function sizeOf(value: unknown): number {
   if (typeof value === "string") return value.length + 3;
   if (typeof value !== "object" || value === null) return 5;
-  let size = 3;
+  let size = CONTAINER_BYTES;
   if (Array.isArray(value)) for (const item of value) size += sizeOf(item);
   else for (const key in value) size += sizeOf(key) + sizeOf(value[key as keyof object]);
   return size;

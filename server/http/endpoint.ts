@@ -7,10 +7,12 @@ import { Budget } from "../graphql/budget.js";
 import type { Context } from "../graphql/context.js";
 import { presentError } from "../graphql/errors.js";
 import { SchemaCache } from "../graphql/typed/schema-cache.js";
+import { HEAP_BYTES } from "../nodes/heap.js";
 import type { Identify } from "./access/identify.js";
 import { checkOrigin, type OriginRule } from "./access/origins.js";
 import { LongRequests } from "./long-requests.js";
 import type { TransportOptions } from "./options.js";
+import { RequestMemory } from "./request-memory.js";
 
 export interface EndpointOptions extends Pick<TransportOptions, "graphiql"> {
   readonly maxBodyBytes: number;
@@ -24,11 +26,13 @@ export type OperationContext = Context & { readonly schema: GraphQLSchema };
 /** The logic that HTTP and WebSocket share: authentication, an operation's context, and error formatting. */
 export class Endpoint {
   readonly options: EndpointOptions;
+  readonly memory: RequestMemory;
   readonly #longRequests = new LongRequests();
   readonly #schemas: SchemaCache;
 
   constructor(options: EndpointOptions) {
     this.options = options;
+    this.memory = new RequestMemory(options.maxBodyBytes, HEAP_BYTES);
     this.#schemas = new SchemaCache(options.engine.operations);
   }
 

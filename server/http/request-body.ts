@@ -3,6 +3,7 @@ import type { GraphQLParams } from "graphql-yoga";
 import { isRecord } from "../../sdk/format/json.js";
 import { lostValueError, possibleRoundingError } from "./lost-values.js";
 import { tooLarge } from "./operation-limits.js";
+import type { Share } from "./request-memory.js";
 
 function badRequest(status: number, message: string): GraphQLError {
   return new GraphQLError(message, { extensions: { http: { status } } });
@@ -13,28 +14,41 @@ function bodyTooLarge(maxBytes: number, headers?: Record<string, string>): Graph
 }
 
 /** Leaving a `for await` early would destroy the connection before the refusal could be sent on it. */
-async function readBytes(body: ReadableStream<Uint8Array>, maxBytes: number): Promise<Buffer> {
+async function readBytes(body: ReadableStream<Uint8Array>, maxBytes: number, share: Share): Promise<Buffer> {
   const reader = body.getReader();
   const chunks: Uint8Array[] = [];
+  let refusal: unknown;
   for (let size = 0; size <= maxBytes; ) {
     const { done, value } = await reader.read().catch(() => {
       throw badRequest(400, "The request's body was cut off.");
     });
+    if (done && refusal) throw refusal;
     if (done) return Buffer.concat(chunks);
     size += value.byteLength;
-    chunks.push(value);
+    if (refusal) continue;
+    try {
+      share.receive(value.byteLength);
+      chunks.push(value);
+    } catch (error) {
+      // The rest is read and dropped, since a caller that is still sending may not see the refusal.
+      refusal = error;
+      chunks.length = 0;
+      share.release();
+    }
   }
   throw bodyTooLarge(maxBytes, { connection: "close" });
 }
 
 /** Accepts only JSON. The other body types that Yoga supports can be posted by a form on any site. */
-export async function readParams(request: Request, maxBytes: number): Promise<GraphQLParams> {
+export async function readParams(request: Request, maxBytes: number, share: Share): Promise<GraphQLParams> {
   if (!/^application\/json\s*(;|$)/i.test(request.headers.get("content-type") ?? "")) {
     throw badRequest(415, "Send the operation as JSON, with Content-Type: application/json.");
   }
   if (Number(request.headers.get("content-length")) > maxBytes) throw bodyTooLarge(maxBytes);
 
-  const bytes = request.body && (await readBytes(request.body, maxBytes));
+  const bytes = request.body && (await readBytes(request.body, maxBytes, share));
+  const wait = bytes && share.reserve(bytes);
+  if (wait) await wait;
   let text: string | null;
   let params: unknown;
   try {

@@ -9,6 +9,7 @@ import type { Endpoint } from "./endpoint.js";
 import { lostValueError } from "./lost-values.js";
 import { refuseUpgrade } from "./plain-responses.js";
 import { keepAlive, paced } from "./socket-flow.js";
+import { takeMessages } from "./socket-intake.js";
 import type { Yoga } from "./yoga.js";
 
 const MAX_OPERATIONS = 2_000;
@@ -23,6 +24,7 @@ interface Peer {
   readonly gone: AbortSignal;
   /** How many messages are being handled. A message that starts an operation counts until the operation ends. */
   busy: number;
+  isAuthenticated: boolean;
   /** Errors found in the text of a message, by the id of the operation that has yet to be prepared. */
   readonly refusals: Map<string, GraphQLError>;
 }
@@ -32,10 +34,11 @@ type Prepared = ExecutionArgs & { readonly rootValue: ReturnType<Yoga["getEnvelo
 /** graphql-ws passes on only the parsed message, in which a number may be rounded or a repeated key dropped. */
 function noteLostValue({ refusals }: Peer, text: string): void {
   try {
-    const { type, id } = JSON.parse(text);
     // The operation is the message's `payload`.
-    const error = type === "subscribe" && lostValueError(text, (keys) => keys.slice(1));
-    if (error) refusals.set(id, error);
+    const error = lostValueError(text, (keys) => keys.slice(1));
+    if (!error) return;
+    const { type, id } = JSON.parse(text);
+    if (type === "subscribe") refusals.set(id, error);
   } catch {
     // It is not JSON, for which graphql-ws closes the socket.
   }
@@ -100,7 +103,15 @@ export class WebSocketTransport {
   #open(socket: WebSocket, raw: IncomingMessage, request: Request): void {
     const gone = new AbortController();
     setMaxListeners(0, gone.signal);
-    const peer: Peer = { socket, raw, request, gone: gone.signal, busy: 0, refusals: new Map() };
+    const peer: Peer = {
+      socket,
+      raw,
+      request,
+      gone: gone.signal,
+      busy: 0,
+      isAuthenticated: false,
+      refusals: new Map(),
+    };
     const fail = (error: unknown): void =>
       socket.close(CloseCode.InternalServerError, this.#endpoint.present(error).message.slice(0, 120));
     const closed = this.#protocol.opened(
@@ -109,12 +120,16 @@ export class WebSocketTransport {
         send: (message) => paced(socket, (sent) => socket.send(message, sent)),
         close: (code, reason) => socket.close(code, reason),
         onMessage: (handle) =>
-          socket.on("message", async (message) => {
-            peer.busy++;
-            const text = String(message);
-            noteLostValue(peer, text);
-            await handle(text).catch(fail);
-            peer.busy--;
+          takeMessages(socket, {
+            memory: this.#endpoint.memory,
+            isAuthenticated: () => peer.isAuthenticated,
+            noteRefusal: (id, error) => peer.refusals.set(id, error),
+            async handle(text) {
+              peer.busy++;
+              noteLostValue(peer, text);
+              await handle(text).catch(fail);
+              peer.busy--;
+            },
           }),
       },
       peer,
@@ -128,10 +143,8 @@ export class WebSocketTransport {
     keepAlive(socket);
   }
 
-  async #authenticate(
-    { socket, raw, request }: Peer,
-    parameters: Record<string, unknown> = {},
-  ): Promise<boolean> {
+  async #authenticate(peer: Peer, parameters: Record<string, unknown> = {}): Promise<boolean> {
+    const { socket, raw, request } = peer;
     const written = parameters.authorization ?? parameters.Authorization;
     if (typeof written === "string") {
       if (!/^[ -~]*$/.test(written)) return false;
@@ -139,6 +152,7 @@ export class WebSocketTransport {
     }
     try {
       await this.#endpoint.admit(request, raw);
+      peer.isAuthenticated = true;
       return true;
     } catch (error) {
       if (!(error instanceof MillraceError)) throw error;

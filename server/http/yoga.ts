@@ -1,6 +1,13 @@
 import type { IncomingMessage } from "node:http";
 import { type DocumentNode, execute, type GraphQLError, subscribe } from "graphql";
-import { createYoga, type Plugin, shouldRenderGraphiQL, type YogaServerInstance } from "graphql-yoga";
+import {
+  createYoga,
+  finalAsyncIterator,
+  isAsyncIterable,
+  type Plugin,
+  shouldRenderGraphiQL,
+  type YogaServerInstance,
+} from "graphql-yoga";
 import { LRUCache } from "lru-cache";
 import type { Access } from "../graphql/access.js";
 import type { Endpoint, OperationContext } from "./endpoint.js";
@@ -8,9 +15,14 @@ import { graphiqlPage } from "./graphiql.js";
 import { roundedLiteralRule } from "./lost-values.js";
 import { limitRules, parseWithinLimit } from "./operation-limits.js";
 import { checkUrlVariables, readParams } from "./request-body.js";
+import type { Share } from "./request-memory.js";
+import { withCheckedVariables } from "./variable-limits.js";
 
 type ServerContext = { req?: IncomingMessage; access?: Access };
 export type Yoga = YogaServerInstance<ServerContext, OperationContext>;
+
+const checkedExecute = withCheckedVariables(execute);
+const checkedSubscribe = withCheckedVariables(subscribe);
 
 /** Yoga's own caches count entries, each of which may be as large as a request. */
 function cacheBySource<Value extends object>(): LRUCache<string, Value> {
@@ -29,8 +41,8 @@ function useOperationRules(endpoint: Endpoint): Plugin<OperationContext> {
     onParse: ({ setParseFn }) => setParseFn(parseWithinLimit),
     // Yoga's own executor returns fields in the order in which they resolve, not the order in which they were
     // selected.
-    onExecute: ({ setExecuteFn }) => setExecuteFn(execute),
-    onSubscribe: ({ setSubscribeFn }) => setSubscribeFn(subscribe),
+    onExecute: ({ setExecuteFn }) => setExecuteFn(checkedExecute),
+    onSubscribe: ({ setSubscribeFn }) => setSubscribeFn(checkedSubscribe),
     onValidate({ addValidationRule }) {
       for (const rule of limitRules) addValidationRule(rule);
       addValidationRule(roundedLiteralRule);
@@ -42,6 +54,7 @@ function useOperationRules(endpoint: Endpoint): Plugin<OperationContext> {
 }
 
 function useHttp(endpoint: Endpoint): Plugin<object, ServerContext> {
+  const shares = new WeakMap<Request, Share>();
   return {
     async onRequestParse({ request, serverContext, setRequestParser, endResponse, fetchAPI }) {
       if (endpoint.options.graphiql !== false && shouldRenderGraphiQL(request)) {
@@ -54,15 +67,27 @@ function useHttp(endpoint: Endpoint): Plugin<object, ServerContext> {
         refusal.extensions.http = { status, headers: status === 401 ? { "www-authenticate": "Bearer" } : {} };
         throw refusal;
       });
-      if (request.method === "POST")
-        setRequestParser(() => readParams(request, endpoint.options.maxBodyBytes));
+      if (request.method !== "POST") return;
+      const share = endpoint.memory.open();
+      shares.set(request, share);
+      setRequestParser(() => readParams(request, endpoint.options.maxBodyBytes, share));
     },
     async onParams({ params: { query }, request, context }) {
       if (request.method === "GET") checkUrlVariables(request);
       const source = typeof query === "string" ? query : "";
       Object.assign(context, await endpoint.contextFor(context.access as Access, source, request.signal));
     },
-    onResponse({ response: { headers } }) {
+    onResultProcess({ request, result, setResult, resultProcessor }) {
+      const share = shares.get(request);
+      if (!share || !resultProcessor || !isAsyncIterable(result)) return;
+      // A subscription keeps its variables until it ends.
+      shares.delete(request);
+      setResult(finalAsyncIterator(result, share.release));
+      if (request.signal.aborted) share.release();
+      else request.signal.addEventListener("abort", share.release);
+    },
+    onResponse({ request, response: { headers } }) {
+      shares.get(request)?.release();
       // A proxy must not cache a response that was meant for one caller, or buffer a stream.
       headers.set("cache-control", "no-store");
       headers.set("x-accel-buffering", "no");

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import type { Collector, NodeSetup } from "./behaviour.js";
+import { bytesOf, HeldBytes } from "./held-bytes.js";
 import type { RawMessage } from "./message.js";
 import { combinePayloads } from "./payload-text.js";
 
@@ -13,6 +14,14 @@ export function aggregate({ size, timeoutMs }: NodeOptions<"AGGREGATE">, setup: 
     waitsForEnd: false,
     open(collection) {
       const members = (): IterableIterator<Member> => collection.held.values() as IterableIterator<Member>;
+      // The length of the held payloads. It is at most their size in bytes.
+      let length = 0;
+      let restored = 0;
+      for (const { message } of members()) {
+        length += message.payload.length;
+        restored += bytesOf(message);
+      }
+      let heldBytes = new HeldBytes(maxMessageBytes, restored);
 
       /** `last` completes the batch. It is never held, so that a failure here leaves it to be delivered again. */
       const flush = (last?: RawMessage): void => {
@@ -32,6 +41,8 @@ export function aggregate({ size, timeoutMs }: NodeOptions<"AGGREGATE">, setup: 
           if (typeof payload !== "string") collection.fail(message, payload);
           if (place < keys.length) collection.release(keys[place] as string);
         }
+        length = 0;
+        heldBytes = new HeldBytes(maxMessageBytes);
       };
 
       const alarm = (): number | undefined => {
@@ -44,8 +55,13 @@ export function aggregate({ size, timeoutMs }: NodeOptions<"AGGREGATE">, setup: 
         take(message, _, position) {
           const now = collection.now();
           if (now >= (alarm() ?? Number.POSITIVE_INFINITY)) flush();
-          if (collection.held.size + 1 >= size) flush(message);
-          else collection.hold(String(position), { message, since: now } satisfies Member);
+          length += message.payload.length;
+          // A batch that is already too large fails now, so that it does not grow further.
+          if (collection.held.size + 1 >= size || length > maxMessageBytes) flush(message);
+          else {
+            heldBytes.add(bytesOf(message));
+            collection.hold(String(position), { message, since: now } satisfies Member);
+          }
         },
         inputEnded() {
           if (node.inputs.every((_, input) => collection.hasEnded(input))) flush();

@@ -1,4 +1,4 @@
-import { compileExpression } from "../../sdk/expression/index.js";
+import { compiledOnFirstUse, compileExpression } from "../../sdk/expression/index.js";
 import type { JsonObject } from "../../sdk/format/json.js";
 import type { Expression } from "../../sdk/format/node-types/index.js";
 import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
@@ -23,7 +23,7 @@ export function compileEvaluator(
   variables?: readonly string[],
 ): Evaluator {
   if (typeof source === "string") {
-    const expression = compileExpression(source, variables);
+    const expression = compiledOnFirstUse(() => compileExpression(source, variables));
     return (view, _, values) => expression(view, values);
   }
   return ({ message }, task, values) => {

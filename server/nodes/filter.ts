@@ -1,4 +1,4 @@
-import { compileSimpleTest } from "../../sdk/expression/index.js";
+import { compiledOnFirstUse, compileSimpleTest } from "../../sdk/expression/index.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import type { NodeHandler, NodeSetup } from "./behaviour.js";
 import { compileEvaluator, type Evaluator, evaluatingHandler } from "./evaluation.js";
@@ -8,7 +8,7 @@ export function filter(options: NodeOptions<"FILTER">, setup: NodeSetup): NodeHa
   const { condition, engine, discardPort } = options;
   const test: Evaluator =
     engine === "SIMPLE" && typeof condition === "string"
-      ? compileSimpleTest(condition)
+      ? compiledOnFirstUse(() => compileSimpleTest(condition))
       : compileEvaluator(condition, setup);
   return evaluatingHandler(options, setup, test, (verdict, { message }) => {
     if (verdict === true) return send(message);

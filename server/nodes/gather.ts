@@ -1,13 +1,28 @@
 import { type JsonText, parseJson, stringifyJson } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import type { Collector, NodeSetup } from "./behaviour.js";
+import { bytesOf, HeldBytes } from "./held-bytes.js";
 import type { RawMessage } from "./message.js";
-import { combinePayloads } from "./payload-text.js";
+import { combinedTooLarge, combinePayloads } from "./payload-text.js";
 
 interface Item {
   readonly place: number;
   readonly payload: JsonText;
 }
+
+/** What has come of one split. */
+interface List {
+  /** Null once the list is too large, after which its items are only counted. */
+  items: Item[] | null;
+  count: number;
+  /** Of the payloads, each with its comma. */
+  bytes: number;
+}
+
+/** About what an `Item` takes in memory besides its payload. */
+const ITEM_BYTES = 32;
+
+const emptyList = (): List => ({ items: [], count: 0, bytes: 0 });
 
 /** For each message that it splits, the SPLITTER sends a marker: that message's envelope, and the split's name. */
 export function gather(_: NodeOptions<"GATHER">, { node, maxMessageBytes }: NodeSetup): Collector {
@@ -16,12 +31,31 @@ export function gather(_: NodeOptions<"GATHER">, { node, maxMessageBytes }: Node
     waitsForEnd: true,
     open(collection) {
       const markers: RawMessage[] = [];
-      const itemsBySplit = new Map<unknown, Item[]>();
+      const lists = new Map<unknown, List>();
+      const held = new HeldBytes(maxMessageBytes);
+
+      const add = (list: List, { envelope, payload }: RawMessage): void => {
+        if (list.items) {
+          // A payload that was read back is a slice of its journal row, and would keep all of that in memory.
+          const copy = Buffer.from(payload);
+          if (list.bytes + copy.length > maxMessageBytes) {
+            held.remove(list.bytes + list.count * ITEM_BYTES);
+            list.items = null;
+          } else {
+            held.add(copy.length + 1 + ITEM_BYTES);
+            list.bytes += copy.length + 1;
+            list.items.push({ place: envelope.sequenceNumber ?? 0, payload: copy.toString() as JsonText });
+          }
+        }
+        list.count++;
+      };
 
       const emitList = ({ envelope, payload: name }: RawMessage): void => {
-        const items = itemsBySplit.get(parseJson(name)) ?? [];
-        const parts = items.sort((a, b) => a.place - b.place).map((item) => item.payload);
-        const payload = combinePayloads("[", parts, "]", maxMessageBytes);
+        const { items, count } = lists.get(parseJson(name)) ?? emptyList();
+        const parts = items?.sort((a, b) => a.place - b.place).map((item) => item.payload);
+        const payload = parts
+          ? combinePayloads("[", parts, "]", maxMessageBytes)
+          : combinedTooLarge(count, maxMessageBytes);
         if (typeof payload === "string") collection.emit({ envelope, payload });
         else collection.fail({ envelope, payload: stringifyJson(null) }, payload);
       };
@@ -29,18 +63,19 @@ export function gather(_: NodeOptions<"GATHER">, { node, maxMessageBytes }: Node
       return {
         take(message, input) {
           if (node.inputs[input]?.pairing) {
+            held.add(bytesOf(message));
             markers.push(message);
             return;
           }
-          const { split, sequenceNumber: place = 0 } = message.envelope;
-          const items = itemsBySplit.get(split) ?? [];
-          items.push({ place, payload: message.payload });
-          itemsBySplit.set(split, items);
+          const { split } = message.envelope;
+          const list = lists.get(split) ?? emptyList();
+          lists.set(split, list);
+          add(list, message);
         },
         inputEnded() {
           if (!node.inputs.every((_, input) => collection.hasEnded(input))) return;
           for (const marker of markers.splice(0)) emitList(marker);
-          itemsBySplit.clear();
+          lists.clear();
         },
       };
     },

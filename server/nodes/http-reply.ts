@@ -1,5 +1,7 @@
 import type { Json } from "../../sdk/format/json.js";
 import { parseKeepingDigits } from "../../sdk/format/json-numbers.js";
+import { hasMoreValues } from "../../sdk/format/json-text.js";
+import { tooManyValues } from "../../sdk/format/payload.js";
 import type { HttpReply } from "./http-exchange.js";
 import { decodeText } from "./outside-call.js";
 import type { CallScope } from "./placeholder-scope.js";
@@ -15,14 +17,21 @@ export function charsetOf(contentType: string): string | undefined {
   return /;\s*charset=["']?([^\s"';,]+)/i.exec(contentType)?.[1];
 }
 
-/** The body as it is emitted, without secrets: parsed JSON, text, or base64 if it is not valid text. */
-export function bodyOf(reply: HttpReply, scope: CallScope): { body: Json; bodyEncoding?: "base64" } {
+/**
+ * The body as it is emitted, without secrets: parsed JSON, text, or base64 if it is not valid text. Throws for JSON
+ * with more than `maxValues` values.
+ */
+export function bodyOf(
+  reply: HttpReply,
+  scope: CallScope,
+  maxValues: number,
+): { body: Json; bodyEncoding?: "base64" } {
   const type = reply.headers["content-type"] ?? "";
   const text = textOf(reply, type);
   if (text === undefined) {
     return { body: scope.redactBytes(reply.bytes).toString("base64"), bodyEncoding: "base64" };
   }
-  return { body: scope.redact(JSON_TYPE.test(type) ? jsonOrText(text) : text) };
+  return { body: scope.redact(JSON_TYPE.test(type) ? jsonOrText(text, maxValues) : text) };
 }
 
 function textOf({ bytes, isEncoded }: HttpReply, type: string): string | undefined {
@@ -41,7 +50,8 @@ function textOf({ bytes, isEncoded }: HttpReply, type: string): string | undefin
     : (decodeText(bytes, { charset }) ?? asUtf8());
 }
 
-function jsonOrText(text: string): Json {
+function jsonOrText(text: string, maxValues: number): Json {
+  if (hasMoreValues(text, maxValues)) throw tooManyValues(maxValues, "of the response ");
   try {
     return parseKeepingDigits(text) as Json;
   } catch {

@@ -1,5 +1,6 @@
 import { namesSecret } from "../../sdk/expression/index.js";
 import { asText } from "../../sdk/expression/values.js";
+import { maxPayloadValues } from "../../sdk/format/limits.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
 import { encodePayload } from "../../sdk/format/payload.js";
@@ -53,7 +54,7 @@ export function httpRequest(
     const reply = await withTimeLimit(timeout, task, (signal) => replyTo(call, scope, signal));
     const { status } = reply;
     const success = status >= 200 && status < 300;
-    const content = bodyOf(reply, scope);
+    const content = bodyOf(reply, scope, maxPayloadValues(maxMessageBytes));
     if (!success && failureMode === "ERROR") throw statusError(described, reply, asText(content.body));
     const payload = encodePayload(
       { status, success, headers: scope.redact(reply.headers), ...content },

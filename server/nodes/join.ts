@@ -3,6 +3,7 @@ import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import type { PlanNode } from "../../sdk/format/plan.js";
 import type { Collection, Collector, NodeSetup } from "./behaviour.js";
 import { NodeError, RecordedError } from "./failure.js";
+import { bytesOf, HeldBytes } from "./held-bytes.js";
 import type { RawMessage } from "./message.js";
 import { combinePayloads } from "./payload-text.js";
 import { mayRepeatIds } from "./repeated-ids.js";
@@ -55,6 +56,11 @@ export function join(options: NodeOptions<"JOIN">, { node, maxMessageBytes }: No
 
   function open(collection: Collection): ReturnType<Collector["open"]> {
     const { held } = collection;
+    const heldParts = (): RawMessage[] => [...held.values()].filter((part) => part !== true) as RawMessage[];
+    const heldBytes = new HeldBytes(
+      maxMessageBytes,
+      heldParts().reduce((sum, part) => sum + bytesOf(part), 0),
+    );
     // Read only in `inputEnded`, so that no newer message that lacks a part overtakes those that are held.
     let ended: readonly boolean[] = [];
 
@@ -66,7 +72,10 @@ export function join(options: NodeOptions<"JOIN">, { node, maxMessageBytes }: No
       if (!parts.every((part, place) => part || ended[place])) return false;
       emitJoined(collection, parts);
       for (const [place, { input }] of fields.entries()) {
-        if (parts[place] && input !== newestInput) collection.release(partKey(input, id));
+        const part = parts[place];
+        if (!part || input === newestInput) continue;
+        collection.release(partKey(input, id));
+        heldBytes.remove(bytesOf(part));
       }
       if (marksDone) collection.hold(doneKey(id), true);
       return true;
@@ -80,13 +89,14 @@ export function join(options: NodeOptions<"JOIN">, { node, maxMessageBytes }: No
             message,
             joinError(`"${node.inputs[input]?.source.id}" sent the same message twice`),
           );
-        } else if (!settle(id, message, input)) collection.hold(partKey(input, id), message);
+        } else if (!settle(id, message, input)) {
+          heldBytes.add(bytesOf(message));
+          collection.hold(partKey(input, id), message);
+        }
       },
       inputEnded() {
         ended = fields.map(({ input }) => collection.hasEnded(input));
-        const pending = new Set<string>();
-        for (const part of held.values()) if (part !== true) pending.add((part as RawMessage).envelope.id);
-        for (const id of pending) settle(id);
+        for (const id of new Set(heldParts().map(({ envelope }) => envelope.id))) settle(id);
       },
     };
   }

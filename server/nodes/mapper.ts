@@ -1,4 +1,4 @@
-import { compileTemplate } from "../../sdk/expression/index.js";
+import { compiledOnFirstUse, compileTemplate } from "../../sdk/expression/index.js";
 import { isFunctionReference } from "../../sdk/format/definition.js";
 import type { JsonText } from "../../sdk/format/json.js";
 import type { Expression, NodeOptions } from "../../sdk/format/node-types/index.js";
@@ -10,7 +10,7 @@ import { pureHandler, send } from "./handler.js";
 import { MessageView } from "./message-view.js";
 
 export function mapper(options: NodeOptions<"MAPPER">, setup: NodeSetup): NodeHandler {
-  const map = compileMapping(options, setup);
+  const map = compiledOnFirstUse(() => compileMapping(options, setup));
   return pureHandler((message, task) =>
     send({ envelope: message.envelope, payload: map(new MessageView(message), task) }),
   );

@@ -1,9 +1,13 @@
 import type { JsonText } from "../../sdk/format/json.js";
-import { PayloadError } from "../../sdk/format/payload.js";
+import { hasMoreValues } from "../../sdk/format/json-text.js";
+import { maxPayloadValues } from "../../sdk/format/limits.js";
+import { type PayloadError, tooLarge, tooManyValues } from "../../sdk/format/payload.js";
+
+const combining = (messages: number): string => `that combines ${messages} messages `;
 
 /**
  * Makes one payload of several without parsing them: `parts`, separated by commas, between `open` and `close`.
- * Gives the error instead if that would be larger than `maxBytes`.
+ * Gives the error instead if that would be larger than `maxBytes`, or have too many values.
  */
 export function combinePayloads(
   open: string,
@@ -13,11 +17,12 @@ export function combinePayloads(
 ): JsonText | PayloadError {
   let bytes = open.length + Math.max(0, parts.length - 1) + close.length;
   for (const part of parts) bytes += Buffer.byteLength(part);
-  if (bytes <= maxBytes) return `${open}${parts.join(",")}${close}` as JsonText;
-  const limit = maxBytes.toLocaleString("en-US");
-  return new PayloadError(
-    `that combines ${parts.length} messages is larger than the limit of ${limit} bytes`,
-    [],
-    true,
-  );
+  if (bytes > maxBytes) return combinedTooLarge(parts.length, maxBytes);
+  const text = `${open}${parts.join(",")}${close}` as JsonText;
+  const maxValues = maxPayloadValues(maxBytes);
+  return hasMoreValues(text, maxValues) ? tooManyValues(maxValues, combining(parts.length)) : text;
+}
+
+export function combinedTooLarge(messages: number, maxBytes: number): PayloadError {
+  return tooLarge(maxBytes, combining(messages));
 }

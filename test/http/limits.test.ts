@@ -4,6 +4,8 @@ import { setTimeout as pause } from "node:timers/promises";
 import { getIntrospectionQuery } from "graphql";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import WebSocket from "ws";
+import { parseWithinLimit } from "../../server/http/operation-limits.js";
+import { RequestMemory } from "../../server/http/request-memory.js";
 import { workflows } from "../graphql/workflows.js";
 import { eventually } from "../support/engines.js";
 import { useServer } from "./test-server.js";
@@ -35,7 +37,7 @@ async function plateau(count: () => number) {
   }
 }
 
-describe.each(TRANSPORTS)("over %s", (_, transport) => {
+describe.each(TRANSPORTS)("over %s", (name, transport) => {
   const outcome = async (query: string, variables?: Record<string, unknown>) => {
     const answer = await ask(server.url, { query, variables }, transport);
     return answer.errors ? `${codeOf(answer)}: ${answer.errors[0]?.message}` : "answered";
@@ -66,11 +68,62 @@ describe.each(TRANSPORTS)("over %s", (_, transport) => {
     expect(await outcome(query(2_001))).toMatch(/^TOO_LARGE.*2000 tokens/);
   });
 
+  test("lines are limited", async () => {
+    const query = (lines: number) => `${"#\n".repeat(lines - 1)}{ __typename }`;
+    expect(await outcome(query(10_000))).toBe("answered");
+    expect(await outcome(query(10_001))).toMatch(/^TOO_LARGE.*10000 lines/);
+  });
+
+  test("a large part of a variable that does not fit its type is not quoted", async () => {
+    const query = "query ($filter: ExecutionFilter) { executions(filter: $filter) { totalCount } }";
+    const long = "x".repeat(20_000);
+    for (const filter of [{ [long]: 1 }, { status: [long] }, { namespace: { long } }])
+      expect(await outcome(query, { filter })).toMatch(/^BAD_INPUT.*"\$filter".*limit of 1000 characters/);
+    expect(await outcome(query, { filter: { namespace: long } })).toBe("answered");
+  });
+
+  test("a request's memory is given back, however it ends", async () => {
+    const { open } = RequestMemory.prototype;
+    const unreleased = new Set<object>();
+    const opened = vi.spyOn(RequestMemory.prototype, "open").mockImplementation(function (
+      this: RequestMemory,
+    ) {
+      const share = open.call(this);
+      unreleased.add(share);
+      const release = () => {
+        unreleased.delete(share);
+        share.release();
+      };
+      return { ...share, release };
+    });
+    const id = await start("review", { title: "" });
+    // A subscription that is answered as plain HTTP has no first result to wait for.
+    const followed = name === "HTTP" ? ["none"] : [id, "none"];
+    const subscriptions = followed.map((each) => `subscription { execution(id: "${each}") { id } }`);
+    for (const query of ["{ __typename }", "{", ...subscriptions]) await outcome(query).catch(() => {});
+    expect(opened).toHaveBeenCalled();
+    await eventually(() => expect(unreleased.size).toBe(0));
+  });
+
   test("size is limited", async () => {
     const query = "query ($id: ID!) { execution(id: $id) { id } }";
     expect(await outcome(query, { id: "x".repeat(maxBodyBytes - 200) })).toBe("answered");
     expect(await outcome(query, { id: "x".repeat(maxBodyBytes) })).toMatch(/^TOO_LARGE/);
   });
+});
+
+test("an operation's length is limited, whatever the limit on a request", () => {
+  const query = (length: number) => "{ __typename }".padEnd(length);
+  expect(parseWithinLimit(query(2 ** 20)).definitions).toHaveLength(1);
+  expect(() => parseWithinLimit(query(2 ** 20 + 1))).toThrow("1048576 characters");
+});
+
+test("a socket takes only a small message before it is authenticated", async () => {
+  const socket = new WebSocket(socketUrl(server.url), "graphql-transport-ws");
+  await once(socket, "open");
+  socket.send(JSON.stringify({ type: "connection_init", payload: { padding: "x".repeat(2 ** 16) } }));
+  const [code, reason] = await Promise.race([once(socket, "close"), once(socket, "message")]);
+  expect([code, String(reason)]).toEqual([1009, expect.stringContaining("65536 bytes")]);
 });
 
 test("a body of no stated length is refused once it passes the limit, though it never ends", async () => {

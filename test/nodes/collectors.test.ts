@@ -83,6 +83,14 @@ onEachDatabase(
         expect((await run.routes()).map(([port]) => port)).toEqual(["error", "error", "default"]);
         expect((await run.sent("node"))[0]?.metadata.failureReason).toMatch("limit of 100,000 bytes");
       });
+
+      test("a batch fails as soon as it is past the size limit, and the next message begins another", async () => {
+        const run = await bench.run(
+          line({ each: EACH, big, node: ["AGGREGATE", { size: 100, engine: { onError: "ROUTE" } }] }),
+          [1, 2, 3],
+        );
+        expect((await run.routes()).map(([port]) => port)).toEqual(["error", "error", "default"]);
+      });
     });
 
     describe("JOIN", () => {
