@@ -1,4 +1,5 @@
 import type { Json } from "../expression/json.js";
+import { MAX_NESTING } from "./limits.js";
 
 export type { Json, JsonObject } from "../expression/json.js";
 
@@ -18,4 +19,25 @@ export function stringifyJson(value: Json): JsonText {
 /** Whether the value is an object and not an array. */
 export function isRecord(value: unknown): value is Readonly<Record<string, unknown>> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Whether it has more than `size` values and characters together. It reads no further than that. */
+export function isLargerThan(value: unknown, size: number): boolean {
+  return sizeLeft(value, size) < 0;
+}
+
+function sizeLeft(value: unknown, size: number, depth = 0): number {
+  if (typeof value === "string") return size - 1 - value.length;
+  if (typeof value !== "object" || value === null) return size - 1;
+  if (depth > MAX_NESTING || (Array.isArray(value) && value.length > size)) return -1;
+  let left = size - 1;
+  for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) {
+    left = sizeLeft(
+      value[key as keyof object],
+      typeof key === "string" ? left - key.length : left,
+      depth + 1,
+    );
+    if (left < 0) break;
+  }
+  return left;
 }

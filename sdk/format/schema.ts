@@ -1,14 +1,33 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
+import { core } from "zod";
 import type { Problem } from "./definition.js";
-import type { JsonObject } from "./json.js";
+import { isLargerThan, type JsonObject } from "./json.js";
+import { MAX_PROBLEMS } from "./limits.js";
 import { formatPath } from "./problem.js";
+
+/** The size from which a list of all problems could exhaust the heap. */
+const LARGE_VALUE = 50_000;
+
+/** The standard has no way to limit the number of problems, so for a large value a Zod 4 schema is run directly. */
+async function validateLarge(
+  schema: core.$ZodType,
+  value: unknown,
+): Promise<StandardSchemaV1.Result<unknown>> {
+  const context = { async: true, abortEarly: true };
+  const result = await schema._zod.run({ value, issues: [] }, context);
+  if (result.issues.length === 0) return { value: result.value };
+  const first = result.issues.slice(0, MAX_PROBLEMS);
+  return { issues: first.map((issue) => core.util.finalizeIssue(issue, context, core.config())) };
+}
 
 /** Returns the value as the schema parsed it, or its problems. */
 export async function checkSchema(
   schema: StandardSchemaV1,
   value: unknown,
 ): Promise<{ value: unknown } | { problems: Problem[] }> {
-  const result = await schema["~standard"].validate(value);
+  const result = await (schema instanceof core.$ZodType && isLargerThan(value, LARGE_VALUE)
+    ? validateLarge(schema, value)
+    : schema["~standard"].validate(value));
   if (!result.issues) return { value: result.value };
   // Array.from, since a library's lists may be subclasses that `map` cannot construct.
   const problems = Array.from(result.issues, ({ message, path = [] }): Problem => {

@@ -29,6 +29,7 @@ export interface ValidationOptions {
 const LIST_LIMITS = { nodes: MAX_NODES, edges: MAX_EDGES, schedules: MAX_SCHEDULES };
 /** The start of a placeholder, or of a hole in a template. */
 const HOLE_START = /\$\{|\{\{/g;
+const PARTS_PER_HOLE = 10;
 
 /** Returns all the problems of one workflow. The list is empty for a valid `WorkflowDefinition`. */
 export function validateWorkflow(definition: unknown, options: ValidationOptions = {}): Problem[] {
@@ -52,7 +53,7 @@ function checkDefinition(definition: unknown, options: ValidationOptions): Itera
   try {
     const text = encodePayload(definition, MAX_DEFINITION_BYTES, MAX_DEFINITION_VALUES);
     // Any text is valid as placeholders, so no check compiles them.
-    countParts(text.match(HOLE_START)?.length ?? 0);
+    countParts((text.match(HOLE_START)?.length ?? 0) * PARTS_PER_HOLE);
     return checkWorkflow(parseJson(text) as Written, options);
   } catch (error) {
     if (!(error instanceof PayloadError)) throw error;

@@ -10,8 +10,7 @@ import {
   isListType,
   typeFromAST,
 } from "graphql";
-import { isRecord } from "../../sdk/format/json.js";
-import { MAX_NESTING } from "../../sdk/format/limits.js";
+import { isLargerThan, isRecord } from "../../sdk/format/json.js";
 
 // Each of GraphQL's errors about a variable quotes the value, and compares an unknown name with every known one. For
 // a large value that takes seconds, and many times its size in memory.
@@ -21,7 +20,7 @@ const MAX_QUOTED_SIZE = 1_000;
 /** Variables up to this size get all of GraphQL's errors. Larger ones get only the first. */
 const SMALL_SIZE = 10_000;
 
-const isLarge = (value: unknown): boolean => sizeLeft(value, MAX_QUOTED_SIZE) < 0;
+const isLarge = (value: unknown): boolean => isLargerThan(value, MAX_QUOTED_SIZE);
 
 /** Whether a value has a large part that its type refuses: unknown fields, an enum's value, or an object as a scalar. */
 function hasLargeMistake(value: unknown, declared: GraphQLType | undefined): boolean {
@@ -39,26 +38,13 @@ function hasLargeMistake(value: unknown, declared: GraphQLType | undefined): boo
   );
 }
 
-/** Subtracts the value's values and characters from `size`, and stops once that is negative. */
-function sizeLeft(value: unknown, size: number, depth = 0): number {
-  if (typeof value === "string") return size - 1 - value.length;
-  if (typeof value !== "object" || value === null) return size - 1;
-  if (depth > MAX_NESTING || (Array.isArray(value) && value.length > size)) return -1;
-  let left = size - 1;
-  for (const key in value) {
-    left = sizeLeft(value[key as keyof object], left - key.length, depth + 1);
-    if (left < 0) break;
-  }
-  return left;
-}
-
 /** Wraps `execute` or `subscribe`, so that refusing large variables takes little time and memory. */
 export function withCheckedVariables<Result>(
   run: (args: ExecutionArgs) => Result,
 ): (args: ExecutionArgs) => Result | ExecutionResult {
   return (args) => {
     const { schema, document, operationName, variableValues } = args;
-    if (sizeLeft(variableValues, SMALL_SIZE) >= 0) return run(args);
+    if (!isLargerThan(variableValues, SMALL_SIZE)) return run(args);
     for (const { variable, type } of getOperationAST(document, operationName)?.variableDefinitions ?? []) {
       const name = variable.name.value;
       if (!hasLargeMistake(variableValues?.[name], typeFromAST(schema, type))) continue;

@@ -39,7 +39,11 @@ test.each<[string, (size: number) => unknown, number]>([
   ["values", withValues, 200_000],
   ["bytes", withBytes, 4 * 2 ** 20],
   ["the tokens of all expressions", withTokens, 200_000],
-  ["placeholders", (size) => sending("${payload}".repeat(size)), 200_000],
+  [
+    "placeholders, which are ten parts each,",
+    (size) => sending("${payload}".repeat(Math.ceil(size / 10))),
+    200_000,
+  ],
 ])("the limit on %s is exact, and named", (_, make, limit) => {
   expect(problemsOf(make(limit))).toEqual([]);
   const refusals = problemsOf(make(limit + 1)).map((line) => line.replaceAll(",", ""));

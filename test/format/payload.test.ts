@@ -185,3 +185,18 @@ describe("Standard Schemas", () => {
     expect(jsonSchemaOf(byValibot)).toEqual({});
   });
 });
+
+test("a Zod schema reports a limited number of problems in a large value, and parses a valid one as usual", async () => {
+  const schema = z.array(z.object({ name: z.string().trim() }));
+  expect(await checkSchema(schema, Array(3).fill({}))).toHaveProperty("problems.length", 3);
+  expect(await checkSchema(schema, Array(60_000).fill({}))).toHaveProperty("problems", [
+    { path: "[0].name", message: expect.stringContaining("expected string") },
+  ]);
+  expect(await checkSchema(z.array(z.email()), Array(60_000).fill(""))).toHaveProperty(
+    "problems.length",
+    1_000,
+  );
+  expect(await checkSchema(schema, Array(60_000).fill({ name: " a" }))).toHaveProperty("value.59999", {
+    name: "a",
+  });
+});
