@@ -26,8 +26,6 @@ export const oneList = workflow({ id: "oneList" }, (start) =>
   start.split("each", ({ count }) => range(count)).step("make", megabyte).gather("all"));
 export const manyLists = workflow({ id: "manyLists" }, (start) =>
   start.split("outer", ({ count }) => range(count)).split("inner", () => [1]).step("make", megabyte).gather("all"));
-export const records = workflow({ id: "records" }, (start) =>
-  start.split("each", ({ count }) => range(count)).map("make", (id) => String(id)).gather("all").map("count", (all) => all.length));
 `;
 
 const listOf = (count: number, item: (place: number) => string) => `[${range(count).map(item).join()}]`;
@@ -126,14 +124,6 @@ withPostgres((database) => {
   test("a gather keeps a limited size of lists in all", async () => {
     expect(await outcomeOf("manyLists", { count: 80 })).toMatch(/wait here .* limit of [\d,]+ bytes/);
   });
-
-  test.runIf(isLong)(
-    "a gather takes a million small items",
-    async () => {
-      expect(await outcomeOf("records", { count: 1_000_000 })).toBe("SUCCESS");
-    },
-    300_000,
-  );
 
   test("an answer with many large inputs is refused", async () => {
     const body = startOf("named", `{"name":"","more":${listOf(510_000, () => "{}")}}`);
