@@ -97,8 +97,9 @@ function inspectObject(
 function inspectContents(value: object, holder: object, depth: number, budget: Budget): Fault | undefined {
   if (depth >= MAX_NESTING) return fault(TOO_DEEP);
   if (Array.isArray(value)) {
-    const excess = spend(budget, value.length, value.length);
-    if (excess) return excess;
+    budget.bytes -= value.length;
+    budget.values -= value.length;
+    if (budget.bytes < 0 || budget.values < 0) return excessOf(budget);
     for (let key = 0; key < value.length; key++) {
       const found = inspect(value[key], key, depth + 1, budget);
       if (found) return via(found, holder, key);
@@ -119,17 +120,17 @@ function inspectContents(value: object, holder: object, depth: number, budget: B
       isNumbered = true;
       budget.values -= NUMBERED_OBJECT_EXTRA;
     }
-    const found = spend(budget, key.length + 1, 1) ?? inspect(field, key, depth + 1, budget);
+    budget.bytes -= key.length + 1;
+    budget.values -= 1;
+    const found =
+      budget.bytes < 0 || budget.values < 0 ? excessOf(budget) : inspect(field, key, depth + 1, budget);
     if (found) return via(found, holder, key);
   }
   return undefined;
 }
 
-function spend(budget: Budget, bytes: number, values: number): Fault | undefined {
-  budget.bytes -= bytes;
-  budget.values -= values;
-  if (budget.bytes < 0) return fault(TOO_LARGE);
-  return budget.values < 0 ? fault(TOO_MANY) : undefined;
+function excessOf({ bytes }: Budget): Fault {
+  return fault(bytes < 0 ? TOO_LARGE : TOO_MANY);
 }
 
 function via(found: Fault, holder: object, key: string | number): Fault {
