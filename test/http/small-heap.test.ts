@@ -33,6 +33,7 @@ const START =
   "mutation ($id: ID!, $input: JSON) { start(workflowId: $id, input: $input) { awaitEnd { id status } } }";
 const startOf = (id: string, input: string) =>
   `{"query":${JSON.stringify(START)},"variables":{"id":"${id}","input":${input}}}`;
+const largeStart = startOf("named", `{"name":"","more":${listOf(520_000, () => "{}")}}`);
 const mappers = (nodes: number, entries: number, source: string) =>
   range(nodes).map((node) => ({
     nodeId: `n${node}`,
@@ -69,14 +70,10 @@ withPostgres((database) => {
   });
 
   test("large requests that come at once are each answered", async () => {
-    const body = startOf(
-      "named",
-      listOf(510_000, () => "{}"),
-    );
-    const answers = await Promise.all(range(isLong ? 40 : 16).map(() => send(body)));
-    const codes = new Set(answers.map(codeOf));
+    const answers = await Promise.all(range(isLong ? 40 : 20).map(() => send(largeStart)));
+    const codes = new Set(answers.map((answer) => codeOf(answer) ?? answer.data.start.awaitEnd.status));
     codes.delete("LIMIT_REACHED");
-    expect([...codes]).toEqual(["BAD_INPUT"]);
+    expect([...codes]).toEqual(["SUCCESS"]);
   });
 
   test.runIf(isLong).each([
@@ -126,8 +123,7 @@ withPostgres((database) => {
   });
 
   test("an answer with many large inputs is refused", async () => {
-    const body = startOf("named", `{"name":"","more":${listOf(510_000, () => "{}")}}`);
-    const { id } = (await send(body)).data.start.awaitEnd;
+    const { id } = (await send(largeStart)).data.start.awaitEnd;
     const inputs = range(24).map((place) => `a${place}: input`);
     const { errors } = await ask(server.url, { query: `{ execution(id: "${id}") { ${inputs.join(" ")} } }` });
     expect(errors?.[0]?.message).toMatch("limit of 32 MiB");
