@@ -1,9 +1,9 @@
-import { getHeapStatistics } from "node:v8";
 import type { WorkflowDefinition } from "../../sdk/format/definition.js";
 import { defaultMaxMessageBytes } from "../../sdk/format/limits.js";
 import type { Workflow } from "../../sdk/format/workflow.js";
 import type { Limits } from "../../sdk/model/limits.js";
 import type { Logger } from "../nodes/behaviour.js";
+import { HEAP_BYTES } from "../nodes/heap.js";
 import type { Clock } from "./base/clock.js";
 import type { Settings } from "./base/settings.js";
 import { checkLimits } from "./catalog/limits.js";
@@ -49,7 +49,6 @@ function atLeast(least: number, name: string, value: number): number {
 export function settingsOf(options: EngineOptions): Settings {
   const { maxAgeMs, maxRuns } = options.retention ?? {};
   const limits: Partial<Limits> = checkLimits(options.limits ?? {});
-  const heapBytes = getHeapStatistics().heap_size_limit;
   const graceMs = atLeast(0, "graceMs", options.graceMs ?? 30_000);
   return {
     role: (options.worker ?? true) ? "worker" : "api",
@@ -59,10 +58,10 @@ export function settingsOf(options: EngineOptions): Settings {
     maxMessageBytes: atLeast(
       1,
       "maxMessageBytes",
-      options.maxMessageBytes ?? defaultMaxMessageBytes(heapBytes),
+      options.maxMessageBytes ?? defaultMaxMessageBytes(HEAP_BYTES),
     ),
     maxInMemory: atLeast(1, "maxInMemory", options.maxInMemory ?? 10_000),
-    heapBytes,
+    heapBytes: HEAP_BYTES,
     parkAfterMs: atLeast(0, "parkAfterMs", options.parkAfterMs ?? 1000),
     leaseMs: atLeast(1000, "leaseMs", options.leaseMs ?? 10_000),
     graceMs,

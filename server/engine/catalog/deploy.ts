@@ -1,3 +1,4 @@
+import { limitingParts } from "../../../sdk/expression/compiled-parts.js";
 import { type Definitions, readDefinitions } from "../../../sdk/format/bundle.js";
 import type { Problem, WorkflowDefinition } from "../../../sdk/format/definition.js";
 import { checkId } from "../../../sdk/format/id.js";
@@ -50,7 +51,7 @@ function check(
   try {
     const { definitions, namespace: named } = readDefinitions(value);
     const namespace = asked ?? named ?? DEFAULT_NAMESPACE;
-    const problems = definitions.flatMap((definition) => {
+    const problemsOfOne = (definition: unknown): Problem[] => {
       const found = problemsOf(deps, namespace, definition, definitions);
       if (definitions.length === 1 || !isRecord(definition)) return found;
       const workflow = `workflows[${quote(String(definition.workflowId))}]`;
@@ -58,7 +59,9 @@ function check(
         ...problem,
         path: problem.path ? `${workflow}.${problem.path}` : workflow,
       }));
-    });
+    };
+    // A bundle is checked in one turn of the event loop, so its workflows share one limit.
+    const problems = limitingParts(() => definitions.flatMap(problemsOfOne));
     return { definitions, namespace, problems };
   } catch (error) {
     if (!(error instanceof InvalidWorkflowError)) throw error;

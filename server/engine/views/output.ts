@@ -1,4 +1,5 @@
 import { type Json, parseJson } from "../../../sdk/format/json.js";
+import { countValues } from "../../../sdk/format/json-text.js";
 import { ERROR_PORT, type PlanNode } from "../../../sdk/format/plan.js";
 import type { OutputQuery } from "../../../sdk/model/backend.js";
 import type { Message } from "../../../sdk/model/execution.js";
@@ -13,6 +14,9 @@ import { requireNodeOf } from "../catalog/workflows.js";
 import { readOutput } from "../journal/read-rows.js";
 import { readNodeRuns } from "./nodes.js";
 import { pageFrom, pageSize, positionCursor, type SizedEdge } from "./paging.js";
+
+/** Parsed values take more memory than their text, so a page also ends after about a million of them. */
+const BYTES_PER_VALUE = 16;
 
 interface Deps extends Pick<Services, "reads"> {
   readonly catalog: Catalog;
@@ -62,7 +66,9 @@ export async function outputOf(
   async function* edges(): AsyncGenerator<SizedEdge<Message>, void> {
     for await (const entry of readOutput(deps.reads.journal, execution.id, nodes, after)) {
       if (entry.port === ERROR_PORT && entry.position <= (rerun?.withdrawnThrough ?? 0)) continue;
-      yield { cursor: String(entry.position), node: messageOf(entry), bytes: entry.message.payload.length };
+      const { payload } = entry.message;
+      const bytes = Math.max(payload.length, countValues(payload) * BYTES_PER_VALUE);
+      yield { cursor: String(entry.position), node: messageOf(entry), bytes };
     }
   }
   return pageFrom(edges(), size);
