@@ -9,6 +9,16 @@ const ISOLATED = [
   "test/nodes/http-proxy.test.ts",
 ];
 
+// These run on databases with hostile defaults. All others run on PostgreSQL's own.
+const HOSTILE = ["test/{store,recovery}/**/*.test.ts"];
+
+// These also run through PgBouncer.
+const POOLED = ["test/store/{group-commit,settings}.test.ts"];
+const POOLED_IF_LONG = [
+  "test/store/{lifecycle,stored-data}.test.ts",
+  "test/recovery/{commit-boundaries,one-server}.test.ts",
+];
+
 // Not `extends`, which would repeat the global set-up for each project.
 const project = (
   mode: string,
@@ -37,9 +47,21 @@ export default defineConfig(({ mode }) => ({
     projects: [
       project(mode, { name: "isolated", include: ISOLATED }),
       project(mode, {
+        name: "hostile",
+        include: HOSTILE,
+        provide: { postgresSetup: "hostile" },
+        isolate: false,
+      }),
+      project(mode, {
+        name: "pooled",
+        include: mode === "long" ? [...POOLED, ...POOLED_IF_LONG] : POOLED,
+        provide: { postgresSetup: "pooled" },
+        isolate: false,
+      }),
+      project(mode, {
         name: "shared",
         include: ["test/**/*.test.{ts,tsx}", "examples/**/*.test.ts"],
-        exclude: [...defaultExclude, ...ISOLATED],
+        exclude: [...defaultExclude, ...ISOLATED, ...HOSTILE],
         // Loading the server and compiling the embedded database anew takes longer than most files' tests.
         isolate: false,
       }),

@@ -4,7 +4,7 @@ import { type Database, param, statement, unindexed } from "./database.js";
 import { insertNew, type NewExecution, newExecutions, unlessKeyIsUsed } from "./insert-executions.js";
 import type { JournalRow } from "./journal.js";
 import { type RowOf, recordset } from "./recordset.js";
-import { executions, hasStatus, inbox, journal, servers, waits } from "./schema.js";
+import { commitCounts, executions, hasStatus, inbox, journal, waits } from "./schema.js";
 
 const states = recordset("states", executions, [
   "id",
@@ -89,6 +89,18 @@ export interface Committed {
 const SEPARATOR = "\u001e";
 const fenced = sql`exists (select from fence)`;
 
+const COMMITS_PER_BLOCK = sql.raw("64");
+const thisNumber = sql`${param("number")}::bigint`;
+
+/** Finds the server's row in `commitCounts`, if its last commit has this number. */
+function lastCommitIs(number: SQL): SQL {
+  return sql`server_id = ${param("serverId")} and block = (${number}) / ${COMMITS_PER_BLOCK} and count = ${number}`;
+}
+
+const fence = sql`fence as (
+  update ${commitCounts} set count = count + 1, block = (count + 1) / ${COMMITS_PER_BLOCK}, committed_at = now()
+  where ${lastCommitIs(sql`${thisNumber} - 1`)} returning 1)`;
+
 const PARTS = {
   created: sql`created as (${insertNew} where ${fenced} returning id, idempotency_key)`,
   createdWithKeys: sql`created as (${insertNew} where ${fenced} ${unlessKeyIsUsed} returning id, idempotency_key)`,
@@ -102,7 +114,7 @@ const PARTS = {
         cancel_requested = e.cancel_requested and (states.ended_at is null or states.status = 'ABORTED'),
         wake_at = states.wake_at,
         wake_now = states.wake_now or (states.status in ('RUNNING', 'WAITING') and e.inbox_count > states.inbox_count)
-    from ${states.rows} where e.id = states.id and ${fenced})`,
+    from ${states.rows} where e.id = states.id and ${fenced} returning 1)`,
   // In a `from` clause, `unnest` would first copy its rows aside, and a large batch to a temporary file.
   journal: sql`appended as (
     insert into ${journal} (execution_id, node, position, head, entries)
@@ -144,16 +156,18 @@ function statementOf(parts: readonly Part[]): CommitStatement {
   const shape = parts.join();
   const known = statements.get(shape);
   if (known) return known;
-  const fence = sql`fence as (
-    update ${servers} set commit_count = commit_count + 1
-    where id = ${param("serverId")} and commit_count + 1 = ${param("number")} returning id)`;
   const keyed = sql`(select json_agg(id) from created where idempotency_key is not null)`;
   const claimed = sql`(select json_agg(id order by priority desc, id) from claimed)`;
+  const claims = parts.includes("claim") || parts.includes("claimNamed");
+  // PostgreSQL runs a part when its result is first read. The states wait for locks and the claim never does, so the
+  // states come first. Otherwise the commit would wait while it holds claimed rows, and deadlock with a cancel.
+  const statesFirst =
+    claims && parts.includes("states") ? sql`where (select count(*) from updated) >= 0` : sql``;
   const made = statement<object, Partial<Committed>>(sql`
     with ${sql.join([fence, ...parts.map((part) => PARTS[part])], sql`, `)}
     select ${parts.includes("createdWithKeys") ? keyed : sql`null`} as keyed,
-           ${parts.includes("claim") || parts.includes("claimNamed") ? claimed : sql`null`} as claimed
-    from fence`);
+           ${claims ? claimed : sql`null`} as claimed
+    from fence ${statesFirst}`);
   statements.set(shape, made);
   return made;
 }
@@ -203,11 +217,12 @@ export async function commit(
   return row && { keyed: row.keyed ?? [], claimed: row.claimed ?? [] };
 }
 
+// It writes, and so waits for a synchronous standby. The commit may be visible here although the standby lacks it.
 const readOutcome = statement<{ serverId: string; number: number; ids: readonly string[] }, Committed>(sql`
-  select (select coalesce(json_agg(id), '[]') from ${executions} where id = any(${param("ids")}::uuid[])) as keyed,
+  update ${commitCounts} set committed_at = now() where ${lastCommitIs(thisNumber)}
+  returning (select coalesce(json_agg(id), '[]') from ${executions} where id = any(${param("ids")}::uuid[])) as keyed,
          (select coalesce(json_agg(id), '[]')
-          from ${executions} where ${hasStatus("QUEUED", "WAITING")} and owner = s.id) as claimed
-  from ${servers} s where id = ${param("serverId")} and commit_count = ${param("number")}`);
+          from ${executions} where ${hasStatus("QUEUED", "WAITING")} and owner = server_id) as claimed`);
 
 /**
  * What a commit whose answer was lost did, or undefined if the lease is revoked. `claimed` also holds

@@ -1,29 +1,47 @@
 import { DrizzleQueryError } from "drizzle-orm";
 
-type DriverError = Error & { readonly code?: string };
+type DriverError = Error & { readonly code?: string; readonly routine?: string };
+
+export const READ_ONLY = "25006";
+export const UNCONFIRMED_COMMIT = "UNCONFIRMED_COMMIT";
+const WRAPAROUND = "WRAPAROUND";
 
 /** The driver's error, cut down to what may be logged. The rest quotes parameters and rows, which hold users' data. */
 export function withoutParameters(error: unknown): unknown {
   if (!(error instanceof DrizzleQueryError)) return error;
-  const { name, message, code, stack } = error.cause as DriverError;
-  return Object.assign(new Error(message), { name, code, stack });
+  const { name, message, code, routine, stack } = error.cause as DriverError;
+  return Object.assign(new Error(message), { name, code, routine, stack });
 }
 
 // Lost connections, rolled-back transactions, exhausted resources, shutdowns, I/O errors and read-only standbys.
 const PASSING_STATE = /^(08|25006|25P03|40|53|55P03|57|58)/;
 const PASSING_DRIVER_CODE =
-  /^(CONNECT|QUEUE_TIMEOUT|QUERY_TIMEOUT|E(CONN|PIPE|TIMEDOUT|HOST|NET|NOTFOUND|NOENT|AI_))/;
+  /^(CONNECT|QUEUE_TIMEOUT|QUERY_TIMEOUT|CANCEL_UNANSWERED|E(CONN|PIPE|TIMEDOUT|HOST|NET|NOTFOUND|NOENT|AI_))/;
 // Bad values, broken constraints and exceeded limits.
 const DATA_STATE = /^(22|23|54)/;
 
 function errorCode(error: unknown): string {
-  return String((withoutParameters(error) as DriverError | undefined)?.code ?? "");
+  const { code = "", routine, message }: Partial<DriverError> = withoutParameters(error) ?? {};
+  // The stop before transaction ids wrap around has the code of a value that is too large. Its message may be translated.
+  const isWraparound =
+    code === "54000" && /^GetNew(Transaction|MultiXact)Id|wraparound/.test(`${routine} ${message}`);
+  return isWraparound ? WRAPAROUND : String(code);
+}
+
+export function isUnreachable(error: unknown): boolean {
+  return PASSING_DRIVER_CODE.test(errorCode(error));
+}
+
+export function isReadOnly(error: unknown): boolean {
+  return errorCode(error) === READ_ONLY;
 }
 
 /** Whether the same statement may succeed later. It may also have taken effect already. */
 export function isOutage(error: unknown): boolean {
   const code = errorCode(error);
-  return PASSING_STATE.test(code) || PASSING_DRIVER_CODE.test(code);
+  return (
+    PASSING_STATE.test(code) || isUnreachable(error) || code === UNCONFIRMED_COMMIT || code === WRAPAROUND
+  );
 }
 
 /** Whether the statement was refused for the values in it, and always will be. */
@@ -37,6 +55,9 @@ export function isDiskFull(error: unknown): boolean {
 
 const DISK_ADVICE = "Free some space on the database's disk; nothing that was acknowledged is lost.";
 const ADVICE: Readonly<Record<string, string>> = {
+  [READ_ONLY]: "Give the primary's address in the database URL, or list the primary and its standbys.",
+  [WRAPAROUND]: "Run VACUUM on that database; nothing that was acknowledged is lost.",
+  "53300": "Allow more connections, or put a pooler in front of the database.",
   "28P01": "Check the user name and password in the database URL.",
   "28000": "Check the user name in the database URL, and that the database lets it connect from here.",
   "3D000": "Create that database, or correct its name in the database URL.",
@@ -52,6 +73,6 @@ export function describeDatabaseError(error: unknown): string {
   const cause = withoutParameters(error) as DriverError;
   const advice =
     ADVICE[errorCode(error)] ??
-    (PASSING_DRIVER_CODE.test(errorCode(error)) ? "Check that PostgreSQL is running at that address." : "");
+    (isUnreachable(error) ? "Check that PostgreSQL is running at that address." : "");
   return `${(cause.message || cause.code || String(cause)).replace(/\.$/, "")}. ${advice}`.trim();
 }

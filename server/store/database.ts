@@ -59,7 +59,11 @@ export function preparedQuery<Query>(build: (db: Database) => Query): (db: Datab
   return (db) => built.get(db) ?? (built.set(db, build(db)).get(db) as Query);
 }
 
-const limitIdleTime = statement(sql`set local idle_in_transaction_session_timeout = 5000`);
+export const IDLE_IN_TRANSACTION_MS = 5000;
+
+const limitIdleTime = statement(
+  sql.raw(`set local idle_in_transaction_session_timeout = ${IDLE_IN_TRANSACTION_MS}`),
+);
 
 /** A transaction that the database ends if this process stalls in it, so that its locks hold up no peer for long. */
 export function transaction<Result>(db: Database, work: (tx: Database) => Promise<Result>): Promise<Result> {

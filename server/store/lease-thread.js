@@ -7,12 +7,13 @@ import postgres from "postgres";
 // A server that is blocked for this long is stuck, and its executions are better off elsewhere.
 const LONGEST_BLOCK_MS = 10 * 60_000;
 
-/** @type {{ url: string, serverId: string, everyMs: number }} */
-const { url, serverId, everyMs } = workerData;
+/** @type {import("./keep-lease.js").LeaseThreadData} */
+const { url, isPooled, renewal, everyMs } = workerData;
 const timeoutSeconds = Math.max(1, everyMs / 1000);
 const sql = postgres(url, {
   max: 1,
   prepare: false,
+  target_session_attrs: isPooled ? "any" : "read-write",
   backoff: 0,
   connect_timeout: timeoutSeconds,
   query_timeout: timeoutSeconds,
@@ -33,13 +34,21 @@ const endStalledTransactions = () => sql`
   where datname = current_database() and usename = current_user and application_name = 'millrace'
     and backend_xid is not null and wait_event = 'ClientRead' and state_change < now() - interval '5 seconds'`;
 
+/** @param {import("./keep-lease.js").LeaseThreadError} error */
+function report({ message, code }) {
+  parentPort?.postMessage({ message, code });
+  // It has become read-only. The driver then connects to the URL's next host.
+  if (code === "25006") void sql.close();
+}
+
 async function renewForEver() {
   for (;;) {
     if (performance.now() - lastPulse < LONGEST_BLOCK_MS) {
-      // The main thread reports outages; here a failure only means trying again.
-      await sql`update millrace.servers set renewed_at = now() where id = ${serverId}`.catch(() => {});
+      await sql
+        .batch(renewal.map((text) => sql.unsafe(text)))
+        .then(() => parentPort?.postMessage(null), report);
     }
-    await endStalledTransactions().catch(() => {});
+    await endStalledTransactions().catch(report);
     await sleep(everyMs);
   }
 }

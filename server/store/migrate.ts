@@ -11,7 +11,7 @@ import {
   transaction,
 } from "./database.js";
 import { settings } from "./schema.js";
-import { hasExited, leaseHasExpired } from "./servers.js";
+import { hasExited, renewalIsOverdue } from "./servers.js";
 
 const MIGRATIONS_FOLDER = fileURLToPath(new URL("./migrations", import.meta.url));
 
@@ -27,7 +27,7 @@ const recordApplied = statement<{ number: number; hash: string }>(
 const lockServers = statement(sql`lock table millrace.servers in exclusive mode`);
 // Only columns that every stored format has.
 const selectLeases = statement<object, { host: string; pid: number; leaseMs: number }>(
-  sql`select host, pid, lease_ms as "leaseMs" from millrace.servers where not ${leaseHasExpired}`,
+  sql`select host, pid, lease_ms as "leaseMs" from millrace.servers where not ${renewalIsOverdue}`,
 );
 
 /** An older server would fail on the new tables in the middle of its work. The lock keeps another from registering. */

@@ -8,24 +8,24 @@ export interface DatabaseLocation {
 }
 
 /** Each driver is loaded only if it is used. */
-async function driverFor({
-  databaseUrl,
-  dataDir = ".millrace",
-}: DatabaseLocation): Promise<{ description: string; open(): Promise<OpenDatabase> }> {
+async function driverFor(
+  { databaseUrl, dataDir = ".millrace" }: DatabaseLocation,
+  onlyReads: boolean,
+): Promise<{ description: string; open(): Promise<OpenDatabase> }> {
   if (databaseUrl) {
     const { describeUrl, openPostgres } = await import("./open-postgres.js");
-    return { description: describeUrl(databaseUrl), open: () => openPostgres(databaseUrl) };
+    return { description: describeUrl(databaseUrl), open: () => openPostgres(databaseUrl, onlyReads) };
   }
   const { describeFolder, openEmbedded } = await import("./open-embedded.js");
   return { description: describeFolder(dataDir), open: () => openEmbedded(dataDir) };
 }
 
-/** Opens the database and, unless `prepare` does otherwise, brings its schema up to date. */
+/** Opens the database and brings its schema up to date. A caller that only reads passes its own `prepare` instead. */
 export async function openDatabase(
   location: DatabaseLocation,
   prepare: (database: OpenDatabase) => Promise<void> = migrate,
 ): Promise<OpenDatabase> {
-  const driver = await driverFor(location);
+  const driver = await driverFor(location, prepare !== migrate);
   let database: OpenDatabase | undefined;
   try {
     database = await driver.open();

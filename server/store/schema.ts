@@ -131,15 +131,13 @@ export const schedules = millrace.table(
   (table) => [primaryKey({ columns: [table.namespace, table.workflowId, table.name] })],
 );
 
-/** A row is a lease. Deleting it revokes the lease, since every commit must update it. */
+/** A row is a lease. Deleting it revokes the lease, since every commit must update its row in `commitCounts`. */
 export const servers = millrace.table("servers", {
   id: uuid().primaryKey(),
   host: text().notNull(),
   pid: integer().notNull(),
   leaseMs: integer().notNull(),
   renewedAt: timestamp({ withTimezone: true }).notNull().defaultNow(),
-  /** The number of its last commit. */
-  commitCount: counter().notNull().default(0),
   /** The `changeCount` of the settings when it last read them. */
   seenChangeCount: integer().notNull().default(0),
   role: text().$type<ServerRole>().notNull().default("worker"),
@@ -153,6 +151,25 @@ export const servers = millrace.table("servers", {
     Readonly<Record<string, { name: string | null; role: string; namespaces?: readonly string[] }>>
   >(),
 });
+
+/** One row for each lease, which each of its commits updates. */
+export const commitCounts = millrace.table(
+  "commit_counts",
+  {
+    serverId: uuid()
+      .notNull()
+      .references(() => servers.id, { onDelete: "cascade" }),
+    /**
+     * `count` divided by a constant. While an old snapshot is open, as in `pg_dump`, every version of the row is kept.
+     * With this in the key a commit reads only the latest few, and not one for each commit since the snapshot.
+     */
+    block: counter().notNull().default(0),
+    /** The number of its last commit. */
+    count: counter().notNull().default(0),
+    committedAt: timestamp({ withTimezone: true }),
+  },
+  (table) => [primaryKey({ columns: [table.serverId, table.block] })],
+);
 
 export interface Fork {
   readonly kind: "restart" | "retry" | "resume";

@@ -1,19 +1,30 @@
-import { existsSync, readlinkSync } from "node:fs";
+import { readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { eq, getTableColumns, lt, sql } from "drizzle-orm";
 import { LIVE_STATUSES } from "../../sdk/model/lifecycle.js";
 import { type Database, NOTIFY_CHANNEL, param, statement } from "./database.js";
-import { executions, hasStatus, servers } from "./schema.js";
+import { commitCounts, executions, hasStatus, servers } from "./schema.js";
 
 export type ServerRow = typeof servers.$inferSelect & { readonly isAlive: boolean };
 
-export const leaseHasExpired = sql`renewed_at < now() - lease_ms * interval '1 millisecond'`;
+const leaseAgo = sql`now() - lease_ms * interval '1 millisecond'`;
+export const renewalIsOverdue = sql`renewed_at < ${leaseAgo}`;
+/** A commit counts as a renewal. */
+export const leaseHasExpired = sql`(${renewalIsOverdue} and coalesce(
+  (select committed_at from ${commitCounts} where server_id = id order by block desc limit 1) < ${leaseAgo}, true))`;
 
-// Containers may share a host name, and then their process ids mean nothing to each other.
-const PID_NAMESPACE = "/proc/self/ns/pid";
-export const THIS_HOST = existsSync(PID_NAMESPACE)
-  ? `${hostname()} ${readlinkSync(PID_NAMESPACE)}`
-  : hostname();
+/** Containers and machines may share a host name, and then their process ids mean nothing to each other. */
+function describeHost(): string {
+  try {
+    const bootId = readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim();
+    return `${hostname()} ${readlinkSync("/proc/self/ns/pid")} ${bootId}`;
+  } catch {
+    // Only Linux has these.
+    return hostname();
+  }
+}
+
+export const THIS_HOST = describeHost();
 
 /** Whether a server's process was on this host and no longer exists. */
 export function hasExited({ host, pid }: Pick<ServerRow, "host" | "pid">): boolean {
@@ -27,7 +38,9 @@ export function hasExited({ host, pid }: Pick<ServerRow, "host" | "pid">): boole
 }
 
 export async function registerServer(db: Database, server: typeof servers.$inferInsert): Promise<void> {
-  await db.insert(servers).values(server).onConflictDoNothing();
+  const insert = db.insert(servers).values(server).onConflictDoNothing().returning({ id: servers.id });
+  await db.execute(sql`
+    with added as (${insert.getSQL()}) insert into ${commitCounts} (server_id) select id from added`);
 }
 
 export function listServers(db: Database): Promise<ServerRow[]> {

@@ -3,8 +3,8 @@ import postgres from "postgres";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { skipFor, withPostgres } from "../support/databases.js";
 import { collect, range, reaches } from "../support/engines.js";
+import { pgbouncer, startPgBouncer } from "../support/pgbouncer.js";
 import { type Deployment, deploymentOn, type Server } from "./support/deployment.js";
-import { pgbouncer, startPgBouncer } from "./support/pgbouncer.js";
 import { approval, job, parent } from "./support/workflows.js";
 
 const IN_MEMORY = 4;

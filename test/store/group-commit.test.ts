@@ -62,7 +62,14 @@ withPostgres((database) => {
     expect(logged.join()).not.toContain("poison");
   });
 
-  test("while the disk is full executions hold, and then go on without repeating a step", async () => {
+  test.for([
+    ["the disk is full", "disk_full", "Free some space"],
+    [
+      "transaction ids are about to wrap around",
+      "program_limit_exceeded using message = 'database is not accepting commands to avoid wraparound data loss'",
+      "Run VACUUM",
+    ],
+  ])("while %s executions hold, and then go on without repeating a step", async ([, condition, advice]) => {
     const proceed = gate();
     const calls: string[] = [];
     const held = workflow({ id: "held" }, (start) =>
@@ -71,16 +78,16 @@ withPostgres((database) => {
     const { engine, logged, sql } = await engineFor([held]);
     const run = await engine.start(held);
     await sql(`
-      create function full_disk() returns trigger language plpgsql as $$ begin raise disk_full; end $$;
-      create trigger full_disk before insert on millrace.journal for each row execute function full_disk()`);
+      create function refuse() returns trigger language plpgsql as $$ begin raise ${condition}; end $$;
+      create trigger refuse before insert on millrace.journal for each row execute function refuse()`);
     proceed.open();
     await eventually(async () =>
       expect(await metricOf(engine, "millrace_checkpoint_errors_total")).toBeGreaterThan(2),
     );
     expect([calls, await run.status(), await engine.health()]).toEqual([["a"], "RUNNING", false]);
     await expect(engine.start(held)).rejects.toEqual(refusal("UNAVAILABLE"));
-    expect(logged.join()).toContain("Free some space");
-    await sql("drop trigger full_disk on millrace.journal");
+    expect(logged.join()).toContain(advice);
+    await sql("drop trigger refuse on millrace.journal");
     expect(await run.result()).toBe(2);
     expect([calls, await engine.health()]).toEqual([["a", "b"], true]);
   });

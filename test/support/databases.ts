@@ -2,8 +2,9 @@ import { randomUUID } from "node:crypto";
 import { cpSync, existsSync, mkdirSync, renameSync, rmdirSync } from "node:fs";
 import path from "node:path";
 import { createEngine } from "millrace/server";
-import postgres from "postgres";
 import { afterAll, describe, inject, test, vi } from "vitest";
+import { pgbouncer, startPgBouncer } from "./pgbouncer.js";
+import { query as queryAt } from "./postgres-cluster.js";
 
 export interface TestDatabase {
   readonly name: "embedded" | "PostgreSQL";
@@ -43,15 +44,27 @@ export const embedded: TestDatabase = {
   },
 };
 
-/** Runs one statement on a connection of its own. */
-export async function query(databaseUrl: string, text: string) {
-  const sql = postgres(databaseUrl, { max: 1, onnotice: () => {} });
-  try {
-    return [...(await sql.unsafe(text))];
-  } finally {
-    await sql.end();
-  }
+const behindPooler = new Map<string, string>();
+
+/** Runs one statement on a connection of its own, and never through a pooler that `create` put in front. */
+export const query = (databaseUrl: string, text: string) =>
+  queryAt(behindPooler.get(databaseUrl) ?? databaseUrl, text);
+
+/** Sets what new connections to a database begin with. */
+export function setDefaults(databaseUrl: string, defaults: Record<string, string>) {
+  const name = new URL(behindPooler.get(databaseUrl) ?? databaseUrl).pathname.slice(1);
+  const statements = Object.entries(defaults).map(
+    ([key, value]) => `alter database ${name} set ${key} = '${value}'`,
+  );
+  return query(databaseUrl, statements.join(";"));
 }
+
+const HOSTILE_DEFAULTS = {
+  default_transaction_isolation: "serializable",
+  synchronous_commit: "off",
+  statement_timeout: "2s",
+  lock_timeout: "1s",
+};
 
 /** Skips tests that need something which is not installed. In CI, where it should be, that is a failure. */
 export function skipFor(reason: string) {
@@ -67,8 +80,12 @@ export function withPostgres(
   describe("on PostgreSQL", () => {
     const serverUrl = inject("postgresUrl");
     if (!serverUrl) return skipFor("PostgreSQL's binaries or TEST_DATABASE_URL");
+    const setup = inject("postgresSetup");
+    if (setup === "pooled" && !pgbouncer) return skipFor("PgBouncer");
     const names: string[] = [];
+    const poolers: { stop(): Promise<void> }[] = [];
     afterAll(async () => {
+      await Promise.all(poolers.map((pooler) => pooler.stop()));
       // A private cluster goes as a whole.
       if (!process.env.TEST_DATABASE_URL) return;
       for (const name of names) await query(serverUrl, `drop database ${name} with (force)`);
@@ -81,14 +98,19 @@ export function withPostgres(
         names.push(name);
         const url = new URL(serverUrl);
         url.pathname = name;
-        return { databaseUrl: url.href };
+        if (setup) await setDefaults(url.href, HOSTILE_DEFAULTS);
+        if (setup !== "pooled") return { databaseUrl: url.href };
+        const pooler = await startPgBouncer(url.href);
+        poolers.push(pooler);
+        behindPooler.set(pooler.url, url.href);
+        return { databaseUrl: pooler.url };
       },
     });
   });
 }
 
 export function eachDatabase(suite: (database: TestDatabase) => void) {
-  describe("on the embedded database", () => suite(embedded));
+  if (inject("postgresSetup") !== "pooled") describe("on the embedded database", () => suite(embedded));
   withPostgres(suite);
 }
 

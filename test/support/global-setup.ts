@@ -8,6 +8,8 @@ import { findPostgres, startCluster } from "./postgres-cluster.js";
 declare module "vitest" {
   interface ProvidedContext {
     postgresUrl: string | null;
+    /** With `hostile` a test's database has legal defaults that Millrace must override. `pooled` adds PgBouncer. */
+    postgresSetup?: "hostile" | "pooled";
     scratchFolder: string;
   }
 }

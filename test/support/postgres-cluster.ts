@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { chownSync, existsSync, mkdtempSync, readdirSync } from "node:fs";
@@ -6,10 +6,12 @@ import { rm } from "node:fs/promises";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import path from "node:path";
+import { promisify } from "node:util";
+import postgres from "postgres";
 
 const DEBIAN_ROOT = "/usr/lib/postgresql";
 
-/** The folder that holds initdb and pg_ctl: on the PATH, or the newest where Debian puts them. */
+/** The folder that holds PostgreSQL's programs: on the PATH, or the newest where Debian puts them. */
 export function findPostgres() {
   const debian = existsSync(DEBIAN_ROOT)
     ? readdirSync(DEBIAN_ROOT).sort((a, b) => Number(b) - Number(a))
@@ -18,7 +20,8 @@ export function findPostgres() {
     ...(process.env.PATH ?? "").split(path.delimiter),
     ...debian.map((major) => path.join(DEBIAN_ROOT, major, "bin")),
   ];
-  return folders.find((folder) => ["initdb", "pg_ctl"].every((name) => existsSync(path.join(folder, name))));
+  const programs = ["initdb", "pg_ctl", "pg_basebackup"];
+  return folders.find((folder) => programs.every((name) => existsSync(path.join(folder, name))));
 }
 
 /** Below the ephemeral range, where an outgoing connection could take it while the server is down. */
@@ -41,16 +44,34 @@ export function unprivileged(): { uid?: number; gid?: number } {
   return { uid: idOf("-u"), gid: idOf("-g") };
 }
 
-/** A private cluster in a temporary folder, with PostgreSQL's own defaults for durability. */
-export async function startCluster(settings: Record<string, string | number> = {}) {
+/** A test's own statements are not subject to the hostile defaults that it gives a database. */
+export const QUERY_SETTINGS = {
+  statement_timeout: 0,
+  default_transaction_isolation: "read committed",
+} as const;
+
+/** Runs one statement on a connection of its own. */
+export async function query(databaseUrl: string, text: string) {
+  const sql = postgres(databaseUrl, { max: 1, onnotice: () => {}, connection: QUERY_SETTINGS });
+  try {
+    return [...(await sql.unsafe(text))];
+  } finally {
+    await sql.end();
+  }
+}
+
+export type ClusterSettings = Record<string, string | number>;
+
+/** A port and a temporary folder for a cluster, which has no data yet. */
+export async function emptyCluster(settings: ClusterSettings = {}) {
   const binaries = findPostgres();
   if (!binaries) throw new Error("PostgreSQL's binaries are not installed.");
   const user = unprivileged();
   const folder = mkdtempSync(path.join(tmpdir(), "millrace-postgres-"));
   if (user.uid !== undefined) chownSync(folder, user.uid, user.gid ?? 0);
   const data = path.join(folder, "data");
-  const run = (name: string, ...args: string[]) =>
-    execFileSync(path.join(binaries, name), ["-D", data, ...args], { ...user, cwd: folder, stdio: "pipe" });
+  const command = (name: string, args: string[]) =>
+    [path.join(binaries, name), ["-D", data, ...args], { ...user, cwd: folder, stdio: "pipe" }] as const;
   const port = await freePort();
   const all = {
     port,
@@ -60,21 +81,30 @@ export async function startCluster(settings: Record<string, string | number> = {
     ...settings,
   };
   const options = Object.entries(all).map(([name, value]) => `-c ${name}=${value}`);
-  const start = () =>
-    void run("pg_ctl", "-w", "-l", path.join(folder, "log"), "-o", options.join(" "), "start");
+  const startArgs = ["-w", "-l", path.join(folder, "log"), "-o", options.join(" "), "start"];
   /** Stops it as a power cut would, with no checkpoint. */
-  const crash = () => void run("pg_ctl", "-w", "-m", "immediate", "stop");
-  run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync");
-  start();
+  const crash = () => void execFileSync(...command("pg_ctl", ["-w", "-m", "immediate", "stop"]));
   return {
     url: `postgres://postgres@127.0.0.1:${port}/postgres`,
     port,
     folder,
-    start,
+    data,
+    startArgs,
+    /** Runs one of PostgreSQL's programs on the data folder. */
+    run: (name: string, ...args: string[]) => promisify(execFile)(...command(name, args)),
+    start: () => void execFileSync(...command("pg_ctl", startArgs)),
     crash,
     async remove() {
       if (existsSync(path.join(data, "postmaster.pid"))) crash();
       await rm(folder, { recursive: true, force: true });
     },
   };
+}
+
+/** A private cluster in a temporary folder, with PostgreSQL's own defaults for durability. */
+export async function startCluster(settings: ClusterSettings = {}) {
+  const cluster = await emptyCluster(settings);
+  await cluster.run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync");
+  cluster.start();
+  return cluster;
 }

@@ -14,7 +14,15 @@ ALTER TABLE "millrace"."executions" RENAME COLUMN "inherited" TO "forked_at_posi
 ALTER TABLE "millrace"."executions" RENAME COLUMN "epochs" TO "key_scopes";--> statement-breakpoint
 ALTER TABLE "millrace"."executions" RENAME COLUMN "stalls" TO "crash_count";--> statement-breakpoint
 ALTER TABLE "millrace"."inbox" RENAME COLUMN "subject" TO "subject_id";--> statement-breakpoint
-ALTER TABLE "millrace"."servers" RENAME COLUMN "commits" TO "commit_count";--> statement-breakpoint
+ALTER TABLE "millrace"."servers" DROP COLUMN "commits";--> statement-breakpoint
+CREATE TABLE "millrace"."commit_counts" (
+	"server_id" uuid NOT NULL,
+	"block" bigint DEFAULT 0 NOT NULL,
+	"count" bigint DEFAULT 0 NOT NULL,
+	"committed_at" timestamp with time zone,
+	CONSTRAINT "commit_counts_server_id_block_pk" PRIMARY KEY("server_id","block"),
+	CONSTRAINT "commit_counts_server_id_servers_id_fk" FOREIGN KEY ("server_id") REFERENCES "millrace"."servers"("id") ON DELETE cascade
+);--> statement-breakpoint
 ALTER TABLE "millrace"."servers" RENAME COLUMN "revision" TO "seen_change_count";--> statement-breakpoint
 ALTER TABLE "millrace"."servers" RENAME COLUMN "runs" TO "definition_ids";--> statement-breakpoint
 ALTER TABLE "millrace"."settings" RENAME COLUMN "revision" TO "change_count";--> statement-breakpoint

@@ -2,11 +2,10 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { chmodSync } from "node:fs";
 import path from "node:path";
+import { vi } from "vitest";
 import which from "which";
-import { createFolder } from "../../support/cli.js";
-import { query } from "../../support/databases.js";
-import { eventually } from "../../support/engines.js";
-import { freePort, unprivileged } from "../../support/postgres-cluster.js";
+import { createFolder } from "./cli.js";
+import { freePort, QUERY_SETTINGS, query, unprivileged } from "./postgres-cluster.js";
 
 export const pgbouncer = which.sync("pgbouncer", {
   path: [process.env.PATH, "/usr/sbin"].join(path.delimiter),
@@ -29,6 +28,7 @@ export async function startPgBouncer(databaseUrl: string) {
       "auth_type = any",
       "pool_mode = transaction",
       "default_pool_size = 3",
+      `ignore_startup_parameters = ${Object.keys(QUERY_SETTINGS)}`,
     ].join("\n"),
   });
   chmodSync(folder, 0o755);
@@ -43,6 +43,8 @@ export async function startPgBouncer(databaseUrl: string) {
     child.kill("SIGKILL");
     await exited;
   };
-  await eventually(() => query(url, "select")).catch((error) => stop().then(() => Promise.reject(error)));
+  await vi
+    .waitFor(() => query(url, "select"), { timeout: 30_000, interval: 10 })
+    .catch((error) => stop().then(() => Promise.reject(error)));
   return { url, stop };
 }
