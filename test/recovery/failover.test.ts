@@ -91,7 +91,7 @@ describe("on a primary with a standby", () => {
     // A stopped process loses nothing that it has written, so the disk need not be waited for.
     cluster = await startReplicatedCluster({ fsync: "off", synchronous_commit: "off" });
   });
-  afterAll(() => cluster.remove());
+  afterAll(() => cluster?.remove());
 
   async function reset({ isSynchronous }: { isSynchronous: boolean }) {
     if (!hasStandby) await cluster.replaceStandby();

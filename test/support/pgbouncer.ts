@@ -1,11 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { chmodSync } from "node:fs";
+import { connect } from "node:net";
 import path from "node:path";
 import { vi } from "vitest";
 import which from "which";
 import { createFolder } from "./cli.js";
-import { freePort, QUERY_SETTINGS, query, unprivileged } from "./postgres-cluster.js";
+import { freePort, unprivileged } from "./postgres-cluster.js";
 
 export const pgbouncer = which.sync("pgbouncer", {
   path: [process.env.PATH, "/usr/sbin"].join(path.delimiter),
@@ -28,7 +29,6 @@ export async function startPgBouncer(databaseUrl: string) {
       "auth_type = any",
       "pool_mode = transaction",
       "default_pool_size = 3",
-      `ignore_startup_parameters = ${Object.keys(QUERY_SETTINGS)}`,
     ].join("\n"),
   });
   chmodSync(folder, 0o755);
@@ -43,8 +43,13 @@ export async function startPgBouncer(databaseUrl: string) {
     child.kill("SIGKILL");
     await exited;
   };
+  // Not a query, which would open a connection to the database before a test has set its defaults.
+  const isListening = async () => {
+    const socket = connect(listenPort, "127.0.0.1");
+    await once(socket, "connect").finally(() => socket.destroy());
+  };
   await vi
-    .waitFor(() => query(url, "select"), { timeout: 30_000, interval: 10 })
+    .waitFor(isListening, { timeout: 30_000, interval: 10 })
     .catch((error) => stop().then(() => Promise.reject(error)));
   return { url, stop };
 }

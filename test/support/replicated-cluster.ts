@@ -66,7 +66,12 @@ export async function startReplicatedCluster(settings: ClusterSettings = {}) {
     address.pointTo(primary.address.port);
   }
 
-  await replaceStandby();
+  async function remove() {
+    for (const each of [address, ...nodes.map((node) => node.address)]) each.close();
+    await Promise.all(nodes.map((node) => node.remove()));
+  }
+
+  await replaceStandby().catch((error) => remove().then(() => Promise.reject(error)));
   const urlOf = (ports: number[], database: string) =>
     `postgres://postgres@${ports.map((port) => `127.0.0.1:${port}`)}/${database}`;
 
@@ -76,7 +81,6 @@ export async function startReplicatedCluster(settings: ClusterSettings = {}) {
     /** Both servers, with the present standby first. */
     multiHostUrl: (database = "postgres") => urlOf([standby.address.port, primary.address.port], database),
     primaryUrl: (database = "postgres") => urlOf([primary.port], database),
-    standbyUrl: (database = "postgres") => urlOf([standby.port], database),
     setSynchronous,
     replaceStandby,
     stopStandby: () => stop(standby, "fast"),
@@ -104,10 +108,6 @@ export async function startReplicatedCluster(settings: ClusterSettings = {}) {
 
     /** Promotes the standby after `crashPrimary`. There is then none until `replaceStandby`. */
     failOver: promote,
-
-    async remove() {
-      for (const each of [address, ...nodes.map((node) => node.address)]) each.close();
-      await Promise.all(nodes.map((node) => node.remove()));
-    },
+    remove,
   };
 }
