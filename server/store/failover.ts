@@ -110,7 +110,7 @@ export class Failover {
   #reconnect(primary: Primary): void {
     if (this.#closed.signal.aborted) return;
     // After a restart some connections are already new, and their statements can finish.
-    void this.#connections.end(1);
+    void this.#connections.end(isSameAddress(primary, this.#connections.primary) ? 1 : 0);
     this.#connections = new Connections(this.#url, primary, this.#onlyReads);
     this.#pending.clear();
     this.#isReadOnly = false;
