@@ -170,7 +170,7 @@ export class Telemetry {
     this.#expiredSignals.inc({ workflow: execution.workflowId, signal });
     this.logger.warn(
       { ...fieldsOf(execution), nodeId, signal },
-      "A signal expired, or its node or execution ended, before a wait took it",
+      "A signal was dropped before a wait took it: it expired, its schema refused it, or its node or execution ended",
     );
   }
 
@@ -229,6 +229,20 @@ export class Telemetry {
         {},
         `The database is unavailable, so executions hold: ${describeDatabaseError(error)}`,
       );
+  }
+
+  unreadable(executionId: string, error: unknown): void {
+    this.logger.error(
+      { executionId, err: withoutParameters(error) },
+      "An execution cannot be read, and fails",
+    );
+  }
+
+  progressSkipped(execution: ExecutionName, nodeId: string, skipped: number): void {
+    this.logger.warn(
+      { ...fieldsOf(execution), nodeId, skipped },
+      "A step reported progress faster than it could be stored, so some reports were skipped",
+    );
   }
 
   /** Logs the fault, and returns what callers may be told of it. */
