@@ -1,12 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { chmodSync } from "node:fs";
+import { connect } from "node:net";
 import path from "node:path";
+import { vi } from "vitest";
 import which from "which";
-import { createFolder } from "../../support/cli.js";
-import { query } from "../../support/databases.js";
-import { eventually } from "../../support/engines.js";
-import { freePort, unprivileged } from "../../support/postgres-cluster.js";
+import { createFolder } from "./cli.js";
+import { freePort, unprivileged } from "./postgres-cluster.js";
 
 export const pgbouncer = which.sync("pgbouncer", {
   path: [process.env.PATH, "/usr/sbin"].join(path.delimiter),
@@ -43,6 +43,13 @@ export async function startPgBouncer(databaseUrl: string) {
     child.kill("SIGKILL");
     await exited;
   };
-  await eventually(() => query(url, "select")).catch((error) => stop().then(() => Promise.reject(error)));
+  // Not a query, which would open a connection to the database before a test has set its defaults.
+  const isListening = async () => {
+    const socket = connect(listenPort, "127.0.0.1");
+    await once(socket, "connect").finally(() => socket.destroy());
+  };
+  await vi
+    .waitFor(isListening, { timeout: 30_000, interval: 10 })
+    .catch((error) => stop().then(() => Promise.reject(error)));
   return { url, stop };
 }
