@@ -95,7 +95,7 @@ export async function readAftermath(stage: Stage) {
     executions,
     /** The events of each execution whose workflow differs between the generations. */
     histories,
-    leases: await readLeases(stage.cluster.url),
+    leases: await readLeases(stage.cluster.primaryUrl()),
     chains: chainsOf(executions),
     ledger: readLedger(stage.ledger),
     eventsOf: async (id: string) => histories.get(id) ?? readEvents(id),

@@ -12,7 +12,7 @@ import {
   withFirstId,
 } from "./aftermath.js";
 import { prepareDeploys } from "./deploys.js";
-import { type Act, FAULTS, type FaultName, play } from "./faults.js";
+import { type Act, type FaultName, play, possibleFaults } from "./faults.js";
 import { LINE_IDS, otherThan } from "./generations.js";
 import { recordLeases } from "./leases.js";
 import { startLoad, type Told } from "./load.js";
@@ -39,8 +39,8 @@ describe(`${SERVERS} servers under load and faults, with seed ${seed}`, { timeou
     const began = Date.now();
     stage = await setStage(seed);
     await stage.until("the servers to start", () => stage.fleet.members().length === SERVERS);
-    await recordLeases(stage.cluster.url);
-    const load = startLoad(stage, { perSecond: script.perSecond, atLeast: script.executions });
+    await recordLeases(stage.cluster.primaryUrl());
+    const load = startLoad(stage, script);
     told = load.told;
 
     const deploy = await prepareDeploys(stage, load, script.restartsOldServers);
@@ -81,11 +81,12 @@ describe(`${SERVERS} servers under load and faults, with seed ${seed}`, { timeou
   const chainsIn = (workflowId: string) =>
     [...aftermath.chains.values()].filter(([first]) => first?.workflowId === workflowId);
 
-  test("every kind of fault fired, and some of them hit work under way", () => {
-    expect(new Set(fired)).toEqual(new Set(Object.keys(FAULTS)));
-    expect([...told.starts.keys()].some((id) => aftermath.chains.get(id)?.[0]?.status === "ABORTED")).toBe(
-      true,
-    );
+  test("every kind of fault fired, and work that they hit was resumed to its end", () => {
+    expect(new Set(fired)).toEqual(new Set(possibleFaults(stage)));
+    const resumed = [...aftermath.chains.values()].filter((chain) => chain.at(-1)?.status === "SUCCESS");
+    const resumes = resumed.reduce((sum, chain) => sum + chain.length - 1, 0);
+    summary["successful resumes"] = resumes;
+    expect(resumes).toBeGreaterThanOrEqual(script.resumes);
   });
 
   test("outages, lost answers, a blocked event loop and a deploy by clean stops abort nothing", () => {

@@ -54,7 +54,7 @@ async function replaceServers(stage: Stage, dice: Dice, to: Generation, signal: 
     await until("a server to leave the fleet", () => !fleet.members().includes(old));
   }
   const isGone = async () =>
-    (await readLeases(stage.cluster.url)).every(
+    (await readLeases(stage.cluster.primaryUrl())).every(
       (lease) => lease.to !== null || fleet.generationOf(lease.pid) === to,
     );
   await until("the last old lease to be revoked", isGone, 250);

@@ -35,6 +35,10 @@ const lostAnswer = (statement: RegExp): Fault => ({
   fire: ({ proxy }) => proxy.loseAnswer(statement),
 });
 
+/** How often the primary's log has this text. */
+const countInLog = ({ cluster }: Stage, text: string) =>
+  readFileSync(`${cluster.primary().folder}/log`, "utf8").split(text).length - 1;
+
 const deploy = (signal: "SIGTERM" | "SIGKILL"): Fault => ({
   lane: "deploys",
   fire: (_, dice, setting) => setting.deploy(dice, signal),
@@ -66,7 +70,8 @@ export const FAULTS = {
       const member = await victim(stage, dice);
       const { pid, child } = member;
       child.kill("SIGSTOP");
-      const leases = () => query(stage.cluster.url, `select from millrace.servers where pid = ${pid}`);
+      const leases = () =>
+        query(stage.cluster.primaryUrl(), `select from millrace.servers where pid = ${pid}`);
       await stage.until("a peer to revoke the lease", async () => (await leases()).length === 0, 250);
       // Its successors get a head start, or none.
       await stage.pause(dice.pick([0, 500]));
@@ -84,14 +89,46 @@ export const FAULTS = {
 
   "PostgreSQL crash": {
     lane: "database",
+    async fire(stage, dice) {
+      const before = countInLog(stage, "automatic recovery");
+      stage.cluster.primary().crash();
+      await stage.pause(dice.between(0, 1000));
+      stage.cluster.primary().start();
+      expect(countInLog(stage, "automatic recovery")).toBe(before + 1);
+      await stage.cluster.setSynchronous(true);
+    },
+  },
+
+  switchover: {
+    lane: "database",
+    async fire({ cluster }) {
+      await cluster.switchOver();
+      await cluster.setSynchronous(true);
+    },
+  },
+
+  "failover after a crash": {
+    lane: "database",
     async fire({ cluster, pause }, dice) {
-      const recoveries = () =>
-        readFileSync(`${cluster.folder}/log`, "utf8").split("automatic recovery").length;
-      const before = recoveries();
-      cluster.crash();
-      await pause(dice.between(0, 1000));
-      cluster.start();
-      expect(recoveries()).toBe(before + 1);
+      await cluster.crashPrimary("refusing");
+      await pause(dice.pick([0, PAST_LEASE_MS]));
+      await cluster.failOver();
+      await cluster.replaceStandby();
+    },
+  },
+
+  "full disk": {
+    lane: "database",
+    async fire(stage, dice) {
+      const { disk, isRunning, start, url } = stage.cluster.primary();
+      const before = countInLog(stage, "No space left on device");
+      await stage.until("the disk to be full", () => disk?.leave(0));
+      await stage.until("a write to fail", () => countInLog(stage, "No space left on device") > before);
+      await stage.pause(dice.pick([500, PAST_LEASE_MS]));
+      disk?.free();
+      // PostgreSQL exits if it had no room for its log.
+      await stage.until("PostgreSQL to run", () => (isRunning() ? query(url, "checkpoint") : start()));
+      await stage.cluster.setSynchronous(true);
     },
   },
 
@@ -152,10 +189,14 @@ export interface Act {
   faults: Partial<Record<FaultName, number>>;
 }
 
+/** A full disk takes the right to mount a file system. */
+export const possibleFaults = ({ cluster }: Stage) =>
+  Object.keys(FAULTS).filter((name) => name !== "full disk" || cluster.primary().disk) as FaultName[];
+
 /** Plays an act, and adds each fault to `fired` when it has. */
 export async function play(stage: Stage, act: Act, setting: Setting, fired: FaultName[]) {
   const began = Date.now();
-  const all = Object.entries(act.faults).flatMap(([name, count]): FaultName[] => Array(count).fill(name));
+  const all = possibleFaults(stage).flatMap((name): FaultName[] => Array(act.faults[name] ?? 0).fill(name));
   const lanes = new Set(all.map((name) => FAULTS[name].lane));
   const playLane = async (lane: Fault["lane"]) => {
     const dice = stage.dice(`${lane} ${JSON.stringify(act)}`);

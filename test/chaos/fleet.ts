@@ -63,7 +63,8 @@ export function startFleet(given: { size: number; flags: string[]; ledger: strin
     processes.delete(cli);
     complaints.push(...stderr.split("\n").filter(isComplaint));
     const foundNoDatabase =
-      !greeting && /^error: (Cannot open PostgreSQL|The database is unavailable)/m.test(stderr);
+      !greeting &&
+      /^error: (Cannot open PostgreSQL|The database is unavailable|.*Free some space)/m.test(stderr);
     if (code && !foundNoDatabase) complaints.push(`A server exited with ${code}: ${stderr.slice(-2000)}`);
     return member.downMs ?? 0;
   }

@@ -15,7 +15,7 @@ const MAX_CALLERS = 400;
 
 interface Job {
   workflowId: string;
-  input: { n: number; account?: string };
+  input: { n: number; account?: string; seconds?: number };
   signals?: { name: string; data: unknown }[];
   /** How long a signal may be put off, beside the usual. */
   lateMs?: number[];
@@ -29,6 +29,12 @@ const fanOut = (n: number): Job => ({
   workflowId: "fan-out",
   input: { n },
   expected: range(12).map((offset) => ({ n: (n + offset) * 3 })),
+});
+
+const slow = (n: number, seconds: number): Job => ({
+  workflowId: "slow",
+  input: { n, seconds },
+  expected: range(seconds).map((offset) => ({ n: n + offset + 1 })),
 });
 
 const approval = (n: number): Job => ({
@@ -62,13 +68,21 @@ const line =
     lateMs: [5000, 20_000],
   });
 
-const MIX = [
-  ...[chain, chain, chain, fanOut, approval, transfer, transfer, transfer, stateful],
+const MIX: ((n: number, slowSeconds: number) => Job)[] = [
+  ...[chain, chain, chain, fanOut, slow, approval, transfer, transfer, transfer, stateful],
   ...[line("order"), line("order"), line("shipment"), line("refund")],
 ];
 
+export interface LoadSize {
+  /** The fewest starts. */
+  executions: number;
+  perSecond: number;
+  /** How long the slowest workflow runs. The longer it does, the more executions each crash aborts. */
+  slowSeconds: number;
+}
+
 /** Starts, signals and subscribes at a steady rate, and remembers what it was told. */
-export function startLoad(stage: Stage, { perSecond, atLeast }: { perSecond: number; atLeast: number }) {
+export function startLoad(stage: Stage, { perSecond, executions, slowSeconds }: LoadSize) {
   const told = {
     /** By the id that the start gave. */
     starts: new Map<string, Job>(),
@@ -119,7 +133,7 @@ export function startLoad(stage: Stage, { perSecond, atLeast }: { perSecond: num
 
   async function call(n: number) {
     const dice = stage.dice(`job ${n}`);
-    const job = dice.pick(MIX)(n);
+    const job = dice.pick(MIX)(n, slowSeconds);
     const run = await start(job);
     if (n % SUBSCRIBE_TO_ONE_IN === 0) track(subscribers, subscribe(run, dice));
     // Before its wait, while that is in memory, or once it is parked. The end of the load cuts a pause short.
@@ -131,7 +145,7 @@ export function startLoad(stage: Stage, { perSecond, atLeast }: { perSecond: num
 
   async function drive() {
     let due = Date.now();
-    for (let n = 0; !ending.signal.aborted || n < atLeast; n++) {
+    for (let n = 0; !ending.signal.aborted || n < executions; n++) {
       while (callers.size >= MAX_CALLERS) await Promise.race(callers);
       track(callers, call(n));
       // It makes up for a short delay, but not for the time that it held back.

@@ -27,14 +27,14 @@ function forward(socket: Socket, message: Buffer) {
 }
 
 /** Stands between the servers and PostgreSQL, as a network that can be made to fail. */
-export async function startProxy(databasePort: number, host = "127.0.0.1") {
+export async function startProxy(databasePort: () => number, host = "127.0.0.1") {
   const sockets = new Set<Socket>();
   let state: "open" | "refusing" | "silent" = "open";
   let ambush: { statement: RegExp; sprung(): void } | undefined;
   let dropped: (() => void) | undefined;
 
   function relay(client: Socket) {
-    const database = connect({ port: databasePort, host, noDelay: true });
+    const database = connect({ port: databasePort(), host, noDelay: true });
     const prepared = new Map<string, string>();
     // The database says that it is ready once at the start, and then once for each request.
     let requests = 1;

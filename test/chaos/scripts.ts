@@ -1,9 +1,10 @@
 import type { Act } from "./faults.js";
+import type { LoadSize } from "./load.js";
 import { LEASE_MS } from "./stage.js";
 
-export interface Script {
-  executions: number;
-  perSecond: number;
+export interface Script extends LoadSize {
+  /** The fewest successful resumes. */
+  resumes: number;
   blockMs: number;
   /** Whether an old server that another fault stops during a deploy comes back old. Otherwise that replaces it. */
   restartsOldServers: boolean;
@@ -31,6 +32,8 @@ export const HARMLESS: Act = {
 export const SHORT: Script = {
   executions: 300,
   perSecond: 15,
+  slowSeconds: 2,
+  resumes: 1,
   blockMs: LEASE_MS * 2.5,
   // Starting servers is what takes the time.
   restartsOldServers: false,
@@ -39,9 +42,12 @@ export const SHORT: Script = {
     faults: {
       "kill -9": 1,
       "SIGSTOP past the lease": 1,
-      "lost answer to a group commit": 4,
-      "lost answer to a transaction": 2,
-      "lost answer to a signal": 2,
+      switchover: 1,
+      "failover after a crash": 1,
+      "full disk": 1,
+      "lost answer to a group commit": 2,
+      "lost answer to a transaction": 1,
+      "lost answer to a signal": 1,
       "every notification dropped": 1,
       "step that kills its process": 1,
     },
@@ -53,7 +59,10 @@ const LONG_STORM: Act["faults"] = {
   "kill -9": 45,
   SIGTERM: 10,
   "SIGSTOP past the lease": 18,
-  "PostgreSQL crash": 12,
+  "PostgreSQL crash": 8,
+  switchover: 5,
+  "failover after a crash": 5,
+  "full disk": 6,
   "outage past the lease, refusing": 7,
   "outage past the lease, silent": 7,
   "lost answer to a group commit": 40,
@@ -79,6 +88,8 @@ export function longScript(share: number): Script {
   return {
     executions: 20_000 * share,
     perSecond: 45,
+    slowSeconds: 10,
+    resumes: 500 * share,
     blockMs: 30_000,
     restartsOldServers: true,
     storm: actOf(LONG_STORM),

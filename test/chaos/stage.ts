@@ -3,7 +3,7 @@ import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createClient } from "millrace/client";
 import { createFolder } from "../support/cli.js";
-import { startCluster } from "../support/postgres-cluster.js";
+import { startReplicatedCluster } from "../support/replicated-cluster.js";
 import { diceOf } from "./dice.js";
 import { startFleet } from "./fleet.js";
 import { startProxy } from "./proxy.js";
@@ -13,15 +13,16 @@ export const SERVERS = 3;
 export const POISON_LIVES = 5;
 // Many times what any recovery needs, even on a busy machine.
 const STUCK_MS = 120_000;
+const DISK_BYTES = 2 ** 31;
 
 export type Stage = Awaited<ReturnType<typeof setStage>>;
 
-/** A private PostgreSQL, a proxy before it, servers behind that, and a client that never gives up. */
+/** A private PostgreSQL with a synchronous standby, a proxy before it, servers behind that, and a client that never gives up. */
 export async function setStage(seed: string) {
-  const cluster = await startCluster();
-  const proxy = await startProxy(cluster.port);
+  const cluster = await startReplicatedCluster({ max_wal_size: "512MB" }, DISK_BYTES);
+  const proxy = await startProxy(() => cluster.primary().port);
   const ledger = path.join(createFolder(), "ledger");
-  const databaseUrl = Object.assign(new URL(cluster.url), { port: proxy.port }).href;
+  const databaseUrl = Object.assign(new URL(cluster.primaryUrl()), { port: proxy.port }).href;
   const fleet = startFleet({
     size: SERVERS,
     flags: [

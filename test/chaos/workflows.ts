@@ -1,4 +1,5 @@
 import { rmSync, writeFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type StepContext, workflow } from "millrace";
 import { z } from "zod";
 import { versionOf } from "../../sdk/format/version.js";
@@ -32,6 +33,13 @@ export const chain = workflow({ id: "chain", input: numbered }, (start) =>
     .step("increment", slowly("increment", increment))
     .step("double", slowly("double", double))
     .step("triple-all", slowly("triple-all", triple)),
+);
+
+export const slow = workflow({ id: "slow", input: numbered.extend({ seconds: z.number() }) }, (start) =>
+  start
+    .split("seconds", ({ n, seconds }) => Array.from({ length: seconds }, (_, offset) => ({ n: n + offset })))
+    .step("second", (item, ctx) => sleep(1000, slowly("second", increment)(item, ctx)), { concurrency: 1 })
+    .gather("all"),
 );
 
 export const approval = workflow({ id: "approval", input: numbered, signals: { go: z.number() } }, (start) =>

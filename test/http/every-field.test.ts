@@ -47,6 +47,7 @@ describe("every field of the schema", () => {
     "Subscription.execution": [watchers, `id: "${ids.vault}"`],
     "Subscription.events": [watchers, `executionId: "${ids.vault}"`],
     "Subscription.executions": [readers, 'filter: { namespace: "bank" }'],
+    "Subscription.executionChanges": [readers, 'filter: { namespace: "bank" }'],
     "Subscription.approvals": [keyHolders],
   });
 
@@ -89,7 +90,9 @@ describe("every field of the schema", () => {
     const isLast = ({ data }: Answer) => !data?.events || data.events.cursor === ids.lastCursor;
     // The subscription to new executions says nothing until there is one.
     const start = () => server.engine.operations.start({ workflowId: "echo", namespace: "bank" });
-    const starting = query.startsWith("subscription { executions") ? setInterval(start, 200) : undefined;
+    const starting = /^subscription \{ execution(s|Changes)\b/.test(query)
+      ? setInterval(start, 200)
+      : undefined;
     return collect(transport(server.url, { query, key: keys[caller] }), isLast).finally(() =>
       clearInterval(starting),
     );

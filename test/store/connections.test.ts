@@ -185,19 +185,21 @@ withPostgres((database) => {
       owner: null,
       wakeAt: null,
       wakeNow: false,
+      pendingBytes: 0,
     };
+    const room = { fitsBytes: 1000, freeBytes: 1000, smallBytes: 1000 };
     const committing = commit(commitDb, {
       serverId,
       number: 1,
       writes: { ...noWrites(), states: [{ ...parked, id: parent.id, status: "WAITING", inboxCount: 0 }] },
-      claim: { ids: [child.id], limit: 0, definitionIds: [locked?.definition_id], now: 0 },
+      claim: { ...room, ids: [child.id], limit: 0, definitionIds: [locked?.definition_id], now: 0 },
     });
     const blocked =
       "select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
     await eventually(async () => expect(await query(databaseUrl, blocked)).toHaveLength(1));
     const free = await cancel`select from millrace.executions where id = ${child.id} for update skip locked`;
     await cancel`commit`;
-    expect([free.length, await committing]).toMatchObject([1, { claimed: [child.id] }]);
+    expect([free.length, await committing]).toMatchObject([1, { claimed: [[child.id, expect.any(Number)]] }]);
   });
 
   test.for(IS_LONG ? ["failed", "went silent"] : ["failed"])(

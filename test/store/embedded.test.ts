@@ -14,6 +14,7 @@ import { expectRefusal, workflowFile } from "../cli/sources.js";
 import { createProject, databaseFlags, MILLRACE, runCli, startServer } from "../support/cli.js";
 import { embedded, scratchPath } from "../support/databases.js";
 import { eventually, range, reaches } from "../support/engines.js";
+import { mountSmallDisk } from "../support/small-disk.js";
 
 const MB = 1024 * 1024;
 const IS_LONG = process.env.MODE === "long";
@@ -131,21 +132,12 @@ describe("housekeeping", () => {
   });
 });
 
-/** A file system of its own, where this user may mount one. `leave` fills all of it but so many bytes. */
 function smallDisk(skip: (reason: string) => never) {
   const folder = scratchPath();
   fs.mkdirSync(folder);
-  if (spawnSync("mount", ["-t", "tmpfs", "-o", "size=200m", "tmpfs", folder]).status !== 0)
-    skip("needs the right to mount a tmpfs");
-  onTestFinished(() => void execFileSync("umount", ["--lazy", folder]));
-  const filler = path.join(folder, "filler");
-  const free = () => fs.rmSync(filler, { force: true });
-  const leave = (bytes: number) => {
-    free();
-    const { bavail, bsize } = fs.statfsSync(folder);
-    execFileSync("fallocate", ["--length", String(bavail * bsize - bytes), filler]);
-  };
-  return { dataDir: path.join(folder, "data"), leave, free };
+  const disk = mountSmallDisk(folder, 200 * MB) ?? skip("needs the right to mount a tmpfs");
+  onTestFinished(disk.unmount);
+  return { ...disk, dataDir: path.join(folder, "data") };
 }
 
 const openFilesIn = (folder: string) =>

@@ -1,13 +1,14 @@
 import { execFile, execFileSync } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
-import { chownSync, existsSync, mkdtempSync, readdirSync } from "node:fs";
+import { chownSync, existsSync, mkdirSync, mkdtempSync, readdirSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { promisify } from "node:util";
 import postgres from "postgres";
+import { mountSmallDisk } from "./small-disk.js";
 
 const DEBIAN_ROOT = "/usr/lib/postgresql";
 
@@ -62,14 +63,19 @@ export async function query(databaseUrl: string, text: string) {
 
 export type ClusterSettings = Record<string, string | number>;
 
-/** A port and a temporary folder for a cluster, which has no data yet. */
-export async function emptyCluster(settings: ClusterSettings = {}) {
+/** A port and a temporary folder for a cluster with no data yet. With `diskBytes`, the data gets a disk of its own if it can. */
+export async function emptyCluster(settings: ClusterSettings = {}, diskBytes?: number) {
   const binaries = findPostgres();
   if (!binaries) throw new Error("PostgreSQL's binaries are not installed.");
   const user = unprivileged();
   const folder = mkdtempSync(path.join(tmpdir(), "millrace-postgres-"));
-  if (user.uid !== undefined) chownSync(folder, user.uid, user.gid ?? 0);
-  const data = path.join(folder, "data");
+  const mountPoint = path.join(folder, "disk");
+  mkdirSync(mountPoint);
+  if (user.uid !== undefined)
+    for (const each of [folder, mountPoint]) chownSync(each, user.uid, user.gid ?? 0);
+  const disk = diskBytes ? mountSmallDisk(mountPoint, diskBytes) : undefined;
+  const data = path.join(mountPoint, "data");
+  const isRunning = () => existsSync(path.join(data, "postmaster.pid"));
   const command = (name: string, args: string[]) =>
     [path.join(binaries, name), ["-D", data, ...args], { ...user, cwd: folder, stdio: "pipe" }] as const;
   const port = await freePort();
@@ -89,21 +95,24 @@ export async function emptyCluster(settings: ClusterSettings = {}) {
     port,
     folder,
     data,
+    disk,
     startArgs,
+    isRunning,
     /** Runs one of PostgreSQL's programs on the data folder. */
     run: (name: string, ...args: string[]) => promisify(execFile)(...command(name, args)),
     start: () => void execFileSync(...command("pg_ctl", startArgs)),
     crash,
     async remove() {
-      if (existsSync(path.join(data, "postmaster.pid"))) crash();
+      if (isRunning()) crash();
+      disk?.unmount();
       await rm(folder, { recursive: true, force: true });
     },
   };
 }
 
 /** A private cluster in a temporary folder, with PostgreSQL's own defaults for durability. */
-export async function startCluster(settings: ClusterSettings = {}) {
-  const cluster = await emptyCluster(settings);
+export async function startCluster(settings: ClusterSettings = {}, diskBytes?: number) {
+  const cluster = await emptyCluster(settings, diskBytes);
   await cluster.run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync");
   cluster.start();
   return cluster;

@@ -28,10 +28,10 @@ async function waitForStandbys(node: Cluster, names: "*" | "") {
 }
 
 /** A primary and a streaming standby. They change roles with each switchover or failover, any number of times. */
-export async function startReplicatedCluster(settings: ClusterSettings = {}) {
+export async function startReplicatedCluster(settings: ClusterSettings = {}, diskBytes?: number) {
   const all = { wal_retrieve_retry_interval: "100ms", wal_keep_size: "256MB", ...settings };
-  let primary = await nodeOf(await startCluster(all));
-  let standby = await nodeOf(await emptyCluster(all));
+  let primary = await nodeOf(await startCluster(all, diskBytes));
+  let standby = await nodeOf(await emptyCluster(all, diskBytes));
   const nodes = [primary, standby];
   const address = await startAddress(primary.address.port);
   let isSynchronous = true;
@@ -81,6 +81,7 @@ export async function startReplicatedCluster(settings: ClusterSettings = {}) {
     /** Both servers, with the present standby first. */
     multiHostUrl: (database = "postgres") => urlOf([standby.address.port, primary.address.port], database),
     primaryUrl: (database = "postgres") => urlOf([primary.port], database),
+    primary: () => primary,
     setSynchronous,
     replaceStandby,
     stopStandby: () => stop(standby, "fast"),
