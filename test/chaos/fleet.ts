@@ -10,9 +10,7 @@ import type { Generation } from "./generations.js";
 
 const ANSWER_WITHIN_MS = 5000;
 
-/** The record of commands is written after the command, so an outage can come between the two. */
-const isComplaint = (line: string) =>
-  line.includes('"level":"error"') && !/"UNAVAILABLE".*took effect but could not be recorded/.test(line);
+const isComplaint = (line: string) => line.includes('"level":"error"');
 
 export interface Member extends CliProcess {
   url: string;
