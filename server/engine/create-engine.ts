@@ -32,6 +32,8 @@ export interface Engine {
   ): ExecutionHandle<Types>;
   /** A random key that is stored in the database, and so is the same on every server. */
   secret(): Promise<Uint8Array>;
+  /** The time in milliseconds since 1970. If this machine's clock is wrong, it is the database's. */
+  realTime(): number;
   /** Whether the database answers and takes commits. */
   health(): Promise<boolean>;
   /** In Prometheus's text format. */
@@ -63,6 +65,7 @@ export async function engineOn(parts: Parts): Promise<Engine> {
     },
     get: (_, executionId) => createHandle(operations, executionId),
     secret: async () => secret,
+    realTime: parts.realTime,
     health: () =>
       new Promise((resolve) => {
         const timer = setTimeout(resolve, HEALTH_TIMEOUT_MS, false);

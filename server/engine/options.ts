@@ -3,7 +3,7 @@ import { defaultMaxMessageBytes } from "../../sdk/format/limits.js";
 import type { Workflow } from "../../sdk/format/workflow.js";
 import type { Limits } from "../../sdk/model/limits.js";
 import type { Logger } from "../nodes/behaviour.js";
-import { HEAP_BYTES } from "../nodes/heap.js";
+import { HEAP_BYTES } from "../payloads/heap.js";
 import type { Clock } from "./base/clock.js";
 import type { Settings } from "./base/settings.js";
 import { checkLimits } from "./catalog/limits.js";

@@ -4,7 +4,9 @@ import { Admission } from "./admission/admission.js";
 import { type BackgroundJob, backgroundJob } from "./base/background-job.js";
 import { CheckedTime } from "./base/checked-time.js";
 import { type Clock, clockOf, systemClock } from "./base/clock.js";
+import { FeedSources } from "./base/feed-sources.js";
 import { Memory } from "./base/memory.js";
+import { orderedIds } from "./base/ordered-ids.js";
 import { Peers } from "./base/peers.js";
 import { createReads } from "./base/reads.js";
 import type { Services } from "./base/services.js";
@@ -60,17 +62,22 @@ export function createParts(
   const { db } = connection;
   // The embedded database has no clock of its own to check against.
   const time = givenClock || connection.exclusive ? undefined : new CheckedTime(logger);
-  const clock = givenClock ?? (time ? clockOf(time.now) : systemClock);
+  const realTime = time?.now ?? systemClock.now;
+  const clock = givenClock ?? clockOf(realTime);
   const telemetry = new Telemetry(logger);
+  const watchers = new Watchers();
   const services: Services = {
     db,
     settings,
     clock,
+    realTime,
+    newId: orderedIds(realTime),
     telemetry,
     memory: new Memory(settings),
     reads: createReads(db),
     wakeups: new Wakeups(),
-    watchers: new Watchers(),
+    watchers,
+    feeds: new FeedSources(watchers),
   };
   const peers = new Peers(connection);
   const catalog = new Catalog(services);
@@ -104,5 +111,14 @@ export function jobsOf({
   holds,
   periodic,
 }: Parts): BackgroundJob[] {
-  return [poller.job, cleanup, autoResume.job, deadlines.job, admission.job, holds.job, ...periodic.jobs];
+  return [
+    poller.job,
+    cleanup,
+    autoResume.job,
+    deadlines.job,
+    admission.sweep,
+    admission.rounds,
+    holds.job,
+    ...periodic.jobs,
+  ];
 }

@@ -16,7 +16,7 @@ export function wireWakeups(parts: Parts): void {
   });
   wakeups.on("released", (id) => {
     wakeups.emit("changed", id, false);
-    void admission.job.request();
+    void admission.sweep.request();
     // The poll finds its timers and any cancel request.
     wakeups.emit("pollDue");
     peers.announceWork();
@@ -35,9 +35,9 @@ export function wireWakeups(parts: Parts): void {
     worker.deliverLocally(id, row);
     wakeups.emit("changed", id, false);
   });
-  wakeups.on("slotsChanged", () => void admission.job.request());
-  wakeups.on("runEnded", (definition) => {
-    if (admission.appliesTo(definition)) void admission.job.request();
+  wakeups.on("slotsChanged", () => void admission.sweep.request());
+  wakeups.on("runEnded", (definition, execution) => {
+    if (admission.appliesTo(definition)) admission.release(execution);
   });
   wakeups.on("cleanupDue", () => void cleanup.request());
   wakeups.on("aborted", () => void autoResume.job.request());

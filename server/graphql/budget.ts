@@ -1,6 +1,6 @@
 import { DEFAULT_MAX_MESSAGE_BYTES, defaultMaxMessageBytes } from "../../sdk/format/limits.js";
 import { MillraceError } from "../../sdk/model/errors.js";
-import { HEAP_BYTES } from "../nodes/heap.js";
+import { HEAP_BYTES } from "../payloads/heap.js";
 
 const MAX_ITEMS = 100_000;
 const MESSAGE_BYTES = defaultMaxMessageBytes(HEAP_BYTES);

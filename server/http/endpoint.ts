@@ -1,13 +1,14 @@
 import type { IncomingMessage } from "node:http";
 import type { GraphQLError, GraphQLSchema } from "graphql";
 
+import { clockOf } from "../engine/base/clock.js";
 import type { Engine } from "../engine/create-engine.js";
 import type { Access } from "../graphql/access.js";
 import { Budget } from "../graphql/budget.js";
 import type { Context } from "../graphql/context.js";
 import { presentError } from "../graphql/errors.js";
 import { SchemaCache } from "../graphql/typed/schema-cache.js";
-import { HEAP_BYTES } from "../nodes/heap.js";
+import { HEAP_BYTES } from "../payloads/heap.js";
 import type { Identify } from "./access/identify.js";
 import { checkOrigin, type OriginRule } from "./access/origins.js";
 import { LongRequests } from "./long-requests.js";
@@ -27,12 +28,13 @@ export type OperationContext = Context & { readonly schema: GraphQLSchema };
 export class Endpoint {
   readonly options: EndpointOptions;
   readonly memory: RequestMemory;
-  readonly #longRequests = new LongRequests();
+  readonly #longRequests: LongRequests;
   readonly #schemas: SchemaCache;
 
   constructor(options: EndpointOptions) {
     this.options = options;
     this.memory = new RequestMemory(options.maxBodyBytes, HEAP_BYTES);
+    this.#longRequests = new LongRequests(clockOf(() => options.engine.realTime()));
     this.#schemas = new SchemaCache(options.engine.operations);
   }
 

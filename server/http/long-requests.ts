@@ -1,5 +1,5 @@
 import { MillraceError } from "../../sdk/model/errors.js";
-import { systemClock } from "../engine/base/clock.js";
+import type { Clock } from "../engine/base/clock.js";
 import type { Viewer } from "../graphql/access.js";
 import type { LongRequest } from "../graphql/context.js";
 import { expired } from "./access/identify.js";
@@ -7,14 +7,19 @@ import { expired } from "./access/identify.js";
 /** The subscriptions and long polls of one handler, so that closing it can end them all. */
 export class LongRequests {
   readonly #open = new Set<AbortController>();
+  readonly #clock: Clock;
   #closed: MillraceError | undefined;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
 
   /** `gone` fires when the caller disconnects. */
   open({ expiresAt }: Viewer, gone: AbortSignal): LongRequest {
     const controller = new AbortController();
     const interrupt = (): void => controller.abort();
     const expire = (): void => controller.abort(expired());
-    const cancelExpiry = expiresAt === null ? undefined : systemClock.at(Date.parse(expiresAt), expire);
+    const cancelExpiry = expiresAt === null ? undefined : this.#clock.at(Date.parse(expiresAt), expire);
     this.#open.add(controller);
     gone.addEventListener("abort", interrupt);
     if (this.#closed || gone.aborted) controller.abort(this.#closed);

@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
+import { textOf } from "../payloads/payload.js";
 import type { Collector, NodeSetup } from "./behaviour.js";
-import { bytesOf, HeldBytes } from "./held-bytes.js";
+import { HeldBytes } from "./held-bytes.js";
 import type { RawMessage } from "./message.js";
-import { combinePayloads } from "./payload-text.js";
+import { combinePayloads, sharingWith } from "./payload-text.js";
 
 type Member = { readonly message: RawMessage; readonly since: number };
 
@@ -15,13 +16,9 @@ export function aggregate({ size, timeoutMs }: NodeOptions<"AGGREGATE">, setup: 
     open(collection) {
       const members = (): IterableIterator<Member> => collection.held.values() as IterableIterator<Member>;
       // The length of the held payloads. It is at most their size in bytes.
-      let length = 0;
-      let restored = 0;
-      for (const { message } of members()) {
-        length += message.payload.length;
-        restored += bytesOf(message);
-      }
-      let heldBytes = new HeldBytes(maxMessageBytes, restored);
+      const restored = Array.from(members(), ({ message }) => message);
+      let length = restored.reduce((sum, { payload }) => sum + payload.length, 0);
+      let heldBytes = new HeldBytes(maxMessageBytes, restored.splice(0));
 
       /** `last` completes the batch. It is never held, so that a failure here leaves it to be delivered again. */
       const flush = (last?: RawMessage): void => {
@@ -29,12 +26,18 @@ export function aggregate({ size, timeoutMs }: NodeOptions<"AGGREGATE">, setup: 
         if (last) messages.push(last);
         const [first] = messages;
         if (!first) return;
-        const parts = messages.map(({ payload }) => payload);
+        const parts = messages.map(({ payload }) => textOf(payload));
         const payload = combinePayloads('{"items":[', parts, `],"count":${parts.length}}`, maxMessageBytes);
         if (typeof payload === "string") {
           const { traceId, priority } = first.envelope;
           const envelope = { id: randomUUID(), traceId, priority, timestamp: collection.now(), metadata: {} };
-          collection.emit({ envelope, payload });
+          collection.emit({
+            envelope,
+            payload: sharingWith(
+              messages.map((each) => each.payload),
+              payload,
+            ),
+          });
         }
         const keys = [...collection.held.keys()];
         for (const [place, message] of messages.entries()) {
@@ -59,7 +62,7 @@ export function aggregate({ size, timeoutMs }: NodeOptions<"AGGREGATE">, setup: 
           // A batch that is already too large fails now, so that it does not grow further.
           if (collection.held.size + 1 >= size || length > maxMessageBytes) flush(message);
           else {
-            heldBytes.add(bytesOf(message));
+            heldBytes.add(message);
             collection.hold(String(position), { message, since: now } satisfies Member);
           }
         },

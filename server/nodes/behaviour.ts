@@ -1,11 +1,16 @@
-import type { Json, JsonText } from "../../sdk/format/json.js";
+import type { Json } from "../../sdk/format/json.js";
 import type { PlanNode } from "../../sdk/format/plan.js";
 import type { WorkflowFunction } from "../../sdk/format/workflow.js";
 import type { StoredFailure } from "../../sdk/model/failure.js";
+import type { Payload } from "../payloads/payload.js";
+import type { SharedValue } from "../payloads/shared-value.js";
 import type { Emission, RawMessage } from "./message.js";
 
 /** The part of pino's interface that Millrace uses. */
 export type Logger = Record<"debug" | "info" | "warn" | "error", (fields: object, message: string) => void>;
+
+/** What a node keeps in the journal: JSON, with shared values anywhere in it. */
+export type State = Json | SharedValue | readonly State[] | { readonly [key: string]: State };
 
 /** What a node type is given, once for each node of a workflow version, to make its behaviour. */
 export interface NodeSetup {
@@ -20,7 +25,7 @@ export interface NodeSetup {
  * Makes a value that is too large for one commit, a part in each turn. It may yield nothing to end a turn, and return
  * an answer to give up.
  */
-export type PartMaker = Iterator<Json | undefined, PauseResult | undefined>;
+export type PartMaker = Iterator<State | undefined, PauseResult | undefined>;
 
 /** What a pause waits for. The engine has a `Suspension` for each kind. */
 export type PauseRequest =
@@ -43,7 +48,7 @@ export type PauseRequest =
       /** Without it, the current one. */
       readonly revision: number | undefined;
       /** The engine wraps and checks it, as the child's input schema requires. */
-      readonly input: JsonText;
+      readonly input: Payload;
       readonly expiresAt: number | null;
     };
 
@@ -52,7 +57,7 @@ export interface Pause {
   /** Without this, the call comes as soon as the pause is on disk. */
   readonly waitFor?: PauseRequest;
   /** Comes back as `task.state`, also after a failed attempt. */
-  readonly state?: Json;
+  readonly state?: State;
   /** Output that goes out now, with the pause or not at all. Needs `concurrency` 1. */
   readonly emit?: readonly Emission[];
   /** One piece of work, such as an iteration, is over. Attempts count from 1 again. */
@@ -70,10 +75,10 @@ export type PauseResult =
       readonly data: Json;
       readonly by: string | null;
     }
-  | { readonly kind: "child"; readonly executionId: string; readonly results: readonly JsonText[] }
+  | { readonly kind: "child"; readonly executionId: string; readonly results: readonly Payload[] }
   /** The child failed, was cancelled, or could not be started. */
   | { readonly kind: "childFailed"; readonly executionId: string | null; readonly failure: StoredFailure }
-  | { readonly kind: "part"; readonly part: Json; readonly rest: readonly number[] }
+  | { readonly kind: "part"; readonly part: State; readonly rest: readonly number[] }
   | { readonly kind: "partsRefused"; readonly refusal: Json }
   /** `expiresAt` came first. A child has then been cancelled. */
   | { readonly kind: "expired" };
@@ -82,13 +87,13 @@ export type PauseResult =
 export interface Task {
   readonly executionId: string;
   /** The execution's input. */
-  readonly input: JsonText;
+  readonly input: Payload;
   /** Unique to the delivery, and the same in every attempt, resume and retry. Safe in a header. */
   readonly key: string;
   readonly attempt: number;
   /** When the message reached the node, which may be long before its turn. */
   readonly arrivedAt: number;
-  readonly state: Json | undefined;
+  readonly state: State | undefined;
   readonly answer: PauseResult | undefined;
   now(): number;
   /** Made on first use, since most attempts never look at it. */
@@ -132,8 +137,8 @@ export interface NodeHandler {
 /** What a collector works with. All that it does in one call is recorded together. */
 export interface Collection {
   /** What it holds, in the order added. It outlives the process, unless the collector `waitsForEnd`. */
-  readonly held: ReadonlyMap<string, Json>;
-  hold(key: string, value: Json): void;
+  readonly held: ReadonlyMap<string, State>;
+  hold(key: string, value: State): void;
   release(key: string): void;
   emit(message: RawMessage): void;
   /** Applies the node's `onError`. Throws if that fails the node, so release what it concerns afterwards. */

@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 import { MAX_DURATION_MS } from "../../sdk/format/limits.js";
 import { shorten } from "../../sdk/format/problem.js";
 import type { FailureCause, StoredFailure } from "../../sdk/model/failure.js";
-import type { RawMessage } from "./message.js";
+import { type RawMessage, readMetadata, replaceMetadata } from "./message.js";
 
 const MAX_NAME_LENGTH = 256;
 const MAX_MESSAGE_LENGTH = 8_000;
@@ -79,9 +79,8 @@ export function withFailure(
   attempts: number,
   now: number,
 ): RawMessage {
-  const { envelope, payload } = message;
   // These two are not always set, and those of an earlier failure must not pass for this one's.
-  const { "failure.code": _code, "failure.causes": _causes, ...kept } = envelope.metadata;
+  const { "failure.code": _code, "failure.causes": _causes, ...kept } = readMetadata(message.envelope);
   const metadata = {
     ...kept,
     "failure.attempts": attempts,
@@ -92,7 +91,7 @@ export function withFailure(
     ...(failure.code !== undefined && { "failure.code": failure.code }),
     ...(failure.causes && { "failure.causes": withoutMessages(failure.causes) }),
   };
-  return { envelope: { ...envelope, metadata }, payload };
+  return replaceMetadata(message, metadata);
 }
 
 /** Reads a field of a thrown value, which may be anything, even a value that throws when it is read. */

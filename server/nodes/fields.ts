@@ -1,6 +1,6 @@
 import { EvaluationError } from "../../sdk/expression/index.js";
 import { kindOf } from "../../sdk/expression/values.js";
-import { isRecord, type Json, type JsonObject, type JsonText, parseJson } from "../../sdk/format/json.js";
+import { isRecord, type Json, type JsonObject, parseJson } from "../../sdk/format/json.js";
 import { encodePayload } from "../../sdk/format/payload.js";
 
 type Draft = Record<string, unknown>;
@@ -22,9 +22,9 @@ export function withNestedFields(
 }
 
 /** The payload with the fields of a function's result added. */
-export function withFieldsOf(payload: Json, result: unknown, maxBytes: number): JsonText {
+export function withFieldsOf(payload: Json, result: unknown, maxBytes: number): JsonObject {
   const added = parseJson(encodePayload(result, maxBytes));
-  return encodePayload({ ...fieldsOf(payload, "payload"), ...fieldsOf(added, "result") }, maxBytes);
+  return { ...fieldsOf(payload, "payload"), ...fieldsOf(added, "result") };
 }
 
 function fieldsOf(value: Json, role: string): JsonObject {

@@ -1,28 +1,39 @@
 import type { MessageContext, StepContext } from "../../sdk/builder/context.js";
 import type { FunctionReference } from "../../sdk/format/definition.js";
-import { type Json, type JsonObject, parseJson, stringifyJson } from "../../sdk/format/json.js";
+import type { Json, JsonObject } from "../../sdk/format/json.js";
+import { copyValue } from "../payloads/payload.js";
 import type { NodeSetup, Task } from "./behaviour.js";
-import type { Envelope, RawMessage } from "./message.js";
+import { copyMetadata, type Envelope, type RawMessage } from "./message.js";
 
 /** Gives the function a copy of the payload that is its own. */
 export function callFunction(
   { $fn: name }: FunctionReference,
   { functions }: NodeSetup,
   message: RawMessage,
-  context: MessageContext,
+  context: FunctionContext,
 ): unknown {
   const call = functions.get(name);
   if (!call) throw new Error(`This server has not loaded the function "${name}"`);
-  return call(parseJson(message.payload) as never, context as never);
+  return call(copyValue(message.payload) as never, new Proxy(context, SPREADABLE) as never);
 }
 
 export function isPromiseLike(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as { then?: unknown } | null | undefined)?.then === "function";
 }
 
-/** The getter of a class, as a descriptor for an own property. Spreading an object copies only its own properties. */
-function ownGetter(prototype: object, name: string): PropertyDescriptor {
-  return { ...Object.getOwnPropertyDescriptor(prototype, name), enumerable: true };
+/** Spreading an object copies only its own properties, so this shows a context's getters as such. Defining them is slower. */
+const SPREADABLE: ProxyHandler<FunctionContext> = {
+  get: (context, key) => Reflect.get(context, key),
+  ownKeys: (context) => [...new Set([...Reflect.ownKeys(context), ...gettersOf(context)])],
+  getOwnPropertyDescriptor: (context, key) =>
+    Reflect.getOwnPropertyDescriptor(context, key) ??
+    (gettersOf(context).includes(key)
+      ? { get: () => Reflect.get(context, key), enumerable: true, configurable: true }
+      : undefined),
+};
+
+function gettersOf(context: FunctionContext): (string | symbol)[] {
+  return context instanceof AttemptContext ? ["metadata", "input", "abortSignal"] : ["metadata", "input"];
 }
 
 /** Most functions read little of their context, so whatever costs anything is made on first use. */
@@ -43,17 +54,15 @@ export class FunctionContext implements MessageContext {
     this.sequenceSize = envelope.sequenceSize;
     this.#envelope = envelope;
     this.#task = task;
-    Object.defineProperty(this, "metadata", METADATA);
-    Object.defineProperty(this, "input", INPUT);
   }
 
   get metadata(): JsonObject {
-    this.#metadata ??= parseJson(stringifyJson(this.#envelope.metadata)) as JsonObject;
+    this.#metadata ??= copyMetadata(this.#envelope);
     return this.#metadata;
   }
 
   get input(): Json {
-    this.#input ??= parseJson(this.#task.input);
+    this.#input ??= copyValue(this.#task.input);
     return this.#input;
   }
 }
@@ -70,14 +79,9 @@ export class AttemptContext extends FunctionContext implements StepContext {
     this.idempotencyKey = task.key;
     this.progress = (data) => task.progress(data);
     this.#task = task;
-    Object.defineProperty(this, "abortSignal", ABORT_SIGNAL);
   }
 
   get abortSignal(): AbortSignal {
     return this.#task.abortSignal();
   }
 }
-
-const METADATA = ownGetter(FunctionContext.prototype, "metadata");
-const INPUT = ownGetter(FunctionContext.prototype, "input");
-const ABORT_SIGNAL = ownGetter(AttemptContext.prototype, "abortSignal");

@@ -3,7 +3,7 @@ import { asText } from "../../sdk/expression/values.js";
 import { maxPayloadValues } from "../../sdk/format/limits.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
-import { encodePayload } from "../../sdk/format/payload.js";
+import { payloadOf } from "../payloads/payload.js";
 import type { NodeHandler, NodeSetup, Outcome, Task } from "./behaviour.js";
 import { NodeError } from "./failure.js";
 import { send } from "./handler.js";
@@ -56,8 +56,9 @@ export function httpRequest(
     const success = status >= 200 && status < 300;
     const content = bodyOf(reply, scope, maxPayloadValues(maxMessageBytes));
     if (!success && failureMode === "ERROR") throw statusError(described, reply, asText(content.body));
-    const payload = encodePayload(
+    const payload = payloadOf(
       { status, success, headers: scope.redact(reply.headers), ...content },
+      message.payload,
       maxMessageBytes,
     );
     return send(

@@ -1,11 +1,11 @@
-import type { JsonObject } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import type { PlanNode } from "../../sdk/format/plan.js";
+import { textOf } from "../payloads/payload.js";
 import type { Collection, Collector, NodeSetup } from "./behaviour.js";
 import { NodeError, RecordedError } from "./failure.js";
-import { bytesOf, HeldBytes } from "./held-bytes.js";
-import type { RawMessage } from "./message.js";
-import { combinePayloads } from "./payload-text.js";
+import { HeldBytes } from "./held-bytes.js";
+import { type Metadata, metadataOf, type RawMessage, readMetadata } from "./message.js";
+import { combinePayloads, sharingWith } from "./payload-text.js";
 import { mayRepeatIds } from "./repeated-ids.js";
 
 interface Field {
@@ -40,12 +40,18 @@ export function join(options: NodeOptions<"JOIN">, { node, maxMessageBytes }: No
 
   function emitJoined(collection: Collection, parts: Parts): void {
     const first = parts.find((part) => part !== undefined) as RawMessage;
-    const texts = fields.flatMap(({ label }, place) => (parts[place] ? [label + parts[place].payload] : []));
-    const payload = combinePayloads("{", texts, "}", maxMessageBytes);
-    if (typeof payload !== "string") {
-      collection.fail(first, payload);
+    const texts = fields.flatMap(({ label }, place) =>
+      parts[place] ? [label + textOf(parts[place].payload)] : [],
+    );
+    const text = combinePayloads("{", texts, "}", maxMessageBytes);
+    if (typeof text !== "string") {
+      collection.fail(first, text);
       return;
     }
+    const payload = sharingWith(
+      parts.flatMap((part) => part?.payload ?? []),
+      text,
+    );
     const joined = { envelope: { ...first.envelope, metadata: mergedMetadata(first, parts) }, payload };
     const missing = fields.filter((_, place) => !parts[place]);
     if (options.partial || missing.length === 0) collection.emit(joined);
@@ -57,10 +63,7 @@ export function join(options: NodeOptions<"JOIN">, { node, maxMessageBytes }: No
   function open(collection: Collection): ReturnType<Collector["open"]> {
     const { held } = collection;
     const heldParts = (): RawMessage[] => [...held.values()].filter((part) => part !== true) as RawMessage[];
-    const heldBytes = new HeldBytes(
-      maxMessageBytes,
-      heldParts().reduce((sum, part) => sum + bytesOf(part), 0),
-    );
+    const heldBytes = new HeldBytes(maxMessageBytes, heldParts());
     // Read only in `inputEnded`, so that no newer message that lacks a part overtakes those that are held.
     let ended: readonly boolean[] = [];
 
@@ -75,7 +78,7 @@ export function join(options: NodeOptions<"JOIN">, { node, maxMessageBytes }: No
         const part = parts[place];
         if (!part || input === newestInput) continue;
         collection.release(partKey(input, id));
-        heldBytes.remove(bytesOf(part));
+        heldBytes.remove(part);
       }
       if (marksDone) collection.hold(doneKey(id), true);
       return true;
@@ -90,7 +93,7 @@ export function join(options: NodeOptions<"JOIN">, { node, maxMessageBytes }: No
             joinError(`"${node.inputs[input]?.source.id}" sent the same message twice`),
           );
         } else if (!settle(id, message, input)) {
-          heldBytes.add(bytesOf(message));
+          heldBytes.add(message);
           collection.hold(partKey(input, id), message);
         }
       },
@@ -115,10 +118,9 @@ export function fieldsOf({ fields }: NodeOptions<"JOIN">, { inputs }: PlanNode):
 }
 
 /** Where parents disagree on a key, the later field wins. */
-function mergedMetadata(first: RawMessage, parts: Parts): JsonObject {
-  let merged = first.envelope.metadata;
-  for (const part of parts) {
-    if (part && part.envelope.metadata !== merged) merged = { ...merged, ...part.envelope.metadata };
-  }
-  return merged;
+function mergedMetadata(first: RawMessage, parts: Parts): Metadata {
+  const { metadata } = first.envelope;
+  if (parts.every((part) => !part || part.envelope.metadata === metadata)) return metadata;
+  const fields = parts.flatMap((part) => (part ? Object.entries(readMetadata(part.envelope)) : []));
+  return metadataOf(Object.fromEntries(fields), metadata);
 }

@@ -1,5 +1,4 @@
-import type { Json } from "../../sdk/format/json.js";
-import type { Task } from "./behaviour.js";
+import type { State, Task } from "./behaviour.js";
 import type { RawMessage } from "./message.js";
 
 /** How far a loop has come with one message. It is the state of each of the loop's pauses. */
@@ -19,7 +18,7 @@ export type Progress = {
   /** The latest result, which the next iteration takes. Null until there is one. */
   readonly result: RawMessage | null;
   /** Only while `paused`. `output` is the last that the target has emitted in this iteration. */
-  readonly target?: { readonly since: number; readonly state?: Json; readonly output?: RawMessage };
+  readonly target?: { readonly since: number; readonly state?: State; readonly output?: RawMessage };
 };
 
 export function firstProgress(startedAt: number): Progress {

@@ -1,8 +1,7 @@
 import { compiledOnFirstUse, compileTemplate } from "../../sdk/expression/index.js";
 import { isFunctionReference } from "../../sdk/format/definition.js";
-import type { JsonText } from "../../sdk/format/json.js";
 import type { Expression, NodeOptions } from "../../sdk/format/node-types/index.js";
-import { encodePayload } from "../../sdk/format/payload.js";
+import { payloadOf } from "../payloads/payload.js";
 import type { NodeHandler, NodeSetup, Task } from "./behaviour.js";
 import { compileEvaluator, type Evaluator } from "./evaluation.js";
 import { withFieldsOf, withNestedFields } from "./fields.js";
@@ -11,15 +10,17 @@ import { MessageView } from "./message-view.js";
 
 export function mapper(options: NodeOptions<"MAPPER">, setup: NodeSetup): NodeHandler {
   const map = compiledOnFirstUse(() => compileMapping(options, setup));
-  return pureHandler((message, task) =>
-    send({ envelope: message.envelope, payload: map(new MessageView(message), task) }),
-  );
+  return pureHandler((message, task) => {
+    const value = map(new MessageView(message), task);
+    const payload = payloadOf(value, message.payload, setup.maxMessageBytes, task.input);
+    return send({ envelope: message.envelope, payload });
+  });
 }
 
 function compileMapping(
   { mode, mapping, dropOriginal, strictMode }: NodeOptions<"MAPPER">,
   setup: NodeSetup,
-): (view: MessageView, task: Task) => JsonText {
+): (view: MessageView, task: Task) => unknown {
   const { maxMessageBytes } = setup;
   const compile = (source: Expression): Evaluator =>
     mode === "TEMPLATE" && typeof source === "string"
@@ -29,7 +30,7 @@ function compileMapping(
   if (typeof mapping === "string" || isFunctionReference(mapping)) {
     const evaluate = compile(mapping);
     return dropOriginal || typeof mapping === "string"
-      ? (view, task) => encodePayload(evaluate(view, task), maxMessageBytes)
+      ? evaluate
       : (view, task) => withFieldsOf(view.payload, evaluate(view, task), maxMessageBytes);
   }
 
@@ -44,6 +45,6 @@ function compileMapping(
         if (strictMode) throw error;
       }
     }
-    return encodePayload(withNestedFields(dropOriginal ? null : view.payload, values), maxMessageBytes);
+    return withNestedFields(dropOriginal ? null : view.payload, values);
   };
 }

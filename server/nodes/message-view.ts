@@ -1,6 +1,7 @@
 import type { Subject } from "../../sdk/expression/index.js";
-import { type Json, type JsonObject, parseJson } from "../../sdk/format/json.js";
-import type { RawMessage } from "./message.js";
+import type { Json, JsonObject } from "../../sdk/format/json.js";
+import { readValue } from "../payloads/payload.js";
+import { type RawMessage, readMetadata } from "./message.js";
 
 /** A message as expressions and placeholders read it. They share one payload, parsed when it is first read. */
 export class MessageView implements Subject {
@@ -11,7 +12,7 @@ export class MessageView implements Subject {
   readonly sequenceSize: number | undefined;
   readonly priority: number;
   readonly timestamp: number;
-  readonly metadata: JsonObject;
+  #metadata: JsonObject | undefined;
   #payload: Json | undefined;
 
   constructor(readonly message: RawMessage) {
@@ -23,11 +24,15 @@ export class MessageView implements Subject {
     this.sequenceSize = envelope.sequenceSize;
     this.priority = envelope.priority;
     this.timestamp = envelope.timestamp;
-    this.metadata = envelope.metadata;
+  }
+
+  get metadata(): JsonObject {
+    this.#metadata ??= readMetadata(this.message.envelope);
+    return this.#metadata;
   }
 
   get payload(): Json {
-    this.#payload ??= parseJson(this.message.payload);
+    this.#payload ??= readValue(this.message.payload);
     return this.#payload;
   }
 }

@@ -2,6 +2,7 @@ import type { JsonText } from "../../sdk/format/json.js";
 import { hasMoreValues } from "../../sdk/format/json-text.js";
 import { maxPayloadValues } from "../../sdk/format/limits.js";
 import { type PayloadError, tooLarge, tooManyValues } from "../../sdk/format/payload.js";
+import { changedText, LARGE_CHARS, type Payload } from "../payloads/payload.js";
 
 const combining = (messages: number): string => `that combines ${messages} messages `;
 
@@ -21,6 +22,12 @@ export function combinePayloads(
   const text = `${open}${parts.join(",")}${close}` as JsonText;
   const maxValues = maxPayloadValues(maxBytes);
   return hasMoreValues(text, maxValues) ? tooManyValues(maxValues, combining(parts.length)) : text;
+}
+
+/** A combined payload as a change to the longest of its parts, if it is large and they have much in common. */
+export function sharingWith(parts: readonly Payload[], combined: JsonText): Payload {
+  const longest = parts.reduce((one, other) => (other.length > one.length ? other : one), "" as Payload);
+  return combined.length < LARGE_CHARS ? combined : changedText(combined, longest);
 }
 
 export function combinedTooLarge(messages: number, maxBytes: number): PayloadError {

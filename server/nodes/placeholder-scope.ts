@@ -1,6 +1,7 @@
 import type { PlaceholderScope } from "../../sdk/expression/index.js";
 import { isList, isMap } from "../../sdk/expression/values.js";
-import { type Json, parseJson } from "../../sdk/format/json.js";
+import type { Json } from "../../sdk/format/json.js";
+import { readValue } from "../payloads/payload.js";
 import type { Task } from "./behaviour.js";
 import type { RawMessage } from "./message.js";
 import { MessageView } from "./message-view.js";
@@ -23,7 +24,7 @@ export class CallScope implements PlaceholderScope {
   }
 
   start(): Json {
-    this.#start ??= parseJson(this.#task.input);
+    this.#start ??= readValue(this.#task.input);
     return this.#start;
   }
 

@@ -5,7 +5,7 @@ import { asText } from "../../sdk/expression/values.js";
 import type { Json, JsonObject } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
-import { encodePayload } from "../../sdk/format/payload.js";
+import { payloadOf, textOf } from "../payloads/payload.js";
 import type { NodeHandler, NodeSetup, Outcome, Task } from "./behaviour.js";
 import { NodeError } from "./failure.js";
 import { send } from "./handler.js";
@@ -48,7 +48,10 @@ export function processExecutor(
     const program = await programOf(scope);
     const ran = await withTimeLimit(timeout, task, (signal) => run(program, signal));
     const { exitCode, timedOut, durationMillis } = ran;
-    const [stdout, stderr] = [textOf(ran.stdout, timedOut, scope), textOf(ran.stderr, timedOut, scope)];
+    const [stdout, stderr] = [
+      decodeOutput(ran.stdout, timedOut, scope),
+      decodeOutput(ran.stderr, timedOut, scope),
+    ];
     const success = exitCode === 0 && !timedOut;
     if (!success && failureMode === "ERROR") {
       if (timedOut) throw new NodeError("TimeoutError", `${described} took longer than ${timeout} s`);
@@ -66,7 +69,10 @@ export function processExecutor(
       stderr: stderr.text,
       stderrEncoding: stderr.encoding,
     };
-    const emitted = { envelope: message.envelope, payload: encodePayload(outcome, maxMessageBytes) };
+    const emitted = {
+      envelope: message.envelope,
+      payload: payloadOf(outcome, message.payload, maxMessageBytes),
+    };
     return send(withMetadata(emitted, { exitCode }), outcomePort(routeByExitCode, success));
   }
 
@@ -74,7 +80,7 @@ export function processExecutor(
 }
 
 /** Without secrets, and as base64 if it is not UTF-8. */
-function textOf(
+function decodeOutput(
   { bytes, isTruncated }: Output,
   wasKilled: boolean,
   scope: CallScope,
@@ -118,6 +124,6 @@ function compileProgram(
 
 /** Text goes as it is, and any other payload as JSON. */
 function inputOf({ message: view }: CallScope): string {
-  const { payload } = view.message;
+  const payload = textOf(view.message.payload);
   return payload.startsWith('"') ? asText(view.payload) : payload;
 }

@@ -26,3 +26,11 @@ function makesCopies({ type, options }: PlanNode): boolean {
   if (type === "BRANCH") return (options as NodeOptions<"BRANCH">).allowMultipleMatches;
   return type === "RECIPIENT_LIST" || type === "LOOP_STREAM";
 }
+
+/** Whether any of these nodes could get more than one message. When in doubt, it says yes. */
+export function mayGetSeveral(nodes: readonly PlanNode[]): boolean {
+  return nodes.some(
+    (node) =>
+      node.type === "SPLITTER" || mayRepeatIds(node) || (node.inputs.length > 1 && node.type !== "JOIN"),
+  );
+}

@@ -1,8 +1,8 @@
-import type { Json, JsonText } from "../../sdk/format/json.js";
+import type { Json } from "../../sdk/format/json.js";
 import { MAX_OUTPUT_BYTES } from "../../sdk/format/limits.js";
 import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
-import { encodePayload } from "../../sdk/format/payload.js";
 import type { StoredFailure } from "../../sdk/model/failure.js";
+import { type Payload, payloadOf } from "../payloads/payload.js";
 import type { PartMaker, PauseResult } from "./behaviour.js";
 import { describeFailure } from "./failure.js";
 
@@ -16,7 +16,7 @@ const AT_ONCE: Size = { items: 10_000, bytes: 8 * 2 ** 20 };
 const PART: Size = { items: 2000, bytes: 512 * 1024 };
 
 /** Consecutive items, from the index `first` on. */
-export type Part = { readonly first: number; readonly payloads: readonly JsonText[] };
+export type Part = { readonly first: number; readonly payloads: readonly Payload[] };
 
 /** Why a long list was refused. Without a `failure`, for its size. */
 export type Refusal = { readonly failure?: StoredFailure; readonly retryable?: boolean };
@@ -27,9 +27,13 @@ export class SplitItems {
   readonly #maxMessageBytes: number;
   /** What each item's envelope adds. */
   readonly #envelopeBytes: number;
+  /** The payload that is split. What an item has in common with that, or with the last large item, is stored once. */
+  readonly #source: Payload;
+  #lastLarge: Payload | undefined;
 
-  constructor(items: readonly unknown[], maxMessageBytes: number, envelopeBytes: number) {
+  constructor(items: readonly unknown[], source: Payload, maxMessageBytes: number, envelopeBytes: number) {
     this.#items = items;
+    this.#source = source;
     this.#maxMessageBytes = maxMessageBytes;
     this.#envelopeBytes = envelopeBytes;
   }
@@ -51,7 +55,7 @@ export class SplitItems {
         if (total > MAX_OUTPUT_BYTES) return refuse({});
         yield;
       }
-      for (const { part } of this.#encodeParts()) yield part as Json;
+      for (const { part } of this.#encodeParts()) yield part;
       return undefined;
     } catch (error) {
       return refuse({
@@ -62,6 +66,8 @@ export class SplitItems {
   }
 
   *#encodeParts(): Generator<{ part: Part; bytes: number }, void> {
+    // An item of an earlier pass is not stored, so none of this pass may be a change to it.
+    this.#lastLarge = undefined;
     for (let first = 0; first < this.#items.length; ) {
       const encoded = this.#encode(first, PART);
       first += encoded.part.payloads.length;
@@ -71,10 +77,11 @@ export class SplitItems {
 
   #encode(first: number, most: Size): { part: Part; bytes: number } {
     const end = Math.min(this.#items.length, first + most.items);
-    const payloads: JsonText[] = [];
+    const payloads: Payload[] = [];
     let bytes = 0;
     for (let index = first; index < end && bytes < most.bytes; index++) {
-      const payload = encodePayload(this.#items[index], this.#maxMessageBytes);
+      const payload = payloadOf(this.#items[index], this.#lastLarge, this.#maxMessageBytes, this.#source);
+      if (typeof payload === "object") this.#lastLarge = payload;
       payloads.push(payload);
       bytes += payload.length + this.#envelopeBytes;
     }

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { EvaluationError } from "../../sdk/expression/index.js";
-import { type Json, type JsonObject, parseJson, stringifyJson } from "../../sdk/format/json.js";
+import { type Json, parseJson, stringifyJson } from "../../sdk/format/json.js";
 import { MAX_OUTPUT_BYTES, MAX_SPLIT_ITEMS } from "../../sdk/format/limits.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { encodePayload } from "../../sdk/format/payload.js";
@@ -9,7 +9,7 @@ import type { NodeHandler, NodeSetup, Outcome, Task } from "./behaviour.js";
 import { compileEvaluator, evaluatingHandler } from "./evaluation.js";
 import { RecordedError } from "./failure.js";
 import { tooMuchOutput } from "./handler.js";
-import type { Emission, RawMessage } from "./message.js";
+import { type Emission, type Metadata, metadataOf, type RawMessage } from "./message.js";
 import type { MessageView } from "./message-view.js";
 import { type Part, type Refusal, SplitItems } from "./split-items.js";
 
@@ -24,7 +24,7 @@ type Split = {
   readonly stem: string;
   readonly size: number;
   readonly timestamp: number;
-  readonly metadata: JsonObject;
+  readonly metadata: Metadata;
   /** For a gather, if it has one. */
   readonly name?: string;
 };
@@ -32,7 +32,7 @@ type Split = {
 export function splitter(options: NodeOptions<"SPLITTER">, setup: NodeSetup): NodeHandler {
   const { node, maxMessageBytes } = setup;
   const itemsOf = compileEvaluator(options.itemsPath, setup);
-  const metadataOf = compileHeaderMapping(options, setup);
+  const itemMetadata = compileHeaderMapping(options, setup);
   const isGathered = node.outputs.some((link) => link.pairing);
 
   function begin(view: MessageView, task: Task): Outcome {
@@ -47,7 +47,7 @@ export function splitter(options: NodeOptions<"SPLITTER">, setup: NodeSetup): No
         `A list of ${list.length} items is past the limit of ${MAX_SPLIT_ITEMS} for one split. Split it into pages, and then split those`,
       );
     }
-    const metadata = metadataOf(view, task);
+    const metadata = itemMetadata(view, task);
     const stem = randomUUID().slice(0, -INDEX_DIGITS);
     const split = {
       stem,
@@ -56,7 +56,12 @@ export function splitter(options: NodeOptions<"SPLITTER">, setup: NodeSetup): No
       metadata,
       ...(isGathered && { name: task.key }),
     };
-    const items = new SplitItems(list, maxMessageBytes, ENVELOPE_BYTES + stringifyJson(metadata).length);
+    const items = new SplitItems(
+      list,
+      view.message.payload,
+      maxMessageBytes,
+      ENVELOPE_BYTES + JSON.stringify(metadata).length,
+    );
     const whole = items.whole();
     if (whole) return emissionsOf(view.message, split, whole);
     return { state: split, waitFor: { kind: "parts", parts: items.parts(node.id) } };
@@ -117,12 +122,12 @@ function emissionsOf(
 function compileHeaderMapping(
   { headerMapping = {}, strictMode, errorPort }: NodeOptions<"SPLITTER">,
   setup: NodeSetup,
-): (view: MessageView, task: Task) => JsonObject {
+): (view: MessageView, task: Task) => Metadata {
   const mappings = Object.entries(headerMapping).map(([key, source]) => ({
     key,
     evaluate: compileEvaluator(source, setup),
   }));
-  if (mappings.length === 0) return (view) => view.metadata;
+  if (mappings.length === 0) return (view) => view.message.envelope.metadata;
   return (view, task) => {
     const added: [string, Json][] = [];
     for (const { key, evaluate } of mappings) {
@@ -132,6 +137,6 @@ function compileHeaderMapping(
         if (strictMode || errorPort !== undefined) throw error;
       }
     }
-    return { ...view.metadata, ...Object.fromEntries(added) };
+    return metadataOf({ ...view.metadata, ...Object.fromEntries(added) }, view.message.envelope.metadata);
   };
 }

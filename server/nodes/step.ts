@@ -1,7 +1,6 @@
-import { type JsonText, parseJson } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
-import { encodePayload } from "../../sdk/format/payload.js";
-import type { NodeHandler, NodeSetup } from "./behaviour.js";
+import { type Payload, payloadOf, readValue } from "../payloads/payload.js";
+import type { NodeHandler, NodeSetup, Task } from "./behaviour.js";
 import { withFieldsOf } from "./fields.js";
 import { AttemptContext, callFunction, isPromiseLike } from "./functions.js";
 import { send } from "./handler.js";
@@ -11,14 +10,13 @@ export function step(options: NodeOptions<"STEP">, setup: NodeSetup): NodeHandle
   const { output, concurrency } = options;
   const { maxMessageBytes } = setup;
 
-  const payloadOf = (input: JsonText, result: unknown): JsonText => {
+  const outputOf = (input: Payload, task: Task, result: unknown): Payload => {
     if (output === "KEEP") return input;
-    return output === "ASSIGN"
-      ? withFieldsOf(parseJson(input), result, maxMessageBytes)
-      : encodePayload(result, maxMessageBytes);
+    const value = output === "ASSIGN" ? withFieldsOf(readValue(input), result, maxMessageBytes) : result;
+    return payloadOf(value, input, maxMessageBytes, task.input);
   };
-  const finish = ({ envelope, payload }: RawMessage, result: unknown): readonly Emission[] =>
-    send({ envelope, payload: payloadOf(payload, result) });
+  const finish = ({ envelope, payload }: RawMessage, task: Task, result: unknown): readonly Emission[] =>
+    send({ envelope, payload: outputOf(payload, task, result) });
 
   return {
     kind: "handler",
@@ -27,8 +25,8 @@ export function step(options: NodeOptions<"STEP">, setup: NodeSetup): NodeHandle
     handle(message, task) {
       const result = callFunction(options.function, setup, message, new AttemptContext(message, task));
       return isPromiseLike(result)
-        ? Promise.resolve(result).then((value) => finish(message, value))
-        : finish(message, result);
+        ? Promise.resolve(result).then((value) => finish(message, task, value))
+        : finish(message, task, result);
     },
   };
 }

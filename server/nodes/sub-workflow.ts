@@ -1,13 +1,12 @@
 import { compilePlaceholders } from "../../sdk/expression/index.js";
-import type { JsonText } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
-import { encodePayload } from "../../sdk/format/payload.js";
+import { type Payload, payloadOf, textOf } from "../payloads/payload.js";
 import type { NodeHandler, NodeSetup, Outcome, PauseResult, Task } from "./behaviour.js";
 import { NodeError, RecordedError } from "./failure.js";
 import { expiryOf, pureHandler, send } from "./handler.js";
 import type { RawMessage } from "./message.js";
-import { combinePayloads } from "./payload-text.js";
+import { combinePayloads, sharingWith } from "./payload-text.js";
 import { CallScope } from "./placeholder-scope.js";
 
 export function subWorkflow(
@@ -18,17 +17,17 @@ export function subWorkflow(
   const fill = options.payload && compilePlaceholders(options.payload);
   const child = `The sub-workflow "${workflowId}"`;
 
-  function payloadOf({ executionId, results }: PauseResult & { kind: "child" }): JsonText {
+  function outputOf({ executionId, results }: PauseResult & { kind: "child" }): Payload {
     if (singleResult) {
-      if (results.length === 1) return results[0] as JsonText;
+      if (results.length === 1) return results[0] as Payload;
       throw new NonRetryableError(
         `${child} (${executionId}) gave ${results.length} results, and not exactly one`,
       );
     }
     const open = `{"executionId":${JSON.stringify(executionId)},"results":[`;
-    const payload = combinePayloads(open, results, "]}", maxMessageBytes);
+    const payload = combinePayloads(open, results.map(textOf), "]}", maxMessageBytes);
     if (typeof payload !== "string") throw payload;
-    return payload;
+    return sharingWith(results, payload);
   }
 
   function failureOf({ executionId, failure }: PauseResult & { kind: "childFailed" }): Error {
@@ -44,12 +43,14 @@ export function subWorkflow(
 
   function handle(message: RawMessage, task: Task): Outcome {
     const { answer } = task;
-    if (answer?.kind === "child") return send({ envelope: message.envelope, payload: payloadOf(answer) });
+    if (answer?.kind === "child") return send({ envelope: message.envelope, payload: outputOf(answer) });
     if (answer?.kind === "childFailed") throw failureOf(answer);
     if (answer?.kind === "expired") {
       throw new NodeError("TimeoutError", `${child} took longer than ${timeoutSeconds} s, and was cancelled`);
     }
-    const input = fill ? encodePayload(fill(new CallScope(message, task)), maxMessageBytes) : message.payload;
+    const input = fill
+      ? payloadOf(fill(new CallScope(message, task)), message.payload, maxMessageBytes)
+      : message.payload;
     return {
       waitFor: { kind: "child", workflowId, revision, input, expiresAt: expiryOf(timeoutSeconds, task) },
     };

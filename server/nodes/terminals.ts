@@ -1,4 +1,5 @@
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
+import { textOf } from "../payloads/payload.js";
 import type { NodeHandler, NodeSetup } from "./behaviour.js";
 import { NOTHING, pureHandler, send } from "./handler.js";
 
@@ -11,7 +12,7 @@ export function consoleTerminal(
   { node, logger }: NodeSetup,
 ): NodeHandler {
   return pureHandler((message, { executionId }) => {
-    logger.debug({ executionId, nodeId: node.id, payload: message.payload }, "Result");
+    logger.debug({ executionId, nodeId: node.id, payload: textOf(message.payload) }, "Result");
     return send(message);
   });
 }

@@ -1,8 +1,9 @@
 import { readPath, splitPath } from "../../sdk/expression/path.js";
 import { fieldOf } from "../../sdk/expression/values.js";
-import { type Json, parseJson } from "../../sdk/format/json.js";
+import type { Json } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { INVALID_PORT } from "../../sdk/format/node-types/validate.js";
+import { readValue } from "../payloads/payload.js";
 import type { NodeHandler } from "./behaviour.js";
 import { pureHandler, send } from "./handler.js";
 import { withMetadata } from "./message.js";
@@ -10,7 +11,7 @@ import { withMetadata } from "./message.js";
 export function validate({ required = [], types = {} }: NodeOptions<"VALIDATE">): NodeHandler {
   const typed = Object.entries(types);
   return pureHandler((message) => {
-    const payload = parseJson(message.payload);
+    const payload = readValue(message.payload);
     const reasons = required
       .filter((name) => valueAt(payload, name) === null)
       .map((name) => `${name} is required`);

@@ -5,22 +5,16 @@ import { REJECTED_PORT, TIMED_OUT_PORT } from "../../sdk/format/node-types/wait-
 import type { NodeHandler, Outcome, Task } from "./behaviour.js";
 import { NodeError } from "./failure.js";
 import { expiryOf, NOTHING, pureHandler, send } from "./handler.js";
-import type { RawMessage } from "./message.js";
+import { type RawMessage, readMetadata, replaceMetadata } from "./message.js";
 
 export function waitForSignal(options: NodeOptions<"WAIT_FOR_SIGNAL">): NodeHandler {
   const { signal: name, timeoutSeconds, onTimeout, onReject, decisions = null, earlySignalSeconds } = options;
 
-  function answered(
-    { envelope, payload }: RawMessage,
-    decision: string,
-    data: Json,
-    by: string | null,
-  ): RawMessage {
+  function answered(message: RawMessage, decision: string, data: Json, by: string | null): RawMessage {
     // The sender of an earlier wait's signal must not pass for the sender of this one.
-    const { "signal.by": _, ...kept } = envelope.metadata;
+    const { "signal.by": _, ...kept } = readMetadata(message.envelope);
     const signal = { "signal.name": name, "signal.decision": decision, "signal.data": data };
-    const metadata = { ...kept, ...signal, ...(by === null ? {} : { "signal.by": by }) };
-    return { envelope: { ...envelope, metadata }, payload };
+    return replaceMetadata(message, { ...kept, ...signal, ...(by === null ? {} : { "signal.by": by }) });
   }
 
   function handle(message: RawMessage, task: Task): Outcome {

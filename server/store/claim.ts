@@ -25,7 +25,7 @@ export interface Claim extends ClaimScope {
 export type Claimed = readonly [id: string, bytes: number];
 
 /** About how much text a server has to hold for an execution. PostgreSQL knows a value's length without reading it. */
-export const memoryNeeded: SQL = sql`(octet_length(input) + coalesce(octet_length(parsed_input), 0) + pending_bytes)`;
+export const memoryNeeded: SQL = sql`(octet_length(input) + coalesce(octet_length(parsed_input), 0) + coalesce(shared_bytes, 0) + pending_bytes)`;
 
 /** The executions in the `ClaimScope` of the statement's parameters. */
 export const claimableHere: SQL = sql`${isClaimable} and definition_id = any(${param("definitionIds")}::integer[])

@@ -4,7 +4,8 @@ import { type Database, param, statement, unindexed } from "./database.js";
 import { insertNew, type NewExecution, newExecutions, unlessKeyIsUsed } from "./insert-executions.js";
 import type { JournalRow } from "./journal.js";
 import { type RowOf, recordset } from "./recordset.js";
-import { commitCounts, executions, hasStatus, inbox, journal, waits } from "./schema.js";
+import { commitCounts, executions, hasStatus, inbox, journal, sharedValues, waits } from "./schema.js";
+import type { ValueRow } from "./shared-values.js";
 
 const states = recordset("states", executions, [
   "id",
@@ -47,6 +48,7 @@ export interface Writes {
   readonly created: NewExecution[];
   readonly states: ExecutionState[];
   readonly journal: JournalRow[];
+  readonly values: ValueRow[];
   readonly openedWaits: NewWait[];
   readonly answeredWaits: RowOf<typeof answeredWaits>[];
   /** Their waits are closed. */
@@ -63,6 +65,7 @@ export function noWrites(): Writes {
     created: [],
     states: [],
     journal: [],
+    values: [],
     openedWaits: [],
     answeredWaits: [],
     failedNodes: [],
@@ -119,13 +122,19 @@ const PARTS = {
     from ${states.rows} where e.id = states.id and ${fenced} returning e.id)`,
   // In a `from` clause, `unnest` would first copy its rows aside, and a large batch to a temporary file.
   journal: sql`appended as (
-    insert into ${journal} (execution_id, node, position, head, entries)
-    select execution_id, node, position, head, coalesce(entries, '') from (
+    insert into ${journal} (execution_id, node, position, head, entries, shared_bytes)
+    select execution_id, node, position, head, coalesce(entries, ''), shared_bytes from (
       select unnest(${param("executionIds")}::text::uuid[]) as execution_id,
         unnest(${param("nodes")}::text::smallint[]) as node,
         unnest(${param("positions")}::text::bigint[]) as position,
         unnest(string_to_array(${param("heads")}::text, chr(30))) as head,
-        unnest(string_to_array(${param("entries")}::text, chr(30))) as entries) batch
+        unnest(string_to_array(${param("entries")}::text, chr(30))) as entries,
+        unnest(${param("sharedBytes")}::text::integer[]) as shared_bytes) batch
+    where ${fenced})`,
+  values: sql`shared as (
+    insert into ${sharedValues} (family_id, id, base_id, content)
+    select unnest(${param("familyIds")}::text::uuid[]), unnest(${param("valueIds")}::text::uuid[]),
+      unnest(${param("baseIds")}::text::uuid[]), unnest(string_to_array(${param("contents")}::text, chr(30)))
     where ${fenced})`,
   openedWaits: sql`waiting as (
     insert into ${waits} (${openedWaits.columns}) select * from ${openedWaits.rows} where ${fenced})`,
@@ -172,11 +181,26 @@ function statementOf(parts: readonly Part[]): CommitStatement {
   return made;
 }
 
+/** A column of ids or numbers, as an array's text. */
+function arrayOf<Row>(rows: readonly Row[], column: keyof Row): string {
+  return `{${rows.map((row) => row[column] ?? "null").join()}}`;
+}
+
+function valueColumns(rows: readonly ValueRow[]): object {
+  return {
+    familyIds: arrayOf(rows, "familyId"),
+    valueIds: arrayOf(rows, "id"),
+    baseIds: arrayOf(rows, "baseId"),
+    contents: rows.map((row) => row.content).join(SEPARATOR),
+  };
+}
+
 function journalColumns(rows: readonly JournalRow[]): object {
   return {
-    executionIds: `{${rows.map((row) => row.executionId).join()}}`,
-    nodes: `{${rows.map((row) => row.node).join()}}`,
-    positions: `{${rows.map((row) => row.position).join()}}`,
+    executionIds: arrayOf(rows, "executionId"),
+    nodes: arrayOf(rows, "node"),
+    positions: arrayOf(rows, "position"),
+    sharedBytes: arrayOf(rows, "sharedBytes"),
     heads: rows.map((row) => row.head).join(SEPARATOR),
     entries: rows.map((row) => row.entries).join(SEPARATOR),
   };
@@ -206,6 +230,7 @@ export async function commit(
     states: states.encode(rows.toSorted((a, b) => (a.id < b.id ? -1 : 1))),
   }));
   add("journal", writes.journal, journalColumns);
+  add("values", writes.values, valueColumns);
   add("openedWaits", writes.openedWaits, (rows) => ({ opened: openedWaits.encode(rows) }));
   add("answeredWaits", writes.answeredWaits, (rows) => ({ done: answeredWaits.encode(rows) }));
   add("failedNodes", writes.failedNodes, (rows) => ({ failed: failedNodes.encode(rows) }));

@@ -2,7 +2,8 @@ import { and, count, desc, eq, getTableColumns, gt, inArray, lt, not, type SQL, 
 import { SUMMARY_FIELDS } from "../../sdk/model/execution.js";
 import type { ExecutionQuery } from "../../sdk/model/filters.js";
 import { LIVE_STATUSES } from "../../sdk/model/lifecycle.js";
-import { type Database, param, preparedQuery, unindexed } from "./database.js";
+import { memoryNeeded } from "./claim.js";
+import { type Database, param, preparedQuery, statement, unindexed } from "./database.js";
 import { isHeld, isUnfinished } from "./lifecycle.js";
 import { recordset } from "./recordset.js";
 import { executions, hasStatus } from "./schema.js";
@@ -17,6 +18,7 @@ const summaryColumns = {
   >),
   definitionId: all.definitionId,
   layout: all.layout,
+  familyId: all.familyId,
   awaitsForkCopy: all.awaitsForkCopy,
   forkedAtPosition: all.forkedAtPosition,
   crashCount: all.crashCount,
@@ -46,6 +48,14 @@ const selectWithInputs = preparedQuery((db) =>
     .where(amongIds)
     .prepare("inputs"),
 );
+
+const selectSizes = statement<{ ids: readonly string[] }, { id: string; bytes: number }>(
+  sql`select id, ${memoryNeeded} as bytes from ${executions} where ${amongIds}`,
+);
+
+export function readSizes(db: Database, ids: readonly string[]): Promise<{ id: string; bytes: number }[]> {
+  return selectSizes(db, { ids });
+}
 
 export function readExecutions(db: Database, ids: readonly string[]): Promise<ExecutionRow[]> {
   return selectRows(db).execute({ ids });
@@ -133,6 +143,10 @@ export async function countExecutions(db: Database, search: ExecutionQuery): Pro
   return row?.count ?? 0;
 }
 
+export const CHANGES_PER_READ = 500;
+
+export type ChangedRow = ChangeMark & Pick<Row, "status" | "version" | "held">;
+
 /** A place in the order of changes, in microseconds on the database's clock. */
 export interface ChangeMark {
   readonly at: number;
@@ -148,12 +162,7 @@ export async function databaseTime(db: Database): Promise<number> {
 }
 
 /** The executions whose row changed after the mark, in order of change. */
-export function listChanged(
-  db: Database,
-  search: ExecutionQuery,
-  after: ChangeMark,
-  limit: number,
-): Promise<(ChangeMark & Pick<Row, "status" | "version" | "held">)[]> {
+export function listChanged(db: Database, search: ExecutionQuery, after: ChangeMark): Promise<ChangedRow[]> {
   const time = sql`'epoch'::timestamptz + ${after.at}::bigint * interval '1 microsecond'`;
   return db
     .select({
@@ -171,7 +180,7 @@ export function listChanged(
       ),
     )
     .orderBy(changedAt, all.id)
-    .limit(limit);
+    .limit(CHANGES_PER_READ);
 }
 
 /** How many unfinished executions there are of each of these statuses. For `ABORTED`, that is those that await a resume. */

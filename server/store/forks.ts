@@ -1,12 +1,13 @@
-import { and, inArray, isNull, sql } from "drizzle-orm";
+import { and, inArray, isNull, type SQL, sql } from "drizzle-orm";
 import { type Database, param, statement, unindexed } from "./database.js";
 import { hasDescendant } from "./descendants.js";
 import { type ExecutionDetail, stateColumns } from "./executions.js";
 import { type NewExecution, newExecutions } from "./insert-executions.js";
-import type { JournalRow } from "./journal.js";
+import { type JournalRow, rowSources } from "./journal.js";
 import { awaitsResume, isLive } from "./lifecycle.js";
 import { type RowOf, recordset } from "./recordset.js";
-import { executions, inbox, journal, waits } from "./schema.js";
+import { executions, inbox, journal, journalLinks, waits } from "./schema.js";
+import { INPUT_REFERENCE, lockSharedData } from "./shared-values.js";
 
 export function lockExecutions(tx: Database, ids: readonly string[]): Promise<ExecutionDetail[]> {
   return tx
@@ -31,14 +32,17 @@ export async function hasRestart(db: Database, originIds: readonly string[]): Pr
   return (await db.$count(executions, isRestart)) > 0;
 }
 
-/** Without an `input`, it gets its origin's inside the database, so that a large one is not read and sent back. */
+/** Without an `input`, it shares its origin's, and joins its origin's family. */
 export type NewFork = Omit<NewExecution, "input"> & { readonly input: NewExecution["input"] | null };
 
 const insert = statement<{ fresh: string }>(sql`
   with inserted as (
     insert into ${executions} (${newExecutions.columns})
     select ${newExecutions.selecting({
-      input: sql`coalesce(fresh.input, origin.input)`,
+      input: sql`coalesce(fresh.input, case when origin.family_id is null then ${sql.raw(`'${INPUT_REFERENCE}'`)} else origin.input end)`,
+      sharedBytes: sql`case when fresh.input is not null then null
+        when origin.family_id is null then octet_length(origin.input) else origin.shared_bytes end`,
+      familyId: sql`case when fresh.input is null then coalesce(origin.family_id, origin.id) end`,
       parsedInput: sql`case when fresh.input is null then origin.parsed_input else fresh.parsed_input end`,
     })}
     from ${newExecutions.rows} join ${executions} origin on origin.id = fresh.origin_id
@@ -68,11 +72,18 @@ export function listForksToCopy(db: Database, limit: number): Promise<ExecutionD
 }
 
 const forkRows = recordset("forks", executions, ["id", "forkedAtPosition", "keyScopes", "layout"]);
-const added = recordset("added", journal, ["executionId", "node", "position", "head", "entries"]);
+const added = recordset("added", journal, [
+  "executionId",
+  "node",
+  "position",
+  "head",
+  "entries",
+  "sharedBytes",
+]);
 
 export interface CopiedNode {
   readonly node: number;
-  /** The last position to copy. If null, the node begins anew and gets only its early signals. */
+  /** The last position to keep. If null, the node begins anew and gets only its early signals. */
   readonly through: number | null;
   /** Whether the node will run again, and so needs its waits and signals. */
   readonly open: boolean;
@@ -83,6 +94,10 @@ export type ForkCopy = RowOf<typeof forkRows> & {
   /** Rows that follow the copied ones. */
   readonly added: readonly JournalRow[];
 };
+
+const originSources = rowSources(sql`kept.origin_id`, sql`array[kept.node]`);
+const inSource = (through: SQL): SQL => sql`execution_id = sources.source_id and node = sources.node
+  and position > sources.after and position <= least(sources.through, ${through})`;
 
 const copy = statement<{ forks: string; nodes: string; added: string }>(sql`
   with target as (
@@ -97,11 +112,23 @@ const copy = statement<{ forks: string; nodes: string; added: string }>(sql`
     from target join json_each(${param("nodes")}::text::json) as lists on lists.key = target.id::text
     cross join lateral (
       select target.id, * from json_to_recordset(lists.value) as r(node smallint, through bigint, open boolean)) k
+  ), last as (
+    select kept.id, kept.origin_id, j.* from kept cross join lateral (
+      select own.* from ${originSources} cross join lateral (
+        select node, position, head, entries, shared_bytes from ${journal} where ${inSource(sql`kept.through`)}
+        order by position desc limit 1) own
+      order by position desc limit 1) j
+    where kept.through is not null
   ), copied as (
     insert into ${journal} (${added.columns})
-    select kept.id, j.node, j.position, j.head, j.entries
-    from kept join ${journal} j on j.execution_id = kept.origin_id and j.node = kept.node and j.position <= kept.through
+    select id, node, position, head, entries, shared_bytes from last
     union all select * from ${added.rows} where execution_id in (select id from target)
+  ), linked as (
+    insert into ${journalLinks} (execution_id, node, source_id, after, through)
+    select kept.id, kept.node, sources.source_id, span.first - 1, span.last
+    from last kept cross join lateral ${originSources} cross join lateral (
+      select min(position) as first, max(position) as last from ${journal} where ${inSource(sql`kept.position - 1`)}) span
+    where span.last is not null
   ), reopened as (
     insert into ${waits} (execution_id, id, namespace, workflow_id, node, node_id, name, decisions, message, since, expires_at)
     select kept.id, w.id, w.namespace, w.workflow_id, w.node, w.node_id, w.name, w.decisions, w.message, w.since, w.expires_at
@@ -126,9 +153,10 @@ const copy = statement<{ forks: string; nodes: string; added: string }>(sql`
     case when time_left is null then expires_at end, coalesce(time_left, keep_ms), taken or not open
   from sent`);
 
-/** Copies what each fork keeps of its origin's journal, waits and inbox, unless that has been done. */
-export async function copyToForks(db: Database, copies: readonly ForkCopy[]): Promise<void> {
-  await copy(db, {
+/** Gives each fork what it keeps of its origin's journal, waits and inbox, unless that has been done. */
+export async function copyToForks(tx: Database, copies: readonly ForkCopy[]): Promise<void> {
+  await lockSharedData(tx, "add");
+  await copy(tx, {
     forks: forkRows.encode(copies),
     nodes: JSON.stringify(Object.fromEntries(copies.map(({ id, nodes }) => [id, nodes]))),
     added: added.encode(copies.flatMap((each) => each.added)),

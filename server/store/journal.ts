@@ -1,17 +1,22 @@
 import { type SQL, sql } from "drizzle-orm";
-import { type Database, param, statement } from "./database.js";
-import { journal } from "./schema.js";
+import { type Database, param, statement, unindexed } from "./database.js";
+import { journal, journalLinks } from "./schema.js";
+import { familyOfExecution } from "./shared-values.js";
 
 export type JournalRow = typeof journal.$inferSelect;
-export type StoredRow = Omit<JournalRow, "executionId">;
-export type StoredHead = Omit<StoredRow, "entries">;
+export type StoredHead = Pick<JournalRow, "node" | "position" | "head">;
+
+export interface StoredRow extends StoredHead, Pick<JournalRow, "entries" | "sharedBytes"> {
+  /** The family whose shared values the entries refer to, if they refer to any. */
+  readonly familyId: string | null;
+}
 
 export interface JournalRange {
   readonly executionId: string;
   readonly nodes: readonly number[];
   readonly after: number;
   readonly maxRows: number;
-  /** The page ends with the row that exceeds this. */
+  /** The page ends with the row that exceeds this, shared values included. */
   readonly maxBytes: number;
 }
 
@@ -29,21 +34,32 @@ function byRequest<Row>(count: number, rows: readonly Numbered<Row>[]): Row[][] 
   return groups;
 }
 
-// One index range for each node, merged by position, so no other node's rows are touched.
+/** The relation `sources`: where an execution's rows are for these nodes, in its own journal and in linked ones. */
+export function rowSources(executionId: SQL, nodes: SQL): SQL {
+  return sql`(
+    select unnest(${nodes}) as node, ${executionId} as source_id, 0 as after, ${sql.raw(String(Number.MAX_SAFE_INTEGER))} as through
+    union all
+    select node, source_id, after, through from ${journalLinks}
+    where execution_id = ${executionId} and ${unindexed(sql`node = any(${nodes})`)}) sources`;
+}
+
+// One index range for each node and source, merged by position, so no other node's rows are touched.
 const selectRows = statement<{ ranges: string }, Numbered<StoredRow & { through: number }>>(sql`
-  select r.request, page.node, page.position, page.head, page.entries, page.through
+  select r.request, page.node, page.position, page.head, page.entries, page.through, page.shared_bytes as "sharedBytes",
+    case when page.shared_bytes is not null then ${familyOfExecution(sql`r."executionId"`)} end as "familyId"
   from json_to_recordset(${param("ranges")}::text::json)
     as r(request integer, "executionId" uuid, nodes smallint[], after bigint, "maxRows" integer, "maxBytes" integer)
   cross join lateral (
-    select merged.*, sum(octet_length(entries)) over (order by position rows unbounded preceding) as through
+    select merged.*, sum(bytes) over (order by position rows unbounded preceding) as through
     from (
-      select own.* from unnest(r.nodes) as wanted(node)
+      select own.* from ${rowSources(sql`r."executionId"`, sql`r.nodes`)}
       cross join lateral (
-        select node, position, head, entries from ${journal}
-        where execution_id = r."executionId" and node = wanted.node and position > r.after
+        select node, position, head, entries, shared_bytes, octet_length(entries) + coalesce(shared_bytes, 0) as bytes
+        from ${journal} where execution_id = sources.source_id and node = sources.node
+          and position > greatest(r.after, sources.after) and position <= sources.through
         order by position limit r."maxRows") own
       order by position limit r."maxRows") merged) page
-  where page.through - octet_length(page.entries) < r."maxBytes"`);
+  where page.through - page.bytes < r."maxBytes"`);
 
 /** The rows that end after a position, in order, for each range. */
 export async function readJournal(db: Database, ranges: readonly JournalRange[]): Promise<JournalPage[]> {

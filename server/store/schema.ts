@@ -16,7 +16,7 @@ import {
   uuid,
 } from "drizzle-orm/pg-core";
 import type { WorkflowDefinition } from "../../sdk/format/definition.js";
-import type { Json, JsonObject, JsonText } from "../../sdk/format/json.js";
+import type { Json, JsonObject } from "../../sdk/format/json.js";
 import type { Link, Passed } from "../../sdk/format/plan.js";
 import type { StoredFailure } from "../../sdk/model/failure.js";
 import type { ExecutionStatus, ServerRole } from "../../sdk/model/lifecycle.js";
@@ -232,9 +232,12 @@ export const executions = millrace.table(
     /** Why it is held, as a sentence. */
     held: encoded<string>(),
     priority: integer().notNull(),
-    input: text().$type<JsonText>().notNull(),
+    /** JSON, or a reference to a shared value, like `parsedInput`. */
+    input: text().notNull(),
     /** The result of the workflow's input schema, where that differs from the input. */
-    parsedInput: text().$type<JsonText>(),
+    parsedInput: text(),
+    /** The size of the shared values that those two refer to. */
+    sharedBytes: integer(),
     /** It was started without input. `input` is then `{}`, but a schema may treat the two differently. */
     inputOmitted: flag(),
     metadata: encoded<JsonObject>(),
@@ -277,6 +280,9 @@ export const executions = millrace.table(
     rootId: uuid(),
     depth: smallint().notNull().default(0),
 
+    /** For a child, or a fork that has its origin's journal: the first execution of those that it shares values with. */
+    familyId: uuid(),
+
     /** For a fork: the execution that it was made from. */
     originId: uuid(),
     continuedAsId: uuid(),
@@ -297,6 +303,7 @@ export const executions = millrace.table(
     index("executions_by_change").on(table.changedAt),
     index("executions_by_parent").on(table.parentId, table.id).where(sql`parent_id is not null`),
     index("executions_by_origin").on(table.originId).where(sql`origin_id is not null`),
+    index("executions_by_family").on(table.familyId).where(sql`family_id is not null`),
     uniqueIndex("executions_by_key")
       .on(table.namespace, table.workflowId, table.idempotencyKey)
       .where(sql`idempotency_key is not null`),
@@ -325,8 +332,39 @@ export const journal = millrace.table(
     node: smallint().notNull(),
     head: text().notNull(),
     entries: text().notNull(),
+    /** The size of the shared values that the entries refer to, if they refer to any. */
+    sharedBytes: integer(),
   },
   (table) => [primaryKey({ columns: [table.executionId, table.node, table.position] })],
+);
+
+/** A fork reads these rows of another execution's journal as its own. It has a copy of only each node's last row. */
+export const journalLinks = millrace.table(
+  "journal_links",
+  {
+    executionId: uuid().notNull(),
+    node: smallint().notNull(),
+    sourceId: uuid().notNull(),
+    after: counter().notNull(),
+    through: counter().notNull(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.executionId, table.node, table.through] }),
+    index("journal_links_by_source").on(table.sourceId),
+  ],
+);
+
+/** Large payloads and metadata. The executions of a family share them, and they are deleted with its last. */
+export const sharedValues = millrace.table(
+  "shared_values",
+  {
+    familyId: uuid().notNull(),
+    id: uuid().notNull(),
+    baseId: uuid(),
+    /** JSON: the value or, if it has a base, a patch to that. */
+    content: text().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.familyId, table.id] })],
 );
 
 /** The sender that closes an open row has answered that wait. The row stays, for a reader who listed it a moment before. */

@@ -11,7 +11,10 @@ const SHORT_ROW_BYTES = 1800;
 /** All that it takes to bring an execution into memory, as of one moment. */
 export interface Snapshot extends ExecutionWithInput {
   /** Each with its entries, if they are short. */
-  readonly heads: readonly (StoredHead & { readonly entries: string | null })[];
+  readonly heads: readonly (StoredHead & {
+    readonly entries: string | null;
+    readonly sharedBytes: number | null;
+  })[];
   readonly pending: readonly InboxRow[];
 }
 
@@ -22,7 +25,7 @@ const lastNode = sql`(select max(node) from ${journal} where execution_id = ${ow
 function headsWith<Heads>(entries: SQL): SQL<Heads> {
   return sql`(
     select coalesce(json_agg(json_build_object(
-      'node', last.node, 'position', position, 'head', head, 'entries', ${entries})), '[]')
+      'node', last.node, 'position', position, 'head', head, 'entries', ${entries}, 'sharedBytes', last.shared_bytes)), '[]')
     from ${lastRows(ownId, lastNode)})`;
 }
 

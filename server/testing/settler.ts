@@ -37,7 +37,7 @@ export class Settler {
         // What is parked or queued shows only in the database.
         polledAt = worker.turns;
         await poller.job.request();
-        if (poller.anyAwaitingSlot) await admission.job.request();
+        if (poller.anyAwaitingSlot) await admission.sweep.request();
       }
     }
   }

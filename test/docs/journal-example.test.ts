@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { workflow } from "../../sdk/index.js";
 import { engineOn } from "../../server/engine/create-engine.js";
+import { parseHead } from "../../server/engine/journal/head.js";
 import { startParts } from "../../server/engine/start-stop.js";
 import { journal } from "../../server/store/schema.js";
 import { ManualClock } from "../../server/testing/manual-clock.js";
@@ -27,7 +28,7 @@ test("the architecture page shows the rows that its example writes", async () =>
       const fields = line.split("\t");
       return `${position - all.length + index} \`${fields[0]} ${fields[fields[0] === "M" ? 3 : 1]}\``;
     });
-    const { cursor, end } = JSON.parse(head);
+    const { cursor, end } = parseHead(head);
     return `| ${node} | ${lines.join(", ")} | ${position}: cursor ${cursor}${end ? `, \`${end.status}\`` : ""} |`;
   });
   expect(read("docs/architecture.md").match(/^\| \d \|[^|]+\|[^|]+\|/gm)).toEqual(written);

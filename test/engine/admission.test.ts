@@ -46,6 +46,24 @@ eitherDatabase((database) => {
     begun.length = 0;
   });
 
+  test("a freed server-wide slot goes to the earlier of one key's executions, whichever limit each met", async () => {
+    await setLimits({ maxConcurrent: 2 });
+    const start = (name: string, priority = 0) =>
+      shared.engine.start(keyed, { name, key: name.charAt(0) }, { priority });
+    const [a1, , b1] = [
+      await start("a1"),
+      await start("a2"),
+      await start("b1"),
+      await start("c1", 5),
+      await start("a3"),
+    ];
+    for (const run of [a1, b1]) {
+      await settled();
+      await run.signal("go");
+    }
+    expect(await settled()).toEqual(["a1", "b1", "c1", "a2"]);
+  });
+
   test("the queue goes by priority, then arrival, and a slot is held until the end", async () => {
     await setLimits({ maxConcurrent: 1 });
     const runs = [];

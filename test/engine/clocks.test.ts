@@ -1,5 +1,5 @@
 import { workflow } from "millrace";
-import { createEngine } from "millrace/server";
+import { createAccessToken, createEngine } from "millrace/server";
 import { expect, onTestFinished, test } from "vitest";
 import { eachDatabase, embedded, withPostgres } from "../support/databases.js";
 import { engineWith, eventually, reaches, recordingLogger } from "../support/engines.js";
@@ -62,6 +62,19 @@ withPostgres((database) => {
       expect((await run.signal("ok")).outcome).toBe("ACCEPTED");
       expect((await run.awaitEnd()).status).toBe("SUCCESS");
     }
+  });
+
+  test("neither the order of executions nor the life of a token shows that a clock was ahead", async () => {
+    const setAhead = skewableClock();
+    const engine = await open({ ...(await database.create()), workflows });
+    setAhead(24 * HOUR);
+    const during = await engine.start(approval, {});
+    const { expiresAt } = await createAccessToken(engine, { executionId: during.id, expiresInSeconds: 900 });
+    setAhead(0);
+    expect((Date.parse(expiresAt) - Date.now()) / 60_000).toBeCloseTo(15, 0);
+    const { id } = await engine.start(approval, {});
+    const timeOf = (uuid: string) => Number.parseInt(uuid.replace("-", "").slice(0, 12), 16);
+    expect(Math.max(timeOf(during.id), timeOf(id))).toBeLessThan(Date.now() + 2000);
   });
 });
 

@@ -1,10 +1,12 @@
-import { workflow } from "millrace";
+import { join, workflow } from "millrace";
+import { hang } from "millrace/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { engineOn } from "../../server/engine/create-engine.js";
 import type { EngineOptions } from "../../server/engine/options.js";
 import { startParts } from "../../server/engine/start-stop.js";
 import { query, withPostgres } from "../support/databases.js";
 import {
+  abortedOn,
   collect,
   engineWith,
   eventually,
@@ -85,6 +87,82 @@ withPostgres((database) => {
     expect(counts.most).toBeLessThanOrEqual(5);
     release();
     await Promise.all(runs.map((run) => run.result()));
+  });
+
+  test("executions that outgrow a worker while they run take turns, and each step runs once", async () => {
+    let calls = 0;
+    const growing = workflow({ id: "growing" }, (start) => {
+      const items = start.split("each", () => range(15));
+      const pages = items.step("page", () => text(100_000 + ++calls));
+      return join("both", { pages, slow: items.step("slow", () => hold.opened) }).map("one", () => 1);
+    });
+    const hold = gate();
+    const engine = await smallEngine({ ...(await database.create()), workflows: [growing, small] });
+    const runs = await Promise.all(range(30).map(() => engine.start(growing)));
+    await eventually(() => expect(calls).toBeGreaterThan(120));
+    expect(await (await engine.start(small)).result()).toBe(1);
+    const waiting = await engine.start(small, text(100_000));
+    expect(await waiting.blockedBy()).toContain("waits for memory");
+    expect(calls).toBeLessThan(250);
+    hold.open();
+    for (const run of runs) expect(await run.results()).toHaveLength(15);
+    expect(calls).toBe(30 * 15);
+  });
+
+  test.for(["state of a loop", "metadata"])(
+    "a node stops taking messages that are large in their %s",
+    async (part) => {
+      let taken = 0;
+      const built = workflow({ id: "large" }, (start) =>
+        start
+          .split("each", () => range(100))
+          .loop("poll", () => text(part === "metadata" ? ++taken : MIB / 2 + ++taken), {
+            ordered: false,
+            until: () => false,
+            maxIterations: 2,
+            interval: "1h",
+          }),
+      );
+      const engine = await smallEngine({ ...(await database.create()), workflows: [built] });
+      const note = part === "metadata" ? text(60_000) : "";
+      await reaches(await engine.start(built, undefined, { metadata: { note } }), "WAITING");
+      expect(taken).toBeLessThan(40);
+    },
+  );
+
+  test("metadata that many held messages share counts once", async () => {
+    const built = workflow({ id: "batch" }, (start) =>
+      start
+        .split("each", () => range(10_000))
+        .aggregate("all", { size: 10_000 })
+        .map("count", ({ count }) => count),
+    );
+    const engine = await engineWith({ ...(await database.create()), workflows: [built] });
+    expect(await (await engine.start(built, undefined, { metadata: { note: text(60_000) } })).result()).toBe(
+      10_000,
+    );
+  });
+
+  test("an aborted execution that cannot be read is named, and keeps no other from being resumed", async () => {
+    let hangs = true;
+    const built = workflow({ id: "hanging" }, (start) =>
+      start.step("work", (_, ctx) => (hangs ? hang(ctx) : 1)),
+    );
+    const logger = recordingLogger();
+    const options = { ...(await database.create()), workflows: [built], logger };
+    const [damaged, healthy] = [await abortedOn(options, built), await abortedOn(options, built)];
+    await query(
+      options.databaseUrl,
+      `update millrace.journal set head = left(head, 5) where execution_id = '${damaged}'`,
+    );
+    hangs = false;
+    const engine = await engineWith({ ...options, autoResume: true });
+    expect(await engine.get(built, healthy).result()).toBe(1);
+    await eventually(() =>
+      expect(logger.lines).toContainEqual(expect.objectContaining({ executionId: damaged })),
+    );
+    await expect(engine.get(built, damaged).resume()).rejects.toEqual(refusal("NOT_FOUND", "cannot be read"));
+    expect(await (await engine.get(built, damaged).restart()).result()).toBe(1);
   });
 
   test("signals that no wait has taken are limited in bytes, and early ones keep out no answer", async () => {

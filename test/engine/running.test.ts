@@ -172,11 +172,14 @@ eachDatabase((database) => {
     ["limit of 384 MiB", 10_000, 50_000],
   ])(
     "output past the %s fails its message, and nothing of it is recorded",
-    async (limit, items, metadataBytes) => {
+    async (limit, items, itemBytes) => {
+      const item = "x".repeat(itemBytes);
       const huge = await shared.add(
-        workflow({ id: "huge", input: z.number() }, (start) => start.split("items", range)),
+        workflow({ id: "huge", input: z.number() }, (start) =>
+          start.split("items", (count) => Array(count).fill(item)),
+        ),
       );
-      const run = await shared.engine.start(huge, items, { metadata: { note: "x".repeat(metadataBytes) } });
+      const run = await shared.engine.start(huge, items);
       expect((await run.awaitEnd()).error).toMatchObject({
         nodeId: "items",
         message: expect.stringContaining(limit),

@@ -22,6 +22,7 @@ export const named = workflow({ id: "named", input: z.object({ name: z.string() 
 export const copy = workflow({ id: "copy" }, (start) => start.step("copy", (input) => input).step("again", (input) => input));
 export const objects = workflow({ id: "objects" }, (start) =>
   start.step("make", ({ count }) => range(count).map(() => ({}))).step("copy", (input) => input));
+export const document = workflow({ id: "document" }, (start) => start.step("make", ({ megabytes }) => megabyte().repeat(megabytes)));
 export const oneList = workflow({ id: "oneList" }, (start) =>
   start.split("each", ({ count }) => range(count)).step("make", megabyte).gather("all"));
 export const manyLists = workflow({ id: "manyLists" }, (start) =>
@@ -121,6 +122,15 @@ withPostgres((database) => {
   test("a gather keeps a limited size of lists in all", async () => {
     expect(await outcomeOf("manyLists", { count: 80 })).toMatch(/wait here .* limit of [\d,]+ bytes/);
   });
+
+  test("large results that many executions make, and many callers read, at once", async () => {
+    const runs = await Promise.all(
+      range(isLong ? 150 : 50).map(() => client.start("document", { megabytes: 10 })),
+    );
+    await Promise.all(runs.map((run) => run.awaitEnd()));
+    const lengths = await Promise.all(runs.map(async (run) => ((await run.result()) as string).length));
+    expect(new Set(lengths)).toEqual(new Set([10_000_000]));
+  }, 180_000);
 
   test("an answer with many large inputs is refused", async () => {
     const { id } = (await send(largeStart)).data.start.awaitEnd;

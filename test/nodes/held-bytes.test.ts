@@ -3,9 +3,9 @@ import type { Json, JsonText } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { planWorkflow } from "../../sdk/format/planner.js";
 import type { Collection, NodeSetup } from "../../server/nodes/behaviour.js";
-import { HEAP_BYTES } from "../../server/nodes/heap.js";
 import { join } from "../../server/nodes/join.js";
 import { combinePayloads } from "../../server/nodes/payload-text.js";
+import { HEAP_BYTES } from "../../server/payloads/heap.js";
 import { graph, step } from "../format/definitions.js";
 
 test("payloads that are combined have a limited number of values", () => {
@@ -37,7 +37,7 @@ test("a join holds a limited size of unmatched messages, those of an earlier run
     envelope: { id: String(id), traceId: "", priority: 0, timestamp: 0, metadata: {} },
     payload,
   });
-  const fitting = Math.floor(HEAP_BYTES / 8 / (large.length + 200));
+  const fitting = Math.floor(HEAP_BYTES / 8 / (large.length + 201));
 
   const first = collector.open(collection);
   for (let id = 0; id < fitting; id++) first.take(message(id), 0, id);

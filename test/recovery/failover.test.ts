@@ -3,7 +3,7 @@ import { type StepContext, workflow } from "millrace";
 import { createEngine } from "millrace/server";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { query, skipFor } from "../support/databases.js";
-import { eventually, range, recordingLogger } from "../support/engines.js";
+import { eventually, gate, range, recordingLogger } from "../support/engines.js";
 import { findPostgres } from "../support/postgres-cluster.js";
 import { startReplicatedCluster } from "../support/replicated-cluster.js";
 
@@ -170,6 +170,50 @@ describe("on a primary with a standby", () => {
     }
     await (await starting)?.result();
     expect([...calls.values()]).toEqual([STEPS]);
+  });
+
+  test("an idempotency key from the time that was lost is never used for another item", async () => {
+    await reset({ isSynchronous: false });
+    const itemsByKey = new Map<string, Set<number>>();
+    const replicated = gate();
+    let round = 0;
+    const billing = workflow({ id: "billing", autoResume: true }, (start) =>
+      start
+        .split("each", () => range(20))
+        // The second time, the items leave in another order.
+        .tap("price", (item) => replicated.opened.then(() => sleep(round ? 0 : (item % 2) * 200)), {
+          concurrency: 20,
+          ordered: false,
+        })
+        .tap("charge", (item, { idempotencyKey: key }) =>
+          itemsByKey.set(key, (itemsByKey.get(key) ?? new Set()).add(item)),
+        ),
+    );
+    const options = { databaseUrl: cluster.multiHostUrl(), workflows: [billing], logger: recordingLogger() };
+    const first = await createEngine(options);
+    const { id } = await first.start(billing);
+    await eventually(async () =>
+      expect((await first.get(billing, id).output("each")).edges).toHaveLength(20),
+    );
+    await cluster.catchUp();
+    await cluster.stopStandby();
+    replicated.open();
+    await first.get(billing, id).results();
+    await first.close();
+    await crash("refusing");
+    await cluster.startStandby();
+    await cluster.failOver();
+    round++;
+    await query(cluster.primaryUrl(), "update millrace.servers set lease_ms = 1");
+    const second = await createEngine(options);
+    onTestFinished(() => second.close());
+    const resumed = await eventually(async () => {
+      const { continuedAsId } = await second.get(billing, id).summary();
+      expect(continuedAsId).not.toBeNull();
+      return second.get(billing, continuedAsId as string);
+    });
+    expect(await resumed.results()).toHaveLength(20);
+    expect([...itemsByKey.values()].filter((items) => items.size > 1)).toEqual([]);
   });
 
   test("after a failover to a standby that was behind, all that it has is finished and new work goes on", async () => {

@@ -96,7 +96,8 @@ withPostgres((database) => {
     let calls = 0;
     const counting = workflow({ id: "counting" }, (start) => start.step("count", () => ++calls));
     const url = new URL((await database.create()).databaseUrl);
-    const proxy = await startProxy(() => Number(url.port || 5432), url.hostname);
+    const port = Number(url.port || 5432);
+    const proxy = await startProxy(() => port, url.hostname);
     url.host = `127.0.0.1:${proxy.port}`;
     const engine = await createEngine({ databaseUrl: url.href, workflows: [counting] });
     onTestFinished(() => engine.close().finally(proxy.close));

@@ -1,13 +1,17 @@
 import type { WorkflowDefinition } from "../../../sdk/format/definition.js";
 import type { MillraceError } from "../../../sdk/model/errors.js";
 import { type Database, transaction } from "../../store/database.js";
+import { readSettings } from "../../store/definitions.js";
 import { findByKeys } from "../../store/executions.js";
 import { insertExecutions, type NewExecution } from "../../store/insert-executions.js";
+import { readFirstOfEachQueue } from "../../store/queue.js";
 import { type BackgroundJob, backgroundJob } from "../base/background-job.js";
 import { engineClosed } from "../base/errors.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
+import { limitsInForce } from "../catalog/limits.js";
 import { AdmissionRound } from "./round.js";
+import { type Candidate, hasServerWideLimit, isQueuedChild, queuesAround, Slots } from "./slots.js";
 
 interface Deps extends Pick<Services, "db" | "telemetry" | "wakeups"> {
   readonly catalog: Catalog;
@@ -26,21 +30,23 @@ export interface PendingStart {
 
 /** Gives slots to executions, in rounds that each hold the admission lock. A start to which no limit applies never comes here. */
 export class Admission {
-  /** Runs one round. */
-  readonly job: BackgroundJob;
+  /** Runs one round, for the waiting starts and the queues that may have room. */
+  readonly rounds: BackgroundJob;
+  /** Looks through every queue, and then has a round run for those that can move. */
+  readonly sweep: BackgroundJob;
   readonly #deps: Deps;
   readonly #starts: PendingStart[] = [];
+  readonly #dueQueues = new Set<string>();
   #isClosed = false;
 
   constructor(deps: Deps) {
     this.#deps = deps;
-    this.job = backgroundJob(deps.telemetry, () => this.#round());
+    this.rounds = backgroundJob(deps.telemetry, () => this.#round());
+    this.sweep = backgroundJob(deps.telemetry, () => this.#sweep());
   }
 
   appliesTo({ concurrency }: WorkflowDefinition): boolean {
-    const { maxConcurrent, maxConcurrentPerNamespace, maxConcurrentPerWorkflow } = this.#deps.catalog.limits;
-    const limit = maxConcurrent ?? maxConcurrentPerNamespace ?? maxConcurrentPerWorkflow;
-    return limit !== null || concurrency !== undefined;
+    return hasServerWideLimit(this.#deps.catalog.limits) || concurrency !== undefined;
   }
 
   /** Returns the row as it was written, or undefined if its idempotency key was already used. */
@@ -48,27 +54,53 @@ export class Admission {
     if (this.#isClosed) return Promise.reject(engineClosed());
     return new Promise((resolve, reject) => {
       this.#starts.push({ execution, resolve, reject });
-      void this.job.request();
+      void this.rounds.request();
     });
   }
 
   /** Refuses further starts, and answers those that it has. */
   async close(): Promise<void> {
     this.#isClosed = true;
-    await this.job.request();
+    await this.rounds.request();
   }
 
-  /** Runs `work` in the transaction of a round. */
-  async inRound<Result>(work: (tx: Database, round: AdmissionRound) => Promise<Result>): Promise<Result> {
+  /** This execution has ended, and so has given up its slots. */
+  release(execution: Candidate): void {
+    for (const name of queuesAround(execution)) this.#dueQueues.add(name);
+    void this.rounds.request();
+  }
+
+  /** Runs `work` in the transaction of a round, in which it can place these arrivals. */
+  async inRound<Result>(
+    arrivals: readonly Candidate[],
+    work: (tx: Database, round: AdmissionRound) => Promise<Result>,
+  ): Promise<Result> {
     const { db, wakeups } = this.#deps;
+    const queues = new Set([...this.#dueQueues, ...arrivals.flatMap(queuesAround)]);
+    this.#dueQueues.clear();
     const [result, admitted] = await transaction(db, async (tx) => {
-      const round = await AdmissionRound.open(tx);
+      const round = await AdmissionRound.open(tx, [...queues]);
       const done = await work(tx, round);
       await round.close();
       return [done, round.admitted] as const;
     });
     if (admitted > 0) wakeups.emit("claimable");
     return result;
+  }
+
+  /** It takes no lock, so that many queues do not hold up a start. The round counts the slots again. */
+  async #sweep(): Promise<void> {
+    const { db } = this.#deps;
+    const firsts = await readFirstOfEachQueue(db);
+    if (firsts.length === 0) return;
+    const slots = new Slots(db, limitsInForce(await readSettings(db)));
+    await slots.count(firsts);
+    for (const first of firsts) {
+      const name = first.slotQueue as string;
+      // A queue of children is also checked for a deadlock.
+      if (slots.roomFor(first, name) > 0 || isQueuedChild(first)) this.#dueQueues.add(name);
+    }
+    if (this.#dueQueues.size > 0) await this.rounds.request();
   }
 
   async #round(): Promise<void> {
@@ -79,10 +111,10 @@ export class Admission {
       return isFull;
     });
     const starts = this.#starts.splice(0, over < 0 ? this.#starts.length : over);
-    if (this.#starts.length > 0) void this.job.request();
+    if (this.#starts.length > 0) void this.rounds.request();
     try {
       const executions = starts.map((start) => start.execution);
-      const outcomes = await this.inRound((tx, round) => admitStarts(tx, round, executions));
+      const outcomes = await this.inRound(executions, (tx, round) => admitStarts(tx, round, executions));
       for (const [index, { execution, resolve, reject }] of starts.entries()) {
         const outcome = outcomes[index];
         if (outcome instanceof Error) reject(outcome);

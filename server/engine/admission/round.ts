@@ -13,7 +13,14 @@ import {
 } from "../../store/queue.js";
 import { limitsInForce } from "../catalog/limits.js";
 import { findDeadlocked } from "./deadlocks.js";
-import { type Candidate, describeScope, queueOfChild, Slots } from "./slots.js";
+import {
+  type Candidate,
+  describeScope,
+  hasServerWideLimit,
+  isQueuedChild,
+  queueOfChild,
+  Slots,
+} from "./slots.js";
 
 const QUEUE_PAGE = 500;
 
@@ -39,11 +46,11 @@ export class AdmissionRound {
     this.#lengthBoundBefore = this.#lengthBound = lengthBound;
   }
 
-  /** First admits the queued executions that have room, so that no new one gets ahead of them. */
-  static async open(tx: Database): Promise<AdmissionRound> {
+  /** First admits the executions in these queues that have room, so that no new one gets ahead of them. */
+  static async open(tx: Database, queues: readonly string[]): Promise<AdmissionRound> {
     const settings = await lockQueue(tx);
     const round = new AdmissionRound(tx, limitsInForce(settings), settings.queueLengthBound);
-    while (await round.#advanceQueue());
+    while (await round.#advanceQueues(queues));
     await round.#breakDeadlocks();
     return round;
   }
@@ -59,10 +66,16 @@ export class AdmissionRound {
   }
 
   /** Returns whether there may be more to do. */
-  async #advanceQueue(): Promise<boolean> {
+  async #advanceQueues(names: readonly string[]): Promise<boolean> {
     const slots = this.#slots;
-    const firsts = await readFirstOfEachQueue(this.#tx);
-    this.#firstChildren = firsts.filter(({ parentId, concurrencyKey }) => parentId && concurrencyKey);
+    // A server-wide slot may be due to the first of any queue.
+    const firsts = await (hasServerWideLimit(this.#limits)
+      ? readFirstOfEachQueue(this.#tx)
+      : readQueues(
+          this.#tx,
+          names.map((name) => ({ name, count: 1 })),
+        ));
+    this.#firstChildren = firsts.filter(isQueuedChild);
     await slots.count(firsts);
     const roomFor = (queued: Queued): number => slots.roomFor(queued, queued.slotQueue as string);
     const queues = firsts

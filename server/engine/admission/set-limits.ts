@@ -7,7 +7,7 @@ import { checkLimits } from "../catalog/limits.js";
 import { type PublishDeps, publish } from "../catalog/publish.js";
 import type { Admission } from "./admission.js";
 
-interface Deps extends PublishDeps, Pick<Services, "clock"> {
+interface Deps extends PublishDeps, Pick<Services, "clock" | "newId"> {
   readonly admission: Admission;
 }
 
@@ -17,6 +17,6 @@ export async function setLimits(deps: Deps, limits: Partial<Limits>, sender?: Se
     deps,
     await storeLimits(deps.db, changed, commandRows(deps, sender, "setLimits", {}, changed)),
   );
-  await deps.admission.job.request();
+  await deps.admission.sweep.request();
   return deps.catalog.limits;
 }

@@ -36,6 +36,24 @@ export function queueOfChild(child: Candidate & Pick<NewExecution, "ancestorIds"
   return scope ? scope.name + (child.ancestorIds ? RECURSIVE_QUEUE : CHILD_QUEUE) : null;
 }
 
+/** The queues of the limits that this execution falls under, whether or not they are set. */
+export function queuesAround(candidate: Candidate): string[] {
+  const { namespace, workflowId } = candidate;
+  const keyed = keyedScopeOf(candidate)?.name;
+  const serverWide = [ALL, `${ALL}/${namespace}`, `${ALL}/${namespace}/${workflowId}`];
+  return keyed ? [...serverWide, keyed, keyed + CHILD_QUEUE, keyed + RECURSIVE_QUEUE] : serverWide;
+}
+
+export function hasServerWideLimit(limits: Limits): boolean {
+  return (
+    (limits.maxConcurrent ?? limits.maxConcurrentPerNamespace ?? limits.maxConcurrentPerWorkflow) !== null
+  );
+}
+
+export function isQueuedChild({ parentId, concurrencyKey }: Candidate): boolean {
+  return parentId !== null && concurrencyKey !== null;
+}
+
 /** The free slots in each scope, counted as they are needed. The counts are valid only while the admission lock is held. */
 export class Slots {
   readonly #tx: Database;

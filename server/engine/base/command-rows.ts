@@ -1,4 +1,3 @@
-import { v7 as orderedId } from "uuid";
 import { idFault } from "../../../sdk/format/id.js";
 import type { JsonObject } from "../../../sdk/format/json.js";
 import type { CommandRecord, Sender } from "../../../sdk/model/commands.js";
@@ -9,7 +8,7 @@ import type { Services } from "./services.js";
 
 /** The row that records a command, or none if it was sent in process. */
 export function commandRows(
-  { clock }: Pick<Services, "clock">,
+  { clock, newId }: Pick<Services, "clock" | "newId">,
   sender: Sender | undefined,
   command: string,
   { id, namespace }: { readonly id?: string | null; readonly namespace?: string | null },
@@ -18,7 +17,7 @@ export function commandRows(
   if (!sender) return [];
   return [
     {
-      id: orderedId(),
+      id: newId(),
       command,
       sender: sender.name,
       // A command may name anything at all, and must not fail the batch that it is written with.
@@ -32,7 +31,7 @@ export function commandRows(
 
 /** Returns a function that records a command which writes nothing else. Those of one turn share a statement. */
 export function commandRecorder(
-  deps: Pick<Services, "db" | "clock">,
+  deps: Pick<Services, "db" | "clock" | "newId">,
 ): (record: Omit<CommandRecord, "at">) => Promise<void> {
   const insert = batched<CommandRow[], CommandRow[]>(async (rows) => {
     await insertCommands(deps.db, rows.flat());

@@ -1,6 +1,8 @@
+import type { ExecutionQuery } from "../../../sdk/model/filters.js";
+import { HEAP_BYTES } from "../../payloads/heap.js";
 import { type BlockedDescendant, listBlockedDescendants } from "../../store/children.js";
 import { type CommandRow, readCommands } from "../../store/commands.js";
-import type { Database } from "../../store/database.js";
+import { type Database, searching } from "../../store/database.js";
 import { isOutage } from "../../store/database-error.js";
 import {
   countChildren,
@@ -9,12 +11,16 @@ import {
   listCommandIds,
 } from "../../store/execution-lists.js";
 import {
+  type ChangedRow,
+  type ChangeMark,
   type ExecutionDetail,
   type ExecutionRow,
   type ExecutionWithInput,
   findByKeys,
+  listChanged,
   readDetails,
   readExecutions,
+  readSizes,
   readWithInputs,
   type StartKey,
 } from "../../store/executions.js";
@@ -32,7 +38,14 @@ import { listUnusedSignals, type UnusedSignal } from "../../store/signals.js";
 import { type MoveState, readMoveStates, readSnapshots, type Snapshot } from "../../store/snapshots.js";
 import { readHeldMessages, readWaits, type WaitRow } from "../../store/waits.js";
 import { batched, type Read } from "./batched.js";
+import { LargeReads, type Load, type Reader } from "./large-reads.js";
 import { LastRowCache } from "./last-row-cache.js";
+import { ValueReader } from "./value-reader.js";
+
+interface ChangesRequest {
+  readonly query: ExecutionQuery;
+  readonly after: ChangeMark;
+}
 
 /** Reads by key. Those of one turn of the event loop go as one statement; nothing is cached beyond it. */
 export interface Reads {
@@ -45,6 +58,14 @@ export interface Reads {
   readonly heads: Read<HeadsRequest, StoredHead[]>;
   readonly journal: Read<JournalRange, JournalPage>;
   readonly lastRows: LastRowCache;
+  readonly values: ValueReader;
+  /** For reads of payloads. */
+  readonly load: Load;
+  /** Runs work that keeps the payloads which it reads until it returns. */
+  collect<Result>(work: (reads: PayloadReads) => Promise<Result>): Promise<Result>;
+  streaming(): Reader;
+  /** About the size of an execution's input and pending messages. */
+  readonly size: Read<string, { bytes: number } | undefined>;
   readonly childIds: Read<ListRequest, string[]>;
   readonly childCount: Read<{ executionId: string }, number>;
   readonly commandIds: Read<ListRequest, string[]>;
@@ -54,8 +75,11 @@ export interface Reads {
   readonly waits: Read<string, WaitRow[]>;
   readonly heldMessage: Read<Pick<WaitRow, "executionId" | "node" | "id">, string | undefined>;
   readonly blockedDescendants: Read<string, BlockedDescendant[]>;
+  readonly changes: Read<ChangesRequest, ChangedRow[]>;
   readonly servers: () => Promise<ServerRow[]>;
 }
+
+export type PayloadReads = Pick<Reads, "journal" | "values" | "load">;
 
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 
@@ -99,11 +123,16 @@ const PAYLOADS = 256;
 export function createReads(db: Database): Reads {
   const servers = batched(async () => [await listServers(db)], 1);
   const lastRows = new LastRowCache();
-  const journal = batched<JournalRange, JournalPage>(
+  const values = new ValueReader(db);
+  const large = new LargeReads(HEAP_BYTES);
+  // Apart from the others, since a subscriber may be slow.
+  const subscribers = new LargeReads(HEAP_BYTES);
+  const pages = batched<JournalRange, JournalPage>(
     (ranges) => readJournal(db, ranges),
     PAYLOADS,
     (range) => `${range.executionId} ${range.after} ${range.maxRows} ${range.maxBytes} ${range.nodes}`,
   );
+  const journal: Reads["journal"] = async (range) => lastRows.read(range) ?? pages(range);
   return {
     execution: byId((ids) => readExecutions(db, ids), ROWS),
     detail: byId((ids) => readDetails(db, ids), ROWS),
@@ -116,8 +145,13 @@ export function createReads(db: Database): Reads {
       ROWS,
       (request) => request.executionId,
     ),
-    journal: async (range) => lastRows.read(range) ?? journal(range),
+    journal,
     lastRows,
+    values,
+    load: large.load,
+    collect: (work) => large.collect((load) => work({ journal, values, load })),
+    streaming: () => subscribers.streaming(),
+    size: byId((ids) => readSizes(db, ids), ROWS),
     childIds: batched((requests) => listChildIds(db, requests), ROWS),
     childCount: batched((requests) => countChildren(db, requests), ROWS),
     commandIds: batched((requests) => listCommandIds(db, requests), ROWS),
@@ -140,6 +174,12 @@ export function createReads(db: Database): Reads {
     blockedDescendants: groupedBy(
       (ids) => listBlockedDescendants(db, ids),
       (descendant) => descendant.ancestorId,
+    ),
+    changes: batched(
+      (requests) =>
+        Promise.all(requests.map(({ query, after }) => searching(db, (tx) => listChanged(tx, query, after)))),
+      1,
+      ({ query, after }) => JSON.stringify([query, after.at, after.id]),
     ),
     servers: () => servers("all"),
   };

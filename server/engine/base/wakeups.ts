@@ -27,7 +27,7 @@ interface WakeupEvents {
   /** A slot may have come free, or an execution has joined a slot queue. */
   slotsChanged: [];
   /** An execution of this workflow has ended, which frees a slot if any limit applies to it. */
-  runEnded: [definition: WorkflowDefinition];
+  runEnded: [definition: WorkflowDefinition, execution: NewExecution];
   cleanupDue: [];
   /** Executions were aborted, and await a resume. */
   aborted: [];

@@ -9,7 +9,9 @@ import { commandRows } from "../base/command-rows.js";
 import { latestOf, requireExecution, summaryOf } from "../base/executions.js";
 import type { Services } from "../base/services.js";
 
-export interface CancelDeps extends Pick<Services, "db" | "clock" | "settings" | "wakeups">, AwaitRowDeps {
+export interface CancelDeps
+  extends Pick<Services, "db" | "clock" | "newId" | "settings" | "wakeups">,
+    AwaitRowDeps {
   readonly cleanup: BackgroundJob;
 }
 

@@ -6,6 +6,7 @@ import type { Workflow, WorkflowFunction } from "../../../sdk/format/workflow.js
 import { MillraceError } from "../../../sdk/model/errors.js";
 import type { Behaviour, NodeHandler, NodeSetup } from "../../nodes/behaviour.js";
 import { createBehaviour } from "../../nodes/index.js";
+import { mayGetSeveral } from "../../nodes/repeated-ids.js";
 import { discardTerminal } from "../../nodes/terminals.js";
 import type { GraphRow } from "../../store/definitions.js";
 import type { CallerSchemas, Layout } from "../../store/schema.js";
@@ -35,6 +36,8 @@ export interface CompiledWorkflow {
   readonly childWorkflowIds: readonly string[];
   /** Whether it can have open waits or children. */
   readonly pausesForOthers: boolean;
+  /** Whether a node can get several messages, whose positions then depend on timing. */
+  readonly hasSeveralMessages: boolean;
   behaviourOf(node: PlanNode): Behaviour;
 }
 
@@ -69,6 +72,7 @@ export function compileWorkflow(
     signalNodes,
     childWorkflowIds: children,
     pausesForOthers: signalNodes.length > 0 || children.length > 0,
+    hasSeveralMessages: mayGetSeveral(plan.nodes),
     behaviourOf: (node) => behaviours[node.index] as Behaviour,
   };
 }

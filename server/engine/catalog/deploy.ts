@@ -22,7 +22,7 @@ import { type PublishDeps, publish } from "./publish.js";
 import { storeGraph } from "./store-graph.js";
 import { findWorkflow } from "./workflows.js";
 
-type Deps = Pick<Services, "clock"> & PublishDeps;
+type Deps = Pick<Services, "clock" | "newId"> & PublishDeps;
 
 function problemsOf(
   deps: Pick<Deps, "catalog">,

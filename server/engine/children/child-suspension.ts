@@ -1,13 +1,15 @@
 import { MillraceError } from "../../../sdk/model/errors.js";
 import { describeFailure } from "../../nodes/failure.js";
+import type { Payload } from "../../payloads/payload.js";
 import type { NewExecution } from "../../store/insert-executions.js";
+import { familyOf } from "../../store/shared-values.js";
 import { placesOf } from "../base/user-data.js";
 import type { ForkDeps } from "../forks/create-forks.js";
 import type { DeliveryProgress } from "../journal/delivery-state.js";
 import type { Delivery } from "../run/delivery.js";
 import type { PhaseOf, RequestOf, SuspendingNode, Suspension } from "../run/suspension.js";
 import { cancelChild, followChild } from "./follow-child.js";
-import { prepareChild } from "./prepare-child.js";
+import { type PreparedChild, prepareChild } from "./prepare-child.js";
 
 function withoutValues(refusal: MillraceError): MillraceError {
   if (refusal.code !== "BAD_INPUT" || refusal.problems.length === 0) return refusal;
@@ -38,7 +40,7 @@ export class ChildSuspension implements Suspension<"child"> {
     }
     // If this run ends before the child is made, the handler is called with this state and asks again.
     runner.save(delivery, { ...progress, phase: { kind: "ready" } });
-    const prepare = (): Promise<NewExecution | MillraceError> =>
+    const prepare = (): Promise<PreparedChild | MillraceError> =>
       prepareChild(this.#deps, run.record, request).catch((error: unknown) => {
         if (error instanceof MillraceError) return error;
         throw error;
@@ -51,12 +53,32 @@ export class ChildSuspension implements Suspension<"child"> {
         return;
       }
       // The child's row and the note of it are in one commit, so it is started exactly once.
-      const child = { id: prepared.id, ...terms };
-      run.outbox.create(prepared);
+      const child = { id: prepared.row.id, ...terms };
+      // Children that run side by side go to the queue, so that all servers share them.
+      const start = { workflow: prepared.workflow, input: prepared.parsed ?? prepared.sent };
+      run.outbox.create(this.#rowOf(prepared), runner.handler.concurrency === 1 ? start : undefined);
       runner.record({ type: "ChildStarted", childId: child.id });
       runner.save(delivery, { ...progress, phase: child });
       this.#listen(delivery, child);
     });
+  }
+
+  /** A large input is not stored again for the child. */
+  #rowOf({ row, sent, parsed }: PreparedChild): NewExecution {
+    const { journal, host } = this.#runner.run;
+    let sharedBytes: number | null = null;
+    const store = (payload: Payload): string => {
+      const stored = journal.referOutside(payload);
+      if (typeof payload === "object") sharedBytes = (sharedBytes ?? 0) + payload.length;
+      host.reads.values.keep(familyOf(row), payload);
+      return stored;
+    };
+    return {
+      ...row,
+      input: store(sent),
+      parsedInput: parsed === undefined ? null : store(parsed),
+      sharedBytes,
+    };
   }
 
   watch(delivery: Delivery, child: PhaseOf<"child">): void {
@@ -104,7 +126,7 @@ export class ChildSuspension implements Suspension<"child"> {
     if (delivery.state.phase !== child || runner.isHalted) return;
 
     runner.fetch(
-      () => followChild(this.#deps, { ...child, childId: child.id }),
+      () => followChild(this.#deps, { ...child, childId: child.id, familyId: familyOf(runner.run.record) }),
       (outcome) => {
         if (!outcome || delivery.state.phase !== child) return;
         this.#open.get(child.id)?.();

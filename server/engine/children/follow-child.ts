@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { JsonText } from "../../../sdk/format/json.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { PauseResult } from "../../nodes/behaviour.js";
+import { type Payload, textOf } from "../../payloads/payload.js";
 import { requestCancel } from "../../store/cancellation.js";
 import { adoptChild } from "../../store/children.js";
 import type { ExecutionRow } from "../../store/executions.js";
+import { familyOf } from "../../store/shared-values.js";
 import { latestOf } from "../base/executions.js";
 import { createForks, type ForkDeps, OriginMoved } from "../forks/create-forks.js";
 import { readOutput } from "../journal/read-rows.js";
@@ -16,6 +17,8 @@ const CLOCK_SKEW_MS = 5000;
 /** A parent's query about one child. */
 interface ChildQuery {
   readonly parentId: string;
+  /** The parent's. */
+  readonly familyId: string;
   /** The child's first execution. Its successors stand for it. */
   readonly childId: string;
   /** A child execution whose failure is known, and which is to continue from its checkpoints. */
@@ -32,7 +35,7 @@ function failed(executionId: string, name: string, message: string): PauseResult
   return { kind: "childFailed", executionId, failure };
 }
 
-async function answerOf(deps: ForkDeps, child: ExecutionRow): Promise<PauseResult> {
+async function answerOf(deps: ForkDeps, child: ExecutionRow, familyId: string): Promise<PauseResult> {
   const executionId = child.id;
   if (child.status !== "SUCCESS") {
     return child.error
@@ -40,26 +43,21 @@ async function answerOf(deps: ForkDeps, child: ExecutionRow): Promise<PauseResul
       : failed(executionId, "Cancelled", "It was cancelled.");
   }
   const { maxMessageBytes } = deps.settings;
-  const { plan } = await deps.catalog.of(child);
-  const results: JsonText[] = [];
-  let bytes = 0;
-  for await (const { message } of readOutput(
-    deps.reads.journal,
-    executionId,
-    plan.nodes.filter((node) => node.givesResults),
-    0,
-  )) {
-    bytes += message.payload.length;
-    if (bytes > maxMessageBytes) {
-      return failed(
-        executionId,
-        "PayloadError",
-        `Its results are larger than the limit of ${maxMessageBytes} bytes for one message.`,
-      );
+  const resultNodes = (await deps.catalog.of(child)).plan.nodes.filter((node) => node.givesResults);
+  return deps.reads.collect(async (reads) => {
+    const results: Payload[] = [];
+    let bytes = 0;
+    for await (const { message } of readOutput(reads, executionId, resultNodes, 0)) {
+      bytes += message.payload.length;
+      if (bytes > maxMessageBytes) {
+        const reason = `Its results are larger than the limit of ${maxMessageBytes} bytes for one message.`;
+        return failed(executionId, "PayloadError", reason);
+      }
+      // A child that was restarted from its beginning has values of its own, which are deleted with it.
+      results.push(familyOf(child) === familyId ? message.payload : textOf(message.payload));
     }
-    results.push(message.payload);
-  }
-  return { kind: "child", executionId, results };
+    return { kind: "child", executionId, results };
+  });
 }
 
 export async function cancelChild(deps: ForkDeps, childId: string): Promise<void> {
@@ -92,7 +90,7 @@ export async function followChild(deps: ForkDeps, query: ChildQuery): Promise<Ch
     )
       return { executionId: child.id, answer: { kind: "expired" } };
     if (child.status === "SUCCESS" || (isOwn && isOver))
-      return { executionId: child.id, answer: await answerOf(deps, child) };
+      return { executionId: child.id, answer: await answerOf(deps, child, query.familyId) };
     // A server that has yet to learn of its revoked lease must leave the child to the parent's successor.
     if ((expired || !isOwn) && !(await isStillLive(deps, parentId))) return undefined;
     // A child tells one parent of its end, and a restart may run beside a retry of the same origin.

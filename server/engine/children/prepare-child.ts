@@ -1,26 +1,38 @@
 import type { JsonText } from "../../../sdk/format/json.js";
 import { MAX_SUB_WORKFLOW_DEPTH } from "../../../sdk/format/limits.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
+import { changedText, type Payload, sharedIfLarge, textOf } from "../../payloads/payload.js";
 import type { NewExecution } from "../../store/insert-executions.js";
+import { familyOf } from "../../store/shared-values.js";
 import { ancestorIdsOf } from "../admission/recursion.js";
 import { queueOfChild } from "../admission/slots.js";
 import { rootOf } from "../base/executions.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
+import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { requireCurrent } from "../catalog/workflows.js";
 import type { RunRecord } from "../run/run-host.js";
 import type { RequestOf } from "../run/suspension.js";
 import { checkedExecution } from "../starts/new-execution.js";
 
-interface Deps extends Pick<Services, "clock" | "settings" | "reads"> {
+interface Deps extends Pick<Services, "clock" | "newId" | "settings" | "reads"> {
   readonly catalog: Catalog;
 }
-/** The row of a new child. Rejects with a `MillraceError` if it cannot be started. */
+
+/** A new child's row, and its input and the schema's output as payloads of its parent's family. */
+export interface PreparedChild {
+  readonly workflow: CompiledWorkflow;
+  readonly row: NewExecution;
+  readonly sent: Payload;
+  readonly parsed: Payload | undefined;
+}
+
+/** Rejects with a `MillraceError` if it cannot be started. */
 export async function prepareChild(
   deps: Deps,
   parent: RunRecord,
   { workflowId, revision, input }: RequestOf<"child">,
-): Promise<NewExecution> {
+): Promise<PreparedChild> {
   const depth = parent.depth + 1;
   if (depth > MAX_SUB_WORKFLOW_DEPTH) {
     throw new MillraceError(
@@ -29,15 +41,15 @@ export async function prepareChild(
     );
   }
   const workflow = await requireCurrent(deps, { namespace: parent.namespace, workflowId }, revision);
-  const isWrapped = workflow.schemas.input === null && !input.startsWith("{");
-  const child = await checkedExecution(
-    deps,
-    workflow,
-    isWrapped ? (`{"input":${input}}` as JsonText) : input,
-  );
+  const text = textOf(input);
+  const isWrapped = workflow.schemas.input === null && !text.startsWith("{");
+  const sent = isWrapped ? changedText(`{"input":${text}}` as JsonText, input) : input;
+  const child = await checkedExecution(deps, workflow, isWrapped ? textOf(sent) : text);
+  const parsed = child.parsedInput === null ? undefined : changedText(child.parsedInput as JsonText, sent);
   child.ancestorIds = await ancestorIdsOf(deps, workflow, parent);
-  return {
+  const row = {
     ...child,
+    familyId: familyOf(parent),
     parentId: parent.id,
     // If a restart has adopted the parent, its root is no longer the one that its run began with.
     rootId: rootOf((parent.parentId !== null && (await deps.reads.detail(parent.id))) || parent),
@@ -46,4 +58,5 @@ export async function prepareChild(
     metadata: { depth, parentExecutionId: parent.id },
     slotQueue: queueOfChild(child),
   };
+  return { workflow, row, sent: sharedIfLarge(sent), parsed: parsed && sharedIfLarge(parsed) };
 }

@@ -1,15 +1,16 @@
 import { ERROR_PORT, type PlanNode } from "../../../sdk/format/plan.js";
+import type { PayloadReads } from "../base/reads.js";
 import type { DeliveryNote } from "../journal/delivery-state.js";
 import { noteLine, type SetAside } from "../journal/entries.js";
 import type { Head, NodeHead } from "../journal/head.js";
 import type { Journal } from "../journal/journal.js";
 import { sourcesOf } from "../journal/layout.js";
 import { Notes } from "../journal/notes.js";
-import { type ReadJournal, readEntries, readNotes } from "../journal/read-rows.js";
+import { readEntries, readNotes } from "../journal/read-rows.js";
 
 /** A node of an origin that failed past its failure budget. */
 export interface OverBudget extends NodeHead {
-  readonly read: ReadJournal;
+  readonly reads: PayloadReads;
   readonly executionId: string;
   readonly node: PlanNode;
 }
@@ -20,16 +21,16 @@ function withBudgetUnspent({ end: _end, setAside: _setAside, ...kept }: Head, at
 
 /** Stored format 1 names a failed message only by its id. */
 async function locate(origin: OverBudget, ids: ReadonlySet<string>): Promise<SetAside[]> {
-  const { read, executionId, node } = origin;
+  const { reads, executionId, node } = origin;
   const notes = new Notes<DeliveryNote>();
-  await readNotes(read, executionId, node.index, origin, notes);
+  await readNotes(reads, executionId, node.index, origin, notes);
   const found: SetAside[] = [];
   const sources = node.inputs
     .map((link) => sourcesOf(link, 0))
     .flatMap(({ nodes, carries }) => nodes.map((source) => ({ source, carries })));
   for (const { source, carries } of sources) {
     const ports = (port: string, position: number): boolean => carries(source, port, position);
-    for await (const entry of readEntries(read, executionId, [source], { after: 0, ports })) {
+    for await (const entry of readEntries(reads, executionId, [source], { after: 0, ports })) {
       if (entry.kind !== "message" || !ids.has(entry.message.envelope.id)) continue;
       const { state, lastChild } = notes.values.get(String(entry.position)) ?? {};
       found.push({ position: entry.position, state, lastChild });
@@ -40,12 +41,12 @@ async function locate(origin: OverBudget, ids: ReadonlySet<string>): Promise<Set
 
 /** The messages that it set aside since its last retry, and how many messages it sent to the error port. */
 async function readSetAside(origin: OverBudget): Promise<{ messages: SetAside[]; routed: number }> {
-  const { read, executionId, node, head } = origin;
+  const { reads, executionId, node, head } = origin;
   const messages: SetAside[] = [];
   const unlocated = new Set<string>();
   let routed = 0;
   const filter = { after: head.rerun?.withdrawnThrough ?? 0, events: true, ports: (): boolean => true };
-  for await (const entry of readEntries(read, executionId, [node.index], filter)) {
+  for await (const entry of readEntries(reads, executionId, [node.index], filter)) {
     if (entry.kind === "message") {
       if (entry.port === ERROR_PORT) routed++;
       else unlocated.delete(entry.message.envelope.id);
@@ -91,7 +92,7 @@ export async function rewindPastBudget(
       head.sent[slot] = Math.max(0, (head.sent[slot] ?? 0) - routed);
   for (const { position, state, lastChild } of messages) {
     const noted = journal.append(
-      noteLine(String(position), { attempt: 1, state, lastChild } satisfies DeliveryNote),
+      noteLine(String(position), { attempt: 1, state, lastChild } satisfies DeliveryNote, journal.refer),
     );
     head.notesFrom ??= noted;
     head.cursor = Math.min(head.cursor, Number(position) - 1);

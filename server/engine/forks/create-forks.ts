@@ -11,10 +11,11 @@ import {
 } from "../../store/forks.js";
 import type { AdmissionRound } from "../admission/round.js";
 import type { Services } from "../base/services.js";
-import type { NodeHead } from "../journal/head.js";
+import { parseHeads } from "../journal/head.js";
 import { crashCountAfter, MAX_CRASHES } from "../worker/crash-loop-guard.js";
 import { type DraftDeps, draftFork, type ForkDraft, type ForkRequest } from "./draft-fork.js";
 import { copyFromOrigins, type ForkToCopy, readHeadsOf } from "./fork-copy.js";
+import { isPlainRestart } from "./fork-plan.js";
 import { forkRefusal } from "./fork-rules.js";
 
 export type ForkDeps = DraftDeps & Pick<Services, "db" | "wakeups">;
@@ -49,12 +50,21 @@ async function checkAndInsert(
   }
   await round?.prepare(drafts.map(({ created }) => created));
   const accepted: (ForkToCopy & { created: NewFork })[] = [];
-  const crashLooping: string[] = [];
+  /** Those that auto-resume is to leave alone. */
+  const givenUp: string[] = [];
   const refusals = drafts.map(
     ({ id, origin: drafted, fork, workflow, created, parentId, isAutomatic, isLimited }, index) => {
       const origin = locked.get(id);
-      const heads = allHeads[index] as NodeHead[];
       if (!origin) return unknownExecution(id);
+      const heads =
+        allHeads[index] ?? (isPlainRestart(fork) ? parseHeads(workflow.plan.nodes, []) : undefined);
+      if (!heads) {
+        givenUp.push(id);
+        return new MillraceError(
+          "NOT_FOUND",
+          `The journal of execution ${id} cannot be read. Restart it, or cancel it.`,
+        );
+      }
       if (origin.layout?.length !== drafted.layout?.length) return new OriginMoved();
       if (parentId !== undefined && locked.get(parentId)?.endedAt !== null)
         return new MillraceError("NOT_FOUND", `Its parent, ${parentId}, has ended.`);
@@ -69,7 +79,7 @@ async function checkAndInsert(
       if (refusal) return refusal;
       if (isAutomatic && fork.kind === "resume") created.crashCount = crashCountAfter(origin, heads);
       if (created.crashCount >= MAX_CRASHES) {
-        crashLooping.push(id);
+        givenUp.push(id);
         return new MillraceError(
           "LIMIT_REACHED",
           `It was aborted ${MAX_CRASHES} times in a row with no progress.`,
@@ -83,7 +93,7 @@ async function checkAndInsert(
       return noRoom;
     },
   );
-  if (crashLooping.length > 0) await setCrashCount(tx, crashLooping, MAX_CRASHES);
+  if (givenUp.length > 0) await setCrashCount(tx, givenUp, MAX_CRASHES);
   if (accepted.length === 0) return refusals;
   // A restart cancels an aborted origin. Otherwise that could still be resumed, which would repeat the work.
   const stopped = accepted.filter(
@@ -117,7 +127,12 @@ export async function insertDrafts(
     return refusals;
   };
   const isLimited = drafts.some((each) => each.isLimited);
-  const refusals = await (isLimited ? admission.inRound(write) : transaction(db, write));
+  const refusals = await (isLimited
+    ? admission.inRound(
+        drafts.map(({ created }) => created),
+        write,
+      )
+    : transaction(db, write));
   wakeups.emit("claimable");
   for (const [index, { id, created }] of drafts.entries()) {
     wakeups.emit("changed", id, true);

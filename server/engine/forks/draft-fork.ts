@@ -1,4 +1,5 @@
 import { unknownExecution } from "../../../sdk/model/errors.js";
+import { textOf } from "../../payloads/payload.js";
 import type { ExecutionDetail } from "../../store/executions.js";
 import type { NewFork } from "../../store/forks.js";
 import type { Fork } from "../../store/schema.js";
@@ -10,9 +11,11 @@ import { EMPTY_INPUT } from "../base/user-data.js";
 import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { requireCurrent } from "../catalog/workflows.js";
+import { readInputs } from "../journal/inputs.js";
 import { blankExecution, checkedExecution } from "../starts/new-execution.js";
+import { isPlainRestart } from "./fork-plan.js";
 
-export interface DraftDeps extends Pick<Services, "clock" | "settings" | "reads"> {
+export interface DraftDeps extends Pick<Services, "clock" | "newId" | "settings" | "reads"> {
   readonly catalog: Catalog;
   readonly admission: Admission;
 }
@@ -44,7 +47,8 @@ async function rowForRestart(
 ): Promise<NewFork> {
   const stored = await deps.reads.withInput(originId);
   if (!stored) throw unknownExecution(originId);
-  return checkedExecution(deps, workflow, stored.inputOmitted ? undefined : stored.input);
+  const { sent } = await readInputs(deps.reads, stored);
+  return checkedExecution(deps, workflow, stored.inputOmitted ? undefined : textOf(sent));
 }
 
 /** `isAwaited` says that a parent wants the outcome, so that even a restart takes the origin's place. */
@@ -55,12 +59,11 @@ export async function draftFork(
 ): Promise<ForkDraft> {
   const { origin, fork, parentId } = request;
   const started = await deps.catalog.of(origin);
-  const isPlainRestart = fork.kind === "restart" && fork.node === undefined;
-  const workflow = isPlainRestart ? await requireCurrent(deps, origin) : started;
+  const workflow = isPlainRestart(fork) ? await requireCurrent(deps, origin) : started;
   const { concurrencyKey, concurrencyLimit, inputOmitted } = origin;
   const { priority, metadata, depth, startedBy, tokenSubject } = origin;
   const created: NewFork = {
-    ...(isPlainRestart
+    ...(isPlainRestart(fork)
       ? await rowForRestart(deps, workflow, origin.id)
       : {
           ...blankExecution(deps, workflow, EMPTY_INPUT),

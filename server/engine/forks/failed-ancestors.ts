@@ -18,7 +18,7 @@ async function failedFor(deps: Deps, parent: ExecutionDetail, child: ExecutionDe
   const heads = await readNodeHeads(deps.reads, parent.id, workflow.plan);
   for (const { index } of planFork(workflow, heads, { kind: "retry" }).reopened) {
     const notes = new Notes<DeliveryNote>();
-    await readNotes(deps.reads.journal, parent.id, index, heads[index] as NodeHead, notes);
+    await readNotes(deps.reads, parent.id, index, heads[index] as NodeHead, notes);
     const childIds = [...notes.values.values()].map(decodeDeliveryState).map(({ lastChild, phase }) =>
       // The parent may have stopped for another child's failure before it read this one's.
       phase.kind === "child" && child.status === "FAILURE" ? phase.id : lastChild?.id,

@@ -1,18 +1,19 @@
 import type { PlanNode } from "../../../sdk/format/plan.js";
-import type { Database } from "../../store/database.js";
+import { type Database, transaction } from "../../store/database.js";
 import { type ExecutionDetail, readDetails } from "../../store/executions.js";
 import { type CopiedNode, copyToForks, type ForkCopy, listForksToCopy } from "../../store/forks.js";
-import { type JournalPage, readHeads, readJournal } from "../../store/journal.js";
+import { readHeads } from "../../store/journal.js";
 import type { Fork, KeyScope } from "../../store/schema.js";
+import { familyOf } from "../../store/shared-values.js";
+import { createReads } from "../base/reads.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { lastPosition, type NodeHead, parseHeads } from "../journal/head.js";
 import { Journal } from "../journal/journal.js";
 import { earlierSources, layoutWithout, MOVE_NODE_ID } from "../journal/layout.js";
-import type { ReadJournal } from "../journal/read-rows.js";
 import { renewBudget, rewindPastBudget } from "./budget-retry.js";
-import { planFork } from "./fork-plan.js";
+import { isPlainRestart, planFork } from "./fork-plan.js";
 
 interface Deps extends Pick<Services, "db" | "wakeups"> {
   readonly catalog: Catalog;
@@ -33,7 +34,7 @@ async function planCopy(db: Database, { created, origin, workflow, heads }: Fork
   const { id, createdAt } = created;
   const fork = created.fork as Fork;
   // A plain restart may be on another version, whose nodes have nothing to do with the origin's.
-  if (fork.kind === "restart" && fork.node === undefined)
+  if (isPlainRestart(fork))
     return { id, forkedAtPosition: 0, keyScopes: null, layout: null, nodes: [], added: [] };
   const { nodes } = workflow.plan;
   const { cleared, reopened, overBudget, keepErrors } = planFork(workflow, heads, fork);
@@ -57,10 +58,14 @@ async function planCopy(db: Database, { created, origin, workflow, heads }: Fork
     const isReopened = reopened.has(node);
     return { node: node.index, through: isReopened ? position - 1 : position, open: isReopened || !head.end };
   });
-  const journal = new Journal(id, forkedAtPosition);
-  const read: ReadJournal = async (range) => (await readJournal(db, [range]))[0] as JournalPage;
+  const journal = new Journal(id, familyOf(origin), forkedAtPosition);
   for (const node of overBudget) {
-    const failed = { ...(heads[node.index] as NodeHead), read, executionId: origin.id, node };
+    const failed = {
+      ...(heads[node.index] as NodeHead),
+      reads: createReads(db),
+      executionId: origin.id,
+      node,
+    };
     await rewindPastBudget(failed, cleared, journal, createdAt);
   }
   for (const node of keepErrors) renewBudget(node, heads[node.index] as NodeHead, journal, createdAt);
@@ -74,20 +79,27 @@ async function planCopy(db: Database, { created, origin, workflow, heads }: Fork
   };
 }
 
-export async function copyFromOrigins(db: Database, forks: readonly ForkToCopy[]): Promise<void> {
+export async function copyFromOrigins(tx: Database, forks: readonly ForkToCopy[]): Promise<void> {
   if (forks.length === 0) return;
-  await copyToForks(db, await Promise.all(forks.map((fork) => planCopy(db, fork))));
+  await copyToForks(tx, await Promise.all(forks.map((fork) => planCopy(tx, fork))));
 }
 
+/** Undefined for an origin whose heads cannot be parsed. */
 export async function readHeadsOf(
   db: Database,
   origins: readonly { id: string; workflow: CompiledWorkflow }[],
-): Promise<NodeHead[][]> {
+): Promise<(NodeHead[] | undefined)[]> {
   const stored = await readHeads(
     db,
     origins.map(({ id, workflow }) => ({ executionId: id, nodeCount: workflow.plan.nodes.length })),
   );
-  return origins.map(({ workflow }, index) => parseHeads(workflow.plan.nodes, stored[index] ?? []));
+  return origins.map(({ workflow }, index) => {
+    try {
+      return parseHeads(workflow.plan.nodes, stored[index] ?? []);
+    } catch {
+      return undefined;
+    }
+  });
 }
 
 /** Completes a batch of the forks that were made while their origin was live. Returns how many. */
@@ -105,10 +117,8 @@ export async function copyToWaitingForks({ db, catalog, wakeups }: Deps): Promis
     }),
   );
   const heads = await readHeadsOf(db, pairs);
-  await copyFromOrigins(
-    db,
-    pairs.map((pair, index) => ({ ...pair, heads: heads[index] ?? [] })),
-  );
+  const ready = pairs.map((pair, index) => ({ ...pair, heads: heads[index] ?? [] }));
+  await transaction(db, (tx) => copyFromOrigins(tx, ready));
   for (const fork of forks) wakeups.emit("queued", fork);
   wakeups.emit("claimable");
   return forks.length;

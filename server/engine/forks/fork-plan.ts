@@ -21,6 +21,11 @@ export interface ForkPlan {
   readonly keepErrors: Set<PlanNode>;
 }
 
+/** Whether it runs everything again, on the current version, and so keeps nothing of its origin's journal. */
+export function isPlainRestart({ kind, node }: Fork): boolean {
+  return kind === "restart" && node === undefined;
+}
+
 /** After an upgrade that rewired it, a node may have messages to take from a node that is no longer before it. */
 function needsRowsOf(cleared: ReadonlySet<PlanNode>, { nodes }: Plan, node: PlanNode, head: Head): boolean {
   const isDone = head.end !== undefined && !hasFailed(head);

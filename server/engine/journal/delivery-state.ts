@@ -1,5 +1,4 @@
-import type { Json } from "../../../sdk/format/json.js";
-import type { PauseResult } from "../../nodes/behaviour.js";
+import type { PauseResult, State } from "../../nodes/behaviour.js";
 import type { Emission } from "../../nodes/message.js";
 
 /** A child that the handler has asked for before. If it asks again, this one is continued and no new one starts. */
@@ -38,7 +37,7 @@ type Phase =
 export interface DeliveryProgress {
   readonly attempt: number;
   /** The handler's own. */
-  readonly state?: Json;
+  readonly state?: State;
   readonly lastChild?: LastChild;
 }
 

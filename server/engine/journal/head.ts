@@ -57,6 +57,52 @@ export interface NodeHead {
   readonly head: Head;
 }
 
+const SUCCEEDED: EndMarker = { status: "SUCCESS" };
+
+/** A list of the usual fields and then an object of the others, since their names would outweigh a small message. */
+export function encodeHead({
+  at,
+  cursor,
+  emitted,
+  sent,
+  last,
+  previous,
+  attemptedAt,
+  end,
+  ...others
+}: Head): string {
+  const ending = end?.status === "SUCCESS" ? 1 : end;
+  return JSON.stringify([
+    at,
+    cursor,
+    emitted,
+    sent,
+    last,
+    previous ?? 0,
+    attemptedAt ?? 0,
+    ending ?? 0,
+    others,
+  ]);
+}
+
+export function parseHead(text: string): Head {
+  const stored = JSON.parse(text);
+  // Stored format 1 has the object.
+  if (!Array.isArray(stored)) return stored;
+  const [at, cursor, emitted, sent, last, previous, attemptedAt, ending, others] = stored;
+  return {
+    at,
+    cursor,
+    emitted,
+    sent,
+    last,
+    previous: previous || undefined,
+    attemptedAt: attemptedAt || undefined,
+    end: ending === 1 ? SUCCEEDED : ending || undefined,
+    ...others,
+  };
+}
+
 export function newHead({ outputs, passed }: PlanNode): NodeHead {
   const none = (): number => 0;
   const cursor = passed?.through ?? 0;
@@ -69,7 +115,7 @@ export function newHead({ outputs, passed }: PlanNode): NodeHead {
 /** By node index. A retired node counts as ended, whatever it was doing. */
 export function parseHeads(nodes: readonly PlanNode[], stored: readonly StoredHead[]): NodeHead[] {
   const heads: NodeHead[] = [];
-  for (const { node, position, head } of stored) heads[node] = { position, head: JSON.parse(head) };
+  for (const { node, position, head } of stored) heads[node] = { position, head: parseHead(head) };
   return nodes.map((node) => {
     const last = heads[node.index] ?? newHead(node);
     if (node.role === "retired") last.head.end = { status: "SKIPPED" };

@@ -1,5 +1,8 @@
 import type { JournalRow } from "../../store/journal.js";
-import type { Head } from "./head.js";
+import type { ValueRow } from "../../store/shared-values.js";
+import { encodeHead, type Head } from "./head.js";
+import { type Refer, referenceTo, type StoredPayload } from "./references.js";
+import { ValueWriter } from "./value-writer.js";
 
 // Small enough that waking an execution reads little beyond the message it needs.
 const ROW_BYTES = 32 * 1024;
@@ -19,26 +22,56 @@ export class Journal {
   #rows: JournalRow[] = [];
   #lines: string[] = [];
   #lineBytes = 0;
-  #unsentBytes = 0;
+  /** What the open row refers to, and the size of that. */
+  readonly #references = new Set<StoredPayload>();
+  #sharedBytes = 0;
+  readonly #values: ValueWriter;
+  #allLineBytes = 0;
+  #sentBytes = 0;
 
-  constructor(executionId: string, position: number) {
+  constructor(executionId: string, familyId: string, position: number) {
     this.#executionId = executionId;
+    this.#values = new ValueWriter(familyId);
     this.position = position;
     this.durable = position;
   }
 
+  /** Leaves the positions up to this one unused. For before its first entry. */
+  skipTo(position: number): void {
+    this.position = this.durable = Math.max(this.position, position);
+  }
+
   get rowIsFull(): boolean {
-    return this.#lineBytes >= ROW_BYTES;
+    return this.#lineBytes + this.#sharedBytes >= ROW_BYTES;
+  }
+
+  /** The length of all that it has been given to store. */
+  get bytes(): number {
+    return this.#allLineBytes + this.#values.bytes;
   }
 
   /** Whether the next commit has all that it should take of this execution. */
   get isFull(): boolean {
-    return this.#unsentBytes >= UNSENT_BYTES;
+    return this.bytes - this.#sentBytes >= UNSENT_BYTES;
   }
+
+  /** For a row of another table, which goes into the same commit. */
+  readonly referOutside: Refer = (payload) =>
+    typeof payload === "string" ? payload : referenceTo(payload, this.#values.idOf);
+
+  /** For the line that is appended next. */
+  readonly refer: Refer = (payload) => {
+    if (typeof payload === "string") return payload;
+    const reference = this.referOutside(payload);
+    if (!this.#references.has(reference)) this.#sharedBytes += payload.length;
+    this.#references.add(reference);
+    return reference;
+  };
 
   append(line: string): number {
     this.#lines.push(line);
     this.#lineBytes += line.length;
+    this.#allLineBytes += line.length;
     return ++this.position;
   }
 
@@ -47,12 +80,17 @@ export class Journal {
       executionId: this.#executionId,
       node,
       position: ++this.position,
-      head: JSON.stringify(head),
+      head: encodeHead(head),
       entries: this.#lines.join("\n"),
+      sharedBytes: this.#references.size > 0 ? this.#sharedBytes : null,
     });
-    this.#unsentBytes += this.#lineBytes;
+    this.#openRow();
+  }
+
+  #openRow(): void {
     this.#lines = [];
-    this.#lineBytes = 0;
+    this.#lineBytes = this.#sharedBytes = 0;
+    if (this.#references.size > 0) this.#references.clear();
   }
 
   /** Where to roll back to. Taken between two nodes' turns, when every row is sealed. */
@@ -62,8 +100,7 @@ export class Journal {
 
   rollBack(mark: number): void {
     this.#rows.length = mark;
-    this.#lines = [];
-    this.#lineBytes = 0;
+    this.#openRow();
   }
 
   get hasRows(): boolean {
@@ -74,7 +111,11 @@ export class Journal {
   takeRows(): JournalRow[] {
     const rows = this.#rows;
     this.#rows = [];
-    this.#unsentBytes = 0;
+    this.#sentBytes = this.bytes;
     return rows;
+  }
+
+  takeValues(): ValueRow[] {
+    return this.#values.takeRows();
   }
 }

@@ -1,4 +1,4 @@
-import { type Entry, noteLine } from "./entries.js";
+import type { Entry } from "./entries.js";
 
 /**
  * What a node needs if its run is restored: a delivery's progress, a partial batch. Notes are written when the
@@ -38,10 +38,10 @@ export class Notes<Value = unknown> {
   }
 
   /** Writes what changed, and returns the position of the oldest note that is not withdrawn. */
-  flush(append: (line: string) => number): number | undefined {
+  flush(write: (key: string, value: unknown) => number): number | undefined {
     for (const key of this.#changed) {
       const value = this.values.get(key);
-      const position = append(noteLine(key, value));
+      const position = write(key, value);
       this.#positions.delete(key);
       if (value !== undefined) this.#positions.set(key, position);
     }

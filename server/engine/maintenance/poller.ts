@@ -107,7 +107,7 @@ export class Poller {
     const { watchers, worker, admission, autoResume, holds } = this.#deps;
     if (holds.wasCutShort) void holds.job.request();
     // Whoever frees a slot admits the next execution. This is for when that server stopped before it could.
-    if (this.anyAwaitingSlot) void admission.job.request();
+    if (this.anyAwaitingSlot) void admission.sweep.request();
     if (this.#anyAwaitingResume) void autoResume.job.request();
     if (performance.now() < this.#nextNotifyAt) return;
     const notified = watchers.notifyAllExcept((id) => worker.owns(id));

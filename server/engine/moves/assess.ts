@@ -60,7 +60,7 @@ export async function assessGraph(
   const { id, heads, pending, forkedAtPosition } = execution;
   const match = matchGraphs(await catalog.of(execution), to);
   const progress = new Progress(parseHeads(match.from.plan.nodes, heads), pending, forkedAtPosition);
-  await progress.countPorts(match, reads.journal, id);
+  await progress.countPorts(match, reads, id);
   const placement = new Placement(match, progress, upgrade?.from);
   const obstacle = obstacleTo(placement, upgrade !== undefined);
   return obstacle ? { obstacle } : { placement, values: await readStoredValues(reads, id, placement) };

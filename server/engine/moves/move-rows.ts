@@ -115,8 +115,8 @@ export function moveRows(
     { type: "ExecutionMoved", ...moved },
     ...dropped.map((signal) => ({ type: "SignalExpired" as const, ...signal })),
   ];
-  const journal = new Journal(id, progress.position);
-  for (const event of events) journal.append(eventLine(event));
+  const journal = new Journal(id, id, progress.position);
+  for (const event of events) journal.append(eventLine(event, journal.refer));
   for (const node of rerun)
     if (placement.isReached(node) && node.role !== "trigger")
       journal.append(startedLine(indexes.get(node) as number));

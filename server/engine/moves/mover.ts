@@ -12,7 +12,9 @@ const RETRY_MS = 5;
 // How long a signal waits for a server that has claimed its execution to move it.
 const CLAIMED_MOVE_MS = 2000;
 
-export interface MoverDeps extends AssessDeps, Pick<Services, "db" | "clock" | "telemetry" | "wakeups"> {}
+export interface MoverDeps
+  extends AssessDeps,
+    Pick<Services, "db" | "clock" | "newId" | "telemetry" | "wakeups"> {}
 
 /** What to write for one execution, and the settings' `changeCount` on which that was decided. */
 type Decision = { readonly execution: MoveState; readonly changeCount: number } & (

@@ -1,8 +1,9 @@
 import type { Link, MessageRange, PlanNode } from "../../../sdk/format/plan.js";
 import type { InboxRow } from "../../store/inbox.js";
+import type { PayloadReads } from "../base/reads.js";
 import { type Head, hasFailed, lastPosition, type NodeHead } from "../journal/head.js";
 import { ownRange } from "../journal/layout.js";
-import { type ReadJournal, readOutput } from "../journal/read-rows.js";
+import { readOutput } from "../journal/read-rows.js";
 import { sentSinceAdded } from "../journal/replay.js";
 import type { GraphMatch } from "./graph-match.js";
 
@@ -26,12 +27,12 @@ export class Progress {
   /** Learns what each node has emitted that has a link in the new graph which it lacks in the old. */
   async countPorts(
     { formers, formerLinks }: GraphMatch,
-    read: ReadJournal,
+    reads: PayloadReads,
     executionId: string,
   ): Promise<void> {
     for (const [{ outputs }, node] of formers) {
       if (this.headOf(node).emitted === 0 || outputs.every((link) => formerLinks.has(link))) continue;
-      this.#emitted.set(node, this.#countsFromHead(node) ?? (await readPortCounts(read, executionId, node)));
+      this.#emitted.set(node, this.#countsFromHead(node) ?? (await readPortCounts(reads, executionId, node)));
     }
   }
 
@@ -115,9 +116,9 @@ export class Progress {
   }
 }
 
-async function readPortCounts(read: ReadJournal, executionId: string, node: PlanNode): Promise<PortCounts> {
+async function readPortCounts(reads: PayloadReads, executionId: string, node: PlanNode): Promise<PortCounts> {
   const counts = new Map<string, number>();
-  for await (const { port } of readOutput(read, executionId, [node], 0))
+  for await (const { port } of readOutput(reads, executionId, [node], 0))
     counts.set(port, (counts.get(port) ?? 0) + 1);
   return counts;
 }

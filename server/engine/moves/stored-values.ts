@@ -11,9 +11,11 @@ import { isSameSchema } from "../../../sdk/format/same-schema.js";
 import type { Workflow } from "../../../sdk/format/workflow.js";
 import type { StoredValues } from "../../../sdk/model/deploy-check.js";
 import { MillraceError, unknownExecution } from "../../../sdk/model/errors.js";
+import { copyValue } from "../../payloads/payload.js";
 import type { SignalContent } from "../../store/schema.js";
 import type { Reads } from "../base/reads.js";
 import { parseOmittedInput, parseStoredSignal, parseWith, placesOf } from "../base/user-data.js";
+import { readInputs } from "../journal/inputs.js";
 import { readEntries } from "../journal/read-rows.js";
 import type { Placement } from "./placement.js";
 
@@ -58,7 +60,7 @@ export async function readStoredValues(
       if (content) signals.push({ nodeId, name, ...formsOf(content) });
     if (!progress.isBehind(former)) continue;
     // The data of a signal that was taken travels on with its message.
-    for await (const entry of readEntries(reads.journal, executionId, [former.index], {
+    for await (const entry of readEntries(reads, executionId, [former.index], {
       after: 0,
       events: true,
     }))
@@ -72,8 +74,9 @@ export async function readStoredValues(
     return signals.length > 0 ? { signals } : undefined;
   const row = await reads.withInput(executionId);
   if (!row) throw unknownExecution(executionId);
-  const sent = row.inputOmitted ? undefined : parseJson(row.input);
-  return { signals, input: { sent, inUse: isInUse ? parseJson(row.parsedInput ?? row.input) : undefined } };
+  const inputs = await readInputs(reads, row);
+  const sent = row.inputOmitted ? undefined : copyValue(inputs.sent);
+  return { signals, input: { sent, inUse: isInUse ? copyValue(inputs.parsed) : undefined } };
 }
 
 const kindOf = (value: Json): string =>

@@ -50,7 +50,7 @@ async function abandonedChildren(deps: Deps, id: string, placement: Placement): 
     const behaviour = placement.match.from.behaviourOf(old);
     if (behaviour.kind !== "handler" || !behaviour.startsChildren) continue;
     const notes = new Notes<DeliveryNote>();
-    await readNotes(deps.reads.journal, id, old.index, placement.progress.lastOf(old), notes);
+    await readNotes(deps.reads, id, old.index, placement.progress.lastOf(old), notes);
     for (const { phase, lastChild } of [...notes.values.values()].map(decodeDeliveryState)) {
       const child = phase.kind === "child" ? phase : lastChild;
       if (child) firstIds.push(child.id);

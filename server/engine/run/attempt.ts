@@ -1,9 +1,10 @@
-import type { Json, JsonText } from "../../../sdk/format/json.js";
+import type { JsonText } from "../../../sdk/format/json.js";
 import { encodePayload } from "../../../sdk/format/payload.js";
 import type { PlanNode } from "../../../sdk/format/plan.js";
-import type { PauseResult, Task } from "../../nodes/behaviour.js";
+import type { PauseResult, State, Task } from "../../nodes/behaviour.js";
 import { describeFailure } from "../../nodes/failure.js";
 import { type RawMessage, withMetadata } from "../../nodes/message.js";
+import type { Payload } from "../../payloads/payload.js";
 import { inEmptyContext } from "../base/empty-context.js";
 import type { Delivery } from "./delivery.js";
 import { backoffMs, traitsOf } from "./failure-policy.js";
@@ -16,11 +17,11 @@ export interface AttemptOwner extends NodeContext {
 /** One call of a handler, as the handler sees it. */
 export class Attempt implements Task {
   readonly executionId: string;
-  readonly input: JsonText;
+  readonly input: Payload;
   readonly key: string;
   readonly attempt: number;
   readonly arrivedAt: number;
-  readonly state: Json | undefined;
+  readonly state: State | undefined;
   readonly answer: PauseResult | undefined;
   readonly delivery: Delivery;
   readonly message: RawMessage;

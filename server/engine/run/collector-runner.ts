@@ -1,8 +1,7 @@
-import type { Json } from "../../../sdk/format/json.js";
 import { DEFAULT_PORT, type PlanNode } from "../../../sdk/format/plan.js";
-import type { Collector } from "../../nodes/behaviour.js";
+import type { Collector, State } from "../../nodes/behaviour.js";
 import { describeFailure } from "../../nodes/failure.js";
-import type { Emission, RawMessage } from "../../nodes/message.js";
+import { type Emission, type RawMessage, sharedMetadataOf, sizeOf } from "../../nodes/message.js";
 import { hasFailed, type NodeHead } from "../journal/head.js";
 import { Notes } from "../journal/notes.js";
 import type { Arrival } from "./delivery.js";
@@ -15,15 +14,16 @@ import { nodesThatSetAside, readSetAsideIds } from "./set-aside-ids.js";
 const NO_IDS: ReadonlySet<string> = new Set();
 
 /** Runs a node that combines messages. */
-export class CollectorRunner extends NodeRunner<Json> {
+export class CollectorRunner extends NodeRunner<State> {
   readonly #collector: Collector;
   #calls: ReturnType<Collector["open"]> | undefined;
-  #scratch: Notes<Json> | undefined;
+  #scratch: Notes<State> | undefined;
   #output: Emission[] = [];
   #endedInputs = 0;
   /** How many messages it counts as being in memory, and their size. */
   #taken = 0;
   #takenBytes = 0;
+  #lastMetadataId: string | undefined;
   /** By input, once it has ended. Null while they are being read. */
   readonly #setAsideIds: (ReadonlySet<string> | null)[] = [];
   #alarm: { readonly time: number; cancel(): void } | undefined;
@@ -34,7 +34,7 @@ export class CollectorRunner extends NodeRunner<Json> {
   }
 
   /** One that waits for the end starts over in each run, so what it holds is not written. */
-  get #store(): Notes<Json> {
+  get #store(): Notes<State> {
     if (!this.#collector.waitsForEnd) return this.notes;
     this.#scratch ??= new Notes();
     return this.#scratch;
@@ -132,8 +132,11 @@ export class CollectorRunner extends NodeRunner<Json> {
     input.take();
     this.begin();
     this.#taken++;
-    this.#takenBytes += message.payload.length;
-    this.run.memory.add(message.payload.length);
+    const shared = sharedMetadataOf(message);
+    const bytes = shared && shared.id === this.#lastMetadataId ? message.payload.length : sizeOf(message);
+    this.#lastMetadataId = shared?.id;
+    this.#takenBytes += bytes;
+    this.run.memory.add(bytes);
     calls.take(message, this.inputs.indexOf(input), position);
     if (this.#collector.waitsForEnd) return;
     this.#send();

@@ -1,22 +1,28 @@
 import type { Writes } from "../../store/commit.js";
 import type { JournalRow } from "../../store/journal.js";
+import type { ValueRow } from "../../store/shared-values.js";
 import type { Journal } from "../journal/journal.js";
 import type { Outbox } from "./outbox.js";
+import type { RunMemory } from "./run-memory.js";
 import { RUNNING, type RunState } from "./run-state.js";
 
 /** All that a run has produced since its last commit. */
 export interface RunChanges {
   readonly rows: readonly JournalRow[];
+  readonly values: readonly ValueRow[];
   readonly writes: Writes | undefined;
   /** Present if it has changed. */
   readonly state: RunState | undefined;
   readonly position: number;
+  /** The journal's `bytes`. */
+  readonly bytes: number;
 }
 
 interface TrackedRun {
   readonly state: RunState;
   readonly journal: Journal;
   readonly outbox: Outbox;
+  readonly memory: RunMemory;
   schedule(): void;
 }
 
@@ -29,6 +35,7 @@ export class CommitTracker {
   readonly #run: TrackedRun;
   #sentState: RunState | undefined;
   #durableState: RunState | undefined;
+  #durableBytes = 0;
   #isUnderWay = false;
   #callbacks: (() => void)[] = [];
   #waitingNodes: Wakeable[] = [];
@@ -74,13 +81,17 @@ export class CommitTracker {
     this.#isUnderWay = true;
     return {
       rows: journal.takeRows(),
+      values: journal.takeValues(),
       writes: outbox.take(),
       state: hasChanged ? state : undefined,
       position: journal.position,
+      bytes: journal.bytes,
     };
   }
 
-  confirm({ position }: RunChanges): void {
+  confirm({ position, bytes }: RunChanges): void {
+    this.#run.memory.addUnstored(this.#durableBytes - bytes);
+    this.#durableBytes = bytes;
     this.#run.journal.durable = position;
     this.#durableState = this.#sentState;
     this.#isUnderWay = false;

@@ -3,6 +3,7 @@ import type { JsonText } from "../../../sdk/format/json.js";
 import type { NodeHandler, Outcome } from "../../nodes/behaviour.js";
 import { type Clock, monotonicClock } from "../base/clock.js";
 import type { Attempt } from "./attempt.js";
+import { sizeOfOutcome } from "./delivery.js";
 import { ProgressReports } from "./progress-reports.js";
 import type { NodeContext } from "./run-context.js";
 
@@ -32,6 +33,7 @@ export class Effects {
   readonly #underWay = new Map<Attempt, number>();
   /** Those that the node has yet to record, in its next turn. */
   readonly #endings: Ending[] = [];
+  #returnedBytes = 0;
   /** Where each finished message that still holds a slot is recorded. */
   readonly #recording = new Denque<number>();
   #progress: ProgressReports | undefined;
@@ -129,15 +131,28 @@ export class Effects {
       for (const stop of this.#timers) stop();
       this.#timers.clear();
     }
+    if ("outcome" in ending) this.#countReturned(sizeOfOutcome(ending.outcome));
     // An attempt that throws because it was told to stop has not failed.
     const isCutOff = attempt.isAborted && "error" in ending;
     if (this.#endings.push(isCutOff ? { attempt, cutOff: true } : ending) === 1)
       this.#runner.later(() => this.#recordEndings());
   }
 
+  #countReturned(bytes: number): void {
+    this.#returnedBytes += bytes;
+    this.#runner.run.memory.addUnstored(bytes);
+  }
+
   #recordEndings(): void {
     const runner = this.#runner;
+    const { journal, commits } = runner.run;
+    // Many nodes may return a large value at once, and together those would not fit in one commit.
+    if (journal.isFull) {
+      commits.onceDurable(journal.position, () => runner.later(() => this.#recordEndings()));
+      return;
+    }
     this.#progress?.record(true);
+    this.#countReturned(-this.#returnedBytes);
     for (const ending of this.#endings.splice(0)) {
       if ("cutOff" in ending) continue;
       runner.head.attemptedAt = runner.run.journal.position + 1;

@@ -189,7 +189,15 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
       this.recordStart(this.node);
     }
     this.begin();
-    const delivery = { position, at, message, encodedEnvelope, state, recordedAt: input ? position : 0 };
+    const delivery = {
+      position,
+      at,
+      message,
+      encodedEnvelope,
+      state,
+      recordedAt: input ? position : 0,
+      bytes: 0,
+    };
     this.#window.add(delivery);
     this.#enterPhase(delivery);
     return true;
@@ -219,6 +227,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
 
   save(delivery: Delivery, state: DeliveryState): void {
     delivery.state = state;
+    this.#window.recount(delivery);
     // The note is written in this turn, and a turn's rows are committed together.
     delivery.recordedAt = this.run.journal.position + 1;
     this.notes.set(String(delivery.position), encodeDeliveryState(state));
@@ -233,7 +242,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
   #callReady(): void {
     const due = this.#ready;
     if (due.length === 0) return;
-    if (this.run.journal.isFull) {
+    if (this.mustAwaitCommit) {
       this.awaitCommit();
       return;
     }

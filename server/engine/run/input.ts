@@ -1,16 +1,16 @@
 import Denque from "denque";
 import { ERROR_PORT, type Link, type PlanNode } from "../../../sdk/format/plan.js";
-import type { JournalPage } from "../../store/journal.js";
-import { parseEntries } from "../journal/entries.js";
-import type { Head } from "../journal/head.js";
-import { countEarlier } from "../journal/head.js";
+import { sizeOf } from "../../nodes/message.js";
+import { parseEntries, type ReadRow } from "../journal/entries.js";
+import { countEarlier, parseHead } from "../journal/head.js";
 import { type LinkSources, sourcesOf } from "../journal/layout.js";
+import { readPage } from "../journal/read-rows.js";
 import type { Arrival } from "./delivery.js";
 import type { NodeContext } from "./run-context.js";
 
 const BUFFER_BYTES = 8 * 1024 * 1024;
 const SMALLEST_BUFFER_BYTES = 64 * 1024;
-// What a message costs beyond its payload.
+// What a message costs beyond its payload and metadata.
 const MESSAGE_BYTES = 300;
 const LARGEST_PAGE_BYTES = 1024 * 1024;
 
@@ -104,7 +104,7 @@ export class Input {
   }
 
   #count({ message }: Arrival, change: 1 | -1): void {
-    const bytes = change * (message.payload.length + MESSAGE_BYTES);
+    const bytes = change * (sizeOf(message) + MESSAGE_BYTES);
     this.#bytes += bytes;
     this.target.run.memory.add(bytes);
   }
@@ -135,15 +135,16 @@ export class Input {
     };
     this.#pageRows = Math.min(this.#pageRows * 2, 1024);
     this.target.fetch(
-      () => run.host.reads.journal(range),
-      (page) => this.#fill(page, sources, durable),
+      () => readPage(run.host.reads, range, { after: range.after, ports: () => true }),
+      ({ rows, truncated }) => this.#fill(rows, sources, truncated ? 0 : durable),
     );
   }
 
-  #fill({ rows, truncated }: JournalPage, sources: LinkSources, durable: number): void {
+  /** The link has no other message up to the last row, or up to `through` if that is later. */
+  #fill(rows: readonly ReadRow[], sources: LinkSources, through: number): void {
     const { run } = this.target;
     for (const row of rows) {
-      const { at }: Head = JSON.parse(row.head);
+      const { at } = parseHead(row.head);
       const withdrawnThrough =
         run.headOf(run.workflow.plan.nodes[row.node] as PlanNode).rerun?.withdrawnThrough ?? 0;
       const ports = (port: string, position: number): boolean =>
@@ -151,7 +152,7 @@ export class Input {
       for (const entry of parseEntries(row, { after: this.#through, ports }))
         if (entry.kind === "message") this.#push({ position: entry.position, at, message: entry.message });
     }
-    this.#through = Math.max(this.#through, rows.at(-1)?.position ?? 0, truncated ? 0 : durable);
+    this.#through = Math.max(this.#through, rows.at(-1)?.position ?? 0, through);
     this.#reading = false;
   }
 }

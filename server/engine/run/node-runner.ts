@@ -1,11 +1,22 @@
 import { DEFAULT_PORT, type PlanNode, SPLIT_PORT } from "../../../sdk/format/plan.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { Emission } from "../../nodes/message.js";
+import { sharedIfLarge } from "../../payloads/payload.js";
+import { SharedValue } from "../../payloads/shared-value.js";
+import { familyOf } from "../../store/shared-values.js";
 import type { Clock } from "../base/clock.js";
-import { encodeEnvelope, eventLine, messageLine, type NodeEvent, startedLine } from "../journal/entries.js";
+import {
+  encodeEnvelope,
+  eventLine,
+  messageLine,
+  type NodeEvent,
+  noteLine,
+  startedLine,
+} from "../journal/entries.js";
 import { type EndMarker, type Head, hasFailed, type NodeHead } from "../journal/head.js";
 import { failsWithParents } from "../journal/join-rules.js";
 import { Notes } from "../journal/notes.js";
+import type { Refer } from "../journal/references.js";
 import type { Attempt } from "./attempt.js";
 import type { Arrival } from "./delivery.js";
 import { Input, type LinkedNode } from "./input.js";
@@ -36,6 +47,7 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
   #unsealed = false;
   #turnEndsAt: number | undefined;
   #uncommittedBytes = 0;
+  #bytesBeforeLine = 0;
   #cancelDeadline: (() => void) | undefined;
 
   constructor(run: RunContext, node: PlanNode, { head, position }: NodeHead) {
@@ -124,7 +136,7 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
 
   /** Whether it may handle one more message in this turn. If not, it will get another turn. */
   mayGoOn(): boolean {
-    if (this.isHalted) return false;
+    if (this.isHalted || this.run.isOutOfMemory) return false;
     const now = performance.now();
     this.#turnEndsAt ??= now + TURN_MS;
     if (now > this.#turnEndsAt) {
@@ -132,9 +144,14 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
       return false;
     }
     if (!this.#unsealed && this.position <= this.run.journal.durable) this.#uncommittedBytes = 0;
-    if (this.#uncommittedBytes < UNCOMMITTED_BYTES && !this.run.journal.isFull) return true;
+    if (this.#uncommittedBytes < UNCOMMITTED_BYTES && !this.mustAwaitCommit) return true;
     this.awaitCommit();
     return false;
+  }
+
+  /** Whether this run, or the whole server, has made more output than it has been able to store. */
+  protected get mustAwaitCommit(): boolean {
+    return this.run.journal.isFull || this.run.host.memory.isBehindCommits;
   }
 
   /** The input whose message was emitted first. That order is the same in every run. */
@@ -190,27 +207,45 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
     this.#unsealed = true;
   }
 
-  readonly append = (line: string): number => {
-    if (this.run.journal.rowIsFull) this.#sealRow();
+  /** Makes room for a line, and returns what its shared values are referred to with. */
+  #beginLine(): Refer {
+    const { journal } = this.run;
+    if (journal.rowIsFull) this.#sealRow();
     this.#unsealed = true;
-    this.#uncommittedBytes += line.length;
-    return this.run.journal.append(line);
-  };
+    this.#bytesBeforeLine = journal.bytes;
+    return journal.refer;
+  }
+
+  #append(line: string): number {
+    const { journal } = this.run;
+    const position = journal.append(line);
+    this.#uncommittedBytes += journal.bytes - this.#bytesBeforeLine;
+    return position;
+  }
+
+  readonly writeNote = (key: string, value: unknown): number =>
+    this.#append(noteLine(key, value, this.#beginLine()));
 
   record(event: NodeEvent): void {
-    this.append(eventLine(event));
+    this.#append(eventLine(event, this.#beginLine()));
   }
 
   protected recordStart(node: PlanNode): void {
-    this.append(startedLine(node.index));
+    this.#beginLine();
+    this.#append(startedLine(node.index));
   }
 
   /** Most nodes pass on the envelope of the message that they were given, which need not be encoded again. */
-  emit({ port, message }: Emission, cause?: Arrival): void {
-    const known = cause?.message.envelope === message.envelope ? cause.encodedEnvelope : undefined;
-    const encodedEnvelope = known ?? encodeEnvelope(message.envelope);
+  emit({ port, message: given }: Emission, cause?: Arrival): void {
+    const { envelope } = given;
+    const payload = sharedIfLarge(given.payload);
+    const message = payload === given.payload ? given : { envelope, payload };
     if (port !== DEFAULT_PORT && this.node.setAsidePorts.includes(port)) this.markSetAside();
-    const position = this.append(messageLine(port, encodedEnvelope, message.payload));
+    const refer = this.#beginLine();
+    const isKnown = cause?.message.envelope === envelope && !(envelope.metadata instanceof SharedValue);
+    const encodedEnvelope = (isKnown && cause.encodedEnvelope) || encodeEnvelope(envelope, refer);
+    const position = this.#append(messageLine(port, encodedEnvelope, refer(payload)));
+    if (this.node.givesResults) this.run.host.reads.values.keep(familyOf(this.run.record), payload);
     const arrival = { position, at: this.run.now, message, encodedEnvelope };
     if (port !== SPLIT_PORT) this.head.emitted++;
     for (const output of this.outputs) {
@@ -278,7 +313,7 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
   }
 
   #seal(): void {
-    if (this.#notes) this.head.notesFrom = this.#notes.flush(this.append);
+    if (this.#notes) this.head.notesFrom = this.#notes.flush(this.writeNote);
     if (this.#unsealed) this.#sealRow();
   }
 

@@ -1,9 +1,18 @@
+import type { Payload } from "../../payloads/payload.js";
 import { type NewWait, noWrites, type Writes } from "../../store/commit.js";
 import type { NewExecution } from "../../store/insert-executions.js";
+import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
+
+/** What it takes to run a new child without reading it back. */
+export interface ChildStart {
+  readonly workflow: CompiledWorkflow;
+  readonly input: Payload;
+}
 
 /** What a run has to write besides its journal and its own row. */
 export class Outbox {
   #writes: Writes | undefined;
+  #childStarts: WeakMap<NewExecution, ChildStart> | undefined;
 
   get isEmpty(): boolean {
     return this.#writes === undefined;
@@ -14,8 +23,15 @@ export class Outbox {
     return this.#writes;
   }
 
-  create(child: NewExecution): void {
+  /** With `start`, it runs on this server if there is room. */
+  create(child: NewExecution, start?: ChildStart): void {
     this.#pending.created.push(child);
+    this.#childStarts ??= new WeakMap();
+    if (start) this.#childStarts.set(child, start);
+  }
+
+  startOf(child: NewExecution): ChildStart | undefined {
+    return this.#childStarts?.get(child);
   }
 
   openWait(wait: NewWait): void {

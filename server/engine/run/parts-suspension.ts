@@ -1,7 +1,5 @@
-import type { Json } from "../../../sdk/format/json.js";
-import type { PartMaker, PauseResult } from "../../nodes/behaviour.js";
+import type { PartMaker, PauseResult, State } from "../../nodes/behaviour.js";
 import type { DeliveryProgress } from "../journal/delivery-state.js";
-import { noteLine } from "../journal/entries.js";
 import { readEntries } from "../journal/read-rows.js";
 import type { Delivery } from "./delivery.js";
 import type { PhaseOf, RequestOf, SuspendingNode, Suspension } from "./suspension.js";
@@ -43,8 +41,8 @@ export class PartsSuspension implements Suspension<"parts"> {
         return;
       }
       if (value !== undefined) {
-        positions.push(runner.append(noteLine(PART_KEY, value)));
-        runner.append(noteLine(PART_KEY, undefined));
+        positions.push(runner.writeNote(PART_KEY, value));
+        runner.writeNote(PART_KEY, undefined);
       }
       // One part is made while the one before it is being written.
       runner.run.commits.onceDurable(positions.at(-2) ?? 0, () => runner.later(storeNext));
@@ -61,10 +59,10 @@ export class PartsSuspension implements Suspension<"parts"> {
   watch(delivery: Delivery, { positions: [position = 0, ...rest] }: PhaseOf<"parts">): void {
     const runner = this.#runner;
     const { run, node } = runner;
-    const read = async (): Promise<Json> => {
+    const read = async (): Promise<State> => {
       const filter = { after: position - 1, notes: true };
-      for await (const entry of readEntries(run.host.reads.journal, run.id, [node.index], filter))
-        if (entry.kind === "note") return entry.value as Json;
+      for await (const entry of readEntries(run.host.reads, run.id, [node.index], filter))
+        if (entry.kind === "note") return entry.value as State;
       throw new Error(`The journal lacks the entry at ${position}.`);
     };
     this.isWorking = true;

@@ -1,6 +1,6 @@
-import type { JsonText } from "../../../sdk/format/json.js";
 import type { PlanNode } from "../../../sdk/format/plan.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
+import type { Payload } from "../../payloads/payload.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import type { NodeEvent } from "../journal/entries.js";
 import type { EndMarker, Head } from "../journal/head.js";
@@ -20,7 +20,7 @@ export interface RunContext {
   readonly host: RunHost;
   readonly record: RunRecord;
   readonly workflow: CompiledWorkflow;
-  readonly input: JsonText;
+  readonly input: Payload;
   readonly journal: Journal;
   readonly commits: CommitTracker;
   readonly alarms: Alarms;
@@ -31,6 +31,8 @@ export interface RunContext {
   readonly now: number;
   /** No node takes another message. */
   readonly isHalted: boolean;
+  /** No node takes another message until the server has room again. All are woken then. */
+  readonly isOutOfMemory: boolean;
   /** Asks for another turn. */
   schedule(): void;
   /** Reads from the database, and retries during an outage. The run stays in memory meanwhile. */

@@ -1,12 +1,12 @@
 import type { NewExecution } from "../../store/insert-executions.js";
-import type { Reads } from "../base/reads.js";
+import type { PayloadReads, Reads } from "../base/reads.js";
 import type { Services } from "../base/services.js";
 
 /** The execution's row as it was when the run began. */
 export type RunRecord = NewExecution;
 
-export function inputBytesOf({ input, parsedInput }: RunRecord): number {
-  return input.length + (parsedInput?.length ?? 0);
+export function inputBytesOf({ input, parsedInput, sharedBytes }: RunRecord): number {
+  return input.length + (parsedInput?.length ?? 0) + (sharedBytes ?? 0);
 }
 
 /** A run as the worker schedules it. */
@@ -17,7 +17,7 @@ export interface Schedulable {
 
 /** What a run needs of the server that owns it. */
 export interface RunHost extends Pick<Services, "clock" | "memory" | "settings" | "telemetry"> {
-  readonly reads: Pick<Reads, "journal" | "inbox">;
+  readonly reads: PayloadReads & Pick<Reads, "inbox">;
   /** Schedules a call of `run.advance()`. */
   schedule(run: Schedulable): void;
   /** Adds what the run has produced to the next commit. */

@@ -88,6 +88,22 @@ export class RunInbox {
     this.#run.outbox.takeInboxRow({ executionId: this.#run.id, number: row.number }, as);
   }
 
+  /**
+   * For a child on this server, which then needs no inbox row. The run stays in memory until it is told that the child's
+   * end is on disk. If it leaves sooner or its server dies, it is woken anyway, and looks at all its children.
+   */
+  expectChildEnd(childId: string): () => void {
+    let tell: () => void;
+    const told = new Promise<void>((resolve) => {
+      tell = resolve;
+    });
+    this.#run.fetch(
+      () => told,
+      () => this.#childListeners?.get(childId)?.(),
+    );
+    return () => tell();
+  }
+
   onChildEnd(childId: string, listener: () => void): () => void {
     this.#childListeners ??= new Map();
     this.#childListeners.set(childId, listener);

@@ -7,6 +7,7 @@ export class RunMemory {
   #reserved = 0;
   /** What the server counts for it, once the run has begun and until it has left. */
   #counted: number | undefined;
+  #unstored = 0;
   readonly #server: Memory;
   readonly #inputBytes: number;
 
@@ -25,6 +26,23 @@ export class RunMemory {
     this.#count();
   }
 
+  get bytes(): number {
+    return this.#counted ?? 0;
+  }
+
+  /** Whether it should make room for others. One that holds most of what is used goes on, so that one always does. */
+  get isInTheWay(): boolean {
+    const { isOverfull, smallBytes, used } = this.#server;
+    return isOverfull && this.bytes > smallBytes && this.bytes <= used / 2;
+  }
+
+  /** Output has been made or, if negative, stored. */
+  addUnstored(bytes: number): void {
+    if (this.#counted === undefined) return;
+    this.#unstored += bytes;
+    this.#server.unstored += bytes;
+  }
+
   /** It counts as at least this much. */
   reserve(bytes: number): void {
     this.#reserved = bytes;
@@ -37,6 +55,7 @@ export class RunMemory {
   }
 
   leave(): void {
+    this.addUnstored(-this.#unstored);
     this.#server.used -= this.#counted ?? 0;
     this.#counted = undefined;
   }

@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { JsonText } from "../../../sdk/format/json.js";
 import type { PlanNode } from "../../../sdk/format/plan.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { ExecutionStatus } from "../../../sdk/model/lifecycle.js";
+import { metadataOf } from "../../nodes/message.js";
+import type { Payload } from "../../payloads/payload.js";
 import { isOutage } from "../../store/database-error.js";
+import { familyOf } from "../../store/shared-values.js";
 import { type Clock, monotonicClock } from "../base/clock.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { type EndMarker, type Head, lastPosition, type NodeHead, newHead } from "../journal/head.js";
@@ -24,6 +26,7 @@ import { type Leaving, RUNNING, type RunState, stateOf, WAITING } from "./run-st
 import type { SuspensionFactories } from "./suspension.js";
 
 const RETRY_READ_MS = 250;
+const MEMORY_CHECK_MS = 100;
 
 type Outcome = Pick<RunState, "status" | "error">;
 
@@ -38,7 +41,7 @@ export class Run implements RunContext {
   readonly host: RunHost;
   readonly record: RunRecord;
   readonly workflow: CompiledWorkflow;
-  readonly input: JsonText;
+  readonly input: Payload;
   readonly journal: Journal;
   readonly commits: CommitTracker;
   readonly alarms: Alarms;
@@ -50,6 +53,7 @@ export class Run implements RunContext {
 
   now: number;
   state: RunState;
+  isOutOfMemory = false;
   readonly #order: readonly NodeRunner[];
   #unended: number;
   /** True at first, so that nothing gives it a turn before `begin`. */
@@ -58,26 +62,32 @@ export class Run implements RunContext {
   /** How it will end, once its attempts are over. */
   #outcome: Outcome | undefined;
   #handingOver = false;
-  #parking: NodeJS.Timeout | undefined;
+  /** For parking, or for another look at the memory. The next turn cancels it. */
+  #timer: NodeJS.Timeout | undefined;
 
   /** Without `heads` it is new, and its row has yet to be written. */
   constructor(
     { host, suspensions }: RunSetup,
     workflow: CompiledWorkflow,
     record: RunRecord,
+    input: Payload,
     heads?: readonly NodeHead[],
   ) {
     this.id = record.id;
     this.host = host;
     this.record = record;
     this.workflow = workflow;
-    this.input = record.parsedInput ?? record.input;
+    this.input = input;
     this.now = host.clock.now();
     this.state = stateOf(record.status);
     this.commits = new CommitTracker(this, heads !== undefined);
     this.alarms = new Alarms(host.clock);
     this.memory = new RunMemory(host.memory, inputBytesOf(record));
-    this.journal = new Journal(record.id, Math.max(lastPosition(heads ?? []), record.forkedAtPosition));
+    this.journal = new Journal(
+      record.id,
+      familyOf(record),
+      Math.max(lastPosition(heads ?? []), record.forkedAtPosition),
+    );
     this.runners = workflow.plan.nodes.map((node) => {
       const behaviour = workflow.behaviourOf(node);
       const last = heads?.[node.index] ?? newHead(node);
@@ -116,7 +126,7 @@ export class Run implements RunContext {
 
   startArrival(): Arrival {
     const { id, priority, createdAt, metadata } = this.record;
-    const envelope = { id, traceId: id, priority, timestamp: this.now, metadata: metadata ?? {} };
+    const envelope = { id, traceId: id, priority, timestamp: this.now, metadata: metadataOf(metadata ?? {}) };
     return { position: 1, at: createdAt, message: { envelope, payload: this.input } };
   }
 
@@ -138,11 +148,26 @@ export class Run implements RunContext {
   advance(): void {
     this.#scheduled = false;
     if (this.state.leaving) return;
-    clearTimeout(this.#parking);
+    clearTimeout(this.#timer);
     this.now = this.host.clock.now();
+    if (this.isOutOfMemory && !this.memory.isInTheWay) {
+      this.isOutOfMemory = false;
+      for (const runner of this.runners) runner.wake();
+    }
+    const [held, written] = [this.memory.bytes, this.journal.bytes];
     for (const runner of this.#order) if (runner.awake) this.#giveTurn(runner);
+    this.memory.addUnstored(this.journal.bytes - written);
+    if (this.isOutOfMemory || (this.memory.bytes > held && this.memory.isInTheWay)) this.#makeRoom();
     this.#updateState();
     if (this.commits.isDue) this.host.commit(this);
+  }
+
+  /** It is handed back, to be claimed again when it fits. While attempts are under way, it only stops growing. */
+  #makeRoom(): void {
+    this.isOutOfMemory = true;
+    if (this.#order.some((runner) => runner.attempts > 0))
+      this.#timer = setTimeout(() => this.schedule(), MEMORY_CHECK_MS);
+    else this.#handingOver = true;
   }
 
   /** If the engine throws, only this turn is undone. What other nodes' attempts return is still recorded. */
@@ -178,7 +203,7 @@ export class Run implements RunContext {
     else if (this.#fetching === 0 && !this.#mayCrashAgain) {
       this.state = WAITING;
       this.memory.reserve(0);
-      this.#parking = setTimeout(() => this.park(), this.host.settings.parkAfterMs);
+      this.#timer = setTimeout(() => this.park(), this.host.settings.parkAfterMs);
     }
   }
 
@@ -200,7 +225,7 @@ export class Run implements RunContext {
       error: outcome.error,
       leaving: { at: this.host.clock.now(), wake },
     };
-    clearTimeout(this.#parking);
+    clearTimeout(this.#timer);
     this.alarms.clear();
   }
 
@@ -290,6 +315,7 @@ export class Run implements RunContext {
   /** Fails the execution because the database refused its commit. Later output depends on that commit, so it is discarded. */
   crash(error: unknown): void {
     this.journal.takeRows();
+    this.journal.takeValues();
     this.outbox.take();
     this.#leave({ status: "FAILURE", error: this.host.telemetry.internalError(this.record, error) });
     this.#windDown(monotonicClock, 0);

@@ -17,7 +17,7 @@ export async function readSetAsideIds(runners: readonly LinkedNode[]): Promise<S
     // A message on the error port is found by its `AttemptFailed` event, which also shows whether it was withdrawn.
     const ports = (port: string): boolean => port !== ERROR_PORT && node.setAsidePorts.includes(port);
     const filter = { after: (head.setAsideFrom ?? 1) - 1, ports, events: true };
-    for await (const entry of readEntries(run.host.reads.journal, run.id, [node.index], filter)) {
+    for await (const entry of readEntries(run.host.reads, run.id, [node.index], filter)) {
       if (entry.kind === "message") ids.add(entry.message.envelope.id);
       else if (entry.kind === "event" && entry.event.type === "AttemptFailed" && entry.event.setAside) {
         if (entry.position > (head.rerun?.withdrawnThrough ?? 0)) ids.add(entry.event.messageId);

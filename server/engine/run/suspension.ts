@@ -12,8 +12,8 @@ export interface SuspendingNode extends NodeContext {
   readonly handler: NodeHandler;
   /** Replaces a delivery's state, and has it recorded with this turn. */
   save(delivery: Delivery, state: DeliveryState): void;
-  /** Adds a line to the journal, and returns its position. */
-  append(line: string): number;
+  /** Adds a note to the journal at once, and returns its position. */
+  writeNote(key: string, value: unknown): number;
   /** Ends a suspension, so that the handler is called again with `answer`. */
   endSuspension(delivery: Delivery, answer?: PauseResult, lastChild?: LastChild): void;
 }

@@ -4,7 +4,7 @@ import { ERROR_PORT } from "../../../sdk/format/plan.js";
 import type { Emission } from "../../nodes/message.js";
 import { type DeliveryState, encodeDeliveryState, type StoredOutput } from "../journal/delivery-state.js";
 import { readStoredOutput } from "../journal/read-rows.js";
-import type { Delivery } from "./delivery.js";
+import { type Delivery, sizeOfDelivery, sizeOfOutput } from "./delivery.js";
 import type { NodeContext } from "./run-context.js";
 
 // Once this many deliveries or bytes wait for an earlier message, they are left to the journal.
@@ -29,13 +29,6 @@ interface Range {
   bytes: number;
 }
 
-const sizeOf = ({ message, state: { phase } }: Delivery): number =>
-  message.payload.length + (phase.kind === "done" ? sizeOfOutput(phase.output) : 0);
-
-function sizeOfOutput(output: readonly Emission[]): number {
-  return output.reduce((bytes, { message }) => bytes + message.payload.length, 0);
-}
-
 const isFinished = ({ phase }: DeliveryState): boolean => phase.kind === "done" || phase.kind === "stored";
 
 /** The state of a message whose output has gone out, although an earlier one is unfinished. */
@@ -48,7 +41,7 @@ export function sentAhead(position: number): DeliveryState {
  * out. Any number of them can wait for an earlier one, since only the newest of those stay in memory.
  */
 export class Window {
-  /** How many deliveries are not finished, and the size of their messages. */
+  /** How many deliveries are not finished, and the size of their messages and states. */
   unfinished = 0;
   unfinishedBytes = 0;
   /** How many messages' output waits for an earlier one. */
@@ -71,13 +64,22 @@ export class Window {
   add(delivery: Delivery): void {
     this.#deliveries.push(delivery);
     if (isFinished(delivery.state)) this.#countFinished(delivery);
-    else this.#countUnfinished(delivery, 1);
+    else {
+      this.unfinished++;
+      this.recount(delivery);
+    }
+  }
+
+  /** For an unfinished delivery whose state has changed. */
+  recount(delivery: Delivery): void {
+    this.unfinishedBytes += this.#count(delivery, sizeOfDelivery(delivery));
   }
 
   /** With `ordered: false`, or if no earlier message is unfinished, its output goes out now. */
   finish(delivery: Delivery, output: readonly Emission[]): void {
     const owner = this.#owner;
-    this.#countUnfinished(delivery, -1);
+    this.unfinished--;
+    this.unfinishedBytes += this.#count(delivery, 0);
     const isFront = delivery === this.front;
     const mayGoOut = isFront || owner.node.policy.unordered === true;
     if (mayGoOut) for (const emission of output) owner.emit(emission, delivery);
@@ -123,7 +125,7 @@ export class Window {
     for (const delivery of all) {
       const own = this.#isReading && delivery === all[0] ? undefined : this.#rangeOf(delivery);
       if (own && range && extend(range, own)) {
-        this.#countDoneBytes(-sizeOf(delivery));
+        this.#countDoneBytes(delivery, 0);
         this.#owner.notes.withdraw(String(delivery.position));
         changed.add(range);
         continue;
@@ -133,8 +135,8 @@ export class Window {
       if (own && delivery.state.phase.kind === "done") changed.add(own);
     }
     for (const { first, stored } of changed) {
-      this.#countDoneBytes(-sizeOf(first));
-      first.message = { envelope: first.message.envelope, payload: "" as JsonText };
+      this.#countDoneBytes(first, 0);
+      first.message = { envelope: { ...first.message.envelope, metadata: {} }, payload: "" as JsonText };
       this.#save(first, { attempt: 1, phase: { kind: "stored", ...stored } });
     }
     this.#newlyDone = 0;
@@ -172,7 +174,7 @@ export class Window {
     if (!owner.failure && !owner.mayGoOn()) return;
     this.#isReading = true;
     owner.fetch(
-      () => readStoredOutput(run.host.reads.journal, run.id, node.index, [first.position, last], notes),
+      () => readStoredOutput(run.host.reads, run.id, node.index, [first.position, last], notes),
       (output) => {
         this.#isReading = false;
         this.#emitFinished(first, output);
@@ -184,7 +186,7 @@ export class Window {
     const { phase } = delivery.state;
     for (const emission of output) this.#owner.emit(emission, delivery);
     this.waitingOutput -= outputsOf(delivery);
-    this.#countDoneBytes(-sizeOf(delivery));
+    this.#countDoneBytes(delivery, 0);
     this.#newlyDone = Math.max(0, this.#newlyDone - 1);
     this.#pass(delivery, phase.kind === "stored" ? phase.last : delivery.position);
   }
@@ -202,21 +204,22 @@ export class Window {
     this.#owner.notes.set(String(delivery.position), encodeDeliveryState(state));
   }
 
-  #countUnfinished({ message }: Delivery, change: 1 | -1): void {
-    this.unfinished += change;
-    this.unfinishedBytes += change * message.payload.length;
-    this.#owner.run.memory.add(change * message.payload.length);
+  /** Returns how much more it counts for than before. */
+  #count(delivery: Delivery, bytes: number): number {
+    const added = bytes - delivery.bytes;
+    delivery.bytes = bytes;
+    this.#owner.run.memory.add(added);
+    return added;
   }
 
   #countFinished(delivery: Delivery): void {
     this.#newlyDone++;
     this.waitingOutput += outputsOf(delivery);
-    this.#countDoneBytes(sizeOf(delivery));
+    this.#countDoneBytes(delivery, sizeOfDelivery(delivery));
   }
 
-  #countDoneBytes(bytes: number): void {
-    this.#doneBytes += bytes;
-    this.#owner.run.memory.add(bytes);
+  #countDoneBytes(delivery: Delivery, bytes: number): void {
+    this.#doneBytes += this.#count(delivery, bytes);
   }
 }
 

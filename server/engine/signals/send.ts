@@ -23,7 +23,7 @@ import { requireSignalData } from "./signal-data.js";
 import { expiryOf, findSignalTarget, notWaiting, requireRoom } from "./signal-target.js";
 import type { SignalTurns } from "./signal-turns.js";
 
-interface Deps extends Pick<Services, "db" | "clock" | "settings" | "reads" | "wakeups"> {
+interface Deps extends Pick<Services, "db" | "clock" | "newId" | "settings" | "reads" | "wakeups"> {
   readonly catalog: Catalog;
   readonly signalTurns: SignalTurns;
   readonly mover: Mover;

@@ -1,7 +1,7 @@
-import { v7 as orderedId } from "uuid";
 import { DEFAULT_PORT } from "../../../sdk/format/plan.js";
 import type { InboxRow } from "../../store/inbox.js";
 import { toDateTime } from "../base/date-time.js";
+import type { Services } from "../base/services.js";
 import type { SignalNode } from "../catalog/compiled-workflow.js";
 import type { DeliveryProgress } from "../journal/delivery-state.js";
 import { encodeEnvelope, messageLine } from "../journal/entries.js";
@@ -10,6 +10,8 @@ import type { PhaseOf, RequestOf, SuspendingNode, Suspension } from "../run/susp
 import { isForFirstWait, pairEarlySignals } from "./early-signals.js";
 import { type ExpireWaitDeps, expireWait } from "./expire-wait.js";
 import { parseLate } from "./signal-data.js";
+
+type Deps = ExpireWaitDeps & Pick<Services, "newId">;
 
 interface OpenWait extends PhaseOf<"wait"> {
   readonly delivery: Delivery;
@@ -21,7 +23,7 @@ interface OpenWait extends PhaseOf<"wait"> {
  * answers from the inbox into the journal.
  */
 export class WaitSuspension implements Suspension<"wait"> {
-  readonly #deps: ExpireWaitDeps;
+  readonly #deps: Deps;
   readonly #runner: SuspendingNode;
   readonly #signal: SignalNode["signal"];
   readonly #open = new Map<string, OpenWait>();
@@ -30,7 +32,7 @@ export class WaitSuspension implements Suspension<"wait"> {
   /** The signals that were stored unchecked, and that the schema has refused since. */
   readonly #refused = new WeakSet<InboxRow>();
 
-  constructor(deps: ExpireWaitDeps, runner: SuspendingNode) {
+  constructor(deps: Deps, runner: SuspendingNode) {
     this.#deps = deps;
     this.#runner = runner;
     this.#signal = runner.handler.signal as SignalNode["signal"];
@@ -42,7 +44,8 @@ export class WaitSuspension implements Suspension<"wait"> {
     { name, message, expiresAt }: RequestOf<"wait">,
   ): void {
     const { run, node } = this.#runner;
-    const wait = { id: orderedId(), since: run.now, expiresAt };
+    const refer = run.journal.referOutside;
+    const wait = { id: this.#deps.newId(), since: run.now, expiresAt };
     run.outbox.openWait({
       ...wait,
       executionId: run.id,
@@ -53,7 +56,7 @@ export class WaitSuspension implements Suspension<"wait"> {
       name,
       decisions: this.#signal.decisions,
       open: true,
-      message: messageLine(DEFAULT_PORT, encodeEnvelope(message.envelope), message.payload),
+      message: messageLine(DEFAULT_PORT, encodeEnvelope(message.envelope, refer), refer(message.payload)),
     });
     this.#runner.record({ type: "WaitOpened", waitId: wait.id, name, expiresAt: toDateTime(expiresAt) });
     const phase = { kind: "wait" as const, ...wait };

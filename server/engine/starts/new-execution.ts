@@ -1,4 +1,3 @@
-import { v7 as orderedId } from "uuid";
 import { compileExpression } from "../../../sdk/expression/index.js";
 import { type Json, type JsonText, parseJson } from "../../../sdk/format/json.js";
 import { encodePayload } from "../../../sdk/format/payload.js";
@@ -13,11 +12,11 @@ import { digest, EMPTY_INPUT, parseOmittedInput, parseWith } from "../base/user-
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { missingCode } from "../catalog/compiled-workflow.js";
 
-type Deps = Pick<Services, "clock" | "settings">;
+type Deps = Pick<Services, "clock" | "newId" | "settings">;
 
 /** The row of a new execution that is ready to be claimed, and has no parent or origin. */
 export function blankExecution(
-  { clock }: Pick<Deps, "clock">,
+  { clock, newId }: Pick<Deps, "clock" | "newId">,
   workflow: CompiledWorkflow,
   input: JsonText,
 ): NewExecution {
@@ -26,7 +25,7 @@ export function blankExecution(
   const { deadlineMs } = plan.definition;
   const deadlineAt = deadlineMs === undefined ? null : createdAt + deadlineMs;
   return newExecution({
-    id: orderedId(),
+    id: newId(),
     definitionId,
     namespace,
     workflowId,
@@ -59,7 +58,7 @@ export async function checkedExecution(
   const { concurrency } = workflow.plan.definition;
   if (concurrency) {
     execution.concurrencyKey = digest(
-      keyOf(workflow, execution.parsedInput ?? execution.input, maxMessageBytes),
+      keyOf(workflow, (execution.parsedInput ?? execution.input) as JsonText, maxMessageBytes),
     );
     execution.concurrencyLimit = concurrency.limit;
   }

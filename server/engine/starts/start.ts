@@ -1,4 +1,4 @@
-import { isRecord, type JsonObject, parseJson } from "../../../sdk/format/json.js";
+import { isRecord, type JsonObject, type JsonText, parseJson } from "../../../sdk/format/json.js";
 import { DEFAULT_NAMESPACE } from "../../../sdk/format/workflow.js";
 import type { StartRequest } from "../../../sdk/model/backend.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
@@ -10,16 +10,17 @@ import type { Services } from "../base/services.js";
 import { digestOfKey } from "../base/user-data.js";
 import type { Catalog } from "../catalog/catalog.js";
 import { requireCurrent, unknownWorkflow } from "../catalog/workflows.js";
+import { storedParsedInput } from "../journal/inputs.js";
 import type { Worker } from "../worker/worker.js";
 import { checkedExecution } from "./new-execution.js";
 
-export interface StartDeps extends Pick<Services, "clock" | "settings" | "reads"> {
+export interface StartDeps extends Pick<Services, "clock" | "newId" | "settings" | "reads"> {
   readonly catalog: Catalog;
   readonly admission: Admission;
   readonly worker: Pick<Worker, "start">;
 }
 
-// Every message carries its own copy of the metadata.
+// It is read with the execution's row, and every message carries it.
 const MAX_METADATA_BYTES = 64 * 1024;
 
 function requirePriority(priority: number): number {
@@ -43,6 +44,7 @@ export async function start(deps: StartDeps, request: StartRequest): Promise<Exe
   // The schema may have taken a while, and the workflow may have been removed meanwhile.
   if (workflow.schemas.input !== null && !deps.catalog.current(workflow))
     throw unknownWorkflow(deps, workflow);
+  execution.parsedInput &&= storedParsedInput(execution.input, execution.parsedInput as JsonText);
   execution.priority = requirePriority(priority);
   execution.metadata = metadata === undefined ? null : requireMetadata(metadata);
   execution.idempotencyKey = digestOfKey(request.idempotencyKey);

@@ -87,7 +87,10 @@ export async function blockedBy(deps: BlockedByDeps, id: string): Promise<string
   const target = catalog.stored.targetOf(execution.definitionId);
   const needsNoCode = functions.size === 0 || target?.hasFunctions === false;
   const isUsable = (each: number): boolean => each === execution.definitionId || each === target?.id;
-  if (workers.some(({ definitionIds }) => needsNoCode || definitionIds.some(isUsable)))
-    return waitingOutput(deps, execution);
-  return `${noWorkerHas({ ...execution, revision })} Start a server that loads them.`;
+  if (!workers.some(({ definitionIds }) => needsNoCode || definitionIds.some(isUsable)))
+    return `${noWorkerHas({ ...execution, revision })} Start a server that loads them.`;
+  const isDue = execution.status === "QUEUED" || execution.wakeNow;
+  if (isDue && deps.memory.isFull && Number((await reads.size(id))?.bytes) > deps.memory.smallBytes)
+    return "It waits for memory, which other executions fill on this server. More servers or a larger heap would run it sooner.";
+  return waitingOutput(deps, execution);
 }

@@ -4,17 +4,23 @@ import type { ExecutionEvent, NodeEventFields } from "../../../sdk/model/events.
 import { toFailure } from "../../../sdk/model/failure.js";
 import type { Page, PageRequest } from "../../../sdk/model/paging.js";
 import type { ExecutionRow } from "../../store/executions.js";
-import type { StoredRow } from "../../store/journal.js";
 import { unlessOutage } from "../base/await-row.js";
 import { toDateTime } from "../base/date-time.js";
 import { requireExecution } from "../base/executions.js";
+import type { Load } from "../base/large-reads.js";
 import { requireNodeOf } from "../catalog/workflows.js";
-import { type EntryFilter, type MoveEvent, type NodeEvent, parseEntries } from "../journal/entries.js";
-import type { Head } from "../journal/head.js";
+import {
+  type EntryFilter,
+  type MoveEvent,
+  type NodeEvent,
+  parseEntries,
+  type ReadRow,
+} from "../journal/entries.js";
+import { parseHead } from "../journal/head.js";
 import { MOVE_NODE_ID, sourcesOf } from "../journal/layout.js";
 import { isVisiblePort, readRows } from "../journal/read-rows.js";
 import { readUnusedSignals } from "../signals/unused-signals.js";
-import { messageOf } from "./output.js";
+import { bytesInPage, messageOf } from "./output.js";
 import { pageFrom, pageSize, positionCursor, type SizedEdge } from "./paging.js";
 import { changesTo, isFinal, type WatchDeps } from "./watching.js";
 
@@ -40,10 +46,10 @@ function publicEvent(
 
 function* eventsInRow(
   plan: Plan,
-  row: StoredRow,
+  row: ReadRow,
   filter: EntryFilter,
 ): Generator<SizedEdge<ExecutionEvent>, void> {
-  const head: Head = JSON.parse(row.head);
+  const head = parseHead(row.head);
   const idOf = (index: number): string => (plan.nodes[index] as PlanNode).id;
   const common = { at: toDateTime(head.at), nodeId: idOf(row.node) };
   const entries = parseEntries(row, filter);
@@ -51,7 +57,11 @@ function* eventsInRow(
   for (const entry of entries) {
     const cursor = String(entry.position);
     if (entry.kind === "message")
-      yield { cursor, bytes, node: { type: "MessageEmitted", cursor, ...common, message: messageOf(entry) } };
+      yield {
+        cursor,
+        bytes: bytesInPage(entry.message),
+        node: { type: "MessageEmitted", cursor, ...common, message: messageOf(entry) },
+      };
     else if (entry.kind === "event" && entry.event.type === "ExecutionMoved")
       yield { cursor, bytes, node: { cursor, at: common.at, ...entry.event } };
     else if (entry.kind === "event")
@@ -113,7 +123,7 @@ async function* eventsSoFar(
     events: true,
   };
   let readThrough = position;
-  for await (const row of readRows(deps.reads.journal, execution.id, nodes, position)) {
+  for await (const row of readRows(deps.reads, execution.id, nodes, filter)) {
     if (row.node === nextMove) {
       yield* eventsSoFar(deps, await requireExecution(deps, execution.id), String(readThrough), query);
       return;
@@ -149,10 +159,14 @@ export async function pageOfEvents(
   page: PageRequest = {},
 ): Promise<Page<ExecutionEvent>> {
   const size = pageSize(page);
-  return pageFrom(
-    eventsSoFar(deps, await requireExecution(deps, query.executionId), page.after, query),
-    size,
+  const execution = await requireExecution(deps, query.executionId);
+  return deps.reads.collect(({ load }) =>
+    pageFrom(eventsSoFar(loadingWith(deps, load), execution, page.after, query), size),
   );
+}
+
+function loadingWith(deps: WatchDeps, load: Load): WatchDeps {
+  return { ...deps, reads: { ...deps.reads, load } };
 }
 
 export async function* followEvents(
@@ -162,13 +176,19 @@ export async function* followEvents(
   signal?: AbortSignal,
 ): AsyncGenerator<ExecutionEvent, void> {
   let cursor = after;
+  const reader = deps.reads.streaming();
+  const reading = loadingWith(deps, reader.load);
   for await (const execution of changesTo(deps, id, signal)) {
-    const edges = eventsSoFar(deps, execution, cursor);
-    for (;;) {
-      const edge = (await unlessOutage(edges.next()))?.value;
-      if (!edge || signal?.aborted) break;
-      cursor = edge.cursor;
-      yield edge.node;
+    const edges = eventsSoFar(reading, execution, cursor);
+    try {
+      for (;;) {
+        const edge = (await unlessOutage(edges.next()))?.value;
+        if (!edge || signal?.aborted) break;
+        cursor = edge.cursor;
+        yield edge.node;
+      }
+    } finally {
+      reader.release();
     }
     if (cursor === ENDED) return;
   }

@@ -1,12 +1,14 @@
-import { type Json, parseJson } from "../../../sdk/format/json.js";
+import type { Json } from "../../../sdk/format/json.js";
 import { unknownExecution } from "../../../sdk/model/errors.js";
 import type { ExecutionSummary } from "../../../sdk/model/execution.js";
 import type { ExecutionQuery } from "../../../sdk/model/filters.js";
 import type { Page, PageRequest } from "../../../sdk/model/paging.js";
+import { copyValueOnce } from "../../payloads/payload.js";
 import { searching } from "../../store/database.js";
 import { countExecutions, listExecutions } from "../../store/executions.js";
 import { summaryOf } from "../base/executions.js";
 import type { Services } from "../base/services.js";
+import { readInputs } from "../journal/inputs.js";
 import { EMPTY_PAGE, idCursor, matchesNothing, pageOf, pageSize, rowsWithin } from "./paging.js";
 
 type Deps = Pick<Services, "db" | "reads">;
@@ -49,9 +51,12 @@ export async function numberOfExecutions(deps: Deps, query: ExecutionQuery): Pro
 }
 
 export async function inputOf(deps: Deps, id: string): Promise<Json> {
-  const row = await deps.reads.withInput(id);
-  if (!row) throw unknownExecution(id);
-  return parseJson(row.input);
+  const { reads } = deps;
+  return reads.load((await reads.size(id))?.bytes ?? 0, async () => {
+    const row = await reads.withInput(id);
+    if (!row) throw unknownExecution(id);
+    return copyValueOnce((await readInputs(reads, row)).sent);
+  });
 }
 
 export async function tokenSubjectOf({ reads }: Deps, id: string): Promise<string | null> {

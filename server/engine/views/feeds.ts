@@ -2,41 +2,26 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { ExecutionChange, ExecutionSummary, WaitSummary } from "../../../sdk/model/execution.js";
 import type { ExecutionQuery, WaitQuery } from "../../../sdk/model/filters.js";
 import type { Page } from "../../../sdk/model/paging.js";
-import { FIRST_ID, searching } from "../../store/database.js";
-import { type ChangeMark, databaseTime, type ExecutionRow, listChanged } from "../../store/executions.js";
+import { FIRST_ID } from "../../store/database.js";
+import { isOutage } from "../../store/database-error.js";
+import { CHANGES_PER_READ, type ChangedRow, type ChangeMark, databaseTime } from "../../store/executions.js";
 import { unlessOutage } from "../base/await-row.js";
 import { summaryOf } from "../base/executions.js";
+import type { Feed } from "../base/feed-sources.js";
 import type { Services } from "../base/services.js";
-import { ANY_EXECUTION } from "../base/watchers.js";
 import type { Catalog } from "../catalog/catalog.js";
 import { badCursor, matchesNothing } from "./paging.js";
 import { pageOfApprovals } from "./waits.js";
 
-interface Deps extends Pick<Services, "db" | "reads" | "watchers"> {
+interface Deps extends Pick<Services, "db" | "reads" | "feeds"> {
   readonly catalog: Catalog;
 }
 
-// However busy the engine is, a feed reads no more often than this.
-const FEED_INTERVAL_MS = 100;
-const CHANGES_PER_READ = 500;
 // A change is stamped when its transaction begins, so it may become visible after later ones. Once a second a
 // feed looks this far back for such changes.
 const LOOK_BACK_MICROSECONDS = 5e6;
 const LOOK_BACK_INTERVAL_MS = 1000;
-
-/** Yields at once, and again whenever any execution may have changed. */
-async function* anyChange(deps: Deps, signal?: AbortSignal): AsyncGenerator<void, void> {
-  const watcher = deps.watchers.watch(ANY_EXECUTION);
-  try {
-    while (!signal?.aborted) {
-      yield;
-      await sleep(FEED_INTERVAL_MS);
-      await watcher.next(signal);
-    }
-  } finally {
-    deps.watchers.unwatch(ANY_EXECUTION, watcher);
-  }
-}
+const RETRY_MS = 250;
 
 export async function* watchApprovals(
   deps: Deps,
@@ -44,19 +29,102 @@ export async function* watchApprovals(
   first?: number,
   signal?: AbortSignal,
 ): AsyncGenerator<Page<WaitSummary>, void> {
-  let shown: string | undefined;
-  for await (const _ of anyChange(deps, signal)) {
-    const page = await unlessOutage(pageOfApprovals(deps, query, { first }));
-    const state = page && `${page.edges.map((edge) => edge.cursor)} ${page.hasNextPage}`;
-    if (!page || state === shown) continue;
-    shown = state;
-    yield page;
+  const feed: Feed<Page<WaitSummary>> = {
+    name: JSON.stringify(["approvals", query, first]),
+    open() {
+      let shown: string | undefined;
+      return async () => {
+        const page = await unlessOutage(pageOfApprovals(deps, query, { first }));
+        const state = page && `${page.edges.map((edge) => edge.cursor)} ${page.hasNextPage}`;
+        if (!page || state === shown) return undefined;
+        shown = state;
+        return page;
+      };
+    },
+    merge: (_, later) => later,
+  };
+  for await (const page of deps.feeds.follow(feed, signal)) if (page) yield page;
+}
+
+/** What a reader has seen of the executions that changed lately, oldest change first. */
+class RecentChanges {
+  /** The time of the latest. */
+  latest: number;
+  readonly #rows = new Map<string, ChangedRow>();
+
+  constructor(latest: number) {
+    this.latest = latest;
+  }
+
+  get(id: string): ChangedRow | undefined {
+    return this.#rows.get(id);
+  }
+
+  add(rows: readonly ChangedRow[]): void {
+    for (const row of rows) {
+      this.#rows.delete(row.id);
+      this.#rows.set(row.id, row);
+      this.latest = Math.max(this.latest, row.at);
+    }
+    for (const { id, at } of this.#rows.values()) {
+      if (at >= this.latest - LOOK_BACK_MICROSECONDS) break;
+      this.#rows.delete(id);
+    }
   }
 }
 
+/** The executions that last changed at this time or later, in pages. */
+async function* changedSince(
+  deps: Deps,
+  query: ExecutionQuery,
+  at: number,
+): AsyncGenerator<ChangedRow[], void> {
+  let after: ChangeMark | undefined = matchesNothing(query) ? undefined : { at, id: FIRST_ID };
+  while (after) {
+    const rows: ChangedRow[] = await deps.reads.changes({ query, after });
+    yield rows;
+    after = rows.length === CHANGES_PER_READ ? rows.at(-1) : undefined;
+  }
+}
+
+/** Its news is the time of the earliest change that it had not seen. */
+function changeFeed(deps: Deps, query: ExecutionQuery): Feed<number> {
+  return {
+    name: JSON.stringify(["executions", query]),
+    open() {
+      let seen: RecentChanges | undefined;
+      let lookedBackAt = Number.NEGATIVE_INFINITY;
+      let earliest: number | undefined;
+      const read = async (): Promise<number | undefined> => {
+        seen ??= new RecentChanges(await databaseTime(deps.db));
+        const looksBack = performance.now() - lookedBackAt >= LOOK_BACK_INTERVAL_MS;
+        for await (const rows of changedSince(
+          deps,
+          query,
+          seen.latest - (looksBack ? LOOK_BACK_MICROSECONDS : 0),
+        )) {
+          earliest ??= rows.find(({ id, at }) => seen?.get(id)?.at !== at)?.at;
+          seen.add(rows);
+        }
+        if (looksBack) lookedBackAt = performance.now();
+        const news = earliest;
+        earliest = undefined;
+        return news;
+      };
+      return () => unlessOutage(read());
+    },
+    merge: Math.min,
+  };
+}
+
 /** An execution is shown again when this changes. */
-const stateOf = ({ status, version, held }: Pick<ExecutionRow, "status" | "version" | "held">): string =>
-  `${status} ${version} ${held !== null}`;
+function isSameState(one: ChangedRow | undefined, other: Omit<ChangedRow, "at">): boolean {
+  return (
+    one?.status === other.status &&
+    one.version === other.version &&
+    (one.held === null) === (other.held === null)
+  );
+}
 
 /** A cursor has the time at which its feed first began, and that of the change, on the database's clock. */
 function timesOf(cursor: string): [began: number, at: number] {
@@ -82,42 +150,35 @@ export async function* watchExecutionChanges(
 ): AsyncGenerator<ExecutionChange, void> {
   const [began, resumedAt = began] = cursor === undefined ? [await databaseTime(deps.db)] : timesOf(cursor);
   if (cursor === undefined) yield { cursor: `${began}-${began}`, execution: null };
-  /** What was last shown of each recent execution, oldest change first. */
-  const shown = new Map<string, { at: number; state: string }>();
-  let latest = resumedAt;
-  let lookedBackAt = Number.NEGATIVE_INFINITY;
-  for await (const _ of anyChange(deps, signal)) {
-    if (matchesNothing(query)) continue;
-    const looksBack = performance.now() - lookedBackAt >= LOOK_BACK_INTERVAL_MS;
-    if (looksBack) lookedBackAt = performance.now();
-    let mark: ChangeMark | undefined = {
-      at: looksBack ? Math.max(began, latest - LOOK_BACK_MICROSECONDS) : latest,
-      id: FIRST_ID,
-    };
-    while (mark && !signal?.aborted) {
-      const after: ChangeMark = mark;
-      const changed =
-        (await unlessOutage(searching(deps.db, (tx) => listChanged(tx, query, after, CHANGES_PER_READ)))) ??
-        [];
-      const news = changed.filter((row) => shown.get(row.id)?.state !== stateOf(row));
-      const rows = await unlessOutage(Promise.all(news.map(({ id }) => deps.reads.execution(id))));
-      if (!rows) break;
-      for (const { id, at, ...row } of changed) {
-        shown.delete(id);
-        shown.set(id, { at, state: stateOf(row) });
-        latest = Math.max(latest, at);
-      }
-      for (const row of rows) {
-        const change = row && shown.get(row.id);
+  const shown = new RecentChanges(resumedAt);
+
+  async function* changesSince(at: number): AsyncGenerator<ExecutionChange, void> {
+    for await (const changed of changedSince(deps, query, Math.max(began, at))) {
+      if (signal?.aborted) return;
+      const news = changed.filter((row) => !isSameState(shown.get(row.id), row));
+      const rows = await Promise.all(news.map(({ id }) => deps.reads.execution(id)));
+      shown.add(changed);
+      for (const [index, row] of rows.entries()) {
+        const change = news[index] as ChangedRow;
         // One that has changed again since is shown when that change is read.
-        if (row && change?.state === stateOf(row))
+        if (row && isSameState(change, row))
           yield { cursor: `${began}-${change.at}`, execution: summaryOf(row) };
       }
-      for (const [id, { at }] of shown) {
-        if (at >= latest - LOOK_BACK_MICROSECONDS) break;
-        shown.delete(id);
-      }
-      mark = changed.length === CHANGES_PER_READ ? changed.at(-1) : undefined;
     }
+  }
+
+  let from = resumedAt - LOOK_BACK_MICROSECONDS;
+  for await (const earliest of deps.feeds.follow(changeFeed(deps, query), signal)) {
+    from = Math.min(from, earliest ?? from);
+    while (!signal?.aborted) {
+      try {
+        yield* changesSince(from);
+        break;
+      } catch (error) {
+        if (!isOutage(error)) throw error;
+        await sleep(RETRY_MS);
+      }
+    }
+    from = shown.latest;
   }
 }

@@ -1,12 +1,13 @@
-import { type Json, parseJson } from "../../../sdk/format/json.js";
-import { countValues } from "../../../sdk/format/json-text.js";
+import type { Json, JsonObject } from "../../../sdk/format/json.js";
 import { ERROR_PORT, type PlanNode } from "../../../sdk/format/plan.js";
 import type { OutputQuery } from "../../../sdk/model/backend.js";
 import type { Message } from "../../../sdk/model/execution.js";
 import type { Page, PageRequest } from "../../../sdk/model/paging.js";
-import type { Emission } from "../../nodes/message.js";
+import { copyMetadata, type Emission, type RawMessage, sizeOf } from "../../nodes/message.js";
+import { copyValueOnce, valueCountOf } from "../../payloads/payload.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import { requireExecution } from "../base/executions.js";
+import type { PayloadReads } from "../base/reads.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
@@ -24,6 +25,7 @@ interface Deps extends Pick<Services, "reads"> {
 
 export function messageOf({ port, message: { envelope, payload } }: Emission): Message {
   let parsed: Json | undefined;
+  let metadata: JsonObject | undefined;
   return {
     id: envelope.id,
     traceId: envelope.traceId,
@@ -31,12 +33,19 @@ export function messageOf({ port, message: { envelope, payload } }: Emission): M
     sequenceNumber: envelope.sequenceNumber ?? null,
     sequenceSize: envelope.sequenceSize ?? null,
     port,
-    metadata: envelope.metadata,
+    get metadata(): JsonObject {
+      metadata ??= copyMetadata(envelope);
+      return metadata;
+    },
     get payload(): Json {
-      parsed ??= parseJson(payload);
+      parsed ??= copyValueOnce(payload);
       return parsed;
     },
   };
+}
+
+export function bytesInPage(message: RawMessage): number {
+  return Math.max(sizeOf(message), valueCountOf(message.payload) * BYTES_PER_VALUE);
 }
 
 const resultNodes = ({ plan }: CompiledWorkflow): PlanNode[] =>
@@ -63,15 +72,13 @@ export async function outputOf(
   // A retry past the failure budget withdraws what the node had sent to its error port.
   const budgeted = execution.originId === null ? undefined : nodes.find((node) => node.policy.failureBudget);
   const rerun = budgeted && (await readNodeRuns(deps, execution)).heads[budgeted.index]?.head.rerun;
-  async function* edges(): AsyncGenerator<SizedEdge<Message>, void> {
-    for await (const entry of readOutput(deps.reads.journal, execution.id, nodes, after)) {
+  async function* edges(reads: PayloadReads): AsyncGenerator<SizedEdge<Message>, void> {
+    for await (const entry of readOutput(reads, execution.id, nodes, after)) {
       if (entry.port === ERROR_PORT && entry.position <= (rerun?.withdrawnThrough ?? 0)) continue;
-      const { payload } = entry.message;
-      const bytes = Math.max(payload.length, countValues(payload) * BYTES_PER_VALUE);
-      yield { cursor: String(entry.position), node: messageOf(entry), bytes };
+      yield { cursor: String(entry.position), node: messageOf(entry), bytes: bytesInPage(entry.message) };
     }
   }
-  return pageFrom(edges(), size);
+  return deps.reads.collect((reads) => pageFrom(edges(reads), size));
 }
 
 export async function countOutput(deps: Deps, { executionId, nodeId }: OutputQuery): Promise<number> {

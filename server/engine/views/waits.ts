@@ -4,6 +4,7 @@ import type { WaitQuery } from "../../../sdk/model/filters.js";
 import type { Page, PageRequest } from "../../../sdk/model/paging.js";
 import type { Emission } from "../../nodes/message.js";
 import { searching } from "../../store/database.js";
+import { familyOf } from "../../store/shared-values.js";
 import { countWaits, listWaits, type WaitKey, type WaitRow } from "../../store/waits.js";
 import { toDateTime } from "../base/date-time.js";
 import { requireNode } from "../base/errors.js";
@@ -11,7 +12,8 @@ import { requireExecution } from "../base/executions.js";
 import { isId } from "../base/reads.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
-import { parseMessageLine } from "../journal/entries.js";
+import { parseMessageLine, referencesIn } from "../journal/entries.js";
+import { readResolver } from "../journal/references.js";
 import { messageOf } from "./output.js";
 import { badCursor, EMPTY_PAGE, matchesNothing, pageOf, pageSize } from "./paging.js";
 
@@ -59,8 +61,13 @@ export async function countApprovals(deps: Deps, query: WaitQuery): Promise<numb
 }
 
 export async function heldMessage(deps: Deps, { id, executionId, nodeId }: WaitSummary): Promise<Message> {
-  const { plan } = await deps.catalog.of(await requireExecution(deps, executionId));
-  const line = await deps.reads.heldMessage({ executionId, node: requireNode(plan, nodeId).index, id });
+  const { reads } = deps;
+  const [execution, size] = await Promise.all([requireExecution(deps, executionId), reads.size(executionId)]);
+  const { plan } = await deps.catalog.of(execution);
+  const line = await reads.heldMessage({ executionId, node: requireNode(plan, nodeId).index, id });
   if (line === undefined) throw new MillraceError("NOT_FOUND", `Execution ${executionId} has no wait ${id}.`);
-  return messageOf(parseMessageLine(line) as Emission);
+  const resolve = await reads.load(size?.bytes ?? 0, () =>
+    readResolver(reads, familyOf(execution), referencesIn(line)),
+  );
+  return messageOf(parseMessageLine(line, resolve) as Emission);
 }

@@ -4,7 +4,9 @@ import type { ExecutionRow } from "../../store/executions.js";
 import type { NewExecution } from "../../store/insert-executions.js";
 import type { PendingStart } from "../admission/admission.js";
 import type { Services } from "../base/services.js";
+import { parseHead } from "../journal/head.js";
 import type { RunChanges } from "../run/commit-tracker.js";
+import type { ChildStart } from "../run/outbox.js";
 import type { Run } from "../run/run.js";
 import { RUNNING, type RunState } from "../run/run-state.js";
 import type { CommitPart, CommitSource } from "./committer.js";
@@ -16,6 +18,10 @@ export interface RunOwner {
   commit(run: Run): void;
   /** Its last commit is on disk. If it is parked with a timer, that is due at `wakeAt`. */
   release(owned: OwnedRun, wakeAt: number | null): void;
+  /** The run of an execution that it has in memory, unless that is leaving. */
+  stayingRun(id: string): Run | undefined;
+  /** Owns a child that is about to be written, if it can run it at once. Its run has not begun. */
+  takeChild(child: NewExecution, start: ChildStart): OwnedRun | undefined;
   /** Forgets it, and commits nothing more of it. */
   drop(owned: OwnedRun): void;
 }
@@ -52,23 +58,54 @@ export class OwnedRun implements CommitSource {
 
   takePart(): CommitPart {
     const changes = this.run.commits.take();
-    const { rows, writes: others } = changes;
-    const state = changes.state && this.#rowFor(changes.state);
+    const { rows, values, writes: others } = changes;
+    const tellParent = changes.state?.status === "SUCCESS" ? this.#findParent() : undefined;
+    const state = changes.state && this.#rowFor(changes.state, tellParent !== undefined);
     const created = this.start && { ...this.start.execution, ...state };
     let bytes = created?.input.length ?? 0;
     for (const row of rows) bytes += row.entries.length + row.head.length;
+    for (const value of values) bytes += value.content.length;
     for (const child of others?.created ?? []) bytes += child.input.length;
+    const children = others ? this.#takeChildren(others.created) : [];
     return {
       bytes,
       addTo: (writes) => {
         if (created) writes.created.push(created);
         else if (state) writes.states.push(state);
         for (const row of rows) writes.journal.push(row);
+        for (const value of values) writes.values.push(value);
         if (others) addAll(writes, others);
       },
-      confirm: (committed) => this.#confirm(changes, state, created, committed),
-      refuse: (error) => this.#refuse(error),
+      confirm: (committed) => {
+        for (const child of children) child.run.begin();
+        this.#confirm(changes, state, created, committed);
+        tellParent?.();
+      },
+      refuse: (error) => {
+        for (const child of children) this.#owner.drop(child);
+        this.#refuse(error);
+        tellParent?.();
+      },
     };
+  }
+
+  /** If its parent is in this server's memory: the function that tells it of this execution's end. */
+  #findParent(): (() => void) | undefined {
+    const { id, firstId, parentId } = this.run.record;
+    return parentId === null
+      ? undefined
+      : this.#owner.stayingRun(parentId)?.inbox.expectChildEnd(firstId ?? id);
+  }
+
+  /** Those of the new children that will run here. Their rows are written as running. */
+  #takeChildren(created: NewExecution[]): OwnedRun[] {
+    return created.flatMap((child, index) => {
+      const start = this.run.outbox.startOf(child);
+      const running = { ...child, status: "RUNNING" as const, owner: this.#serverId };
+      const owned = start && child.slotQueue === null ? this.#owner.takeChild(running, start) : undefined;
+      if (owned) created[index] = running;
+      return owned ?? [];
+    });
   }
 
   /** Its row after its last commit, unless a retry or an adoption may have changed the row since. */
@@ -79,7 +116,7 @@ export class OwnedRun implements CommitSource {
     return { ...record, status, error, endedAt, continuedAsId: null };
   }
 
-  #rowFor({ status, error, leaving }: RunState): ExecutionState {
+  #rowFor({ status, error, leaving }: RunState, isParentTold: boolean): ExecutionState {
     const { id, record, workflow, runners, inbox, memory } = this.run;
     const ended = hasEnded(status);
     const wake = status === "WAITING" ? leaving?.wake : null;
@@ -95,7 +132,10 @@ export class OwnedRun implements CommitSource {
       error: error ?? null,
       endedAt: ended ? (leaving?.at ?? null) : null,
       // An aborted execution keeps its waits and children, and its parent keeps waiting.
-      needsCleanup: ended && status !== "ABORTED" && (record.parentId !== null || mayLeaveSomethingOpen()),
+      needsCleanup:
+        ended &&
+        status !== "ABORTED" &&
+        ((record.parentId !== null && !isParentTold) || mayLeaveSomethingOpen()),
       owner: leaving ? null : this.#serverId,
       wakeAt: typeof wake === "number" ? wake : null,
       wakeNow: wake === "now",
@@ -134,16 +174,17 @@ export class OwnedRun implements CommitSource {
     } = this.run;
     const ended = state !== undefined && state.endedAt !== null;
     if (wanted?.leaving) this.#owner.release(this, state?.wakeAt ?? null);
-    for (const row of rows) if (plan.nodes[row.node]?.givesResults) reads.lastRows.keep(id, row);
+    for (const row of rows)
+      if (plan.nodes[row.node]?.givesResults) reads.lastRows.keep(record, row, parseHead(row.head));
     wakeups.emit("changed", id, ended, ended ? this.#finalRow(state) : undefined);
     if (writes?.created.length) {
       for (const child of writes.created) wakeups.emit("queued", child);
       if (writes.created.some((child) => child.slotQueue !== null)) wakeups.emit("slotsChanged");
-      wakeups.emit("claimable");
+      if (writes.created.some((child) => child.owner === null)) wakeups.emit("claimable");
     }
     if (!ended) return;
     telemetry.runEnded(record, state.status, wanted?.error);
-    wakeups.emit("runEnded", plan.definition);
+    wakeups.emit("runEnded", plan.definition, record);
     // It may have taken its slot in an earlier graph.
     if (record.layout !== null && record.concurrencyKey !== null) wakeups.emit("slotsChanged");
     if (state.needsCleanup) wakeups.emit("cleanupDue");

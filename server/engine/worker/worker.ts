@@ -12,7 +12,9 @@ import type { PendingStart } from "../admission/admission.js";
 import { inEmptyContext } from "../base/empty-context.js";
 import type { Services } from "../base/services.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
+import { ownInputs } from "../journal/inputs.js";
 import type { Attempt } from "../run/attempt.js";
+import type { ChildStart } from "../run/outbox.js";
 import { Run, type RunSetup } from "../run/run.js";
 import { inputBytesOf, type Schedulable } from "../run/run-host.js";
 import { WAITING } from "../run/run-state.js";
@@ -95,6 +97,11 @@ export class Worker implements ClaimSource, RunOwner {
     return this.#owned.has(id);
   }
 
+  stayingRun(id: string): Run | undefined {
+    const run = this.#owned.get(id)?.run;
+    return run?.state.leaving ? undefined : run;
+  }
+
   /** The row of an execution that is idle in this server's memory, which saves reading it. */
   idleRow(id: string): ExecutionRow | undefined {
     const { run, start } = this.#owned.get(id) ?? {};
@@ -144,15 +151,29 @@ export class Worker implements ClaimSource, RunOwner {
         reject: (error) => this.#starts.delete(start) && reject(error),
       };
       this.#starts.add(start);
-      if (workflow.isRunnable && this.#room > 0 && !this.#claims.mustQueue(inputBytesOf(execution)))
-        this.#startHere(workflow, start);
+      if (this.#canRunNow(workflow, execution)) this.#startHere(workflow, start);
       else this.#enqueue(start);
       this.#planTurn();
     });
   }
 
+  #canRunNow(workflow: CompiledWorkflow, execution: NewExecution): boolean {
+    return workflow.isRunnable && this.#room > 0 && !this.#claims.mustQueue(inputBytesOf(execution));
+  }
+
+  takeChild(child: NewExecution, { workflow, input }: ChildStart): OwnedRun | undefined {
+    return this.#canRunNow(workflow, child)
+      ? this.#own(new Run(this.#setup, workflow, child, input, []))
+      : undefined;
+  }
+
   #startHere(workflow: CompiledWorkflow, start: PendingStart): void {
-    const run = new Run(this.#setup, workflow, { ...start.execution, status: "RUNNING" });
+    const run = new Run(
+      this.#setup,
+      workflow,
+      { ...start.execution, status: "RUNNING" },
+      ownInputs(start.execution).parsed,
+    );
     const owned = this.#own(run, start);
     // With an idempotency key, only the commit can tell whether it is the first.
     if (start.execution.idempotencyKey === null) run.begin();

@@ -38,7 +38,7 @@ export function loginIdentifier<Known extends Caller>(options: HandlerOptions<Kn
       engine.logger.error({}, `authenticate returned a caller ${fault}, so the request is refused`);
       throw notSignedIn(request);
     }
-    if (caller.expiresAt && caller.expiresAt.getTime() <= Date.now()) throw expired();
+    if (caller.expiresAt && caller.expiresAt.getTime() <= engine.realTime()) throw expired();
     return caller;
   }
 

@@ -42,7 +42,7 @@ export function isToken(credential: string): boolean {
   return credential.startsWith(PREFIX);
 }
 
-function grantOf(request: AccessTokenRequest, maker: Maker): Grant {
+function grantOf(request: AccessTokenRequest, maker: Maker, now: number): Grant {
   const { executionId, workflowId, expiresInSeconds = DEFAULT_SECONDS } = request;
   const subject = request.subject ?? crypto.randomUUID();
   const name = maker.name === null ? subject : `${subject} via ${maker.name}`;
@@ -71,7 +71,7 @@ function grantOf(request: AccessTokenRequest, maker: Maker): Grant {
     sub: name,
     holder: JSON.stringify(["token", maker.identity, isAnonymous ? null : subject]),
     key: maker.key,
-    exp: Math.min(Math.ceil(Date.now() / 1000 + expiresInSeconds), latestExpiry),
+    exp: Math.min(Math.ceil(now / 1000 + expiresInSeconds), latestExpiry),
     signals: request.signals ?? [],
     outputs: request.outputs ?? false,
     stacks: request.stacks ?? false,
@@ -89,7 +89,7 @@ export async function issueToken(
   request: AccessTokenRequest,
   maker: Maker,
 ): Promise<IssuedToken> {
-  const grant = grantOf(request, maker);
+  const grant = grantOf(request, maker, engine.realTime());
   const { SignJWT } = await import("jose");
   const signed = await new SignJWT(grant).setProtectedHeader({ alg: ALGORITHM }).sign(await engine.secret());
   return { token: PREFIX + signed, expiresAt: new Date(grant.exp * 1000).toISOString(), name: grant.sub };
@@ -100,6 +100,7 @@ export async function readToken(engine: Engine, token: string): Promise<Grant> {
   try {
     const { payload } = await jwtVerify<Grant>(token.slice(PREFIX.length), secret, {
       algorithms: [ALGORITHM],
+      currentDate: new Date(engine.realTime()),
       // A token from release 0.1.0 has none, so neither its holder nor the key that made it can be checked.
       requiredClaims: ["holder"],
     });

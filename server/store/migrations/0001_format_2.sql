@@ -38,7 +38,32 @@ ALTER TABLE "millrace"."executions"
 	ADD COLUMN "inherits_slot" boolean DEFAULT false NOT NULL,
 	ADD COLUMN "ancestor_ids" text,
 	ADD COLUMN "root_id" uuid,
+	ADD COLUMN "family_id" uuid,
+	ADD COLUMN "shared_bytes" integer,
 	ADD COLUMN "awaits_fork_copy" boolean DEFAULT false NOT NULL;--> statement-breakpoint
+ALTER TABLE "millrace"."journal" ADD COLUMN "shared_bytes" integer;--> statement-breakpoint
+CREATE TABLE "millrace"."journal_links" (
+	"execution_id" uuid NOT NULL,
+	"node" smallint NOT NULL,
+	"source_id" uuid NOT NULL,
+	"after" bigint NOT NULL,
+	"through" bigint NOT NULL,
+	CONSTRAINT "journal_links_execution_id_node_through_pk" PRIMARY KEY("execution_id","node","through")
+);--> statement-breakpoint
+CREATE INDEX "journal_links_by_source" ON "millrace"."journal_links" USING btree ("source_id");--> statement-breakpoint
+CREATE TABLE "millrace"."shared_values" (
+	"family_id" uuid NOT NULL,
+	"id" uuid NOT NULL,
+	"base_id" uuid,
+	"content" text NOT NULL,
+	CONSTRAINT "shared_values_family_id_id_pk" PRIMARY KEY("family_id","id")
+);--> statement-breakpoint
+-- As for the journal.
+DO $$ BEGIN
+	ALTER TABLE "millrace"."shared_values" ALTER "content" SET COMPRESSION lz4;
+EXCEPTION WHEN feature_not_supported THEN
+	ALTER TABLE "millrace"."shared_values" ALTER "content" SET STORAGE EXTERNAL;
+END $$;--> statement-breakpoint
 ALTER TABLE "millrace"."inbox"
 	ADD COLUMN "keep_ms" double precision,
 	ADD COLUMN "passed_on" boolean DEFAULT false NOT NULL;--> statement-breakpoint
@@ -141,6 +166,7 @@ ALTER TABLE "millrace"."executions"
 CREATE INDEX "executions_by_workflow" ON "millrace"."executions" USING btree ("workflow_id","id");--> statement-breakpoint
 CREATE INDEX "executions_by_status" ON "millrace"."executions" USING btree ((status || ''),"id") WHERE status <> 'SUCCESS';--> statement-breakpoint
 CREATE INDEX "executions_by_change" ON "millrace"."executions" USING btree ("changed_at");--> statement-breakpoint
+CREATE INDEX "executions_by_family" ON "millrace"."executions" USING btree ("family_id") WHERE family_id is not null;--> statement-breakpoint
 CREATE UNIQUE INDEX "executions_by_key" ON "millrace"."executions" USING btree ("namespace","workflow_id","idempotency_key") WHERE idempotency_key is not null;--> statement-breakpoint
 CREATE INDEX "executions_ready" ON "millrace"."executions" USING btree ("priority" DESC NULLS FIRST,"id") WHERE status = 'QUEUED' and owner is null and slot_queue is null and held is null;--> statement-breakpoint
 CREATE INDEX "executions_queued" ON "millrace"."executions" USING btree ("slot_queue","priority" DESC NULLS FIRST,"id") WHERE slot_queue is not null;--> statement-breakpoint
