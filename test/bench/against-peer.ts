@@ -1,16 +1,15 @@
 import type { ContenderName } from "./contender.js";
-import { runProbe, spawnProbe, stopProbe } from "./probe.js";
+import { onEmpty, runProbe, spawnProbe, stopProbe } from "./probe.js";
 import type { Benchmark, Row } from "./report.js";
 import { installPeer, type Setting } from "./setting.js";
+import type { Workload } from "./workloads/compared.js";
 
 type Measure = (setting: Setting, contender: ContenderName) => Promise<number>;
 
 const probing =
   (name: string, parameters: object = {}): Measure =>
   (setting, contender) =>
-    setting.withDatabase(({ databaseUrl }) =>
-      runProbe({ module: "compared", name, parameters: { contender, databaseUrl, ...parameters } }),
-    );
+    onEmpty(setting, "compared", name, { contender, ...parameters });
 
 /** `theirs` is the same measure unless it is given. */
 function compared(row: Omit<Row, "figure">, ours: Measure, theirs = ours): Benchmark {
@@ -31,6 +30,35 @@ const chainRow = (inFlight: number, atLeast: number) =>
     { what: `10-step chain, ${inFlight} in flight`, unit: "steps/s", target: { atLeast } },
     chainAt(inFlight),
   );
+
+const rateAndSize =
+  (what: string, workload: Workload, inFlight: number, atLeast: number, kilobytes: number): Benchmark =>
+  async (setting) => {
+    installPeer();
+    const measure = (contender: ContenderName) =>
+      onEmpty<{ rate: number; kilobytes: number }>(setting, "compared", "rateAndSize", {
+        contender,
+        workload,
+        inFlight,
+      });
+    const { rate, peerRate, size, peerSize } = await setting.medianFields(async () => {
+      const [ours, theirs] = [await measure("millrace"), await measure("dbos")];
+      return { rate: ours.rate, peerRate: theirs.rate, size: ours.kilobytes, peerSize: theirs.kilobytes };
+    });
+    return [
+      {
+        what: `${what}, ${inFlight} in flight`,
+        figure: rate,
+        unit: "steps/s",
+        against: { name: "DBOS", figure: peerRate },
+        target: { atLeast },
+        stored: { figure: size, peer: peerSize, atMost: kilobytes },
+      },
+    ];
+  };
+
+const fanOutRow = (what: string, isFirst: boolean) =>
+  compared({ what, unit: "items/s", target: { atLeast: 40 } }, probing("fanOutRate", { isFirst }));
 
 const signalRow = (waited: string, waitedMs: number) =>
   compared(
@@ -62,17 +90,18 @@ const embedded: Measure = (setting, contender) =>
   );
 
 export const AGAINST_PEER: Record<string, Benchmark> = {
-  chain64: chainRow(64, 15),
+  chain64: rateAndSize("10-step chain", "chain", 64, 18, 5),
+  order: rateAndSize("An 8 kB order through 10 `assign` steps", "order", 64, 10, 16),
+  transcript: rateAndSize("A `loop` that appends 1 kB to a transcript 200 times", "transcript", 16, 5, 600),
+  parent: rateAndSize("A parent with two 3-step children in a row", "children", 64, 10, 10),
   chain256: chainRow(256, 15),
   chain16: chainRow(16, 8),
   latency: compared(
     { what: "One 10-step execution, median", unit: "ms", target: { atMost: 1 / 3 } },
     probing("chainLatency"),
   ),
-  fanout: compared(
-    { what: "Split, step and gather 10,000 items", unit: "items/s", target: { atLeast: 40 } },
-    probing("fanOutRate"),
-  ),
+  fanout: fanOutRow("Split, step and gather 10,000 items", false),
+  "fanout-first": fanOutRow("The same, as the first execution in the process", true),
   signal: signalRow("0.2 s", 200),
   "signal-parked": signalRow("1.5 s, so that it is parked", 1500),
   async heap(setting) {

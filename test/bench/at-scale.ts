@@ -1,16 +1,10 @@
 import assert from "node:assert/strict";
 import path from "node:path";
-import { runProbe } from "./probe.js";
+import { onEmpty, runProbe } from "./probe.js";
 import type { Benchmark, Row } from "./report.js";
-import type { Setting } from "./setting.js";
 
 const inScale = <Result = number>(name: string, parameters: object) =>
   runProbe<Result>({ module: "scale", name, parameters });
-
-const onEmpty = <Result = number>(setting: Setting, module: string, name: string, parameters = {}) =>
-  setting.withDatabase(({ databaseUrl }) =>
-    runProbe<Result>({ module, name, parameters: { databaseUrl, ...parameters } }),
-  );
 
 const FLAT = { atMost: 1.5 };
 
@@ -61,6 +55,19 @@ const beside =
     ];
   };
 
+const besideMany =
+  (what: string, name: string, many: number): Benchmark =>
+  async (setting) => {
+    const few = many / 100;
+    const [figure, usual] = await setting.medians(
+      () => onEmpty(setting, "beside-many", name, { count: many }),
+      () => onEmpty(setting, "beside-many", name, { count: few }),
+    );
+    return [
+      { what, figure, unit: "ms", against: { name: `at ${few}`, figure: usual }, target: { atMost: 2 } },
+    ];
+  };
+
 export const AT_SCALE: Record<string, Benchmark> = {
   async items(setting) {
     const costOf = (items: number) =>
@@ -86,12 +93,20 @@ export const AT_SCALE: Record<string, Benchmark> = {
   },
   "beside-split": beside("a split of 1,000,000", "besideSplit"),
   "beside-timers": beside("100,000 due timers", "besideTimers"),
+  "open-waits": besideMany("One of a parked execution's 10,000 open waits answered", "openWaits", 10_000),
+  "busy-keys": besideMany("A limited execution beside 20,000 busy keys", "busyKeys", 20_000),
+  "many-workflows": besideMany("A deploy beside 2,000 workflows", "manyWorkflows", 2000),
+  feeds: besideMany(
+    "An execution beside 1,000 subscribers each of `approvals` and `executions`",
+    "subscribers",
+    1000,
+  ),
   loop: lastTenth("A loop of 10,000 iterations", "longLoop"),
   approvals: lastTenth(
     "1,000 approvals in one execution, with a 3 ms pause in which it parks",
     "manyApprovals",
   ),
-  stored: (setting) =>
+  "stored-million": (setting) =>
     setting.withDatabase(async ({ databaseUrl }) => {
       assert.equal(await inScale("storeEnded", { databaseUrl, count: 1_000_000 }), 1_000_001);
       type Figures = { steps: number; firstPage: number };

@@ -1,3 +1,5 @@
+import type { Order, Turn } from "./real-data.js";
+
 export const STEPS = 10;
 
 export interface Payload {
@@ -39,6 +41,12 @@ export interface Contender {
   /** Ten steps in a row. */
   startChain(input: Payload): Promise<Started<Payload>>;
   chainResult(id: string): Promise<Payload>;
+  /** Ten steps that each add a field. */
+  checkOrder(order: Order): Promise<Order & Record<string, unknown>>;
+  /** A step that adds a turn, in a loop. */
+  talk(): Promise<Turn[]>;
+  /** Two children in a row, each of three steps. */
+  runParent(input: Payload): Promise<Payload>;
   /** Splits into so many items, runs the step on 256 at a time and gathers them. */
   fanOut(items: number, input: Payload): Promise<Payload[]>;
   /** Waits for a signal, and then runs the step. */

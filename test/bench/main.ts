@@ -4,16 +4,18 @@ import { AGAINST_PEER } from "./against-peer.js";
 import { AT_SCALE, SOAK } from "./at-scale.js";
 import { type Benchmark, HEADER, isMet, lineOf } from "./report.js";
 import { createSetting } from "./setting.js";
+import { STORED } from "./stored.js";
 import { transpileProbes } from "./transpile.js";
 import { WIDE } from "./wide.js";
 
 const GROUPS: Record<string, Record<string, Benchmark>> = {
   peer: AGAINST_PEER,
+  stored: STORED,
   scale: AT_SCALE,
   wide: WIDE,
   long: SOAK,
 };
-const USUAL = ["peer", "scale"];
+const USUAL = ["peer", "stored", "scale"];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

@@ -1,5 +1,6 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { fileURLToPath } from "node:url";
+import type { Setting } from "./setting.js";
 
 const PROCESS = fileURLToPath(new URL("../../.bench/bench/probe-process.js", import.meta.url));
 
@@ -39,3 +40,9 @@ export async function runProbe<Result = number>(probe: Probe) {
   await stopProbe(child);
   return value;
 }
+
+/** Runs a probe on an empty database. */
+export const onEmpty = <Result = number>(setting: Setting, module: string, name: string, parameters = {}) =>
+  setting.withDatabase(({ databaseUrl }) =>
+    runProbe<Result>({ module, name, parameters: { databaseUrl, ...parameters } }),
+  );

@@ -16,6 +16,7 @@ export function transpileProbes() {
       ...["*.ts", "workloads/*.ts", "growth/*.ts", "peer/dbos.ts"].map((files) => `test/bench/${files}`),
       "test/builder/large-workflows.ts",
       "test/support/postgres-cluster.ts",
+      "test/support/small-disk.ts",
     ],
     outbase: "test",
     outdir: OUT,

@@ -1,6 +1,7 @@
 import { type Stream, workflow } from "millrace";
 import { z } from "zod";
 import { addOne, type Payload, STEPS } from "./contender.js";
+import { checkOrder, nextTurn, type Order, TURNS, type Turn } from "./real-data.js";
 
 const input = z.custom<Payload>();
 
@@ -15,6 +16,28 @@ export const chainOf = (id: string, steps: number) =>
   });
 
 export const chain = chainOf("chain", STEPS);
+
+export const checking = workflow({ id: "order", input: z.custom<Order>() }, (start) => {
+  let stream: Stream<Order> = start;
+  for (let step = 1; step <= STEPS; step++)
+    stream = stream.assign(`check-${step}`, (order) => checkOrder(order, step));
+  return stream;
+});
+
+export const talking = workflow({ id: "transcript", input: z.custom<{ turns: Turn[] }>() }, (start) =>
+  start.loop("talk", async ({ turns }) => ({ turns: [...turns, await nextTurn(turns)] }), {
+    until: ({ turns }) => turns.length === TURNS,
+    maxIterations: TURNS,
+  }),
+);
+
+const child = chainOf("child", 3);
+
+export const parent = workflow({ id: "parent", input }, (start) =>
+  start
+    .subWorkflow("first", child, { singleResult: true })
+    .subWorkflow("second", child, { singleResult: true }),
+);
 
 export const fanOut = workflow(
   { id: "fan-out", input: z.custom<{ items: number; each: Payload }>() },

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import {
+  type Contender,
   type ContenderName,
   holdChains,
   type Location,
@@ -11,7 +12,9 @@ import {
   STEPS,
   type Started,
 } from "../contender.js";
+import { withGrowth } from "../database-size.js";
 import { heapMegabytes, medianTime, range, repeat, steadyRate, timed } from "../measuring.js";
+import { order, TURNS, totalOf } from "../real-data.js";
 
 interface Side extends Location {
   contender: ContenderName;
@@ -33,6 +36,49 @@ export async function chainRate({ inFlight, ...side }: Side & { inFlight: number
   return STEPS * (await steadyRate(inFlight, await chainRunner(side)));
 }
 
+const anOrder = order();
+
+/** Each runs one execution, checks it, and gives its number of steps. */
+const EXECUTIONS = {
+  async chain(side: Contender) {
+    checkResult(await (await side.startChain(input)).result(), STEPS);
+    return STEPS;
+  },
+  async order(side: Contender) {
+    const checked = await side.checkOrder(anOrder);
+    assert.deepEqual(
+      [checked.lines.length, checked.check10],
+      [80, { passed: true, total: totalOf(anOrder) }],
+    );
+    return STEPS;
+  },
+  async transcript(side: Contender) {
+    assert.equal((await side.talk()).length, TURNS);
+    return TURNS;
+  },
+  async children(side: Contender) {
+    checkResult(await side.runParent(input), 6);
+    return 6;
+  },
+};
+
+export type Workload = keyof typeof EXECUTIONS;
+
+/** Steps a second, and the kilobytes that each execution stores. */
+export async function rateAndSize(
+  given: Side & { databaseUrl: string; workload: Workload; inFlight: number },
+) {
+  const { contender, databaseUrl, workload, inFlight } = given;
+  const side = await openContender(contender, { databaseUrl });
+  let [executions, steps] = [0, 0];
+  const run = async () => {
+    steps = await EXECUTIONS[workload](side);
+    executions++;
+  };
+  const { result, bytes } = await withGrowth(databaseUrl, () => steadyRate(inFlight, run));
+  return { rate: result * steps, kilobytes: bytes / executions / 1000 };
+}
+
 export async function chainLatency(side: Side) {
   const run = await chainRunner(side);
   await repeat(1000, 8, run);
@@ -40,14 +86,14 @@ export async function chainLatency(side: Side) {
   return medianTime(200, run);
 }
 
-export async function fanOutRate({ contender, ...location }: Side) {
+export async function fanOutRate({ contender, isFirst, ...location }: Side & { isFirst: boolean }) {
   const side = await openContender(contender, location);
   const run = async (items: number) => {
     const results = await side.fanOut(items, input);
     assert.equal(results.length, items);
     for (const [index, result] of results.entries()) checkResult(result, index + 1);
   };
-  await run(10_000);
+  if (!isFirst) await run(10_000);
   return 10_000 / ((await timed(() => run(10_000))) / 1000);
 }
 

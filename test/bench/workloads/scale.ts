@@ -105,8 +105,8 @@ export async function storeEnded({ count, databaseUrl }: { count: number; databa
     await sql`insert into millrace.executions
       select copy.* from ${numbers}, millrace.executions e, json_populate_record(e, json_build_object('id', ${copyId})) copy
       where e.id = ${id}`;
-    await sql`insert into millrace.journal (execution_id, node, position, head, entries)
-      select ${copyId}, node, position, head, entries from ${numbers},
+    await sql`insert into millrace.journal (execution_id, node, position, head, entries, shared_bytes)
+      select ${copyId}, node, position, head, entries, shared_bytes from ${numbers},
         lateral (select * from millrace.journal where execution_id = ${id} and n > 0 offset 0) rows`;
   }
   await sql`vacuum analyze`;
