@@ -60,9 +60,10 @@ export function withMetadata(message: RawMessage, added: JsonObject): RawMessage
 
 /** About the length of its payload and metadata as text. */
 export function sizeOf({ envelope: { metadata }, payload }: RawMessage): number {
-  return (
-    payload.length + (metadata instanceof SharedValue ? metadata.length : new Size().add(metadata).chars)
-  );
+  if (metadata instanceof SharedValue) return payload.length + metadata.length;
+  // Most metadata is empty.
+  for (const _ in metadata) return payload.length + new Size().add(metadata).chars;
+  return payload.length;
 }
 
 /** The stored value that its metadata is, or is a short change to. Many messages have the same one in memory. */

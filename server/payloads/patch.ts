@@ -35,42 +35,62 @@ export interface Patched {
 export const isRange = (part: unknown): part is Range => Array.isArray(part) && typeof part[0] === "number";
 
 export function applyPatch(base: Json, text: string): Patched {
-  let cost = PATCH_COST + text.length;
+  const builder = new Builder(base);
+  const value = builder.build(JSON.parse(text), 0);
+  return { value, cost: PATCH_COST + text.length + builder.cost };
+}
 
-  function build([from, ...parts]: Patch): Json {
-    const source = typeof from === "string" ? EMPTY[from] : from.reduce(memberOf, base);
+class Builder {
+  cost = 0;
+  readonly #base: Json;
+
+  constructor(base: Json) {
+    this.#base = base;
+  }
+
+  /** The patch is the rest of `holder` from the index `at`. */
+  build(holder: readonly unknown[], at: number): Json {
+    const from = holder[at] as Patch[0];
+    const parts = holder.slice(at + 1);
+    const source = typeof from === "string" ? EMPTY[from] : from.reduce(memberOf, this.#base);
     if (parts.length === 0) return source;
     if (typeof source === "string")
       return parts.reduce((built: string, part) => built + textOf(source, part), "");
-    return Array.isArray(source) ? buildList(source, parts) : buildObject(source as JsonObject, parts);
+    return Array.isArray(source) ? this.#list(source, parts) : this.#object(source as JsonObject, parts);
   }
 
-  function buildList(source: readonly Json[], parts: readonly unknown[]): Json {
+  #list(source: readonly Json[], parts: readonly unknown[]): Json {
     const pieces = parts.map((part): readonly Json[] => {
       if (isRange(part)) return source.slice(part[0], part[0] + part[1]);
-      return Array.isArray(part) ? [build(part as unknown as Patch)] : (part as { items: Json[] }).items;
+      return Array.isArray(part) ? [this.build(part, 0)] : (part as { items: Json[] }).items;
     });
     // `concat` is many times faster than `flat`, but takes only so many arguments.
     const items = pieces.length < 1000 ? ([] as Json[]).concat(...pieces) : pieces.flat();
-    cost += Math.ceil(items.length * ITEM_COST);
+    this.cost += Math.ceil(items.length * ITEM_COST);
     return items;
   }
 
-  function buildObject(source: JsonObject, parts: readonly unknown[]): Json {
-    const old = Object.entries(source);
-    const fields: [string, Json][] = [];
+  #object(source: JsonObject, parts: readonly unknown[]): Json {
+    const keys = Object.keys(source);
+    const built: Record<string, Json> = {};
     for (const part of parts) {
-      if (isRange(part)) for (const field of old.slice(part[0], part[0] + part[1])) fields.push(field);
-      else if (Array.isArray(part)) fields.push([part[0], build(part.slice(1) as unknown as Patch)]);
-      else for (const field of Object.entries(part as JsonObject)) fields.push(field);
+      if (isRange(part)) this.#copy(built, source, keys.slice(part[0], part[0] + part[1]));
+      else if (Array.isArray(part)) setField(built, part[0], this.build(part, 1));
+      else this.#copy(built, part as JsonObject, Object.keys(part as JsonObject));
     }
-    cost += fields.length;
-    // Unlike an assignment, this makes `__proto__` an ordinary key.
-    return Object.fromEntries(fields);
+    return built;
   }
 
-  const value = build(JSON.parse(text));
-  return { value, cost };
+  #copy(built: Record<string, Json>, source: JsonObject, keys: readonly string[]): void {
+    for (const key of keys) setField(built, key, source[key] as Json);
+    this.cost += keys.length;
+  }
+}
+
+/** Unlike an assignment alone, it makes `__proto__` an ordinary key. */
+function setField(object: Record<string, Json>, key: string, value: Json): void {
+  if (key !== "__proto__") object[key] = value;
+  else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
 function memberOf(holder: Json, key: string | number): Json {

@@ -50,7 +50,7 @@ eitherDatabase((database) => {
     await setLimits({ maxConcurrent: 2 });
     const start = (name: string, priority = 0) =>
       shared.engine.start(keyed, { name, key: name.charAt(0) }, { priority });
-    const [a1, , b1] = [
+    const [a1, , b1, , a3] = [
       await start("a1"),
       await start("a2"),
       await start("b1"),
@@ -62,6 +62,7 @@ eitherDatabase((database) => {
       await run.signal("go");
     }
     expect(await settled()).toEqual(["a1", "b1", "c1", "a2"]);
+    await a3.cancel();
   });
 
   test("the queue goes by priority, then arrival, and a slot is held until the end", async () => {

@@ -37,7 +37,7 @@ test("a join holds a limited size of unmatched messages, those of an earlier run
     envelope: { id: String(id), traceId: "", priority: 0, timestamp: 0, metadata: {} },
     payload,
   });
-  const fitting = Math.floor(HEAP_BYTES / 8 / (large.length + 201));
+  const fitting = Math.floor(HEAP_BYTES / 8 / (large.length + 200));
 
   const first = collector.open(collection);
   for (let id = 0; id < fitting; id++) first.take(message(id), 0, id);

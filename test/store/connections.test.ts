@@ -187,7 +187,7 @@ withPostgres((database) => {
       wakeNow: false,
       pendingBytes: 0,
     };
-    const room = { fitsBytes: 1000, freeBytes: 1000, smallBytes: 1000 };
+    const room = { fitsBytes: 1e6, freeBytes: 1e6, smallBytes: 1e6 };
     const committing = commit(commitDb, {
       serverId,
       number: 1,

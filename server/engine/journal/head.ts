@@ -57,32 +57,23 @@ export interface NodeHead {
   readonly head: Head;
 }
 
+const USUAL_FIELDS = new Set(["at", "cursor", "emitted", "sent", "last", "previous", "attemptedAt", "end"]);
 const SUCCEEDED: EndMarker = { status: "SUCCESS" };
 
 /** A list of the usual fields and then an object of the others, since their names would outweigh a small message. */
-export function encodeHead({
-  at,
-  cursor,
-  emitted,
-  sent,
-  last,
-  previous,
-  attemptedAt,
-  end,
-  ...others
-}: Head): string {
-  const ending = end?.status === "SUCCESS" ? 1 : end;
-  return JSON.stringify([
-    at,
-    cursor,
-    emitted,
-    sent,
-    last,
-    previous ?? 0,
-    attemptedAt ?? 0,
-    ending ?? 0,
-    others,
-  ]);
+export function encodeHead(head: Head): string {
+  const { at, cursor, emitted, sent, last, previous = 0, attemptedAt = 0, end } = head;
+  const ending = end === undefined ? 0 : end.status === "SUCCESS" ? 1 : JSON.stringify(end);
+  let others = "";
+  for (const field in head) {
+    const value = USUAL_FIELDS.has(field) ? undefined : head[field as keyof Head];
+    if (value !== undefined) others += `${others && ","}"${field}":${JSON.stringify(value)}`;
+  }
+  return `[${at},${cursor},${emitted},${listOf(sent)},${listOf(last)},${previous},${attemptedAt},${ending},{${others}}]`;
+}
+
+function listOf(numbers: readonly (number | null)[]): string {
+  return numbers.length === 1 ? `[${numbers[0] ?? 0}]` : JSON.stringify(numbers);
 }
 
 export function parseHead(text: string): Head {

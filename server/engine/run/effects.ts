@@ -39,7 +39,7 @@ export class Effects {
   #progress: ProgressReports | undefined;
   #lastActivity = 0;
   /** The functions that stop the timers that run only while attempts do. */
-  readonly #timers = new Set<() => void>();
+  #timers: Set<() => void> | undefined;
 
   constructor(runner: EffectsOwner) {
     this.#runner = runner;
@@ -127,9 +127,9 @@ export class Effects {
     const { attempt } = ending;
     attempt.isOver = true;
     this.#showActivity();
-    if (this.#underWay.size === 0) {
+    if (this.#underWay.size === 0 && this.#timers) {
       for (const stop of this.#timers) stop();
-      this.#timers.clear();
+      this.#timers = undefined;
     }
     if ("outcome" in ending) this.#countReturned(sizeOfOutcome(ending.outcome));
     // An attempt that throws because it was told to stop has not failed.
@@ -163,9 +163,10 @@ export class Effects {
 
   #at(clock: Clock, time: number, onDue: () => void): void {
     const stop = clock.at(time, () => {
-      this.#timers.delete(stop);
+      this.#timers?.delete(stop);
       onDue();
     });
+    this.#timers ??= new Set();
     this.#timers.add(stop);
   }
 

@@ -223,8 +223,9 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
     return position;
   }
 
-  readonly writeNote = (key: string, value: unknown): number =>
-    this.#append(noteLine(key, value, this.#beginLine()));
+  writeNote(key: string, value: unknown): number {
+    return this.#append(noteLine(key, value, this.#beginLine()));
+  }
 
   record(event: NodeEvent): void {
     this.#append(eventLine(event, this.#beginLine()));
@@ -313,7 +314,7 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
   }
 
   #seal(): void {
-    if (this.#notes) this.head.notesFrom = this.#notes.flush(this.writeNote);
+    if (this.#notes) this.head.notesFrom = this.#notes.flush((key, value) => this.writeNote(key, value));
     if (this.#unsealed) this.#sealRow();
   }
 

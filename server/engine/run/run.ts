@@ -154,7 +154,8 @@ export class Run implements RunContext {
       this.isOutOfMemory = false;
       for (const runner of this.runners) runner.wake();
     }
-    const [held, written] = [this.memory.bytes, this.journal.bytes];
+    const held = this.memory.bytes;
+    const written = this.journal.bytes;
     for (const runner of this.#order) if (runner.awake) this.#giveTurn(runner);
     this.memory.addUnstored(this.journal.bytes - written);
     if (this.isOutOfMemory || (this.memory.bytes > held && this.memory.isInTheWay)) this.#makeRoom();
