@@ -89,7 +89,7 @@ export function longScript(share: number): Script {
     executions: 20_000 * share,
     perSecond: 45,
     slowSeconds: 10,
-    resumes: 500 * share,
+    resumes: 3000 * share,
     blockMs: 30_000,
     restartsOldServers: true,
     storm: actOf(LONG_STORM),
