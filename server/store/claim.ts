@@ -31,9 +31,12 @@ export const memoryNeeded: SQL = sql`(octet_length(input) + coalesce(octet_lengt
 export const claimableHere: SQL = sql`${isClaimable} and definition_id = any(${param("definitionIds")}::integer[])
   and ${memoryNeeded} <= ${param("fitsBytes")}::bigint`;
 
+// The more parked executions a claim takes, the longer each commit of every other execution waits for their turns.
+const WOKEN_DIVISOR = 12;
+
 /** A claim of `limit` that finds fewer executions than this has left none that it could have taken. */
 export function fullClaimSize(limit: number): number {
-  return Math.ceil(limit / 4);
+  return Math.ceil(limit / WOKEN_DIVISOR);
 }
 
 /** The relation `claimed`, which is empty unless the commit is `fenced`. Without `takesOthers`, only `ids` are claimed. */
@@ -42,16 +45,16 @@ export function claimPart(fenced: SQL, takesOthers: boolean): SQL {
     select id, ${memoryNeeded} as bytes from ${executions} where ${condition} and ${claimableHere} and ${fenced}
     ${orderAndLimit} for no key update skip locked)`;
   const limit = sql`${param("limit")}::integer`;
-  const quarter = sql`(${limit} + 3) / 4`;
+  const share = sql`ceil(${limit} / ${sql.raw(`${WOKEN_DIVISOR}.0`)})::integer`;
   const isDue = sql`${hasWakeup} and ${dueAt} <= ${param("now")}`;
-  // Work that has begun comes first, but a backlog of it gets only a quarter of each claim. A 16th then goes to the timers
+  // Work that has begun comes first, but a backlog of it gets only a share of each claim. A 32nd then goes to the timers
   // that have just come due, and the rest to new executions, so that neither waits for the whole backlog.
   const others = {
-    woken: lock("woken", isDue, sql`order by ${dueAt} limit ${quarter}`),
+    woken: lock("woken", isDue, sql`order by ${dueAt} limit ${share}`),
     recent: lock(
       "recent",
       isDue,
-      sql`order by ${dueAt} desc limit case when (select count(*) from woken) = ${quarter} then ${limit} / 16 else 0 end`,
+      sql`order by ${dueAt} desc limit case when (select count(*) from woken) = ${share} then ${limit} / 32 else 0 end`,
     ),
     ready: lock(
       "ready",

@@ -4,8 +4,10 @@ import { type Database, statement } from "./database.js";
 /** The columns that statements choose an index by. The others are large, and slow to analyze. */
 const PLANNED_BY = {
   executions:
-    "id, namespace, workflow_id, status, ended_at, owner, wake_at, slot_queue, parent_id, origin_id, cancel_requested, needs_cleanup, awaits_fork_copy, wake_now",
+    "id, namespace, workflow_id, status, ended_at, owner, wake_at, slot_queue, parent_id, origin_id, family_id, cancel_requested, needs_cleanup, awaits_fork_copy, wake_now",
   journal: "execution_id, node",
+  journal_links: "execution_id, source_id",
+  shared_values: "family_id, id",
   waits: "execution_id, open",
   inbox: "execution_id, taken",
   commands: "execution_id",

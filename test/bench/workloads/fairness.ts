@@ -49,10 +49,16 @@ export async function besideTimers(location: Location) {
   const large = workflow({ id: "nap", input: z.number() }, (start) =>
     start.sleep("nap", "1h").step("count", () => ++fired),
   );
-  const now = () => Date.now() + 2 * 3_600_000;
+  // All the timers come due at once, on an engine that has been running for a few seconds.
+  let aheadMs = 0;
+  const now = () => Date.now() + aheadMs;
   const at = (time: number, onDue: () => void) => {
-    const timer = setTimeout(onDue, time - now());
-    return () => clearTimeout(timer);
+    const timer = setInterval(() => {
+      if (now() < time) return;
+      clearInterval(timer);
+      onDue();
+    }, 20);
+    return () => clearInterval(timer);
   };
   const first = await createEngine({ ...location, workflows: [large], parkAfterMs: 0 });
   await repeat(count, 256, (n) => first.start(large, n));
@@ -61,5 +67,8 @@ export async function besideTimers(location: Location) {
     await sleep(100);
   await Promise.all([first.close(), sql.end()]);
   const engine = await createEngine({ ...location, workflows: [direct, queued, large], clock: { now, at } });
+  const warmUntil = performance.now() + 3000;
+  await longestSmall(engine, () => performance.now() > warmUntil);
+  aheadMs = 2 * 3_600_000;
   return longestSmall(engine, () => fired === count);
 }
