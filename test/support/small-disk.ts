@@ -1,8 +1,6 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { statfsSync } from "node:fs";
 
-export type SmallDisk = NonNullable<ReturnType<typeof mountSmallDisk>>;
-
 /** Makes an empty folder a file system of its own. Undefined if this user may not mount one. */
 export function mountSmallDisk(folder: string, bytes: number) {
   const mount = (options: string) =>
