@@ -31,12 +31,12 @@ function sizeLeft(value: unknown, size: number, depth = 0): number {
   if (typeof value !== "object" || value === null) return size - 1;
   if (depth > MAX_NESTING || (Array.isArray(value) && value.length > size)) return -1;
   let left = size - 1;
-  for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) {
-    left = sizeLeft(
-      value[key as keyof object],
-      typeof key === "string" ? left - key.length : left,
-      depth + 1,
-    );
+  if (Array.isArray(value)) {
+    for (let at = 0; at < value.length && left >= 0; at++) left = sizeLeft(value[at], left, depth + 1);
+    return left;
+  }
+  for (const key of Object.keys(value)) {
+    left = sizeLeft(value[key as keyof object], left - key.length, depth + 1);
     if (left < 0) break;
   }
   return left;

@@ -46,9 +46,9 @@ export function statement<Values extends object, Row = never>(
   text: SQL,
 ): (db: Database, values: Values) => Promise<Row[]> {
   const query = dialect.sqlToQuery(text);
+  const prepared = preparedQuery((db) => db._.session.prepareQuery(query, undefined, "statement", false));
   return async (db, values) => {
-    const prepared = db._.session.prepareQuery(query, undefined, "statement", false);
-    const result = (await prepared.execute(values as Record<string, unknown>)) as Row[] | { rows: Row[] };
+    const result = (await prepared(db).execute(values as Record<string, unknown>)) as Row[] | { rows: Row[] };
     return Array.isArray(result) ? result : result.rows;
   };
 }

@@ -1,16 +1,18 @@
 import { getTableColumns, sql } from "drizzle-orm";
 import { type Database, statement } from "./database.js";
-import { type RowOf, recordset } from "./recordset.js";
+import { recordset } from "./recordset.js";
 import { executions } from "./schema.js";
 
-const { changedAt, inboxCount, cancelRequested, continuedAsId, ...inserted } = getTableColumns(executions);
+const { changedAt, ...columns } = getTableColumns(executions);
+const { inboxCount, cancelRequested, continuedAsId, ...inserted } = columns;
 const KEYS = Object.keys(inserted) as (keyof typeof inserted)[];
 
 export const newExecutions = recordset("fresh", executions, KEYS);
 
-export type NewExecution = RowOf<typeof newExecutions>;
+/** It has the columns that are not inserted too, since V8 is slow to add a field to a copy. */
+export type NewExecution = Omit<typeof executions.$inferSelect, "changedAt">;
 
-const DEFAULTS = Object.fromEntries(KEYS.map((key) => [key, inserted[key].default ?? null])) as NewExecution;
+const DEFAULTS = Object.fromEntries(Object.entries(columns).map(([key, column]) => [key, column.default ?? null])) as NewExecution;
 
 /** A row in which every other column has its default, or null. */
 export function newExecution(values: typeof executions.$inferInsert): NewExecution {

@@ -4,7 +4,8 @@ import type { Clock } from "./clock.js";
 export class NextAlarm {
   readonly #clock: Clock;
   readonly #onDue: () => void;
-  #timer: { readonly time: number; cancel(): void } | undefined;
+  #time = Number.POSITIVE_INFINITY;
+  #stop: (() => void) | undefined;
 
   constructor(clock: Clock, onDue: () => void) {
     this.#clock = clock;
@@ -12,17 +13,18 @@ export class NextAlarm {
   }
 
   setBy(time: number): void {
-    if (time >= (this.#timer?.time ?? Number.POSITIVE_INFINITY)) return;
+    if (time >= this.#time) return;
     this.cancel();
-    const cancel = this.#clock.at(time, () => {
-      this.#timer = undefined;
+    this.#time = time;
+    this.#stop = this.#clock.at(time, () => {
+      this.cancel();
       this.#onDue();
     });
-    this.#timer = { time, cancel };
   }
 
   cancel(): void {
-    this.#timer?.cancel();
-    this.#timer = undefined;
+    this.#stop?.();
+    this.#stop = undefined;
+    this.#time = Number.POSITIVE_INFINITY;
   }
 }

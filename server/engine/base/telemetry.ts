@@ -1,4 +1,4 @@
-import { type Span, SpanStatusCode, trace } from "@opentelemetry/api";
+import { context, isSpanContextValid, type Span, SpanStatusCode, trace } from "@opentelemetry/api";
 import { LRUCache } from "lru-cache";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { PlanNode } from "../../../sdk/format/plan.js";
@@ -158,7 +158,12 @@ export class Telemetry {
         this.#nodeSeconds.observe(labels, (performance.now() - began) / 1000);
       }
     };
-    return inEmptyContext(() => tracer.startActiveSpan(node.id, { attributes, root: true }, traced));
+    return inEmptyContext(() => {
+      const span = tracer.startSpan(node.id, { attributes, root: true });
+      // No span is valid until a tracer provider is registered.
+      if (!isSpanContextValid(span.spanContext())) return traced(span);
+      return context.with(trace.setSpan(context.active(), span), traced, undefined, span);
+    });
   }
 
   attemptFailed(execution: ExecutionName, failure: StoredFailure, attempt: number): void {
@@ -187,7 +192,7 @@ export class Telemetry {
 
   runEnded(execution: ExecutionName, status: ExecutionStatus, error: StoredFailure | undefined): void {
     this.ended(status, 1);
-    if (!error) this.logger.debug({ ...fieldsOf(execution), status }, "An execution ended");
+    if (!error) this.logger.debug(Object.assign(fieldsOf(execution), { status }), "An execution ended");
     else this.logger.info({ ...fieldsOf(execution), status, ...failureFields(error) }, "An execution failed");
   }
 

@@ -58,7 +58,7 @@ export interface NodeHead {
 }
 
 const USUAL_FIELDS = new Set(["at", "cursor", "emitted", "sent", "last", "previous", "attemptedAt", "end"]);
-const SUCCEEDED: EndMarker = { status: "SUCCESS" };
+export const SUCCEEDED: EndMarker = { status: "SUCCESS" };
 
 /** A list of the usual fields and then an object of the others, since their names would outweigh a small message. */
 export function encodeHead(head: Head): string {

@@ -31,7 +31,7 @@ export async function readPage(
   const resolve = await reads.load(bytes, async () =>
     familyId ? readResolver(reads, familyId, references) : resolveText,
   );
-  return { rows: rows.map((row) => ({ ...row, resolve })), truncated };
+  return { rows: rows.map((row) => ({ resolve, ...row })), truncated };
 }
 
 /** These nodes' rows that end after the filter's position, in order, read a page at a time as they are pulled. */

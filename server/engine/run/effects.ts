@@ -67,14 +67,12 @@ export class Effects {
   start(attempt: Attempt): void {
     const { node, run, handler } = this.#runner;
     const { elementTimeoutMs, idleLimitMs } = node.policy;
-    const { clock } = run.host;
-    const began = clock.now();
+    const began = run.host.clock.now();
     this.#underWay.set(attempt, began);
     if (this.#underWay.size === 1) {
       this.#showActivity();
       if (idleLimitMs !== undefined) this.#watchIdleness(idleLimitMs);
-      if (elementTimeoutMs !== undefined)
-        this.#at(clock, began + elementTimeoutMs, () => this.#timeOut(elementTimeoutMs));
+      if (elementTimeoutMs !== undefined) run.attemptAlarm.setBy(began + elementTimeoutMs);
     }
     run.host.telemetry
       .trace(run.record, node, attempt.attempt, () => handler.handle(attempt.message, attempt))
@@ -170,12 +168,14 @@ export class Effects {
     this.#timers.add(stop);
   }
 
-  /** One timer serves all attempts, since none is due before the oldest. */
-  #timeOut(limitMs: number): void {
-    const { clock } = this.#runner.run.host;
+  /** Ends the attempts that are overdue. No other is due before the oldest that is left. */
+  timeOutAttempts(): void {
+    const { node, run } = this.#runner;
+    const limitMs = node.policy.elementTimeoutMs;
+    if (limitMs === undefined) return;
     for (const [attempt, began] of this.#underWay) {
-      if (began + limitMs > clock.now()) {
-        this.#at(clock, began + limitMs, () => this.#timeOut(limitMs));
+      if (began + limitMs > run.host.clock.now()) {
+        run.attemptAlarm.setBy(began + limitMs);
         return;
       }
       const error = new TimeoutError(`The attempt did not finish within ${limitMs} ms.`);

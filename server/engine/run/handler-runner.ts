@@ -39,7 +39,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
   readonly handler: NodeHandler;
   readonly #window = new Window(this);
   /** Those whose handler is due to be called. */
-  #ready: Delivery[] = [];
+  readonly #ready: Delivery[] = [];
   /** With `ordered: false`: those that have given up their slot, and of them, those that wait for one again. */
   #withoutSlot: { readonly all: Set<Delivery>; readonly due: Denque<Delivery> } | undefined;
   /** Exists only from its first attempt until it ends, because each run would otherwise keep one for every step. */
@@ -81,6 +81,10 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
 
   override abortAttempts(): void {
     this.#effects?.abort();
+  }
+
+  override timeOutAttempts(): void {
+    this.#effects?.timeOutAttempts();
   }
 
   override windDown(clock: Clock, graceMs: number): void {
@@ -240,14 +244,12 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
   }
 
   #callReady(): void {
-    const due = this.#ready;
-    if (due.length === 0) return;
+    if (this.#ready.length === 0) return;
     if (this.mustAwaitCommit) {
       this.awaitCommit();
       return;
     }
-    this.#ready = [];
-    for (const delivery of due) {
+    for (const delivery of this.#ready.splice(0)) {
       if (this.isHalted) this.#ready.push(delivery);
       else if (!this.handler.effects) this.#callPure(new Attempt(this, delivery));
       else if (this.run.commits.mayAct(this, delivery.recordedAt)) {

@@ -17,7 +17,7 @@ const LARGEST_PAGE_BYTES = 1024 * 1024;
 /** A node at either end of a link. */
 export interface LinkedNode extends NodeContext {
   readonly inputs: readonly Input[];
-  readonly outputs: Input[];
+  readonly outputs: readonly Input[];
 }
 
 /**
@@ -44,7 +44,6 @@ export class Input {
     this.target = target;
     for (const { through } of link.earlier) this.#earlierThrough = Math.max(this.#earlierThrough, through);
     this.#through = target.head.cursor;
-    source.outputs[link.source.outputs.indexOf(link)] = this;
   }
 
   get hasCarried(): boolean {

@@ -1,4 +1,4 @@
-import { DEFAULT_PORT, type PlanNode, SPLIT_PORT } from "../../../sdk/format/plan.js";
+import { DEFAULT_PORT, type Link, type PlanNode, SPLIT_PORT } from "../../../sdk/format/plan.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { Emission } from "../../nodes/message.js";
 import { sharedIfLarge } from "../../payloads/payload.js";
@@ -13,7 +13,7 @@ import {
   noteLine,
   startedLine,
 } from "../journal/entries.js";
-import { type EndMarker, type Head, hasFailed, type NodeHead } from "../journal/head.js";
+import { type EndMarker, type Head, hasFailed, type NodeHead, SUCCEEDED } from "../journal/head.js";
 import { failsWithParents } from "../journal/join-rules.js";
 import { Notes } from "../journal/notes.js";
 import type { Refer } from "../journal/references.js";
@@ -27,6 +27,8 @@ const TURN_MS = 0.4;
 // It also stops while this much of what it wrote is not yet on disk.
 const UNCOMMITTED_BYTES = 2 * 1024 * 1024;
 
+const NO_LINKS: readonly Input[] = [];
+
 /**
  * One node of a running execution: its inputs, its part of the journal and its ending. All that changes state
  * happens in `advance`, the node's turn; whatever happens in between is queued with `later`.
@@ -36,14 +38,14 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
   readonly node: PlanNode;
   readonly head: Head;
   position: number;
-  inputs: readonly Input[] = [];
-  readonly outputs: Input[] = [];
+  inputs: readonly Input[] = NO_LINKS;
+  outputs: readonly Input[] = NO_LINKS;
   awake: boolean;
   failure: EndMarker | undefined;
   /** The engine threw in the middle of its turn, so its state cannot be trusted and it gets no further turn. */
   isBroken = false;
   #notes: Notes<Note> | undefined;
-  #jobs: (() => void)[] = [];
+  readonly #jobs: (() => void)[] = [];
   #unsealed = false;
   #turnEndsAt: number | undefined;
   #uncommittedBytes = 0;
@@ -73,6 +75,7 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
   windDown(_clock: Clock, _graceMs: number): void {}
   /** Fires the abort signals of attempts under way. What they return within the grace period is still recorded. */
   abortAttempts(): void {}
+  timeOutAttempts(): void {}
   runningAttempts(): Attempt[] {
     return [];
   }
@@ -84,10 +87,16 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
     return this.#notes;
   }
 
-  connect(runners: readonly NodeRunner[]): void {
-    this.inputs = this.node.inputs.map(
-      (link) => new Input(link, runners[link.source.index] as NodeRunner, this),
-    );
+  /**
+   * `runners` is by node index. The lists come from `map`: V8 may allocate a literal in the old generation, where it
+   * would keep the whole run alive until a full garbage collection.
+   */
+  static connect(runners: readonly NodeRunner[]): void {
+    const runnerOf = ({ index }: PlanNode): NodeRunner => runners[index] as NodeRunner;
+    const inputOf = (link: Link): Input => runnerOf(link.target).inputs[link.target.inputs.indexOf(link)] as Input;
+    for (const runner of runners)
+      runner.inputs = runner.node.inputs.map((link) => new Input(link, runnerOf(link.source), runner));
+    for (const runner of runners) runner.outputs = runner.node.outputs.map(inputOf);
   }
 
   wake(): void {
@@ -117,11 +126,7 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
     if (this.head.end || this.isBroken) return;
     this.#turnEndsAt = undefined;
     this.beginTurn();
-    if (this.#jobs.length > 0) {
-      const jobs = this.#jobs;
-      this.#jobs = [];
-      for (const job of jobs) job();
-    }
+    if (this.#jobs.length > 0) for (const job of this.#jobs.splice(0)) job();
     this.work();
     if (this.node.policy.deadlineMs !== undefined) this.#watchDeadline(this.node.policy.deadlineMs);
     if (this.failure) {
@@ -291,11 +296,7 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
       }
       this.head.pastFailure = true;
     }
-    this.#end(
-      this.inputs.length === 0 || this.inputs.some(hasCarried)
-        ? { status: "SUCCESS" }
-        : { status: "SKIPPED" },
-    );
+    this.#end(this.inputs.length === 0 || this.inputs.some(hasCarried) ? SUCCEEDED : { status: "SKIPPED" });
   }
 
   #end(marker: EndMarker): void {

@@ -1,6 +1,7 @@
 import type { PlanNode } from "../../../sdk/format/plan.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { Payload } from "../../payloads/payload.js";
+import type { NextAlarm } from "../base/next-alarm.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import type { NodeEvent } from "../journal/entries.js";
 import type { EndMarker, Head } from "../journal/head.js";
@@ -24,6 +25,8 @@ export interface RunContext {
   readonly journal: Journal;
   readonly commits: CommitTracker;
   readonly alarms: Alarms;
+  /** When it is due, every node looks for attempts that have run out of time. */
+  readonly attemptAlarm: NextAlarm;
   readonly memory: RunMemory;
   readonly outbox: Outbox;
   readonly inbox: RunInbox;

@@ -7,6 +7,7 @@ import type { Payload } from "../../payloads/payload.js";
 import { isOutage } from "../../store/database-error.js";
 import { familyOf } from "../../store/shared-values.js";
 import { type Clock, monotonicClock } from "../base/clock.js";
+import { NextAlarm } from "../base/next-alarm.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { type EndMarker, type Head, lastPosition, type NodeHead, newHead } from "../journal/head.js";
 import { unabsorbedFailures } from "../journal/join-rules.js";
@@ -16,7 +17,7 @@ import { CollectorRunner } from "./collector-runner.js";
 import { CommitTracker } from "./commit-tracker.js";
 import type { Arrival } from "./delivery.js";
 import { HandlerRunner } from "./handler-runner.js";
-import type { NodeRunner } from "./node-runner.js";
+import { NodeRunner } from "./node-runner.js";
 import { Outbox } from "./outbox.js";
 import type { RunContext } from "./run-context.js";
 import { inputBytesOf, type RunHost, type RunRecord } from "./run-host.js";
@@ -45,6 +46,7 @@ export class Run implements RunContext {
   readonly journal: Journal;
   readonly commits: CommitTracker;
   readonly alarms: Alarms;
+  readonly attemptAlarm: NextAlarm;
   readonly memory: RunMemory;
   readonly outbox = new Outbox();
   readonly inbox = new RunInbox(this);
@@ -82,6 +84,9 @@ export class Run implements RunContext {
     this.state = stateOf(record.status);
     this.commits = new CommitTracker(this, heads !== undefined);
     this.alarms = new Alarms(host.clock);
+    this.attemptAlarm = new NextAlarm(host.clock, () => {
+      for (const runner of this.runners) runner.timeOutAttempts();
+    });
     this.memory = new RunMemory(host.memory, inputBytesOf(record));
     this.journal = new Journal(
       record.id,
@@ -97,8 +102,8 @@ export class Run implements RunContext {
     });
     this.#order = workflow.plan.order.map((node) => this.#runnerOf(node));
     this.#unended = this.runners.filter((runner) => !runner.head.end).length;
+    NodeRunner.connect(this.runners);
     for (const runner of this.runners) {
-      runner.connect(this.runners);
       const { end } = runner.head;
       if (end?.fatal) this.#outcome ??= { status: end.status as ExecutionStatus, error: end.error };
     }
@@ -228,6 +233,7 @@ export class Run implements RunContext {
     };
     clearTimeout(this.#timer);
     this.alarms.clear();
+    this.attemptAlarm.cancel();
   }
 
   fetch<Value>(read: () => Promise<Value>, use: (value: Value) => void): void {

@@ -53,7 +53,7 @@ export async function start(deps: StartDeps, request: StartRequest): Promise<Exe
   const created = await (deps.admission.appliesTo(workflow.plan.definition)
     ? deps.admission.start(execution)
     : deps.worker.start(workflow, execution));
-  if (created) return summaryOf({ ...created, continuedAsId: null });
+  if (created) return summaryOf(created);
   const earlier = await deps.reads.byKey(execution);
   // Retention may have removed it in between, which frees the key.
   return earlier ? summaryOf(earlier) : start(deps, request);

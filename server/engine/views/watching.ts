@@ -48,10 +48,8 @@ export async function awaitEnd(
 ): Promise<ExecutionReport> {
   const execution = await awaitRow(deps, id, (row) => isFinal(deps, row), signal);
   if (!withResults || execution.status !== "SUCCESS") return summaryOf(execution);
-  return {
-    ...summaryOf(execution),
-    results: await unlessOutage(outputOf(deps, execution, undefined, { first: 1 })),
-  };
+  const results = await unlessOutage(outputOf(deps, execution, undefined, { first: 1 }));
+  return Object.assign(summaryOf(execution), { results });
 }
 
 export async function* watchExecution(

@@ -52,7 +52,7 @@ export class Committer {
   readonly #db: Database;
   readonly #claimSource: ClaimSource;
   readonly #telemetry: Telemetry;
-  readonly #waiting = new Set<CommitSource>();
+  #waiting = new Set<CommitSource>();
   #commits = 0;
   #isBusy = false;
   #isStopped = false;
@@ -93,13 +93,15 @@ export class Committer {
 
   #gather(): CommitPart[] {
     const parts: CommitPart[] = [];
+    const sources = this.#waiting;
     let bytes = 0;
-    for (const source of this.#waiting) {
-      if (bytes >= COMMIT_BYTES) break;
-      this.#waiting.delete(source);
-      const part = source.takePart();
-      parts.push(part);
-      bytes += part.bytes;
+    // A set that is kept would hold on to its former members, as `TransientMap` explains.
+    this.#waiting = new Set();
+    for (const source of sources) {
+      const part = bytes < COMMIT_BYTES ? source.takePart() : undefined;
+      if (part) parts.push(part);
+      else this.#waiting.add(source);
+      bytes += part?.bytes ?? 0;
     }
     return parts;
   }

@@ -113,7 +113,7 @@ export class OwnedRun implements CommitSource {
     const { record, runners } = this.run;
     if (status !== "SUCCESS" || record.parentId !== null || runners.some((runner) => runner.failure))
       return undefined;
-    return { ...record, status, error, endedAt, continuedAsId: null };
+    return { ...record, status, error, endedAt };
   }
 
   #rowFor({ status, error, leaving }: RunState, isParentTold: boolean): ExecutionState {

@@ -11,6 +11,7 @@ import type { NewExecution } from "../../store/insert-executions.js";
 import type { PendingStart } from "../admission/admission.js";
 import { inEmptyContext } from "../base/empty-context.js";
 import type { Services } from "../base/services.js";
+import { TransientMap } from "../base/transient-map.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { ownInputs } from "../journal/inputs.js";
 import type { Attempt } from "../run/attempt.js";
@@ -46,7 +47,7 @@ export class Worker implements ClaimSource, RunOwner {
   readonly #setup: RunSetup;
   #committer: Committer | undefined;
   #restorer: Restorer | undefined;
-  readonly #owned = new Map<string, OwnedRun>();
+  readonly #owned = new TransientMap<string, OwnedRun>();
   readonly #claims: Claims;
   readonly #starts = new Set<PendingStart>();
   readonly #due = new Denque<Schedulable>();
@@ -75,12 +76,12 @@ export class Worker implements ClaimSource, RunOwner {
   /** Whether anything is under way, apart from side effects. */
   get isBusy(): boolean {
     if (this.#isTurnPlanned || this.#restorer?.size || this.#committer?.isIdle === false) return true;
-    return [...this.#owned.values()].some(({ run }) => run.isFetching);
+    return this.#owned.values().some(({ run }) => run.isFetching);
   }
 
   /** The attempts with side effects that have not returned. */
   runningAttempts(): Attempt[] {
-    return [...this.#owned.values()].flatMap(({ run }) =>
+    return this.#owned.values().flatMap(({ run }) =>
       run.runners.flatMap((runner) => runner.runningAttempts()),
     );
   }
@@ -105,9 +106,7 @@ export class Worker implements ClaimSource, RunOwner {
   /** The row of an execution that is idle in this server's memory, which saves reading it. */
   idleRow(id: string): ExecutionRow | undefined {
     const { run, start } = this.#owned.get(id) ?? {};
-    return run?.state === WAITING && !start
-      ? { ...run.record, ...WAITING, error: null, continuedAsId: null }
-      : undefined;
+    return run?.state === WAITING && !start ? { ...run.record, status: "WAITING", error: null } : undefined;
   }
 
   /** Takes an execution out of memory, if this server has it and it has nothing to do. */
@@ -117,7 +116,7 @@ export class Worker implements ClaimSource, RunOwner {
 
   /** Parks the idle runs of some workflows, and resolves when that is on disk or the database fails. */
   async parkIdle(isWanted: (workflow: CompiledWorkflow) => boolean): Promise<void> {
-    const wanted = [...this.#owned.values()].filter(({ run }) => isWanted(run.workflow));
+    const wanted = this.#owned.values().filter(({ run }) => isWanted(run.workflow));
     for (const { run } of wanted) run.park();
     const isLeaving = (owned: OwnedRun): boolean =>
       owned.run.state.leaving !== undefined && this.#owned.get(owned.run.id) === owned;
