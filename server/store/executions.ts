@@ -19,6 +19,7 @@ const summaryColumns = {
   definitionId: all.definitionId,
   layout: all.layout,
   familyId: all.familyId,
+  inboxCount: all.inboxCount,
   awaitsForkCopy: all.awaitsForkCopy,
   forkedAtPosition: all.forkedAtPosition,
   crashCount: all.crashCount,

@@ -12,7 +12,9 @@ export const newExecutions = recordset("fresh", executions, KEYS);
 /** It has the columns that are not inserted too, since V8 is slow to add a field to a copy. */
 export type NewExecution = Omit<typeof executions.$inferSelect, "changedAt">;
 
-const DEFAULTS = Object.fromEntries(Object.entries(columns).map(([key, column]) => [key, column.default ?? null])) as NewExecution;
+const DEFAULTS = Object.fromEntries(
+  Object.entries(columns).map(([key, column]) => [key, column.default ?? null]),
+) as NewExecution;
 
 /** A row in which every other column has its default, or null. */
 export function newExecution(values: typeof executions.$inferInsert): NewExecution {

@@ -91,10 +91,16 @@ const sent = recordset("sent", inbox, [
   "keepMs",
 ]);
 
-const guarded = sql`new_row as (select * from ${sent.rows}),
+const isEarly = sql`${param("isEarly")}::boolean`;
+const oldestWait = sql`select id from ${waits}
+  where execution_id = sent.execution_id and node = sent.node and open and not ${isEarly} order by id limit 1`;
+
+const guarded = sql`new_row as (
+    select ${sent.selecting({ subjectId: sql`coalesce(subject_id, (${oldestWait})) as subject_id` })} from ${sent.rows}),
   target as (
     select id from ${executions}
-    where id = (select execution_id from new_row) and inbox_count = (select number - 1 from new_row) and ${takesSignals}
+    where id = (select execution_id from new_row where ${isEarly} or subject_id is not null)
+      and inbox_count = (select number - 1 from new_row) and ${takesSignals}
     for no key update),
   answered as (
     update ${waits} set open = false, answered = true
@@ -103,29 +109,34 @@ const guarded = sql`new_row as (select * from ${sent.rows}),
   woken as (
     update ${executions} e set inbox_count = inbox_count + 1, ${setWakeNow},
       pending_bytes = pending_bytes + (select coalesce(octet_length(content), 0) from new_row)
-    where id = (select id from target) and ((select subject_id is null from new_row) or exists (select from answered))
+    where id = (select id from target) and (${isEarly} or exists (select from answered))
     returning id)`;
-const insertRow = sql`insert into ${inbox} (${sent.columns}) select new_row.* from new_row, woken returning number`;
+const insertRow = sql`insert into ${inbox} (${sent.columns}) select new_row.* from new_row, woken
+  returning subject_id as "subjectId"`;
 
-const insertAlone = statement<{ sent: string }, object>(sql`with ${guarded} ${insertRow}`);
-const insertWithCommand = statement<{ sent: string; recorded: string }, object>(sql`
+type Sending = { sent: string; isEarly: boolean };
+type Stored = Pick<RowOf<typeof sent>, "subjectId">;
+
+const insertAlone = statement<Sending, Stored>(sql`with ${guarded} ${insertRow}`);
+const insertWithCommand = statement<Sending & { recorded: string }, Stored>(sql`
   with ${guarded}, record as (${insertRecorded} where exists (select from woken)) ${insertRow}`);
 
 /**
- * Stores a signal or a wait's time-out, and closes the wait that it answers. It returns false and writes nothing
- * unless this is the execution's next inbox row, the execution takes signals and the wait is still open. So exactly
- * one of racing senders wins, although none holds a lock between its read and its write. `command` is recorded with it.
+ * Stores a signal or a wait's time-out. Unless it is early, it closes the wait that it names, or else the node's oldest.
+ * It returns undefined and writes nothing unless this is the execution's next inbox row, the execution takes signals and
+ * the wait is still open. So exactly one of racing senders wins, although none holds a lock between its read and its
+ * write. `command` is recorded with it.
  */
 export async function sendToInbox(
   db: Database,
   row: RowOf<typeof sent>,
-  command?: CommandRow,
-): Promise<boolean> {
-  const values = { sent: sent.encode([row]) };
+  { isEarly, command }: { isEarly: boolean; command?: CommandRow },
+): Promise<Stored | undefined> {
+  const values = { sent: sent.encode([row]), isEarly };
   const inserted = await (command
     ? insertWithCommand(db, { ...values, recorded: recordedCommands.encode([command]) })
     : insertAlone(db, values));
-  return inserted.length > 0;
+  return inserted[0];
 }
 
 export type UnusedSignal = Pick<typeof inbox.$inferSelect, "executionId" | "number" | "node">;

@@ -25,13 +25,30 @@ export interface StoredOutput {
   readonly notes?: readonly [number, number];
 }
 
+/** Deliveries in a row that are finished or wait for a signal, from the one that has this state through the position `last`. */
+export interface WaitPage {
+  readonly last: number;
+  /** The position of the delivery after them, if the node had taken one. */
+  readonly next?: number;
+  /** The position of the entry that has their notes. */
+  readonly contentAt: number;
+  /** Of the open waits: how many there are, the lowest and highest id, the first time-out, and their size in memory. */
+  readonly waits: number;
+  readonly waitIds: readonly [string, string];
+  readonly expiresAt: number | null;
+  readonly bytes: number;
+  /** How many of them have output that has yet to go out. */
+  readonly outputs: number;
+}
+
 type Phase =
   /** Its handler is due to be called, with the result of its last suspension if it had one. */
   | { readonly kind: "ready"; readonly answer?: PauseResult }
   | Suspended
   /** Its output is held here until that of all earlier messages has gone out. */
   | { readonly kind: "done"; readonly output: readonly Emission[] }
-  | ({ readonly kind: "stored" } & StoredOutput);
+  | ({ readonly kind: "stored" } & StoredOutput)
+  | ({ readonly kind: "page" } & WaitPage);
 
 /** What a delivery keeps from one phase to the next. */
 export interface DeliveryProgress {

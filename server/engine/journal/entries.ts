@@ -54,7 +54,7 @@ export type MoveEvent =
 
 export type Entry = { readonly position: number } & (
   | ({ readonly kind: "message" } & Emission)
-  | { readonly kind: "note"; readonly key: string; readonly value: unknown }
+  | { readonly kind: "note"; readonly key: string; readonly value: unknown; readonly bytes: number }
   | { readonly kind: "started"; readonly node: number }
   | { readonly kind: "event"; readonly event: NodeEvent | MoveEvent }
 );
@@ -160,7 +160,7 @@ function parseLine(line: string, position: number, filter: EntryFilter, resolve:
     if (!filter.notes) return undefined;
     const [, key = "", ...fields] = line.split("\t");
     const value = fields[0] ? decodeStructure(fields, resolve) : undefined;
-    return { kind: "note", position, key: JSON.parse(key), value };
+    return { kind: "note", position, key: JSON.parse(key), value, bytes: line.length };
   }
   if (!filter.events) return undefined;
   const value = decodeStructure(line.slice(2).split("\t"), resolve);

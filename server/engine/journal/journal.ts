@@ -75,16 +75,19 @@ export class Journal {
     return ++this.position;
   }
 
-  seal(node: number, head: Head): void {
+  /** Returns the length of the head. */
+  seal(node: number, head: Head): number {
+    const encoded = encodeHead(head);
     this.#rows.push({
       executionId: this.#executionId,
       node,
       position: ++this.position,
-      head: encodeHead(head),
+      head: encoded,
       entries: this.#lines.join("\n"),
       sharedBytes: this.#references.size > 0 ? this.#sharedBytes : null,
     });
     this.#openRow();
+    return encoded.length;
   }
 
   #openRow(): void {

@@ -79,7 +79,7 @@ export function ownRange(
 }
 
 /** Where to read the messages of a link that come after a position. */
-export interface LinkSources {
+interface LinkSources {
   readonly nodes: readonly number[];
   carries(node: number, port: string, position: number): boolean;
 }

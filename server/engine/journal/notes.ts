@@ -1,29 +1,42 @@
 import type { Entry } from "./entries.js";
 
+// A restore reads all that a node has written since its oldest note. Once that is this many times as long as the notes,
+// and longer than a short read, they are written again.
+const RENEWAL_FACTOR = 4;
+const SHORT_READ_BYTES = 64 * 1024;
+// More than this would hold up other executions.
+const MOST_RENEWED_BYTES = 4 * 1024 * 1024;
+
+interface Place {
+  readonly position: number;
+  /** How much the node had written before it, and its own length. */
+  readonly offset: number;
+  readonly bytes: number;
+}
+
 /**
  * What a node needs if its run is restored: a delivery's progress, a partial batch. Notes are written when the
  * node's turn ends, so one that is set and withdrawn within a turn costs nothing.
  */
 export class Notes<Value = unknown> {
   readonly values = new Map<string, Value>();
+  /** The length of what the node has written, from wherever the count began. Whoever writes or reads it adds to this. */
+  writtenBytes = 0;
   /** Where each note was last written, oldest first. */
-  readonly #positions = new Map<string, number>();
+  readonly #places = new Map<string, Place>();
   readonly #changed = new Set<string>();
+  #bytes = 0;
 
   /** Takes the node's entries from its head's `notesFrom` on. */
-  restore(entry: Entry & { kind: "note" }): void {
-    this.#positions.delete(entry.key);
-    if (entry.value === undefined) {
-      this.values.delete(entry.key);
-      return;
-    }
-    this.values.set(entry.key, entry.value as Value);
-    this.#positions.set(entry.key, entry.position);
+  restore({ key, value, position, bytes }: Entry & { kind: "note" }): void {
+    if (value === undefined) this.values.delete(key);
+    else this.values.set(key, value as Value);
+    this.#place(key, { position, offset: this.writtenBytes, bytes });
   }
 
   /** Where a note was last written. */
   positionOf(key: string): number | undefined {
-    return this.#positions.get(key);
+    return this.#places.get(key)?.position;
   }
 
   set(key: string, value: Value): void {
@@ -33,19 +46,39 @@ export class Notes<Value = unknown> {
 
   withdraw(key: string): void {
     if (!this.values.delete(key)) return;
-    if (this.#positions.has(key)) this.#changed.add(key);
+    if (this.#places.has(key)) this.#changed.add(key);
     else this.#changed.delete(key);
   }
 
   /** Writes what changed, and returns the position of the oldest note that is not withdrawn. */
   flush(write: (key: string, value: unknown) => number): number | undefined {
-    for (const key of this.#changed) {
-      const value = this.values.get(key);
-      const position = write(key, value);
-      this.#positions.delete(key);
-      if (value !== undefined) this.#positions.set(key, position);
-    }
+    const writeAll = (keys: Iterable<string>): void => {
+      for (const key of keys) {
+        const offset = this.writtenBytes;
+        const position = write(key, this.values.get(key));
+        this.#place(key, { position, offset, bytes: this.writtenBytes - offset });
+      }
+    };
+    writeAll(this.#changed);
     this.#changed.clear();
-    return this.#positions.values().next().value;
+    if (this.#needsRenewal) writeAll(this.values.keys());
+    return this.#oldest?.position;
+  }
+
+  get #oldest(): Place | undefined {
+    return this.#places.values().next().value;
+  }
+
+  get #needsRenewal(): boolean {
+    const readBytes = this.writtenBytes - (this.#oldest?.offset ?? this.writtenBytes);
+    return readBytes > RENEWAL_FACTOR * this.#bytes + SHORT_READ_BYTES && this.#bytes <= MOST_RENEWED_BYTES;
+  }
+
+  #place(key: string, place: Place): void {
+    this.#bytes -= this.#places.get(key)?.bytes ?? 0;
+    this.#places.delete(key);
+    if (!this.values.has(key)) return;
+    this.#places.set(key, place);
+    this.#bytes += place.bytes;
   }
 }

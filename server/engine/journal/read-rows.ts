@@ -73,8 +73,23 @@ export async function readNotes(
   const filter = { after: head.notesFrom - 1, notes: true };
   for await (const row of readRows(reads, executionId, [node], filter)) {
     for (const entry of parseEntries(row, filter)) if (entry.kind === "note") notes.restore(entry);
+    notes.writtenBytes += row.entries.length + row.head.length;
     if (row.position === position) return;
   }
+}
+
+/** The value of the note at a position, even if it has been withdrawn. */
+export async function readNoteAt(
+  reads: PayloadReads,
+  executionId: string,
+  node: number,
+  position: number,
+): Promise<unknown> {
+  const filter = { after: position - 1, notes: true };
+  const range = { executionId, nodes: [node], after: filter.after, maxRows: 1, maxBytes: LARGEST_PAGE_BYTES };
+  const [entry] = (await readPage(reads, range, filter)).rows.flatMap((row) => parseEntries(row, filter));
+  if (entry?.kind !== "note") throw new Error(`The journal lacks the entry at ${position}.`);
+  return entry.value;
 }
 
 /** The head of each of an execution's nodes, by node index. */

@@ -1,4 +1,4 @@
-import type { Outcome, State } from "../../nodes/behaviour.js";
+import type { Outcome, Pause, State } from "../../nodes/behaviour.js";
 import { type Emission, type RawMessage, sizeOf } from "../../nodes/message.js";
 import { SharedValue } from "../../payloads/shared-value.js";
 import type { DeliveryState } from "../journal/delivery-state.js";
@@ -24,6 +24,32 @@ export interface Delivery extends Arrival {
   bytes: number;
 }
 
+export function newDelivery(
+  { position, at, message, encodedEnvelope }: Arrival,
+  state: DeliveryState,
+  recordedAt: number = position,
+): Delivery {
+  return { position, at, message, encodedEnvelope, state, recordedAt, bytes: 0 };
+}
+
+export const isFinished = ({ phase }: DeliveryState): boolean =>
+  phase.kind === "done" || phase.kind === "stored";
+
+/** How many unfinished messages a delivery stands for. */
+export function unfinishedIn(state: DeliveryState): number {
+  if (state.phase.kind === "page") return state.phase.waits;
+  return isFinished(state) ? 0 : 1;
+}
+
+/** How many messages it stands for whose output has yet to go out. */
+export function outputsOf({ phase }: DeliveryState): number {
+  if (phase.kind === "stored") return phase.count;
+  if (phase.kind === "page") return phase.outputs;
+  return phase.kind === "done" ? Math.min(1, phase.output.length) : 0;
+}
+
+export const isPause = (outcome: Outcome): outcome is Pause => !Array.isArray(outcome);
+
 export function sizeOfOutput(output: readonly Emission[]): number {
   return output.reduce((bytes, { message }) => bytes + sizeOf(message), 0);
 }
@@ -36,13 +62,15 @@ function sizeOfState(state: State | undefined): number {
 }
 
 export function sizeOfOutcome(outcome: Outcome): number {
-  return "length" in outcome
-    ? sizeOfOutput(outcome)
-    : sizeOfOutput(outcome.emit ?? []) + sizeOfState(outcome.state);
+  return isPause(outcome)
+    ? sizeOfOutput(outcome.emit ?? []) + sizeOfState(outcome.state)
+    : sizeOfOutput(outcome);
 }
 
 export function sizeOfDelivery({ message, state: { state, phase } }: Delivery): number {
   if (phase.kind === "stored") return 0;
+  // All pages may have to be loaded at once, so each counts as if it had been.
+  if (phase.kind === "page") return phase.bytes;
   if (phase.kind === "done") return sizeOf(message) + sizeOfOutput(phase.output);
   return sizeOf(message) + sizeOfState(state) + (phase.kind === "ready" ? 0 : SUSPENSION_BYTES);
 }

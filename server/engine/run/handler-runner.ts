@@ -15,13 +15,14 @@ import {
 } from "../journal/delivery-state.js";
 import type { NodeHead } from "../journal/head.js";
 import { Attempt } from "./attempt.js";
-import type { Arrival, Delivery } from "./delivery.js";
+import { type Arrival, type Delivery, isPause, newDelivery } from "./delivery.js";
 import { Effects } from "./effects.js";
 import { applyOnError, backoffMs, traitsOf } from "./failure-policy.js";
 import { NodeRunner } from "./node-runner.js";
 import { checkOutputSize } from "./output-size.js";
 import type { RunContext } from "./run-context.js";
 import type { SuspendingNode, Suspension, SuspensionFactories, SuspensionKind } from "./suspension.js";
+import { WaitPages, withoutMessage, writePages } from "./wait-pages.js";
 import { FIRST_ATTEMPT, sentAhead, Window } from "./window.js";
 
 // With `ordered: false`, so many messages can be suspended without a slot. They are all in memory when it runs.
@@ -31,8 +32,6 @@ const MEMORY_SHARE = 1 / 2;
 
 const isWaitingOutside = ({ phase: { kind } }: DeliveryState): boolean =>
   kind === "timer" || kind === "wait" || kind === "child";
-
-const isPause = (outcome: Outcome): outcome is Pause => !Array.isArray(outcome);
 
 /** Runs a node that takes each message by itself, with ordering, concurrency, retries and suspensions. */
 export class HandlerRunner extends NodeRunner<DeliveryNote> implements SuspendingNode {
@@ -46,6 +45,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
   #effects: Effects | undefined;
   readonly #factories: SuspensionFactories;
   #suspensions: Map<SuspensionKind, Suspension<SuspensionKind>> | undefined;
+  #pages: WaitPages | undefined;
   /** A trigger's one message. */
   #start: Arrival | undefined;
 
@@ -71,7 +71,8 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
   override get attempts(): number {
     if (this.isBroken) return 0;
     // The output of the messages before the one that failed it goes out before it ends.
-    const isReadingBack = this.failure !== undefined && this.#window.front?.state.phase.kind === "stored";
+    const kind = this.failure && this.#window.front?.state.phase.kind;
+    const isReadingBack = kind === "stored" || kind === "page";
     return (this.#effects?.count ?? 0) + (isReadingBack ? 1 : 0);
   }
 
@@ -95,6 +96,21 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     this.#effects?.reportProgress(messageId, data);
   }
 
+  /** A child's failure that the origin learned of but never acted on is dropped, so that the fork continues the child. */
+  override restored(): void {
+    const { notes } = this;
+    for (const [key, note] of notes.values) {
+      const kind = note.answer?.kind;
+      const isChildFailure = kind === "childFailed" || (kind === "expired" && note.lastChild !== undefined);
+      if (isChildFailure && Number(notes.positionOf(key)) <= this.run.record.forkedAtPosition)
+        notes.values.set(key, { ...note, answer: undefined });
+    }
+  }
+
+  protected override beforeParking(): void {
+    if (this.handler.signal) writePages(this, this.#window.toArray());
+  }
+
   protected override beginTurn(): void {
     this.#window.compact();
   }
@@ -104,7 +120,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     do {
       this.#callReady();
       this.#window.release();
-    } while (this.#giveSlotBack() || this.#take() || this.#readInbox());
+    } while (this.#giveSlotBack() || this.#takePage() || this.#take() || this.#readInbox());
     if (!this.isReading) this.#showWaiting();
   }
 
@@ -126,6 +142,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
   protected override close(): void {
     this.#effects = undefined;
     this.head.waitingOutput = undefined;
+    this.#pages?.close();
     for (const suspension of this.#suspensions?.values() ?? []) suspension.close();
   }
 
@@ -138,13 +155,15 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
   }
 
   #readInbox(): boolean {
-    if (!this.#suspensions) return false;
+    if (!this.#suspensions || this.#pages?.loadWanted(this.#window.front)) return false;
     for (const suspension of this.#suspensions.values()) if (suspension.readInbox?.()) return true;
     return false;
   }
 
   get #slotsTaken(): number {
-    return this.#window.unfinished - (this.#withoutSlot?.all.size ?? 0);
+    const { unfinished } = this.#window;
+    if (!this.node.policy.unordered) return unfinished;
+    return unfinished - (this.#withoutSlot?.all.size ?? 0) - (this.#pages?.waits ?? 0);
   }
 
   /** A slot is free only once what its last message did is on disk. If that is all that is missing, the node is woken. */
@@ -183,7 +202,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     const input = this.isHalted ? undefined : this.nextInput();
     const arrival = this.#start ?? input?.peek();
     if (!arrival) return false;
-    const { position, at, message, encodedEnvelope } = arrival;
+    const { position } = arrival;
     const state = this.#stateAt(position);
     const isFull = this.#window.unfinishedBytes >= this.run.host.memory.limit * MEMORY_SHARE;
     if ((isFull && state === FIRST_ATTEMPT) || !this.#isFreeSlotRecorded() || !this.mayGoOn()) return false;
@@ -193,18 +212,23 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
       this.recordStart(this.node);
     }
     this.begin();
-    const delivery = {
-      position,
-      at,
-      message,
-      encodedEnvelope,
-      state,
-      recordedAt: input ? position : 0,
-      bytes: 0,
-    };
+    this.#add(newDelivery(arrival, state, input ? position : 0));
+    return true;
+  }
+
+  /** Takes a page that follows another, which needs no message to be read. */
+  #takePage(): boolean {
+    const phase = this.#pages && this.#window.back?.state.phase;
+    if (phase?.kind !== "page" || phase.next === undefined) return false;
+    const state = this.#stateAt(phase.next);
+    if (state.phase.kind !== "page") return false;
+    this.#add(newDelivery(withoutMessage(phase.next), state));
+    return true;
+  }
+
+  #add(delivery: Delivery): void {
     this.#window.add(delivery);
     this.#enterPhase(delivery);
-    return true;
   }
 
   /** The state of the message at a position, from its note if an earlier run left one. */
@@ -212,20 +236,22 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     const note = this.head.notesFrom === undefined ? undefined : this.notes.values.get(String(position));
     // Its output may have gone out before a retry moved the cursor back.
     if (!note) return position <= (this.head.rerun?.doneThrough ?? 0) ? sentAhead(position) : FIRST_ATTEMPT;
-    const kind = note.answer?.kind;
-    const isChildFailure = kind === "childFailed" || (kind === "expired" && note.lastChild !== undefined);
-    // A child's failure that the origin learned of but never acted on is dropped, so that the fork continues the child.
-    const isStale =
-      isChildFailure && Number(this.notes.positionOf(String(position))) <= this.run.record.forkedAtPosition;
-    return decodeDeliveryState(isStale ? { ...note, answer: undefined } : note);
+    return decodeDeliveryState(note);
   }
 
   /** Does what the delivery's phase calls for, whether it was saved just now or restored. */
   #enterPhase(delivery: Delivery): void {
     const { phase } = delivery.state;
+    if ("last" in phase) for (const input of this.inputs) input.skipThrough(phase.last);
     if (phase.kind === "ready") this.#ready.push(delivery);
-    else if (phase.kind === "stored") for (const input of this.inputs) input.skipThrough(phase.last);
-    else if (phase.kind !== "done") this.#suspension(phase.kind).watch(delivery, phase);
+    else if (phase.kind === "page") {
+      this.#pages ??= new WaitPages(this, (page, members) => {
+        this.#window.expand(page, members);
+        for (const member of members) this.#enterPhase(member);
+      });
+      this.#pages.watch(delivery, phase);
+    } else if (phase.kind !== "done" && phase.kind !== "stored")
+      this.#suspension(phase.kind).watch(delivery, phase);
     this.#freeSlot(delivery);
   }
 

@@ -1,9 +1,9 @@
 import Denque from "denque";
 import { ERROR_PORT, type Link, type PlanNode } from "../../../sdk/format/plan.js";
 import { sizeOf } from "../../nodes/message.js";
-import { parseEntries, type ReadRow } from "../journal/entries.js";
+import { parseEntries } from "../journal/entries.js";
 import { countEarlier, parseHead } from "../journal/head.js";
-import { type LinkSources, sourcesOf } from "../journal/layout.js";
+import { sourcesOf } from "../journal/layout.js";
 import { readPage } from "../journal/read-rows.js";
 import type { Arrival } from "./delivery.js";
 import type { NodeContext } from "./run-context.js";
@@ -13,6 +13,7 @@ const SMALLEST_BUFFER_BYTES = 64 * 1024;
 // What a message costs beyond its payload and metadata.
 const MESSAGE_BYTES = 300;
 const LARGEST_PAGE_BYTES = 1024 * 1024;
+const FEW_ROWS = 2;
 
 /** A node at either end of a link. */
 export interface LinkedNode extends NodeContext {
@@ -124,34 +125,40 @@ export class Input {
       return;
     }
     this.#reading = true;
-    const sources = sourcesOf(this.link, this.#through);
-    const range = {
-      executionId: run.id,
-      nodes: sources.nodes,
-      after: this.#through,
-      maxRows: this.#pageRows,
-      maxBytes: LARGEST_PAGE_BYTES,
-    };
+    const [after, maxRows] = [this.#through, this.#pageRows];
     this.#pageRows = Math.min(this.#pageRows * 2, 1024);
     this.target.fetch(
-      () => readPage(run.host.reads, range, { after: range.after, ports: () => true }),
-      ({ rows, truncated }) => this.#fill(rows, sources, truncated ? 0 : durable),
+      () => this.#readAfter(after, maxRows),
+      ({ arrivals, through }) => {
+        for (const arrival of arrivals) if (arrival.position > this.#through) this.#push(arrival);
+        this.#through = Math.max(this.#through, through);
+        this.#reading = false;
+      },
     );
   }
 
-  /** The link has no other message up to the last row, or up to `through` if that is later. */
-  #fill(rows: readonly ReadRow[], sources: LinkSources, through: number): void {
+  /** A few of the link's recorded messages from a position on, whether or not they have been taken. */
+  async readFrom(position: number): Promise<Arrival[]> {
+    return (await this.#readAfter(position - 1, FEW_ROWS)).arrivals;
+  }
+
+  /** The link has no other message up to `through`. */
+  async #readAfter(after: number, maxRows: number): Promise<{ arrivals: Arrival[]; through: number }> {
     const { run } = this.target;
+    const { durable } = run.journal;
+    const { nodes, carries } = sourcesOf(this.link, after);
+    const range = { executionId: run.id, nodes, after, maxRows, maxBytes: LARGEST_PAGE_BYTES };
+    const { rows, truncated } = await readPage(run.host.reads, range, { after, ports: () => true });
+    const arrivals: Arrival[] = [];
     for (const row of rows) {
       const { at } = parseHead(row.head);
       const withdrawnThrough =
         run.headOf(run.workflow.plan.nodes[row.node] as PlanNode).rerun?.withdrawnThrough ?? 0;
       const ports = (port: string, position: number): boolean =>
-        sources.carries(row.node, port, position) && !(port === ERROR_PORT && position <= withdrawnThrough);
-      for (const entry of parseEntries(row, { after: this.#through, ports }))
-        if (entry.kind === "message") this.#push({ position: entry.position, at, message: entry.message });
+        carries(row.node, port, position) && !(port === ERROR_PORT && position <= withdrawnThrough);
+      for (const entry of parseEntries(row, { after, ports }))
+        if (entry.kind === "message") arrivals.push({ position: entry.position, at, message: entry.message });
     }
-    this.#through = Math.max(this.#through, rows.at(-1)?.position ?? 0, through);
-    this.#reading = false;
+    return { arrivals, through: Math.max(rows.at(-1)?.position ?? 0, truncated ? 0 : durable) };
   }
 }

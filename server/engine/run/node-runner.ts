@@ -81,6 +81,10 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
   }
   /** Called once, before its end marker is written. */
   protected close(): void {}
+  /** Called once its notes have been restored, before its first turn. */
+  restored(): void {}
+  /** The last chance to make its notes quicker to restore. */
+  protected beforeParking(): void {}
 
   get notes(): Notes<Note> {
     this.#notes ??= new Notes();
@@ -93,7 +97,8 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
    */
   static connect(runners: readonly NodeRunner[]): void {
     const runnerOf = ({ index }: PlanNode): NodeRunner => runners[index] as NodeRunner;
-    const inputOf = (link: Link): Input => runnerOf(link.target).inputs[link.target.inputs.indexOf(link)] as Input;
+    const inputOf = (link: Link): Input =>
+      runnerOf(link.target).inputs[link.target.inputs.indexOf(link)] as Input;
     for (const runner of runners)
       runner.inputs = runner.node.inputs.map((link) => new Input(link, runnerOf(link.source), runner));
     for (const runner of runners) runner.outputs = runner.node.outputs.map(inputOf);
@@ -132,6 +137,12 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
     if (this.failure) {
       if (this.attempts === 0) this.#end(this.failure);
     } else if (!this.run.isHalted && this.isFinished) this.#endWithInput();
+    this.#seal();
+  }
+
+  park(): void {
+    if (this.head.end || this.isBroken) return;
+    this.beforeParking();
     this.#seal();
   }
 
@@ -225,11 +236,19 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
     const { journal } = this.run;
     const position = journal.append(line);
     this.#uncommittedBytes += journal.bytes - this.#bytesBeforeLine;
+    if (this.#notes) this.#notes.writtenBytes += line.length;
     return position;
   }
 
-  writeNote(key: string, value: unknown): number {
+  #writeNote(key: string, value: unknown): number {
     return this.#append(noteLine(key, value, this.#beginLine()));
+  }
+
+  /** Writes a value that a restore leaves unread, as a note that is withdrawn at once. Returns its position. */
+  storeValue(key: string, value: unknown): number {
+    const position = this.#writeNote(key, value);
+    this.#writeNote(key, undefined);
+    return position;
   }
 
   record(event: NodeEvent): void {
@@ -315,7 +334,7 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
   }
 
   #seal(): void {
-    if (this.#notes) this.head.notesFrom = this.#notes.flush((key, value) => this.writeNote(key, value));
+    if (this.#notes) this.head.notesFrom = this.#notes.flush((key, value) => this.#writeNote(key, value));
     if (this.#unsealed) this.#sealRow();
   }
 
@@ -323,7 +342,8 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
     const { journal, now } = this.run;
     this.head.at = now;
     this.head.previous = this.position || undefined;
-    journal.seal(this.node.index, this.head);
+    const headBytes = journal.seal(this.node.index, this.head);
+    if (this.#notes) this.#notes.writtenBytes += headBytes;
     this.position = journal.position;
     this.#unsealed = false;
   }

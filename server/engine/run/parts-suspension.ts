@@ -1,6 +1,6 @@
 import type { PartMaker, PauseResult, State } from "../../nodes/behaviour.js";
 import type { DeliveryProgress } from "../journal/delivery-state.js";
-import { readEntries } from "../journal/read-rows.js";
+import { readNoteAt } from "../journal/read-rows.js";
 import type { Delivery } from "./delivery.js";
 import type { PhaseOf, RequestOf, SuspendingNode, Suspension } from "./suspension.js";
 
@@ -40,10 +40,7 @@ export class PartsSuspension implements Suspension<"parts"> {
         onEnd(positions, value);
         return;
       }
-      if (value !== undefined) {
-        positions.push(runner.writeNote(PART_KEY, value));
-        runner.writeNote(PART_KEY, undefined);
-      }
+      if (value !== undefined) positions.push(runner.storeValue(PART_KEY, value));
       // One part is made while the one before it is being written.
       runner.run.commits.onceDurable(positions.at(-2) ?? 0, () => runner.later(storeNext));
     };
@@ -59,15 +56,10 @@ export class PartsSuspension implements Suspension<"parts"> {
   watch(delivery: Delivery, { positions: [position = 0, ...rest] }: PhaseOf<"parts">): void {
     const runner = this.#runner;
     const { run, node } = runner;
-    const read = async (): Promise<State> => {
-      const filter = { after: position - 1, notes: true };
-      for await (const entry of readEntries(run.host.reads, run.id, [node.index], filter))
-        if (entry.kind === "note") return entry.value as State;
-      throw new Error(`The journal lacks the entry at ${position}.`);
-    };
+    const read = (): Promise<unknown> => readNoteAt(run.host.reads, run.id, node.index, position);
     this.isWorking = true;
     run.commits.onceDurable(Math.max(position, delivery.recordedAt), () =>
-      runner.fetch(read, (part) => this.#end(delivery, { kind: "part", part, rest })),
+      runner.fetch(read, (part) => this.#end(delivery, { kind: "part", part: part as State, rest })),
     );
   }
 

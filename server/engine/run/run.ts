@@ -221,6 +221,7 @@ export class Run implements RunContext {
   /** Leaves memory, if it has nothing to do. */
   park(): void {
     if (this.state !== WAITING || this.#scheduled || this.isFetching) return;
+    for (const runner of this.#order) runner.park();
     this.#leave(WAITING, this.alarms.earliest());
     this.host.commit(this);
   }

@@ -12,8 +12,7 @@ export interface SuspendingNode extends NodeContext {
   readonly handler: NodeHandler;
   /** Replaces a delivery's state, and has it recorded with this turn. */
   save(delivery: Delivery, state: DeliveryState): void;
-  /** Adds a note to the journal at once, and returns its position. */
-  writeNote(key: string, value: unknown): number;
+  storeValue(key: string, value: unknown): number;
   /** Ends a suspension, so that the handler is called again with `answer`. */
   endSuspension(delivery: Delivery, answer?: PauseResult, lastChild?: LastChild): void;
 }

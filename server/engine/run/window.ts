@@ -4,7 +4,14 @@ import { ERROR_PORT } from "../../../sdk/format/plan.js";
 import type { Emission } from "../../nodes/message.js";
 import { type DeliveryState, encodeDeliveryState, type StoredOutput } from "../journal/delivery-state.js";
 import { readStoredOutput } from "../journal/read-rows.js";
-import { type Delivery, sizeOfDelivery, sizeOfOutput } from "./delivery.js";
+import {
+  type Delivery,
+  isFinished,
+  outputsOf,
+  sizeOfDelivery,
+  sizeOfOutput,
+  unfinishedIn,
+} from "./delivery.js";
 import type { NodeContext } from "./run-context.js";
 
 // Once this many deliveries or bytes wait for an earlier message, they are left to the journal.
@@ -28,8 +35,6 @@ interface Range {
   stored: StoredOutput;
   bytes: number;
 }
-
-const isFinished = ({ phase }: DeliveryState): boolean => phase.kind === "done" || phase.kind === "stored";
 
 /** The state of a message whose output has gone out, although an earlier one is unfinished. */
 export function sentAhead(position: number): DeliveryState {
@@ -61,11 +66,36 @@ export class Window {
     return this.#deliveries.peekFront();
   }
 
+  get back(): Delivery | undefined {
+    return this.#deliveries.peekBack();
+  }
+
+  toArray(): Delivery[] {
+    return this.#deliveries.toArray();
+  }
+
   add(delivery: Delivery): void {
     this.#deliveries.push(delivery);
+    this.#countAdded(delivery);
+  }
+
+  /** Puts a page's deliveries in its place. Each has a note of its own again. */
+  expand(page: Delivery, members: readonly Delivery[]): void {
+    this.unfinished -= unfinishedIn(page.state);
+    this.waitingOutput -= outputsOf(page.state);
+    this.unfinishedBytes += this.#count(page, 0);
+    this.#deliveries = new Denque(this.toArray().flatMap((each) => (each === page ? members : each)));
+    for (const member of members) {
+      this.#save(member, member.state);
+      this.#countAdded(member);
+    }
+  }
+
+  #countAdded(delivery: Delivery): void {
     if (isFinished(delivery.state)) this.#countFinished(delivery);
     else {
-      this.unfinished++;
+      this.unfinished += unfinishedIn(delivery.state);
+      this.waitingOutput += outputsOf(delivery.state);
       this.recount(delivery);
     }
   }
@@ -118,7 +148,7 @@ export class Window {
   compact(): void {
     const isLarge = this.#doneBytes >= (this.#owner.run.host.memory.isFull ? RANGE_BYTES : DONE_BYTES);
     if (this.#newlyDone === 0 || (this.#newlyDone < DONE_COUNT && !isLarge)) return;
-    const all = this.#deliveries.toArray();
+    const all = this.toArray();
     const changed = new Set<Range>();
     let range: Range | undefined;
     this.#deliveries = new Denque();
@@ -185,7 +215,7 @@ export class Window {
   #emitFinished(delivery: Delivery, output: readonly Emission[]): void {
     const { phase } = delivery.state;
     for (const emission of output) this.#owner.emit(emission, delivery);
-    this.waitingOutput -= outputsOf(delivery);
+    this.waitingOutput -= outputsOf(delivery.state);
     this.#countDoneBytes(delivery, 0);
     this.#newlyDone = Math.max(0, this.#newlyDone - 1);
     this.#pass(delivery, phase.kind === "stored" ? phase.last : delivery.position);
@@ -214,19 +244,13 @@ export class Window {
 
   #countFinished(delivery: Delivery): void {
     this.#newlyDone++;
-    this.waitingOutput += outputsOf(delivery);
+    this.waitingOutput += outputsOf(delivery.state);
     this.#countDoneBytes(delivery, sizeOfDelivery(delivery));
   }
 
   #countDoneBytes(delivery: Delivery, bytes: number): void {
     this.#doneBytes += this.#count(delivery, bytes);
   }
-}
-
-/** How many messages with output a finished delivery stands for. */
-function outputsOf({ state: { phase } }: Delivery): number {
-  if (phase.kind === "stored") return phase.count;
-  return phase.kind === "done" ? Math.min(1, phase.output.length) : 0;
 }
 
 /** Adds the next delivery to a range, unless that would be too much to read back at once. */

@@ -35,6 +35,6 @@ export async function expireWait(
       subjectId: waitId,
       sentAt: clock.now(),
     };
-    return (await sendToInbox(db, { ...row, ...nothing })) || undefined;
+    return sendToInbox(db, { ...row, ...nothing }, { isEarly: false });
   });
 }

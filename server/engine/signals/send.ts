@@ -1,13 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { didYouMean, oneOf, quote } from "../../../sdk/format/problem.js";
+import { didYouMean, quote } from "../../../sdk/format/problem.js";
 import type { SignalRequest } from "../../../sdk/model/backend.js";
 import type { Sender } from "../../../sdk/model/commands.js";
 import { MillraceError, unknownExecution } from "../../../sdk/model/errors.js";
 import type { SignalReceipt } from "../../../sdk/model/execution.js";
 import type { ExecutionRow } from "../../store/executions.js";
-import { readSignalSnapshot, sendToInbox } from "../../store/signals.js";
-import { commandRows } from "../base/command-rows.js";
-import { toDateTime } from "../base/date-time.js";
+import { readSignalSnapshot } from "../../store/signals.js";
 import { requireNode } from "../base/errors.js";
 import { latestOf } from "../base/executions.js";
 import { isId } from "../base/reads.js";
@@ -19,11 +17,12 @@ import type { NodeHead } from "../journal/head.js";
 import { readNodeHeads } from "../journal/read-rows.js";
 import type { Mover } from "../moves/mover.js";
 import type { Worker } from "../worker/worker.js";
-import { requireSignalData } from "./signal-data.js";
-import { expiryOf, findSignalTarget, notWaiting, requireRoom } from "./signal-target.js";
+import { requireSignalData, type SignalData } from "./signal-data.js";
+import { findSignalTarget, notWaiting } from "./signal-target.js";
 import type { SignalTurns } from "./signal-turns.js";
+import { receiptOf, type Signal, type StoreSignalDeps, storeSignal } from "./store-signal.js";
 
-interface Deps extends Pick<Services, "db" | "clock" | "newId" | "settings" | "reads" | "wakeups"> {
+interface Deps extends Pick<Services, "reads">, StoreSignalDeps {
   readonly catalog: Catalog;
   readonly signalTurns: SignalTurns;
   readonly mover: Mover;
@@ -32,7 +31,7 @@ interface Deps extends Pick<Services, "db" | "clock" | "newId" | "settings" | "r
 
 const RETRY_MS = 25;
 const LONGEST_WAIT_MS = 20_000;
-const MAX_DECISION_LENGTH = 256;
+const EMPTY_INBOX = { inboxCount: 0, untakenBytes: { early: 0, answers: 0 } };
 
 function nodesFor(workflow: CompiledWorkflow, { name, nodeId }: SignalRequest): SignalNode[] {
   const named = nodeId === undefined ? undefined : requireNode(workflow.plan, nodeId);
@@ -48,27 +47,6 @@ function nodesFor(workflow: CompiledWorkflow, { name, nodeId }: SignalRequest): 
   throw notWaiting(`${subject} waits for no signal named ${quote(name)}${hint || "."}`);
 }
 
-/** The decision as the node spells it. */
-function requireDecision({ node, signal: { decisions } }: SignalNode, decision: string): string {
-  const allowed = decisions
-    ? decisions.find((known) => known.toLowerCase() === decision.toLowerCase())
-    : decision;
-  if (allowed && allowed.length <= MAX_DECISION_LENGTH)
-    return decisions?.includes(decision) ? decision : allowed;
-  const expected = decisions ? oneOf(decisions.map(quote)) : `1 to ${MAX_DECISION_LENGTH} characters`;
-  const message = `Node ${quote(node.id)} does not allow the decision ${quote(decision)}; expected ${expected}.`;
-  throw new MillraceError("BAD_INPUT", message, { problems: [{ message, path: "decision" }] });
-}
-
-function receiptOf(
-  execution: ExecutionRow,
-  row: { subjectId: string | null; expiresAt: number | null },
-): SignalReceipt {
-  // The time of a signal for an aborted execution does not run until it is resumed.
-  const expiresAt = execution.status === "ABORTED" ? null : toDateTime(row.expiresAt);
-  return { outcome: row.subjectId === null ? "QUEUED" : "ACCEPTED", executionId: execution.id, expiresAt };
-}
-
 /** Pauses before another try, or refuses if that has gone on for too long. */
 type RetryPause = (reason: string) => Promise<void>;
 
@@ -78,6 +56,20 @@ function retryPause(): RetryPause {
     if (performance.now() > deadline) throw new MillraceError("UNAVAILABLE", `${reason} Try again.`);
     await sleep(RETRY_MS);
   };
+}
+
+/** Most signals are an execution's first, and find its wait open. With an empty inbox there is nothing to read first. */
+async function tryAsFirst(
+  deps: Deps,
+  signal: Signal,
+  [signalNode, ...others]: readonly SignalNode[],
+): Promise<SignalReceipt | undefined> {
+  const { inboxCount, status } = signal.execution;
+  const { waitId = null } = signal.request;
+  if (inboxCount > 0 || status !== "WAITING" || !signalNode || others.length > 0) return undefined;
+  if (waitId !== null && !isId(waitId)) return undefined;
+  const target = { signalNode, isEarly: false, waitId, hasWaited: true };
+  return storeSignal(deps, signal, target, EMPTY_INBOX, deps.clock.now());
 }
 
 /** Returns undefined if it must be tried again, as when another sender got in first. `known` saves reading the row. */
@@ -99,6 +91,15 @@ async function trySignal(
   const nodes = nodesFor(workflow, request);
 
   const idempotencyKey = digestOfKey(request.idempotencyKey ?? request.requestId);
+  let data: Promise<SignalData> | undefined;
+  const parseOnce = (): Promise<SignalData> => {
+    data ??= requireSignalData(deps, workflow, execution.held !== null, request);
+    return data;
+  };
+  const signal = { request, sender, execution, idempotencyKey, data: parseOnce };
+  const receipt = await tryAsFirst(deps, signal, nodes);
+  if (receipt) return receipt;
+
   const snapshot = await readSignalSnapshot(deps.db, {
     executionId: execution.id,
     nodes: nodes.map(({ node }) => node.index),
@@ -116,7 +117,7 @@ async function trySignal(
   if (earlier) {
     const isOverdue =
       !earlier.taken && (earlier.expiresAt ?? Number.POSITIVE_INFINITY) <= (execution.endedAt ?? sentAt);
-    if (!isOverdue) return receiptOf(execution, earlier);
+    if (!isOverdue) return receiptOf(execution, earlier.subjectId === null, earlier.expiresAt);
     // Only the execution's owner knows whether a wait took it at the last moment.
     if (execution.endedAt === null) {
       await waitBecause("An earlier signal with this key has expired, and no worker has dropped it yet.");
@@ -139,30 +140,7 @@ async function trySignal(
     now: sentAt,
     readHeads,
   });
-  const decision = requireDecision(target.signalNode, request.decision ?? "approve");
-  const row = {
-    executionId: execution.id,
-    number: snapshot.inboxCount + 1,
-    kind: "signal" as const,
-    node: target.signalNode.node.index,
-    subjectId: target.waitId,
-    content: {
-      decision,
-      ...(await requireSignalData(deps, workflow, execution.held !== null, request)),
-      by: request.by ?? null,
-    },
-    idempotencyKey,
-    sentAt,
-    ...expiryOf(target, request, execution, sentAt),
-  };
-  requireRoom(deps.settings, snapshot, row);
-  const receipt = receiptOf(execution, row);
-  const { executionId: id, name, nodeId, waitId } = request;
-  const details = { name, decision: request.decision, nodeId, waitId, outcome: receipt.outcome };
-  const [command] = commandRows(deps, sender, "signal", { id, namespace: execution.namespace }, details);
-  if (!(await sendToInbox(deps.db, row, command))) return undefined;
-  deps.wakeups.emit("signalStored", execution.id, row);
-  return receipt;
+  return storeSignal(deps, signal, target, snapshot, sentAt);
 }
 
 export function signal(deps: Deps, request: SignalRequest, sender?: Sender): Promise<SignalReceipt> {

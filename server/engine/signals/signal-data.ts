@@ -15,7 +15,7 @@ interface Deps extends Pick<Services, "settings"> {
   readonly catalog: Catalog;
 }
 
-type SignalData = Pick<SignalContent, "data" | "sent" | "isUnparsed">;
+export type SignalData = Pick<SignalContent, "data" | "sent" | "isUnparsed">;
 
 const WHAT = "The signal's data";
 

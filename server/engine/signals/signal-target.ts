@@ -29,9 +29,11 @@ export interface SignalCase {
   readHeads(): Promise<readonly NodeHead[]>;
 }
 
-/** Where a signal goes: to a wait or, with no `waitId`, to the node as an early signal. */
+/** Where a signal goes: to a wait or, if it is early, to the node. */
 export interface SignalTarget {
   readonly signalNode: SignalNode;
+  readonly isEarly: boolean;
+  /** Without one, a signal that is not early answers the oldest. */
   readonly waitId: string | null;
   /** Whether the node, or another with its signal's name, has waited before. */
   readonly hasWaited: boolean;
@@ -55,7 +57,7 @@ export async function findSignalTarget({
   const { waitId } = request;
   if (waitId !== undefined) {
     const holder = candidates.find(({ state, paired }) => state.hasNamedWait && !paired.has(waitId));
-    if (holder) return { signalNode: holder.target, waitId, hasWaited: true };
+    if (holder) return { signalNode: holder.target, isEarly: false, waitId, hasWaited: true };
     throw notWaiting(
       `The wait ${quote(waitId)} is not open. It has been answered or has timed out, or never was.`,
     );
@@ -86,18 +88,23 @@ export async function findSignalTarget({
   }
   const isFirst =
     heads && isForFirstWait(chosen.target, signalNodes, ({ index }) => (heads[index] as NodeHead).head, now);
-  return { signalNode: chosen.target, waitId: chosen.waitId, hasWaited: !isFirst };
+  return {
+    signalNode: chosen.target,
+    isEarly: chosen.waitId === null,
+    waitId: chosen.waitId,
+    hasWaited: !isFirst,
+  };
 }
 
 /** How long a signal is kept: until a time, for a time that has yet to begin, or as long as the execution lives. */
 export function expiryOf(
-  { signalNode: { signal }, waitId, hasWaited }: SignalTarget,
+  { signalNode: { signal }, isEarly, hasWaited }: SignalTarget,
   { idempotencyKey }: SignalRequest,
   { status, held }: Pick<ExecutionRow, "status" | "held">,
   now: number,
 ): Pick<InboxRow, "expiresAt" | "keepMs"> {
   const { keepMs, keepsExpected } = signal;
-  if (waitId !== null || keepMs === null || (keepsExpected && idempotencyKey !== undefined))
+  if (!isEarly || keepMs === null || (keepsExpected && idempotencyKey !== undefined))
     return { expiresAt: null, keepMs: null };
   const hasNotBegun =
     status === "QUEUED" || status === "ABORTED" || held !== null || (keepsExpected && !hasWaited);
@@ -107,10 +114,11 @@ export function expiryOf(
 /** An execution's untaken signals are read together, so their size is limited. Early ones never keep out an answer. */
 export function requireRoom(
   { maxMessageBytes }: Pick<Settings, "maxMessageBytes">,
-  { untakenBytes }: SignalSnapshot,
-  { subjectId, content }: Pick<InboxRow, "subjectId" | "content">,
+  { untakenBytes }: Pick<SignalSnapshot, "untakenBytes">,
+  { isEarly }: SignalTarget,
+  content: InboxRow["content"],
 ): void {
-  const kept = subjectId === null ? untakenBytes.early : untakenBytes.answers;
+  const kept = isEarly ? untakenBytes.early : untakenBytes.answers;
   const limit = Math.max(maxMessageBytes, DEFAULT_MAX_REQUEST_BYTES);
   if (kept === 0 || kept + Buffer.byteLength(JSON.stringify(content)) <= limit) return;
   throw new MillraceError(

@@ -94,7 +94,9 @@ export class WaitSuspension implements Suspension<"wait"> {
       else if (this.#refused.has(row)) this.#drop(row);
       else early.push(row);
     }
-    for (const [wait, row] of pairEarlySignals(early, this.#open.values())) {
+    const oldestFirst =
+      early.length > 0 ? [...this.#open.values()].sort((a, b) => (a.id < b.id ? -1 : 1)) : [];
+    for (const [wait, row] of pairEarlySignals(early, oldestFirst)) {
       run.outbox.answerWait({ executionId: run.id, node: node.index, id: wait.id });
       this.#answer(wait, row);
     }
@@ -106,9 +108,9 @@ export class WaitSuspension implements Suspension<"wait"> {
     const { run, node, failure } = this.#runner;
     this.#cancelEarlyExpiry?.();
     for (const wait of this.#open.values()) wait.cancelExpiry?.();
-    if (this.#open.size > 0) run.outbox.closeWaits({ executionId: run.id, node: node.index });
-    // After a failure they are kept for the retry.
-    if (!failure) for (const row of run.inbox.pendingFor(node.index)) this.#drop(row);
+    // Only a node that has failed leaves waits open, and it keeps its signals for the retry.
+    if (failure) run.outbox.closeWaits({ executionId: run.id, node: node.index });
+    else for (const row of run.inbox.pendingFor(node.index)) this.#drop(row);
   }
 
   /** Whether the data of all these signals has been parsed. If not, it begins to parse the rest. */

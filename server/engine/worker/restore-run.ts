@@ -61,7 +61,10 @@ export async function restoreRun(
   await Promise.all(
     run.runners
       .filter(({ head }) => head.notesFrom !== undefined && !head.end)
-      .map((runner) => readNotes(reads, id, runner.node.index, runner, runner.notes)),
+      .map(async (runner) => {
+        await readNotes(reads, id, runner.node.index, runner, runner.notes);
+        runner.restored();
+      }),
   );
   run.inbox.receive({ inboxCount: record.inboxCount, cancelRequested: record.cancelRequested, pending });
   return run;

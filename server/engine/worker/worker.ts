@@ -81,9 +81,9 @@ export class Worker implements ClaimSource, RunOwner {
 
   /** The attempts with side effects that have not returned. */
   runningAttempts(): Attempt[] {
-    return this.#owned.values().flatMap(({ run }) =>
-      run.runners.flatMap((runner) => runner.runningAttempts()),
-    );
+    return this.#owned
+      .values()
+      .flatMap(({ run }) => run.runners.flatMap((runner) => runner.runningAttempts()));
   }
 
   get canCommit(): boolean {
@@ -106,7 +106,9 @@ export class Worker implements ClaimSource, RunOwner {
   /** The row of an execution that is idle in this server's memory, which saves reading it. */
   idleRow(id: string): ExecutionRow | undefined {
     const { run, start } = this.#owned.get(id) ?? {};
-    return run?.state === WAITING && !start ? { ...run.record, status: "WAITING", error: null } : undefined;
+    return run?.state === WAITING && !start
+      ? { ...run.record, status: "WAITING", error: null, inboxCount: run.inbox.readCount }
+      : undefined;
   }
 
   /** Takes an execution out of memory, if this server has it and it has nothing to do. */
