@@ -108,10 +108,8 @@ const copy = statement<{ forks: string; nodes: string; added: string }>(sql`
     where e.id = forks.id and e.awaits_fork_copy and origin.id = e.origin_id
     returning e.id, e.origin_id, e.first_id is not null as continues, origin.ended_at
   ), kept as (
-    select k.*, target.origin_id, target.ended_at, target.continues
-    from target join json_each(${param("nodes")}::text::json) as lists on lists.key = target.id::text
-    cross join lateral (
-      select target.id, * from json_to_recordset(lists.value) as r(node smallint, through bigint, open boolean)) k
+    select target.*, k.* from target cross join lateral
+      jsonb_to_recordset((select ${param("nodes")}::text::jsonb) -> target.id::text) as k(node smallint, through bigint, open boolean)
   ), last as (
     select kept.id, kept.origin_id, j.* from kept cross join lateral (
       select own.* from ${originSources} cross join lateral (

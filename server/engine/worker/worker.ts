@@ -284,9 +284,9 @@ export class Worker implements ClaimSource, RunOwner {
   }
 
   nextClaim(): Claim | undefined {
-    return this.#claims.take(
-      Math.min(this.#room, CLAIM_SIZE - (this.#restorer?.reading ?? 0) - this.#awaitingTurn.size),
-    );
+    const free = CLAIM_SIZE - (this.#restorer?.reading ?? 0) - this.#awaitingTurn.size;
+    // Many small claims, each with its own reads, would be slower through a backlog than a few large ones.
+    return this.#claims.take(free < CLAIM_SIZE / 2 ? 0 : Math.min(this.#room, free));
   }
 
   claimed(claim: Claim, claimed: readonly Claimed[]): void {
