@@ -50,6 +50,11 @@ export function countValues(json: string, limit: number = Number.POSITIVE_INFINI
   return count;
 }
 
+/** A UTF-16 unit is at most three bytes, so most text needs no counting. */
+export function hasMoreBytes(text: string, limit: number): boolean {
+  return text.length * 3 > limit && Buffer.byteLength(text) > limit;
+}
+
 /** Text that is no longer than the limit cannot pass it, and is not read. */
 export function hasMoreValues(json: string, limit: number): boolean {
   return json.length > limit && countValues(json, limit) > limit;

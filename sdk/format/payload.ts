@@ -1,5 +1,5 @@
 import type { JsonText } from "./json.js";
-import { isDigitAt, NUMBERED_OBJECT_EXTRA } from "./json-text.js";
+import { hasMoreBytes, isDigitAt, NUMBERED_OBJECT_EXTRA } from "./json-text.js";
 import { MAX_NESTING, maxPayloadValues } from "./limits.js";
 import { NonRetryableError } from "./non-retryable-error.js";
 import { formatPath, hideDataKeys } from "./problem.js";
@@ -31,8 +31,7 @@ export function encodePayload(
   const fault = inspect(value, "", 0, { bytes: maxBytes, values: maxValues - 1 });
   if (fault) throw explain(fault, maxBytes, maxValues);
   const text = JSON.stringify(value) ?? "null";
-  // A UTF-16 unit is at most three bytes, so most payloads need no counting.
-  if (text.length * 3 > maxBytes && Buffer.byteLength(text) > maxBytes) throw tooLarge(maxBytes);
+  if (hasMoreBytes(text, maxBytes)) throw tooLarge(maxBytes);
   return text as JsonText;
 }
 

@@ -1,5 +1,5 @@
 import type { JsonText } from "../../sdk/format/json.js";
-import { hasMoreValues } from "../../sdk/format/json-text.js";
+import { hasMoreBytes, hasMoreValues } from "../../sdk/format/json-text.js";
 import { maxPayloadValues } from "../../sdk/format/limits.js";
 import { type PayloadError, tooLarge, tooManyValues } from "../../sdk/format/payload.js";
 import { changedText, LARGE_CHARS, type Payload } from "../payloads/payload.js";
@@ -16,10 +16,11 @@ export function combinePayloads(
   close: string,
   maxBytes: number,
 ): JsonText | PayloadError {
-  let bytes = open.length + Math.max(0, parts.length - 1) + close.length;
-  for (const part of parts) bytes += Buffer.byteLength(part);
-  if (bytes > maxBytes) return combinedTooLarge(parts.length, maxBytes);
+  let length = open.length + Math.max(0, parts.length - 1) + close.length;
+  for (const part of parts) length += part.length;
+  if (length > maxBytes) return combinedTooLarge(parts.length, maxBytes);
   const text = `${open}${parts.join(",")}${close}` as JsonText;
+  if (hasMoreBytes(text, maxBytes)) return combinedTooLarge(parts.length, maxBytes);
   const maxValues = maxPayloadValues(maxBytes);
   return hasMoreValues(text, maxValues) ? tooManyValues(maxValues, combining(parts.length)) : text;
 }

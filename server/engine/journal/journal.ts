@@ -1,6 +1,7 @@
 import type { JournalRow } from "../../store/journal.js";
 import type { ValueRow } from "../../store/shared-values.js";
 import { encodeHead, type Head } from "./head.js";
+import { MessageWriter } from "./message-lines.js";
 import { type Refer, referenceTo, type StoredPayload } from "./references.js";
 import { ValueWriter } from "./value-writer.js";
 
@@ -18,6 +19,7 @@ export class Journal {
   position: number;
   /** The last position that is on disk. */
   durable: number;
+  readonly messages = new MessageWriter();
   readonly #executionId: string;
   #rows: JournalRow[] = [];
   #lines: string[] = [];
@@ -92,6 +94,7 @@ export class Journal {
 
   #openRow(): void {
     this.#lines = [];
+    this.messages.beginRow();
     this.#lineBytes = this.#sharedBytes = 0;
     if (this.#references.size > 0) this.#references.clear();
   }

@@ -11,7 +11,6 @@ export interface Arrival {
   readonly position: number;
   readonly at: number;
   readonly message: RawMessage;
-  readonly encodedEnvelope?: string;
 }
 
 /** One message at one node. Its position identifies it, since message ids repeat after a diamond or a loop. */
@@ -25,11 +24,11 @@ export interface Delivery extends Arrival {
 }
 
 export function newDelivery(
-  { position, at, message, encodedEnvelope }: Arrival,
+  { position, at, message }: Arrival,
   state: DeliveryState,
   recordedAt: number = position,
 ): Delivery {
-  return { position, at, message, encodedEnvelope, state, recordedAt, bytes: 0 };
+  return { position, at, message, state, recordedAt, bytes: 0 };
 }
 
 export const isFinished = ({ phase }: DeliveryState): boolean =>

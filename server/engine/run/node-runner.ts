@@ -2,13 +2,10 @@ import { DEFAULT_PORT, type Link, type PlanNode, SPLIT_PORT } from "../../../sdk
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { Emission } from "../../nodes/message.js";
 import { sharedIfLarge } from "../../payloads/payload.js";
-import { SharedValue } from "../../payloads/shared-value.js";
 import { familyOf } from "../../store/shared-values.js";
 import type { Clock } from "../base/clock.js";
 import {
-  encodeEnvelope,
   eventLine,
-  messageLine,
   type NodeEvent,
   noteLine,
   startedLine,
@@ -18,7 +15,6 @@ import { failsWithParents } from "../journal/join-rules.js";
 import { Notes } from "../journal/notes.js";
 import type { Refer } from "../journal/references.js";
 import type { Attempt } from "./attempt.js";
-import type { Arrival } from "./delivery.js";
 import { Input, type LinkedNode } from "./input.js";
 import type { RunContext } from "./run-context.js";
 
@@ -260,18 +256,14 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
     this.#append(startedLine(node.index));
   }
 
-  /** Most nodes pass on the envelope of the message that they were given, which need not be encoded again. */
-  emit({ port, message: given }: Emission, cause?: Arrival): void {
+  emit({ port, message: given }: Emission): void {
     const { envelope } = given;
     const payload = sharedIfLarge(given.payload);
     const message = payload === given.payload ? given : { envelope, payload };
     if (port !== DEFAULT_PORT && this.node.setAsidePorts.includes(port)) this.markSetAside();
-    const refer = this.#beginLine();
-    const isKnown = cause?.message.envelope === envelope && !(envelope.metadata instanceof SharedValue);
-    const encodedEnvelope = (isKnown && cause.encodedEnvelope) || encodeEnvelope(envelope, refer);
-    const position = this.#append(messageLine(port, encodedEnvelope, refer(payload)));
+    const position = this.#append(this.run.journal.messages.line(port, message, this.#beginLine()));
     if (this.node.givesResults) this.run.host.reads.values.keep(familyOf(this.run.record), payload);
-    const arrival = { position, at: this.run.now, message, encodedEnvelope };
+    const arrival = { position, at: this.run.now, message };
     if (port !== SPLIT_PORT) this.head.emitted++;
     for (const output of this.outputs) {
       if (!output.link.carries(port)) continue;

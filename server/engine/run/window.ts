@@ -24,7 +24,7 @@ const RANGE_BYTES = 512 * 1024;
 export const FIRST_ATTEMPT: DeliveryState = { attempt: 1, phase: { kind: "ready" } };
 
 interface WindowOwner extends NodeContext {
-  emit(emission: Emission, cause?: Delivery): void;
+  emit(emission: Emission): void;
   touch(): void;
   mayGoOn(): boolean;
 }
@@ -112,7 +112,7 @@ export class Window {
     this.unfinishedBytes += this.#count(delivery, 0);
     const isFront = delivery === this.front;
     const mayGoOut = isFront || owner.node.policy.unordered === true;
-    if (mayGoOut) for (const emission of output) owner.emit(emission, delivery);
+    if (mayGoOut) for (const emission of output) owner.emit(emission);
     if (isFront) {
       this.#pass(delivery, delivery.position);
       this.release();
@@ -214,7 +214,7 @@ export class Window {
 
   #emitFinished(delivery: Delivery, output: readonly Emission[]): void {
     const { phase } = delivery.state;
-    for (const emission of output) this.#owner.emit(emission, delivery);
+    for (const emission of output) this.#owner.emit(emission);
     this.waitingOutput -= outputsOf(delivery.state);
     this.#countDoneBytes(delivery, 0);
     this.#newlyDone = Math.max(0, this.#newlyDone - 1);

@@ -4,7 +4,7 @@ import { toDateTime } from "../base/date-time.js";
 import type { Services } from "../base/services.js";
 import type { SignalNode } from "../catalog/compiled-workflow.js";
 import type { DeliveryProgress } from "../journal/delivery-state.js";
-import { encodeEnvelope, messageLine } from "../journal/entries.js";
+import { MessageWriter } from "../journal/message-lines.js";
 import type { Delivery } from "../run/delivery.js";
 import type { PhaseOf, RequestOf, SuspendingNode, Suspension } from "../run/suspension.js";
 import { isForFirstWait, pairEarlySignals } from "./early-signals.js";
@@ -44,7 +44,6 @@ export class WaitSuspension implements Suspension<"wait"> {
     { name, message, expiresAt }: RequestOf<"wait">,
   ): void {
     const { run, node } = this.#runner;
-    const refer = run.journal.referOutside;
     const wait = { id: this.#deps.newId(), since: run.now, expiresAt };
     run.outbox.openWait({
       ...wait,
@@ -56,7 +55,7 @@ export class WaitSuspension implements Suspension<"wait"> {
       name,
       decisions: this.#signal.decisions,
       open: true,
-      message: messageLine(DEFAULT_PORT, encodeEnvelope(message.envelope, refer), refer(message.payload)),
+      message: new MessageWriter().line(DEFAULT_PORT, message, run.journal.referOutside),
     });
     this.#runner.record({ type: "WaitOpened", waitId: wait.id, name, expiresAt: toDateTime(expiresAt) });
     const phase = { kind: "wait" as const, ...wait };

@@ -53,13 +53,13 @@ function* eventsInRow(
   const idOf = (index: number): string => (plan.nodes[index] as PlanNode).id;
   const common = { at: toDateTime(head.at), nodeId: idOf(row.node) };
   const entries = parseEntries(row, filter);
-  const bytes = row.entries.length / entries.length;
+  const bytes = (): number => row.entries.length / entries.length;
   for (const entry of entries) {
     const cursor = String(entry.position);
     if (entry.kind === "message")
       yield {
         cursor,
-        bytes: bytesInPage(entry.message),
+        bytes: () => bytesInPage(entry.message),
         node: { type: "MessageEmitted", cursor, ...common, message: messageOf(entry) },
       };
     else if (entry.kind === "event" && entry.event.type === "ExecutionMoved")
@@ -79,7 +79,7 @@ function* eventsInRow(
     nodeStatus: head.end.status,
     error: toFailure(head.end.error),
   } as const;
-  yield { cursor, bytes: 0, node };
+  yield { cursor, node };
 }
 
 /** The indexes of the nodes whose rows can hold the wanted events. */
@@ -110,7 +110,6 @@ async function* eventsSoFar(
   if (after === undefined && !only && isWanted("ExecutionCreated")) {
     yield {
       cursor: CREATED,
-      bytes: 0,
       node: { type: "ExecutionCreated", cursor: CREATED, at: toDateTime(execution.createdAt) },
     };
   }
@@ -143,12 +142,11 @@ async function* eventsSoFar(
     : []) {
     if (number <= (lastUnused ?? 0) || (only && signal.nodeId !== only.id)) continue;
     const cursor = UNUSED + number;
-    yield { cursor, bytes: 0, node: { type: "SignalExpired", cursor, at, ...signal } };
+    yield { cursor, node: { type: "SignalExpired", cursor, at, ...signal } };
   }
   if (only || !isWanted("ExecutionEnded")) return;
   yield {
     cursor: ENDED,
-    bytes: 0,
     node: { type: "ExecutionEnded", cursor: ENDED, at, status, error: toFailure(error) },
   };
 }

@@ -56,7 +56,8 @@ export function pageOf<Row, Item>(
 export interface SizedEdge<Item> {
   readonly cursor: string;
   readonly node: Item;
-  readonly bytes: number;
+  /** Called only if a page could go on after it, since measuring a large message takes time. */
+  bytes?(): number;
 }
 
 export async function pageFrom<Item>(
@@ -65,10 +66,10 @@ export async function pageFrom<Item>(
 ): Promise<Page<Item>> {
   const edges: { cursor: string; node: Item }[] = [];
   let total = 0;
-  for await (const { cursor, node, bytes } of source) {
+  for await (const edge of source) {
     if (edges.length >= size || total >= PAGE_BYTES) return { edges, hasNextPage: true };
-    edges.push({ cursor, node });
-    total += bytes;
+    edges.push({ cursor: edge.cursor, node: edge.node });
+    if (edges.length < size) total += edge.bytes?.() ?? 0;
   }
   return { edges, hasNextPage: false };
 }

@@ -12,7 +12,8 @@ import { requireExecution } from "../base/executions.js";
 import { isId } from "../base/reads.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
-import { parseMessageLine, referencesIn } from "../journal/entries.js";
+import { referencesIn } from "../journal/entries.js";
+import { MessageReader } from "../journal/message-lines.js";
 import { readResolver } from "../journal/references.js";
 import { messageOf } from "./output.js";
 import { badCursor, EMPTY_PAGE, matchesNothing, pageOf, pageSize } from "./paging.js";
@@ -69,5 +70,5 @@ export async function heldMessage(deps: Deps, { id, executionId, nodeId }: WaitS
   const resolve = await reads.load(size?.bytes ?? 0, () =>
     readResolver(reads, familyOf(execution), referencesIn(line)),
   );
-  return messageOf(parseMessageLine(line, resolve) as Emission);
+  return messageOf(new MessageReader(resolve).read(line) as Emission);
 }
