@@ -2,31 +2,25 @@ import { type JsonText, stringifyJson } from "../../sdk/format/json.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { changedText, type Payload, readValue, textOf } from "../payloads/payload.js";
 import type { Collector, NodeSetup } from "./behaviour.js";
+import { GatheredList } from "./gathered-list.js";
 import { HeldBytes } from "./held-bytes.js";
 import type { RawMessage } from "./message.js";
-import { combinedTooLarge, combinePayloads } from "./payload-text.js";
-
-interface Item {
-  readonly place: number;
-  readonly payload: JsonText;
-}
+import { checkCombined, combinedTooLarge } from "./payload-text.js";
 
 /** What has come of one split. */
 interface List {
   /** Null once the list is too large, after which its items are only counted. */
-  items: Item[] | null;
+  items: GatheredList | null;
   /** Its first large item, which the others may have much in common with. */
   large?: Payload;
   count: number;
-  /** Of the payloads, each with its comma. */
-  bytes: number;
 }
 
-/** About what an `Item` takes in memory besides its payload. */
+/** About what an item takes in memory besides its payload. */
 const ITEM_BYTES = 32;
-const UNCOPIED_ITEMS = 10_000;
+const COMPACT_EVERY = 128;
 
-const emptyList = (): List => ({ items: [], count: 0, bytes: 0 });
+const emptyList = (): List => ({ items: new GatheredList(), count: 0 });
 
 /** For each message that it splits, the SPLITTER sends a marker: that message's envelope, and the split's name. */
 export function gather(_: NodeOptions<"GATHER">, { node, maxMessageBytes }: NodeSetup): Collector {
@@ -38,20 +32,21 @@ export function gather(_: NodeOptions<"GATHER">, { node, maxMessageBytes }: Node
       const lists = new Map<unknown, List>();
       const held = new HeldBytes(maxMessageBytes);
 
-      let taken = 0;
+      /** The list of each item that has yet to be compacted. */
+      const uncompacted: GatheredList[] = [];
 
       const add = (list: List, { envelope, payload }: RawMessage): void => {
-        if (list.items) {
+        const { items } = list;
+        if (items) {
           const text = textOf(payload);
-          if (list.bytes + text.length > maxMessageBytes) {
-            held.remove(list.bytes + list.count * ITEM_BYTES);
+          if (items.length + text.length > maxMessageBytes) {
+            held.addBytes(-items.length - list.count * ITEM_BYTES);
             list.items = null;
           } else {
-            held.add(text.length + 1 + ITEM_BYTES);
-            list.bytes += text.length + 1;
-            // A payload that was read back is a slice of its journal row, and would keep all of that in memory.
-            const kept = ++taken > UNCOPIED_ITEMS ? (Buffer.from(text).toString() as JsonText) : text;
-            list.items.push({ place: envelope.sequenceNumber ?? 0, payload: kept });
+            held.addBytes(text.length + 1 + ITEM_BYTES);
+            items.add(envelope.sequenceNumber ?? 0, text);
+            if (uncompacted.push(items) === COMPACT_EVERY)
+              for (const each of uncompacted.splice(0)) each.compact();
           }
         }
         if (typeof payload === "object") list.large ??= payload;
@@ -60,9 +55,8 @@ export function gather(_: NodeOptions<"GATHER">, { node, maxMessageBytes }: Node
 
       const emitList = ({ envelope, payload: name }: RawMessage): void => {
         const { items, count, large } = lists.get(readValue(name)) ?? emptyList();
-        const parts = items?.sort((a, b) => a.place - b.place).map((item) => item.payload);
-        const payload = parts
-          ? combinePayloads("[", parts, "]", maxMessageBytes)
+        const payload = items
+          ? checkCombined(`[${items.text()}]` as JsonText, count, maxMessageBytes)
           : combinedTooLarge(count, maxMessageBytes);
         if (typeof payload === "string")
           collection.emit({ envelope, payload: large ? changedText(payload, large) : payload });

@@ -18,17 +18,21 @@ export class HeldBytes {
     for (const message of restored) this.#bytes += this.#count(message, 1);
   }
 
+  add(message: RawMessage): void {
+    this.addBytes(this.#count(message, 1));
+  }
+
   /** Throws past the limit, which fails the node whatever its `onError`, since no single message is the cause. */
-  add(held: RawMessage | number): void {
-    this.#bytes += typeof held === "number" ? held : this.#count(held, 1);
+  addBytes(bytes: number): void {
+    this.#bytes += bytes;
     if (this.#bytes <= this.#limit) return;
     throw new NonRetryableError(
       `The messages that wait here to be combined are larger than the limit of ${this.#limit.toLocaleString("en-US")} bytes. Pass on less data, or give the server a larger heap.`,
     );
   }
 
-  remove(held: RawMessage | number): void {
-    this.#bytes -= typeof held === "number" ? held : this.#count(held, -1);
+  remove(message: RawMessage): void {
+    this.#bytes -= this.#count(message, -1);
   }
 
   #count(message: RawMessage, change: 1 | -1): number {

@@ -19,10 +19,14 @@ export function combinePayloads(
   let length = open.length + Math.max(0, parts.length - 1) + close.length;
   for (const part of parts) length += part.length;
   if (length > maxBytes) return combinedTooLarge(parts.length, maxBytes);
-  const text = `${open}${parts.join(",")}${close}` as JsonText;
-  if (hasMoreBytes(text, maxBytes)) return combinedTooLarge(parts.length, maxBytes);
+  return checkCombined(`${open}${parts.join(",")}${close}` as JsonText, parts.length, maxBytes);
+}
+
+/** Returns the text, which combines so many messages, or the error if it is past a limit. */
+export function checkCombined(text: JsonText, messages: number, maxBytes: number): JsonText | PayloadError {
+  if (hasMoreBytes(text, maxBytes)) return combinedTooLarge(messages, maxBytes);
   const maxValues = maxPayloadValues(maxBytes);
-  return hasMoreValues(text, maxValues) ? tooManyValues(maxValues, combining(parts.length)) : text;
+  return hasMoreValues(text, maxValues) ? tooManyValues(maxValues, combining(messages)) : text;
 }
 
 /** A combined payload as a change to the longest of its parts, if it is large and they have much in common. */

@@ -1,7 +1,7 @@
 import { sql } from "drizzle-orm";
 import type { ExecutionStatus } from "../../sdk/model/lifecycle.js";
 import { type CommandRow, insertRecorded, recordedCommands } from "./commands.js";
-import { type Database, param, statement } from "./database.js";
+import { type Database, param, statement, unindexed } from "./database.js";
 import { setWakeNow, takesSignals } from "./lifecycle.js";
 import { type RowOf, recordset } from "./recordset.js";
 import { executions, inbox, waits } from "./schema.js";
@@ -122,7 +122,7 @@ const insertWithCommand = statement<Sending & { recorded: string }, Stored>(sql`
   with ${guarded}, record as (${insertRecorded} where exists (select from woken)) ${insertRow}`);
 
 /**
- * Stores a signal or a wait's time-out. Unless it is early, it closes the wait that it names, or else the node's oldest.
+ * Stores a signal. Unless it is early, it closes the wait that it names, or else the node's oldest.
  * It returns undefined and writes nothing unless this is the execution's next inbox row, the execution takes signals and
  * the wait is still open. So exactly one of racing senders wins, although none holds a lock between its read and its
  * write. `command` is recorded with it.
@@ -137,6 +137,36 @@ export async function sendToInbox(
     ? insertWithCommand(db, { ...values, recorded: recordedCommands.encode([command]) })
     : insertAlone(db, values));
   return inserted[0];
+}
+
+export interface Timeouts {
+  readonly executionId: string;
+  readonly inboxCount: number;
+  readonly node: number;
+  readonly waitIds: readonly string[];
+  readonly now: number;
+}
+
+const insertTimeouts = statement<Timeouts, object>(sql`
+  with target as (
+    select id, inbox_count from ${executions}
+    where id = ${param("executionId")} and inbox_count = ${param("inboxCount")} and ${takesSignals} for no key update),
+  answered as (
+    update ${waits} set open = false, answered = true
+    where execution_id = (select id from target) and node = ${param("node")} and id = any(${param("waitIds")}::uuid[])
+      and ${unindexed(sql`open`)} returning id, node),
+  woken as (
+    update ${executions} e set inbox_count = inbox_count + (select count(*) from answered), ${setWakeNow}
+    where id = (select id from target) and exists (select from answered)),
+  sent as (
+    insert into ${inbox} (execution_id, number, kind, node, subject_id, sent_at)
+    select target.id, inbox_count + row_number() over (order by answered.id), 'timeout', node, answered.id, ${param("now")}
+    from target, answered)
+  select from target`);
+
+/** The same for the time-outs of those waits that are still open. Returns false if the inbox has changed. */
+export async function sendTimeouts(db: Database, timeouts: Timeouts): Promise<boolean> {
+  return (await insertTimeouts(db, timeouts)).length > 0;
 }
 
 export type UnusedSignal = Pick<typeof inbox.$inferSelect, "executionId" | "number" | "node">;

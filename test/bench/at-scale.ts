@@ -91,7 +91,7 @@ export const AT_SCALE: Record<string, Benchmark> = {
     }
     return rows;
   },
-  "beside-split": beside("a split of 1,000,000", "besideSplit"),
+  "beside-split": beside("a split and gather of 1,000,000", "besideSplit"),
   "beside-timers": beside("100,000 due timers", "besideTimers"),
   "open-waits": besideMany("One of a parked execution's 10,000 open waits answered", "openWaits", 10_000),
   "busy-keys": besideMany("A limited execution beside 20,000 busy keys", "busyKeys", 20_000),

@@ -165,6 +165,24 @@ withPostgres((database) => {
     expect(await (await engine.get(built, damaged).restart()).result()).toBe(1);
   });
 
+  test("a fork whose origin cannot be read by the time it stops fails alone", async () => {
+    const released = gate();
+    const built = workflow({ id: "slow" }, (start) =>
+      start.step("work", () => released.opened.then(() => 1)),
+    );
+    const options = { ...(await database.create()), workflows: [built], logger: recordingLogger() };
+    const engine = await engineWith({ ...options, graceMs: 60_000 });
+    const [damaged, healthy] = [await engine.start(built), await engine.start(built)];
+    const forks = [await damaged.restart("work"), await healthy.restart("work")] as const;
+    await query(
+      options.databaseUrl,
+      `update millrace.journal set head = left(head, 5) where execution_id = '${damaged.id}'`,
+    );
+    released.open();
+    expect(await forks[1].result()).toBe(1);
+    expect((await forks[0].awaitEnd()).error?.message).toContain("cannot be read");
+  });
+
   test("signals that no wait has taken are limited in bytes, and early ones keep out no answer", async () => {
     const built = workflow({ id: "signals", signals: { first: null, later: null } }, (start) =>
       start.waitForSignal("one", "first").waitForSignal("two", "later"),

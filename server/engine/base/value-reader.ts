@@ -30,7 +30,7 @@ export class ValueReader {
   keep(familyId: string, payload: Payload): void {
     if (typeof payload === "string") return;
     const value = payload.stored;
-    this.#kept.set(familyId + value.id, value, { size: value.length });
+    this.#kept.set(nameOf({ familyId, id: value.id as string }), value, { size: value.length });
   }
 
   async read(key: ValueKey): Promise<SharedValue> {

@@ -26,8 +26,8 @@ export interface ForkToCopy {
   readonly origin: ExecutionDetail;
   /** The origin's. */
   readonly workflow: CompiledWorkflow;
-  /** The origin's, read after it ended. */
-  readonly heads: readonly NodeHead[];
+  /** The origin's, read after it ended. Undefined if they cannot be parsed. */
+  readonly heads: readonly NodeHead[] | undefined;
 }
 
 async function planCopy(db: Database, { created, origin, workflow, heads }: ForkToCopy): Promise<ForkCopy> {
@@ -37,6 +37,11 @@ async function planCopy(db: Database, { created, origin, workflow, heads }: Fork
   if (isPlainRestart(fork))
     return { id, forkedAtPosition: 0, keyScopes: null, layout: null, nodes: [], added: [] };
   const { nodes } = workflow.plan;
+  if (!heads) {
+    // With the same rows the fork cannot be read either, and so fails by itself when it is claimed.
+    const all = nodes.map(({ index }) => ({ node: index, through: Number.MAX_SAFE_INTEGER, open: false }));
+    return { id, forkedAtPosition: 0, keyScopes: null, layout: origin.layout, nodes: all, added: [] };
+  }
   const { cleared, reopened, overBudget, keepErrors } = planFork(workflow, heads, fork);
   const forkedAtPosition = Math.max(lastPosition(heads), origin.forkedAtPosition);
   const keyScopesOf = (node: PlanNode): readonly KeyScope[] => {
@@ -117,7 +122,7 @@ export async function copyToWaitingForks({ db, catalog, wakeups }: Deps): Promis
     }),
   );
   const heads = await readHeadsOf(db, pairs);
-  const ready = pairs.map((pair, index) => ({ ...pair, heads: heads[index] ?? [] }));
+  const ready = pairs.map((pair, index) => ({ ...pair, heads: heads[index] }));
   await transaction(db, (tx) => copyFromOrigins(tx, ready));
   for (const fork of forks) wakeups.emit("queued", fork);
   wakeups.emit("claimable");

@@ -126,7 +126,8 @@ export function parseEntries(row: ReadRow, filter: EntryFilter): Entry[] {
     if (position <= after) messages.skip(line);
     else if (isMessageLine(line)) {
       const emission = ports && messages.read(line, (port) => ports(port, position));
-      if (emission) entries.push({ kind: "message", position, port: emission.port, message: emission.message });
+      if (emission)
+        entries.push({ kind: "message", position, port: emission.port, message: emission.message });
     } else {
       const entry = parseLine(line, position, filter, row.resolve);
       if (entry) entries.push(entry);

@@ -4,12 +4,7 @@ import type { Emission } from "../../nodes/message.js";
 import { sharedIfLarge } from "../../payloads/payload.js";
 import { familyOf } from "../../store/shared-values.js";
 import type { Clock } from "../base/clock.js";
-import {
-  eventLine,
-  type NodeEvent,
-  noteLine,
-  startedLine,
-} from "../journal/entries.js";
+import { eventLine, type NodeEvent, noteLine, startedLine } from "../journal/entries.js";
 import { type EndMarker, type Head, hasFailed, type NodeHead, SUCCEEDED } from "../journal/head.js";
 import { failsWithParents } from "../journal/join-rules.js";
 import { Notes } from "../journal/notes.js";

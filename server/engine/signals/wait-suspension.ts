@@ -8,10 +8,12 @@ import { MessageWriter } from "../journal/message-lines.js";
 import type { Delivery } from "../run/delivery.js";
 import type { PhaseOf, RequestOf, SuspendingNode, Suspension } from "../run/suspension.js";
 import { isForFirstWait, pairEarlySignals } from "./early-signals.js";
-import { type ExpireWaitDeps, expireWait } from "./expire-wait.js";
+import { type ExpireWaitsDeps, expireWaits } from "./expire-waits.js";
 import { parseLate } from "./signal-data.js";
 
-type Deps = ExpireWaitDeps & Pick<Services, "newId">;
+type Deps = ExpireWaitsDeps & Pick<Services, "newId">;
+
+const TIMEOUTS_AT_ONCE = 1000;
 
 interface OpenWait extends PhaseOf<"wait"> {
   readonly delivery: Delivery;
@@ -27,6 +29,8 @@ export class WaitSuspension implements Suspension<"wait"> {
   readonly #runner: SuspendingNode;
   readonly #signal: SignalNode["signal"];
   readonly #open = new Map<string, OpenWait>();
+  /** The waits whose time-out has yet to be stored. */
+  readonly #overdue: string[] = [];
   #cancelEarlyExpiry: (() => void) | undefined;
   #isParsing = false;
   /** The signals that were stored unchecked, and that the schema has refused since. */
@@ -65,17 +69,11 @@ export class WaitSuspension implements Suspension<"wait"> {
 
   watch(delivery: Delivery, wait: PhaseOf<"wait">): void {
     const runner = this.#runner;
-    const { run, node } = runner;
-    const expire = (): void => {
-      if (!this.#open.has(wait.id)) return;
-      // The time-out races signals for the wait's row, so the row has to be there.
-      run.commits.onceDurable(delivery.recordedAt, () =>
-        run.fetch(
-          () => expireWait(this.#deps, run.id, node.index, wait.id),
-          () => run.inbox.check(),
-        ),
-      );
-    };
+    // The time-out races signals for the wait's row, so the row has to be there.
+    const expire = (): void =>
+      runner.run.commits.onceDurable(delivery.recordedAt, () => {
+        if (this.#overdue.push(wait.id) === 1) runner.later(() => this.#expireOverdue());
+      });
     const cancelExpiry = wait.expiresAt === null ? undefined : runner.alarm(wait.expiresAt, expire);
     this.#open.set(wait.id, { ...wait, delivery, cancelExpiry });
   }
@@ -110,6 +108,20 @@ export class WaitSuspension implements Suspension<"wait"> {
     // Only a node that has failed leaves waits open, and it keeps its signals for the retry.
     if (failure) run.outbox.closeWaits({ executionId: run.id, node: node.index });
     else for (const row of run.inbox.pendingFor(node.index)) this.#drop(row);
+  }
+
+  #expireOverdue(): void {
+    const runner = this.#runner;
+    const { run, node } = runner;
+    const batch = this.#overdue.slice(0, TIMEOUTS_AT_ONCE);
+    runner.fetch(
+      () => expireWaits(this.#deps, run.id, node.index, batch),
+      () => {
+        this.#overdue.splice(0, batch.length);
+        run.inbox.check();
+        if (this.#overdue.length > 0) this.#expireOverdue();
+      },
+    );
   }
 
   /** Whether the data of all these signals has been parsed. If not, it begins to parse the rest. */

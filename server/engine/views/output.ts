@@ -75,7 +75,11 @@ export async function outputOf(
   async function* edges(reads: PayloadReads): AsyncGenerator<SizedEdge<Message>, void> {
     for await (const entry of readOutput(reads, execution.id, nodes, after)) {
       if (entry.port === ERROR_PORT && entry.position <= (rerun?.withdrawnThrough ?? 0)) continue;
-      yield { cursor: String(entry.position), node: messageOf(entry), bytes: () => bytesInPage(entry.message) };
+      yield {
+        cursor: String(entry.position),
+        node: messageOf(entry),
+        bytes: () => bytesInPage(entry.message),
+      };
     }
   }
   return deps.reads.collect((reads) => pageFrom(edges(reads), size));

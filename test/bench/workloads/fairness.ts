@@ -31,16 +31,21 @@ async function longestSmall(engine: Engine, isOver: () => boolean) {
 
 export async function besideSplit(location: Location) {
   const items = range(1_000_000);
-  let seen = 0;
+  let isOver = false;
   const large = workflow({ id: "split" }, (start) =>
     start
       .split("each", () => items)
-      .step("count", () => ++seen, { concurrency: 256 })
-      .filter("none", () => false),
+      .step("next", next, { concurrency: 256 })
+      .gather("all")
+      .map("count", (all) => all.length),
   );
   const engine = await createEngine({ ...location, workflows: [direct, queued, large] });
-  await engine.start(large);
-  return longestSmall(engine, () => seen === items.length);
+  const result = (await engine.start(large)).result().finally(() => {
+    isOver = true;
+  });
+  const longest = await longestSmall(engine, () => isOver);
+  assert.equal(await result, items.length);
+  return longest;
 }
 
 export async function besideTimers(location: Location) {
