@@ -57,15 +57,10 @@ export function payloadOf(
   maxBytes: number,
   other?: Payload,
 ): Payload {
-  const changeTo = (base: Payload | undefined): Payload | undefined =>
-    typeof base === "object" ? asChange(value, base, maxBytes) : undefined;
-  const mayUseOther = (): boolean =>
-    other !== earlier && Number(other?.length) >= LARGE_CHARS && isLargerThan(value, LARGE_CHARS);
-  return (
-    changeTo(earlier) ??
-    (mayUseOther() ? changeTo(other) : undefined) ??
-    sharedIfLarge(encodePayload(value, maxBytes))
-  );
+  let change = typeof earlier === "object" ? asChange(value, earlier, maxBytes) : undefined;
+  const hasOther = typeof other === "object" && other !== earlier && other.length >= LARGE_CHARS;
+  if (!change && hasOther && isLargerThan(value, LARGE_CHARS)) change = asChange(value, other, maxBytes);
+  return change ?? sharedIfLarge(encodePayload(value, maxBytes));
 }
 
 /** The same for text that has been checked. */

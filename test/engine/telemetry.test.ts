@@ -1,12 +1,22 @@
 import { SpanStatusCode, trace } from "@opentelemetry/api";
-import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-node";
+import {
+  InMemorySpanExporter,
+  NodeTracerProvider,
+  NoopSpanProcessor,
+  SimpleSpanProcessor,
+} from "@opentelemetry/sdk-trace-node";
 import { workflow } from "millrace";
 import { expect, test } from "vitest";
 import { embedded } from "../support/databases.js";
 import { sharedEngine } from "../support/engines.js";
 
 const exporter = new InMemorySpanExporter();
-new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register();
+const faultyProcessor = Object.assign(new NoopSpanProcessor(), {
+  onEnd({ name }: { name: string }) {
+    if (name === "call") throw new Error("The collector is down");
+  },
+});
+new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter), faultyProcessor] }).register();
 
 const flaky = workflow({ id: "flaky", signals: { go: null } }, (start) =>
   start
@@ -29,7 +39,7 @@ const shared = sharedEngine(embedded, {
   logger: { debug: log, info: log, warn: log, error: log },
 });
 
-test("an attempt has a span, a log line and a place in the metrics", async () => {
+test("an attempt has a span, a log line and a place in the metrics, even if a span processor throws", async () => {
   const { engine } = shared;
   const [ended, waiting] = [await engine.start(flaky, { secret: "hush" }), await engine.start(flaky)];
   await engine.advance("1s");

@@ -9,7 +9,8 @@ import { createFolder, ROOT, runCli } from "../support/cli.js";
  * checkout, which needs no network. `tarball` and `git` run a real `npm install`.
  */
 const WAY = process.env.TEST_INSTALL ?? "offline";
-const PARTS = /^(sdk|server|codegen|docs|package(-lock)?\.json|tsconfig.*|\.npmrc|\.gitignore|.*\.md)$/;
+const PARTS =
+  /^(sdk|server|codegen|docs|build\.ts|package(-lock)?\.json|tsconfig.*|\.npmrc|\.gitignore|.*\.md)$/;
 
 async function succeed(cwd: string, ...command: string[]) {
   const { code, stdout, stderr } = await runCli([], { cwd, command });

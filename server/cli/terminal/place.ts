@@ -1,9 +1,9 @@
-import { parse, sep } from "node:path";
+import { createRequire } from "node:module";
+import { dirname, join, parse, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 
-const OWN_FOLDERS = ["sdk", "server"].map((name) =>
-  fileURLToPath(new URL(`../../../${name}/`, import.meta.url)),
-);
+const PACKAGE = dirname(createRequire(import.meta.url).resolve("millrace/package.json"));
+const OWN_FOLDERS = ["sdk", "server", "dist"].map((name) => join(PACKAGE, name, sep));
 const FRAME = /^(?:\s+at (?:async )?(?:.*? \()?)?((?:file:|\/|\w:\\).*?)(:\d+(?::\d+)?)\)?$/gm;
 
 /** `file:line:column` of the innermost frame of a stack that is the user's own code. */

@@ -1,27 +1,20 @@
-import { context, isSpanContextValid, type Span, SpanStatusCode, trace } from "@opentelemetry/api";
 import { LRUCache } from "lru-cache";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import type { PlanNode } from "../../../sdk/format/plan.js";
 import type { MoveFields } from "../../../sdk/model/events.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { ExecutionStatus } from "../../../sdk/model/lifecycle.js";
 import { LIVE_STATUSES } from "../../../sdk/model/lifecycle.js";
 import type { Logger } from "../../nodes/behaviour.js";
-import { describeFailure, withoutMessages } from "../../nodes/failure.js";
+import { withoutMessages } from "../../nodes/failure.js";
 import type { Database } from "../../store/database.js";
 import { describeDatabaseError, isOutage, withoutParameters } from "../../store/database-error.js";
 import { countExecutions, countUnfinished } from "../../store/executions.js";
-import type { NewExecution } from "../../store/insert-executions.js";
-import { inEmptyContext } from "./empty-context.js";
+import { AttemptTrace, type ExecutionName } from "./attempt-trace.js";
 
 const SECONDS = [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 600];
 // Background work that fails is tried again several times a second, so each cause is logged only this often.
 const REPEAT_LOG_INTERVAL_MS = 10_000;
 const REMEMBERED_CAUSES = 100;
-
-const tracer = trace.getTracer("millrace");
-
-type ExecutionName = Pick<NewExecution, "id" | "namespace" | "workflowId">;
 
 const fieldsOf = ({ id, namespace, workflowId }: ExecutionName): object => ({
   executionId: id,
@@ -131,39 +124,8 @@ export class Telemetry {
     return this.#registry.metrics();
   }
 
-  /** Runs an attempt inside its span. */
-  trace<Result>(
-    execution: ExecutionName,
-    node: PlanNode,
-    attempt: number,
-    call: () => Result | Promise<Result>,
-  ): Promise<Result> {
-    const attributes = {
-      "millrace.execution.id": execution.id,
-      "millrace.namespace": execution.namespace,
-      "millrace.workflow.id": execution.workflowId,
-      "millrace.node.id": node.id,
-      "millrace.attempt": attempt,
-    };
-    const traced = async (span: Span): Promise<Result> => {
-      const began = performance.now();
-      try {
-        return await call();
-      } catch (error) {
-        span.setStatus({ code: SpanStatusCode.ERROR, message: describeFailure(error, node.id).message });
-        throw error;
-      } finally {
-        span.end();
-        const labels = { workflow: execution.workflowId, node: node.id };
-        this.#nodeSeconds.observe(labels, (performance.now() - began) / 1000);
-      }
-    };
-    return inEmptyContext(() => {
-      const span = tracer.startSpan(node.id, { attributes, root: true });
-      // No span is valid until a tracer provider is registered.
-      if (!isSpanContextValid(span.spanContext())) return traced(span);
-      return context.with(trace.setSpan(context.active(), span), traced, undefined, span);
-    });
+  beginAttempt(execution: ExecutionName, nodeId: string): AttemptTrace {
+    return new AttemptTrace(this.#nodeSeconds, execution, nodeId);
   }
 
   attemptFailed(execution: ExecutionName, failure: StoredFailure, attempt: number): void {

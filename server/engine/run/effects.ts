@@ -74,12 +74,21 @@ export class Effects {
       if (idleLimitMs !== undefined) this.#watchIdleness(idleLimitMs);
       if (elementTimeoutMs !== undefined) run.attemptAlarm.setBy(began + elementTimeoutMs);
     }
-    run.host.telemetry
-      .trace(run.record, node, attempt.attempt, () => handler.handle(attempt.message, attempt))
-      .then(
-        (outcome) => this.#finish({ attempt, outcome }),
-        (error: unknown) => this.#finish({ attempt, error }),
-      );
+    const trace = run.host.telemetry.beginAttempt(run.record, node.id);
+    const onReturn = (outcome: Outcome): void => {
+      trace.end();
+      this.#finish({ attempt, outcome });
+    };
+    const onError = (error: unknown): void => {
+      trace.fail(error);
+      this.#finish({ attempt, error });
+    };
+    try {
+      const result = trace.run(attempt.attempt, () => handler.handle(attempt.message, attempt));
+      Promise.resolve(result).then(onReturn, onError);
+    } catch (error) {
+      onError(error);
+    }
   }
 
   /** A report also resets the node's idle limit. */

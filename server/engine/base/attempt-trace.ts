@@ -1,0 +1,61 @@
+import { context, diag, isSpanContextValid, type Span, SpanStatusCode, trace } from "@opentelemetry/api";
+import type { Histogram } from "prom-client";
+import { describeFailure } from "../../nodes/failure.js";
+import type { NewExecution } from "../../store/insert-executions.js";
+import { inEmptyContext } from "./empty-context.js";
+
+const tracer = trace.getTracer("millrace");
+
+export type ExecutionName = Pick<NewExecution, "id" | "namespace" | "workflowId">;
+
+/** The span and the duration of one attempt with side effects. */
+export class AttemptTrace {
+  readonly #durations: Histogram;
+  readonly #execution: ExecutionName;
+  readonly #nodeId: string;
+  readonly #began = performance.now();
+  #span: Span | undefined;
+
+  constructor(durations: Histogram, execution: ExecutionName, nodeId: string) {
+    this.#durations = durations;
+    this.#execution = execution;
+    this.#nodeId = nodeId;
+  }
+
+  /** Calls the handler in a context that has nothing but the span. */
+  run<Result>(attempt: number, call: () => Result): Result {
+    const attributes = {
+      "millrace.execution.id": this.#execution.id,
+      "millrace.namespace": this.#execution.namespace,
+      "millrace.workflow.id": this.#execution.workflowId,
+      "millrace.node.id": this.#nodeId,
+      "millrace.attempt": attempt,
+    };
+    return inEmptyContext(() => {
+      const span = tracer.startSpan(this.#nodeId, { attributes, root: true });
+      this.#span = span;
+      // No span is valid until a tracer provider is registered.
+      if (!isSpanContextValid(span.spanContext())) return call();
+      return context.with(trace.setSpan(context.active(), span), call);
+    });
+  }
+
+  fail(error: unknown): void {
+    this.#span?.setStatus({
+      code: SpanStatusCode.ERROR,
+      message: describeFailure(error, this.#nodeId).message,
+    });
+    this.end();
+  }
+
+  end(): void {
+    try {
+      this.#span?.end();
+    } catch (error) {
+      // A span processor is the user's code, and must not change how the attempt ended.
+      diag.error("A span could not be ended", error);
+    }
+    const labels = { workflow: this.#execution.workflowId, node: this.#nodeId };
+    this.#durations.observe(labels, (performance.now() - this.#began) / 1000);
+  }
+}
