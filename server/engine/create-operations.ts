@@ -114,5 +114,10 @@ export function createOperations(parts: Parts): Operations {
     onWorkflowsChange(listener: () => void): () => void {
       return parts.catalog.subscribe(() => void listener());
     },
+    paceLargeReads(awaitRoom: () => Promise<void>): () => void {
+      const { conditions } = parts.reads.forCallers;
+      conditions.add(awaitRoom);
+      return () => conditions.delete(awaitRoom);
+    },
   };
 }

@@ -115,4 +115,6 @@ export interface Subscriptions {
 export interface Operations extends Queries, Commands, Subscriptions {
   /** Calls `listener` whenever the set of current workflows changes. Returns a function that unsubscribes. */
   onWorkflowsChange(listener: () => void): () => void;
+  /** Has each large read for a caller wait for `awaitRoom`, which must not reject, until the returned function is called. */
+  paceLargeReads(awaitRoom: () => Promise<void>): () => void;
 }

@@ -14,6 +14,7 @@ import { checkOrigin, type OriginRule } from "./access/origins.js";
 import { LongRequests } from "./long-requests.js";
 import type { TransportOptions } from "./options.js";
 import { RequestMemory } from "./request-memory.js";
+import { UnsentAnswers } from "./unsent-answers.js";
 
 export interface EndpointOptions extends Pick<TransportOptions, "graphiql"> {
   readonly maxBodyBytes: number;
@@ -28,12 +29,15 @@ export type OperationContext = Context & { readonly schema: GraphQLSchema };
 export class Endpoint {
   readonly options: EndpointOptions;
   readonly memory: RequestMemory;
+  readonly unsent = new UnsentAnswers(HEAP_BYTES);
+  readonly #stopPacing: () => void;
   readonly #longRequests: LongRequests;
   readonly #schemas: SchemaCache;
 
   constructor(options: EndpointOptions) {
     this.options = options;
     this.memory = new RequestMemory(options.maxBodyBytes, HEAP_BYTES);
+    this.#stopPacing = options.engine.operations.paceLargeReads(this.unsent.awaitRoom);
     this.#longRequests = new LongRequests(clockOf(() => options.engine.realTime()));
     this.#schemas = new SchemaCache(options.engine.operations);
   }
@@ -66,6 +70,7 @@ export class Endpoint {
   readonly present = (error: unknown): GraphQLError => presentError(error, this.options.engine.logger);
 
   close(): void {
+    this.#stopPacing();
     this.#longRequests.close();
     this.#schemas.close();
   }

@@ -11,7 +11,10 @@ export function openTransports(options: EndpointOptions): Handler {
   const sockets = new WebSocketTransport(endpoint, yoga);
   let closing: Promise<void> | undefined;
   return {
-    node: async (request, response) => yoga.requestListener(request, response),
+    async node(request, response) {
+      endpoint.unsent.watch(response);
+      await yoga.requestListener(request, response);
+    },
     async fetch(request) {
       // Yoga's responses are its own lighter kind, which frameworks that test for `Response` refuse.
       const { body, status, headers } = await yoga.fetch(request);

@@ -80,6 +80,7 @@ export class WebSocketTransport {
         throw new MillraceError("BAD_INPUT", "The Host header is not valid.");
       const request = new Request(url, { headers });
       this.#endpoint.screen(request);
+      this.#endpoint.unsent.watch(stream);
       this.#sockets.handleUpgrade(raw, stream, head, (socket) => this.#open(socket, raw, request));
     } catch (error) {
       const { message, extensions } = this.#endpoint.present(error);

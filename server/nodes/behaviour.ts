@@ -122,6 +122,7 @@ export interface NodeHandler {
   readonly signal?: {
     readonly name: string;
     readonly decisions: readonly string[] | null;
+    readonly failsOnTimeout: boolean;
     /** How long an early signal is kept; null for as long as the execution lives. */
     readonly keepMs: number | null;
     /** Whether `keepMs` spares a signal with an idempotency key, and counts only from the node's first wait. */

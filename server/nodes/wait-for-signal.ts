@@ -44,6 +44,12 @@ export function waitForSignal(options: NodeOptions<"WAIT_FOR_SIGNAL">): NodeHand
   }
 
   const keepMs = earlySignalSeconds === null ? null : secondsToMilliseconds(earlySignalSeconds);
-  const signal = { name, decisions, keepMs, keepsExpected: options.keepExpectedSignals };
+  const signal = {
+    name,
+    decisions,
+    failsOnTimeout: onTimeout === "FAIL",
+    keepMs,
+    keepsExpected: options.keepExpectedSignals,
+  };
   return { ...pureHandler(handle, options.concurrency), signal };
 }

@@ -98,9 +98,9 @@ class Differ {
         this.kept.add(old[at] as Json, depth);
         keepMember(parts, at);
       } else if (patch) parts.push(patch);
-      else if (added) added.push(item);
+      else if (added) added.push(atIndex(item, index));
       else {
-        added = [item];
+        added = [atIndex(item, index)];
         parts.push({ items: added });
       }
     }
@@ -173,6 +173,14 @@ class ItemFinder {
     if (found !== undefined) this.#unmatched = this.next;
     return found;
   }
+}
+
+/** In a patch an item has another index, which JSON would pass to its `toJSON`. Those of dates and bytes ignore it. */
+function atIndex(item: unknown, index: number): unknown {
+  const { toJSON } = (item ?? {}) as { toJSON?: unknown };
+  if (typeof toJSON !== "function" || toJSON === Date.prototype.toJSON || ArrayBuffer.isView(item))
+    return item;
+  return { toJSON: (): unknown => toJSON.call(item, String(index)) };
 }
 
 const kindOf = (value: unknown): string =>

@@ -141,9 +141,11 @@ const PARTS = {
   answeredWaits: sql`released as (
     update ${waits} w set open = false, answered = true from ${answeredWaits.rows}
     where (w.execution_id, w.node, w.id) = (done.execution_id, done.node, done.id) and ${fenced})`,
+  // One statement cannot update a row twice.
   failedNodes: sql`closed as (
     update ${waits} w set open = false from ${failedNodes.rows}
-    where (w.execution_id, w.node) = (failed.execution_id, failed.node) and ${unindexed(sql`w.open`)} and ${fenced})`,
+    where (w.execution_id, w.node) = (failed.execution_id, failed.node) and ${unindexed(sql`w.open`)}
+      and w.id <> all(${param("answeredIds")}::text::uuid[]) and ${fenced})`,
   takenRows: sql`consumed as (
     update ${inbox} i set taken = true, content = null from ${takenRows.rows}
     where (i.execution_id, i.number) = (taken.execution_id, taken.number) and ${fenced})`,
@@ -233,7 +235,10 @@ export async function commit(
   add("values", writes.values, valueColumns);
   add("openedWaits", writes.openedWaits, (rows) => ({ opened: openedWaits.encode(rows) }));
   add("answeredWaits", writes.answeredWaits, (rows) => ({ done: answeredWaits.encode(rows) }));
-  add("failedNodes", writes.failedNodes, (rows) => ({ failed: failedNodes.encode(rows) }));
+  add("failedNodes", writes.failedNodes, (rows) => ({
+    failed: failedNodes.encode(rows),
+    answeredIds: arrayOf(writes.answeredWaits, "id"),
+  }));
   add("takenRows", writes.takenRows, (rows) => ({ taken: takenRows.encode(rows) }));
   add("droppedSignals", writes.droppedSignals, (rows) => ({ dropped: droppedSignals.encode(rows) }));
   add("timedSignals", writes.timedSignals, (rows) => ({ timed: timedSignals.encode(rows) }));

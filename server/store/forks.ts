@@ -87,6 +87,8 @@ export interface CopiedNode {
   readonly through: number | null;
   /** Whether the node will run again, and so needs its waits and signals. */
   readonly open: boolean;
+  /** The signals that it took after this time are copied even without a key, so that a double submit is still seen. */
+  readonly recentAfter?: number;
 }
 
 export type ForkCopy = RowOf<typeof forkRows> & {
@@ -109,7 +111,7 @@ const copy = statement<{ forks: string; nodes: string; added: string }>(sql`
     returning e.id, e.origin_id, e.first_id is not null as continues, origin.ended_at
   ), kept as (
     select target.*, k.* from target cross join lateral
-      jsonb_to_recordset((select ${param("nodes")}::text::jsonb) -> target.id::text) as k(node smallint, through bigint, open boolean)
+      jsonb_to_recordset((select ${param("nodes")}::text::jsonb) -> target.id::text) as k(node smallint, through bigint, open boolean, "recentAfter" double precision)
   ), last as (
     select kept.id, kept.origin_id, j.* from kept cross join lateral (
       select own.* from ${originSources} cross join lateral (
@@ -141,7 +143,7 @@ const copy = statement<{ forks: string; nodes: string; added: string }>(sql`
         then i.expires_at - greatest(kept.ended_at, i.sent_at) end as time_left
     from kept join ${inbox} i on i.execution_id = kept.origin_id and i.node = kept.node
     where case when kept.through is null then not i.taken and i.subject_id is null
-      else not i.taken or i.idempotency_key is not null end
+      else not i.taken or i.idempotency_key is not null or i.sent_at > kept."recentAfter" end
   ), passed as (
     update ${inbox} i set passed_on = true from sent
     where (i.execution_id, i.number) = (sent.execution_id, sent.number) and sent.continues and sent.open and not sent.taken)

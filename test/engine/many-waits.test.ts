@@ -158,4 +158,21 @@ eitherDatabase((database) => {
       expect(ordered ? results : results.toSorted((a, b) => a - b)).toEqual(range(2 * count));
     },
   );
+
+  test.for([5, 300])("one retry asks again at all %d waits that had timed out", async (count) => {
+    const built = workflow({ id: "many", signals: { go: null } }, (start) =>
+      start
+        .split("each", () => range(count))
+        .waitForSignal("wait", "go", { concurrency: count, timeout: "1d" }),
+    );
+    const options = { ...(await database.create()), workflows: [built], parkAfterMs: 0 };
+    const engine = await engineWith({ ...options, logger: recordingLogger() });
+    const run = await engine.start(built);
+    await engine.advance("25h");
+    const retried = await run.retryNode("wait");
+    await engine.advance("23h");
+    expect([await retried.status(), (await retried.waits()).length]).toEqual(["WAITING", count]);
+    await engine.advance("2h");
+    expect((await retried.summary()).error?.name).toBe("SignalTimeoutError");
+  });
 });

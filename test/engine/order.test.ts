@@ -1,8 +1,8 @@
 import fc from "fast-check";
-import { workflow } from "millrace";
+import { NonRetryableError, workflow } from "millrace";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { eitherDatabase } from "../support/databases.js";
+import { eitherDatabase, query, withPostgres } from "../support/databases.js";
 import {
   collect,
   engineWith,
@@ -191,5 +191,48 @@ eitherDatabase((database) => {
       expect(await run.result(), `case ${index}`).toEqual(expected);
       expect(calls.toSorted((a, b) => a - b)).toEqual(expected);
     }
+  });
+});
+
+withPostgres((database) => {
+  const shared = sharedEngine(database);
+
+  test("one retry is enough, however much the node wrote between its waiting output and its failure", async () => {
+    let isBroken = true;
+    const built = await shared.add(
+      workflow({ id: "fails-behind", input: z.number() }, (start) =>
+        start
+          .split("each", () => range(45))
+          .step(
+            "send",
+            (n, { attempt, input, progress }) => {
+              if (isBroken && n === 0 && attempt === 1) throw new Error("Full");
+              if (!isBroken || n < 44) return "y".repeat(700);
+              progress("p".repeat(input));
+              throw new NonRetryableError("Broken");
+            },
+            { concurrency: 2, retry },
+          ),
+      ),
+    );
+    // The sizes close in on the point at which the node writes its notes again.
+    let [low, high] = [0, 400_000];
+    while (high - low > 16) {
+      const size = (low + high) >> 1;
+      isBroken = true;
+      const run = await shared.engine.start(built, size);
+      await run.awaitEnd();
+      const [{ bytes }] = (await query(
+        shared.location.databaseUrl as string,
+        `select sum(length(entries))::int as bytes from millrace.journal where execution_id = '${run.id}' and node = 2`,
+      )) as unknown as [{ bytes: number }];
+      if (bytes - size > 2 * 43 * 700) high = size;
+      else low = size;
+      isBroken = false;
+      const retried = await run.retryNode("send");
+      await shared.engine.advance("3h");
+      expect(await retried.status(), `after ${size} bytes`).toBe("SUCCESS");
+    }
+    expect([low > 0, high < 400_000]).toEqual([true, true]);
   });
 });

@@ -167,18 +167,26 @@ withPostgres((database) => {
 
   test("a fork whose origin cannot be read by the time it stops fails alone", async () => {
     const released = gate();
+    const calls = { begun: 0, aborted: 0 };
     const built = workflow({ id: "slow" }, (start) =>
-      start.step("work", () => released.opened.then(() => 1)),
+      start.step("work", (_, { abortSignal }) => {
+        calls.begun++;
+        abortSignal.addEventListener("abort", () => calls.aborted++);
+        return released.opened.then(() => 1);
+      }),
     );
     const options = { ...(await database.create()), workflows: [built], logger: recordingLogger() };
     const engine = await engineWith({ ...options, graceMs: 60_000 });
     const [damaged, healthy] = [await engine.start(built), await engine.start(built)];
-    const forks = [await damaged.restart("work"), await healthy.restart("work")] as const;
+    await eventually(() => expect(calls.begun).toBe(2));
+    const restarting = Promise.all([damaged.restart("work"), healthy.restart("work")]);
+    await eventually(() => expect(calls.aborted).toBe(2));
     await query(
       options.databaseUrl,
       `update millrace.journal set head = left(head, 5) where execution_id = '${damaged.id}'`,
     );
     released.open();
+    const forks = await restarting;
     expect(await forks[1].result()).toBe(1);
     expect((await forks[0].awaitEnd()).error?.message).toContain("cannot be read");
   });

@@ -120,4 +120,24 @@ withPostgres((database) => {
     mayWrite.open();
     await expect(sending).rejects.toEqual(refusal("NOT_WAITING", "has ended TIMED_OUT"));
   });
+
+  test("a rejection that was stored as early, for a wait that had opened meanwhile, leaves the retry one wait", async () => {
+    const { schema, hasRead, mayWrite } = slowSchema();
+    const late = workflow({ id: "late", signals: { ok: schema, other: null } }, (start) =>
+      start.sleep("pause", "1s").waitForSignal("manager", "ok").waitForSignal("clerk", "other"),
+    );
+    const { worker, other } = await twoServers(late);
+    const run = await worker.start(late);
+    // An earlier sender's row makes this one read before it writes.
+    await other.get(late, run.id).signal("other");
+    const sending = other.get(late, run.id).signal("ok", { data: "slow", decision: "reject" });
+    await hasRead.opened;
+    await worker.advance("1s");
+    mayWrite.open();
+    expect(await sending).toMatchObject({ outcome: "QUEUED" });
+    expect((await run.awaitEnd()).status).toBe("FAILURE");
+    const retried = await run.retryNode("manager");
+    await worker.settle();
+    expect(await retried.waits()).toHaveLength(1);
+  });
 });

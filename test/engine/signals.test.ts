@@ -96,6 +96,33 @@ eitherDatabase((database) => {
       expect(await run.results()).toHaveLength(2);
     });
 
+    test("a double submit is seen across a retry of another node", async () => {
+      let isDown = true;
+      const built = await shared.add(
+        workflow({ id: "retried-between", signals: { approval: null } }, (start) =>
+          start
+            .split("each", () => range(2))
+            .waitForSignal("manager", "approval")
+            .step("pay", () => (isDown ? Promise.reject(new Error("Down")) : 1)),
+        ),
+      );
+      const run = await shared.engine.start(built);
+      await shared.engine.settle();
+      await run.signal("approval");
+      await run.awaitEnd();
+      isDown = false;
+      await run.retryNode("pay");
+      await shared.engine.settle();
+      await expect(run.signal("approval")).rejects.toEqual(refusal("NOT_WAITING", "double submit"));
+    });
+
+    test("a first signal for a wait that is not open is refused for that, whatever its decision", async () => {
+      const run = await waiting({ items: 1 });
+      await expect(run.signal("approval", { waitId: run.id, decision: "" as "approve" })).rejects.toEqual(
+        refusal("NOT_WAITING", "not open"),
+      );
+    });
+
     test("a stale waitId never approves the next message, and a repeated key gives the first receipt", async () => {
       const run = await waiting({ items: 3 });
       const [first] = await run.waits();

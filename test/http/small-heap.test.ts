@@ -1,6 +1,7 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, request } from "node:http";
 import type { AddressInfo } from "node:net";
+import { finished } from "node:stream/promises";
 import { type Client, createClient } from "millrace/client";
 import { createEngine } from "millrace/server";
 import postgres from "postgres";
@@ -131,6 +132,33 @@ withPostgres((database) => {
     const lengths = await Promise.all(runs.map(async (run) => ((await run.result()) as string).length));
     expect(new Set(lengths)).toEqual(new Set([10_000_000]));
   }, 180_000);
+
+  test.each(isLong ? ["query", "subscription"] : ["query"])(
+    "callers that never read the answer to a %s neither fill the heap nor keep another from its own",
+    async (kind) => {
+      const run = await client.start("document", { megabytes: 11 });
+      await run.awaitEnd();
+      const query =
+        kind === "query"
+          ? `{ execution(id: "${run.id}") { result } }`
+          : `subscription { events(executionId: "${run.id}") { ... on MessageEmitted { message { payload } } } }`;
+      const accept = kind === "query" ? "application/json" : "text/event-stream";
+      const headers = { "content-type": "application/json", accept };
+      const stalled = range(isLong ? 60 : 12).map(() =>
+        request(`${server.url}/graphql`, { method: "POST", agent: false, headers })
+          .on("error", () => {})
+          .end(JSON.stringify({ query })),
+      );
+      onTestFinished(() => {
+        for (const each of stalled) each.destroy();
+      });
+      const responses = await Promise.all(stalled.map(async (each) => (await once(each, "response"))[0]));
+      expect(await run.result()).toHaveLength(11_000_000);
+      const ends = await Promise.allSettled(responses.map((response) => finished(response.resume())));
+      expect(ends.filter(({ status }) => status === "rejected").length).toBeGreaterThan(5);
+    },
+    180_000,
+  );
 
   test("an answer with many large inputs is refused", async () => {
     const { id } = (await send(largeStart)).data.start.awaitEnd;

@@ -28,6 +28,13 @@ test("any edits of any value give what JSON would, and leave the earlier values 
   expect(patches).toBeGreaterThan(1000);
 });
 
+test("an added item's toJSON is given the item's own index", () => {
+  const list = [noise(2000), 1];
+  const payload = payloadOf([...list, { toJSON: (key: string) => key }, new Date(0)], shared(list), LIMIT);
+  expect(patchOf(payload)).toBeDefined();
+  expect(copyValue(payload)).toEqual([...list, "2", "1970-01-01T00:00:00.000Z"]);
+});
+
 const line = (index: number) => ({ sku: noise(12, index), name: noise(60, index), quantity: index });
 const order = { id: 7, customer: { name: noise(40), notes: noise(2000) }, lines: range(200).map(line) };
 

@@ -11,12 +11,18 @@ const ALL = "all";
 const CHILD_QUEUE = "/children";
 export const RECURSIVE_QUEUE = "/recursive";
 
+const SERVER_WIDE_LIMITS = [
+  "maxConcurrent",
+  "maxConcurrentPerNamespace",
+  "maxConcurrentPerWorkflow",
+] as const;
+type ServerWideLimit = (typeof SERVER_WIDE_LIMITS)[number];
+
 export type Candidate = Omit<Queued, "id" | "priority" | "slotQueue">;
 
 /** Names the limit behind a scope, for a person. */
 export function describeScope(scope: string): string {
-  const names = ["maxConcurrent", "maxConcurrentPerNamespace", "maxConcurrentPerWorkflow"];
-  return names[scope.split("/").length - 1] ?? "the workflow's own concurrency";
+  return SERVER_WIDE_LIMITS[scope.split("/").length - 1] ?? "the workflow's own concurrency";
 }
 
 /** The scope of the workflow's own `concurrency`, if it has that. */
@@ -36,18 +42,27 @@ export function queueOfChild(child: Candidate & Pick<NewExecution, "ancestorIds"
   return scope ? scope.name + (child.ancestorIds ? RECURSIVE_QUEUE : CHILD_QUEUE) : null;
 }
 
+/** The scopes of the server-wide limits that it falls under, widest first, each with the name of its limit. */
+function serverWideScopes({
+  namespace,
+  workflowId,
+}: Candidate): [ServerWideLimit, Omit<LimitScope, "limit">][] {
+  return [
+    ["maxConcurrent", { name: ALL }],
+    ["maxConcurrentPerNamespace", { name: `${ALL}/${namespace}`, namespace }],
+    ["maxConcurrentPerWorkflow", { name: `${ALL}/${namespace}/${workflowId}`, namespace, workflowId }],
+  ];
+}
+
 /** The queues of the limits that this execution falls under, whether or not they are set. */
 export function queuesAround(candidate: Candidate): string[] {
-  const { namespace, workflowId } = candidate;
   const keyed = keyedScopeOf(candidate)?.name;
-  const serverWide = [ALL, `${ALL}/${namespace}`, `${ALL}/${namespace}/${workflowId}`];
+  const serverWide = serverWideScopes(candidate).map(([, { name }]) => name);
   return keyed ? [...serverWide, keyed, keyed + CHILD_QUEUE, keyed + RECURSIVE_QUEUE] : serverWide;
 }
 
 export function hasServerWideLimit(limits: Limits): boolean {
-  return (
-    (limits.maxConcurrent ?? limits.maxConcurrentPerNamespace ?? limits.maxConcurrentPerWorkflow) !== null
-  );
+  return SERVER_WIDE_LIMITS.some((name) => limits[name] !== null);
 }
 
 export function isQueuedChild({ parentId, concurrencyKey }: Candidate): boolean {
@@ -67,14 +82,11 @@ export class Slots {
 
   /** The limited scopes that it falls in, widest first. */
   #scopesOf(candidate: Candidate): LimitScope[] {
-    const { namespace, workflowId, parentId, inheritsSlot } = candidate;
-    const { maxConcurrent, maxConcurrentPerNamespace, maxConcurrentPerWorkflow } = this.#limits;
-    const serverWide = [
-      { name: ALL, limit: maxConcurrent },
-      { name: `${ALL}/${namespace}`, limit: maxConcurrentPerNamespace, namespace },
-      { name: `${ALL}/${namespace}/${workflowId}`, limit: maxConcurrentPerWorkflow, namespace, workflowId },
-    ].filter((scope): scope is typeof scope & LimitScope => scope.limit !== null && parentId === null);
-    const keyed = inheritsSlot ? undefined : keyedScopeOf(candidate);
+    const serverWide = serverWideScopes(candidate).flatMap(([limitName, scope]) => {
+      const limit = this.#limits[limitName];
+      return limit === null || candidate.parentId !== null ? [] : { limit, ...scope };
+    });
+    const keyed = candidate.inheritsSlot ? undefined : keyedScopeOf(candidate);
     return keyed ? [...serverWide, keyed] : serverWide;
   }
 

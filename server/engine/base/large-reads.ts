@@ -4,22 +4,14 @@ import Denque from "denque";
 const SMALL_BYTES = 256 * 1024;
 // A page and a message of the largest size, with the copies that are made of them on the way to a caller.
 const HEAP_BYTES_PER_READ = 256 * 2 ** 20;
-// A subscriber keeps its turn while it sends a page that is larger than this.
-const KEPT_PAGE_BYTES = 2 * 2 ** 20;
-// A subscriber that is slower than this no longer keeps others waiting.
-const LONGEST_SEND_MS = 5000;
 
 /** Loads something of about this size, once there is room for it. */
 export type Load = <Value>(bytes: number, load: () => Promise<Value>) => Promise<Value>;
 
-/** What it loads counts as one read, of the size of all that, until `release`. It can then be used again. */
-export interface Reader {
-  readonly load: Load;
-  release(): void;
-}
-
-/** Lets only a few large reads be under way at once, so that many callers together cannot fill the heap. */
+/** Lets only a few large reads be under way at once, so that many readers together cannot fill the heap. */
 export class LargeReads {
+  /** Each read that has its turn waits for these too. */
+  readonly conditions = new Set<() => Promise<void>>();
   #free: number;
   readonly #waiting = new Denque<() => void>();
 
@@ -30,59 +22,37 @@ export class LargeReads {
   readonly load: Load = (bytes, load) =>
     bytes <= SMALL_BYTES ? load() : this.collect((each) => each(bytes, load));
 
-  /** For work that keeps what it loads until it returns. */
-  async collect<Result>(work: (load: Load) => Promise<Result>): Promise<Result> {
-    const reader = this.#reader();
+  /** For work that keeps what it loads until it returns. All of that counts as one read. */
+  async collect<Result>(work: (load: Load) => Promise<Result>, goesFirst = false): Promise<Result> {
+    let total = 0;
+    let turn: Promise<void> | undefined;
     try {
-      return await work(reader.load);
+      return await work(async (bytes, load) => {
+        total += bytes;
+        if (total > SMALL_BYTES) turn ??= this.#take(goesFirst);
+        await turn;
+        return load();
+      });
     } finally {
-      reader.release();
+      // In a later turn of the event loop, by when the caller has usually passed the result on.
+      void turn?.then(() => setImmediate(() => this.#give()));
     }
   }
 
-  /** For a subscription, which has sent one page before it loads the next. */
-  streaming(): Reader {
-    const reader = this.#reader();
-    let timer: NodeJS.Timeout | undefined;
+  /** For a subscription. Its last page stays in memory while it waits for the next, so after a large one it goes first. */
+  streaming(): Load {
     let lastBytes = 0;
-    const release = (): void => {
-      clearTimeout(timer);
-      reader.release();
-    };
-    const load: Load = async (bytes, page) => {
-      // Its last page stays in memory while it waits for the next, so after a very large one it keeps its turn.
-      if (lastBytes > KEPT_PAGE_BYTES && bytes > SMALL_BYTES) clearTimeout(timer);
-      else release();
+    return (bytes, load) => {
+      const goesFirst = lastBytes > SMALL_BYTES;
       lastBytes = bytes;
-      const loaded = await reader.load(bytes, page);
-      if (bytes > KEPT_PAGE_BYTES) timer = setTimeout(release, LONGEST_SEND_MS).unref();
-      else release();
-      return loaded;
-    };
-    return { load, release };
-  }
-
-  #reader(): Reader {
-    let total = 0;
-    let turn: Promise<void> | undefined;
-    return {
-      load: async (bytes, load) => {
-        total += bytes;
-        if (total > SMALL_BYTES) turn ??= this.#take();
-        await turn;
-        return load();
-      },
-      release: () => {
-        // In a later turn of the event loop, by when the caller has usually passed the result on.
-        void turn?.then(() => setImmediate(() => this.#give()));
-        [total, turn] = [0, undefined];
-      },
+      return this.collect((each) => each(bytes, load), goesFirst);
     };
   }
 
-  async #take(): Promise<void> {
+  async #take(goesFirst: boolean): Promise<void> {
     if (this.#free > 0) this.#free--;
-    else await new Promise<void>((begin) => this.#waiting.push(begin));
+    else await new Promise<void>((begin) => this.#waiting[goesFirst ? "unshift" : "push"](begin));
+    for (const condition of this.conditions) await condition();
   }
 
   #give(): void {

@@ -38,7 +38,7 @@ import { listUnusedSignals, type UnusedSignal } from "../../store/signals.js";
 import { type MoveState, readMoveStates, readSnapshots, type Snapshot } from "../../store/snapshots.js";
 import { readHeldMessages, readWaits, type WaitRow } from "../../store/waits.js";
 import { batched, type Read } from "./batched.js";
-import { LargeReads, type Load, type Reader } from "./large-reads.js";
+import { LargeReads, type Load } from "./large-reads.js";
 import { LastRowCache } from "./last-row-cache.js";
 import { ValueReader } from "./value-reader.js";
 
@@ -59,11 +59,11 @@ export interface Reads {
   readonly journal: Read<JournalRange, JournalPage>;
   readonly lastRows: LastRowCache;
   readonly values: ValueReader;
-  /** For reads of payloads. */
+  /** For reads of payloads. It is that of `forRuns`. */
   readonly load: Load;
-  /** Runs work that keeps the payloads which it reads until it returns. */
-  collect<Result>(work: (reads: PayloadReads) => Promise<Result>): Promise<Result>;
-  streaming(): Reader;
+  /** These two are apart, so that slow callers hold up no execution. */
+  readonly forRuns: LargeReads;
+  readonly forCallers: LargeReads;
   /** About the size of an execution's input and pending messages. */
   readonly size: Read<string, { bytes: number } | undefined>;
   readonly childIds: Read<ListRequest, string[]>;
@@ -80,6 +80,10 @@ export interface Reads {
 }
 
 export type PayloadReads = Pick<Reads, "journal" | "values" | "load">;
+
+export function loadingWith({ journal, values }: PayloadReads, load: Load): PayloadReads {
+  return { journal, values, load };
+}
 
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 
@@ -124,9 +128,7 @@ export function createReads(db: Database): Reads {
   const servers = batched(async () => [await listServers(db)], 1);
   const lastRows = new LastRowCache();
   const values = new ValueReader(db);
-  const large = new LargeReads(HEAP_BYTES);
-  // Apart from the others, since a subscriber may be slow.
-  const subscribers = new LargeReads(HEAP_BYTES);
+  const forRuns = new LargeReads(HEAP_BYTES);
   const pages = batched<JournalRange, JournalPage>(
     (ranges) => readJournal(db, ranges),
     PAYLOADS,
@@ -148,9 +150,9 @@ export function createReads(db: Database): Reads {
     journal,
     lastRows,
     values,
-    load: large.load,
-    collect: (work) => large.collect((load) => work({ journal, values, load })),
-    streaming: () => subscribers.streaming(),
+    load: forRuns.load,
+    forRuns,
+    forCallers: new LargeReads(HEAP_BYTES),
     size: byId((ids) => readSizes(db, ids), ROWS),
     childIds: batched((requests) => listChildIds(db, requests), ROWS),
     childCount: batched((requests) => countChildren(db, requests), ROWS),

@@ -7,6 +7,7 @@ import { adoptChild } from "../../store/children.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import { familyOf } from "../../store/shared-values.js";
 import { latestOf } from "../base/executions.js";
+import { loadingWith } from "../base/reads.js";
 import { createForks, type ForkDeps, OriginMoved } from "../forks/create-forks.js";
 import { readOutput } from "../journal/read-rows.js";
 
@@ -44,7 +45,8 @@ async function answerOf(deps: ForkDeps, child: ExecutionRow, familyId: string): 
   }
   const { maxMessageBytes } = deps.settings;
   const resultNodes = (await deps.catalog.of(child)).plan.nodes.filter((node) => node.givesResults);
-  return deps.reads.collect(async (reads) => {
+  return deps.reads.forRuns.collect(async (load) => {
+    const reads = loadingWith(deps.reads, load);
     const results: Payload[] = [];
     let bytes = 0;
     for await (const { message } of readOutput(reads, executionId, resultNodes, 0)) {

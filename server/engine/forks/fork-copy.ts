@@ -5,13 +5,14 @@ import { type CopiedNode, copyToForks, type ForkCopy, listForksToCopy } from "..
 import { readHeads } from "../../store/journal.js";
 import type { Fork, KeyScope } from "../../store/schema.js";
 import { familyOf } from "../../store/shared-values.js";
-import { createReads } from "../base/reads.js";
+import { createReads, type PayloadReads } from "../base/reads.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { lastPosition, type NodeHead, parseHeads } from "../journal/head.js";
 import { Journal } from "../journal/journal.js";
 import { earlierSources, layoutWithout, MOVE_NODE_ID } from "../journal/layout.js";
+import { DOUBLE_SUBMIT_MS } from "../signals/signal-target.js";
 import { renewBudget, rewindPastBudget } from "./budget-retry.js";
 import { isPlainRestart, planFork } from "./fork-plan.js";
 
@@ -30,7 +31,10 @@ export interface ForkToCopy {
   readonly heads: readonly NodeHead[] | undefined;
 }
 
-async function planCopy(db: Database, { created, origin, workflow, heads }: ForkToCopy): Promise<ForkCopy> {
+async function planCopy(
+  reads: PayloadReads,
+  { created, origin, workflow, heads }: ForkToCopy,
+): Promise<ForkCopy> {
   const { id, createdAt } = created;
   const fork = created.fork as Fork;
   // A plain restart may be on another version, whose nodes have nothing to do with the origin's.
@@ -60,14 +64,19 @@ async function planCopy(db: Database, { created, origin, workflow, heads }: Fork
       return fork.kind === "restart" ? [] : { node: node.index, through: null, open: true };
     const { position, head } = heads[node.index] as NodeHead;
     // The marker of a failure is a row of its own, at the node's last position.
-    const isReopened = reopened.has(node);
-    return { node: node.index, through: isReopened ? position - 1 : position, open: isReopened || !head.end };
+    if (reopened.has(node)) return { node: node.index, through: position - 1, open: true };
+    return {
+      node: node.index,
+      through: position,
+      open: !head.end,
+      recentAfter: createdAt - DOUBLE_SUBMIT_MS,
+    };
   });
   const journal = new Journal(id, familyOf(origin), forkedAtPosition);
   for (const node of overBudget) {
     const failed = {
       ...(heads[node.index] as NodeHead),
-      reads: createReads(db),
+      reads,
       executionId: origin.id,
       node,
     };
@@ -86,7 +95,8 @@ async function planCopy(db: Database, { created, origin, workflow, heads }: Fork
 
 export async function copyFromOrigins(tx: Database, forks: readonly ForkToCopy[]): Promise<void> {
   if (forks.length === 0) return;
-  await copyToForks(tx, await Promise.all(forks.map((fork) => planCopy(tx, fork))));
+  const reads = createReads(tx);
+  await copyToForks(tx, await Promise.all(forks.map((fork) => planCopy(reads, fork))));
 }
 
 /** Undefined for an origin whose heads cannot be parsed. */

@@ -7,6 +7,9 @@ const SHORT_READ_BYTES = 64 * 1024;
 // More than this would hold up other executions.
 const MOST_RENEWED_BYTES = 4 * 1024 * 1024;
 
+/** Returns the position. */
+type WriteNote = (key: string, value: unknown) => number;
+
 interface Place {
   readonly position: number;
   /** How much the node had written before it, and its own length. */
@@ -50,18 +53,20 @@ export class Notes<Value = unknown> {
     else this.#changed.delete(key);
   }
 
-  /** Writes what changed, and returns the position of the oldest note that is not withdrawn. */
-  flush(write: (key: string, value: unknown) => number): number | undefined {
-    const writeAll = (keys: Iterable<string>): void => {
-      for (const key of keys) {
-        const offset = this.writtenBytes;
-        const position = write(key, this.values.get(key));
-        this.#place(key, { position, offset, bytes: this.writtenBytes - offset });
-      }
-    };
-    writeAll(this.#changed);
+  flush(write: WriteNote): void {
+    this.#write(this.#changed, write);
     this.#changed.clear();
-    if (this.#needsRenewal) writeAll(this.values.keys());
+  }
+
+  /** Writes all of them again, in order, if that would make a restore much shorter. */
+  renew(write: WriteNote): void {
+    const readBytes = this.writtenBytes - (this.#oldest?.offset ?? this.writtenBytes);
+    if (readBytes > RENEWAL_FACTOR * this.#bytes + SHORT_READ_BYTES && this.#bytes <= MOST_RENEWED_BYTES)
+      this.#write(this.values.keys(), write);
+  }
+
+  /** The position of the oldest note that is not withdrawn. */
+  get from(): number | undefined {
     return this.#oldest?.position;
   }
 
@@ -69,9 +74,12 @@ export class Notes<Value = unknown> {
     return this.#places.values().next().value;
   }
 
-  get #needsRenewal(): boolean {
-    const readBytes = this.writtenBytes - (this.#oldest?.offset ?? this.writtenBytes);
-    return readBytes > RENEWAL_FACTOR * this.#bytes + SHORT_READ_BYTES && this.#bytes <= MOST_RENEWED_BYTES;
+  #write(keys: Iterable<string>, write: WriteNote): void {
+    for (const key of keys) {
+      const offset = this.writtenBytes;
+      const position = write(key, this.values.get(key));
+      this.#place(key, { position, offset, bytes: this.writtenBytes - offset });
+    }
   }
 
   #place(key: string, place: Place): void {

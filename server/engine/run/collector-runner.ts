@@ -7,6 +7,7 @@ import { Notes } from "../journal/notes.js";
 import type { Arrival } from "./delivery.js";
 import { applyOnError } from "./failure-policy.js";
 import type { Input } from "./input.js";
+import { failureBehind } from "./node-failures.js";
 import { comesFromFailure, NodeRunner } from "./node-runner.js";
 import type { RunContext } from "./run-context.js";
 import { nodesThatSetAside, readSetAsideIds } from "./set-aside-ids.js";
@@ -95,7 +96,7 @@ export class CollectorRunner extends NodeRunner<State> {
       fail: (message, error) => this.#failMessage(message, error),
       hasEnded: (index) => this.#hasEnded(index),
       wasSetAside: (index, id) => this.#setAsideIds[index]?.has(id) === true,
-      failureOf: (index) => this.run.failureBehind((this.inputs[index] as Input).link.source)?.error,
+      failureOf: (index) => failureBehind(this.run, (this.inputs[index] as Input).link.source)?.error,
       now: () => this.run.now,
     });
     const calls = this.#calls;

@@ -2,10 +2,8 @@ import Denque from "denque";
 import type { JsonText } from "../../../sdk/format/json.js";
 import type { PlanNode } from "../../../sdk/format/plan.js";
 import type { NodeHandler, Outcome, Pause, PauseResult } from "../../nodes/behaviour.js";
-import { describeFailure } from "../../nodes/failure.js";
 import type { Emission } from "../../nodes/message.js";
 import type { Clock } from "../base/clock.js";
-import { toDateTime } from "../base/date-time.js";
 import {
   type DeliveryNote,
   type DeliveryState,
@@ -17,15 +15,16 @@ import type { NodeHead } from "../journal/head.js";
 import { Attempt } from "./attempt.js";
 import { type Arrival, type Delivery, isPause, newDelivery } from "./delivery.js";
 import { Effects } from "./effects.js";
-import { applyOnError, backoffMs, traitsOf } from "./failure-policy.js";
 import { NodeRunner } from "./node-runner.js";
 import { checkOutputSize } from "./output-size.js";
+import { recordFailure } from "./record-failure.js";
 import type { RunContext } from "./run-context.js";
+import { dropStaleAnswers } from "./stale-answers.js";
 import type { SuspendingNode, Suspension, SuspensionFactories, SuspensionKind } from "./suspension.js";
 import { WaitPages, withoutMessage, writePages } from "./wait-pages.js";
 import { FIRST_ATTEMPT, sentAhead, Window } from "./window.js";
 
-// With `ordered: false`, so many messages can be suspended without a slot. They are all in memory when it runs.
+// With `ordered: false`, so many messages can be suspended without a slot. They may all be in memory when it runs.
 const MAX_WITHOUT_SLOT = 10_000;
 // A node takes no new message while those that it has take this much of the server's memory.
 const MEMORY_SHARE = 1 / 2;
@@ -96,15 +95,8 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     this.#effects?.reportProgress(messageId, data);
   }
 
-  /** A child's failure that the origin learned of but never acted on is dropped, so that the fork continues the child. */
   override restored(): void {
-    const { notes } = this;
-    for (const [key, note] of notes.values) {
-      const kind = note.answer?.kind;
-      const isChildFailure = kind === "childFailed" || (kind === "expired" && note.lastChild !== undefined);
-      if (isChildFailure && Number(notes.positionOf(key)) <= this.run.record.forkedAtPosition)
-        notes.values.set(key, { ...note, answer: undefined });
-    }
+    dropStaleAnswers(this, this.notes);
   }
 
   protected override beforeParking(): void {
@@ -343,31 +335,15 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     }
   }
 
-  #failAttempt({ delivery, message, attempt }: Attempt, error: unknown): void {
-    const failure = describeFailure(error, this.node.id);
-    const traits = traitsOf(error);
-    const { retry, failureBudget } = this.node.policy;
-    const backoff = backoffMs(retry, failure, traits, attempt);
+  #failAttempt(attempt: Attempt, error: unknown): void {
+    const { delivery } = attempt;
     const { state, lastChild } = delivery.state;
-    const failed = { type: "AttemptFailed", messageId: message.envelope.id, attempt, failure } as const;
-    this.run.host.telemetry.attemptFailed(this.run.record, failure, attempt);
-    if (backoff !== undefined) {
-      const until = this.run.now + backoff;
-      this.record({ ...failed, retryAt: toDateTime(until) });
-      this.save(delivery, {
-        attempt: attempt + 1,
-        state,
-        lastChild,
-        phase: { kind: "timer", until, backoff: true },
-      });
+    const { retryAt, output } = recordFailure(this, attempt, error);
+    if (retryAt !== undefined) {
+      const phase = { kind: "timer", until: retryAt, backoff: true } as const;
+      this.save(delivery, { attempt: attempt.attempt + 1, state, lastChild, phase });
       this.#enterPhase(delivery);
-      return;
-    }
-    const output = applyOnError(this, message, { failure, attempts: attempt, escalates: traits.escalates });
-    // Only a retry past the failure budget runs the message again, and a loop's state may be large.
-    const setAside = failureBudget ? { position: delivery.position, state, lastChild } : {};
-    this.record({ ...failed, retryAt: null, setAside: output ? setAside : false });
-    if (output) this.#finish(delivery, output);
+    } else if (output) this.#finish(delivery, output);
     // It stays unfinished, with its attempts restored, for `retryNode`.
     else this.save(delivery, { ...FIRST_ATTEMPT, state, lastChild });
   }

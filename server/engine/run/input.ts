@@ -162,3 +162,5 @@ export class Input {
     return { arrivals, through: Math.max(rows.at(-1)?.position ?? 0, truncated ? 0 : durable) };
   }
 }
+
+export const hasCarried = (input: Input): boolean => input.hasCarried;

@@ -1,55 +1,34 @@
-import { DEFAULT_PORT, type Link, type PlanNode, SPLIT_PORT } from "../../../sdk/format/plan.js";
+import type { Link, PlanNode } from "../../../sdk/format/plan.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
-import type { Emission } from "../../nodes/message.js";
-import { sharedIfLarge } from "../../payloads/payload.js";
-import { familyOf } from "../../store/shared-values.js";
 import type { Clock } from "../base/clock.js";
-import { eventLine, type NodeEvent, noteLine, startedLine } from "../journal/entries.js";
-import { type EndMarker, type Head, hasFailed, type NodeHead, SUCCEEDED } from "../journal/head.js";
+import { type EndMarker, hasFailed, type NodeHead, SUCCEEDED } from "../journal/head.js";
 import { failsWithParents } from "../journal/join-rules.js";
-import { Notes } from "../journal/notes.js";
-import type { Refer } from "../journal/references.js";
 import type { Attempt } from "./attempt.js";
-import { Input, type LinkedNode } from "./input.js";
+import { hasCarried, Input, type LinkedNode } from "./input.js";
+import { areAbsorbed } from "./node-failures.js";
+import { NodeWriter } from "./node-writer.js";
 import type { RunContext } from "./run-context.js";
 
 // A node's turn ends after this long, so that other executions get theirs and a commit can begin.
 const TURN_MS = 0.4;
-// It also stops while this much of what it wrote is not yet on disk.
-const UNCOMMITTED_BYTES = 2 * 1024 * 1024;
-
-const NO_LINKS: readonly Input[] = [];
 
 /**
- * One node of a running execution: its inputs, its part of the journal and its ending. All that changes state
+ * One node of a running execution: its inputs, its turns and its ending. All that changes state
  * happens in `advance`, the node's turn; whatever happens in between is queued with `later`.
  */
-export abstract class NodeRunner<Note = unknown> implements LinkedNode {
-  readonly run: RunContext;
-  readonly node: PlanNode;
-  readonly head: Head;
-  position: number;
-  inputs: readonly Input[] = NO_LINKS;
-  outputs: readonly Input[] = NO_LINKS;
+export abstract class NodeRunner<Note = unknown> extends NodeWriter<Note> implements LinkedNode {
   awake: boolean;
   failure: EndMarker | undefined;
   /** The engine threw in the middle of its turn, so its state cannot be trusted and it gets no further turn. */
   isBroken = false;
-  #notes: Notes<Note> | undefined;
   readonly #jobs: (() => void)[] = [];
-  #unsealed = false;
   #turnEndsAt: number | undefined;
-  #uncommittedBytes = 0;
-  #bytesBeforeLine = 0;
   #cancelDeadline: (() => void) | undefined;
 
-  constructor(run: RunContext, node: PlanNode, { head, position }: NodeHead) {
-    this.run = run;
-    this.node = node;
-    this.head = head;
-    this.position = position;
-    this.awake = head.end === undefined;
-    if (hasFailed(head)) this.failure = head.end;
+  constructor(run: RunContext, node: PlanNode, last: NodeHead) {
+    super(run, node, last);
+    this.awake = last.head.end === undefined;
+    if (hasFailed(last.head)) this.failure = last.head.end;
   }
 
   /** Called before the jobs from `later`, when all its notes are in the journal. */
@@ -76,11 +55,6 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
   restored(): void {}
   /** The last chance to make its notes quicker to restore. */
   protected beforeParking(): void {}
-
-  get notes(): Notes<Note> {
-    this.#notes ??= new Notes();
-    return this.#notes;
-  }
 
   /**
    * `runners` is by node index. The lists come from `map`: V8 may allocate a literal in the old generation, where it
@@ -128,13 +102,13 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
     if (this.failure) {
       if (this.attempts === 0) this.#end(this.failure);
     } else if (!this.run.isHalted && this.isFinished) this.#endWithInput();
-    this.#seal();
+    this.seal();
   }
 
   park(): void {
     if (this.head.end || this.isBroken) return;
     this.beforeParking();
-    this.#seal();
+    this.seal();
   }
 
   get isHalted(): boolean {
@@ -150,8 +124,7 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
       this.wake();
       return false;
     }
-    if (!this.#unsealed && this.position <= this.run.journal.durable) this.#uncommittedBytes = 0;
-    if (this.#uncommittedBytes < UNCOMMITTED_BYTES && !this.mustAwaitCommit) return true;
+    if (!this.isAheadOfCommits() && !this.mustAwaitCommit) return true;
     this.awaitCommit();
     return false;
   }
@@ -198,10 +171,6 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
     return false;
   }
 
-  markSetAside(): void {
-    this.head.setAsideFrom ??= this.run.journal.position + 1;
-  }
-
   /** Notes its first activity, from which `deadlineMs` counts. */
   protected begin(): void {
     if (this.node.policy.deadlineMs === undefined || this.head.startedAt !== undefined) return;
@@ -209,69 +178,10 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
     this.touch();
   }
 
-  /** Makes sure that a changed head is written. */
-  touch(): void {
-    this.#unsealed = true;
-  }
-
-  /** Makes room for a line, and returns what its shared values are referred to with. */
-  #beginLine(): Refer {
-    const { journal } = this.run;
-    if (journal.rowIsFull) this.#sealRow();
-    this.#unsealed = true;
-    this.#bytesBeforeLine = journal.bytes;
-    return journal.refer;
-  }
-
-  #append(line: string): number {
-    const { journal } = this.run;
-    const position = journal.append(line);
-    this.#uncommittedBytes += journal.bytes - this.#bytesBeforeLine;
-    if (this.#notes) this.#notes.writtenBytes += line.length;
-    return position;
-  }
-
-  #writeNote(key: string, value: unknown): number {
-    return this.#append(noteLine(key, value, this.#beginLine()));
-  }
-
-  /** Writes a value that a restore leaves unread, as a note that is withdrawn at once. Returns its position. */
-  storeValue(key: string, value: unknown): number {
-    const position = this.#writeNote(key, value);
-    this.#writeNote(key, undefined);
-    return position;
-  }
-
-  record(event: NodeEvent): void {
-    this.#append(eventLine(event, this.#beginLine()));
-  }
-
-  protected recordStart(node: PlanNode): void {
-    this.#beginLine();
-    this.#append(startedLine(node.index));
-  }
-
-  emit({ port, message: given }: Emission): void {
-    const { envelope } = given;
-    const payload = sharedIfLarge(given.payload);
-    const message = payload === given.payload ? given : { envelope, payload };
-    if (port !== DEFAULT_PORT && this.node.setAsidePorts.includes(port)) this.markSetAside();
-    const position = this.#append(this.run.journal.messages.line(port, message, this.#beginLine()));
-    if (this.node.givesResults) this.run.host.reads.values.keep(familyOf(this.run.record), payload);
-    const arrival = { position, at: this.run.now, message };
-    if (port !== SPLIT_PORT) this.head.emitted++;
-    for (const output of this.outputs) {
-      if (!output.link.carries(port)) continue;
-      const isFirst = !output.hasCarried && !output.target.inputs.some(hasCarried);
-      output.carry(arrival);
-      if (isFirst) this.recordStart(output.link.target);
-    }
-  }
-
   fail(status: "FAILURE" | "TIMED_OUT", error: StoredFailure, escalates = false): void {
     if (this.failure) return;
     this.failure = { status, error };
-    if (escalates || !this.run.absorbsFailures()) {
+    if (escalates || !areAbsorbed(this.run)) {
       this.failure = { status, error, fatal: true };
       this.run.fail(status, error);
     }
@@ -297,7 +207,7 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
       if (this.failsUpstream || this.hasNoOutput) {
         this.failure = { status: "UPSTREAM_FAILED" };
         this.#end(this.failure);
-        if (!this.run.absorbsFailures()) this.run.failWithUnabsorbed();
+        if (!areAbsorbed(this.run)) this.run.failWithUnabsorbed();
         return;
       }
       this.head.pastFailure = true;
@@ -312,31 +222,15 @@ export abstract class NodeRunner<Note = unknown> implements LinkedNode {
     if (this.failure) {
       // The marker of a failure gets a row of its own, which a retry leaves out of its copy.
       this.touch();
-      this.#seal();
+      this.seal();
     }
     this.head.end = marker;
     this.touch();
     this.run.nodeEnded();
     for (const output of this.outputs) output.target.wake();
   }
-
-  #seal(): void {
-    if (this.#notes) this.head.notesFrom = this.#notes.flush((key, value) => this.#writeNote(key, value));
-    if (this.#unsealed) this.#sealRow();
-  }
-
-  #sealRow(): void {
-    const { journal, now } = this.run;
-    this.head.at = now;
-    this.head.previous = this.position || undefined;
-    const headBytes = journal.seal(this.node.index, this.head);
-    if (this.#notes) this.#notes.writtenBytes += headBytes;
-    this.position = journal.position;
-    this.#unsealed = false;
-  }
 }
 
 const isDrained = (input: Input): boolean => input.isDrained;
-const hasCarried = (input: Input): boolean => input.hasCarried;
 export const comesFromFailure = (input: Input): boolean =>
   !input.link.pairing && hasFailed(input.source.head);

@@ -44,10 +44,7 @@ export interface RunContext {
   /** The message that each trigger is given. */
   startArrival(): Arrival;
   nodeEnded(): void;
-  /** Whether join rules stop every failure so far before it reaches a terminal. */
-  absorbsFailures(): boolean;
-  /** The failure that a node ended with or, if it failed with a parent, the one that began it. */
-  failureBehind(node: PlanNode): EndMarker | undefined;
+  failureOf(node: PlanNode): EndMarker | undefined;
   fail(status: "FAILURE" | "TIMED_OUT", error: StoredFailure): void;
   /** Ends the execution with a failure that a join rule was to absorb, but had no message to go on with. */
   failWithUnabsorbed(): void;

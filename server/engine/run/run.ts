@@ -10,13 +10,13 @@ import { type Clock, monotonicClock } from "../base/clock.js";
 import { NextAlarm } from "../base/next-alarm.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { type EndMarker, type Head, lastPosition, type NodeHead, newHead } from "../journal/head.js";
-import { unabsorbedFailures } from "../journal/join-rules.js";
 import { Journal } from "../journal/journal.js";
 import { Alarms } from "./alarms.js";
 import { CollectorRunner } from "./collector-runner.js";
 import { CommitTracker } from "./commit-tracker.js";
 import type { Arrival } from "./delivery.js";
 import { HandlerRunner } from "./handler-runner.js";
+import { firstUnabsorbed } from "./node-failures.js";
 import { NodeRunner } from "./node-runner.js";
 import { Outbox } from "./outbox.js";
 import type { RunContext } from "./run-context.js";
@@ -261,26 +261,12 @@ export class Run implements RunContext {
     this.#unended--;
   }
 
-  #unabsorbed(): Set<PlanNode> {
-    return unabsorbedFailures(this.workflow.plan, (node) => this.#runnerOf(node).failure !== undefined);
-  }
-
-  absorbsFailures(): boolean {
-    return this.#unabsorbed().size === 0;
-  }
-
-  failureBehind(node: PlanNode): EndMarker | undefined {
-    const { failure } = this.#runnerOf(node);
-    if (failure?.status !== "UPSTREAM_FAILED") return failure;
-    const parent = node.inputs.find(({ source, pairing }) => !pairing && this.#runnerOf(source).failure);
-    return parent && this.failureBehind(parent.source);
+  failureOf(node: PlanNode): EndMarker | undefined {
+    return this.#runnerOf(node).failure;
   }
 
   #unabsorbedFailure(): Outcome | undefined {
-    if (!this.runners.some((runner) => runner.failure)) return undefined;
-    // They come children first, so the last has no failed parent.
-    const origin = [...this.#unabsorbed()].at(-1);
-    const failure = origin && this.failureBehind(origin);
+    const failure = this.runners.some((runner) => runner.failure) ? firstUnabsorbed(this) : undefined;
     return failure && { status: failure.status as ExecutionStatus, error: failure.error };
   }
 

@@ -69,7 +69,11 @@ async function tryAsFirst(
   if (inboxCount > 0 || status !== "WAITING" || !signalNode || others.length > 0) return undefined;
   if (waitId !== null && !isId(waitId)) return undefined;
   const target = { signalNode, isEarly: false, waitId, hasWaited: true };
-  return storeSignal(deps, signal, target, EMPTY_INBOX, deps.clock.now());
+  return storeSignal(deps, signal, target, EMPTY_INBOX, deps.clock.now()).catch((error: unknown) => {
+    // That no wait is open may be the better reason to refuse it.
+    if (error instanceof MillraceError) return undefined;
+    throw error;
+  });
 }
 
 /** Returns undefined if it must be tried again, as when another sender got in first. `known` saves reading the row. */

@@ -10,7 +10,7 @@ import type { SignalNode } from "../catalog/compiled-workflow.js";
 import type { NodeHead } from "../journal/head.js";
 import { isForFirstWait, pairEarlySignals } from "./early-signals.js";
 
-const DOUBLE_SUBMIT_MS = 5000;
+export const DOUBLE_SUBMIT_MS = 5000;
 const MAX_EARLY_SIGNALS = 100;
 
 export function notWaiting(message: string): MillraceError {

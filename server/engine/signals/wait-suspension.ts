@@ -6,6 +6,7 @@ import type { SignalNode } from "../catalog/compiled-workflow.js";
 import type { DeliveryProgress } from "../journal/delivery-state.js";
 import { MessageWriter } from "../journal/message-lines.js";
 import type { Delivery } from "../run/delivery.js";
+import { asksAgainAfterTimeout } from "../run/stale-answers.js";
 import type { PhaseOf, RequestOf, SuspendingNode, Suspension } from "../run/suspension.js";
 import { isForFirstWait, pairEarlySignals } from "./early-signals.js";
 import { type ExpireWaitsDeps, expireWaits } from "./expire-waits.js";
@@ -145,7 +146,7 @@ export class WaitSuspension implements Suspension<"wait"> {
     return !this.#isParsing;
   }
 
-  #answer({ id: waitId, delivery, cancelExpiry }: OpenWait, row: InboxRow): void {
+  #answer({ id: waitId, expiresAt, delivery, cancelExpiry }: OpenWait, row: InboxRow): void {
     const runner = this.#runner;
     const { name } = this.#signal;
     cancelExpiry?.();
@@ -159,7 +160,8 @@ export class WaitSuspension implements Suspension<"wait"> {
     runner.run.inbox.take(row);
     if (!row.content) {
       runner.record({ type: "WaitTimedOut", waitId, name });
-      runner.endSuspension(delivery, { kind: "expired" });
+      const isStale = Number(expiresAt) <= runner.run.record.createdAt && asksAgainAfterTimeout(runner);
+      runner.endSuspension(delivery, isStale ? undefined : { kind: "expired" });
       return;
     }
     const { decision, data, by, sent } = row.content;

@@ -8,6 +8,7 @@ import { unlessOutage } from "../base/await-row.js";
 import { toDateTime } from "../base/date-time.js";
 import { requireExecution } from "../base/executions.js";
 import type { Load } from "../base/large-reads.js";
+import { loadingWith } from "../base/reads.js";
 import { requireNodeOf } from "../catalog/workflows.js";
 import {
   type EntryFilter,
@@ -95,6 +96,7 @@ function nodesToRead(plan: Plan, only: PlanNode | undefined, types: HistoryQuery
 /** The events so far. `execution` must have been read first: if it had ended, then its journal is complete. */
 async function* eventsSoFar(
   deps: WatchDeps,
+  load: Load,
   execution: ExecutionRow,
   after: string | undefined,
   query: Omit<HistoryQuery, "executionId"> = {},
@@ -122,9 +124,9 @@ async function* eventsSoFar(
     events: true,
   };
   let readThrough = position;
-  for await (const row of readRows(deps.reads, execution.id, nodes, filter)) {
+  for await (const row of readRows(loadingWith(deps.reads, load), execution.id, nodes, filter)) {
     if (row.node === nextMove) {
-      yield* eventsSoFar(deps, await requireExecution(deps, execution.id), String(readThrough), query);
+      yield* eventsSoFar(deps, load, await requireExecution(deps, execution.id), String(readThrough), query);
       return;
     }
     readThrough = row.position;
@@ -158,13 +160,9 @@ export async function pageOfEvents(
 ): Promise<Page<ExecutionEvent>> {
   const size = pageSize(page);
   const execution = await requireExecution(deps, query.executionId);
-  return deps.reads.collect(({ load }) =>
-    pageFrom(eventsSoFar(loadingWith(deps, load), execution, page.after, query), size),
+  return deps.reads.forCallers.collect((load) =>
+    pageFrom(eventsSoFar(deps, load, execution, page.after, query), size),
   );
-}
-
-function loadingWith(deps: WatchDeps, load: Load): WatchDeps {
-  return { ...deps, reads: { ...deps.reads, load } };
 }
 
 export async function* followEvents(
@@ -174,19 +172,14 @@ export async function* followEvents(
   signal?: AbortSignal,
 ): AsyncGenerator<ExecutionEvent, void> {
   let cursor = after;
-  const reader = deps.reads.streaming();
-  const reading = loadingWith(deps, reader.load);
+  const load = deps.reads.forCallers.streaming();
   for await (const execution of changesTo(deps, id, signal)) {
-    const edges = eventsSoFar(reading, execution, cursor);
-    try {
-      for (;;) {
-        const edge = (await unlessOutage(edges.next()))?.value;
-        if (!edge || signal?.aborted) break;
-        cursor = edge.cursor;
-        yield edge.node;
-      }
-    } finally {
-      reader.release();
+    const edges = eventsSoFar(deps, load, execution, cursor);
+    for (;;) {
+      const edge = (await unlessOutage(edges.next()))?.value;
+      if (!edge || signal?.aborted) break;
+      cursor = edge.cursor;
+      yield edge.node;
     }
     if (cursor === ENDED) return;
   }

@@ -52,7 +52,7 @@ export async function numberOfExecutions(deps: Deps, query: ExecutionQuery): Pro
 
 export async function inputOf(deps: Deps, id: string): Promise<Json> {
   const { reads } = deps;
-  return reads.load((await reads.size(id))?.bytes ?? 0, async () => {
+  return reads.forCallers.load((await reads.size(id))?.bytes ?? 0, async () => {
     const row = await reads.withInput(id);
     if (!row) throw unknownExecution(id);
     return copyValueOnce((await readInputs(reads, row)).sent);

@@ -7,7 +7,7 @@ import { copyMetadata, type Emission, type RawMessage, sizeOf } from "../../node
 import { copyValueOnce, valueCountOf } from "../../payloads/payload.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import { requireExecution } from "../base/executions.js";
-import type { PayloadReads } from "../base/reads.js";
+import { loadingWith, type PayloadReads } from "../base/reads.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
@@ -82,7 +82,7 @@ export async function outputOf(
       };
     }
   }
-  return deps.reads.collect((reads) => pageFrom(edges(reads), size));
+  return deps.reads.forCallers.collect((load) => pageFrom(edges(loadingWith(deps.reads, load)), size));
 }
 
 export async function countOutput(deps: Deps, { executionId, nodeId }: OutputQuery): Promise<number> {

@@ -67,7 +67,7 @@ export async function heldMessage(deps: Deps, { id, executionId, nodeId }: WaitS
   const { plan } = await deps.catalog.of(execution);
   const line = await reads.heldMessage({ executionId, node: requireNode(plan, nodeId).index, id });
   if (line === undefined) throw new MillraceError("NOT_FOUND", `Execution ${executionId} has no wait ${id}.`);
-  const resolve = await reads.load(size?.bytes ?? 0, () =>
+  const resolve = await reads.forCallers.load(size?.bytes ?? 0, () =>
     readResolver(reads, familyOf(execution), referencesIn(line)),
   );
   return messageOf(new MessageReader(resolve).read(line) as Emission);
