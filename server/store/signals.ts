@@ -108,13 +108,14 @@ const guarded = sql`new_row as (
       and id = (select subject_id from new_row) and open returning id),
   woken as (
     update ${executions} e set inbox_count = inbox_count + 1, ${setWakeNow},
-      pending_bytes = pending_bytes + (select coalesce(octet_length(content), 0) from new_row)
+      -- Not a sum, which would keep growing while the owner takes signals without writing this row.
+      pending_bytes = greatest(pending_bytes, ${param("untakenBytes")}::bigint + (select octet_length(content) from new_row))
     where id = (select id from target) and (${isEarly} or exists (select from answered))
     returning id)`;
 const insertRow = sql`insert into ${inbox} (${sent.columns}) select new_row.* from new_row, woken
   returning subject_id as "subjectId"`;
 
-type Sending = { sent: string; isEarly: boolean };
+type Sending = { sent: string; isEarly: boolean; untakenBytes: number };
 type Stored = Pick<RowOf<typeof sent>, "subjectId">;
 
 const insertAlone = statement<Sending, Stored>(sql`with ${guarded} ${insertRow}`);
@@ -130,9 +131,9 @@ const insertWithCommand = statement<Sending & { recorded: string }, Stored>(sql`
 export async function sendToInbox(
   db: Database,
   row: RowOf<typeof sent>,
-  { isEarly, command }: { isEarly: boolean; command?: CommandRow },
+  { command, ...sending }: Omit<Sending, "sent"> & { command?: CommandRow },
 ): Promise<Stored | undefined> {
-  const values = { sent: sent.encode([row]), isEarly };
+  const values = { sent: sent.encode([row]), ...sending };
   const inserted = await (command
     ? insertWithCommand(db, { ...values, recorded: recordedCommands.encode([command]) })
     : insertAlone(db, values));

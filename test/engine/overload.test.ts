@@ -1,6 +1,7 @@
 import { join, workflow } from "millrace";
 import { hang } from "millrace/testing";
 import { expect, onTestFinished, test } from "vitest";
+import { z } from "zod";
 import { engineOn } from "../../server/engine/create-engine.js";
 import type { EngineOptions } from "../../server/engine/options.js";
 import { startParts } from "../../server/engine/start-stop.js";
@@ -209,6 +210,26 @@ withPostgres((database) => {
     );
     await run.signal("first", { data });
     expect((await run.awaitEnd()).status).toBe("SUCCESS");
+  });
+
+  test("the signals that an execution has taken do not count as memory that it needs", async () => {
+    const built = workflow({ id: "answers", signals: { go: z.string() } }, (start) =>
+      start
+        .split("each", () => range(9))
+        .waitForSignal("hold", "go", { ordered: false })
+        .discard(),
+    );
+    const { databaseUrl } = await database.create();
+    const engine = await engineWith({ databaseUrl, workflows: [built], parkAfterMs: 60_000 });
+    const run = await engine.start(built);
+    await engine.settle();
+    for (const { id: waitId } of (await run.waits()).slice(1)) {
+      await run.signal("go", { waitId, data: text(MIB) });
+      await engine.settle();
+    }
+    // A server that takes over after a crash goes by this.
+    const [row] = await query(databaseUrl, "select pending_bytes::int as bytes from millrace.executions");
+    expect(row?.bytes).toBeLessThan(2 * MIB);
   });
 
   test("a flood of progress keeps its first reports and its last, with a warning", async () => {

@@ -80,7 +80,7 @@ export async function storeSignal(
   const stored = await sendToInbox(
     deps.db,
     { executionId: execution.id, idempotencyKey, ...row },
-    { isEarly: target.isEarly, command },
+    { isEarly: target.isEarly, untakenBytes: seen.untakenBytes.early + seen.untakenBytes.answers, command },
   );
   if (!stored) return undefined;
   deps.wakeups.emit("signalStored", execution.id, { ...row, subjectId: stored.subjectId });
