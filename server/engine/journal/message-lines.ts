@@ -1,4 +1,6 @@
+import type { JsonObject } from "../../../sdk/format/json.js";
 import type { Emission, Envelope, RawMessage } from "../../nodes/message.js";
+import { isSame } from "../../payloads/plain-values.js";
 import { SharedValue } from "../../payloads/shared-value.js";
 import type { Refer, Resolve } from "./references.js";
 
@@ -40,7 +42,7 @@ function decodeEnvelope(fields: Fields, resolve: Resolve): Envelope {
 function isItemLike(item: Envelope, other: Envelope): boolean {
   return (
     item.sequenceNumber !== undefined &&
-    item.metadata === other.metadata &&
+    isSame(item.metadata, other.metadata as JsonObject) &&
     item.correlationId === other.correlationId &&
     item.split === other.split &&
     item.sequenceSize === other.sequenceSize &&
