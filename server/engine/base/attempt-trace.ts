@@ -1,4 +1,4 @@
-import { context, diag, isSpanContextValid, type Span, SpanStatusCode, trace } from "@opentelemetry/api";
+import { context, diag, INVALID_TRACEID, type Span, SpanStatusCode, trace } from "@opentelemetry/api";
 import type { Histogram } from "prom-client";
 import { describeFailure } from "../../nodes/failure.js";
 import type { NewExecution } from "../../store/insert-executions.js";
@@ -35,7 +35,7 @@ export class AttemptTrace {
       const span = tracer.startSpan(this.#nodeId, { attributes, root: true });
       this.#span = span;
       // No span is valid until a tracer provider is registered.
-      if (!isSpanContextValid(span.spanContext())) return call();
+      if (span.spanContext().traceId === INVALID_TRACEID) return call();
       return context.with(trace.setSpan(context.active(), span), call);
     });
   }

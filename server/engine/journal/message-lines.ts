@@ -1,4 +1,5 @@
 import type { JsonObject } from "../../../sdk/format/json.js";
+import { DEFAULT_PORT } from "../../../sdk/format/plan.js";
 import type { Emission, Envelope, RawMessage } from "../../nodes/message.js";
 import { isSame } from "../../payloads/plain-values.js";
 import { SharedValue } from "../../payloads/shared-value.js";
@@ -10,6 +11,8 @@ import type { Refer, Resolve } from "./references.js";
 //   I <port> <id> <sequence number> <payload>   an item whose envelope is otherwise that of the row's last M line
 //
 // If an envelope's metadata is a shared value, it is null in the envelope, and a reference in a field after it.
+
+const DEFAULT_NAME = JSON.stringify(DEFAULT_PORT);
 
 /** A list, because the names of its fields would outweigh a small payload. */
 function encodeEnvelope(envelope: Envelope, refer: Refer): string {
@@ -64,7 +67,7 @@ export class MessageWriter {
   }
 
   line(port: string, { envelope, payload }: RawMessage, refer: Refer): string {
-    const name = JSON.stringify(port);
+    const name = port === DEFAULT_PORT ? DEFAULT_NAME : JSON.stringify(port);
     if (this.#isInRow && this.#envelope && isItemLike(envelope, this.#envelope))
       return `I\t${name}\t"${envelope.id}"\t${envelope.sequenceNumber}\t${refer(payload)}`;
     if (envelope !== this.#envelope) this.#encoded = encodeEnvelope(envelope, refer);
