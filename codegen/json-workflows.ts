@@ -2,6 +2,7 @@ import { readDefinitions } from "../sdk/format/bundle.js";
 import type { WorkflowDefinition } from "../sdk/format/definition.js";
 import { configsOfType } from "../sdk/format/graph.js";
 import type { NodeConfig } from "../sdk/format/node-types/index.js";
+import { signalNamesIn } from "../sdk/format/node-types/wait-for-signal.js";
 import { revisionOf } from "../sdk/format/revisions.js";
 import { InvalidWorkflowError, validateWorkflow } from "../sdk/format/validate.js";
 import { DEFAULT_NAMESPACE } from "../sdk/format/workflow.js";
@@ -26,11 +27,16 @@ export async function readJsonWorkflows(file: string): Promise<WorkflowOutline[]
 function outline(definition: WorkflowDefinition, namespace: string, source: string): WorkflowOutline {
   const id = definition.workflowId;
   const signals = new Map<string, SignalShapes>();
-  const waits = definition.nodes.flatMap((node) => configsOfType(node, "WAIT_FOR_SIGNAL"));
-  for (const { signal, decisions } of waits as NodeConfig<"WAIT_FOR_SIGNAL">[]) {
-    const allowed = decisions?.map(literal) ?? [text("string")];
-    const decision = union([signals.get(signal)?.decision ?? [], allowed].flat());
-    signals.set(signal, { data: UNKNOWN, decision, held: UNKNOWN });
+  const waits = definition.nodes.flatMap((node) => [
+    ...configsOfType(node, "WAIT_FOR_SIGNAL"),
+    ...configsOfType(node, "WAIT_FOR_ANY"),
+  ]);
+  for (const config of waits) {
+    const allowed = (config as NodeConfig<"WAIT_FOR_ANY">).decisions?.map(literal) ?? [text("string")];
+    for (const signal of signalNamesIn(config)) {
+      const decision = union([signals.get(signal)?.decision ?? [], allowed].flat());
+      signals.set(signal, { data: UNKNOWN, decision, held: UNKNOWN });
+    }
   }
   return {
     id,

@@ -1,11 +1,11 @@
 export type { HttpResponse, ProcessOutcome } from "./builder/any-node.js";
 export { join, merge } from "./builder/combine.js";
-export type { LoopContext, MessageContext, StepContext } from "./builder/context.js";
+export type { EndContext, LoopContext, MessageContext, StepContext, UndoContext } from "./builder/context.js";
 export type { FailureMetadata, SignalMetadata } from "./builder/metadata.js";
 export type { NodeRecord, StepRecord, WaitRecord } from "./builder/node-records.js";
 export type { Batch, ChildRun } from "./builder/payloads.js";
-export type { FallibleStream, NodeStream, Ports, WaitStream } from "./builder/ports.js";
-export type { StepReplacements } from "./builder/replace-steps.js";
+export type { FallibleStream, NodeStream, Ports, RaceStreams, WaitStream } from "./builder/ports.js";
+export type { StepReplacements, UndoReplacements } from "./builder/replace-steps.js";
 export type { Stream } from "./builder/stream.js";
 export type {
   AggregateOptions,
@@ -14,12 +14,15 @@ export type {
   RetryOptions,
   StepOptions,
   SubWorkflowOptions,
+  Undone,
+  UndoOptions,
   WaitOptions,
 } from "./builder/stream-options.js";
 export type { Scope } from "./builder/stream-types.js";
 export { workflow } from "./builder/workflow.js";
 export type { WorkflowOptions } from "./builder/workflow-options.js";
 export type {
+  ActionDefinition,
   EdgeDefinition,
   FunctionReference,
   NodeDefinition,
@@ -33,5 +36,7 @@ export type { Jsonified } from "./format/jsonified.js";
 export type { NodeConfig, NodeTypeName } from "./format/node-types/index.js";
 export { NonRetryableError } from "./format/non-retryable-error.js";
 export { describeProblem, InvalidWorkflowError } from "./format/problem.js";
+export type { Time } from "./format/time.js";
 export { validateWorkflow } from "./format/validate.js";
 export type { Workflow, WorkflowTypes } from "./format/workflow.js";
+export type { Ending } from "./model/execution.js";

@@ -2,6 +2,7 @@ export type { AccessToken, AccessTokenRequest } from "../sdk/model/access-token.
 export { MillraceError } from "../sdk/model/errors.js";
 export { ExecutionError } from "../sdk/model/execution-error.js";
 export type { ExecutionHandle } from "../sdk/model/handle.js";
+export type { KeyHandle } from "../sdk/model/key-handle.js";
 export type { Clock } from "./engine/base/clock.js";
 export { createEngine, type Engine } from "./engine/create-engine.js";
 export type { Operations } from "./engine/operations.js";

@@ -25,7 +25,7 @@ type UnusedOption<Type> =
   | "parallel"
   | "allowAfterHeavy"
   | (Type extends "SPLITTER" ? "concurrency" : never)
-  | (Type extends Timed | "SUB_WORKFLOW" | "WAIT_FOR_SIGNAL" ? never : "timeoutSeconds");
+  | (Type extends Timed | "SUB_WORKFLOW" | "WAIT_FOR_SIGNAL" | "WAIT_FOR_ANY" ? never : "timeoutSeconds");
 
 type UnusedEngineOption<Type> =
   | (Type extends Timed ? never : "elementTimeoutMs")
@@ -67,7 +67,8 @@ export type ProcessOutcome = {
   stderrEncoding?: "base64";
 };
 
-type Routing = "BRANCH" | "DELAY" | "FILTER" | "RECIPIENT_LIST" | "VALIDATE" | "WAIT_FOR_SIGNAL";
+type Routing =
+  "BRANCH" | "DELAY" | "FILTER" | "RECIPIENT_LIST" | "VALIDATE" | "WAIT_FOR_SIGNAL" | "WAIT_FOR_ANY";
 
 export type NodeOutput<Type extends NodeTypeName, Payload> = Type extends
   | Routing
@@ -78,6 +79,6 @@ export type NodeOutput<Type extends NodeTypeName, Payload> = Type extends
     ? HttpResponse
     : Type extends "PROCESS_EXECUTOR"
       ? ProcessOutcome
-      : Type extends "DISCARD_TERMINAL"
+      : Type extends "DISCARD_TERMINAL" | "CONTINUE_AS_NEW"
         ? never
         : Json;

@@ -1,6 +1,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Problem, WorkflowDefinition } from "../format/definition.js";
 import { checkId } from "../format/id.js";
+import { signalNamesIn } from "../format/node-types/wait-for-signal.js";
 import { didYouMean, quote } from "../format/problem.js";
 import { validateWorkflow } from "../format/validate.js";
 import { DEFAULT_NAMESPACE, type Workflow, type WorkflowFunction } from "../format/workflow.js";
@@ -8,17 +9,18 @@ import { type CallSite, invalidWorkflow } from "./call-site.js";
 import { blaming } from "./create-stream.js";
 import type { DraftGraph, DraftNode } from "./draft-graph.js";
 import { withReferences } from "./function-references.js";
-import { milliseconds } from "./policy-config.js";
+import { actionConfig, milliseconds } from "./policy-config.js";
 import type { WorkflowOptions } from "./workflow-options.js";
 
 /** Writes a finished graph in the DAG format, or throws all its problems, each with the line that caused it. */
 export function compile(graph: DraftGraph, options: WorkflowOptions, site: CallSite): Workflow {
-  const { id, namespace = DEFAULT_NAMESPACE, input, signals = {}, deadline, ...settings } = options;
+  const { id, namespace = DEFAULT_NAMESPACE, input, signals = {}, deadline, onEnd, ...settings } = options;
   const functions = new Map<string, WorkflowFunction>();
   const prefix = `${id}/${options.revision ?? 1}`;
   const header = {
     workflowId: id,
     deadlineMs: blaming(graph, site, undefined, () => milliseconds(deadline)),
+    onEnd: onEnd === undefined ? undefined : actionConfig(onEnd),
     ...settings,
   };
   const calls = [...graph.nodes.values()];
@@ -72,9 +74,14 @@ function isStandardSchema(schema: unknown): boolean {
 }
 
 function undeclaredSignals(nodes: readonly DraftNode[], declared: readonly string[]): Problem[] {
-  return nodes.flatMap(({ id, type, config: { signal } }) => {
-    if (type !== "WAIT_FOR_SIGNAL" || typeof signal !== "string" || declared.includes(signal)) return [];
-    const message = `${quote(signal)} is not among the workflow's signals${didYouMean(signal, declared)}`;
-    return [{ nodeId: id, path: "config.signal", message }];
+  return nodes.flatMap(({ id, type, config }) => {
+    if (type !== "WAIT_FOR_SIGNAL" && type !== "WAIT_FOR_ANY") return [];
+    return signalNamesIn(config)
+      .filter((name) => !declared.includes(name))
+      .map((name) => ({
+        nodeId: id,
+        path: type === "WAIT_FOR_ANY" ? "config.signals" : "config.signal",
+        message: `${quote(name)} is not among the workflow's signals${didYouMean(name, declared)}`,
+      }));
   });
 }

@@ -7,6 +7,8 @@ export interface MessageContext<Input = unknown, Metadata = unknown> {
   readonly metadata: Metadata & JsonObject;
   /** The input that the execution was started with. */
   readonly input: Input;
+  /** The time on the engine's clock, which a test can move. */
+  readonly now: Date;
   /** Inside a split: the item's position, counting from 1. */
   readonly sequenceNumber: number | undefined;
   /** Inside a split: how many items it has. */
@@ -23,6 +25,19 @@ export interface StepContext<Input = unknown, Metadata = unknown> extends Messag
   /** Sends `data` to subscribers as an event, and resets any idle limit. */
   progress(data: unknown): void;
 }
+
+/** The second argument of an `undo`. */
+export interface UndoContext<Input = unknown, Metadata = unknown>
+  extends Omit<StepContext<Input, Metadata>, "progress"> {
+  /** The `idempotencyKey` that the step had. */
+  readonly undoes: string;
+}
+
+/** The second argument of `onEnd`. */
+export type EndContext<Input = unknown> = Pick<
+  StepContext<Input>,
+  "executionId" | "input" | "metadata" | "now" | "idempotencyKey" | "attempt" | "abortSignal"
+>;
 
 /** The second argument of a loop's `until`. */
 export interface LoopContext<Input = unknown, Metadata = unknown> extends MessageContext<Input, Metadata> {

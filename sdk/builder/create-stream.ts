@@ -59,8 +59,12 @@ export function blaming<Value>(
 export function outputOf(graph: DraftGraph, node: DraftNode): object {
   const port = (name: string, open?: Outlet["open"]): object =>
     createStream({ graph, outlets: isTerminal(node) ? [] : [{ node, port: name, open }] });
+  const timedOut = (): object => port(TIMED_OUT_PORT, (config) => ({ ...config, onTimeout: "ROUTE" }));
   if (node.ports) {
-    return Object.fromEntries(Object.entries(node.ports).map(([field, name]) => [field, port(name)]));
+    const streams = Object.fromEntries(
+      Object.entries(node.ports).map(([field, name]) => [field, port(name)]),
+    );
+    return node.type === "WAIT_FOR_ANY" ? { ...streams, timedOut: timedOut() } : streams;
   }
   const stream = Object.assign(port(DEFAULT_PORT), {
     port: (name: string) => port(name),
@@ -69,7 +73,7 @@ export function outputOf(graph: DraftGraph, node: DraftNode): object {
   if (node.type !== "WAIT_FOR_SIGNAL") return stream;
   return Object.assign(stream, {
     rejected: port(REJECTED_PORT, (config) => ({ ...config, onReject: "ROUTE" })),
-    timedOut: port(TIMED_OUT_PORT, (config) => ({ ...config, onTimeout: "ROUTE" })),
+    timedOut: timedOut(),
   });
 }
 

@@ -7,12 +7,20 @@ import { oneOf, quote } from "../format/problem.js";
 import { isWorkflow, type Workflow, type WorkflowFunction } from "../format/workflow.js";
 import type { ConfigWith } from "./any-node.js";
 import type { Discriminant } from "./compile-errors.js";
-import { attemptConfig, type Config, milliseconds, policyConfig, seconds } from "./policy-config.js";
+import {
+  actionConfig,
+  attemptConfig,
+  type Config,
+  milliseconds,
+  policyConfig,
+  seconds,
+} from "./policy-config.js";
 import type {
   AggregateOptions,
   LoopOptions,
   StepOptions,
   SubWorkflowOptions,
+  UndoOptions,
   WaitOptions,
 } from "./stream-options.js";
 
@@ -27,7 +35,12 @@ export interface NodeCall {
 
 type Child = Pick<Workflow, "id"> & { readonly definition?: { readonly revision?: number } };
 type Fallback = { readonly otherwise?: string };
-type AnyLoopOptions = LoopOptions<never, never, never> & Pick<StepOptions, "concurrency" | "ordered">;
+type AnyUndoOptions = UndoOptions<never, never, never, never>;
+type AnyStepOptions = StepOptions & AnyUndoOptions;
+type AnyWaitOptions = WaitOptions<string, never, never>;
+type AnyLoopOptions = LoopOptions<never, never, never> &
+  AnyUndoOptions &
+  Pick<StepOptions, "concurrency" | "ordered">;
 
 /** Checks the options against the schema of the node's type, at compile time. */
 function call<Type extends NodeTypeName>(
@@ -42,12 +55,42 @@ function named(ports: readonly (string | undefined)[]): Record<string, string> {
   return Object.fromEntries(ports.flatMap((port) => (port === undefined ? [] : [[port, port]])));
 }
 
+function undoConfig(
+  { undo, undoRetry }: AnyUndoOptions,
+  timeout: Duration | undefined,
+): ReturnType<typeof actionConfig> {
+  if (undo === undefined && undoRetry !== undefined) throw new TypeError("undoRetry needs an undo.");
+  return undo === undefined ? undefined : actionConfig(undo, undoRetry, timeout);
+}
+
 function step(
   output: "KEEP" | "ASSIGN" | undefined,
   run: WorkflowFunction,
-  { concurrency, ordered, ...options }: StepOptions = {},
+  { concurrency, ordered, undo, undoRetry, ...options }: AnyStepOptions = {},
 ): NodeCall {
-  return call("STEP", { function: run, output, concurrency, ordered, ...attemptConfig(options) });
+  return call("STEP", {
+    function: run,
+    output,
+    concurrency,
+    ordered,
+    undo: undoConfig({ undo, undoRetry }, options.timeout),
+    ...attemptConfig(options),
+  });
+}
+
+function waitConfig({
+  timeout,
+  keepEarlySignal,
+  ...options
+}: AnyWaitOptions): Omit<ConfigWith<"WAIT_FOR_ANY", WorkflowFunction>, "signals"> {
+  if (timeout !== undefined && options.until !== undefined)
+    throw new TypeError("A wait takes timeout or until, not both.");
+  return {
+    ...(typeof timeout === "function" ? { timeout } : { timeoutSeconds: seconds(timeout) ?? null }),
+    earlySignalSeconds: keepEarlySignal === null ? null : seconds(keepEarlySignal),
+    keepExpectedSignals: keepEarlySignal === undefined ? true : undefined,
+    ...options,
+  };
 }
 
 function subWorkflow(
@@ -94,10 +137,16 @@ function loop(
     concurrency,
     ordered,
     timeout,
+    undo,
+    undoRetry,
     ...rest
   } = options;
   const isStep = typeof body === "function";
-  const target = isStep ? step(undefined, body) : subWorkflow(body, { singleResult: true, timeout });
+  if (!isStep && undo)
+    throw new TypeError("A loop of a workflow takes no undo. Give one to that workflow's steps.");
+  const target = isStep
+    ? call("STEP", { function: body, undo: undoConfig({ undo, undoRetry }, timeout) })
+    : subWorkflow(body, { singleResult: true, timeout });
   const config: ConfigWith<"LOOP_PREDICATE", WorkflowFunction> = {
     targetPluginId: target.type,
     targetConfig: target.config as JsonObject,
@@ -128,9 +177,9 @@ function choosingAmong(ports: readonly string[], choose: WorkflowFunction): Work
 
 /** For each method of a stream, the function that builds its node from the arguments after the id. */
 export const nodeCalls = {
-  step: (run: WorkflowFunction, options?: StepOptions) => step(undefined, run, options),
-  tap: (run: WorkflowFunction, options?: StepOptions) => step("KEEP", run, options),
-  assign: (run: WorkflowFunction, options?: StepOptions) => step("ASSIGN", run, options),
+  step: (run: WorkflowFunction, options?: AnyStepOptions) => step(undefined, run, options),
+  tap: (run: WorkflowFunction, options?: AnyStepOptions) => step("KEEP", run, options),
+  assign: (run: WorkflowFunction, options?: AnyStepOptions) => step("ASSIGN", run, options),
   map: (mapping: WorkflowFunction) => call("MAPPER", { mode: "PROJECTION", mapping }),
   filter: (condition: WorkflowFunction) => call("FILTER", { condition }),
   partition: (condition: WorkflowFunction) =>
@@ -169,21 +218,19 @@ export const nodeCalls = {
   aggregate: ({ timeout, ...options }: AggregateOptions) =>
     call("AGGREGATE", { timeoutMs: milliseconds(timeout), ...options }),
   delay: (duration: Duration) => call("DELAY", { delayMs: toMilliseconds(duration) }),
-  sleep: (duration: Duration) => call("DELAY", { delayMs: toMilliseconds(duration), serial: false }),
+  sleep: (duration: Duration | WorkflowFunction) =>
+    call(
+      "DELAY",
+      typeof duration === "function" ? { duration } : { delayMs: toMilliseconds(duration), serial: false },
+    ),
+  sleepUntil: (until: WorkflowFunction) => call("DELAY", { until }),
   loop: (body: WorkflowFunction | Child, options: AnyLoopOptions) => loop("LOOP_PREDICATE", body, options),
   loopStream: (body: WorkflowFunction | Child, options: AnyLoopOptions) => loop("LOOP_STREAM", body, options),
   subWorkflow,
-  waitForSignal: (
-    signal: string,
-    { timeout, decisions = ["approve", "reject"], keepEarlySignal, ...options }: WaitOptions = {},
-  ) =>
-    call("WAIT_FOR_SIGNAL", {
-      signal,
-      decisions,
-      timeoutSeconds: seconds(timeout) ?? null,
-      earlySignalSeconds: keepEarlySignal === null ? null : seconds(keepEarlySignal),
-      keepExpectedSignals: keepEarlySignal === undefined ? true : undefined,
-      ...options,
-    }),
+  waitForSignal: (signal: string, { decisions = ["approve", "reject"], ...options }: AnyWaitOptions = {}) =>
+    call("WAIT_FOR_SIGNAL", { signal, decisions, ...waitConfig(options) }),
+  waitForAny: (signals: readonly string[], { decisions = ["approve"], ...options }: AnyWaitOptions = {}) =>
+    call("WAIT_FOR_ANY", { signals, decisions, ...waitConfig(options) }, { ports: named([signals].flat()) }),
+  continueAsNew: (input: WorkflowFunction) => call("CONTINUE_AS_NEW", { input }),
   node: (type: NodeTypeName, config: Config = {}) => ({ type, config }),
 } satisfies Record<string, (...args: never[]) => NodeCall>;

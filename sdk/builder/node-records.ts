@@ -22,6 +22,10 @@ export interface WaitRecord<Name, Decision extends string, Payload> {
   readonly held: Payload;
 }
 
+export type WaitRecords<Name, Decision extends string, Payload> = Name extends unknown
+  ? WaitRecord<Name, Decision, Payload>
+  : never;
+
 // `Records` is unknown after a function whose parameter is a plain `Stream<Payload>`.
 
 export type NodeOutputs<Records> = unknown extends Records

@@ -1,5 +1,6 @@
 import { type Duration, toMilliseconds } from "../format/duration.js";
-import { isRecord } from "../format/json.js";
+import { isRecord, type JsonObject } from "../format/json.js";
+import type { WorkflowFunction } from "../format/workflow.js";
 import type { ConfigWith } from "./any-node.js";
 import type { AttemptOptions, PolicyOptions, RetryOptions } from "./stream-options.js";
 
@@ -42,6 +43,18 @@ export function policyConfig(
     ...policy,
   };
   return Object.values(engine).some((value) => value !== undefined) ? { engine } : {};
+}
+
+/** An `undo` or an `onEnd`. */
+export function actionConfig(
+  run: WorkflowFunction,
+  retry?: RetryOptions,
+  timeout?: Duration,
+): ConfigWith<"STEP", WorkflowFunction>["undo"] {
+  return {
+    type: "STEP",
+    config: { function: run, ...(policyConfig({ retry }, milliseconds(timeout)) as JsonObject) },
+  };
 }
 
 export function attemptConfig({

@@ -41,6 +41,14 @@ export type WaitStream<Payload, S extends Scope, Nodes, Metadata, Name, Decision
   readonly timedOut: Stream<Payload, S, Nodes, Metadata>;
 };
 
+/** A stream for each signal, with that signal in its metadata. */
+export type RaceStreams<Payload, S extends Scope, Nodes, Metadata, Name extends string, Decision> = {
+  readonly [Each in Name]: Stream<Payload, S, Nodes, Metadata & Signal<S, Each, Decision>>;
+} & {
+  /** Messages for which none came in time. If nothing is connected to this, a timeout fails the execution. */
+  readonly timedOut: Stream<Payload, S, Nodes, Metadata>;
+};
+
 export type NodeStream<Payload, S extends Scope, Nodes, Id extends string, Input> = FallibleStream<
   Payload,
   S,

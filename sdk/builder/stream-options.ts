@@ -1,6 +1,7 @@
 import type { Duration } from "../format/duration.js";
 import type { NodePolicy } from "../format/plan.js";
-import type { LoopContext } from "./context.js";
+import type { Time } from "../format/time.js";
+import type { LoopContext, MessageContext, UndoContext } from "./context.js";
 
 export interface RetryOptions {
   /** The default is 3. */
@@ -48,6 +49,21 @@ export interface StepOptions extends AttemptOptions, OrderOptions {
   readonly concurrency?: number;
 }
 
+/** The first argument of an `undo`. */
+export interface Undone<Payload = unknown, Result = unknown> {
+  /** What the step was called with. */
+  readonly input: Payload;
+  /** What it returned. It is undefined if no attempt returned, and the effect may have happened all the same. */
+  readonly result: Result | undefined;
+}
+
+export interface UndoOptions<Payload = unknown, Result = unknown, Input = unknown, Metadata = unknown> {
+  /** Runs for each message that the step may have begun, if the execution fails, times out or is cancelled. */
+  readonly undo?: (undone: Undone<Payload, Result>, context: UndoContext<Input, Metadata>) => unknown;
+  /** The default is 10 attempts, with a `backoff` of 1 second. */
+  readonly undoRetry?: RetryOptions;
+}
+
 export interface LoopOptions<Result, Input, Metadata> extends AttemptOptions {
   /** Ends the loop when it returns true for an iteration's result. */
   readonly until: (result: Result, context: LoopContext<Input, Metadata>) => boolean;
@@ -74,10 +90,16 @@ export interface SubWorkflowOptions<Single extends boolean = boolean> extends Po
   readonly singleResult?: Single;
 }
 
-export interface WaitOptions<Decision extends string = string> extends OrderOptions {
-  /** There is no limit by default. */
-  readonly timeout?: Duration;
-  /** The default is `approve` and `reject`. Every decision except `reject` releases the message. */
+export interface WaitOptions<Decision extends string = string, Payload = unknown, Context = MessageContext>
+  extends OrderOptions {
+  /** How long a message waits. There is no limit by default. */
+  readonly timeout?: Duration | ((payload: Payload, context: Context) => Duration);
+  /** The time at which a message stops waiting, in place of `timeout`. */
+  readonly until?: (payload: Payload, context: Context) => Time;
+  /**
+   * For `waitForSignal` the default is `approve` and `reject`, and every decision except `reject` releases the message.
+   * For `waitForAny` it is `approve` alone.
+   */
   readonly decisions?: readonly Decision[];
   /** How many messages wait at once. The default is 1. */
   readonly concurrency?: number;

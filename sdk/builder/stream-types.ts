@@ -5,6 +5,8 @@ import type { MessageContext, StepContext } from "./context.js";
 export interface Scope {
   readonly input: unknown;
   readonly signals: object;
+  /** The input as a caller sends it. */
+  readonly sent?: unknown;
 }
 
 /** A stream's types without its methods. These properties exist only for the type checker. */

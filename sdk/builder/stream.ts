@@ -1,4 +1,5 @@
 import type { Duration } from "../format/duration.js";
+import type { Time } from "../format/time.js";
 import type { WorkflowTypes } from "../format/workflow.js";
 import type { ConfigWith, DownstreamType, NodeOutput } from "./any-node.js";
 import type {
@@ -11,13 +12,23 @@ import type {
   StepResult,
   SwitchCases,
 } from "./compile-errors.js";
+import type { MessageContext } from "./context.js";
 import type { LoopMethod } from "./loop-method.js";
 import type { WithoutSignal } from "./metadata.js";
-import type { ChildSteps, NodeRecord, StepRecord, WaitRecord } from "./node-records.js";
+import type { ChildSteps, NodeRecord, StepRecord, WaitRecord, WaitRecords } from "./node-records.js";
 import type { Assigned, Batch, ChildOutput, Failing, Matching, Output, Passing } from "./payloads.js";
-import type { FallibleStream, NodeStream, Ports, WaitStream } from "./ports.js";
-import type { AggregateOptions, StepOptions, SubWorkflowOptions, WaitOptions } from "./stream-options.js";
+import type { FallibleStream, NodeStream, Ports, RaceStreams, WaitStream } from "./ports.js";
+import type {
+  AggregateOptions,
+  StepOptions,
+  SubWorkflowOptions,
+  UndoOptions,
+  WaitOptions,
+} from "./stream-options.js";
 import type { Callable, Effect, Pure, Scope, StreamTypes } from "./stream-types.js";
+
+type StepOptionsFor<Payload, S extends Scope, Metadata, Result> = StepOptions &
+  UndoOptions<Payload, Output<NoInfer<Result>>, S["input"], Metadata>;
 
 /**
  * The messages that leave one port of one node. Each method adds a node, named by its first argument, and returns
@@ -39,7 +50,7 @@ export interface Stream<
   step<Id extends string, Result>(
     id: Id,
     run: Effect<Payload, S, Metadata, StepResult<Result>>,
-    options?: StepOptions,
+    options?: StepOptionsFor<Payload, S, Metadata, Result>,
   ): FallibleStream<
     Output<Result>,
     S,
@@ -50,10 +61,10 @@ export interface Stream<
   >;
 
   /** A step that passes its input on as it is. */
-  tap<Id extends string>(
+  tap<Id extends string, Result = unknown>(
     id: Id,
-    run: Effect<Payload, S, Metadata, unknown>,
-    options?: StepOptions,
+    run: Effect<Payload, S, Metadata, Result>,
+    options?: StepOptionsFor<Payload, S, Metadata, Result>,
   ): FallibleStream<
     Payload,
     S,
@@ -67,7 +78,7 @@ export interface Stream<
   assign<Id extends string, Result>(
     id: Id,
     run: Effect<Payload, S, Metadata, AssignResult<Payload, Result>>,
-    options?: StepOptions,
+    options?: StepOptionsFor<Payload, S, Metadata, Result>,
   ): FallibleStream<
     Assigned<Payload, Output<Result>>,
     S,
@@ -173,10 +184,16 @@ export interface Stream<
     duration: Duration,
   ): Stream<Payload, S, Nodes | NodeRecord<Id, Payload>, Metadata>;
 
-  /** Delays each message independently, counting from its arrival. */
+  /** Delays each message independently, counting from its arrival. With a function, each leaves when it is due. */
   sleep<Id extends string>(
     id: Id,
-    duration: Duration,
+    duration: Duration | Pure<Payload, S, Metadata, Duration>,
+  ): Stream<Payload, S, Nodes | NodeRecord<Id, Payload>, Metadata>;
+
+  /** Delays each message until a time. If that has passed, it goes on at once. */
+  sleepUntil<Id extends string>(
+    id: Id,
+    time: Pure<Payload, S, Metadata, Time>,
   ): Stream<Payload, S, Nodes | NodeRecord<Id, Payload>, Metadata>;
 
   /** Runs `body` on the message, then on its own result, until `until` returns true. Emits the last result. */
@@ -207,7 +224,7 @@ export interface Stream<
   >(
     id: Id,
     name: SignalName<Name, keyof S["signals"]>,
-    options?: WaitOptions<Decision>,
+    options?: WaitOptions<Decision, Payload, MessageContext<S["input"], Metadata>>,
   ): WaitStream<
     Payload,
     S,
@@ -216,6 +233,33 @@ export interface Stream<
     Name,
     Decision
   >;
+
+  /** Holds each message until the first of these signals comes, and sends it to the stream of that name. */
+  waitForAny<
+    Id extends string,
+    Name extends keyof S["signals"] & string,
+    Decision extends string = "approve",
+  >(
+    id: Id,
+    names: readonly Name[],
+    options?: WaitOptions<Decision, Payload, MessageContext<S["input"], Metadata>>,
+  ): RaceStreams<
+    Payload,
+    S,
+    Nodes | NodeRecord<Id, Payload> | WaitRecords<Name, Decision, Payload>,
+    WithoutSignal<Metadata>,
+    Name,
+    Decision
+  >;
+
+  /**
+   * Once all other nodes have ended, ends the execution and starts a new one with this input, on the current revision.
+   * Returns an empty stream, which `merge` accepts.
+   */
+  continueAsNew<Id extends string>(
+    id: Id,
+    input: Pure<Payload, S, Metadata, S["sent"]>,
+  ): Stream<never, S, Nodes | NodeRecord<Id, never>, never>;
 
   /** Adds a node of any type, with its options as in the JSON format. A function may replace an expression. */
   node<Id extends string, Type extends DownstreamType>(

@@ -2,6 +2,8 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Duration } from "../format/duration.js";
 import type { Json } from "../format/json.js";
 import type { Jsonified } from "../format/jsonified.js";
+import type { Ending, TagValues } from "../model/execution.js";
+import type { EndContext } from "./context.js";
 import type { Resolved, Waits } from "./node-records.js";
 
 /** Each signal's name, with the schema of its data or null for none. */
@@ -20,6 +22,7 @@ export type Received<Schema, Default> = Schema extends StandardSchemaV1
 export type ScopeOf<Input, Signals> = {
   input: Received<Input, unknown>;
   signals: { [Name in keyof Signals]: Received<Signals[Name], Json> };
+  sent: Sent<Input, unknown>;
 };
 
 export type SignalTypes<Signals, Nodes> = Resolved<{
@@ -56,6 +59,14 @@ export interface WorkflowOptions<
     readonly limit: number;
     readonly key?: (input: Received<Input, unknown>) => string | number;
   };
+  /** One execution holds a key at a time, and `byKey` finds the latest that had it. */
+  readonly key?: (input: Received<Input, unknown>) => string | number;
+  /** What `executions` can be searched by. Children and forks inherit them. */
+  readonly tags?: (input: Received<Input, unknown>) => TagValues;
+  /** With `manual`, a failure or time-out stays as it is until somebody retries it or calls `undo()`. */
+  readonly undo?: "auto" | "manual";
+  /** Runs at least once when an execution has ended, after its undo. It is retried if it throws. */
+  readonly onEnd?: (ending: Ending, context: EndContext<Received<Input, unknown>>) => unknown;
   readonly schedules?: readonly {
     readonly cron: string;
     readonly timeZone?: string;

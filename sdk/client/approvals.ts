@@ -47,6 +47,8 @@ export function approvalSource(
       ...wait,
       ...execution,
       answer: (options) => backend.signal({ ...options, executionId, nodeId, name, waitId }),
+      answerWith: (other, options) =>
+        backend.signal({ ...options, executionId, nodeId, name: other, waitId }),
     };
   }
 

@@ -2,6 +2,8 @@ import { DEFAULT_NAMESPACE, type WorkflowTypes } from "../format/workflow.js";
 import type { ExecutionChange, ExecutionSummary } from "../model/execution.js";
 import type { ExecutionFilter } from "../model/filters.js";
 import { type Abortable, createHandle, type ExecutionHandle, type StartOptions } from "../model/handle.js";
+import { KeyHandle } from "../model/key-handle.js";
+import { withCheckedTerms } from "../model/keys-and-tags.js";
 import type { Page, PageRequest } from "../model/paging.js";
 import { type Administration, administration, type InNamespace } from "./administration.js";
 import { type ApprovalFilter, type ApprovalSource, approvalSource } from "./approvals.js";
@@ -26,6 +28,8 @@ export interface Client extends Administration, ApprovalSource<WorkflowTypes, Ap
   start(workflowId: string, input?: unknown, options?: StartOptions & InNamespace): Promise<ExecutionHandle>;
   /** The handle of an execution that was started earlier. Makes no request. */
   get(executionId: string): ExecutionHandle;
+  /** The handle of a workflow's latest execution with this key. Makes no request. */
+  byKey(workflowId: string, key: string | number, options?: InNamespace): KeyHandle;
   /** A page of executions, newest first. */
   executions(options?: ExecutionFilter & PageRequest): Promise<Page<ExecutionSummary>>;
   countExecutions(filter?: ExecutionFilter): Promise<number>;
@@ -59,7 +63,7 @@ async function* watchExecutions(
 ): AsyncGenerator<ExecutionSummary, void> {
   let after: string | undefined;
   const changes = valuesFrom<ExecutionChange>(
-    connection.stream(() => WATCH_EXECUTIONS({ filter, after }), abortSignal),
+    connection.stream(() => WATCH_EXECUTIONS({ filter: withCheckedTerms(filter), after }), abortSignal),
   );
   for await (const { cursor, execution } of changes) {
     after = cursor;
@@ -83,10 +87,18 @@ export function createClient(options: ClientOptions): Client {
     start: async (workflowId, input, options) =>
       createHandle(backend, await backend.start({ ...options, workflowId, input })),
     get: (executionId) => createHandle(backend, executionId),
+    byKey: (workflowId, key, options) =>
+      new KeyHandle(backend, { workflowId, namespace: options?.namespace }, key),
     executions: ({ first, after, ...filter } = {}) =>
-      readPage({ first, after }, (page) => valueFrom(connection.request(EXECUTIONS({ filter, ...page })))),
-    countExecutions: async (filter) =>
-      (await valueFrom<{ totalCount: number }>(connection.request(COUNT({ filter })))).totalCount,
+      readPage({ first, after }, (page) =>
+        valueFrom(connection.request(EXECUTIONS({ filter: withCheckedTerms(filter), ...page }))),
+      ),
+    countExecutions: async (filter = {}) =>
+      (
+        await valueFrom<{ totalCount: number }>(
+          connection.request(COUNT({ filter: withCheckedTerms(filter) })),
+        )
+      ).totalCount,
     watchExecutions: (options) => watchExecutions(connection, options),
     children: (executionId, page) => backend.children(executionId, page),
     request: (query, variables) => connection.requestOnce({ query, variables }),

@@ -2,7 +2,7 @@ export type { Problem } from "../format/definition.js";
 export type { Json, JsonObject } from "../format/json.js";
 export type { WorkflowTypes } from "../format/workflow.js";
 export type { AccessToken, AccessTokenRequest } from "../model/access-token.js";
-export type { DeployedWorkflow, RemovedWorkflow, RemoveOptions } from "../model/backend.js";
+export type { CancelOptions, DeployedWorkflow, RemovedWorkflow, RemoveOptions } from "../model/backend.js";
 export type {
   DeployCheckPage,
   DeployOutcome,
@@ -15,15 +15,21 @@ export type { ExecutionEvent } from "../model/events.js";
 export type {
   DateTime,
   ExecutionSummary,
+  KeySignalReceipt,
   Message,
   NodeRun,
   SignalReceipt,
+  Tags,
+  TagValues,
+  Undo,
+  UndoSummary,
   WaitSummary,
 } from "../model/execution.js";
 export { ExecutionError, type ExecutionErrorCode } from "../model/execution-error.js";
 export type { Failure, FailureCause } from "../model/failure.js";
 export type { ExecutionFilter } from "../model/filters.js";
 export type { Abortable, ExecutionHandle, StartOptions, WatchOptions } from "../model/handle.js";
+export type { KeepOptions, KeyHandle } from "../model/key-handle.js";
 export * from "../model/lifecycle.js";
 export type { Limits } from "../model/limits.js";
 export type { Page, PageRequest } from "../model/paging.js";

@@ -2,6 +2,7 @@ import type { WorkflowTypes } from "../format/workflow.js";
 import type { ExecutionSummary } from "../model/execution.js";
 import type { ExecutionFilter } from "../model/filters.js";
 import type { ExecutionHandle, StartParameters } from "../model/handle.js";
+import type { KeyHandle } from "../model/key-handle.js";
 import type { Page, PageRequest } from "../model/paging.js";
 import type { ApprovalSource } from "./approvals.js";
 import type { Client } from "./client.js";
@@ -14,9 +15,11 @@ export interface WorkflowClient<Types extends WorkflowTypes = WorkflowTypes> ext
   start(...parameters: StartParameters<Types["input"]>): Promise<ExecutionHandle<Types>>;
   /** The handle of an execution that was started earlier. Makes no request. */
   get(executionId: string): ExecutionHandle<Types>;
+  /** The handle of the latest execution with this key. Makes no request. */
+  byKey(key: string | number): KeyHandle<Types>;
   /** A page of its executions, newest first. */
   executions(
-    options?: Pick<ExecutionFilter, "status" | "held"> & PageRequest,
+    options?: Pick<ExecutionFilter, "status" | "held" | "key" | "tags"> & PageRequest,
   ): Promise<Page<ExecutionSummary>>;
 }
 
@@ -27,6 +30,7 @@ export function workflowClient(client: Client, workflowId: string, namespace: st
     namespace,
     start: (input, options) => client.start(workflowId, input, { ...options, namespace }),
     get: client.get,
+    byKey: (key) => client.byKey(workflowId, key, { namespace }),
     executions: (options) => client.executions({ ...options, ...own }),
     approvals: (options) => client.approvals({ ...options, ...own }),
     watchApprovals: (options) => client.watchApprovals({ ...options, ...own }),

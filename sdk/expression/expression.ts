@@ -11,6 +11,7 @@ import { fieldOf } from "./values.js";
 /** The result may share parts with the message. Throws an `EvaluationError`. */
 export type Expression = (message: Subject, variables?: JsonObject) => Json;
 
+export const TIME_VARIABLES: readonly string[] = ["now"];
 export const LOOP_VARIABLES: readonly string[] = ["iterationCount", "elapsedTimeMs"];
 
 const NO_VARIABLES: JsonObject = {};

@@ -1,5 +1,5 @@
 export { EvaluationError, ExpressionSyntaxError } from "./errors.js";
-export { compileExpression, LOOP_VARIABLES } from "./expression.js";
+export { compileExpression, LOOP_VARIABLES, TIME_VARIABLES } from "./expression.js";
 export { compiledOnFirstUse } from "./on-first-use.js";
 export {
   compileJsonText,

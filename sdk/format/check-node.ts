@@ -2,6 +2,7 @@ import type { Problem } from "./definition.js";
 import { findingsOf } from "./findings.js";
 import { layersOf } from "./graph.js";
 import { isRecord } from "./json.js";
+import { ACTION_TYPES } from "./node-types/action.js";
 import { nodeTypes, nodeTypesByName } from "./node-types/index.js";
 import type { Written } from "./node-types/node-type.js";
 import { offerType } from "./node-types/yukta-types.js";
@@ -26,11 +27,32 @@ export function* checkNode(node: Written, hasWorkflow: (id: string) => boolean):
       yield { path: formatPath([...keys, ...finding.keys]), message: finding.message };
     }
     for (const { path, message } of type.check(config)) yield { path: `${prefix}.${path}`, message };
+    yield* checkAction(config.undo, `${prefix}.undo`);
     const { workflowId } = config;
     if (type === nodeTypes.SUB_WORKFLOW && typeof workflowId === "string" && !hasWorkflow(workflowId)) {
       yield { path: `${prefix}.workflowId`, message: `the namespace has no workflow ${quote(workflowId)}` };
     }
   }
+}
+
+/** Checks the options of an `undo` or an `onEnd`, which is at `prefix`. Its own schema has checked its shape. */
+export function* checkAction(action: unknown, prefix: string): Generator<Problem> {
+  if (!isRecord(action) || !ACTION_TYPES.some((type) => type === action.type) || !isRecord(action.config))
+    return;
+  const { undo, ...config } = action.config;
+  for (const { path, message } of checkNode({ ...action, config }, () => true))
+    yield { path: `${prefix}.${path}`, message };
+  const {
+    retry: _,
+    elementTimeoutMs: __,
+    ...policy
+  } = isRecord(config.engine) ? config.engine : ({} as Written);
+  const unused = [
+    ...(undo === undefined ? [] : [["undo"]]),
+    ...Object.keys(policy).map((key) => ["engine", key]),
+  ];
+  for (const keys of unused)
+    yield { path: `${prefix}.config.${formatPath(keys)}`, message: "has no effect here" };
 }
 
 function* checkBackoff({ engine }: Written): Generator<Problem> {

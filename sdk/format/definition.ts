@@ -13,6 +13,9 @@ export interface NodeDefinition {
   readonly config?: JsonObject;
 }
 
+/** A side effect that runs after an execution has ended: an `undo`, or the workflow's `onEnd`. */
+export type ActionDefinition = { readonly type: string; readonly config: JsonObject };
+
 export interface EdgeDefinition {
   readonly source: string;
   readonly target: string;
@@ -37,6 +40,13 @@ export interface WorkflowDefinition {
   readonly deadlineMs?: number;
   /** At most `limit` executions at once for each value of `key`, which reads the input as `payload`. */
   readonly concurrency?: { readonly limit: number; readonly key?: string | FunctionReference };
+  /** Computes the key, which one execution holds at a time. It reads the input as `payload`, like `tags`. */
+  readonly key?: string | FunctionReference;
+  /** A function that returns all the tags, or an expression for each. */
+  readonly tags?: FunctionReference | Readonly<Record<string, string>>;
+  /** With `manual`, a failure is undone only when somebody asks. */
+  readonly undo?: "auto" | "manual";
+  readonly onEnd?: ActionDefinition;
   readonly schedules?: readonly Schedule[];
   readonly nodes: readonly NodeDefinition[];
   readonly edges: readonly EdgeDefinition[];

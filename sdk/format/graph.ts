@@ -1,4 +1,4 @@
-import type { NodeDefinition } from "./definition.js";
+import type { ActionDefinition, NodeDefinition } from "./definition.js";
 import { isRecord } from "./json.js";
 import { type NodeTypeName, nodeTypesByName } from "./node-types/index.js";
 import type { NodeType, Written } from "./node-types/node-type.js";
@@ -104,4 +104,9 @@ export function configsOfType({ type, config = {} }: NodeDefinition, wanted: Nod
   return [...layersOf(nodeTypesByName.get(type), config)]
     .filter((layer) => layer.type === nodeTypesByName.get(wanted))
     .map((layer) => layer.config);
+}
+
+/** A node's `undo`, or that of its loop's target. */
+export function undoOf({ type, config = {} }: NodeDefinition): ActionDefinition | undefined {
+  return [...layersOf(nodeTypesByName.get(type), config)].at(-1)?.config.undo as ActionDefinition | undefined;
 }

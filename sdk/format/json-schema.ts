@@ -1,6 +1,7 @@
 import type { JsonObject } from "./json.js";
+import { ACTION_TYPES, action } from "./node-types/action.js";
 import { engineOptions } from "./node-types/engine-options.js";
-import { nodeTypesByName } from "./node-types/index.js";
+import { nodeTypes, nodeTypesByName } from "./node-types/index.js";
 import { toJsonSchema } from "./node-types/json-schema.js";
 import { canBeLooped } from "./node-types/loop.js";
 import type { NodeType } from "./node-types/node-type.js";
@@ -19,11 +20,13 @@ export function formatJsonSchema(): JsonObject {
   const engine = toJsonSchema(engineOptions);
   const configs = types.map(([name, type]) => {
     const options = toJsonSchema(type.options);
-    const { engine: own, targetPluginId } = propertiesOf(options);
-    const shared = own?.properties ? withProperty(options, "engine", ref("engine")) : options;
+    const { engine: own, targetPluginId, undo } = propertiesOf(options);
+    const withEngine = own?.properties ? withProperty(options, "engine", ref("engine")) : options;
+    const shared = undo ? withAction(withEngine, "undo") : withEngine;
     return [name, targetPluginId ? chosenBy(shared, "targetPluginId", "targetConfig", targets) : shared];
   });
-  const workflow = extend(toJsonSchema(workflowSchema), "nodes", { items: ref("node") });
+  const workflow = withAction(extend(toJsonSchema(workflowSchema), "nodes", { items: ref("node") }), "onEnd");
+  const actionTypes = ACTION_TYPES.map((name) => [name, nodeTypes[name]] as const);
   const bundle = extend(toJsonSchema(bundleSchema), "workflows", { additionalProperties: ref("workflow") });
   return {
     $schema: "http://json-schema.org/draft-07/schema#",
@@ -37,6 +40,7 @@ export function formatJsonSchema(): JsonObject {
       workflow: { ...workflow, required: ["nodes", "edges"] },
       node: chosenBy(toJsonSchema(nodeSchema), "type", "config", types),
       engine,
+      action: chosenBy(toJsonSchema(action), "type", "config", actionTypes),
       ...Object.fromEntries(configs),
     },
   };
@@ -45,16 +49,25 @@ export function formatJsonSchema(): JsonObject {
 /** Makes `typeKey` one of `types`, and `configKey` that type's options. */
 function chosenBy(schema: JsonObject, typeKey: string, configKey: string, types: NamedTypes): JsonObject {
   const choices = { enum: types.map(([name]) => name) };
-  const allOf = types.map(([name, { options }]) =>
+  const needsConfig = ({ options }: NodeType): boolean => {
+    const { required, anyOf } = toJsonSchema(options);
+    return (required ?? anyOf) !== undefined;
+  };
+  const allOf = types.map(([name, type]) =>
     when(
       { properties: { [typeKey]: { const: name } }, required: [typeKey] },
       {
         properties: { [configKey]: ref(name) },
-        ...(toJsonSchema(options).required && { required: [configKey] }),
+        ...(needsConfig(type) && { required: [configKey] }),
       },
     ),
   );
   return { ...extend(schema, typeKey, choices), allOf };
+}
+
+function withAction(schema: JsonObject, key: string): JsonObject {
+  const description = propertiesOf(schema)[key]?.description as string;
+  return withProperty(schema, key, { description, allOf: [ref("action")] });
 }
 
 function when(condition: JsonObject, consequence: JsonObject): JsonObject {

@@ -8,6 +8,9 @@ export const MAX_BUNDLE_WORKFLOWS = 1_000;
 /** The most entries in an option that is a list or a map. Their contents are limited only by size and nesting. */
 export const MAX_OPTION_ENTRIES = 10_000;
 export const MAX_ID_LENGTH = 256;
+/** Of an execution's key, and of a tag's value. */
+export const MAX_KEY_LENGTH = 1_000;
+export const MAX_TAGS = 20;
 /** The deepest nesting of lists and objects in a payload or a definition. */
 export const MAX_NESTING = 200;
 export const MAX_SUB_WORKFLOW_DEPTH = 5;

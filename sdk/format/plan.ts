@@ -94,6 +94,8 @@ export interface PlanNode {
   readonly setAsidePorts: readonly string[];
   readonly ports: Ports;
   readonly passed?: Passed;
+  /** Its `undo`, or that of its loop's target, as a node without links. */
+  readonly undo?: PlanNode;
 }
 
 /** A valid definition, resolved into a graph. */
@@ -103,4 +105,6 @@ export interface Plan {
   readonly nodes: readonly PlanNode[];
   /** Parents before their children. */
   readonly order: readonly PlanNode[];
+  /** The workflow's `onEnd`, as a node without links. */
+  readonly onEnd?: PlanNode;
 }

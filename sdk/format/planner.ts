@@ -1,5 +1,6 @@
-import type { WorkflowDefinition } from "./definition.js";
-import { graphOf, type Vertex } from "./graph.js";
+import type { ActionDefinition, NodeDefinition, WorkflowDefinition } from "./definition.js";
+import { graphOf, undoOf, type Vertex } from "./graph.js";
+import type { JsonObject } from "./json.js";
 import { type EnginePolicy, engineOptions } from "./node-types/engine-options.js";
 import type { NodeType } from "./node-types/node-type.js";
 import { whilePlanning } from "./node-types/syntax.js";
@@ -22,13 +23,15 @@ const DEFAULT_BACKOFF_MS = 200;
 const DEFAULT_MAX_BACKOFF_MS = 10_000;
 // Without any cap, a short backoff with many attempts would end in pauses of years.
 const UNCAPPED_DOUBLINGS = 10;
+// Nobody may be watching when an undo or an `onEnd` runs, so it outlasts an outage of some minutes.
+const ACTION_RETRY = { maxAttempts: 10, backoffMs: 1000 };
 
 /** Takes a definition that has passed validation. */
 export function planWorkflow(definition: WorkflowDefinition): Plan {
   // Plans from the JSON form, which is what was validated and stored, so that every server runs the same plan.
   const stored: WorkflowDefinition = JSON.parse(JSON.stringify(definition));
   const graph = graphOf(stored.nodes, stored.edges);
-  const nodes = Array.from(graph.vertices.values(), (vertex) => planNode(vertex, stored));
+  const nodes = Array.from(graph.vertices.values(), (vertex) => planNode(vertex, stored.nodes));
   const planned = ({ index }: Vertex): Draft => nodes[index] as Draft;
   const link = (from: Vertex, to: Vertex, pairing: boolean, ports: readonly string[]): void => {
     const [source, target] = [planned(from), planned(to)];
@@ -62,12 +65,25 @@ export function planWorkflow(definition: WorkflowDefinition): Plan {
   for (const [gather, splitter] of pairSplits(graph).splitters) {
     link(splitter, gather, true, [SPLIT_PORT]);
   }
-  return { definition, nodes, order: graph.order.map(planned) };
+  const onEnd = stored.onEnd && planAction("$onEnd", stored.onEnd);
+  return { definition, nodes, order: graph.order.map(planned), ...(onEnd && { onEnd }) };
 }
 
-function planNode({ index, id, type: known, config, ports }: Vertex, { nodes }: WorkflowDefinition): Draft {
+function planAction(nodeId: string, { type, config }: ActionDefinition): PlanNode {
+  const { retry, ...engine } = (config.engine ?? {}) as JsonObject;
+  const retried = { ...config, engine: { ...engine, retry: { ...ACTION_RETRY, ...(retry as JsonObject) } } };
+  // What its function returns is not used, and so need not be JSON.
+  const nodes = [{ nodeId, type, config: type === "STEP" ? { ...retried, output: "KEEP" } : retried }];
+  return planNode(graphOf(nodes, []).order[0] as Vertex, nodes);
+}
+
+function planNode(
+  { index, id, type: known, config, ports }: Vertex,
+  nodes: readonly NodeDefinition[],
+): Draft {
   const type = known as NodeType;
   const options = whilePlanning(() => type.options.parse(config));
+  const undo = undoOf(nodes[index] as NodeDefinition);
   return {
     index,
     id,
@@ -80,6 +96,7 @@ function planNode({ index, id, type: known, config, ports }: Vertex, { nodes }: 
     givesResults: type.givesResults,
     setAsidePorts: setAsidePortsOf(ports as Ports, options),
     ports: ports as Ports,
+    ...(undo && { undo: planAction(id, undo) }),
   };
 }
 

@@ -10,9 +10,11 @@ export function functionNames(definition: WorkflowDefinition): string[] {
     if (parsed instanceof ParsedReference) names.add(parsed.$fn);
     else if (typeof parsed === "object" && parsed !== null) Object.values(parsed).forEach(collect);
   };
-  const key = definition.concurrency?.key;
-  if (isFunctionReference(key)) names.add(key.$fn);
-  for (const { options } of planWorkflow(definition).nodes) collect(options);
+  for (const option of [definition.concurrency?.key, definition.key, definition.tags])
+    if (isFunctionReference(option)) names.add(option.$fn);
+  const { nodes, onEnd } = planWorkflow(definition);
+  for (const { options, undo } of nodes) collect([options, undo?.options]);
+  collect(onEnd?.options);
   return [...names];
 }
 

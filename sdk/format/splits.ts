@@ -22,7 +22,7 @@ export interface Pairing {
   readonly problems: readonly Problem[];
 }
 
-/** Pairs SPLITTERs and GATHERs like brackets, and checks that the parents of each JOIN are inside the same splits. */
+/** Pairs SPLITTERs and GATHERs like brackets, and checks the nodes whose place among splits matters. */
 export function pairSplits({ order }: Graph): Pairing {
   const splitters = new Map<Vertex, Vertex>();
   const problems: Problem[] = [];
@@ -66,6 +66,11 @@ export function pairSplits({ order }: Graph): Pairing {
         since: `the AGGREGATE ${quote(id)}, which mixes the items of different messages`,
       };
     }
+    if (type === nodeTypes.CONTINUE_AS_NEW && scope.kind !== "outside" && scope.kind !== "unknown")
+      return refuse(
+        vertex,
+        `an execution cannot continue as new inside a split, and this node gets messages ${describe(scope)}; gather them first`,
+      );
     if (type !== nodeTypes.GATHER || scope.kind === "unknown") return scope;
     if (scope.kind === "outside") return refuse(vertex, "this GATHER has no SPLITTER before it to pair with");
     if (scope.kind === "lost")

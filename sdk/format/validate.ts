@@ -1,6 +1,6 @@
 import { countParts, limitingParts, TooManyPartsError } from "../expression/compiled-parts.js";
 import { checkGraph } from "./check-graph.js";
-import { checkNode } from "./check-node.js";
+import { checkAction, checkNode } from "./check-node.js";
 import type { Problem } from "./definition.js";
 import { type Finding, findingsOf } from "./findings.js";
 import { type Graph, graphOf } from "./graph.js";
@@ -66,6 +66,7 @@ function checkDefinition(definition: unknown, options: ValidationOptions): Itera
 
 function* checkWorkflow(definition: Written, options: ValidationOptions): Generator<Problem> {
   for (const finding of findingsOf(workflowSchema, definition)) yield locate(definition, finding);
+  yield* checkAction(definition.onEnd, "onEnd");
   const { nodes, edges, workflowId } = definition;
   if (!Array.isArray(nodes)) return;
 

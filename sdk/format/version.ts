@@ -4,7 +4,16 @@ import { isRecord } from "./json.js";
 import { EVERY_PORT } from "./plan.js";
 
 /** The options whose keys may be in any order. In all others, the key order affects what runs or is emitted. */
-const UNORDERED = new Set(["engine", "retry", "failureBudget", "targetConfig", "headers", "env"]);
+const UNORDERED = new Set([
+  "engine",
+  "retry",
+  "failureBudget",
+  "targetConfig",
+  "headers",
+  "env",
+  "undo",
+  "config",
+]);
 
 /**
  * A hash of the graph and its options. Stored executions refer to it, so it must never change for a definition:
@@ -18,6 +27,10 @@ export function versionOf(definition: WorkflowDefinition): string {
     autoResume,
     deadlineMs,
     concurrency,
+    key,
+    tags,
+    undo,
+    onEnd,
     schedules,
     nodes,
     edges,
@@ -29,6 +42,10 @@ export function versionOf(definition: WorkflowDefinition): string {
     autoResume,
     deadlineMs,
     concurrency: sorted(concurrency),
+    key,
+    tags: sorted(tags),
+    undo,
+    onEnd: sorted(onEnd),
     schedules: schedules?.map(sorted),
     nodes: nodes.map(({ nodeId, type, config = {} }) => [nodeId, type, sorted(withoutUnversioned(config))]),
     edges: edges.map(({ source, target, sourcePort = EVERY_PORT }) => [source, target, sourcePort]),

@@ -1,8 +1,18 @@
 import { z } from "zod";
 import { cronFault } from "./cron.js";
-import { MAX_EDGES, MAX_NODES, MAX_SCHEDULES } from "./limits.js";
-import { expression } from "./node-types/syntax.js";
-import { checkedText, count, id, json, mapOf, milliseconds } from "./node-types/values.js";
+import { MAX_EDGES, MAX_NODES, MAX_SCHEDULES, MAX_TAGS } from "./limits.js";
+import { action } from "./node-types/action.js";
+import { expression, expressionFault } from "./node-types/syntax.js";
+import {
+  checkedText,
+  count,
+  functionReference,
+  id,
+  json,
+  mapOf,
+  milliseconds,
+  name,
+} from "./node-types/values.js";
 import { quote } from "./problem.js";
 
 function timeZoneFault(timeZone: string): string | undefined {
@@ -66,6 +76,22 @@ export const workflowSchema = z.strictObject({
     })
     .optional()
     .describe("Queues the executions past a limit."),
+  key: expression
+    .optional()
+    .describe(
+      "Computes the key, which one execution holds at a time, from the input. It reads that as `payload`.",
+    ),
+  tags: z
+    .union([functionReference, mapOf(checkedText(expressionFault), { key: name, atMost: MAX_TAGS })])
+    .optional()
+    .describe("An expression for each tag, which reads the input as `payload`."),
+  undo: z
+    .enum(["auto", "manual"])
+    .optional()
+    .describe("With `manual`, a failure is undone only when somebody asks."),
+  onEnd: action
+    .optional()
+    .describe("Runs once an execution has ended. Its payload is { status, error, undo, key, tags }."),
   schedules: z.array(schedule).max(MAX_SCHEDULES).optional().describe("Each starts one execution a tick."),
   nodes: z.array(nodeSchema).max(MAX_NODES).describe("The graph's nodes."),
   edges: z.array(edge).max(MAX_EDGES).describe("The graph's edges."),

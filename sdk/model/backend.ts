@@ -1,7 +1,17 @@
 import type { WorkflowDefinition } from "../format/definition.js";
 import type { Json, JsonObject } from "../format/json.js";
+import type { Time } from "../format/time.js";
 import type { ExecutionEvent } from "./events.js";
-import type { ExecutionSummary, Message, NodeRun, SignalReceipt, WaitSummary } from "./execution.js";
+import type {
+  ExecutionSummary,
+  KeySignalReceipt,
+  Message,
+  NodeRun,
+  SignalReceipt,
+  TagValues,
+  Undo,
+  WaitSummary,
+} from "./execution.js";
 import type { Page, PageRequest } from "./paging.js";
 
 /** One version of a workflow, as stored. */
@@ -28,6 +38,8 @@ export interface RemovedWorkflow {
   readonly cancelled: number;
 }
 
+export const IF_RUNNING = ["refuse", "use", "replace"] as const;
+
 export interface StartRequest {
   readonly workflowId: string;
   readonly namespace?: string;
@@ -36,6 +48,15 @@ export interface StartRequest {
   readonly priority?: number;
   /** Metadata for the first message. */
   readonly metadata?: JsonObject;
+  /** Added to the workflow's own tags, and win over them. */
+  readonly tags?: TagValues;
+  /** It is queued until then, and holds no slot. */
+  readonly startAt?: Time;
+  /**
+   * If another execution holds its key: `refuse` with `ALREADY_RUNNING` (the default), `use` that one, or `replace` it,
+   * which cancels it and begins after its undo.
+   */
+  readonly ifRunning?: (typeof IF_RUNNING)[number];
   /** Who starts it. */
   readonly by?: string;
   /** Identifies the holder of the access token that starts it. Restarts, retries and resumes inherit it. */
@@ -57,6 +78,23 @@ export interface SignalRequest {
   readonly requestId?: string;
   /** Who sent it; becomes the metadata `signal.by`. */
   readonly by?: string;
+}
+
+/** Stands for the latest execution that has this key. */
+export interface KeyAddress {
+  readonly workflowId: string;
+  readonly namespace?: string;
+  readonly key: string;
+}
+
+export interface KeySignalRequest extends KeyAddress, Omit<SignalRequest, "executionId"> {
+  /** If the key has no stored execution, the signal is kept this long for its first. */
+  readonly keepForMs?: number;
+}
+
+export interface CancelOptions {
+  /** With `false`, nothing is undone. That also gives up the pending, held or failed undo of one that has ended. */
+  readonly undo?: boolean;
 }
 
 /** A node's checkpoint or, without `nodeId`, the execution's results. */
@@ -81,6 +119,9 @@ export interface ExecutionReport extends ExecutionSummary {
 
 export interface BackendQueries {
   execution(id: string): Promise<ExecutionSummary | null>;
+  executionByKey(address: KeyAddress): Promise<ExecutionSummary | null>;
+  /** In the order in which they run: the latest step first. */
+  undos(executionId: string, page?: PageRequest): Promise<Page<Undo>>;
   input(executionId: string): Promise<Json>;
   nodes(executionId: string): Promise<NodeRun[]>;
   waits(executionId: string): Promise<WaitSummary[]>;
@@ -92,11 +133,13 @@ export interface BackendQueries {
 
 export interface BackendCommands {
   signal(request: SignalRequest): Promise<SignalReceipt>;
+  signalByKey(request: KeySignalRequest): Promise<KeySignalReceipt>;
   restart(executionId: string, fromNodeId?: string): Promise<ExecutionSummary>;
   retryNode(executionId: string, nodeId: string): Promise<ExecutionSummary>;
   resume(executionId: string, onStartedVersion?: boolean): Promise<ExecutionSummary>;
   upgrade(executionId: string, fromNodeId?: string): Promise<ExecutionSummary>;
-  cancel(executionId: string): Promise<ExecutionSummary>;
+  cancel(executionId: string, options?: CancelOptions): Promise<ExecutionSummary>;
+  undo(executionId: string): Promise<ExecutionSummary>;
 }
 
 /** What an execution's handle runs on: the engine's operations in process, or GraphQL over the network. */

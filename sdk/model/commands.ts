@@ -1,5 +1,5 @@
 import type { JsonObject } from "../format/json.js";
-import type { DateTime } from "./execution.js";
+import type { DateTime, ExecutionSummary } from "./execution.js";
 
 export interface CommandRecord {
   readonly command: string;
@@ -13,4 +13,6 @@ export interface CommandRecord {
 /** Who sends a command through the API. With one, the command is recorded in the same write that applies it. */
 export interface Sender {
   readonly name: string | null;
+  /** For a command that finds its execution by a key. Throws if the sender may not act on that, or on a key without one. */
+  demand?(execution: ExecutionSummary | null): Promise<void>;
 }

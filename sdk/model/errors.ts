@@ -18,6 +18,9 @@ export const ERROR_STATUSES = {
   NOT_WAITING: 409,
   CANNOT_UPGRADE: 409,
   HAS_UNFINISHED: 409,
+  ALREADY_RUNNING: 409,
+  UNDONE: 409,
+  NOTHING_TO_UNDO: 409,
   TOO_LARGE: 413,
   LIMIT_REACHED: 429,
   UNAVAILABLE: 503,
@@ -30,20 +33,30 @@ export class MillraceError extends Error {
   readonly code: ErrorCode;
   readonly status: number;
   readonly problems: readonly Problem[];
+  /** For `ALREADY_RUNNING`: the execution that holds the key. */
+  readonly holderId: string | undefined;
 
   constructor(
     code: ErrorCode,
     message: string,
-    details: ErrorOptions & { problems?: readonly Problem[] } = {},
+    details: ErrorOptions & { problems?: readonly Problem[]; holderId?: string } = {},
   ) {
     super(message, details);
     this.code = code;
     this.status = ERROR_STATUSES[code];
     this.problems = details.problems ?? [];
+    this.holderId = details.holderId;
   }
 }
 
 export function unknownExecution(id: string): MillraceError {
   const message = `There is no execution ${quote(id)}. If retention has removed it, it is no longer restartable.`;
   return new MillraceError("NOT_FOUND", message);
+}
+
+export function unknownKey({ workflowId, key }: { workflowId: string; key: string }): MillraceError {
+  return new MillraceError(
+    "NOT_FOUND",
+    `Workflow ${quote(workflowId)} has no execution with the key ${quote(key)}.`,
+  );
 }

@@ -11,7 +11,7 @@ export interface NodeEventFields {
   ProgressReported: { messageId: string; data: Json };
   /** `retryAt` is null when the message is out of attempts. */
   AttemptFailed: { messageId: string; attempt: number; failure: Failure; retryAt: DateTime | null };
-  WaitOpened: { waitId: string; name: string; expiresAt: DateTime | null };
+  WaitOpened: { waitId: string; name: string; names: readonly string[]; expiresAt: DateTime | null };
   SignalTaken: { waitId: string; name: string; decision: string; data: Json; by: string | null };
   WaitTimedOut: { waitId: string; name: string };
   SignalExpired: { name: string };

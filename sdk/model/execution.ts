@@ -1,9 +1,36 @@
 import type { Json, JsonObject } from "../format/json.js";
 import type { Failure } from "./failure.js";
-import type { ExecutionStatus, NodeStatus } from "./lifecycle.js";
+import type { ExecutionStatus, NodeStatus, UndoStatus } from "./lifecycle.js";
 
 /** A moment in ISO 8601 form. */
 export type DateTime = string;
+
+export type Tags = Readonly<Record<string, string>>;
+
+/** Tags as they are given. Numbers and booleans become text, and a tag without a value is left out. */
+export type TagValues = Readonly<Record<string, string | number | boolean | null | undefined>>;
+
+/** The undo of an execution that has ended. It counts one undo for each message of a step, and for each child. */
+export interface UndoSummary {
+  readonly status: UndoStatus;
+  /** These three are 0 until it has begun. */
+  readonly total: number;
+  readonly done: number;
+  readonly failed: number;
+}
+
+/** The undo of one message at one step, or of one child. */
+export interface Undo {
+  readonly nodeId: string;
+  readonly status: Extract<UndoStatus, "PENDING" | "HELD" | "FAILED" | "DONE">;
+  /** The step's idempotency key. Null for a child. */
+  readonly undoes: string | null;
+  readonly childId: string | null;
+  readonly attempts: number;
+  /** Why its last attempt failed, or why it is held. */
+  readonly error: Failure | null;
+  readonly retryAt: DateTime | null;
+}
 
 /** An execution without its payloads. */
 export interface ExecutionSummary {
@@ -14,6 +41,10 @@ export interface ExecutionSummary {
   readonly status: ExecutionStatus;
   /** Whether no live worker has its graph, and it cannot move to another. `blockedBy` says why. */
   readonly held: boolean;
+  readonly key: string | null;
+  readonly tags: Tags;
+  /** Null while it has not ended, and if it has nothing to undo. */
+  readonly undo: UndoSummary | null;
   readonly priority: number;
   /** Who started it, where that is known. */
   readonly startedBy: string | null;
@@ -22,10 +53,17 @@ export interface ExecutionSummary {
   readonly continuedAsId: string | null;
   readonly parentId: string | null;
   readonly createdAt: DateTime;
+  /** The `startAt` that it was started with. */
+  readonly startAt: DateTime | null;
   readonly endedAt: DateTime | null;
 }
 
-/** The fields of a summary. The store reads these columns and the client selects these fields. */
+/** The first argument of `onEnd`. */
+export interface Ending extends Pick<ExecutionSummary, "error" | "undo" | "key" | "tags"> {
+  readonly status: Extract<ExecutionStatus, "SUCCESS" | "FAILURE" | "TIMED_OUT" | "CANCELLED">;
+}
+
+/** The fields of a summary. The store reads the columns of these names, and the client selects these fields. */
 export const SUMMARY_FIELDS = [
   "id",
   "namespace",
@@ -33,6 +71,9 @@ export const SUMMARY_FIELDS = [
   "version",
   "status",
   "held",
+  "key",
+  "tags",
+  "undo",
   "priority",
   "startedBy",
   "error",
@@ -40,6 +81,7 @@ export const SUMMARY_FIELDS = [
   "continuedAsId",
   "parentId",
   "createdAt",
+  "startAt",
   "endedAt",
 ] as const satisfies readonly (keyof ExecutionSummary)[];
 
@@ -70,7 +112,10 @@ export interface WaitSummary {
   readonly id: string;
   readonly executionId: string;
   readonly nodeId: string;
+  /** The first of `names`. */
   readonly name: string;
+  /** The signals that can answer it. Only a `waitForAny` has several. */
+  readonly names: readonly string[];
   /** The decisions that the node allows; null when it allows any. */
   readonly decisions: readonly string[] | null;
   readonly since: DateTime;
@@ -82,6 +127,12 @@ export interface SignalReceipt {
   /** The execution that took it, which is a successor of the one addressed if that was continued. */
   readonly executionId: string;
   readonly expiresAt: DateTime | null;
+}
+
+/** The receipt of a signal that was sent to a key. */
+export interface KeySignalReceipt extends Omit<SignalReceipt, "executionId"> {
+  /** Null if the key has no execution yet, and the signal is kept for its first. */
+  readonly executionId: string | null;
 }
 
 /** An item of the feed of executions. The first has no execution, and says only where the feed begins. */

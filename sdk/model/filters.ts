@@ -1,3 +1,4 @@
+import type { TagValues } from "./execution.js";
 import type { ExecutionStatus } from "./lifecycle.js";
 
 export interface ExecutionFilter {
@@ -6,6 +7,9 @@ export interface ExecutionFilter {
   readonly status?: readonly ExecutionStatus[];
   /** Only those that are held or, with `false`, only the others. */
   readonly held?: boolean;
+  readonly key?: string | number;
+  /** Only those that have all of these. */
+  readonly tags?: TagValues;
 }
 
 /** A filter with what only the server may add to it. */

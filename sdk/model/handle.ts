@@ -1,7 +1,7 @@
 import type { WorkflowTypes } from "../format/workflow.js";
-import type { Backend, ExecutionReport, HistoryQuery, StartRequest } from "./backend.js";
+import type { Backend, CancelOptions, ExecutionReport, HistoryQuery, StartRequest } from "./backend.js";
 import { unknownExecution } from "./errors.js";
-import type { ExecutionSummary, Message, NodeRun, SignalReceipt } from "./execution.js";
+import type { ExecutionSummary, Message, NodeRun, SignalReceipt, Undo } from "./execution.js";
 import { ExecutionError, type ExecutionErrorCode } from "./execution-error.js";
 import type { ExecutionStatus } from "./lifecycle.js";
 import type { Page, PageRequest } from "./paging.js";
@@ -17,7 +17,10 @@ import type {
   WorkflowEvent,
 } from "./typed.js";
 
-export type StartOptions = Pick<StartRequest, "idempotencyKey" | "priority" | "metadata">;
+export type StartOptions = Pick<
+  StartRequest,
+  "idempotencyKey" | "priority" | "metadata" | "tags" | "startAt" | "ifRunning"
+>;
 
 /** The input may be left out where the schema accepts `undefined` or `{}`. */
 export type StartParameters<Input> = true extends
@@ -36,19 +39,21 @@ export interface WatchOptions extends Abortable {
   readonly follow?: boolean;
 }
 
-/** One execution, typed by its workflow: the same in process and over the network. */
-export class ExecutionHandle<Types extends WorkflowTypes = WorkflowTypes> {
-  readonly id: string;
+/** What can be done with an execution, typed by its workflow: the same in process and over the network. */
+export abstract class Handle<Types extends WorkflowTypes> {
   readonly #backend: Backend;
 
-  constructor(backend: Backend, id: string) {
+  constructor(backend: Backend) {
     this.#backend = backend;
-    this.id = id;
   }
 
+  /** The id of the execution that it stands for now. */
+  protected abstract locate(): string | Promise<string>;
+
   async summary(): Promise<ExecutionSummary> {
-    const execution = await this.#backend.execution(this.id);
-    if (!execution) throw unknownExecution(this.id);
+    const id = await this.locate();
+    const execution = await this.#backend.execution(id);
+    if (!execution) throw unknownExecution(id);
     return execution;
   }
 
@@ -57,60 +62,65 @@ export class ExecutionHandle<Types extends WorkflowTypes = WorkflowTypes> {
   }
 
   /** The input as it was sent. */
-  input(): Promise<Types["input"]> {
-    return this.#backend.input(this.id);
+  async input(): Promise<Types["input"]> {
+    return this.#backend.input(await this.locate());
   }
 
-  nodes(): Promise<NodeRun<NodeId<Types> | GeneratedNodeId>[]> {
-    return this.#backend.nodes(this.id);
+  async nodes(): Promise<NodeRun<NodeId<Types> | GeneratedNodeId>[]> {
+    return this.#backend.nodes(await this.locate());
   }
 
   /** The open waits for a signal. */
   async waits(): Promise<Wait<Types>[]> {
-    const waits = await this.#backend.waits(this.id);
+    const waits = await this.#backend.waits(await this.locate());
     // The engine finds no waits for an execution that does not exist, which must be `NOT_FOUND`.
     if (waits.length === 0) await this.summary();
     return waits;
   }
 
   /** Why it is not moving, when no wait or timer explains that. */
-  blockedBy(): Promise<string | null> {
-    return this.#backend.blockedBy(this.id);
+  async blockedBy(): Promise<string | null> {
+    return this.#backend.blockedBy(await this.locate());
   }
 
   /** A page of what a node has emitted so far. */
-  output<Id extends NodeId<Types>>(
+  async output<Id extends NodeId<Types>>(
     nodeId: Id,
     page?: PageRequest,
   ): Promise<Page<Message<Types["nodes"][Id]>>> {
-    return this.#backend.output({ executionId: this.id, nodeId }, page) as Promise<Page<Message<never>>>;
+    return this.#backend.output({ executionId: await this.locate(), nodeId }, page) as Promise<
+      Page<Message<never>>
+    >;
   }
 
   /** All that a node has emitted so far, read a page at a time. */
-  messages<Id extends NodeId<Types>>(nodeId: Id): AsyncGenerator<Message<Types["nodes"][Id]>, void> {
-    return paginate((page) => this.output(nodeId, page));
+  async *messages<Id extends NodeId<Types>>(nodeId: Id): AsyncGenerator<Message<Types["nodes"][Id]>, void> {
+    const execution = createHandle<Types>(this.#backend, await this.locate());
+    yield* paginate((page) => execution.output(nodeId, page));
   }
 
   /** A page of the events so far, of one node if `nodeId` is given, and of some `types` if those are. */
-  history(
+  async history(
     options: PageRequest & Pick<HistoryQuery, "types"> & { readonly nodeId?: NodeId<Types> } = {},
   ): Promise<Page<WorkflowEvent<Types>>> {
     const { nodeId, types, ...page } = options;
-    return this.#backend.history({ executionId: this.id, nodeId, types }, page) as Promise<
+    return this.#backend.history({ executionId: await this.locate(), nodeId, types }, page) as Promise<
       Page<WorkflowEvent<Types>>
     >;
   }
 
   /** Every event from the start, or after a cursor, with no gap or repeat, until the execution ends. */
-  events(options: Abortable & { readonly after?: string } = {}): AsyncGenerator<WorkflowEvent<Types>, void> {
-    const events = this.#backend.events(this.id, options.after, options.abortSignal);
-    return events as AsyncGenerator<WorkflowEvent<Types>, void>;
+  async *events(
+    options: Abortable & { readonly after?: string } = {},
+  ): AsyncGenerator<WorkflowEvent<Types>, void> {
+    const events = this.#backend.events(await this.locate(), options.after, options.abortSignal);
+    yield* events as AsyncGenerator<WorkflowEvent<Types>, void>;
   }
 
   /** The execution with its nodes and waits, now and after each change, until it ends. */
   async *watch({ follow, abortSignal }: WatchOptions = {}): AsyncGenerator<ExecutionState<Types>, void> {
     const backend = this.#backend;
-    for (let id: string | null = this.id; id && !abortSignal?.aborted; ) {
+    for (let id: string | null = await this.locate(); id && !abortSignal?.aborted; ) {
       const reports: AsyncIterable<ExecutionReport> = backend.watchExecution(id, abortSignal);
       id = null;
       for await (const report of reports) {
@@ -124,9 +134,9 @@ export class ExecutionHandle<Types extends WorkflowTypes = WorkflowTypes> {
     }
   }
 
-  /** This execution once it has ended, however it ended. */
+  /** This execution once it has ended, however it ended, and its undo can make no more progress. */
   async awaitEnd({ abortSignal }: Abortable = {}): Promise<ExecutionSummary> {
-    const execution = await this.#backend.awaitEnd(this.id, abortSignal);
+    const execution = await this.#backend.awaitEnd(await this.locate(), abortSignal);
     abortSignal?.throwIfAborted();
     return execution;
   }
@@ -155,26 +165,19 @@ export class ExecutionHandle<Types extends WorkflowTypes = WorkflowTypes> {
     return payloads;
   }
 
-  signal<Name extends SignalName<Types>>(
-    name: Name,
-    ...[options]: OptionsParameter<SignalOptions<Types, Name>>
-  ): Promise<SignalReceipt> {
-    return this.#backend.signal({ ...options, executionId: this.id, name });
-  }
-
   /** Runs it anew on the current version or, from a node, on the recorded output of the nodes before that. */
   restart(fromNodeId?: NodeId<Types>): Promise<ExecutionHandle<Types>> {
-    return this.#handleOf(this.#backend.restart(this.id, fromNodeId));
+    return this.#handleAfter((id) => this.#backend.restart(id, fromNodeId));
   }
 
   /** Continues it with the node's failed messages. Nothing that succeeded runs again. */
   retryNode(nodeId: NodeId<Types>): Promise<ExecutionHandle<Types>> {
-    return this.#handleOf(this.#backend.retryNode(this.id, nodeId));
+    return this.#handleAfter((id) => this.#backend.retryNode(id, nodeId));
   }
 
   /** Continues an `ABORTED` execution from its checkpoints. */
   resume(options: { readonly onStartedVersion?: boolean } = {}): Promise<ExecutionHandle<Types>> {
-    return this.#handleOf(this.#backend.resume(this.id, options.onStartedVersion));
+    return this.#handleAfter((id) => this.#backend.resume(id, options.onStartedVersion));
   }
 
   /**
@@ -182,25 +185,59 @@ export class ExecutionHandle<Types extends WorkflowTypes = WorkflowTypes> {
    * to the current version of any revision, and runs again from that node. It keeps its id.
    */
   upgrade(options: { readonly from?: NodeId<Types> | "$start" } = {}): Promise<ExecutionHandle<Types>> {
-    return this.#handleOf(this.#backend.upgrade(this.id, options.from));
+    return this.#handleAfter((id) => this.#backend.upgrade(id, options.from));
   }
 
-  cancel(): Promise<ExecutionSummary> {
-    return this.#backend.cancel(this.id);
+  /** Resolves once it has ended. Its undo goes on after that, and `awaitEnd` waits for it. */
+  async cancel(options?: CancelOptions): Promise<ExecutionSummary> {
+    return this.#backend.cancel(await this.locate(), options);
   }
 
-  async #handleOf(execution: Promise<ExecutionSummary>): Promise<ExecutionHandle<Types>> {
-    return createHandle(this.#backend, (await execution).id);
+  /** Begins an undo that is pending, or tries a failed or held one again. `awaitEnd` waits for it. */
+  async undo(): Promise<ExecutionSummary> {
+    return this.#backend.undo(await this.locate());
+  }
+
+  /** A page of what there is to undo, latest step first, with the state of each. */
+  async undos(page?: PageRequest): Promise<Page<Undo>> {
+    return this.#backend.undos(await this.locate(), page);
+  }
+
+  async #handleAfter(command: (id: string) => Promise<ExecutionSummary>): Promise<ExecutionHandle<Types>> {
+    return createHandle(this.#backend, (await command(await this.locate())).id);
   }
 
   async #succeeded({ abortSignal }: Abortable): Promise<ExecutionReport> {
-    for (let id = this.id; ; ) {
+    for (let id = await this.locate(); ; ) {
       const execution = await this.#backend.awaitEnd(id, abortSignal, true);
       abortSignal?.throwIfAborted();
       if (execution.continuedAsId) id = execution.continuedAsId;
       else if (execution.status === "SUCCESS") return execution;
       else throw new ExecutionError(execution.status as ExecutionErrorCode, execution);
     }
+  }
+}
+
+/** One execution. */
+export class ExecutionHandle<Types extends WorkflowTypes = WorkflowTypes> extends Handle<Types> {
+  readonly id: string;
+  readonly #backend: Backend;
+
+  constructor(backend: Backend, id: string) {
+    super(backend);
+    this.#backend = backend;
+    this.id = id;
+  }
+
+  protected locate(): string {
+    return this.id;
+  }
+
+  signal<Name extends SignalName<Types>>(
+    name: Name,
+    ...[options]: OptionsParameter<SignalOptions<Types, Name>>
+  ): Promise<SignalReceipt> {
+    return this.#backend.signal({ ...options, executionId: this.id, name });
   }
 }
 

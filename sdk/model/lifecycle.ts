@@ -24,6 +24,9 @@ export const NODE_STATUSES = [
 ] as const;
 export type NodeStatus = (typeof NODE_STATUSES)[number];
 
+export const UNDO_STATUSES = ["PENDING", "RUNNING", "HELD", "FAILED", "DONE", "SKIPPED"] as const;
+export type UndoStatus = (typeof UNDO_STATUSES)[number];
+
 /** The fields of an execution that say where it is in its lifecycle. */
 export interface LifecycleFields {
   readonly status: ExecutionStatus;
@@ -61,6 +64,11 @@ export function takesSignals(execution: LifecycleFields): boolean {
 /** Whether it ended without success, so that a resume or retry may yet take its place. */
 export function mayBeContinued({ status, continuedAsId }: LifecycleFields): boolean {
   return hasEnded(status) && status !== "SUCCESS" && continuedAsId === null;
+}
+
+/** Whether its undo is under way and can make progress. Those who await its end wait for that too. */
+export function isUndoing({ undo }: { readonly undo: { readonly status: UndoStatus } | null }): boolean {
+  return undo?.status === "RUNNING";
 }
 
 /** A `temporary` server runs executions only for a while, as `millrace run` does. An `api` server runs none. */

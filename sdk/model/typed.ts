@@ -10,6 +10,7 @@ export type SignalName<Types extends WorkflowTypes> = keyof Types["signals"] & s
 export interface Wait<Types extends WorkflowTypes = WorkflowTypes> extends WaitSummary {
   readonly nodeId: NodeId<Types>;
   readonly name: SignalName<Types>;
+  readonly names: readonly SignalName<Types>[];
 }
 
 /** An execution at one moment. */
@@ -46,7 +47,7 @@ export type SignalOptions<Types extends WorkflowTypes, Name extends SignalName<T
 > & {
   /** Answers this open wait or nothing, so that a stale click cannot approve the next message. */
   readonly waitId?: string;
-  /** Needed only when several nodes wait for this name. */
+  /** Needed only while several nodes have a wait open for this name. */
   readonly nodeId?: NodeId<Types>;
 };
 
@@ -59,6 +60,11 @@ export type Approval<Types extends WorkflowTypes = WorkflowTypes> = {
     readonly message: Message<Types["signals"][Name] extends { held: infer Held } ? Held : unknown>;
     /** Answers this wait or, if it has closed meanwhile, is refused with `NOT_WAITING`. */
     answer(...options: OptionsParameter<Answer<Types["signals"][Name]>>): Promise<SignalReceipt>;
+    /** The same with another of its `names`. */
+    answerWith<Other extends SignalName<Types>>(
+      name: Other,
+      ...options: OptionsParameter<Answer<Types["signals"][Other]>>
+    ): Promise<SignalReceipt>;
   };
 }[SignalName<Types>];
 

@@ -2,6 +2,7 @@ import type { WorkflowDefinition } from "../../sdk/format/definition.js";
 import type { Workflow, WorkflowTypes } from "../../sdk/format/workflow.js";
 import type { StartParameters } from "../../sdk/model/handle.js";
 import { createHandle, type ExecutionHandle } from "../../sdk/model/handle.js";
+import { KeyHandle } from "../../sdk/model/key-handle.js";
 import type { Logger } from "../nodes/behaviour.js";
 import { readSettings } from "../store/definitions.js";
 import { countUnfinished } from "../store/executions.js";
@@ -30,6 +31,11 @@ export interface Engine {
     workflow: Workflow<Types> | WorkflowDefinition,
     executionId: string,
   ): ExecutionHandle<Types>;
+  /** The handle of the latest execution with this key. */
+  byKey<Types extends WorkflowTypes>(
+    workflow: Workflow<Types> | WorkflowDefinition,
+    key: string | number,
+  ): KeyHandle<Types>;
   /** A random key that is stored in the database, and so is the same on every server. */
   secret(): Promise<Uint8Array>;
   /** The time in milliseconds since 1970. If this machine's clock is wrong, it is the database's. */
@@ -64,6 +70,10 @@ export async function engineOn(parts: Parts): Promise<Engine> {
       return createHandle(operations, id);
     },
     get: (_, executionId) => createHandle(operations, executionId),
+    byKey(workflow, key) {
+      const { id: workflowId, namespace } = asWorkflow(workflow);
+      return new KeyHandle(operations, { workflowId, namespace }, key);
+    },
     secret: async () => secret,
     realTime: parts.realTime,
     health: () =>

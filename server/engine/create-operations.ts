@@ -7,6 +7,7 @@ import { removeWorkflow } from "./cancellation/remove-workflow.js";
 import { deploy, validate } from "./catalog/deploy.js";
 import { findWorkflow, listWorkflows } from "./catalog/workflows.js";
 import { restart, resume, retryNode } from "./forks/commands.js";
+import { executionByKey, signalByKey } from "./keys/by-key.js";
 import { checkDeploy } from "./moves/check-deploy.js";
 import { upgrade } from "./moves/upgrade.js";
 import type { Operations, SharedKeys } from "./operations.js";
@@ -14,11 +15,13 @@ import type { Parts } from "./parts.js";
 import { signal } from "./signals/send.js";
 import { load } from "./start-stop.js";
 import { start } from "./starts/start.js";
+import { undo } from "./undo/undo-command.js";
 import { blockedBy } from "./views/blocked-by.js";
 import { pageOfCommands } from "./views/commands.js";
 import { followEvents, pageOfEvents } from "./views/events.js";
 import {
   findExecution,
+  firstIdOf,
   inputOf,
   numberOfExecutions,
   pageOfExecutions,
@@ -27,6 +30,7 @@ import {
 import { watchApprovals, watchExecutionChanges, watchExecutions } from "./views/feeds.js";
 import { nodesOfExecution } from "./views/nodes.js";
 import { countOutput, pageOfOutput } from "./views/output.js";
+import { pageOfUndos } from "./views/undos.js";
 import { countApprovals, heldMessage, pageOfApprovals, waitsOf } from "./views/waits.js";
 import { awaitEnd, watchExecution } from "./views/watching.js";
 
@@ -73,10 +77,13 @@ export function createOperations(parts: Parts): Operations {
       return numberOfExecutions(parts, { held: true });
     }),
     execution: call(findExecution),
+    executionByKey: call(executionByKey),
+    undos: call(pageOfUndos),
     executions: call(pageOfExecutions),
     countExecutions: call(numberOfExecutions),
     input: call(inputOf),
     tokenSubject: call(tokenSubjectOf),
+    firstId: call(firstIdOf),
     nodes: call(nodesOfExecution),
     output: call(pageOfOutput),
     countOutput: call(countOutput),
@@ -99,7 +106,9 @@ export function createOperations(parts: Parts): Operations {
     resume: call(resume),
     upgrade: call(upgrade),
     signal: call(signal),
+    signalByKey: call(signalByKey),
     cancel: call(cancel),
+    undo: call(undo),
     setLimits: call(setLimits),
     shareKeys: call((_, keys: SharedKeys) => parts.lease.shareKeys(keys)),
     recordCommand: call((_, record) => recordCommand(record)),

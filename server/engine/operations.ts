@@ -48,6 +48,9 @@ export interface Queries extends BackendQueries {
   /** The `tokenSubject` that it was started with, or null. */
   tokenSubject(executionId: string): Promise<string | null>;
 
+  /** The first execution of the line that it belongs to: its own id, unless it is a successor. Null if it is not stored. */
+  firstId(executionId: string): Promise<string | null>;
+
   countOutput(query: OutputQuery): Promise<number>;
 
   /** Oldest first. */
@@ -76,7 +79,8 @@ export interface Commands extends WithSender<BackendCommands> {
   /** Gives this server the workflows' code, in place of any that it has of the same workflow and revision. */
   load(workflows: readonly Workflow[], options?: { readonly replaceAll?: boolean }): Promise<void>;
   removeWorkflow(id: string, options?: RemoveOptions, sender?: Sender): Promise<RemovedWorkflow>;
-  start(request: StartRequest): Promise<ExecutionSummary>;
+  /** `sender` is for the cancel of an execution that it replaces. */
+  start(request: StartRequest, sender?: Sender): Promise<ExecutionSummary>;
   /** Null lifts a limit; one that is left out stays as it is. */
   setLimits(limits: Partial<Limits>, sender?: Sender): Promise<Limits>;
   /** Tells all engines on the database which API keys this one accepts, for as long as it runs. */

@@ -19,7 +19,7 @@ import { ChildSuspension } from "./children/child-suspension.js";
 import { runCleanup } from "./maintenance/cleanup.js";
 import { PeriodicJobs } from "./maintenance/periodic-jobs.js";
 import { Poller } from "./maintenance/poller.js";
-import { QueueDeadlines } from "./maintenance/queue-deadlines.js";
+import { QueueTimers } from "./maintenance/queue-timers.js";
 import { HoldReview } from "./moves/hold-review.js";
 import { Mover } from "./moves/mover.js";
 import { AutoResume } from "./recovery/auto-resume.js";
@@ -29,6 +29,8 @@ import type { SuspensionFactories } from "./run/suspension.js";
 import { TimerSuspension } from "./run/timer-suspension.js";
 import { SignalTurns } from "./signals/signal-turns.js";
 import { WaitSuspension } from "./signals/wait-suspension.js";
+import { SuccessorSuspension } from "./starts/successor-suspension.js";
+import { Endings } from "./undo/endings.js";
 import { Worker } from "./worker/worker.js";
 
 /** Everything that makes up one engine. Only the files beside this one, and the test engine, may hold it. */
@@ -45,7 +47,8 @@ export interface Parts extends Services {
   readonly cleanup: BackgroundJob;
   readonly lease: Lease;
   readonly autoResume: AutoResume;
-  readonly deadlines: QueueDeadlines;
+  readonly queueTimers: QueueTimers;
+  readonly endings: Endings;
   readonly poller: Poller;
   readonly periodic: PeriodicJobs;
   readonly timers: NodeJS.Timeout[];
@@ -91,13 +94,15 @@ export function createParts(
     parts: (node) => new PartsSuspension(node),
     wait: (node) => new WaitSuspension(shared, node),
     child: (node) => new ChildSuspension(shared, node),
+    successor: (node) => new SuccessorSuspension(shared, node),
   };
   const worker = new Worker({ ...shared, connection, suspensions });
   const cleanup = backgroundJob(telemetry, () => runCleanup(shared));
   const lease = new Lease({ ...shared, connection, worker });
   const autoResume = new AutoResume(shared);
-  const deadlines = new QueueDeadlines(services);
-  const polled = { ...shared, time, peers, worker, cleanup, lease, autoResume, deadlines, holds };
+  const queueTimers = new QueueTimers(shared);
+  const endings = new Endings({ ...shared, lease });
+  const polled = { ...shared, time, peers, worker, cleanup, lease, autoResume, queueTimers, endings, holds };
   const periodic = new PeriodicJobs({ ...shared, worker });
   return { ...polled, connection, poller: new Poller(polled), periodic, timers: [], isClosed: false };
 }
@@ -106,7 +111,8 @@ export function jobsOf({
   poller,
   cleanup,
   autoResume,
-  deadlines,
+  queueTimers,
+  endings,
   admission,
   holds,
   periodic,
@@ -115,7 +121,8 @@ export function jobsOf({
     poller.job,
     cleanup,
     autoResume.job,
-    deadlines.job,
+    queueTimers.job,
+    endings.job,
     admission.sweep,
     admission.rounds,
     holds.job,

@@ -72,7 +72,8 @@ export async function load(
 
 async function stopJobs(parts: Parts): Promise<void> {
   for (const timer of parts.timers) clearInterval(timer);
-  parts.deadlines.stop();
+  parts.queueTimers.stop();
+  parts.endings.stop(0);
   parts.holds.stop();
   await Promise.all(jobsOf(parts).map((job) => job.stop()));
   await parts.periodic.stop();
@@ -87,10 +88,12 @@ async function within(milliseconds: number, work: Promise<unknown>): Promise<voi
 
 /** Takes no new work, gives attempts `graceMs` to finish and hands every execution back. */
 export async function stopParts(parts: Parts, graceMs: number): Promise<void> {
-  const { worker, admission, lease, watchers, peers, telemetry, connection } = parts;
+  const { worker, endings, admission, lease, watchers, peers, telemetry, connection } = parts;
   worker.handOver(graceMs);
+  endings.stop(graceMs);
   const deadline = performance.now() + graceMs + LAST_COMMITS_MS;
-  while ((worker.size > 0 || worker.isBusy) && performance.now() < deadline) await sleep(HAND_OVER_POLL_MS);
+  while ((worker.size + endings.size > 0 || worker.isBusy) && performance.now() < deadline)
+    await sleep(HAND_OVER_POLL_MS);
   parts.isClosed = true;
   const leave = async (): Promise<void> => {
     await admission.close();

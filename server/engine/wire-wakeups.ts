@@ -2,9 +2,9 @@ import type { Parts } from "./parts.js";
 
 /** Who acts on each wake-up. `base/wakeups.ts` says what each means. */
 export function wireWakeups(parts: Parts): void {
-  const { wakeups, watchers, peers, worker, admission, cleanup, autoResume, deadlines, poller, lease } =
+  const { wakeups, watchers, peers, worker, admission, cleanup, autoResume, queueTimers, poller, lease } =
     parts;
-  const { catalog, holds, periodic, telemetry } = parts;
+  const { catalog, endings, holds, periodic, telemetry } = parts;
 
   wakeups.on("changed", (id, hasEnded, finalRow) => {
     watchers.notify(id, hasEnded, finalRow);
@@ -12,7 +12,15 @@ export function wireWakeups(parts: Parts): void {
   });
   wakeups.on("queued", ({ id, deadlineAt }) => {
     wakeups.emit("changed", id, false);
-    deadlines.expect(deadlineAt);
+    queueTimers.expect(deadlineAt);
+  });
+  wakeups.on("delayedUntil", (time) => {
+    queueTimers.expect(time);
+    peers.announceWork();
+  });
+  wakeups.on("endingDue", () => {
+    void endings.job.request();
+    peers.announceWork();
   });
   wakeups.on("released", (id) => {
     wakeups.emit("changed", id, false);
@@ -48,6 +56,7 @@ export function wireWakeups(parts: Parts): void {
   wakeups.on("pollDue", () => void poller.job.request());
   wakeups.on("leaseLost", () => {
     lease.lose();
+    endings.halt(0);
     parts.reads.lastRows.clear();
     telemetry.logger.warn(
       {},
@@ -62,6 +71,7 @@ export function wireWakeups(parts: Parts): void {
     await lease.updateState().catch((error: unknown) => telemetry.backgroundError(error));
     void periodic.schedules.request();
     void holds.job.request();
+    endings.codeChanged();
     // It may now be able to run or move executions that are already queued or parked.
     void poller.job.request();
   });

@@ -18,6 +18,7 @@ export const ACTIONS = {
   resume: { minimumRole: "OPERATOR", verb: "resume" },
   upgrade: { minimumRole: "OPERATOR", verb: "upgrade" },
   cancel: { minimumRole: "OPERATOR", verb: "cancel" },
+  undo: { minimumRole: "OPERATOR", verb: "undo" },
   createAccessToken: { minimumRole: "OPERATOR", verb: "create an access token for" },
   deploy: { minimumRole: "ADMIN", verb: "deploy workflows" },
   removeWorkflow: { minimumRole: "ADMIN", verb: "remove workflows" },

@@ -8,7 +8,7 @@ export const builder = new SchemaBuilder<{
   Scalars: {
     ID: { Input: string; Output: string };
     JSON: { Input: unknown; Output: unknown };
-    DateTime: { Input: never; Output: DateTime };
+    DateTime: { Input: DateTime; Output: DateTime };
   };
 }>({ defaultFieldNullability: false });
 
@@ -25,8 +25,9 @@ builder.scalarType("JSON", {
 });
 
 builder.scalarType("DateTime", {
-  description: "A moment in ISO 8601 form, in UTC.",
+  description: "A moment in ISO 8601 form. It is returned in UTC, and must be sent with a time zone.",
   serialize: (moment) => moment,
+  parseValue: (moment) => moment as DateTime,
 });
 
 export type Given<Arguments> = { [Name in keyof Arguments]: Exclude<Arguments[Name], null> };

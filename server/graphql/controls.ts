@@ -80,10 +80,25 @@ builder.mutationFields((t) => ({
   cancel: t.field({
     type: ExecutionType,
     description: "Stops an execution and all its descendants. An aborted one can then no longer be resumed.",
-    args: target,
+    args: {
+      ...target,
+      undo: t.arg.boolean({
+        description:
+          "With `false`, nothing is undone. That also gives up the pending, held or failed undo of one that has ended.",
+      }),
+    },
     resolve: (_, values, context) =>
       control(context, "cancel", values.executionId, (sender) =>
-        context.operations.cancel(values.executionId, sender),
+        context.operations.cancel(values.executionId, { undo: values.undo ?? undefined }, sender),
+      ),
+  }),
+  undo: t.field({
+    type: ExecutionType,
+    description: "Begins an undo that is pending or was skipped, or tries a failed or held one again.",
+    args: target,
+    resolve: (_, values, context) =>
+      control(context, "undo", values.executionId, (sender) =>
+        context.operations.undo(values.executionId, sender),
       ),
   }),
 }));

@@ -10,9 +10,12 @@ function rootOf(error: unknown): unknown {
 /** The error code and status for the client, and the HTTP status to use if the error is the whole response. */
 type Verdict = { message: string; extensions: object; http?: object };
 
-function refusal({ message, code, status, problems }: MillraceError): Verdict {
+function refusal({ message, code, status, problems, holderId }: MillraceError): Verdict {
   const listsProblems = problems.length > 0 || code === "BAD_INPUT";
-  return { message, extensions: { code, status, ...(listsProblems && { problems }) } };
+  return {
+    message,
+    extensions: { code, status, ...(listsProblems && { problems }), ...(holderId && { holderId }) },
+  };
 }
 
 function judge(error: unknown, path: GraphQLError["path"], logger: Logger): Verdict {

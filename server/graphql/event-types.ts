@@ -69,6 +69,9 @@ eventType("AttemptFailed", "An attempt at a message failed.", (t) => ({
 eventType("WaitOpened", "A node began to wait for a signal.", (t) => ({
   waitId: t.exposeID("waitId", waitId),
   name: t.exposeString("name", name),
+  names: t.exposeStringList("names", {
+    description: "All the signals that can answer it. `name` is the first.",
+  }),
   expiresAt: t.expose("expiresAt", { type: "DateTime", nullable: true, description: "When it times out." }),
 }));
 

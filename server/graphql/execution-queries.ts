@@ -1,11 +1,11 @@
 import type { ExecutionChange, ExecutionSummary } from "../../sdk/model/execution.js";
-import type { ExecutionQuery } from "../../sdk/model/filters.js";
+import type { ExecutionFilter, ExecutionQuery } from "../../sdk/model/filters.js";
 import type { PageRequest } from "../../sdk/model/paging.js";
 import { builder, given } from "./builder.js";
 import { connect, connectionType, type ListConnection, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";
 import { ExecutionType } from "./executions.js";
-import { confined, demand, demandExecution, demandList, on } from "./guards.js";
+import { confined, demand, demandExecution, demandList, demandOutputs, on } from "./guards.js";
 import { ExecutionStatusType } from "./statuses.js";
 import { stream } from "./stream.js";
 import { workflowAddress } from "./workflow-ids.js";
@@ -31,8 +31,26 @@ const ExecutionFilterType = builder.inputType("ExecutionFilter", {
     workflowId: t.id({ description: "Only those of this workflow." }),
     status: t.field({ type: [ExecutionStatusType], description: "Only those with one of these statuses." }),
     held: t.boolean({ description: "Only those that are held or, with `false`, only the others." }),
+    key: t.string({ description: "Only those with this key." }),
+    tags: t.field({ type: "JSON", description: "An object: only those that have all of these tags." }),
   }),
 });
+
+/** Keys and tags come from inputs, so a caller who may not see those may not search by them either. */
+function filterOf(
+  context: Context,
+  filter: typeof ExecutionFilterType.$inferInput | null | undefined,
+): ExecutionFilter {
+  const wanted = workflowAddress(given(filter ?? {})) as ExecutionFilter;
+  if ((wanted.key ?? wanted.tags) !== undefined) demandOutputs(context);
+  return wanted;
+}
+
+export const keyArguments = builder.args((t) => ({
+  workflowId: t.id({ required: true, description: "The workflow that has the key." }),
+  namespace: t.string({ description: "The workflow's namespace. The default is `default`." }),
+  key: t.string({ required: true, description: "What the workflow's `key` gave for the execution's input." }),
+}));
 
 const idArgument = builder.args((t) => ({
   id: t.id({ required: true, description: "The execution's id." }),
@@ -75,16 +93,22 @@ builder.queryFields((t) => ({
       return execution;
     },
   }),
+  executionByKey: t.field({
+    type: ExecutionType,
+    nullable: true,
+    description: "The latest execution with a key; null if there is none, or if the caller may not see it.",
+    args: keyArguments,
+    resolve: async (_, address, context) => {
+      const execution = await context.operations.executionByKey(workflowAddress(given(address)));
+      return execution && (await context.access.allowsOrThrows(on(execution, "read"))) ? execution : null;
+    },
+  }),
   executions: t.field({
     type: ExecutionConnectionType,
     description: "Newest first.",
     args: { ...filterArgument, ...pageArguments },
     resolve: async (_, { filter, ...page }, context) =>
-      connectExecutions(
-        context,
-        await demandList(context, workflowAddress(given(filter ?? {}))),
-        given(page),
-      ),
+      connectExecutions(context, await demandList(context, filterOf(context, filter)), given(page)),
   }),
 }));
 
@@ -106,7 +130,7 @@ builder.subscriptionFields((t) => ({
       "Executions as they start or change status, from now on. To miss none while disconnected, use `executionChanges`.",
     args: filterArgument,
     subscribe: (_, { filter }, context) => {
-      const query = confined(context, workflowAddress(given(filter ?? {})));
+      const query = confined(context, filterOf(context, filter));
       return stream(context, {
         demand: (asking) => demandList(asking, query),
         open: (signal) => context.operations.watchExecutions(query, signal),
@@ -121,7 +145,7 @@ builder.subscriptionFields((t) => ({
       "The same as `executions`, with cursors. After a cursor, the changes of the last few seconds before it may come again.",
     args: { ...filterArgument, after: t.arg.string({ description: "The last cursor that was received." }) },
     subscribe: (_, { filter, after }, context) => {
-      const query = confined(context, workflowAddress(given(filter ?? {})));
+      const query = confined(context, filterOf(context, filter));
       return stream(context, {
         demand: (asking) => demandList(asking, query),
         open: (signal) => context.operations.watchExecutionChanges(query, after ?? undefined, signal),

@@ -1,14 +1,15 @@
 import type { ExecutionSummary } from "../../sdk/model/execution.js";
-import { isUnfinished } from "../../sdk/model/lifecycle.js";
+import { isUndoing, isUnfinished } from "../../sdk/model/lifecycle.js";
 import type { PageRequest } from "../../sdk/model/paging.js";
 import { builder, given } from "./builder.js";
-import { type ListConnection, pageArguments } from "./connection.js";
+import { connect, type ListConnection, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";
 import { connectHistory, EventConnectionType, historyArguments } from "./events.js";
 import { demandOutputs, visibleExecution } from "./guards.js";
 import { connectOutput, type LocatedMessage, MessageConnectionType } from "./messages.js";
 import { changingField, readPart } from "./snapshot.js";
 import { ExecutionStatusType, FailureType } from "./statuses.js";
+import { UndoConnectionType, UndoSummaryType } from "./undos.js";
 import type { Slice } from "./visible-rows.js";
 
 const DEFAULT_WAIT_MS = 30_000;
@@ -46,12 +47,40 @@ ExecutionType.implement({
           "Whether no live worker has its graph and it cannot move to another. `blockedBy` says why.",
         resolve: changingField("held"),
       }),
+      key: t.string({
+        nullable: true,
+        description: "Its key, if its workflow has one. Null, too, for a caller who may not see outputs.",
+        resolve: ({ key }, _, { access }) => (access.viewer.outputs ? key : null),
+      }),
+      tags: t.field({
+        type: "JSON",
+        description: "An object with its tags. Empty for a caller who may not see outputs.",
+        resolve: ({ tags }, _, { access }) => (access.viewer.outputs ? tags : {}),
+      }),
+      undo: t.field({
+        type: UndoSummaryType,
+        nullable: true,
+        description: "The state of its undo. Null until it has ended, and if it has nothing to undo.",
+        resolve: changingField("undo"),
+      }),
+      undos: t.field({
+        type: UndoConnectionType,
+        description: "What there is to undo, latest step first.",
+        args: pageArguments,
+        resolve: ({ id }, page, context) =>
+          connect(context, given(page), { page: (request) => context.operations.undos(id, request) }),
+      }),
       priority: t.exposeInt("priority", { description: "Higher ones leave the queue first." }),
       startedBy: t.exposeString("startedBy", {
         nullable: true,
         description: "Who started it or, for a restart, retry or resume, its origin.",
       }),
       createdAt: t.expose("createdAt", { type: "DateTime", description: "When it was started." }),
+      startAt: t.expose("startAt", {
+        type: "DateTime",
+        nullable: true,
+        description: "The `startAt` that it was started with.",
+      }),
       endedAt: t.field({
         type: "DateTime",
         nullable: true,
@@ -72,7 +101,10 @@ ExecutionType.implement({
       }),
       parentId: t.exposeID("parentId", { nullable: true, description: "The id of `parent`." }),
       origin: link("originId", "The execution of which this is a restart, retry or resume."),
-      continuedAs: link("continuedAsId", "The retry or resume that continues this one."),
+      continuedAs: link(
+        "continuedAsId",
+        "The retry or resume that continues this one, or the execution that its `continueAsNew` started.",
+      ),
       parent: link("parentId", "The execution that started this one as a sub-workflow."),
       input: t.field({
         type: "JSON",
@@ -112,7 +144,8 @@ ExecutionType.implement({
       }),
       awaitEnd: t.field({
         type: ExecutionType,
-        description: "Resolves when the execution has ended, or with its present state after timeoutMs.",
+        description:
+          "Resolves when the execution has ended and its undo is not running, or with its present state after timeoutMs.",
         args: { timeoutMs: t.arg.int({ defaultValue: DEFAULT_WAIT_MS, description: "How long to wait." }) },
         resolve: (execution, { timeoutMs }, context) =>
           awaitEnd(context, execution, timeoutMs ?? DEFAULT_WAIT_MS),
@@ -144,7 +177,7 @@ async function awaitEnd(
   timeoutMs: number,
 ): Promise<ExecutionSummary> {
   // An aborted execution may be about to resume automatically, in which case the engine waits until it has.
-  if (!isUnfinished(execution)) return execution;
+  if (!isUnfinished(execution) && !isUndoing(execution)) return execution;
   const request = context.openLongRequest();
   const timer = setTimeout(request.interrupt, Math.max(timeoutMs, 0));
   const began = performance.now();

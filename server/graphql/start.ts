@@ -1,8 +1,9 @@
 import { isRecord, type JsonObject } from "../../sdk/format/json.js";
 import { DEFAULT_NAMESPACE } from "../../sdk/format/workflow.js";
-import type { StartRequest } from "../../sdk/model/backend.js";
+import type { IF_RUNNING, StartRequest } from "../../sdk/model/backend.js";
+import type { Sender } from "../../sdk/model/commands.js";
 import { MillraceError } from "../../sdk/model/errors.js";
-import type { ExecutionSummary } from "../../sdk/model/execution.js";
+import type { ExecutionSummary, TagValues } from "../../sdk/model/execution.js";
 import { builder, given } from "./builder.js";
 import type { Context } from "./context.js";
 import { ExecutionType } from "./executions.js";
@@ -14,17 +15,43 @@ async function start(context: Context, request: StartRequest): Promise<Execution
   const { workflowId, namespace = DEFAULT_NAMESPACE } = request;
   const { viewer, tokenSubject } = context.access;
   await demand(context, { action: "start", namespace, workflowId });
-  if (tokenSubject !== undefined && (request.priority || request.metadata)) {
-    throw new MillraceError("FORBIDDEN", "An access token cannot set an execution's priority or metadata.");
+  if (
+    tokenSubject !== undefined &&
+    (request.priority || request.metadata || request.tags || request.startAt)
+  ) {
+    throw new MillraceError(
+      "FORBIDDEN",
+      "An access token cannot set an execution's priority, metadata, tags or startAt.",
+    );
   }
   const idempotencyKey = await scopedKey(context, request.idempotencyKey);
   const by = viewer.name ?? undefined;
-  const execution = await context.operations.start({ ...request, idempotencyKey, by, tokenSubject });
-  // A repeated key returns the earlier execution, which may be someone else's.
-  if (execution.startedBy === viewer.name || (await context.access.allows(on(execution, "read"))))
+  const sender: Sender = {
+    name: viewer.name,
+    demand: async (holder) => demand(context, on(holder as ExecutionSummary, "cancel")),
+  };
+  const execution = await context.operations.start({ ...request, idempotencyKey, by, tokenSubject }, sender);
+  // The answer may be an earlier execution, which may be someone else's.
+  const mayBeHolder = request.ifRunning === "use";
+  if (
+    (!mayBeHolder && execution.startedBy === viewer.name) ||
+    (await context.access.allows(on(execution, "read")))
+  )
     return execution;
-  throw new MillraceError("FORBIDDEN", "Someone else has used that idempotency key.");
+  throw new MillraceError(
+    "FORBIDDEN",
+    `Someone else has used that ${mayBeHolder ? "key" : "idempotency key"}.`,
+  );
 }
+
+const IfRunningType = builder.enumType("IfRunning", {
+  description: "What a start does if another execution holds its key.",
+  values: {
+    REFUSE: { value: "refuse", description: "It is refused with `ALREADY_RUNNING`." },
+    USE: { value: "use", description: "It returns the holder, and starts nothing." },
+    REPLACE: { value: "replace", description: "It cancels the holder, and begins after the undo of that." },
+  } as const satisfies Record<Uppercase<(typeof IF_RUNNING)[number]>, object>,
+});
 
 function asMetadata(value: unknown): JsonObject | undefined {
   if (value === undefined || isRecord(value)) return value as JsonObject;
@@ -50,12 +77,19 @@ builder.mutationField("start", (t) =>
       }),
       priority: t.arg.int({ description: "Higher ones leave the queue first. The default is 0." }),
       metadata: t.arg({ type: "JSON", description: "An object: the first message's metadata." }),
+      tags: t.arg({ type: "JSON", description: "An object: tags that are added to the workflow's own." }),
+      startAt: t.arg({ type: "DateTime", description: "It is queued until then, and holds no slot." }),
+      ifRunning: t.arg({
+        type: IfRunningType,
+        description: "For a workflow with a key. The default is `REFUSE`.",
+      }),
     },
-    resolve: (_, { input, metadata, ...options }, context) =>
+    resolve: (_, { input, metadata, tags, ...options }, context) =>
       start(context, {
         ...workflowAddress(given(options)),
         input,
         metadata: asMetadata(metadata ?? undefined),
+        tags: (tags ?? undefined) as TagValues | undefined,
       }),
   }),
 );

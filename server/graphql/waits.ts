@@ -44,6 +44,9 @@ const WaitType = builder.objectRef<WaitSummary>("Wait").implement({
     }),
     nodeId: t.exposeID("nodeId", { description: "The node that waits." }),
     name: t.exposeString("name", { description: "The name of the signal that it waits for." }),
+    names: t.exposeStringList("names", {
+      description: "All the signals that can answer it. `name` is the first.",
+    }),
     decisions: t.exposeStringList("decisions", {
       nullable: true,
       description: "The decisions that the node allows; null when it allows any.",

@@ -37,7 +37,6 @@ export type PauseRequest =
     }
   | {
       readonly kind: "wait";
-      readonly name: string;
       /** What the wait shows to whoever decides. In a loop it is not the message that reached the node. */
       readonly message: RawMessage;
       readonly expiresAt: number | null;
@@ -50,7 +49,9 @@ export type PauseRequest =
       /** The engine wraps and checks it, as the child's input schema requires. */
       readonly input: Payload;
       readonly expiresAt: number | null;
-    };
+    }
+  /** For all other nodes to end, and for the execution that continues this one to be ready. */
+  | { readonly kind: "successor"; readonly input: Payload };
 
 /** Asks to be called again with the same message. A pause outlives the process. */
 export interface Pause {
@@ -71,6 +72,8 @@ export type PauseResult =
   | { readonly kind: "time" }
   | {
       readonly kind: "signal";
+      /** Stored format 1 does not have it. */
+      readonly name?: string;
       readonly decision: string;
       readonly data: Json;
       readonly by: string | null;
@@ -80,6 +83,8 @@ export type PauseResult =
   | { readonly kind: "childFailed"; readonly executionId: string | null; readonly failure: StoredFailure }
   | { readonly kind: "part"; readonly part: State; readonly rest: readonly number[] }
   | { readonly kind: "partsRefused"; readonly refusal: Json }
+  /** Unless there is a refusal, the successor is written with the execution's end. */
+  | { readonly kind: "successor"; readonly refusal?: string }
   /** `expiresAt` came first. A child has then been cancelled. */
   | { readonly kind: "expired" };
 
@@ -90,6 +95,8 @@ export interface Task {
   readonly input: Payload;
   /** Unique to the delivery, and the same in every attempt, resume and retry. Safe in a header. */
   readonly key: string;
+  /** For an undo: the `key` of the work that it undoes. */
+  readonly undoes?: string;
   readonly attempt: number;
   /** When the message reached the node, which may be long before its turn. */
   readonly arrivedAt: number;
@@ -103,6 +110,14 @@ export interface Task {
   willRetry(error: unknown): boolean;
   /** Records an `IterationEnded` event with this call's outcome. */
   endIteration(iteration: number): void;
+  /** For a node with an `undo`: what the side effect returned. It is recorded with this call's outcome. */
+  keepResult(result: Payload): void;
+}
+
+/** A side effect for one message, which can be undone. */
+export interface Work {
+  readonly key: string;
+  readonly message: RawMessage;
 }
 
 export type Outcome = readonly Emission[] | Pause;
@@ -120,7 +135,7 @@ export interface NodeHandler {
   readonly concurrency: number;
   /** Set if it waits for a signal, so that a sender can be answered while the execution is parked. */
   readonly signal?: {
-    readonly name: string;
+    readonly names: readonly string[];
     readonly decisions: readonly string[] | null;
     readonly failsOnTimeout: boolean;
     /** How long an early signal is kept; null for as long as the execution lives. */
@@ -130,6 +145,9 @@ export interface NodeHandler {
   };
   /** Whether it may pause for a child execution. */
   readonly startsChildren?: boolean;
+  readonly continuesAsNew?: boolean;
+  /** The work that this call would begin, if any. By default that is the task's, for this message. */
+  workOf?(message: RawMessage, task: Task): Work | undefined;
   handle(message: RawMessage, task: Task): Outcome | Promise<Outcome>;
   /** Gets any failure of `handle`, a time-out included, before the node's policy does. May throw. */
   recover?(error: unknown, message: RawMessage, task: Task): Outcome;

@@ -9,11 +9,13 @@ import { fieldsOf } from "./join.js";
 
 type Options = Readonly<Record<string, unknown>>;
 
-/** Time-outs, concurrency and limits, and the options that have no effect or follow from others. */
+/** Time-outs, concurrency, limits and undos, and the options that have no effect or follow from others. */
 const FREE_OPTIONS: ReadonlySet<string> = new Set([
   "timeoutSeconds",
   "timeout",
   "timeoutMs",
+  "until",
+  "undo",
   "maxDurationMs",
   "earlySignalSeconds",
   "keepExpectedSignals",

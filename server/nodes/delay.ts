@@ -1,12 +1,18 @@
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
-import type { NodeHandler } from "./behaviour.js";
+import type { NodeHandler, NodeSetup } from "./behaviour.js";
+import { compileDueTime } from "./due-time.js";
 import { pureHandler, send } from "./handler.js";
 
-/** Messages come in order of arrival, so even when each has its own time, only the oldest needs a timer. */
-export function delay({ delayMs, serial }: NodeOptions<"DELAY">): NodeHandler {
+/** With `delayMs`, messages are due in order of arrival, so only the oldest needs a timer. */
+export function delay(
+  { delayMs = 0, serial, ...options }: NodeOptions<"DELAY">,
+  setup: NodeSetup,
+): NodeHandler {
+  const computed = compileDueTime(options.duration, options.until, setup);
   return pureHandler((message, task) => {
     if (task.answer) return send(message);
-    const until = (serial ? task.now() : task.arrivedAt) + delayMs;
+    const until =
+      computed?.(message, task, task.arrivedAt) ?? (serial ? task.now() : task.arrivedAt) + delayMs;
     return until <= task.now() ? send(message) : { waitFor: { kind: "timer", until } };
   });
 }

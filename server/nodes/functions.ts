@@ -33,7 +33,9 @@ const SPREADABLE: ProxyHandler<FunctionContext> = {
 };
 
 function gettersOf(context: FunctionContext): (string | symbol)[] {
-  return context instanceof AttemptContext ? ["metadata", "input", "abortSignal"] : ["metadata", "input"];
+  return context instanceof AttemptContext
+    ? ["metadata", "input", "now", "abortSignal"]
+    : ["metadata", "input", "now"];
 }
 
 /** Most functions read little of their context, so whatever costs anything is made on first use. */
@@ -65,11 +67,16 @@ export class FunctionContext implements MessageContext {
     this.#input ??= copyValue(this.#task.input);
     return this.#input;
   }
+
+  get now(): Date {
+    return new Date(this.#task.now());
+  }
 }
 
 export class AttemptContext extends FunctionContext implements StepContext {
   readonly attempt: number;
   readonly idempotencyKey: string;
+  declare readonly undoes?: string;
   readonly progress: (data: unknown) => void;
   readonly #task: Task;
 
@@ -77,6 +84,7 @@ export class AttemptContext extends FunctionContext implements StepContext {
     super(message, task);
     this.attempt = task.attempt;
     this.idempotencyKey = task.key;
+    if (task.undoes !== undefined) this.undoes = task.undoes;
     this.progress = (data) => task.progress(data);
     this.#task = task;
   }

@@ -1,7 +1,7 @@
 import { secondsToMilliseconds } from "../../sdk/format/duration.js";
 import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
 import { DEFAULT_PORT } from "../../sdk/format/plan.js";
-import type { NodeHandler, Outcome, Task } from "./behaviour.js";
+import type { NodeHandler, Outcome, Task, Work } from "./behaviour.js";
 import type { Emission, RawMessage } from "./message.js";
 
 export const NOTHING: readonly Emission[] = [];
@@ -16,6 +16,10 @@ export function pureHandler(
 
 export function send(message: RawMessage, port: string = DEFAULT_PORT): readonly Emission[] {
   return [{ port, message }];
+}
+
+export function workOf(handler: NodeHandler, message: RawMessage, task: Task): Work | undefined {
+  return handler.workOf ? handler.workOf(message, task) : { key: task.key, message };
 }
 
 /** When a pause that begins now runs out. */

@@ -61,6 +61,7 @@ export function httpRequest(
       message.payload,
       maxMessageBytes,
     );
+    if (options.undo) task.keepResult(payload);
     return send(
       withMetadata({ envelope: message.envelope, payload }, { status }),
       outcomePort(routeByStatus, success),

@@ -2,6 +2,7 @@ import type { NodeOptions, NodeTypeName } from "../../sdk/format/node-types/inde
 import { aggregate } from "./aggregate.js";
 import type { Behaviour, NodeSetup } from "./behaviour.js";
 import { branch } from "./branch.js";
+import { continueAsNew } from "./continue-as-new.js";
 import { delay } from "./delay.js";
 import { filter } from "./filter.js";
 import { gather } from "./gather.js";
@@ -17,7 +18,7 @@ import { subWorkflow } from "./sub-workflow.js";
 import { consoleTerminal, discardTerminal, resultTerminal } from "./terminals.js";
 import { apiTrigger, constantSource } from "./triggers.js";
 import { validate } from "./validate.js";
-import { waitForSignal } from "./wait-for-signal.js";
+import { waitForAny, waitForSignal } from "./wait-for-signal.js";
 
 const BEHAVIOURS: { [Type in NodeTypeName]: (options: NodeOptions<Type>, setup: NodeSetup) => Behaviour } = {
   API_TRIGGER: apiTrigger,
@@ -37,11 +38,13 @@ const BEHAVIOURS: { [Type in NodeTypeName]: (options: NodeOptions<Type>, setup: 
   LOOP_STREAM: (options, setup) => loopStream(options, setup, createBehaviour),
   SUB_WORKFLOW: subWorkflow,
   WAIT_FOR_SIGNAL: waitForSignal,
+  WAIT_FOR_ANY: waitForAny,
   HTTP_REQUEST: httpRequest,
   PROCESS_EXECUTOR: processExecutor,
   RESULT_TERMINAL: resultTerminal,
   CONSOLE_TERMINAL: consoleTerminal,
   DISCARD_TERMINAL: discardTerminal,
+  CONTINUE_AS_NEW: continueAsNew,
 };
 
 /** The node must come from a valid plan. Its functions are looked up only when they are called. */

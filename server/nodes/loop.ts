@@ -1,10 +1,10 @@
 import { LOOP_VARIABLES } from "../../sdk/expression/index.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { DEFAULT_PORT } from "../../sdk/format/plan.js";
-import type { Behaviour, NodeHandler, NodeSetup, Outcome, Pause, Task } from "./behaviour.js";
+import type { Behaviour, NodeHandler, NodeSetup, Outcome, Pause, Task, Work } from "./behaviour.js";
 import { compileEvaluator, type Evaluator } from "./evaluation.js";
 import { describeFailure, NodeError, RecordedError, retryAfterOf } from "./failure.js";
-import { NOTHING, send } from "./handler.js";
+import { NOTHING, send, workOf } from "./handler.js";
 import { firstProgress, iterationTask, type Progress } from "./loop-progress.js";
 import { type Emission, type RawMessage, withMetadata } from "./message.js";
 import { MessageView } from "./message-view.js";
@@ -69,13 +69,23 @@ class Loop implements NodeHandler {
     const turn = this.#turn(message, task);
     const { progress } = turn;
     if (progress.phase === "judge") return this.#judge(turn, NOTHING);
-    // Time may have run out during the pause between two iterations.
-    const isBetween = progress.phase === "next" && progress.done > 0;
-    if (isBetween && this.#limitReached(turn)) return this.#goOn(turn, NOTHING);
+    if (this.#hasRunOut(turn)) return this.#goOn(turn, NOTHING);
     const outcome = this.#target.handle(this.#inputOf(turn), iterationTask(task, progress));
     return outcome instanceof Promise
       ? outcome.then((settled) => this.#afterTarget(turn, settled))
       : this.#afterTarget(turn, outcome);
+  }
+
+  workOf(message: RawMessage, task: Task): Work | undefined {
+    const turn = this.#turn(message, task);
+    if (turn.progress.phase === "judge" || this.#hasRunOut(turn)) return undefined;
+    return workOf(this.#target, this.#inputOf(turn), iterationTask(task, turn.progress));
+  }
+
+  /** Time may have run out during the pause between two iterations. */
+  #hasRunOut(turn: Turn): boolean {
+    const { phase, done } = turn.progress;
+    return phase === "next" && done > 0 && this.#limitReached(turn) !== undefined;
   }
 
   recover(error: unknown, message: RawMessage, task: Task): Outcome {

@@ -73,6 +73,7 @@ export function processExecutor(
       envelope: message.envelope,
       payload: payloadOf(outcome, message.payload, maxMessageBytes),
     };
+    if (options.undo) task.keepResult(emitted.payload);
     return send(withMetadata(emitted, { exitCode }), outcomePort(routeByExitCode, success));
   }
 

@@ -15,8 +15,19 @@ export function step(options: NodeOptions<"STEP">, setup: NodeSetup): NodeHandle
     const value = output === "ASSIGN" ? withFieldsOf(readValue(input), result, maxMessageBytes) : result;
     return payloadOf(value, input, maxMessageBytes, task.input);
   };
-  const finish = ({ envelope, payload }: RawMessage, task: Task, result: unknown): readonly Emission[] =>
-    send({ envelope, payload: outputOf(payload, task, result) });
+  const keepResult = (input: Payload, task: Task, result: unknown): void => {
+    try {
+      task.keepResult(payloadOf(result, input, maxMessageBytes, task.input));
+    } catch {
+      // A `tap` may return anything. For any other step, its output is refused in the same way.
+    }
+  };
+  const finish = ({ envelope, payload }: RawMessage, task: Task, result: unknown): readonly Emission[] => {
+    if (options.undo && output !== "REPLACE") keepResult(payload, task, result);
+    const emitted = outputOf(payload, task, result);
+    if (options.undo && output === "REPLACE") task.keepResult(emitted);
+    return send({ envelope, payload: emitted });
+  };
 
   return {
     kind: "handler",

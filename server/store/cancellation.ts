@@ -1,7 +1,15 @@
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import type { StoredFailure } from "../../sdk/model/failure.js";
 import { type Database, param, statement } from "./database.js";
-import { isAtRest, isHeld, isUnfinished, needsDeadlineWatch, setWakeNow } from "./lifecycle.js";
+import {
+  isAtRest,
+  isHeld,
+  isUnfinished,
+  needsQueueTimer,
+  queueTimerAt,
+  setWakeNow,
+  undoStatusAtEnd,
+} from "./lifecycle.js";
 import { executions } from "./schema.js";
 
 const BATCH = 1000;
@@ -9,14 +17,21 @@ const BATCH = 1000;
 type Id = { readonly id: string };
 type Roots = { readonly ids: readonly string[]; readonly parentIds: readonly string[] };
 
+/** What becomes of the undos of the executions that a cancel stops, if they are not to run. */
+export type Withheld = "SKIPPED" | "DEFERRED";
+
+// The children of an execution that has ended are undone only if it is.
+const withheldFromChildren = sql`case when undo_status = 'SKIPPED' then undo_status
+  when undo_status in ('PENDING', 'DEFERRED', 'HANDED_OVER') then 'DEFERRED' end`;
+
 // A successor adopts its origin's children only when it reaches them, so until then they count as its own.
 const tree = sql`recursive tree as (
     select * from (
-      select id, origin_id from ${executions} where id = any(${param("ids")}::uuid[]) and ${isUnfinished}
+      select id, origin_id, null as withheld from ${executions} where id = any(${param("ids")}::uuid[]) and ${isUnfinished}
       union all
-      select id, origin_id from ${executions} where id = any(${param("parentIds")}::uuid[])) roots
+      select id, origin_id, ${withheldFromChildren} from ${executions} where id = any(${param("parentIds")}::uuid[])) roots
     union all
-    select next.* from tree cross join lateral (
+    select next.*, tree.withheld from tree cross join lateral (
       select id, origin_id from ${executions} where parent_id = tree.id and ${isUnfinished}
       union all
       select id, origin_id from ${executions} where id = tree.origin_id and continued_as_id = tree.id) next)`;
@@ -29,30 +44,48 @@ export async function lockTree(tx: Database, id: string): Promise<void> {
   await lockTrees(tx, { ids: [id], parentIds: [] });
 }
 
-const flagTrees = statement<Roots, Id>(sql`
+const flagTrees = statement<Roots & { withheld: Withheld | null }, Id>(sql`
   with ${tree}, locked as (
     select id from ${executions} where id = any(array(select id from tree)) and ${isUnfinished}
       -- Cleanup repeats its request while a descendant is stopping, and must not wake the descendant each time.
       and (not cancel_requested or cardinality(${param("ids")}::uuid[]) > 0)
     order by id for no key update)
-  update ${executions} e set cancel_requested = true, inbox_count = inbox_count + 1, ${setWakeNow}
+  update ${executions} e set cancel_requested = true, inbox_count = inbox_count + 1, ${setWakeNow},
+    undo_status = case when undo_status = 'HANDED_OVER' then undo_status else coalesce(
+      ${param("withheld")}, undo_status,
+      case when not cancel_requested and e.id = any(array(select id from tree where withheld = 'SKIPPED')) then 'SKIPPED'
+        when not cancel_requested and e.id = any(array(select id from tree where withheld = 'DEFERRED')) then 'DEFERRED' end) end
   from locked where e.id = locked.id returning e.id`);
 
-/** Requests a cancel of these executions, the children of `parentIds`, and all their descendants. Returns their ids. */
+/** Requests a cancel of these executions and all their descendants. Returns their ids. */
 export async function requestCancel(
   db: Database,
   ids: readonly string[],
-  parentIds: readonly string[] = [],
+  withheld: Withheld | null = null,
 ): Promise<string[]> {
-  return (await flagTrees(db, { ids, parentIds })).map(({ id }) => id);
+  return (await flagTrees(db, { ids, parentIds: [], withheld })).map(({ id }) => id);
 }
+
+/** The same for the descendants of these executions, which have ended. */
+export async function cancelDescendants(db: Database, parentIds: readonly string[]): Promise<string[]> {
+  return (await flagTrees(db, { ids: [], parentIds, withheld: null })).map(({ id }) => id);
+}
+
+const endOwnerless = (
+  status: SQL,
+): SQL => sql`status = ${status}, ended_at = ${param("now")}, changed_at = now(),
+  undo_status = ${undoStatusAtEnd(status)},
+  needs_cleanup = true, wake_at = null, wake_now = false, slot_queue = null, awaits = null, held = null`;
+
+// Its early signals and its key have yet to be taken from the execution that it continues.
+const hasHandover = sql`awaits is distinct from 'handover'`;
 
 const cancelOwnerless = statement<{ now: number }, Id>(sql`
   update ${executions} e
-  set status = 'CANCELLED', ended_at = ${param("now")}, changed_at = now(), cancel_requested = false,
-      needs_cleanup = true, wake_at = null, wake_now = false, slot_queue = null, held = null
+  set ${endOwnerless(sql`'CANCELLED'`)}, cancel_requested = false
   from (
     select id from ${executions} where cancel_requested and owner is null and not awaits_fork_copy
+      and status <> 'SUCCESS' and ${hasHandover}
     order by id limit ${sql.raw(String(BATCH))} for no key update) due
   where e.id = due.id returning e.id`);
 
@@ -68,12 +101,11 @@ type Overdue = Pick<typeof executions.$inferSelect, "id" | "namespace" | "workfl
 
 const timeOut = statement<{ now: number; queued: string; held: string }, Overdue>(sql`
   update ${executions} e
-  set status = 'TIMED_OUT', error = case when ${isHeld} then ${param("held")} else ${param("queued")} end,
-      ended_at = ${param("now")}, changed_at = now(),
-      needs_cleanup = true, wake_at = null, wake_now = false, slot_queue = null, held = null
+  set ${endOwnerless(sql`'TIMED_OUT'`)}, error = case when ${isHeld} then ${param("held")} else ${param("queued")} end
   from (
-    select id from ${executions} where ${needsDeadlineWatch} and ${isAtRest} and deadline_at <= ${param("now")}
-    order by deadline_at limit ${sql.raw(String(BATCH))} for no key update skip locked) due
+    select id from ${executions} where ${needsQueueTimer} and ${isAtRest} and ${queueTimerAt} <= ${param("now")}
+      and awaits is distinct from 'time' and ${hasHandover}
+    order by ${queueTimerAt} limit ${sql.raw(String(BATCH))} for no key update skip locked) due
   where e.id = due.id returning e.id, e.namespace, e.workflow_id as "workflowId", e.error`);
 
 /** Ends a batch of the queued and held executions whose deadline has passed, each with the error for its kind. */

@@ -15,7 +15,7 @@ const setParent = statement<Adoption>(sql`
     from (
       select id, coalesce(root_id, first_id, id) as root_id from ${executions}
       where id = ${param("parentId")} and ${isLive}) parent
-    where e.id = ${param("id")} and ${isLive} and not cancel_requested
+    where e.id = ${param("id")} and (${isLive} or undo_status = 'RUNNING') and not cancel_requested
       and parent_id is not distinct from ${param("formerParentId")}
     returning e.id, e.root_id
   ), tree as (
@@ -25,7 +25,7 @@ const setParent = statement<Adoption>(sql`
     where child.root_id <> tree.root_id)
   update ${executions} e set root_id = tree.root_id from tree where e.id = tree.id and e.id <> ${param("id")}`);
 
-/** Makes a live child report to a fork of its parent, unless that fork has ended or another adopted the child first. */
+/** Makes a child that is live, or being undone, report to a fork of its parent, unless that fork has ended or another adopted the child first. */
 export async function adoptChild(db: Database, adoption: Adoption): Promise<void> {
   await setParent(db, adoption);
 }

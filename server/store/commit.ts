@@ -1,10 +1,11 @@
 import { type SQL, sql } from "drizzle-orm";
 import { type Claim, type Claimed, claimPart, memoryNeeded } from "./claim.js";
 import { type Database, param, statement, unindexed } from "./database.js";
-import { insertNew, type NewExecution, newExecutions, unlessKeyIsUsed } from "./insert-executions.js";
+import { encodeCreated, insertParts, type NewExecution } from "./insert-executions.js";
 import type { JournalRow } from "./journal.js";
+import { undoStatusAtEnd } from "./lifecycle.js";
 import { type RowOf, recordset } from "./recordset.js";
-import { commitCounts, executions, hasStatus, inbox, journal, sharedValues, waits } from "./schema.js";
+import { commitCounts, executions, hasStatus, inbox, journal, sharedValues, undos, waits } from "./schema.js";
 import type { ValueRow } from "./shared-values.js";
 
 const states = recordset("states", executions, [
@@ -18,6 +19,8 @@ const states = recordset("states", executions, [
   "wakeNow",
   "inboxCount",
   "pendingBytes",
+  "continuedAsId",
+  "undoId",
 ]);
 const openedWaits = recordset("opened", waits, [
   "executionId",
@@ -27,6 +30,7 @@ const openedWaits = recordset("opened", waits, [
   "node",
   "nodeId",
   "name",
+  "names",
   "decisions",
   "message",
   "since",
@@ -38,6 +42,17 @@ const failedNodes = recordset("failed", waits, ["executionId", "node"]);
 const takenRows = recordset("taken", inbox, ["executionId", "number"]);
 const droppedSignals = recordset("dropped", inbox, ["executionId", "number"]);
 const timedSignals = recordset("timed", inbox, ["executionId", "number", "expiresAt"]);
+const begunWork = recordset("begun", undos, [
+  "undoId",
+  "key",
+  "position",
+  "node",
+  "messageId",
+  "correlationId",
+  "message",
+  "bytes",
+]);
+const workResults = recordset("returned", undos, ["undoId", "key", "result", "bytes"]);
 
 /** `inboxCount` is how much of the inbox the owner has read. */
 export type ExecutionState = RowOf<typeof states>;
@@ -58,6 +73,9 @@ export interface Writes {
   readonly droppedSignals: RowOf<typeof droppedSignals>[];
   /** Early signals whose time has begun to count. */
   readonly timedSignals: RowOf<typeof timedSignals>[];
+  /** Work that can be undone, and may begin once this is on disk. A row that exists stays as it is. */
+  readonly begunWork: RowOf<typeof begunWork>[];
+  readonly workResults: RowOf<typeof workResults>[];
 }
 
 export function noWrites(): Writes {
@@ -72,6 +90,8 @@ export function noWrites(): Writes {
     takenRows: [],
     droppedSignals: [],
     timedSignals: [],
+    begunWork: [],
+    workResults: [],
   };
 }
 
@@ -84,7 +104,7 @@ export interface Commit {
 }
 
 export interface Committed {
-  /** Those of the created executions with an idempotency key whose key was free. */
+  /** Of the created executions that `mayBeRefused`, those that were not. */
   readonly keyed: readonly string[];
   readonly claimed: readonly Claimed[];
 }
@@ -105,17 +125,23 @@ const fence = sql`fence as (
   update ${commitCounts} set count = count + 1, block = (count + 1) / ${COMMITS_PER_BLOCK}, committed_at = now()
   where ${lastCommitIs(sql`${thisNumber} - 1`)} returning 1)`;
 
+const isUnfinishedState = sql`states.ended_at is null or states.status = 'ABORTED'`;
+
 const PARTS = {
-  created: sql`created as (${insertNew} where ${fenced} returning id, idempotency_key)`,
-  createdWithKeys: sql`created as (${insertNew} where ${fenced} ${unlessKeyIsUsed} returning id, idempotency_key)`,
+  ...insertParts(fenced),
   // An inbox row that the owner has not read yet sets `wake_now`, so no wake-up is lost. If the execution has
-  // succeeded, it sets `needs_cleanup` instead, which reports the signal as unused.
+  // succeeded, it sets `needs_cleanup` instead, which reports the signal as unused. A cancel request that comes too late
+  // for an execution that continues as new stays, for its successor.
   states: sql`updated as (
     update ${executions} e
     set status = states.status, error = states.error, ended_at = states.ended_at, owner = states.owner,
         needs_cleanup = states.needs_cleanup or (states.status = 'SUCCESS' and e.inbox_count > states.inbox_count),
         changed_at = now(),
-        cancel_requested = e.cancel_requested and (states.ended_at is null or states.status = 'ABORTED'),
+        cancel_requested = e.cancel_requested and (${isUnfinishedState} or states.continued_as_id is not null),
+        continued_as_id = coalesce(states.continued_as_id, e.continued_as_id),
+        undo_id = coalesce(states.undo_id, e.undo_id),
+        undo_status = case when ${isUnfinishedState} then e.undo_status
+          else ${undoStatusAtEnd(sql`states.status`, sql`coalesce(states.undo_id, e.undo_id)`)} end,
         wake_at = states.wake_at,
         pending_bytes = greatest(states.pending_bytes, case when e.inbox_count > states.inbox_count then e.pending_bytes end),
         wake_now = states.wake_now or (states.status in ('RUNNING', 'WAITING') and e.inbox_count > states.inbox_count)
@@ -150,11 +176,16 @@ const PARTS = {
     update ${inbox} i set taken = true, content = null from ${takenRows.rows}
     where (i.execution_id, i.number) = (taken.execution_id, taken.number) and ${fenced})`,
   droppedSignals: sql`expired as (
-    update ${inbox} i set taken = true, content = null, idempotency_key = null from ${droppedSignals.rows}
+    update ${inbox} i set taken = true, content = null, idempotency_key = null, series_key = null from ${droppedSignals.rows}
     where (i.execution_id, i.number) = (dropped.execution_id, dropped.number) and ${fenced})`,
   timedSignals: sql`expiring as (
     update ${inbox} i set expires_at = timed.expires_at, keep_ms = null from ${timedSignals.rows}
     where (i.execution_id, i.number) = (timed.execution_id, timed.number) and ${fenced})`,
+  begunWork: sql`undoable as (
+    insert into ${undos} (${begunWork.columns}) select * from ${begunWork.rows} where ${fenced} on conflict do nothing)`,
+  workResults: sql`with_result as (
+    update ${undos} u set result = returned.result, bytes = u.bytes + returned.bytes from ${workResults.rows}
+    where (u.undo_id, u.key) = (returned.undo_id, returned.key) and ${fenced})`,
   claim: claimPart(fenced, true),
   claimNamed: claimPart(fenced, false),
 } satisfies Record<string, SQL>;
@@ -169,14 +200,14 @@ function statementOf(parts: readonly Part[]): CommitStatement {
   const shape = parts.join();
   const known = statements.get(shape);
   if (known) return known;
-  const keyed = sql`(select json_agg(id) from created where idempotency_key is not null)`;
+  const keyed = sql`(select json_agg(id) from created where may_be_refused)`;
   const claimed = sql`(select json_agg(json_build_array(id, bytes) order by priority desc, id) from claimed)`;
   // A part runs when it is first read. The rows that the commit may wait for are locked before those that it claims,
   // or it would deadlock with a cancel that holds the first and wants the second.
   const updated = parts.includes("states") ? sql`(select count(*) from updated) as updated,` : sql``;
   const made = statement<object, Partial<Committed>>(sql`
     with ${sql.join([fence, ...parts.map((part) => PARTS[part])], sql`, `)}
-    select ${updated} ${parts.includes("createdWithKeys") ? keyed : sql`null`} as keyed,
+    select ${updated} ${parts.includes("createdOnce") || parts.includes("createdWithTerms") ? keyed : sql`null`} as keyed,
            ${parts.includes("claim") || parts.includes("claimNamed") ? claimed : sql`null`} as claimed
     from fence`);
   statements.set(shape, made);
@@ -223,10 +254,10 @@ export async function commit(
     parts.push(part);
     Object.assign(values, encode(rows));
   };
-  const hasKeys = writes.created.some((execution) => execution.idempotencyKey !== null);
-  add(hasKeys ? "createdWithKeys" : "created", writes.created, (rows) => ({
-    fresh: newExecutions.encode(rows),
-  }));
+  if (writes.created.length > 0) {
+    const [form, encoded] = encodeCreated(writes.created);
+    add(form, writes.created, () => encoded);
+  }
   // In order of id, like other statements that lock several executions. A commit that still deadlocks is sent again.
   add("states", writes.states, (rows) => ({
     states: states.encode(rows.toSorted((a, b) => (a.id < b.id ? -1 : 1))),
@@ -242,6 +273,8 @@ export async function commit(
   add("takenRows", writes.takenRows, (rows) => ({ taken: takenRows.encode(rows) }));
   add("droppedSignals", writes.droppedSignals, (rows) => ({ dropped: droppedSignals.encode(rows) }));
   add("timedSignals", writes.timedSignals, (rows) => ({ timed: timedSignals.encode(rows) }));
+  add("begunWork", writes.begunWork, (rows) => ({ begun: begunWork.encode(rows) }));
+  add("workResults", writes.workResults, (rows) => ({ returned: workResults.encode(rows) }));
   add(claim?.limit === 0 ? "claimNamed" : "claim", claim ? [claim] : [], () => ({ ...claim }));
   const [row] = await statementOf(parts)(db, values);
   return row && { keyed: row.keyed ?? [], claimed: row.claimed ?? [] };

@@ -4,9 +4,10 @@ import { hasDescendant } from "./descendants.js";
 import { type ExecutionDetail, stateColumns } from "./executions.js";
 import { type NewExecution, newExecutions } from "./insert-executions.js";
 import { type JournalRow, rowSources } from "./journal.js";
-import { awaitsResume, isLive } from "./lifecycle.js";
+import { awaitsResume, isLive, isUnfinished } from "./lifecycle.js";
 import { type RowOf, recordset } from "./recordset.js";
 import { executions, inbox, journal, journalLinks, waits } from "./schema.js";
+import { encodeTerms, insertTerms } from "./search-terms.js";
 import { INPUT_REFERENCE, lockSharedData } from "./shared-values.js";
 
 export function lockExecutions(tx: Database, ids: readonly string[]): Promise<ExecutionDetail[]> {
@@ -35,8 +36,8 @@ export async function hasRestart(db: Database, originIds: readonly string[]): Pr
 /** Without an `input`, it shares its origin's, and joins its origin's family. */
 export type NewFork = Omit<NewExecution, "input"> & { readonly input: NewExecution["input"] | null };
 
-const insert = statement<{ fresh: string }>(sql`
-  with inserted as (
+const insert = statement<{ fresh: string; terms: string }>(sql`
+  with created as (
     insert into ${executions} (${newExecutions.columns})
     select ${newExecutions.selecting({
       input: sql`coalesce(fresh.input, case when origin.family_id is null then ${sql.raw(`'${INPUT_REFERENCE}'`)} else origin.input end)`,
@@ -46,13 +47,23 @@ const insert = statement<{ fresh: string }>(sql`
       parsedInput: sql`case when fresh.input is null then origin.parsed_input else fresh.parsed_input end`,
     })}
     from ${newExecutions.rows} join ${executions} origin on origin.id = fresh.origin_id
-    returning id, origin_id, first_id)
-  update ${executions} e set continued_as_id = inserted.id, changed_at = now() from inserted
-  where e.id = inserted.origin_id and inserted.first_id is not null`);
+    returning id, origin_id, first_id
+  ), ${insertTerms}
+  update ${executions} e set continued_as_id = created.id, changed_at = now() from created
+  where e.id = created.origin_id and created.first_id is not null`);
 
 /** Inserts forks, and marks the origins that they continue. */
 export async function insertForks(tx: Database, forks: readonly NewFork[]): Promise<void> {
-  await insert(tx, { fresh: newExecutions.encode(forks as NewExecution[]) });
+  await insert(tx, { fresh: newExecutions.encode(forks as NewExecution[]), terms: encodeTerms(forks) });
+}
+
+const markHandedOver = statement<{ ids: readonly string[] }>(sql`
+  update ${executions} set undo_status = 'HANDED_OVER', owes_on_end = owes_on_end and not ${isUnfinished}, changed_at = now()
+  where id = any(${param("ids")}::uuid[])`);
+
+/** These locked executions are not to be undone, since forks take over their undos. Call it before those are inserted. */
+export async function handOverUndos(tx: Database, ids: readonly string[]): Promise<void> {
+  if (ids.length > 0) await markHandedOver(tx, { ids });
 }
 
 /**
@@ -71,7 +82,7 @@ export function listForksToCopy(db: Database, limit: number): Promise<ExecutionD
     .limit(limit);
 }
 
-const forkRows = recordset("forks", executions, ["id", "forkedAtPosition", "keyScopes", "layout"]);
+const forkRows = recordset("forks", executions, ["id", "forkedAtPosition", "keyScopes", "layout", "undoId"]);
 const added = recordset("added", journal, [
   "executionId",
   "node",
@@ -105,7 +116,7 @@ const copy = statement<{ forks: string; nodes: string; added: string }>(sql`
   with target as (
     update ${executions} e
     set awaits_fork_copy = false, forked_at_position = forks.forked_at_position, key_scopes = forks.key_scopes,
-        layout = forks.layout, inbox_count = e.inbox_count + origin.inbox_count
+        layout = forks.layout, undo_id = forks.undo_id, inbox_count = e.inbox_count + origin.inbox_count
     from ${forkRows.rows}, ${executions} origin
     where e.id = forks.id and e.awaits_fork_copy and origin.id = e.origin_id
     returning e.id, e.origin_id, e.first_id is not null as continues, origin.ended_at
@@ -130,15 +141,15 @@ const copy = statement<{ forks: string; nodes: string; added: string }>(sql`
       select min(position) as first, max(position) as last from ${journal} where ${inSource(sql`kept.position - 1`)}) span
     where span.last is not null
   ), reopened as (
-    insert into ${waits} (execution_id, id, namespace, workflow_id, node, node_id, name, decisions, message, since, expires_at)
-    select kept.id, w.id, w.namespace, w.workflow_id, w.node, w.node_id, w.name, w.decisions, w.message, w.since, w.expires_at
+    insert into ${waits} (execution_id, id, namespace, workflow_id, node, node_id, name, names, decisions, message, since, expires_at)
+    select kept.id, w.id, w.namespace, w.workflow_id, w.node, w.node_id, w.name, w.names, w.decisions, w.message, w.since, w.expires_at
     from kept join ${waits} w on w.execution_id = kept.origin_id and w.node = kept.node
     where kept.open and kept.through is not null and not w.answered
   ), closed as (
     update ${waits} w set open = false from target
     where w.execution_id = target.origin_id and target.continues and ${unindexed(sql`w.open`)}
   ), sent as (
-    select i.*, kept.id as fork_id, kept.open, kept.continues,
+    select i.*, kept.id as fork_id, kept.open or (i.any_node and i.subject_id is null) as open, kept.continues,
       case when not i.taken and i.expires_at > kept.ended_at
         then i.expires_at - greatest(kept.ended_at, i.sent_at) end as time_left
     from kept join ${inbox} i on i.execution_id = kept.origin_id and i.node = kept.node
@@ -148,8 +159,10 @@ const copy = statement<{ forks: string; nodes: string; added: string }>(sql`
     update ${inbox} i set passed_on = true from sent
     where (i.execution_id, i.number) = (sent.execution_id, sent.number) and sent.continues and sent.open and not sent.taken)
   -- An early signal's time does not count from the origin's end until the fork begins to run.
-  insert into ${inbox} (execution_id, number, kind, node, subject_id, content, idempotency_key, sent_at, expires_at, keep_ms, taken)
-  select fork_id, number, kind, node, subject_id, content, idempotency_key, sent_at,
+  insert into ${inbox} (execution_id, number, kind, node, name, any_node, subject_id, content, idempotency_key, series_key,
+    sent_at, expires_at, keep_ms, taken)
+  select fork_id, number, kind, node, name, any_node, subject_id, content, idempotency_key,
+    case when open and not taken then series_key end, sent_at,
     case when time_left is null then expires_at end, coalesce(time_left, keep_ms), taken or not open
   from sent`);
 

@@ -5,7 +5,16 @@ import { executions, inbox } from "./schema.js";
 
 export type InboxRow = Pick<
   typeof inbox.$inferSelect,
-  "number" | "kind" | "node" | "subjectId" | "content" | "sentAt" | "expiresAt" | "keepMs"
+  | "number"
+  | "kind"
+  | "node"
+  | "name"
+  | "anyNode"
+  | "subjectId"
+  | "content"
+  | "sentAt"
+  | "expiresAt"
+  | "keepMs"
 >;
 
 /** All from one snapshot, so `inboxCount` counts exactly what was read. */
@@ -15,18 +24,22 @@ export interface Inbox {
   readonly pending: readonly InboxRow[];
 }
 
-type EncodedRow = Omit<InboxRow, "content"> & { readonly content: string | null };
+type EncodedRow = Omit<InboxRow, "name" | "content"> & Readonly<Record<"name" | "content", string | null>>;
 
 /** An execution's inbox rows past a number that have not been taken, as JSON. */
 export function pendingRows(executionId: SQL, after: SQL): SQL {
   return sql`(select coalesce(json_agg(pending order by number), '[]') from (
-    select number, kind, node, subject_id as "subjectId", content, sent_at as "sentAt",
+    select number, kind, node, name, any_node as "anyNode", subject_id as "subjectId", content, sent_at as "sentAt",
       expires_at as "expiresAt", keep_ms as "keepMs"
     from ${inbox} where execution_id = ${executionId} and number > ${after} and not taken) pending)`;
 }
 
 export function parsePendingRows(rows: readonly EncodedRow[]): InboxRow[] {
-  return rows.map((row) => ({ ...row, content: row.content === null ? null : JSON.parse(row.content) }));
+  return rows.map((row) => ({
+    ...row,
+    name: JSON.parse(row.name ?? "null"),
+    content: JSON.parse(row.content ?? "null"),
+  }));
 }
 
 const selectInboxes = statement<{ requests: string }, Omit<Inbox, "pending"> & { pending: EncodedRow[] }>(sql`

@@ -1,10 +1,12 @@
-import { getTableColumns, sql } from "drizzle-orm";
+import { getTableColumns, type SQL, sql } from "drizzle-orm";
 import { type Database, statement } from "./database.js";
+import { encodeWanted, takeFreeKeys, wantsKey } from "./keys.js";
 import { recordset } from "./recordset.js";
 import { executions } from "./schema.js";
+import { encodeTerms, hasTerms, insertTerms } from "./search-terms.js";
 
 const { changedAt, ...columns } = getTableColumns(executions);
-const { inboxCount, cancelRequested, continuedAsId, ...inserted } = columns;
+const { inboxCount, cancelRequested, undoStatus, undoCounts, ...inserted } = columns;
 const KEYS = Object.keys(inserted) as (keyof typeof inserted)[];
 
 export const newExecutions = recordset("fresh", executions, KEYS);
@@ -21,17 +23,49 @@ export function newExecution(values: typeof executions.$inferInsert): NewExecuti
   return { ...DEFAULTS, ...values };
 }
 
-export const insertNew = sql`insert into ${executions} (${newExecutions.columns}) select * from ${newExecutions.rows}`;
+/** Whether only the statement that inserts it can tell if it is to exist. */
+export function mayBeRefused(execution: NewExecution): boolean {
+  return execution.idempotencyKey !== null || wantsKey(execution);
+}
 
-export const unlessKeyIsUsed = sql`
-  on conflict (namespace, workflow_id, idempotency_key) where idempotency_key is not null do nothing`;
+const insertNew = sql`insert into ${executions} (${newExecutions.columns}) select * from ${newExecutions.rows}`;
+const unlessRepeated = sql`on conflict (namespace, workflow_id, idempotency_key) where idempotency_key is not null do nothing`;
+const returning = sql`returning id, idempotency_key is not null or key_id is not null as may_be_refused`;
 
-const insert = statement<{ fresh: string }, { id: string }>(
-  sql`${insertNew} ${unlessKeyIsUsed} returning id`,
+/**
+ * The relation `created`, in three forms, so that a batch pays only for what it uses. It leaves out the executions
+ * whose idempotency key was already used, and those whose key is not free.
+ */
+export function insertParts(condition: SQL): Record<"created" | "createdOnce" | "createdWithTerms", SQL> {
+  return {
+    created: sql`created as (${insertNew} where ${condition} ${returning})`,
+    createdOnce: sql`created as (${insertNew} where ${condition} ${unlessRepeated} ${returning})`,
+    createdWithTerms: sql`${takeFreeKeys(condition)}, created as (
+      ${insertNew} where ${condition}
+        and (key_id is null or awaits is not null or id = any(array(select execution_id from with_key)))
+      ${unlessRepeated} ${returning}), ${insertTerms}`,
+  };
+}
+
+type Form = keyof ReturnType<typeof insertParts>;
+
+/** The form that these rows need, and its parameters. */
+export function encodeCreated(rows: readonly NewExecution[]): [form: Form, values: object] {
+  const fresh = newExecutions.encode(rows);
+  if (rows.some(hasTerms))
+    return ["createdWithTerms", { fresh, wanted: encodeWanted(rows), terms: encodeTerms(rows) }];
+  return [rows.some(mayBeRefused) ? "createdOnce" : "created", { fresh }];
+}
+
+const inserts = new Map(
+  Object.entries(insertParts(sql`true`)).map(([form, part]) => [
+    form,
+    statement<object, { id: string }>(sql`with ${part} select id from created`),
+  ]),
 );
 
-/** Returns the ids that were inserted: all but those whose idempotency key was already used. */
+/** Returns the ids that were inserted. */
 export async function insertExecutions(db: Database, rows: readonly NewExecution[]): Promise<Set<string>> {
-  const created = await insert(db, { fresh: newExecutions.encode(rows) });
-  return new Set(created.map((row) => row.id));
+  const [form, values] = encodeCreated(rows);
+  return new Set((await inserts.get(form)?.(db, values))?.map((row) => row.id));
 }

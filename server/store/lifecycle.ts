@@ -1,4 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
+import type { UndoStatus } from "../../sdk/model/lifecycle.js";
 
 /*
  * The lifecycle of an execution, as its row shows it. Every statement that asks about it uses the predicates below,
@@ -8,6 +9,7 @@ import { type SQL, sql } from "drizzle-orm";
  * | State             | status     | Its row has          | It leaves the state when                                 |
  * |-------------------|------------|----------------------|----------------------------------------------------------|
  * | awaiting its copy | QUEUED     | awaits_fork_copy     | its origin has ended, and cleanup copies the journal     |
+ * | delayed           | QUEUED     | awaits               | what it awaits has come: see `Awaited`                   |
  * | awaiting a slot   | QUEUED     | slot_queue           | admission gives it a slot, or its deadline passes        |
  * | ready             | QUEUED     | neither, no owner    | a server claims it, or its deadline passes               |
  * | claimed           | QUEUED     | owner                | its owner commits its first turn, or dies (ready)        |
@@ -24,8 +26,26 @@ import { type SQL, sql } from "drizzle-orm";
  * - wake_now: there is news in its inbox or row. Its owner reads it or, if it is parked, a server claims it.
  * - needs_cleanup: it has ended, and its waits must be closed, its children cancelled and its parent told.
  *
+ * An execution that has finished may have an undo, whose state is in `undo_status`: see `StoredUndoStatus`.
+ *
  * The predicates name columns without a table, so they apply to the innermost `executions` of a statement.
  */
+
+/**
+ * Why an execution is delayed. Cleanup deals with the last three, each of which then becomes the first.
+ * - time: its `start_at`, if it has one. After that it goes to admission.
+ * - predecessor: the end, and the undo, of the execution that it replaces or restarts (`awaited_id`).
+ * - handover: the key and signals of the execution that continued as this one (`awaited_id`).
+ * - key: it is a child, and has yet to be given its key.
+ */
+export type Awaited = "time" | "predecessor" | "handover" | "key";
+
+/**
+ * A cancel request may set `SKIPPED` or either of the two below while the execution is live. Otherwise its end sets it.
+ * - DEFERRED: it was cancelled with a parent that is not undone yet, and may be continued. Callers see `PENDING`.
+ * - HANDED_OVER: a fork has taken its undos over. Callers see none.
+ */
+export type StoredUndoStatus = UndoStatus | "DEFERRED" | "HANDED_OVER";
 
 export const isLive: SQL = sql`ended_at is null`;
 export const awaitsResume: SQL = sql`status = 'ABORTED' and continued_as_id is null`;
@@ -33,10 +53,23 @@ export const isUnfinished: SQL = sql`(${isLive} or (${awaitsResume}))`;
 export const takesSignals: SQL = sql`continued_as_id is null and ${isUnfinished}`;
 
 /** It counts against the limits that servers and `setLimits` set. */
-export const holdsServerSlot: SQL = sql`${isLive} and slot_queue is null and parent_id is null`;
+export const holdsServerSlot: SQL = sql`${isLive} and slot_queue is null and awaits is null and parent_id is null`;
 
 /** It counts against its workflow's `concurrency`. An aborted one does, because its children keep running. */
-export const holdsKeyedSlot: SQL = sql`concurrency_key is not null and (slot_queue is null or inherits_slot) and ${isUnfinished}`;
+export const holdsKeyedSlot: SQL = sql`concurrency_key is not null and (slot_queue is null or inherits_slot) and awaits is null and ${isUnfinished}`;
+
+/** It has continued as new, and its successor may not have its key and signals yet. */
+export const isHandingOver: SQL = sql`(status = 'SUCCESS' and continued_as_id is not null and needs_cleanup)`;
+
+/** If it has its key, no other execution may take that. Nor may one begin that replaces or restarts it. */
+export const holdsKey: SQL = sql`(${isUnfinished} or ${isHandingOver} or coalesce(undo_status in ('PENDING', 'RUNNING', 'HELD'), false))`;
+
+/** The `undo_status` of the execution `e` when it finishes with this status. */
+export function undoStatusAtEnd(status: SQL, undoId: SQL = sql`e.undo_id`): SQL {
+  return sql`case when e.undo_status = 'HANDED_OVER' then e.undo_status
+    when ${undoId} is not null and ${status} <> 'SUCCESS'
+    then coalesce(e.undo_status, case when e.undo_is_manual and not e.cancel_requested then 'PENDING' else 'RUNNING' end) end`;
+}
 
 /** Nothing is writing its journal, or about to. */
 export const isAtRest: SQL = sql`owner is null and not cancel_requested and not awaits_fork_copy`;
@@ -44,7 +77,7 @@ export const isHeld: SQL = sql`held is not null`;
 
 /** A server that has its workflow's code may become its owner, once it is ready or due. */
 export const isClaimable: SQL = sql`${isAtRest} and held is null`;
-export const isReady: SQL = sql`status = 'QUEUED' and owner is null and slot_queue is null and held is null`;
+export const isReady: SQL = sql`status = 'QUEUED' and owner is null and slot_queue is null and awaits is null and held is null`;
 
 /** `dueAt` orders the executions that have a wake-up. Those with news come before any timer. */
 export const hasWakeup: SQL = sql`(wake_now or wake_at is not null) and held is null`;
@@ -53,23 +86,26 @@ export const dueAt: SQL = sql`(case when wake_now then '-infinity' else wake_at 
 /** The assignment that tells an execution's owner, or any server if it is parked, that it has news. */
 export const setWakeNow: SQL = sql`wake_now = (e.owner is not null or e.status = 'WAITING')`;
 
-/** No timer of its own would end it at its deadline. Held executions without a deadline are included, so that its index finds all held ones. */
-export const needsDeadlineWatch: SQL = sql`((status = 'QUEUED' and deadline_at is not null) or ${isHeld})`;
+/** No timer of its own would start it, or end it at its deadline. All held executions are included, so that its index finds them. */
+export const needsQueueTimer: SQL = sql`((status = 'QUEUED' and (deadline_at is not null or awaits is not null)) or ${isHeld})`;
+export const queueTimerAt: SQL = sql`(case when awaits = 'time' then coalesce(start_at, created_at) else deadline_at end)`;
+
+export const awaitsCleanup: SQL = sql`awaits <> 'time'`;
 
 /** The cleanup job has, or will have, something to do for it. */
-export const concernsCleanup: SQL = sql`(cancel_requested or needs_cleanup or awaits_fork_copy)`;
+export const concernsCleanup: SQL = sql`(cancel_requested or needs_cleanup or awaits_fork_copy or ${awaitsCleanup})`;
 
 /** PostgreSQL prepares these again for every statement, so they are kept few and short. */
 export const CONSTRAINTS: Readonly<Record<string, SQL>> = {
   executions_state: sql`case status
-    when 'QUEUED' then ended_at is null and (owner is null or (slot_queue is null and not awaits_fork_copy))
+    when 'QUEUED' then ended_at is null and (owner is null or (slot_queue is null and awaits is null and not awaits_fork_copy))
     when 'RUNNING' then ended_at is null and owner is not null
     when 'WAITING' then ended_at is null and (owner is null or wake_at is null)
     else status = any('{SUCCESS,FAILURE,TIMED_OUT,CANCELLED,ABORTED}') and ended_at is not null and owner is null end`,
-  executions_queued_only: sql`status = 'QUEUED' or (slot_queue is null and not awaits_fork_copy)`,
+  executions_queued_only: sql`status = 'QUEUED' or (slot_queue is null and awaits is null and not awaits_fork_copy)`,
   executions_waiting_only: sql`status = 'WAITING' or wake_at is null`,
   executions_flags: sql`case when ended_at is null then not needs_cleanup and (held is null or owner is null)
     when status = 'ABORTED' then not (needs_cleanup or wake_now) and held is null
-    else not (cancel_requested or wake_now) and held is null end`,
+    else not wake_now and (not cancel_requested or status = 'SUCCESS' and continued_as_id is not null) and held is null end`,
   executions_root: sql`(parent_id is null) = (root_id is null)`,
 };

@@ -35,10 +35,19 @@ const moves = recordset("moves", executions, [
   "keyScopes",
   "deadlineAt",
   "parsedInput",
+  "undoIsManual",
+  "owesOnEnd",
 ]);
 const events = recordset("events", journal, ["executionId", "node", "position", "head", "entries"]);
 const changedWaits = recordset("changed", waits, ["executionId", "node", "nodeId", "decisions", "open"]);
-const changedSignals = recordset("signals", inbox, ["executionId", "number", "node", "taken", "content"]);
+const changedSignals = recordset("signals", inbox, [
+  "executionId",
+  "number",
+  "node",
+  "name",
+  "taken",
+  "content",
+]);
 
 /** A null `parsedInput` leaves the stored one as it is. */
 export interface StoredMove extends Pick<Seen, "stamp">, RowOf<typeof moves> {
@@ -59,6 +68,7 @@ const move = statement<MoveValues, { id: string }>(sql`
     update ${executions} e
     set definition_id = moves.definition_id, version = moves.version, layout = moves.layout, key_scopes = moves.key_scopes,
         deadline_at = moves.deadline_at, parsed_input = coalesce(moves.parsed_input, e.parsed_input), held = null,
+        undo_is_manual = moves.undo_is_manual, owes_on_end = moves.owes_on_end,
         inbox_count = inbox_count + 1, wake_now = (status = 'WAITING'), changed_at = now()
     from ${moves.rows} where e.id = moves.id and e.id in (select id from locked) returning e.id
   ), recorded as (
@@ -70,8 +80,9 @@ const move = statement<MoveValues, { id: string }>(sql`
     where (w.execution_id, w.node) = (changed.execution_id, changed.node) and not w.answered and changed.execution_id in (select id from moved)
   ), passed as (
     update ${inbox} i
-    set node = signals.node, taken = signals.taken, content = case when not signals.taken then coalesce(signals.content, i.content) end,
-        idempotency_key = case when not signals.taken then idempotency_key end
+    set node = signals.node, name = signals.name, taken = signals.taken, content = case when not signals.taken then coalesce(signals.content, i.content) end,
+        idempotency_key = case when not signals.taken then idempotency_key end,
+        series_key = case when not signals.taken then series_key end
     from ${changedSignals.rows}
     where (i.execution_id, i.number) = (signals.execution_id, signals.number) and signals.execution_id in (select id from moved))
   select id from moved`);

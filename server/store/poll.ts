@@ -8,9 +8,10 @@ import {
   hasWakeup,
   isAtRest,
   isReady,
-  needsDeadlineWatch,
+  needsQueueTimer,
+  queueTimerAt,
 } from "./lifecycle.js";
-import { executions, servers, settings } from "./schema.js";
+import { endings, executions, servers, settings } from "./schema.js";
 import { leaseHasExpired, type ServerRow } from "./servers.js";
 
 export type Peer = Pick<ServerRow, "id" | "leaseMs" | "autoResume"> & { readonly expired: boolean };
@@ -39,8 +40,10 @@ export interface PollResult extends DatabaseState {
   readonly withNews: readonly { readonly id: string; readonly inboxCount: number }[];
   /** When the next parked execution is due. It is minus infinity if one has news. */
   readonly nextWakeAt: number | null;
-  /** The earliest deadline among queued and held executions. */
-  readonly nextDeadlineAt: number | null;
+  /** The earliest start time or deadline among queued and held executions. */
+  readonly nextQueueTimerAt: number | null;
+  /** When the next undo or `onEnd` is due, whichever server can run it. */
+  readonly nextEndingAt: number | null;
   readonly anyReady: boolean;
   readonly anyAwaitingSlot: boolean;
   readonly anyForCleanup: boolean;
@@ -56,8 +59,9 @@ const select = statement<ClaimScope & { serverId: string }, PollResult>(sql`
     (select coalesce(json_agg(json_build_object('id', id, 'inboxCount', inbox_count)), '[]')
      from ${executions} where ${hasWakeup} and ${dueAt} = '-infinity' and owner = ${param("serverId")}) as "withNews",
     (select ${dueAt} from ${executions} where ${hasWakeup} and ${claimableHere} order by ${dueAt} limit 1) as "nextWakeAt",
-    (select deadline_at from ${executions} where ${needsDeadlineWatch} and deadline_at is not null and ${isAtRest}
-     order by deadline_at limit 1) as "nextDeadlineAt",
+    (select ${queueTimerAt} from ${executions} where ${needsQueueTimer} and ${queueTimerAt} is not null and ${isAtRest}
+     order by ${queueTimerAt} limit 1) as "nextQueueTimerAt",
+    (select due_at from ${endings} where owner is null and due_at is not null order by due_at limit 1) as "nextEndingAt",
     (select id from ${executions} where ${isReady} and ${claimableHere}
      order by priority desc, id limit 1) is not null as "anyReady",
     exists (select from ${executions} where slot_queue is not null) as "anyAwaitingSlot",

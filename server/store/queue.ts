@@ -19,7 +19,7 @@ export type Queued = Pick<
   | "slotQueue"
 >;
 
-const queuedColumns = sql`id, priority, namespace, workflow_id as "workflowId", concurrency_key as "concurrencyKey",
+export const queuedColumns = sql`id, priority, namespace, workflow_id as "workflowId", concurrency_key as "concurrencyKey",
   concurrency_limit as "concurrencyLimit", inherits_slot as "inheritsSlot", parent_id as "parentId", slot_queue as "slotQueue"`;
 
 type QueueSettings = Pick<typeof settings.$inferSelect, "limits" | "serverLimits" | "queueLengthBound">;

@@ -1,7 +1,19 @@
 import { sql } from "drizzle-orm";
 import { type Database, FIRST_ID, param, statement, transaction } from "./database.js";
-import { isUnfinished } from "./lifecycle.js";
-import { commands, executions, inbox, journal, journalLinks, sharedValues, waits } from "./schema.js";
+import { holdsKey, isUnfinished } from "./lifecycle.js";
+import {
+  commands,
+  endings,
+  executions,
+  inbox,
+  journal,
+  journalLinks,
+  keys,
+  searchTerms,
+  sharedValues,
+  undos,
+  waits,
+} from "./schema.js";
 import { INPUT_ID, lockSharedData } from "./shared-values.js";
 
 const BATCH = 100;
@@ -89,8 +101,13 @@ const deleteBatch = statement<Due & Place, Swept>(sql`
       and not ${isUnfinished} and not needs_cleanup and ${inNamespaces}
     order by changed_at, id limit ${sql.raw(String(BATCH))}
   ), deletable as (
-    select e.id, coalesce(e.family_id, e.id) as family_id from page join ${executions} e on e.id = page.id
+    select e.id, coalesce(e.family_id, e.id) as family_id, e.key_id,
+      case when e.undo_status is distinct from 'HANDED_OVER' then e.undo_id end as undo_id
+    from page join ${executions} e on e.id = page.id
     where page.due
+      -- Something of it has yet to be undone, or its onEnd to run.
+      and not coalesce(e.undo_status in ('PENDING', 'RUNNING', 'HELD', 'FAILED'), false)
+      and not exists (select from ${endings} where execution_id = page.id)
       -- A stored parent may be retried, and would then need its children.
       and not exists (select from ${executions} parent where parent.id = page.parent_id)
       -- So may a stored fork that has its journal, and a fork of that, so the line between them must not break.
@@ -113,6 +130,11 @@ const deleteBatch = statement<Due & Place, Swept>(sql`
   ), without_waits as (delete from ${waits} where execution_id = any(${deleted})
   ), without_inbox as (delete from ${inbox} where execution_id = any(${deleted})
   ), without_commands as (delete from ${commands} where execution_id = any(${deleted})
+  ), without_undos as (delete from ${undos} where undo_id = any(array(select undo_id from deletable))
+  ), without_terms as (delete from ${searchTerms} where execution_id = any(${deleted})
+  ), without_keys as (
+    delete from ${keys} k where id = any(array(select key_id from deletable)) and execution_id = any(${deleted})
+      and not exists (select from ${executions} where id = k.earlier_id and ${holdsKey})
   ), deleted as (delete from ${executions} where id = any(${deleted}) returning id)
   select (select count(*) from deleted) as deleted,
     (select json_build_object('changedAt', changed_at::text, 'id', id) from page

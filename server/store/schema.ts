@@ -18,10 +18,12 @@ import {
 import type { WorkflowDefinition } from "../../sdk/format/definition.js";
 import type { Json, JsonObject } from "../../sdk/format/json.js";
 import type { Link, Passed } from "../../sdk/format/plan.js";
+import type { Tags, Undo, UndoSummary } from "../../sdk/model/execution.js";
 import type { StoredFailure } from "../../sdk/model/failure.js";
 import type { ExecutionStatus, ServerRole } from "../../sdk/model/lifecycle.js";
 import type { Limits } from "../../sdk/model/limits.js";
 import {
+  type Awaited,
   awaitsResume,
   CONSTRAINTS,
   concernsCleanup,
@@ -30,7 +32,9 @@ import {
   holdsKeyedSlot,
   holdsServerSlot,
   isReady,
-  needsDeadlineWatch,
+  needsQueueTimer,
+  queueTimerAt,
+  type StoredUndoStatus,
 } from "./lifecycle.js";
 
 // Whatever a user wrote is kept as JSON in a text column: `text` and `jsonb` refuse NUL, and `jsonb` reorders keys.
@@ -188,8 +192,8 @@ export interface NodeLayout {
   readonly id: string;
   /** The graph no longer has it. */
   readonly retired?: true;
-  /** For a retired wait, its signal. The idempotency keys of the signals that it took still count. */
-  readonly signal?: string;
+  /** For a retired wait, its signals. The idempotency keys of those that it took still count. */
+  readonly signals?: readonly string[];
   readonly passed?: Passed;
   /** How many slots its links have taken, in this graph and earlier ones. */
   readonly slots?: number;
@@ -214,6 +218,11 @@ export function hasStatus(...statuses: readonly ExecutionStatus[]): SQL {
   return statuses.includes("SUCCESS")
     ? sql`status in (${list})`
     : sql`(status || '') in (${list}) and status <> 'SUCCESS'`;
+}
+
+export interface UndoCounts extends Omit<UndoSummary, "status"> {
+  /** How many of those that are done were `NOT_NEEDED`. */
+  readonly notNeeded: number;
 }
 
 /** `lifecycle.ts` describes the states that a row can be in. */
@@ -243,12 +252,17 @@ export const executions = millrace.table(
     metadata: encoded<JsonObject>(),
     /** A digest, like `concurrencyKey`, so that any text fits an index. */
     idempotencyKey: text(),
+    key: encoded<string>(),
+    /** The id of its key's row in `keys`. */
+    keyId: text(),
+    tags: encoded<Tags>(),
     startedBy: encoded<string>(),
     /** Identifies the holder of the access token that started it. Unlike `startedBy`, no other caller can share it. */
     tokenSubject: encoded<string>(),
 
     error: encoded<StoredFailure>(),
     createdAt: engineTime().notNull(),
+    startAt: engineTime(),
     endedAt: engineTime(),
     /** When its workflow's `deadlineMs` runs out. */
     deadlineAt: engineTime(),
@@ -265,6 +279,18 @@ export const executions = millrace.table(
     pendingBytes: counter().notNull().default(0),
     cancelRequested: flag(),
     needsCleanup: flag(),
+
+    awaits: text().$type<Awaited>(),
+    awaitedId: uuid(),
+
+    /** Set once it has rows in `undos`, which have this id. A fork that takes them over has the same. */
+    undoId: uuid(),
+    undoStatus: text().$type<StoredUndoStatus>(),
+    /** Set once its undo has begun. */
+    undoCounts: encoded<UndoCounts>(),
+    undoIsManual: flag(),
+    /** Its workflow has an `onEnd`, and it is not being stopped for a fork. */
+    owesOnEnd: flag(),
 
     /** While it awaits a slot, the queue of the limit that was full when it was last considered. */
     slotQueue: text(),
@@ -286,7 +312,7 @@ export const executions = millrace.table(
     /** For a fork: the execution that it was made from. */
     originId: uuid(),
     continuedAsId: uuid(),
-    /** For a fork that continues its origin: the first execution of that line. */
+    /** For a successor: the first execution of that line. */
     firstId: uuid(),
     fork: encoded<Fork>(),
     awaitsForkCopy: flag(),
@@ -315,12 +341,32 @@ export const executions = millrace.table(
     index("executions_in_slots")
       .on(table.namespace, table.workflowId, table.concurrencyKey)
       .where(sql`(${holdsServerSlot}) or (${holdsKeyedSlot})`),
-    index("executions_by_deadline").on(table.deadlineAt).where(needsDeadlineWatch),
+    index("executions_by_queue_timer").on(queueTimerAt).where(needsQueueTimer),
     index("executions_to_resume").on(table.id).where(awaitsResume),
     index("executions_to_clean_up").on(table.id).where(concernsCleanup),
     ...Object.entries(CONSTRAINTS).map(([name, condition]) => check(name, condition)),
   ],
 );
+
+/** One row for each key and tag of an execution, so that a search reads only those that match, newest first. */
+export const searchTerms = millrace.table(
+  "search_terms",
+  { term: text().notNull(), executionId: uuid().notNull() },
+  (table) => [
+    primaryKey({ columns: [table.term, table.executionId] }),
+    index("search_terms_by_execution").on(table.executionId),
+  ],
+);
+
+/** Whether either of a key's executions still holds it follows from that execution's row. */
+export const keys = millrace.table("keys", {
+  /** A digest of the namespace, the workflow and the key. */
+  id: text().primaryKey(),
+  /** The latest execution. Null while the key has only kept signals. */
+  executionId: uuid(),
+  /** An earlier execution, which may still be stopping or being undone. */
+  earlierId: uuid(),
+});
 
 /** Append-only. A row is a run of one node's entries; SQL never looks into `head` or `entries`. */
 export const journal = millrace.table(
@@ -379,6 +425,8 @@ export const waits = millrace.table(
     node: smallint().notNull(),
     nodeId: text().notNull(),
     name: encoded<string>().notNull(),
+    /** All its signals, if it has several. */
+    names: encoded<readonly string[]>(),
     decisions: encoded<readonly string[]>(),
     message: text().notNull(),
     since: engineTime().notNull(),
@@ -413,10 +461,16 @@ export const inbox = millrace.table(
     number: integer().notNull(),
     kind: text().$type<"signal" | "timeout" | "child">().notNull(),
     node: smallint(),
+    /** The signal's. Stored format 1 does not have it, and its node then has only one. */
+    name: encoded<string>(),
+    /** It is an early signal that goes to whichever node next waits for its name. */
+    anyNode: flag(),
     /** The wait that it answers, or the first execution of the child that ended. Null for an early signal. */
     subjectId: uuid(),
     content: encoded<SignalContent>(),
     idempotencyKey: text(),
+    /** Stands for the idempotency key among all the executions that have one key, or that continue each other as new. */
+    seriesKey: text(),
     sentAt: engineTime().notNull(),
     expiresAt: engineTime(),
     /** For an early signal whose time has not begun to count: how long it has. The owner turns it into `expiresAt`. */
@@ -429,6 +483,85 @@ export const inbox = millrace.table(
     primaryKey({ columns: [table.executionId, table.number] }),
     index("inbox_pending").on(table.executionId, table.number).where(sql`not taken`),
     index("inbox_by_key").on(table.executionId, table.idempotencyKey).where(sql`idempotency_key is not null`),
+    index("inbox_by_series").on(table.seriesKey).where(sql`series_key is not null`),
+  ],
+);
+
+/** Signals for a key that has no execution yet. Its first execution gets them as early signals. */
+export const keptSignals = millrace.table(
+  "kept_signals",
+  {
+    keyId: text().notNull(),
+    /** A version 7 UUID, so that order of id is order of arrival. */
+    id: uuid().notNull(),
+    /** The version that it was checked against. */
+    definitionId: integer().notNull(),
+    name: encoded<string>().notNull(),
+    nodeId: text(),
+    content: encoded<SignalContent>().notNull(),
+    /** The digest of its idempotency key or, without `hasOwnKey`, of its request's id. */
+    idempotencyKey: text(),
+    hasOwnKey: flag(),
+    sentAt: engineTime().notNull(),
+    expiresAt: engineTime().notNull(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.keyId, table.id] }),
+    index("kept_signals_by_expiry").on(table.expiresAt),
+  ],
+);
+
+/** One piece of work that may have begun: a step's for one message, or a child. It is on disk before that begins. */
+export const undos = millrace.table(
+  "undos",
+  {
+    undoId: uuid().notNull(),
+    /** The step's idempotency key, or the id of the child's first execution. */
+    key: text().notNull(),
+    /** Of the journal. Work that followed from this has a higher one. */
+    position: counter().notNull(),
+    node: smallint().notNull(),
+    messageId: text().notNull(),
+    /** For an item of a split: the message that was split. */
+    correlationId: text(),
+    /** The step's input, as a line of the journal. Null for a child. */
+    message: text(),
+    /** A payload as the journal stores it. */
+    result: text(),
+    /** About the size of those two, with the shared values that they refer to. */
+    bytes: integer().notNull(),
+    /** `NOT_NEEDED` is for a child of which a fork would have kept nothing that is now undone. */
+    status: text().$type<Undo["status"] | "NOT_NEEDED">().notNull().default("PENDING"),
+    attempts: integer().notNull().default(0),
+    retryAt: engineTime(),
+    error: encoded<StoredFailure>(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.undoId, table.key] }),
+    index("undos_in_order").on(table.undoId, table.position, table.key),
+  ],
+);
+
+/** An execution that has ended, and whose undo or `onEnd` has yet to be run. Servers claim these under their lease. */
+export const endings = millrace.table(
+  "endings",
+  {
+    executionId: uuid().primaryKey(),
+    undoId: uuid(),
+    definitionId: integer().notNull(),
+    owner: uuid(),
+    /** A claim clears it, so if it is set while there is an owner, something has happened since. */
+    dueAt: engineTime(),
+    /** It needs code that no worker has. */
+    isHeld: flag(),
+    /** How many attempts at `onEnd` have failed. Null if it is not to run, or has run. */
+    onEndAttempts: integer(),
+    /** How many of its owners in a row have died with no progress. */
+    crashCount: smallint().notNull().default(0),
+  },
+  (table) => [
+    index("endings_due").on(table.dueAt).where(sql`owner is null and due_at is not null`),
+    index("endings_by_undo").on(table.undoId).where(sql`undo_id is not null`),
   ],
 );
 

@@ -3,6 +3,7 @@ import { hostname } from "node:os";
 import { eq, getTableColumns, lt, sql } from "drizzle-orm";
 import { LIVE_STATUSES } from "../../sdk/model/lifecycle.js";
 import { type Database, NOTIFY_CHANNEL, param, statement } from "./database.js";
+import { releaseEndingsOf } from "./endings.js";
 import { commitCounts, executions, hasStatus, servers } from "./schema.js";
 
 export type ServerRow = typeof servers.$inferSelect & { readonly isAlive: boolean };
@@ -94,10 +95,10 @@ export async function revokeServers(
 ): Promise<{ revoked: Revoked[]; released: Released[] }> {
   const revoked = await deleteServers(tx, revocation);
   const ids = revoked.map((server) => server.id);
-  return {
-    revoked,
-    released: ids.length > 0 ? await releaseExecutions(tx, { ids, now: revocation.now }) : [],
-  };
+  if (ids.length === 0) return { revoked, released: [] };
+  const released = await releaseExecutions(tx, { ids, now: revocation.now });
+  await releaseEndingsOf(tx, ids, revocation.now);
+  return { revoked, released };
 }
 
 const notify = statement<{ channel: string; texts: readonly string[] }>(

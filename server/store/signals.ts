@@ -2,12 +2,14 @@ import { sql } from "drizzle-orm";
 import type { ExecutionStatus } from "../../sdk/model/lifecycle.js";
 import { type CommandRow, insertRecorded, recordedCommands } from "./commands.js";
 import { type Database, param, statement, unindexed } from "./database.js";
-import { setWakeNow, takesSignals } from "./lifecycle.js";
+import type { InboxRow } from "./inbox.js";
+import { isUnfinished, setWakeNow, takesSignals } from "./lifecycle.js";
 import { type RowOf, recordset } from "./recordset.js";
 import { executions, inbox, waits } from "./schema.js";
 
 export interface SignalLookup {
   readonly executionId: string;
+  readonly name: string;
   /** The nodes that wait for the signal's name. */
   readonly nodes: readonly number[];
   /** Those that did before a move. */
@@ -18,12 +20,13 @@ export interface SignalLookup {
 
 export interface SignalNodeState {
   readonly node: number;
-  /** The oldest open waits: one more than the node has early signals, since each of those will answer one. */
+  /** The oldest open waits: one more than the execution has early signals, since each of those may answer one. */
   readonly waits: readonly { readonly id: string; readonly since: number }[];
   readonly hasNamedWait: boolean;
-  readonly earlySignals: readonly { readonly expiresAt: number | null }[];
   readonly lastSignalAt: number | null;
 }
+
+export type EarlySignal = Pick<InboxRow, "node" | "name" | "anyNode" | "expiresAt">;
 
 /** All that a sender needs in order to decide where a signal goes, as of one moment. */
 export interface SignalSnapshot {
@@ -32,7 +35,7 @@ export interface SignalSnapshot {
   readonly layout: string | null;
   readonly status: ExecutionStatus;
   readonly takesSignals: boolean;
-  readonly earlySignalCount: number;
+  readonly earlySignals: readonly EarlySignal[];
   /** The size of the signals that no wait has taken yet: the early ones, and those that have answered a wait. */
   readonly untakenBytes: { readonly early: number; readonly answers: number };
   readonly nodes: readonly SignalNodeState[];
@@ -41,41 +44,65 @@ export interface SignalSnapshot {
 }
 
 const earlySignals = sql`${inbox} where execution_id = e.id and not taken and subject_id is null`;
+const hasName = sql`coalesce(name = ${param("name")}, true)`;
 
 // `number + 0` keeps the planner on the index of keys. With the index of numbers it would read the whole inbox.
 const selectSnapshot = statement<SignalLookup, SignalSnapshot>(sql`
   select e.inbox_count as "inboxCount", e.layout, e.status, ${takesSignals} and not e.cancel_requested as "takesSignals",
-    (select count(*) from ${earlySignals}) as "earlySignalCount",
+    early.list as "earlySignals",
     (select json_build_object(
        'early', coalesce(sum(octet_length(content)) filter (where subject_id is null), 0),
        'answers', coalesce(sum(octet_length(content)) filter (where subject_id is not null), 0))
      from ${inbox} where execution_id = e.id and not taken) as "untakenBytes",
     (select json_build_object('subjectId', subject_id, 'expiresAt', expires_at, 'taken', taken) from ${inbox}
-     where execution_id = e.id and idempotency_key = ${param("idempotencyKey")} 
+     where execution_id = e.id and idempotency_key = ${param("idempotencyKey")} and ${hasName}
        and node = any(${param("nodes")}::smallint[] || ${param("retiredNodes")}::smallint[])
      order by number + 0 desc limit 1) as earlier,
     (select coalesce(json_agg(json_build_object(
       'node', n.node,
-      'earlySignals', early.list,
       'waits', (select coalesce(json_agg(oldest order by id), '[]') from (
         select id, since from ${waits} where execution_id = e.id and node = n.node and open
         order by id limit json_array_length(early.list) + 1) oldest),
       'hasNamedWait', exists (
         select from ${waits} where execution_id = e.id and node = n.node and id = ${param("waitId")}::uuid and open),
       'lastSignalAt', (
-        select sent_at from ${inbox} where execution_id = e.id and node = n.node and kind = 'signal'
+        select sent_at from ${inbox} where execution_id = e.id and node = n.node and kind = 'signal' and ${hasName}
         order by number desc limit 1))), '[]')
-     from unnest(${param("nodes")}::smallint[]) as n(node)
-     cross join lateral (
-       select coalesce(json_agg(json_build_object('expiresAt', expires_at) order by number), '[]') as list
-       from ${earlySignals} and node = n.node) early) as nodes
-  from ${executions} e where e.id = ${param("executionId")}`);
+     from unnest(${param("nodes")}::smallint[]) as n(node)) as nodes
+  from ${executions} e cross join lateral (
+    select coalesce(json_agg(json_build_object(
+      'node', node, 'name', name, 'anyNode', any_node, 'expiresAt', expires_at) order by number), '[]') as list
+    from ${earlySignals}) early
+  where e.id = ${param("executionId")}`);
 
 export async function readSignalSnapshot(
   db: Database,
   lookup: SignalLookup,
 ): Promise<SignalSnapshot | undefined> {
-  return (await selectSnapshot(db, lookup))[0];
+  const [snapshot] = await selectSnapshot(db, { ...lookup, name: JSON.stringify(lookup.name) });
+  for (const early of snapshot?.earlySignals ?? []) early.name = JSON.parse(early.name ?? "null");
+  return snapshot;
+}
+
+/** A signal that another execution of the same series has used, or may still use. */
+export type EarlierInSeries = Pick<typeof inbox.$inferSelect, "executionId" | "subjectId" | "expiresAt">;
+
+interface SeriesLookup {
+  readonly seriesKey: string;
+  readonly executionId: string;
+  /** If given, only the executions of the line that begins with this one count. */
+  readonly firstId: string | null;
+}
+
+const selectInSeries = statement<SeriesLookup, EarlierInSeries>(sql`
+  select i.execution_id as "executionId", i.subject_id as "subjectId", i.expires_at as "expiresAt"
+  from ${inbox} i where series_key = ${param("seriesKey")} and execution_id <> ${param("executionId")}
+    and (select (i.taken or ${isUnfinished}) and coalesce(coalesce(first_id, id) = ${param("firstId")}::uuid, true)
+         from ${executions} where id = i.execution_id)
+  limit 1`);
+
+export async function findInSeries(db: Database, lookup: SeriesLookup): Promise<EarlierInSeries | undefined> {
+  return (await selectInSeries(db, lookup))[0];
 }
 
 const sent = recordset("sent", inbox, [
@@ -83,9 +110,12 @@ const sent = recordset("sent", inbox, [
   "number",
   "kind",
   "node",
+  "name",
+  "anyNode",
   "subjectId",
   "content",
   "idempotencyKey",
+  "seriesKey",
   "sentAt",
   "expiresAt",
   "keepMs",
@@ -170,12 +200,12 @@ export async function sendTimeouts(db: Database, timeouts: Timeouts): Promise<bo
   return (await insertTimeouts(db, timeouts)).length > 0;
 }
 
-export type UnusedSignal = Pick<typeof inbox.$inferSelect, "executionId" | "number" | "node">;
+export type UnusedSignal = Pick<typeof inbox.$inferSelect, "executionId" | "number" | "node" | "name">;
 
 /** The signals that these executions were sent and have neither used, dropped nor passed to a successor. */
 export function listUnusedSignals(db: Database, ids: readonly string[]): Promise<UnusedSignal[]> {
   return db
-    .select({ executionId: inbox.executionId, number: inbox.number, node: inbox.node })
+    .select({ executionId: inbox.executionId, number: inbox.number, node: inbox.node, name: inbox.name })
     .from(inbox)
     .where(
       sql`execution_id = any(${param("ids")}::uuid[]) and not taken and not passed_on and kind = 'signal'`,

@@ -46,13 +46,14 @@ const selectSnapshots = preparedQuery((db) =>
 );
 
 const { id, namespace, workflowId, definitionId, version, layout, held, owner, keyScopes } = stateColumns;
-const { createdAt, endedAt, deadlineAt, cancelRequested, awaitsForkCopy, forkedAtPosition } = stateColumns;
+const { createdAt, startAt, endedAt, deadlineAt, cancelRequested, awaitsForkCopy, forkedAtPosition } =
+  stateColumns;
 
 const selectMoveStates = preparedQuery((db) =>
   db
     .select({
       ...{ id, namespace, workflowId, definitionId, version, layout, held, owner, keyScopes },
-      ...{ createdAt, endedAt, deadlineAt, cancelRequested, awaitsForkCopy, forkedAtPosition },
+      ...{ createdAt, startAt, endedAt, deadlineAt, cancelRequested, awaitsForkCopy, forkedAtPosition },
       /** Changes with every update of the row. */
       stamp: sql<string>`${executions}.xmin::text`,
       heads: headsWith<readonly StoredHead[]>(sql`null`),

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { jobsOf, type Parts } from "../engine/parts.js";
-import type { Attempt } from "../engine/run/attempt.js";
+import type { RunningCall } from "../engine/undo/action-calls.js";
 import { isHanging } from "./hang.js";
 import type { ManualClock } from "./manual-clock.js";
 
@@ -12,8 +12,8 @@ export class Settler {
   readonly #parts: Parts;
   readonly #clock: ManualClock;
   readonly #patienceMs: number;
-  readonly #firstSeen = new WeakMap<Attempt, number>();
-  readonly #warnedOf = new WeakSet<Attempt>();
+  readonly #firstSeen = new WeakMap<RunningCall, number>();
+  readonly #warnedOf = new WeakSet<RunningCall>();
 
   /** `patienceMs` is the real time for which it waits for one attempt. */
   constructor(parts: Parts, clock: ManualClock, patienceMs: number) {
@@ -23,26 +23,29 @@ export class Settler {
   }
 
   async settle(): Promise<void> {
-    const { worker, poller, admission } = this.#parts;
+    const { worker, endings, poller, admission } = this.#parts;
     const isBusy = (): boolean =>
       this.#clock.hasOverdueTimers ||
       worker.isBusy ||
+      endings.isBusy ||
       jobsOf(this.#parts).some((job) => job.isRunning) ||
-      worker.runningAttempts().filter((attempt) => this.#isAwaited(attempt)).length > 0;
+      [...worker.runningAttempts(), ...endings.runningCalls()].filter((attempt) => this.#isAwaited(attempt))
+        .length > 0;
+    const turns = (): number => worker.turns + endings.turns;
     let polledAt = -1;
     for (;;) {
       if (isBusy()) await sleep(1);
-      else if (polledAt === worker.turns) return;
+      else if (polledAt === turns()) return;
       else {
         // What is parked or queued shows only in the database.
-        polledAt = worker.turns;
+        polledAt = turns();
         await poller.job.request();
         if (poller.anyAwaitingSlot) await admission.sweep.request();
       }
     }
   }
 
-  #isAwaited(attempt: Attempt): boolean {
+  #isAwaited(attempt: RunningCall): boolean {
     if (isHanging(attempt.abortSignal())) return false;
     if (!this.#firstSeen.has(attempt)) this.#firstSeen.set(attempt, performance.now());
     const elapsedMs = performance.now() - (this.#firstSeen.get(attempt) as number);

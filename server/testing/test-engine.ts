@@ -1,4 +1,9 @@
-import { replaceSteps, type StepReplacements } from "../../sdk/builder/replace-steps.js";
+import {
+  type Replaced,
+  replaceSteps,
+  type StepReplacements,
+  type UndoReplacements,
+} from "../../sdk/builder/replace-steps.js";
 import type { WorkflowDefinition } from "../../sdk/format/definition.js";
 import { type Duration, toMilliseconds } from "../../sdk/format/duration.js";
 import type { Workflow } from "../../sdk/format/workflow.js";
@@ -16,6 +21,10 @@ export interface TestEngineOptions<Workflows extends readonly unknown[]>
   readonly workflows?: Workflows;
   /** Functions to run instead of the steps with these ids. */
   readonly steps?: NoInfer<StepReplacements<Workflows>>;
+  /** The same for those steps' `undo`. Replacing a step leaves its undo as it is. */
+  readonly undos?: NoInfer<UndoReplacements<Workflows>>;
+  /** A function to run instead of each workflow's `onEnd`. */
+  readonly onEnd?: Replaced["onEnd"];
   /** Where the clock starts: the present by default. */
   readonly now?: Date;
   /** How much real time `advance` and `settle` wait for one attempt of a step. The default is 10 seconds. */
@@ -35,6 +44,8 @@ export interface TestEngine extends Engine {
 export async function createTestEngine<const Workflows extends readonly (Workflow | WorkflowDefinition)[]>({
   workflows,
   steps,
+  undos,
+  onEnd,
   now = new Date(),
   stepPatience = "10s",
   ...options
@@ -47,7 +58,7 @@ export async function createTestEngine<const Workflows extends readonly (Workflo
       dataDir: ":memory:",
       ...options,
       clock,
-      workflows: steps ? replaceSteps(given, steps) : given,
+      workflows: (steps ?? undos ?? onEnd) ? replaceSteps(given, { steps, undos, onEnd }) : given,
     },
     { abortGraceMs: options.graceMs ?? ABORT_GRACE_MS },
   );

@@ -3,7 +3,15 @@ import { hang } from "millrace/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { eitherDatabase, withPostgres } from "../support/databases.js";
-import { engineWith, gate, range, reaches, recordingLogger, sharedEngine } from "../support/engines.js";
+import {
+  engineWith,
+  eventually,
+  gate,
+  range,
+  reaches,
+  recordingLogger,
+  sharedEngine,
+} from "../support/engines.js";
 
 const hold = workflow({ id: "hold" }, (start) => start.sleep("long", "1d"));
 
@@ -21,7 +29,8 @@ withPostgres((database) => {
     expect([await queued(open), await queued(lax)]).toEqual([3, 3]);
     expect(await open.operations.limits()).toMatchObject({ maxConcurrent: 1, queueCapacity: 7 });
     await strict.close();
-    expect(await queued(lax)).toBe(2);
+    // Either server may claim the one that is admitted.
+    await eventually(async () => expect(await queued(lax)).toBe(2));
   });
 
   test("a limit outlasts its server, until a worker starts without it", async () => {

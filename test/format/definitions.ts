@@ -51,6 +51,7 @@ export const LEAST = {
   LOOP_STREAM: { targetPluginId: "STEP", targetConfig: { function: fn("body") } },
   SUB_WORKFLOW: { workflowId: "child" },
   WAIT_FOR_SIGNAL: { signal: "approval" },
+  WAIT_FOR_ANY: { signals: ["upgraded", "cancelled"] },
   HTTP_REQUEST: { url: "https://example.com/orders/${payload.id}" },
   PROCESS_EXECUTOR: { command: ["echo", "${payload.text}"] },
 };

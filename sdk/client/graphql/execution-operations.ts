@@ -1,10 +1,11 @@
 import { field, type Prepared } from "./field.js";
-import { EVENT, EXECUTION, MESSAGE, NODE_RUN, PAGE, pageField, relayPage, WAIT } from "./selections.js";
+import { EVENT, EXECUTION, MESSAGE, NODE_RUN, PAGE, pageField, relayPage, UNDO, WAIT } from "./selections.js";
 
 /** Shorter than the idle timeouts of proxies and of this client. */
 const LONG_POLL_MS = 25_000;
 
 const byId = { id: "ID!" };
+const byKey = { workflowId: "ID!", namespace: "String", key: "String!" };
 const target = { executionId: "ID!" };
 const execution = `{ ${EXECUTION} }`;
 
@@ -18,26 +19,35 @@ export const START = field(
     idempotencyKey: "String",
     priority: "Int",
     metadata: "JSON",
+    tags: "JSON",
+    startAt: "DateTime",
+    ifRunning: "IfRunning",
   },
   "{ id }",
 );
-export const SIGNAL = field(
+
+const signal = {
+  name: "String!",
+  nodeId: "ID",
+  decision: "String",
+  data: "JSON",
+  waitId: "ID",
+  idempotencyKey: "String",
+  requestId: "String",
+};
+const receipt = "{ outcome executionId expiresAt }";
+
+export const SIGNAL = field("mutation", "signal", { ...target, ...signal }, receipt);
+export const SIGNAL_BY_KEY = field(
   "mutation",
-  "signal",
-  {
-    ...target,
-    name: "String!",
-    nodeId: "ID",
-    decision: "String",
-    data: "JSON",
-    waitId: "ID",
-    idempotencyKey: "String",
-    requestId: "String",
-  },
-  "{ outcome executionId expiresAt }",
+  "signalByKey",
+  { ...byKey, ...signal, keepForMs: "Float" },
+  receipt,
 );
 
 export const SUMMARY = field("query", "execution", byId, execution);
+export const SUMMARY_BY_KEY = field("query", "executionByKey", byKey, execution);
+export const UNDOS = part(pageField("undos", UNDO), PAGE);
 export const INPUT = part("input");
 export const BLOCKED_BY = part("blockedBy");
 export const NODES = part(`nodes { ${NODE_RUN} }`);

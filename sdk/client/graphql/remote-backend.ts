@@ -2,8 +2,11 @@ import { v7 as uniqueKey } from "uuid";
 import type { Json } from "../../format/json.js";
 import type {
   Backend,
+  CancelOptions,
   ExecutionReport,
   HistoryQuery,
+  KeyAddress,
+  KeySignalRequest,
   OutputQuery,
   SignalRequest,
   StartRequest,
@@ -12,12 +15,14 @@ import { unknownExecution } from "../../model/errors.js";
 import type { ExecutionEvent } from "../../model/events.js";
 import type {
   ExecutionSummary,
+  KeySignalReceipt,
   Message,
   NodeRun,
   SignalReceipt,
+  Undo,
   WaitSummary,
 } from "../../model/execution.js";
-import { awaitsResume, hasEnded } from "../../model/lifecycle.js";
+import { awaitsResume, hasEnded, isUndoing } from "../../model/lifecycle.js";
 import type { Page, PageRequest } from "../../model/paging.js";
 import type { ServerConnection } from "../network/connection.js";
 import { type Operation, ServerError } from "../network/transport.js";
@@ -41,7 +46,14 @@ const RESTART = control("restart", { fromNodeId: "ID" });
 const RETRY_NODE = control("retryNode", { nodeId: "ID!" });
 const RESUME = control("resume", { onStartedVersion: "Boolean" });
 const UPGRADE = control("upgrade", { from: "ID" });
-const CANCEL = control("cancel", {});
+const CANCEL = control("cancel", { undo: "Boolean" });
+const UNDO = control("undo", {});
+
+/** With a request id, a signal is safe to send again when the response is lost. */
+function repeatable<Request extends Omit<SignalRequest, "executionId">>(request: Request): Request {
+  checkSendable("signal's data", request.data);
+  return { ...request, requestId: request.idempotencyKey === undefined ? uniqueKey() : undefined };
+}
 
 /** The executions of a server, through its GraphQL API. */
 export class RemoteBackend implements Backend {
@@ -55,14 +67,22 @@ export class RemoteBackend implements Backend {
   async start(request: StartRequest): Promise<string> {
     checkSendable("input", request.input);
     checkSendable("metadata", request.metadata);
-    const start = operations.START({ ...request, idempotencyKey: request.idempotencyKey ?? uniqueKey() });
+    checkSendable("tags", request.tags);
+    checkSendable("startAt", request.startAt);
+    const start = operations.START({
+      ...request,
+      ifRunning: request.ifRunning?.toUpperCase(),
+      idempotencyKey: request.idempotencyKey ?? uniqueKey(),
+    });
     return (await valueFrom<{ id: string }>(this.#connection.request(start))).id;
   }
 
   async signal(request: SignalRequest): Promise<SignalReceipt> {
-    checkSendable("signal's data", request.data);
-    const requestId = request.idempotencyKey === undefined ? uniqueKey() : undefined;
-    return valueFrom(this.#connection.request(operations.SIGNAL({ ...request, requestId })));
+    return valueFrom(this.#connection.request(operations.SIGNAL(repeatable(request))));
+  }
+
+  async signalByKey(request: KeySignalRequest): Promise<KeySignalReceipt> {
+    return valueFrom(this.#connection.request(operations.SIGNAL_BY_KEY(repeatable(request))));
   }
 
   restart(executionId: string, fromNodeId?: string): Promise<ExecutionSummary> {
@@ -81,8 +101,20 @@ export class RemoteBackend implements Backend {
     return valueFrom(this.#connection.requestOnce(UPGRADE({ executionId, from })));
   }
 
-  cancel(executionId: string): Promise<ExecutionSummary> {
-    return valueFrom(this.#connection.request(CANCEL({ executionId })));
+  cancel(executionId: string, options?: CancelOptions): Promise<ExecutionSummary> {
+    return valueFrom(this.#connection.request(CANCEL({ executionId, undo: options?.undo })));
+  }
+
+  undo(executionId: string): Promise<ExecutionSummary> {
+    return valueFrom(this.#connection.request(UNDO({ executionId })));
+  }
+
+  executionByKey(address: KeyAddress): Promise<ExecutionSummary | null> {
+    return valueFrom(this.#connection.request(operations.SUMMARY_BY_KEY(address)));
+  }
+
+  async undos(id: string, page?: PageRequest): Promise<Page<Undo>> {
+    return pageOf(await this.#part(id, operations.UNDOS({ id, ...page })));
   }
 
   execution(id: string): Promise<ExecutionSummary | null> {
@@ -150,7 +182,7 @@ export class RemoteBackend implements Backend {
       // If the server ended the long poll early, the execution may be aborted and about to be resumed automatically.
       const mayResume: boolean = awaitsResume(execution) && !wasAborted;
       wasAborted = mayResume;
-      if (hasEnded(execution.status) && !mayResume)
+      if (hasEnded(execution.status) && !mayResume && !isUndoing(execution))
         return results ? { ...execution, results: pageOf(results) } : execution;
     }
   }

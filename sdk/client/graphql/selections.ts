@@ -5,13 +5,16 @@ import type { Page, PageRequest } from "../../model/paging.js";
 
 const FAILURE = "{ name message code nodeId stack causes { name message code } }";
 
-export const EXECUTION = SUMMARY_FIELDS.map((field) => (field === "error" ? `error ${FAILURE}` : field)).join(
+const NESTED: Partial<Record<string, string>> = { error: FAILURE, undo: "{ status total done failed }" };
+
+export const EXECUTION = SUMMARY_FIELDS.map((field) => [field, NESTED[field] ?? []].flat().join(" ")).join(
   " ",
 );
+export const UNDO = `nodeId status undoes childId attempts error ${FAILURE} retryAt`;
 export const NODE_RUN = `nodeId type status replayed received emitted error ${FAILURE}`;
 export const MESSAGE =
   "id: messageId traceId correlationId sequenceNumber sequenceSize port payload metadata";
-export const WAIT = "id: waitId executionId nodeId name decisions since expiresAt";
+export const WAIT = "id: waitId executionId nodeId name names decisions since expiresAt";
 export const WORKFLOW = "id: workflowId namespace version definition inputSchema signalSchemas";
 export const OUTCOME_GROUP = "namespace workflowId outcome reason count executionId";
 export const LIMITS =
@@ -25,7 +28,7 @@ export const EVENT = `type cursor at
   ... on MessageEmitted { message { ${MESSAGE} } }
   ... on ProgressReported { messageId data }
   ... on AttemptFailed { messageId attempt failure ${FAILURE} retryAt }
-  ... on WaitOpened { waitId name expiresAt }
+  ... on WaitOpened { waitId name names expiresAt }
   ... on SignalTaken { waitId name decision data by }
   ... on WaitTimedOut { waitId name }
   ... on SignalExpired { name }

@@ -9,7 +9,11 @@ export interface Operation {
 export interface GraphQLError {
   readonly message: string;
   readonly path?: readonly (string | number)[];
-  readonly extensions?: { readonly code?: string; readonly problems?: readonly Problem[] };
+  readonly extensions?: {
+    readonly code?: string;
+    readonly problems?: readonly Problem[];
+    readonly holderId?: string;
+  };
 }
 
 export interface Reply {
@@ -46,9 +50,9 @@ export class ServerError extends Error {
 export function dataOf({ data, errors }: Reply): unknown {
   const error = errors?.[0];
   if (!error) return data;
-  const { code = "", problems } = error.extensions ?? {};
+  const { code = "", problems, holderId } = error.extensions ?? {};
   throw Object.hasOwn(ERROR_STATUSES, code)
-    ? new MillraceError(code as ErrorCode, error.message, { problems })
+    ? new MillraceError(code as ErrorCode, error.message, { problems, holderId })
     : new ServerError(error.message, errors);
 }
 

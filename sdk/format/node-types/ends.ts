@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { common, type NodeType, nodeType } from "./node-type.js";
 import { checkPlaceholders } from "./placeholders.js";
-import { jsonWithoutSecrets } from "./syntax.js";
+import { expression, jsonWithoutSecrets } from "./syntax.js";
 import { mapOf } from "./values.js";
 
 const commonOnly = z.strictObject(common);
@@ -41,3 +41,14 @@ export const consoleTerminal = terminal(
   true,
 );
 export const discardTerminal = terminal("Ends a branch without adding to the results.", false);
+
+export const continueAsNew = nodeType({
+  description:
+    "Once all other nodes have ended, ends the execution and starts a new one on the current revision.",
+  role: "terminal",
+  options: z.strictObject({
+    ...common,
+    input: expression.default("payload").describe("Computes the new execution's input."),
+  }),
+  ports: () => ({ named: [] }),
+});

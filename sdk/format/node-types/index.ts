@@ -3,7 +3,14 @@ import type { JsonObject } from "../json.js";
 import { branch } from "./branch.js";
 import { aggregate, gather, join } from "./collectors.js";
 import { delay } from "./delay.js";
-import { apiTrigger, consoleTerminal, constantSource, discardTerminal, resultTerminal } from "./ends.js";
+import {
+  apiTrigger,
+  consoleTerminal,
+  constantSource,
+  continueAsNew,
+  discardTerminal,
+  resultTerminal,
+} from "./ends.js";
 import { filter } from "./filter.js";
 import { toJsonSchema } from "./json-schema.js";
 import { loopPredicate, loopStream } from "./loop.js";
@@ -15,7 +22,7 @@ import { splitter } from "./splitter.js";
 import { step } from "./step.js";
 import { subWorkflow } from "./sub-workflow.js";
 import { validate } from "./validate.js";
-import { waitForSignal } from "./wait-for-signal.js";
+import { waitForAny, waitForSignal } from "./wait-for-signal.js";
 
 export type { Expression } from "./syntax.js";
 
@@ -39,11 +46,13 @@ export const nodeTypes = {
   LOOP_STREAM: loopStream(allTypes),
   SUB_WORKFLOW: subWorkflow,
   WAIT_FOR_SIGNAL: waitForSignal,
+  WAIT_FOR_ANY: waitForAny,
   HTTP_REQUEST: httpRequest,
   PROCESS_EXECUTOR: processExecutor,
   RESULT_TERMINAL: resultTerminal,
   CONSOLE_TERMINAL: consoleTerminal,
   DISCARD_TERMINAL: discardTerminal,
+  CONTINUE_AS_NEW: continueAsNew,
 };
 
 /** A Map, so that looking up a user's text such as `constructor` does not find a property of Object. */

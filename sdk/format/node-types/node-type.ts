@@ -103,3 +103,9 @@ export const parallel = z.boolean().default(true).meta(NO_EFFECT);
 export function requires(config: Written, option: string, when: string): Problem[] {
   return config[option] === undefined ? [{ path: option, message: `is required ${when}` }] : [];
 }
+
+/** For options that exclude each other. */
+export function atMostOne(config: Written, options: readonly string[]): Problem[] {
+  const [first, ...others] = options.filter((option) => config[option] != null);
+  return others.map((path) => ({ path, message: `cannot be given together with ${first}` }));
+}

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { namesSecret } from "../../expression/index.js";
 import { DEFAULT_PORT } from "../plan.js";
+import { undoable } from "./action.js";
 import { common, concurrent, idleLimit, type NodeType, nodeType } from "./node-type.js";
 import { checkPlaceholders } from "./placeholders.js";
 import { checkedText, json, listOf, mapOf, seconds } from "./values.js";
@@ -10,6 +11,7 @@ export const FAILURE_PORT = "failure";
 
 const call = {
   ...common,
+  ...undoable,
   timeoutSeconds: idleLimit.default(null),
   failureMode: z
     .enum(["ERROR", "CONTINUE"])

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { undoable } from "./action.js";
 import { common, concurrent, idleLimit, idleLimitOf, nodeType } from "./node-type.js";
 import { functionReference } from "./values.js";
 
@@ -10,6 +11,7 @@ export const step = nodeType({
     ...common,
     function: functionReference.describe("The function to call."),
     ...concurrent(1),
+    ...undoable,
     output: z
       .enum(["REPLACE", "KEEP", "ASSIGN"])
       .default("REPLACE")

@@ -6,6 +6,7 @@ import {
   ExpressionSyntaxError,
   LOOP_VARIABLES,
   namesSecret,
+  TIME_VARIABLES,
 } from "../../expression/index.js";
 import { checkNumbers } from "../../expression/parser.js";
 import type { FunctionReference, Problem } from "../definition.js";
@@ -65,10 +66,17 @@ export function* checkSources(
 }
 
 export const expression = z.union([checkedText(expressionFault), functionReference]);
-export const loopCondition = z.union([
-  checkedText(faultFinder((source) => checkExpression(source, LOOP_VARIABLES))),
-  functionReference,
-]);
+
+const expressionWith = (variables: readonly string[]): typeof expression =>
+  z.union([checkedText(faultFinder((source) => checkExpression(source, variables))), functionReference]);
+
+export const loopCondition = expressionWith(LOOP_VARIABLES);
+export const computedDuration = expressionWith(TIME_VARIABLES).describe(
+  'Computes a duration from the message: milliseconds, or text such as "3d". It can read #now.',
+);
+export const computedTime = expressionWith(TIME_VARIABLES).describe(
+  "Computes a time from the message: ISO 8601 text with a time zone, or milliseconds since 1970. It can read #now.",
+);
 
 /** For a value whose placeholders are filled into a message. */
 export const jsonWithoutSecrets = json.refine(

@@ -70,10 +70,13 @@ export const functionReference = z
   .transform((reference): FunctionReference => new ParsedReference(reference));
 
 /** Counts the entries before it looks at any, so a huge collection costs one problem and not one for each. */
-function bounded<Collection extends z.ZodType>(collection: Collection): z.ZodType<z.output<Collection>> {
+function bounded<Collection extends z.ZodType>(
+  collection: Collection,
+  limit: number = MAX_OPTION_ENTRIES,
+): z.ZodType<z.output<Collection>> {
   const admit = (input: unknown, context: z.RefinementCtx): unknown => {
     const size = isRecord(input) ? Object.keys(input).length : Array.isArray(input) ? input.length : 0;
-    if (size > MAX_OPTION_ENTRIES) context.addIssue(pastLimit(size, "entries", MAX_OPTION_ENTRIES));
+    if (size > limit) context.addIssue(pastLimit(size, "entries", limit));
     return input;
   };
   return z.preprocess(admit, collection).nonoptional();
@@ -91,9 +94,9 @@ type MapOf<Value> = Readonly<Record<string, Value>>;
 /** An object whose keys the author chooses. It goes through a Map, since `z.record` drops a key named `__proto__`. */
 export function mapOf<Value extends z.ZodType>(
   value: Value,
-  { atLeast = 0, key = z.string() }: { atLeast?: number; key?: z.ZodString } = {},
+  { atLeast = 0, atMost, key = z.string() }: { atLeast?: number; atMost?: number; key?: z.ZodString } = {},
 ): z.ZodType<MapOf<z.output<Value>>, MapOf<z.input<Value>>> {
   const entries = z.map(key, value).min(atLeast).meta({ minProperties: atLeast });
   const toMap = (input: unknown): unknown => (isRecord(input) ? new Map(Object.entries(input)) : input);
-  return bounded(z.preprocess(toMap, entries)).transform((map) => Object.fromEntries(map)) as never;
+  return bounded(z.preprocess(toMap, entries), atMost).transform((map) => Object.fromEntries(map)) as never;
 }

@@ -7,7 +7,7 @@ import { paintExecutionStatus } from "../terminal/statuses.js";
 import { formatTable, type Row } from "../terminal/table.js";
 import { formatSpan, nameOf, parseName } from "../terminal/wording.js";
 
-export interface ListFlags extends RemoteFlags, Omit<ExecutionFilter, "workflowId"> {
+export interface ListFlags extends RemoteFlags, Omit<ExecutionFilter, "workflowId" | "key"> {
   readonly workflow?: string;
   readonly limit: number;
 }

@@ -23,7 +23,7 @@ const ROUND_BYTES = 16 * 1024 * 1024;
 /** A start whose row has yet to be written. */
 export interface PendingStart {
   readonly execution: NewExecution;
-  /** Takes the row as it was written, or undefined if its idempotency key was already used. */
+  /** Takes the row as it was written, or undefined if its idempotency key was already used or its key is not free. */
   resolve(created: NewExecution | undefined): void;
   reject(error: unknown): void;
 }
@@ -49,7 +49,7 @@ export class Admission {
     return hasServerWideLimit(this.#deps.catalog.limits) || concurrency !== undefined;
   }
 
-  /** Returns the row as it was written, or undefined if its idempotency key was already used. */
+  /** Resolves like a `PendingStart`. */
   start(execution: NewExecution): Promise<NewExecution | undefined> {
     if (this.#isClosed) return Promise.reject(engineClosed());
     return new Promise((resolve, reject) => {
@@ -120,6 +120,8 @@ export class Admission {
         if (outcome instanceof Error) reject(outcome);
         else resolve(outcome ? execution : undefined);
         if (outcome === true) this.#deps.wakeups.emit("queued", execution);
+        // It was counted as taking a slot.
+        if (outcome === false && execution.keyId !== null) void this.sweep.request();
       }
     } catch (error) {
       for (const start of starts) start.reject(error);

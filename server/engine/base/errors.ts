@@ -53,3 +53,9 @@ export function forCaller(error: unknown): unknown {
     : "The database is unavailable, and this may or may not have taken effect. Try again.";
   return new MillraceError("UNAVAILABLE", message, { cause });
 }
+
+/** For a `catch`: returns a refusal, and throws any other error. */
+export function asRefusal(error: unknown): MillraceError {
+  if (error instanceof MillraceError) return error;
+  throw error;
+}

@@ -1,5 +1,6 @@
-import { unknownExecution } from "../../../sdk/model/errors.js";
-import { type ExecutionSummary, SUMMARY_FIELDS } from "../../../sdk/model/execution.js";
+import type { WorkflowDefinition } from "../../../sdk/format/definition.js";
+import { MillraceError, unknownExecution } from "../../../sdk/model/errors.js";
+import { type ExecutionSummary, SUMMARY_FIELDS, type UndoSummary } from "../../../sdk/model/execution.js";
 import { toFailure } from "../../../sdk/model/failure.js";
 import type { ExecutionDetail, ExecutionRow } from "../../store/executions.js";
 import { toDateTime } from "./date-time.js";
@@ -16,7 +17,14 @@ export async function requireExecution({ reads }: Deps, id: string): Promise<Exe
 /** The execution that stands for this one now: itself, or the last of those that continued it. */
 export async function latestOf(deps: Deps, id: string): Promise<ExecutionRow> {
   let execution = await requireExecution(deps, id);
-  while (execution.continuedAsId !== null) execution = await requireExecution(deps, execution.continuedAsId);
+  // One that has continued as new may have done so thousands of times.
+  for (let steps = 0; execution.continuedAsId !== null; steps++) {
+    const { continuedAsId } = execution;
+    execution = await requireExecution(
+      deps,
+      (steps > 0 && (await deps.reads.latestId(continuedAsId))) || continuedAsId,
+    );
+  }
   return execution;
 }
 
@@ -25,10 +33,42 @@ export function rootOf({ id, firstId, rootId }: Pick<ExecutionDetail, "id" | "fi
   return rootId ?? firstId ?? id;
 }
 
+/** The columns in which an execution has what its workflow says of its end. */
+export function endFlagsOf({
+  undo,
+  onEnd,
+}: WorkflowDefinition): Pick<ExecutionDetail, "undoIsManual" | "owesOnEnd"> {
+  return { undoIsManual: undo === "manual", owesOnEnd: onEnd !== undefined };
+}
+
+type UndoFields = Pick<ExecutionRow, "status" | "endedAt" | "undoStatus" | "undoCounts">;
+
+function undoOf({ status, endedAt, undoStatus, undoCounts }: UndoFields): UndoSummary | null {
+  if (undoStatus === null || undoStatus === "HANDED_OVER" || endedAt === null || status === "ABORTED")
+    return null;
+  const { total = 0, done = 0, failed = 0 } = undoCounts ?? {};
+  return { status: undoStatus === "DEFERRED" ? "PENDING" : undoStatus, total, done, failed };
+}
+
+/** Whether its undo has begun on work that a fork would keep. Children that did not succeed are no such work. */
+export function isUndone({ undoStatus, undoCounts }: UndoFields): boolean {
+  return undoStatus === "RUNNING" || (undoCounts !== null && undoCounts.total > undoCounts.notNeeded);
+}
+
+export function undone(id: string): MillraceError {
+  return new MillraceError(
+    "UNDONE",
+    `The undo of execution ${id} has begun, so none of its work can be kept. Restart it from the beginning.`,
+  );
+}
+
 export function summaryOf(row: ExecutionRow): ExecutionSummary {
   const summary: Record<string, unknown> = {};
-  for (const field of SUMMARY_FIELDS) summary[field] = row[field];
+  for (const field of SUMMARY_FIELDS) summary[field] = row[field as keyof ExecutionRow];
   summary.held = row.held !== null;
+  summary.tags ??= {};
+  summary.undo = undoOf(row);
+  summary.startAt = toDateTime(row.startAt);
   summary.error = toFailure(row.error);
   summary.createdAt = toDateTime(row.createdAt);
   summary.endedAt = toDateTime(row.endedAt);

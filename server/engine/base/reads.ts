@@ -1,4 +1,3 @@
-import type { ExecutionQuery } from "../../../sdk/model/filters.js";
 import { HEAP_BYTES } from "../../payloads/heap.js";
 import { type BlockedDescendant, listBlockedDescendants } from "../../store/children.js";
 import { type CommandRow, readCommands } from "../../store/commands.js";
@@ -17,11 +16,13 @@ import {
   type ExecutionRow,
   type ExecutionWithInput,
   findByKeys,
+  findLatestId,
   listChanged,
   readDetails,
   readExecutions,
   readSizes,
   readWithInputs,
+  type Search,
   type StartKey,
 } from "../../store/executions.js";
 import { type Inbox, readInboxes } from "../../store/inbox.js";
@@ -33,9 +34,11 @@ import {
   readJournal,
   type StoredHead,
 } from "../../store/journal.js";
+import { type KeyState, readKeys } from "../../store/keys.js";
 import { listServers, type ServerRow } from "../../store/servers.js";
 import { listUnusedSignals, type UnusedSignal } from "../../store/signals.js";
 import { type MoveState, readMoveStates, readSnapshots, type Snapshot } from "../../store/snapshots.js";
+import { readUndoPayloads, type UndoKey, type UndoPayloads } from "../../store/undos.js";
 import { readHeldMessages, readWaits, type WaitRow } from "../../store/waits.js";
 import { batched, type Read } from "./batched.js";
 import { LargeReads, type Load } from "./large-reads.js";
@@ -43,7 +46,7 @@ import { LastRowCache } from "./last-row-cache.js";
 import { ValueReader } from "./value-reader.js";
 
 interface ChangesRequest {
-  readonly query: ExecutionQuery;
+  readonly query: Search;
   readonly after: ChangeMark;
 }
 
@@ -52,7 +55,10 @@ export interface Reads {
   readonly execution: Read<string, ExecutionRow | undefined>;
   readonly detail: Read<string, ExecutionDetail | undefined>;
   readonly withInput: Read<string, ExecutionWithInput | undefined>;
-  readonly byKey: Read<StartKey, ExecutionRow | undefined>;
+  readonly byIdempotencyKey: Read<StartKey, ExecutionRow | undefined>;
+  readonly latestId: Read<string, string | undefined>;
+  readonly key: Read<string, KeyState>;
+  readonly undoPayloads: Read<UndoKey, UndoPayloads | undefined>;
   readonly snapshot: Read<string, Snapshot | undefined>;
   readonly moveState: Read<string, MoveState | undefined>;
   readonly heads: Read<HeadsRequest, StoredHead[]>;
@@ -141,7 +147,10 @@ export function createReads(db: Database): Reads {
     withInput: byId((ids) => readWithInputs(db, ids), PAYLOADS),
     snapshot: byId((ids) => readSnapshots(db, ids), PAYLOADS),
     moveState: byId((ids) => readMoveStates(db, ids), PAYLOADS),
-    byKey: batched((keys) => findByKeys(db, keys), ROWS),
+    byIdempotencyKey: batched((keys) => findByKeys(db, keys), ROWS),
+    latestId: (id) => findLatestId(db, id),
+    key: batched((ids) => readKeys(db, ids), ROWS),
+    undoPayloads: batched((keys) => readUndoPayloads(db, keys), PAYLOADS),
     heads: batched(
       (requests) => readHeads(db, requests),
       ROWS,

@@ -78,6 +78,18 @@ export class Telemetry {
     help: "Signals that were acknowledged and then expired or were left unused.",
     labelNames: ["workflow", "signal"],
   });
+  readonly #failedUndos = new Counter({
+    ...this.#own,
+    name: "millrace_undos_failed_total",
+    help: "Undos that failed their last attempt.",
+    labelNames: ["workflow", "node"],
+  });
+  readonly #failedOnEnds = new Counter({
+    ...this.#own,
+    name: "millrace_on_end_failed_total",
+    help: "Calls of onEnd that failed their last attempt.",
+    labelNames: ["workflow"],
+  });
   readonly #nodeSeconds = new Histogram({
     ...this.#own,
     name: "millrace_node_duration_seconds",
@@ -139,6 +151,32 @@ export class Telemetry {
       { ...fieldsOf(execution), nodeId, signal },
       "A signal was dropped before a wait took it: it expired, its schema refused it, or its node or execution ended",
     );
+  }
+
+  keptSignalExpired({ namespace, workflowId }: Omit<ExecutionName, "id">, signal: string): void {
+    this.#expiredSignals.inc({ workflow: workflowId, signal });
+    this.logger.warn(
+      { namespace, workflowId, signal },
+      "A signal that was kept for a key was dropped: no execution with that key, and a wait for it, started in time",
+    );
+  }
+
+  undoFailed(execution: ExecutionName, failure: StoredFailure): void {
+    this.#failedUndos.inc({ workflow: execution.workflowId, node: String(failure.nodeId) });
+    this.logger.error(
+      { ...fieldsOf(execution), ...failureFields(failure) },
+      "An undo failed its last attempt",
+    );
+  }
+
+  onEndFailed(execution: ExecutionName, failure: StoredFailure): void {
+    this.#failedOnEnds.inc({ workflow: execution.workflowId });
+    this.logger.error({ ...fieldsOf(execution), ...failureFields(failure) }, "onEnd failed its last attempt");
+  }
+
+  /** `what` begins the sentence: "An undo". */
+  endingHeld(execution: ExecutionName, what: string): void {
+    this.logger.warn(fieldsOf(execution), `${what} is held until a worker loads its code`);
   }
 
   moved(execution: ExecutionName, move: MoveFields): void {

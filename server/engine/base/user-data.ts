@@ -1,11 +1,10 @@
-import { hash } from "node:crypto";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { type Json, type JsonText, parseJson, stringifyJson } from "../../../sdk/format/json.js";
 import { describeProblem, hideDataKeys } from "../../../sdk/format/problem.js";
 import { checkSchema } from "../../../sdk/format/schema.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
 import { describeFailure } from "../../nodes/failure.js";
-
+import { digest } from "../../store/digest.js";
 import { inEmptyContext } from "./empty-context.js";
 import { requireJson } from "./errors.js";
 
@@ -16,11 +15,6 @@ const SCHEMA_TIMEOUT_MS = 30_000;
 export const EMPTY_INPUT = "{}" as JsonText;
 
 type Checked = Awaited<ReturnType<typeof checkSchema>>;
-
-/** A hash of a caller's key, since an index can hold neither long text nor NUL. */
-export function digest(key: Json): string {
-  return hash("sha256", JSON.stringify(key), "base64url").slice(0, 27);
-}
 
 export function digestOfKey(key: string | undefined): string | null {
   if (key === "") throw new MillraceError("BAD_INPUT", "An idempotency key must not be empty.");
@@ -74,6 +68,12 @@ export async function parseOmittedInput(schema: StandardSchemaV1, maxBytes: numb
 export function placesOf({ problems }: MillraceError): string {
   const paths = [...new Set(problems.flatMap(({ path }) => (path ? [hideDataKeys(path)] : [])))];
   return paths.length > 0 ? ` at ${paths.slice(0, SHOWN_PROBLEMS).join(", ")}` : "";
+}
+
+/** The refusal of an input that came from a payload. */
+export function withoutValues(refusal: MillraceError): MillraceError {
+  if (refusal.code !== "BAD_INPUT" || refusal.problems.length === 0) return refusal;
+  return new MillraceError("BAD_INPUT", `The input does not fit its schema${placesOf(refusal)}`);
 }
 
 /** The schema's output for a signal's stored data, in which null also stands for no data. */

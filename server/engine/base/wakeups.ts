@@ -13,6 +13,10 @@ interface WakeupEvents {
   changed: [id: string, hasEnded: boolean, finalRow?: ExecutionRow];
   /** An execution was inserted as `QUEUED`, held or moved, so its deadline may need watching. */
   queued: [execution: Pick<NewExecution, "id" | "deadlineAt">];
+  /** A delayed execution is to begin at this time. */
+  delayedUntil: [time: number];
+  /** An ended execution's undo or `onEnd` is due. */
+  endingDue: [];
   /** An execution is no longer held, or the server that claimed it has let it go without running it. */
   released: [id: string];
   /** Somebody is waiting for this execution to have no owner. This one is not about a write. */

@@ -1,8 +1,10 @@
+import type { CancelOptions } from "../../../sdk/model/backend.js";
 import type { Sender } from "../../../sdk/model/commands.js";
 import type { ExecutionSummary } from "../../../sdk/model/execution.js";
 import { requestCancel } from "../../store/cancellation.js";
 import { type CommandRow, insertCommands } from "../../store/commands.js";
-import { type Database, transaction } from "../../store/database.js";
+import { transaction } from "../../store/database.js";
+import { skipUndo } from "../../store/undos.js";
 import { type AwaitRowDeps, awaitRow } from "../base/await-row.js";
 import type { BackgroundJob } from "../base/background-job.js";
 import { commandRows } from "../base/command-rows.js";
@@ -29,24 +31,40 @@ export async function awaitCancelled(deps: CancelDeps, ids: readonly string[]): 
   await deps.cleanup.request();
 }
 
-function requestAndRecord(db: Database, id: string, commands: readonly CommandRow[]): Promise<string[]> {
-  if (commands.length === 0) return requestCancel(db, [id]);
-  return transaction(db, async (tx) => {
-    const asked = await requestCancel(tx, [id]);
-    if (asked.includes(id)) await insertCommands(tx, commands);
-    return asked;
+/** Returns the ids of the executions that have been asked to stop. */
+async function requestAndRecord(
+  { db, clock, wakeups }: CancelDeps,
+  id: string,
+  undo: boolean,
+  commands: readonly CommandRow[],
+): Promise<string[]> {
+  if (undo && commands.length === 0) return requestCancel(db, [id]);
+  const { asked, skipped } = await transaction(db, async (tx) => {
+    const asked = await requestCancel(tx, [id], undo ? null : "SKIPPED");
+    const skipped = undo ? [] : await skipUndo(tx, id, clock.now());
+    if (asked.includes(id) || skipped.includes(id)) await insertCommands(tx, commands);
+    return { asked, skipped };
   });
+  for (const each of skipped) wakeups.emit("changed", each, true);
+  if (skipped.length > 0) wakeups.emit("cleanupDue");
+  return asked;
 }
 
-/** Cancelling an execution that was continued cancels its successor. One that has ended stays as it is. */
-export async function cancel(deps: CancelDeps, id: string, sender?: Sender): Promise<ExecutionSummary> {
+/** Cancelling an execution that was continued cancels its successor. One that has ended keeps its status. */
+export async function cancel(
+  deps: CancelDeps,
+  id: string,
+  options: CancelOptions = {},
+  sender?: Sender,
+): Promise<ExecutionSummary> {
+  const { undo = true } = options;
   const execution = await latestOf(deps, id);
-  const isRepeat = sender && (await deps.reads.detail(execution.id))?.cancelRequested;
-  const details = execution.id === id ? {} : { continuedAs: execution.id };
+  const isRepeat = sender && undo && (await deps.reads.detail(execution.id))?.cancelRequested;
+  const details = { ...(execution.id !== id && { continuedAs: execution.id }), ...(!undo && { undo }) };
   const commands = isRepeat ? [] : commandRows(deps, sender, "cancel", { ...execution, id }, details);
-  const asked = await requestAndRecord(deps.db, execution.id, commands);
+  const asked = await requestAndRecord(deps, execution.id, undo, commands);
   if (asked.length > 0) await awaitCancelled(deps, asked);
   const after = await requireExecution(deps, execution.id);
-  // A resume got in between.
-  return after.continuedAsId === null ? summaryOf(after) : cancel(deps, id, sender);
+  // A resume got in between, or it continued as new.
+  return after.continuedAsId === null ? summaryOf(after) : cancel(deps, id, options, sender);
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Plan, PlanNode } from "../../../sdk/format/plan.js";
 import { planWorkflow } from "../../../sdk/format/planner.js";
 import { quote } from "../../../sdk/format/problem.js";
@@ -9,6 +10,7 @@ import { createBehaviour } from "../../nodes/index.js";
 import { mayGetSeveral } from "../../nodes/repeated-ids.js";
 import { discardTerminal } from "../../nodes/terminals.js";
 import type { GraphRow } from "../../store/definitions.js";
+import type { InboxRow } from "../../store/inbox.js";
 import type { CallerSchemas, Layout } from "../../store/schema.js";
 import { requireNode } from "../base/errors.js";
 import { applyLayout } from "../journal/layout.js";
@@ -33,12 +35,15 @@ export interface CompiledWorkflow {
   /** Whether this server has all its functions. */
   readonly isRunnable: boolean;
   readonly signalNodes: readonly SignalNode[];
+  readonly continuingNodes: readonly PlanNode[];
   readonly childWorkflowIds: readonly string[];
   /** Whether it can have open waits or children. */
   readonly pausesForOthers: boolean;
   /** Whether a node can get several messages, whose positions then depend on timing. */
   readonly hasSeveralMessages: boolean;
   behaviourOf(node: PlanNode): Behaviour;
+  /** For a node's `undo`, or the plan's `onEnd`. */
+  handlerOf(action: PlanNode): NodeHandler;
 }
 
 export function compileWorkflow(
@@ -57,6 +62,11 @@ export function compileWorkflow(
     const behaviour = behaviours[node.index];
     return behaviour?.kind === "handler" && behaviour.signal ? [{ node, signal: behaviour.signal }] : [];
   });
+  const continuingNodes = plan.nodes.filter((node) => (behaviours[node.index] as NodeHandler).continuesAsNew);
+  const actions = [plan.onEnd, ...plan.nodes.map(({ undo }) => undo)].filter(
+    (action) => action !== undefined,
+  );
+  const handlers = new Map(actions.map((node) => [node, createBehaviour({ ...setup, functions, node })]));
   const children = childWorkflowIds(definition);
   return {
     definitionId: id,
@@ -70,10 +80,12 @@ export function compileWorkflow(
     functions,
     isRunnable: names.every((name) => setup.functions.has(name)),
     signalNodes,
+    continuingNodes,
     childWorkflowIds: children,
     pausesForOthers: signalNodes.length > 0 || children.length > 0,
     hasSeveralMessages: mayGetSeveral(plan.nodes),
     behaviourOf: (node) => behaviours[node.index] as Behaviour,
+    handlerOf: (action) => handlers.get(action) as NodeHandler,
   };
 }
 
@@ -90,6 +102,7 @@ export function withLayout(workflow: CompiledWorkflow, layout: Layout): Compiled
       node: requireNode(plan, node.id),
       signal,
     })),
+    continuingNodes: workflow.continuingNodes.map(({ id }) => requireNode(plan, id)),
     behaviourOf: ({ id, role }) =>
       role === "retired" ? RETIRED : workflow.behaviourOf(originals.get(id) as PlanNode),
   };
@@ -100,6 +113,26 @@ export function signalOf(
   node: PlanNode,
 ): SignalNode["signal"] | undefined {
   return signalNodes.find((each) => each.node === node)?.signal;
+}
+
+/** Whether two nodes wait for the same signals, or both for none. */
+export function haveSameNames(
+  one: SignalNode["signal"] | undefined,
+  other: SignalNode["signal"] | undefined,
+): boolean {
+  return isDeepStrictEqual(one?.names.toSorted(), other?.names.toSorted());
+}
+
+/** The name of a signal that was stored for a node with this `signal`. */
+export function nameOfSignal({ name }: Pick<InboxRow, "name">, signal: SignalNode["signal"]): string {
+  return name ?? (signal.names[0] as string);
+}
+
+export function mayTakeSignal(
+  { node, signal }: SignalNode,
+  row: Pick<InboxRow, "node" | "name" | "anyNode">,
+): boolean {
+  return row.node === node.index || (row.anyNode && signal.names.includes(row.name as string));
 }
 
 export function missingCode({ workflowId, revision }: CompiledWorkflow): MillraceError {

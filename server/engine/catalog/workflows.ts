@@ -4,6 +4,7 @@ import { ownIdOf } from "../../../sdk/format/renames.js";
 import { DEFAULT_NAMESPACE } from "../../../sdk/format/workflow.js";
 import type { DeployedWorkflow } from "../../../sdk/model/backend.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
+import type { ExecutionRow } from "../../store/executions.js";
 import type { WorkflowName } from "../../store/workflows.js";
 import { requireNode } from "../base/errors.js";
 import type { Catalog } from "./catalog.js";
@@ -81,4 +82,22 @@ export async function requireNodeOf(
     throw new MillraceError("NOT_FOUND", message);
   }
   return requireNode(plan, ownId);
+}
+
+type Graph = Pick<ExecutionRow, "id" | "definitionId" | "layout">;
+
+/**
+ * Compiles executions' workflows ahead of a transaction, in which nothing may be read through the pool. The function
+ * that it returns gives undefined for an execution that has moved since.
+ */
+export async function compiledFor(
+  catalog: Catalog,
+  executions: readonly (Graph | undefined)[],
+): Promise<(execution: Graph) => CompiledWorkflow | undefined> {
+  const nameOf = ({ id, layout }: Graph): string => `${id} ${layout?.length}`;
+  const known = executions.filter((each) => each !== undefined);
+  const compiled = new Map(
+    await Promise.all(known.map(async (each) => [nameOf(each), await catalog.of(each)] as const)),
+  );
+  return (execution) => compiled.get(nameOf(execution));
 }

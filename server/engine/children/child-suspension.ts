@@ -3,18 +3,15 @@ import { describeFailure } from "../../nodes/failure.js";
 import type { Payload } from "../../payloads/payload.js";
 import type { NewExecution } from "../../store/insert-executions.js";
 import { familyOf } from "../../store/shared-values.js";
-import { placesOf } from "../base/user-data.js";
+import { asRefusal } from "../base/errors.js";
+import { withoutValues } from "../base/user-data.js";
 import type { ForkDeps } from "../forks/create-forks.js";
 import type { DeliveryProgress } from "../journal/delivery-state.js";
 import type { Delivery } from "../run/delivery.js";
 import type { PhaseOf, RequestOf, SuspendingNode, Suspension } from "../run/suspension.js";
+import { recordWork } from "../run/undoable-work.js";
 import { cancelChild, followChild } from "./follow-child.js";
 import { type PreparedChild, prepareChild } from "./prepare-child.js";
-
-function withoutValues(refusal: MillraceError): MillraceError {
-  if (refusal.code !== "BAD_INPUT" || refusal.problems.length === 0) return refusal;
-  return new MillraceError("BAD_INPUT", `The input does not fit its schema${placesOf(refusal)}`);
-}
 
 /** Waits for a child execution. An inbox row only says when to look; the child's own row says what happened. */
 export class ChildSuspension implements Suspension<"child"> {
@@ -41,10 +38,7 @@ export class ChildSuspension implements Suspension<"child"> {
     // If this run ends before the child is made, the handler is called with this state and asks again.
     runner.save(delivery, { ...progress, phase: { kind: "ready" } });
     const prepare = (): Promise<PreparedChild | MillraceError> =>
-      prepareChild(this.#deps, run.record, request).catch((error: unknown) => {
-        if (error instanceof MillraceError) return error;
-        throw error;
-      });
+      prepareChild(this.#deps, run.record, request).catch(asRefusal);
     runner.fetch(prepare, (prepared) => {
       if (runner.isHalted) return;
       if (prepared instanceof MillraceError) {
@@ -58,6 +52,7 @@ export class ChildSuspension implements Suspension<"child"> {
       const start = { workflow: prepared.workflow, input: prepared.parsed ?? prepared.sent };
       run.outbox.create(this.#rowOf(prepared), runner.handler.concurrency === 1 ? start : undefined);
       runner.record({ type: "ChildStarted", childId: child.id });
+      if (prepared.mayUndo) recordWork(runner, { key: child.id, message: delivery.message }, true);
       runner.save(delivery, { ...progress, phase: child });
       this.#listen(delivery, child);
     });
@@ -131,7 +126,7 @@ export class ChildSuspension implements Suspension<"child"> {
         if (!outcome || delivery.state.phase !== child) return;
         this.#open.get(child.id)?.();
         // With no answer and no child to go on with, the handler asks again and gets a new one.
-        if (outcome === "taken") runner.endSuspension(delivery);
+        if (outcome === "unusable") runner.endSuspension(delivery);
         else runner.endSuspension(delivery, outcome.answer, { id: child.id, revive: outcome.executionId });
       },
     );

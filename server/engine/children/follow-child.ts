@@ -6,7 +6,7 @@ import { requestCancel } from "../../store/cancellation.js";
 import { adoptChild } from "../../store/children.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import { familyOf } from "../../store/shared-values.js";
-import { latestOf } from "../base/executions.js";
+import { isUndone, latestOf } from "../base/executions.js";
 import { loadingWith } from "../base/reads.js";
 import { createForks, type ForkDeps, OriginMoved } from "../forks/create-forks.js";
 import { readOutput } from "../journal/read-rows.js";
@@ -28,8 +28,8 @@ interface ChildQuery {
   readonly expiresAt: number | null;
 }
 
-/** How a child ended, and in which of its executions; or that another fork of its parent has adopted it. */
-type ChildOutcome = { readonly executionId: string; readonly answer: PauseResult } | "taken";
+/** How a child ended, and in which of its executions; or that it has been undone, or adopted by another fork of its parent. */
+type ChildOutcome = { readonly executionId: string; readonly answer: PauseResult } | "unusable";
 
 function failed(executionId: string, name: string, message: string): PauseResult {
   const failure: StoredFailure = { name, message, nodeId: null, stack: null };
@@ -83,6 +83,8 @@ export async function followChild(deps: ForkDeps, query: ChildQuery): Promise<Ch
     const child = await latestOf(deps, childId);
     const isOwn = child.parentId === parentId && child.id !== revive;
     const isOver = child.endedAt !== null && child.status !== "ABORTED";
+    // Its undo comes before whatever its parent does next.
+    const isUndoing = child.undoStatus === "RUNNING";
     // The parent cancelled it for taking too long, and its server stopped before it had recorded that.
     if (
       isOwn &&
@@ -91,25 +93,27 @@ export async function followChild(deps: ForkDeps, query: ChildQuery): Promise<Ch
       Number(child.endedAt) >= expiresAt - CLOCK_SKEW_MS
     )
       return { executionId: child.id, answer: { kind: "expired" } };
-    if (child.status === "SUCCESS" || (isOwn && isOver))
+    if (!isUndoing && isUndone(child) && (!isOwn || child.status === "SUCCESS")) return "unusable";
+    if (!isUndoing && (child.status === "SUCCESS" || (isOwn && isOver)))
       return { executionId: child.id, answer: await answerOf(deps, child, query.familyId) };
     // A server that has yet to learn of its revoked lease must leave the child to the parent's successor.
     if ((expired || !isOwn) && !(await isStillLive(deps, parentId))) return undefined;
     // A child tells one parent of its end, and a restart may run beside a retry of the same origin.
-    if (child.parentId !== parentId && (await isStillLive(deps, child.parentId))) return "taken";
+    if (child.parentId !== parentId && (await isStillLive(deps, child.parentId))) return "unusable";
     if (expired) {
       await cancelChild(deps, child.id);
       return { executionId: child.id, answer: { kind: "expired" } };
     }
-    if (isOwn) return undefined;
+    if (isOwn || (isUndoing && child.parentId === parentId)) return undefined;
     const origin = await deps.reads.detail(child.id);
     if (!origin || origin.cancelRequested) await sleep(RETRY_MS);
-    else if (origin.endedAt === null && child.id !== revive)
+    else if (origin.undoStatus === "RUNNING" || (origin.endedAt === null && child.id !== revive))
       await adoptChild(deps.db, { id: child.id, formerParentId: child.parentId, parentId });
     else if (origin.status !== "SUCCESS") {
       const [outcome] = await createForks(deps, [
         { origin, fork: { kind: "retry" }, parentId, isAutomatic: true },
       ]);
+      if (outcome?.code === "UNDONE") return "unusable";
       if (outcome && !(outcome instanceof OriginMoved) && outcome.code !== "ALREADY_RETRIED") {
         return { executionId: child.id, answer: failed(child.id, outcome.name, outcome.message) };
       }

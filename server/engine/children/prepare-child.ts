@@ -10,10 +10,11 @@ import { rootOf } from "../base/executions.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
+import { mayUndo } from "../catalog/may-undo.js";
 import { requireCurrent } from "../catalog/workflows.js";
 import type { RunRecord } from "../run/run-host.js";
 import type { RequestOf } from "../run/suspension.js";
-import { checkedExecution } from "../starts/new-execution.js";
+import { addKeyAndTags, checkedExecution } from "../starts/new-execution.js";
 
 interface Deps extends Pick<Services, "clock" | "newId" | "settings" | "reads"> {
   readonly catalog: Catalog;
@@ -25,6 +26,7 @@ export interface PreparedChild {
   readonly row: NewExecution;
   readonly sent: Payload;
   readonly parsed: Payload | undefined;
+  readonly mayUndo: boolean;
 }
 
 /** Rejects with a `MillraceError` if it cannot be started. */
@@ -45,9 +47,10 @@ export async function prepareChild(
   const isWrapped = workflow.schemas.input === null && !text.startsWith("{");
   const sent = isWrapped ? changedText(`{"input":${text}}` as JsonText, input) : input;
   const child = await checkedExecution(deps, workflow, isWrapped ? textOf(sent) : text);
+  addKeyAndTags(deps, workflow, child, { under: parent.tags });
   const parsed = child.parsedInput === null ? undefined : changedText(child.parsedInput as JsonText, sent);
   child.ancestorIds = await ancestorIdsOf(deps, workflow, parent);
-  const row = {
+  const row: NewExecution = {
     ...child,
     familyId: familyOf(parent),
     parentId: parent.id,
@@ -56,7 +59,14 @@ export async function prepareChild(
     depth,
     priority: parent.priority,
     metadata: { depth, parentExecutionId: parent.id },
-    slotQueue: queueOfChild(child),
+    slotQueue: child.keyId === null ? queueOfChild(child) : null,
+    awaits: child.keyId === null ? null : "key",
   };
-  return { workflow, row, sent: sharedIfLarge(sent), parsed: parsed && sharedIfLarge(parsed) };
+  return {
+    workflow,
+    row,
+    sent: sharedIfLarge(sent),
+    parsed: parsed && sharedIfLarge(parsed),
+    mayUndo: await mayUndo(deps.catalog, workflow),
+  };
 }

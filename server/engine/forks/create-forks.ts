@@ -1,22 +1,19 @@
 import { MillraceError, unknownExecution } from "../../../sdk/model/errors.js";
 import { isUnfinished } from "../../../sdk/model/lifecycle.js";
-import { requestCancel } from "../../store/cancellation.js";
 import { type Database, transaction } from "../../store/database.js";
-import {
-  insertForks,
-  listLiveForks,
-  lockExecutions,
-  type NewFork,
-  setCrashCount,
-} from "../../store/forks.js";
+import type { ExecutionDetail } from "../../store/executions.js";
+import { insertForks, listLiveForks, lockExecutions, setCrashCount } from "../../store/forks.js";
+import { type KeyRow, lockKeys, writeKeys } from "../../store/keys.js";
 import type { AdmissionRound } from "../admission/round.js";
 import type { Services } from "../base/services.js";
 import { parseHeads } from "../journal/head.js";
+import { keyPassedTo } from "../keys/holders.js";
 import { crashCountAfter, MAX_CRASHES } from "../worker/crash-loop-guard.js";
 import { type DraftDeps, draftFork, type ForkDraft, type ForkRequest } from "./draft-fork.js";
 import { copyFromOrigins, type ForkToCopy, readHeadsOf } from "./fork-copy.js";
 import { isPlainRestart } from "./fork-plan.js";
 import { forkRefusal } from "./fork-rules.js";
+import { type AcceptedFork, hasUndoAhead, lockUndoOwner, stopOrigins } from "./origins.js";
 
 export type ForkDeps = DraftDeps & Pick<Services, "db" | "wakeups">;
 
@@ -35,21 +32,36 @@ async function checkAndInsert(
   tx: Database,
   round: AdmissionRound | undefined,
   drafts: readonly ForkDraft[],
+  now: number,
 ): Promise<Refusals> {
   const ids = drafts.map(({ id }) => id);
   const parentIds = drafts.flatMap(({ parentId }) => parentId ?? []);
   const locked = new Map((await lockExecutions(tx, [...ids, ...parentIds])).map((row) => [row.id, row]));
   const liveForks = await listLiveForks(tx, ids);
   const allHeads = await readHeadsOf(tx, drafts);
-  for (const { id, created } of drafts) {
+  const undoOwners = new Map<string, ExecutionDetail>();
+  for (const { id, created, mayAwaitUndo } of drafts) {
     const origin = locked.get(id);
-    const holdsSlot = origin && isUnfinished(origin) && (origin.slotQueue === null || origin.inheritsSlot);
+    if (!origin) continue;
+    undoOwners.set(id, await lockUndoOwner(tx, origin));
+    if (mayAwaitUndo && hasUndoAhead(origin)) {
+      created.awaits = "predecessor";
+      created.awaitedId = id;
+      continue;
+    }
+    const holdsSlot =
+      isUnfinished(origin) && origin.awaits === null && (origin.slotQueue === null || origin.inheritsSlot);
     // No other execution with that key may get in between the two.
     if (holdsSlot && created.concurrencyKey !== null && created.concurrencyKey === origin.concurrencyKey)
       created.inheritsSlot = true;
   }
+  const keys = await lockKeys(
+    tx,
+    drafts.flatMap(({ created }) => created.keyId ?? []),
+  );
   await round?.prepare(drafts.map(({ created }) => created));
-  const accepted: (ForkToCopy & { created: NewFork })[] = [];
+  const accepted: (ForkToCopy & AcceptedFork)[] = [];
+  const passedKeys: KeyRow[] = [];
   /** Those that auto-resume is to leave alone. */
   const givenUp: string[] = [];
   const refusals = drafts.map(
@@ -68,7 +80,11 @@ async function checkAndInsert(
       if (origin.layout?.length !== drafted.layout?.length) return new OriginMoved();
       if (parentId !== undefined && locked.get(parentId)?.endedAt !== null)
         return new MillraceError("NOT_FOUND", `Its parent, ${parentId}, has ended.`);
+      const undoOwner = undoOwners.get(id) as ExecutionDetail;
+      const key = keys.get(created.keyId ?? "");
       const refusal = forkRefusal({
+        undoOwner,
+        key,
         fork,
         origin,
         continues: created.firstId !== null,
@@ -86,24 +102,27 @@ async function checkAndInsert(
         );
       }
       // A live origin is about to free its slot, so its fork is queued rather than refused.
-      const noRoom = isLimited
-        ? round?.place(created, isAutomatic === true || origin.endedAt === null)
-        : undefined;
-      if (!noRoom) accepted.push({ created, origin, workflow, heads });
-      return noRoom;
+      const noRoom =
+        isLimited && created.awaits === null
+          ? round?.place(created, isAutomatic === true || origin.endedAt === null)
+          : undefined;
+      if (noRoom) return noRoom;
+      accepted.push({ created, origin, undoOwner, workflow, heads });
+      if (key) {
+        const passed = keyPassedTo(created.id, key);
+        // An origin that has ended lets go of the key now, unless it is to be undone.
+        passedKeys.push(
+          origin.endedAt === null || created.awaits !== null ? passed : { ...passed, earlierId: null },
+        );
+        keys.set(key.id, { ...key, holders: [{ id: created.id, isStopping: false, isHandingOver: false }] });
+      }
+      return undefined;
     },
   );
   if (givenUp.length > 0) await setCrashCount(tx, givenUp, MAX_CRASHES);
   if (accepted.length === 0) return refusals;
-  // A restart cancels an aborted origin. Otherwise that could still be resumed, which would repeat the work.
-  const stopped = accepted.filter(
-    ({ origin, created }) => origin.endedAt === null || created.fork?.kind === "restart",
-  );
-  if (stopped.length > 0)
-    await requestCancel(
-      tx,
-      stopped.map(({ origin }) => origin.id),
-    );
+  await stopOrigins(tx, accepted, now);
+  await writeKeys(tx, passedKeys);
   await insertForks(
     tx,
     accepted.map(({ created }) => created),
@@ -117,12 +136,12 @@ async function checkAndInsert(
 
 /** `finish` runs in the same transaction, and undoes it by throwing. */
 export async function insertDrafts(
-  { db, admission, wakeups }: ForkDeps,
+  { db, clock, admission, wakeups }: ForkDeps,
   drafts: readonly ForkDraft[],
   finish?: (tx: Database, refusals: Refusals) => Promise<void>,
 ): Promise<Refusals> {
   const write = async (tx: Database, round?: AdmissionRound): Promise<Refusals> => {
-    const refusals = await checkAndInsert(tx, round, drafts);
+    const refusals = await checkAndInsert(tx, round, drafts, clock.now());
     await finish?.(tx, refusals);
     return refusals;
   };
@@ -137,6 +156,7 @@ export async function insertDrafts(
   for (const [index, { id, created }] of drafts.entries()) {
     wakeups.emit("changed", id, true);
     if (!refusals[index]) wakeups.emit("queued", created);
+    if (created.awaits !== null) wakeups.emit("endingDue");
     // The holders of the slots may be waiting for this fork, so admission must check for a deadlock.
     if ((created.ancestorIds || created.inheritsSlot) && created.slotQueue !== null)
       wakeups.emit("slotsChanged");

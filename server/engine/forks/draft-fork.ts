@@ -10,9 +10,10 @@ import type { Services } from "../base/services.js";
 import { EMPTY_INPUT } from "../base/user-data.js";
 import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
+import { mayUndo } from "../catalog/may-undo.js";
 import { requireCurrent } from "../catalog/workflows.js";
 import { readInputs } from "../journal/inputs.js";
-import { blankExecution, checkedExecution } from "../starts/new-execution.js";
+import { addKeyAndTags, blankExecution, checkedExecution } from "../starts/new-execution.js";
 import { isPlainRestart } from "./fork-plan.js";
 
 export interface DraftDeps extends Pick<Services, "clock" | "newId" | "settings" | "reads"> {
@@ -37,6 +38,8 @@ export interface ForkDraft extends ForkRequest {
   readonly workflow: CompiledWorkflow;
   readonly created: NewFork;
   readonly isLimited: boolean;
+  /** It keeps nothing of its origin's work, and some of that may have to be undone before it begins. */
+  readonly mayAwaitUndo: boolean;
 }
 
 /** A plain restart checks the input again, since it runs on the current version. */
@@ -48,7 +51,9 @@ async function rowForRestart(
   const stored = await deps.reads.withInput(originId);
   if (!stored) throw unknownExecution(originId);
   const { sent } = await readInputs(deps.reads, stored);
-  return checkedExecution(deps, workflow, stored.inputOmitted ? undefined : textOf(sent));
+  const execution = await checkedExecution(deps, workflow, stored.inputOmitted ? undefined : textOf(sent));
+  addKeyAndTags(deps, workflow, execution, { over: stored.tags });
+  return execution;
 }
 
 /** `isAwaited` says that a parent wants the outcome, so that even a restart takes the origin's place. */
@@ -60,7 +65,7 @@ export async function draftFork(
   const { origin, fork, parentId } = request;
   const started = await deps.catalog.of(origin);
   const workflow = isPlainRestart(fork) ? await requireCurrent(deps, origin) : started;
-  const { concurrencyKey, concurrencyLimit, inputOmitted } = origin;
+  const { concurrencyKey, concurrencyLimit, inputOmitted, key, keyId, tags } = origin;
   const { priority, metadata, depth, startedBy, tokenSubject } = origin;
   const created: NewFork = {
     ...(isPlainRestart(fork)
@@ -72,6 +77,9 @@ export async function draftFork(
           concurrencyKey,
           concurrencyLimit,
           inputOmitted,
+          key,
+          keyId,
+          tags,
         }),
     priority,
     metadata,
@@ -96,5 +104,7 @@ export async function draftFork(
     created.parentId === null
       ? deps.admission.appliesTo(workflow.plan.definition)
       : created.concurrencyKey !== null;
-  return { ...request, id: origin.id, workflow: started, created, isLimited };
+  const mayAwaitUndo =
+    isPlainRestart(fork) && (origin.undoId !== null || (await mayUndo(deps.catalog, started)));
+  return { ...request, id: origin.id, workflow: started, created, isLimited, mayAwaitUndo };
 }

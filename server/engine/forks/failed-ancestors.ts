@@ -1,6 +1,6 @@
 import type { ExecutionDetail } from "../../store/executions.js";
 import { hasRestart } from "../../store/forks.js";
-import { latestOf } from "../base/executions.js";
+import { isUndone, latestOf } from "../base/executions.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
 import { type DeliveryNote, decodeDeliveryState } from "../journal/delivery-state.js";
@@ -50,7 +50,7 @@ async function parentThatFailedFor(deps: Deps, child: ExecutionDetail): Promise<
 
 /**
  * The parent that failed because this child did, the parent that failed because of that one, and so on. If any was
- * restarted there are none, since retrying them would repeat the restart's work.
+ * restarted there are none, since retrying them would repeat the restart's work. Nor are there if any was undone.
  */
 export async function failedAncestors(deps: Deps, child: ExecutionDetail): Promise<ExecutionDetail[]> {
   const ancestors: ExecutionDetail[] = [];
@@ -59,7 +59,7 @@ export async function failedAncestors(deps: Deps, child: ExecutionDetail): Promi
     next;
     next = await parentThatFailedFor(deps, next)
   ) {
-    if (await wasRestarted(deps, next)) return [];
+    if (isUndone(next) || (await wasRestarted(deps, next))) return [];
     ancestors.push(next);
   }
   return ancestors;

@@ -9,7 +9,7 @@ import { createReads, type PayloadReads } from "../base/reads.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
-import { lastPosition, type NodeHead, parseHeads } from "../journal/head.js";
+import { hasFailed, lastPosition, type NodeHead, parseHeads } from "../journal/head.js";
 import { Journal } from "../journal/journal.js";
 import { earlierSources, layoutWithout, MOVE_NODE_ID } from "../journal/layout.js";
 import { DOUBLE_SUBMIT_MS } from "../signals/signal-target.js";
@@ -39,12 +39,20 @@ async function planCopy(
   const fork = created.fork as Fork;
   // A plain restart may be on another version, whose nodes have nothing to do with the origin's.
   if (isPlainRestart(fork))
-    return { id, forkedAtPosition: 0, keyScopes: null, layout: null, nodes: [], added: [] };
+    return { id, forkedAtPosition: 0, keyScopes: null, layout: null, undoId: null, nodes: [], added: [] };
   const { nodes } = workflow.plan;
   if (!heads) {
     // With the same rows the fork cannot be read either, and so fails by itself when it is claimed.
     const all = nodes.map(({ index }) => ({ node: index, through: Number.MAX_SAFE_INTEGER, open: false }));
-    return { id, forkedAtPosition: 0, keyScopes: null, layout: origin.layout, nodes: all, added: [] };
+    return {
+      id,
+      forkedAtPosition: 0,
+      keyScopes: null,
+      layout: origin.layout,
+      undoId: origin.undoId,
+      nodes: all,
+      added: [],
+    };
   }
   const { cleared, reopened, overBudget, keepErrors } = planFork(workflow, heads, fork);
   const forkedAtPosition = Math.max(lastPosition(heads), origin.forkedAtPosition);
@@ -65,10 +73,12 @@ async function planCopy(
     const { position, head } = heads[node.index] as NodeHead;
     // The marker of a failure is a row of its own, at the node's last position.
     if (reopened.has(node)) return { node: node.index, through: position - 1, open: true };
+    // A wait that has ended keeps its early signals for the execution that continues this one as new.
+    const keepsSignals = workflow.continuingNodes.length > 0 && !hasFailed(head);
     return {
       node: node.index,
       through: position,
-      open: !head.end,
+      open: !head.end || keepsSignals,
       recentAfter: createdAt - DOUBLE_SUBMIT_MS,
     };
   });
@@ -88,6 +98,7 @@ async function planCopy(
     forkedAtPosition,
     keyScopes: nodes.map(keyScopesOf),
     layout,
+    undoId: origin.undoId,
     nodes: copied,
     added: journal.takeRows(),
   };

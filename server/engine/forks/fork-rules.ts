@@ -1,13 +1,16 @@
 import { quote } from "../../../sdk/format/problem.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
-import { isFailure } from "../../../sdk/model/lifecycle.js";
+import { isFailure, isUnfinished } from "../../../sdk/model/lifecycle.js";
 import type { ExecutionDetail } from "../../store/executions.js";
+import type { KeyState } from "../../store/keys.js";
 import type { Fork } from "../../store/schema.js";
+import { isUndone, undone } from "../base/executions.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import type { NodeHead } from "../journal/head.js";
 import { nodeRunsOf } from "../journal/node-runs.js";
 import { findUnreplayable, sentSinceAdded } from "../journal/replay.js";
-import { planFork } from "./fork-plan.js";
+import { alreadyRunning } from "../keys/holders.js";
+import { isPlainRestart, planFork } from "./fork-plan.js";
 
 export interface ForkCase {
   readonly fork: Fork;
@@ -18,16 +21,37 @@ export interface ForkCase {
   readonly heads: readonly NodeHead[];
   /** The origin's earlier forks that have not ended. */
   readonly liveForks: readonly Pick<ExecutionDetail, "id" | "fork">[];
+  /** The execution that has the origin's undos: the origin, unless a fork has taken them over. */
+  readonly undoOwner: ExecutionDetail;
+  /** The key that the fork is to have. */
+  readonly key: KeyState | undefined;
+}
+
+function continuedRefusal({ fork, origin, continues }: ForkCase): MillraceError | undefined {
+  if (!continues || origin.continuedAsId === null) return undefined;
+  const code = fork.kind === "resume" ? "ALREADY_RESUMED" : "ALREADY_RETRIED";
+  return new MillraceError(
+    code,
+    `Execution ${origin.id} has been continued already, as ${origin.continuedAsId}.`,
+  );
+}
+
+/** Two executions cannot share work that either may undo. */
+function undoRefusal({ fork, origin, undoOwner, liveForks }: ForkCase): MillraceError | undefined {
+  if (isPlainRestart(fork)) return undefined;
+  if (isUndone(undoOwner)) return undone(undoOwner.id);
+  if (origin.undoStatus !== "HANDED_OVER" || origin.undoId === null) return undefined;
+  const other = undoOwner.id !== origin.id && isUnfinished(undoOwner) ? undoOwner : liveForks[0];
+  const message = `Execution ${other?.id} has taken over this execution's work and its undos, and has not ended.`;
+  return other && new MillraceError("RESTART_IN_PROGRESS", message);
+}
+
+function keyRefusal({ origin, key }: ForkCase): MillraceError | undefined {
+  const holder = key?.holders.find(({ id, isHandingOver }) => id !== origin.id || isHandingOver);
+  return holder && alreadyRunning(origin.workflowId, holder.id);
 }
 
 function continuationRefusal({ fork, origin, workflow, heads }: ForkCase): MillraceError | undefined {
-  if (origin.continuedAsId !== null) {
-    const code = fork.kind === "resume" ? "ALREADY_RESUMED" : "ALREADY_RETRIED";
-    return new MillraceError(
-      code,
-      `Execution ${origin.id} has been continued already, as ${origin.continuedAsId}.`,
-    );
-  }
   const isRetry = fork.kind === "retry";
   const named =
     !isRetry || fork.node === undefined ? undefined : nodeRunsOf(workflow.plan, origin, heads)[fork.node];
@@ -70,7 +94,10 @@ function passedNodeRefusal({ fork, workflow, heads }: ForkCase): MillraceError |
 
 /** Why a restart, retry or resume may not go ahead. */
 export function forkRefusal(forkCase: ForkCase): MillraceError | undefined {
-  const refusal = forkCase.continues ? continuationRefusal(forkCase) : undefined;
+  const refusal =
+    continuedRefusal(forkCase) ??
+    undoRefusal(forkCase) ??
+    (forkCase.continues ? continuationRefusal(forkCase) : undefined);
   if (refusal) return refusal;
   const restart = forkCase.liveForks.find((earlier) => earlier.fork?.kind === "restart");
   if (restart) {
@@ -80,6 +107,7 @@ export function forkRefusal(forkCase: ForkCase): MillraceError | undefined {
     );
   }
   return (
+    keyRefusal(forkCase) ??
     (forkCase.origin.layout ? passedNodeRefusal(forkCase) : undefined) ??
     (forkCase.fork.kind === "restart" ? unfinishedParentRefusal(forkCase) : undefined)
   );

@@ -1,5 +1,6 @@
 import type { PauseResult, State } from "../../nodes/behaviour.js";
 import type { Emission } from "../../nodes/message.js";
+import type { Payload } from "../../payloads/payload.js";
 
 /** A child that the handler has asked for before. If it asks again, this one is continued and no new one starts. */
 export interface LastChild {
@@ -15,7 +16,8 @@ export type Suspended =
   | { readonly kind: "wait"; readonly id: string; readonly since: number; readonly expiresAt: number | null }
   /** The journal positions of the parts that the handler has yet to be given. */
   | { readonly kind: "parts"; readonly positions: readonly number[] }
-  | ({ readonly kind: "child"; readonly parentId: string; readonly expiresAt: number | null } & LastChild);
+  | ({ readonly kind: "child"; readonly parentId: string; readonly expiresAt: number | null } & LastChild)
+  | { readonly kind: "successor"; readonly input: Payload };
 
 /** A range of finished deliveries, from the one that has this state through the position `last`. */
 export interface StoredOutput {

@@ -34,8 +34,10 @@ export interface SetAside {
 
 type StoredEventFields = Omit<
   NodeEventFields,
-  "NodeStarted" | "NodeEnded" | "MessageEmitted" | "AttemptFailed" | "SignalTaken"
+  "NodeStarted" | "NodeEnded" | "MessageEmitted" | "AttemptFailed" | "SignalTaken" | "WaitOpened"
 > & {
+  /** It has `names` only if there are several. */
+  WaitOpened: Omit<NodeEventFields["WaitOpened"], "names"> & { names?: readonly string[] };
   SignalTaken: NodeEventFields["SignalTaken"] & Pick<SignalContent, "sent">;
   AttemptFailed: Omit<NodeEventFields["AttemptFailed"], "failure"> & {
     failure: StoredFailure;

@@ -46,6 +46,8 @@ export interface Head {
     /** The failures recorded up to this position no longer count, nor do their messages on the error port. */
     readonly withdrawnThrough: number;
   };
+  /** For a wait that has been answered or has timed out: those of its signals of which it has taken none. */
+  missed?: readonly string[];
   /** It acted on a parent's failure, so retrying that parent must clear it. */
   pastFailure?: true;
   end?: EndMarker;

@@ -1,9 +1,13 @@
-import { endCancelled, requestCancel } from "../../store/cancellation.js";
+import { cancelDescendants, endCancelled } from "../../store/cancellation.js";
 import { cleanUpEnded, listNeedingCleanup } from "../../store/cleanup.js";
+import { type Delayed, listDelayedForCleanup, setAwaited } from "../../store/delayed.js";
+import type { Awaited } from "../../store/lifecycle.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
 import { copyToWaitingForks } from "../forks/fork-copy.js";
+import { giveKeysToChildren } from "../keys/child-keys.js";
 import { readUnusedSignals } from "../signals/unused-signals.js";
+import { handOver } from "../starts/handover.js";
 
 interface Deps extends Pick<Services, "db" | "clock" | "reads" | "telemetry" | "wakeups"> {
   readonly catalog: Catalog;
@@ -21,10 +25,11 @@ async function cleanUpBatch(deps: Deps): Promise<number> {
   const { db, clock, wakeups } = deps;
   const ended = await listNeedingCleanup(db);
   if (ended.length === 0) return 0;
-  const children = await requestCancel(db, [], ended);
-  const { ids, parentIds, anyWithSlot } = await cleanUpEnded(db, ended, clock.now());
+  const children = await cancelDescendants(db, ended);
+  const { ids, parentIds, anyWithSlot, anyEndingDue } = await cleanUpEnded(db, ended, clock.now());
   wakeups.emit("inboxGrew", [...children, ...parentIds]);
   if (anyWithSlot) wakeups.emit("slotsChanged");
+  if (anyEndingDue) wakeups.emit("endingDue");
   await Promise.all(ids.map((id) => reportUnusedSignals(deps, id)));
   return ids.length;
 }
@@ -37,13 +42,34 @@ async function cancelOwnerless({ db, clock, telemetry, wakeups }: Deps): Promise
   return cancelled.length;
 }
 
+/** Gives delayed executions what they await of others. After that they await only their time. */
+async function advanceDelayed(deps: Deps): Promise<number> {
+  const delayed = await listDelayedForCleanup(deps.db);
+  if (delayed.length === 0) return 0;
+  const awaiting = (what: Awaited): Delayed[] => delayed.filter(({ awaits }) => awaits === what);
+  await handOver(deps, awaiting("handover"));
+  await giveKeysToChildren(
+    deps,
+    awaiting("key").map(({ id }) => id),
+  );
+  await setAwaited(
+    deps.db,
+    "predecessor",
+    awaiting("predecessor").map(({ id }) => ({ id, awaits: "time", awaitedId: null })),
+  );
+  // The poll finds the time of one that has a later `startAt`.
+  deps.wakeups.emit("delayedUntil", deps.clock.now());
+  return delayed.length;
+}
+
 /**
  * Carries out what follows from an execution's end, whoever ended it. Doing this apart from the group commit means
  * that a commit touches only its own server's executions.
  */
 export async function runCleanup(deps: Deps): Promise<void> {
+  const advanced = await advanceDelayed(deps);
   const cleaned = await cleanUpBatch(deps);
   const copied = await copyToWaitingForks(deps);
   const cancelled = await cancelOwnerless(deps);
-  if (cleaned + copied + cancelled > 0) deps.wakeups.emit("cleanupDue");
+  if (advanced + cleaned + copied + cancelled > 0) deps.wakeups.emit("cleanupDue");
 }

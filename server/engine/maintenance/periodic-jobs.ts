@@ -1,4 +1,5 @@
 import { type BackgroundJob, backgroundJob } from "../base/background-job.js";
+import { expireKeptSignals } from "../keys/kept-signals.js";
 import { applyRetention } from "./retention.js";
 import { Scheduler, type SchedulerDeps } from "./scheduler.js";
 import { statisticsKeeper } from "./statistics.js";
@@ -6,7 +7,7 @@ import { statisticsKeeper } from "./statistics.js";
 const FREQUENT_INTERVAL_MS = 1000;
 const RARE_INTERVAL_MS = 60_000;
 
-/** The jobs that the passing of time makes due: schedules, retention and the planner's statistics. */
+/** The jobs that the passing of time makes due: schedules, retention, kept signals and the planner's statistics. */
 export class PeriodicJobs {
   /** Brings the scheduler up to date with the current workflows. */
   readonly schedules: BackgroundJob;
@@ -20,7 +21,8 @@ export class PeriodicJobs {
     this.schedules = backgroundJob(telemetry, () => this.#scheduler.update());
     this.#statistics = backgroundJob(telemetry, statisticsKeeper(db));
     this.#retention = backgroundJob(telemetry, async () => {
-      if (await applyRetention(deps)) void this.#retention.request();
+      const hasMore = await expireKeptSignals(deps);
+      if ((await applyRetention(deps)) || hasMore) void this.#retention.request();
     });
   }
 

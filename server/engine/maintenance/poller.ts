@@ -9,9 +9,10 @@ import { type LoadDeps, reloadCatalog } from "../catalog/load.js";
 import type { HoldReview } from "../moves/hold-review.js";
 import type { AutoResume } from "../recovery/auto-resume.js";
 import type { Lease } from "../recovery/lease.js";
+import type { Endings } from "../undo/endings.js";
 import { claimScope } from "../worker/claims.js";
 import type { Worker } from "../worker/worker.js";
-import type { QueueDeadlines } from "./queue-deadlines.js";
+import type { QueueTimers } from "./queue-timers.js";
 
 const POLL_INTERVAL_MS = 250;
 const RETRY_INTERVAL_MS = 1000;
@@ -26,7 +27,8 @@ interface Deps extends Pick<Services, "memory" | "reads" | "telemetry" | "watche
   readonly lease: Lease;
   readonly admission: Admission;
   readonly autoResume: AutoResume;
-  readonly deadlines: QueueDeadlines;
+  readonly queueTimers: QueueTimers;
+  readonly endings: Endings;
   readonly cleanup: BackgroundJob;
   readonly holds: HoldReview;
 }
@@ -71,7 +73,7 @@ export class Poller {
   }
 
   async #poll(): Promise<void> {
-    const { db, catalog, peers, worker, lease, autoResume, deadlines, cleanup } = this.#deps;
+    const { db, catalog, peers, worker, lease, autoResume, queueTimers, endings, cleanup } = this.#deps;
     if (!lease.isRegistered) await lease.register();
     const { serverId } = lease;
     const askedAt = performance.now();
@@ -92,7 +94,8 @@ export class Poller {
         .map(({ id }) => id),
     );
     if (found.nextWakeAt !== null) worker.claimBy(found.nextWakeAt);
-    deadlines.expect(found.nextDeadlineAt);
+    queueTimers.expect(found.nextQueueTimerAt);
+    endings.expect(found.nextEndingAt);
     if (found.anyReady) worker.seekWork();
     this.anyAwaitingSlot = found.anyAwaitingSlot;
     if (found.anyForCleanup) void cleanup.request();

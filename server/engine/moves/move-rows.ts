@@ -3,15 +3,16 @@ import type { MoveFields } from "../../../sdk/model/events.js";
 import { isGeneratedDiscard } from "../../nodes/changes.js";
 import type { JournalRow } from "../../store/journal.js";
 import type { StoredMove } from "../../store/moves.js";
-import type { KeyScope, SignalContent } from "../../store/schema.js";
+import type { KeyScope } from "../../store/schema.js";
 import type { MoveState } from "../../store/snapshots.js";
-import { signalOf } from "../catalog/compiled-workflow.js";
+import { endFlagsOf } from "../base/executions.js";
+import { nameOfSignal, signalOf } from "../catalog/compiled-workflow.js";
 import { eventLine, type MoveEvent, startedLine } from "../journal/entries.js";
 import { Journal } from "../journal/journal.js";
 import type { Move, Upgrade } from "./assess.js";
 import { nextLayout } from "./next-layout.js";
 import type { Placement } from "./placement.js";
-import { mayHaveChanged } from "./stored-values.js";
+import { asSent, mayHaveChanged } from "./stored-values.js";
 
 /** A move as it is written, and what it tells subscribers and the log. */
 export interface MoveRows {
@@ -34,14 +35,15 @@ export function changesBehind({
 }
 
 /** It takes the new graph's deadline, unless that would end it at once. */
-function deadlineOf({ createdAt, deadlineAt }: MoveState, { match }: Placement, now: number): number | null {
+function deadlineOf(
+  { createdAt, startAt, deadlineAt }: MoveState,
+  { match }: Placement,
+  now: number,
+): number | null {
   const { deadlineMs } = match.to.plan.definition;
   if (deadlineMs === undefined) return null;
-  return createdAt + deadlineMs > now ? createdAt + deadlineMs : deadlineAt;
-}
-
-function asSent({ decision, by, data, sent = data }: SignalContent): SignalContent {
-  return { decision, by, data: sent, isUnparsed: true };
+  const deadline = Math.max(createdAt, startAt ?? createdAt) + deadlineMs;
+  return deadline > now ? deadline : deadlineAt;
 }
 
 function waitsAndSignals(
@@ -54,10 +56,7 @@ function waitsAndSignals(
   const waits: StoredMove["waits"][number][] = [];
   const signals: StoredMove["signals"][number][] = [];
   const dropped: MoveRows["dropped"][number][] = [];
-  for (const {
-    node: old,
-    signal: { name, decisions },
-  } of match.from.signalNodes) {
+  for (const { node: old, signal: before } of match.from.signalNodes) {
     const successor = match.successors.get(old);
     const signal = successor && signalOf(match.to, successor);
     const isKept = successor !== undefined && kept.has(successor);
@@ -65,22 +64,26 @@ function waitsAndSignals(
       const shown =
         isKept && signal
           ? { nodeId: successor.id, decisions: signal.decisions }
-          : { nodeId: old.id, decisions };
+          : { nodeId: old.id, decisions: before.decisions };
       waits.push({ executionId, node: old.index, ...shown, open: isKept });
     }
-    // An automatic move has checked that the new schema makes the same of them.
-    const isParsedAnew =
-      (isByHand || !isKept) &&
-      mayHaveChanged(match.from.schemas.signals[name], match.to.schemas.signals[name]);
-    for (const { number, subjectId, content } of isKept && !isParsedAnew ? [] : progress.inboxOf(old)) {
+    for (const row of progress.inboxOf(old)) {
+      const { number, subjectId, content } = row;
+      const name = nameOfSignal(row, before);
+      // An automatic move has checked that the new schema makes the same of them.
+      const isParsedAnew =
+        (isByHand || !isKept) &&
+        mayHaveChanged(match.from.schemas.signals[name], match.to.schemas.signals[name]);
+      if (isKept && !isParsedAnew) continue;
       // A wait that runs again asks again, but keeps its early signals.
-      const goesOn = successor && (isKept || (subjectId === null && signal?.name === name));
+      const goesOn = successor && (isKept || (subjectId === null && signal?.names.includes(name)));
       const node = goesOn ? indexes.get(successor) : undefined;
       const unparsed = content && isParsedAnew ? asSent(content) : null;
       signals.push({
         executionId,
         number,
         node: node ?? old.index,
+        name,
         taken: node === undefined,
         content: unparsed,
       });
@@ -135,6 +138,7 @@ export function moveRows(
     keyScopes: rerun.size > 0 ? layout.map((_, index) => scopesAt(index)) : execution.keyScopes,
     deadlineAt: deadlineOf(execution, placement, now),
     parsedInput: parsedInput ?? null,
+    ...endFlagsOf(to.plan.definition),
     event: journal.takeRows()[0] as JournalRow,
     waits,
     signals,

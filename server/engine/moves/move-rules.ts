@@ -1,7 +1,7 @@
 import type { Link, PlanNode } from "../../../sdk/format/plan.js";
 import { quote } from "../../../sdk/format/problem.js";
 import { inputsByField, isGeneratedDiscard, isLoop, isPassThrough } from "../../nodes/changes.js";
-import { signalOf } from "../catalog/compiled-workflow.js";
+import { haveSameNames, nameOfSignal, signalOf } from "../catalog/compiled-workflow.js";
 import { hasFailed } from "../journal/head.js";
 import { findUnreplayable } from "../journal/replay.js";
 import type { Placement } from "./placement.js";
@@ -34,8 +34,13 @@ const losesResults: Rule = ({ progress }, old) =>
 const losesSignals: Rule = ({ match, progress }, old) => {
   const successor = match.successors.get(old);
   const head = progress.headOf(old);
-  const hasHeir = successor && signalOf(match.to, successor)?.name === signalOf(match.from, old)?.name;
-  const isLost = progress.inboxOf(old).length > 0 && !hasHeir && (!head.end || hasFailed(head));
+  const [before, after] = [signalOf(match.from, old), successor && signalOf(match.to, successor)];
+  const mayBeTaken = !head.end || hasFailed(head) || match.from.continuingNodes.length > 0;
+  const isLost = progress
+    .inboxOf(old)
+    .some(
+      (row) => (mayBeTaken || row.anyNode) && !(before && after?.names.includes(nameOfSignal(row, before))),
+    );
   return isLost && "has been sent a signal, and the new graph does not have that wait";
 };
 
@@ -44,6 +49,15 @@ const isRemovedBehind: Rule = ({ progress }, old) =>
   progress.isBehind(old) &&
   !(mayComeAndGo(old) && progress.headOf(old).setAsideFrom === undefined) &&
   "has been reached, and the new graph does not have it";
+
+// The rule for all nodes of the old graph.
+
+const losesUndo: Rule = ({ match, progress }, old) =>
+  old.undo &&
+  progress.isBehind(old) &&
+  (!old.passed || progress.lastOf(old).position > 0) &&
+  !match.successors.get(old)?.undo &&
+  `may have work to undo, and the new graph does not have ${match.successors.has(old) ? "its undo" : "it"}`;
 
 // The rules for nodes of the new graph.
 
@@ -136,7 +150,7 @@ const misreadsState = ifKept((placement, node, old) => {
   const hasState = (placement.combines(node) || isLoop(node)) && progress.hasWork(old);
   return (
     changesType(placement, node) ||
-    (signalOf(match.from, old)?.name !== signalOf(match.to, node)?.name && "now waits for another signal") ||
+    (!haveSameNames(signalOf(match.from, old), signalOf(match.to, node)) && "now waits for another signal") ||
     (hasState && changesOptions(placement, node)) ||
     reordersJoin(placement, node)
   );
@@ -205,14 +219,13 @@ function lacksOutput(placement: Placement): string | undefined {
 
 /** Why an execution cannot move, as a sentence that names a node in the way. Undefined if it can. */
 export function obstacleTo(placement: Placement, byHand: boolean): string | undefined {
-  const { to, formers, successors } = placement.match;
+  const { from, to, formers, successors } = placement.match;
   const rules = byHand ? BY_HAND : AUTOMATIC;
   const superseded = placement.superseded();
-  const old = firstBroken(
-    placement,
-    placement.retired().filter((node) => !superseded.has(node)),
-    rules.old,
-  );
+  const retired = placement.retired().filter((node) => !superseded.has(node));
+  const old =
+    firstBroken(placement, retired, rules.old) ??
+    firstBroken(placement, from.plan.order, byHand ? [] : [losesUndo]);
   if (!old) return firstBroken(placement, to.plan.order, rules.new)?.sentence ?? lacksOutput(placement);
   const mayBeRenamed =
     !successors.has(old.node) &&

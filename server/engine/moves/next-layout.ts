@@ -76,7 +76,7 @@ export function nextLayout(placement: Placement, before: Layout | null): NextLay
     (old): NodeLayout => ({
       id: old.id,
       retired: true,
-      signal: signalOf(match.from, old)?.name ?? before?.[old.index]?.signal,
+      signals: signalOf(match.from, old)?.names ?? before?.[old.index]?.signals,
     }),
   );
   layout.push({ id: MOVE_NODE_ID, retired: true });

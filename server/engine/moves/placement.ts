@@ -1,6 +1,6 @@
 import type { Link, MessageRange, Passed, PlanNode } from "../../../sdk/format/plan.js";
 import { carrier } from "../../../sdk/format/ports.js";
-import { signalOf } from "../catalog/compiled-workflow.js";
+import { haveSameNames, signalOf } from "../catalog/compiled-workflow.js";
 import type { Replay } from "../journal/replay.js";
 import type { GraphMatch, SendingPort } from "./graph-match.js";
 import type { Progress } from "./progress.js";
@@ -105,7 +105,7 @@ export class Placement implements Replay {
   /** A node ahead has done no work, but it may have early signals, or have ended because no message could reach it. */
   #isReusable(former: PlanNode, node: PlanNode): boolean {
     const { from, to, formerLinks } = this.match;
-    if (former.type !== node.type || signalOf(from, former)?.name !== signalOf(to, node)?.name) return false;
+    if (former.type !== node.type || !haveSameNames(signalOf(from, former), signalOf(to, node))) return false;
     if (!this.progress.headOf(former).end) return true;
     return (
       former.policy.trigger === node.policy.trigger &&

@@ -15,6 +15,7 @@ import { copyValue } from "../../payloads/payload.js";
 import type { SignalContent } from "../../store/schema.js";
 import type { Reads } from "../base/reads.js";
 import { parseOmittedInput, parseStoredSignal, parseWith, placesOf } from "../base/user-data.js";
+import { nameOfSignal } from "../catalog/compiled-workflow.js";
 import { readInputs } from "../journal/inputs.js";
 import { readEntries } from "../journal/read-rows.js";
 import type { Placement } from "./placement.js";
@@ -28,6 +29,11 @@ export function mayHaveChanged(
   after: JsonObject | null | undefined,
 ): boolean {
   return after != null && (Object.keys(after).length === 0 || !isSameSchema(before, after));
+}
+
+/** A signal's content as its sender gave it, for the execution's owner to parse. */
+export function asSent({ decision, by, data, sent = data }: SignalContent): SignalContent {
+  return { decision, by, data: sent, isUnparsed: true };
 }
 
 function formsOf({ data, sent = data, isUnparsed }: Pick<SignalContent, "data" | "sent" | "isUnparsed">): {
@@ -49,23 +55,23 @@ export async function readStoredValues(
     kept,
   } = placement;
   const signals: StoredValues["signals"][number][] = [];
-  for (const {
-    node,
-    signal: { name },
-  } of to.signalNodes) {
+  for (const { node, signal } of to.signalNodes) {
     const former = kept.get(node);
-    if (!former || !mayHaveChanged(from.schemas.signals[name], to.schemas.signals[name])) continue;
-    const nodeId = node.id;
-    for (const { content } of progress.inboxOf(former))
-      if (content) signals.push({ nodeId, name, ...formsOf(content) });
+    const changed = signal.names.filter((name) =>
+      mayHaveChanged(from.schemas.signals[name], to.schemas.signals[name]),
+    );
+    if (!former || changed.length === 0) continue;
+    const add = (name: string, content: Parameters<typeof formsOf>[0] | null): void => {
+      if (content && changed.includes(name)) signals.push({ nodeId: node.id, name, ...formsOf(content) });
+    };
+    for (const row of progress.inboxOf(former)) add(nameOfSignal(row, signal), row.content);
     if (!progress.isBehind(former)) continue;
     // The data of a signal that was taken travels on with its message.
     for await (const entry of readEntries(reads, executionId, [former.index], {
       after: 0,
       events: true,
     }))
-      if (entry.kind === "event" && entry.event.type === "SignalTaken")
-        signals.push({ nodeId, name, ...formsOf(entry.event) });
+      if (entry.kind === "event" && entry.event.type === "SignalTaken") add(entry.event.name, entry.event);
   }
   const isInUse = [...kept.values()].some((old) => old.role === "trigger" && progress.isReached(old));
   // An upgrade that runs everything again starts from what the new schema makes of the input.

@@ -11,7 +11,7 @@ import { lockQueue } from "../../store/queue.js";
 import type { MoveState } from "../../store/snapshots.js";
 import { commandRows } from "../base/command-rows.js";
 import { requireNode } from "../base/errors.js";
-import { latestOf, requireExecution, summaryOf } from "../base/executions.js";
+import { isUndone, latestOf, requireExecution, summaryOf, undone } from "../base/executions.js";
 import { type CompiledWorkflow, missingCode } from "../catalog/compiled-workflow.js";
 import { unknownWorkflow } from "../catalog/workflows.js";
 import { type DeliveryNote, decodeDeliveryState } from "../journal/delivery-state.js";
@@ -93,7 +93,7 @@ async function tryUpgrade(
       tx,
       commandRows(deps, sender, "upgrade", execution, { fromNodeId, version: to.version }),
     );
-    return children.length > 0 ? requestCancel(tx, children) : [];
+    return children.length > 0 ? requestCancel(tx, children, "DEFERRED") : [];
   });
   if (!cancelled) return false;
   reportMove(deps, execution, rows);
@@ -113,6 +113,7 @@ export async function upgrade(
   while (performance.now() < deadline) {
     await deps.catalog.catchUp();
     const latest = await latestOf(deps, id);
+    if (isUndone(latest)) throw undone(latest.id);
     if (awaitsResume(latest))
       throw cannotUpgrade(`Execution ${latest.id} was aborted. Resume it with onStartedVersion first.`);
     if (latest.endedAt !== null)

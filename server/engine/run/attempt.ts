@@ -27,6 +27,8 @@ export class Attempt implements Task {
   readonly message: RawMessage;
   /** The iteration that this call ended, if it said so. */
   iteration: number | undefined;
+  /** What its side effect returned, if the node has an `undo`. */
+  result: Payload | undefined;
   /** It has returned, timed out or been cut off. Nothing more from it counts. */
   isOver = false;
   readonly #runner: AttemptOwner;
@@ -76,6 +78,10 @@ export class Attempt implements Task {
 
   endIteration(iteration: number): void {
     this.iteration = iteration;
+  }
+
+  keepResult(result: Payload): void {
+    this.result = result;
   }
 
   abort(reason: Error): void {

@@ -21,6 +21,8 @@ export interface Delivery extends Arrival {
   recordedAt: number;
   /** What it counts for in memory. */
   bytes: number;
+  /** For a node with an `undo`: the key of the last work that this run has recorded for it. */
+  workKey: string | undefined;
 }
 
 export function newDelivery(
@@ -28,7 +30,7 @@ export function newDelivery(
   state: DeliveryState,
   recordedAt: number = position,
 ): Delivery {
-  return { position, at, message, state, recordedAt, bytes: 0 };
+  return { position, at, message, state, recordedAt, bytes: 0, workKey: undefined };
 }
 
 export const isFinished = ({ phase }: DeliveryState): boolean =>

@@ -11,7 +11,10 @@ class TimeoutError extends Error {
   override readonly name: string = "TimeoutError";
 }
 
-const stopping = (): Error => new DOMException("The execution is stopping.", "AbortError");
+export const attemptTimedOut = (limitMs: number): Error =>
+  new TimeoutError(`The attempt did not finish within ${limitMs} ms.`);
+
+export const stopping = (): Error => new DOMException("The execution is stopping.", "AbortError");
 
 /** How an attempt ended. Nothing is recorded for one that was cut off. */
 type Ending = { readonly attempt: Attempt } & (
@@ -187,7 +190,7 @@ export class Effects {
         run.attemptAlarm.setBy(began + limitMs);
         return;
       }
-      const error = new TimeoutError(`The attempt did not finish within ${limitMs} ms.`);
+      const error = attemptTimedOut(limitMs);
       this.#finish({ attempt, error });
       attempt.abort(error);
     }

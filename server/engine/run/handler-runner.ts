@@ -2,6 +2,7 @@ import Denque from "denque";
 import type { JsonText } from "../../../sdk/format/json.js";
 import type { PlanNode } from "../../../sdk/format/plan.js";
 import type { NodeHandler, Outcome, Pause, PauseResult } from "../../nodes/behaviour.js";
+import { workOf } from "../../nodes/handler.js";
 import type { Emission } from "../../nodes/message.js";
 import type { Clock } from "../base/clock.js";
 import {
@@ -21,6 +22,7 @@ import { recordFailure } from "./record-failure.js";
 import type { RunContext } from "./run-context.js";
 import { dropStaleAnswers } from "./stale-answers.js";
 import type { SuspendingNode, Suspension, SuspensionFactories, SuspensionKind } from "./suspension.js";
+import { recordResult, recordWork } from "./undoable-work.js";
 import { WaitPages, withoutMessage, writePages } from "./wait-pages.js";
 import { FIRST_ATTEMPT, sentAhead, Window } from "./window.js";
 
@@ -112,7 +114,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     do {
       this.#callReady();
       this.#window.release();
-    } while (this.#giveSlotBack() || this.#takePage() || this.#take() || this.#readInbox());
+    } while (this.#giveSlotBack() || this.#takePage() || this.#take() || this.#checkSuspensions());
     if (!this.isReading) this.#showWaiting();
   }
 
@@ -146,9 +148,9 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     return suspension;
   }
 
-  #readInbox(): boolean {
+  #checkSuspensions(): boolean {
     if (!this.#suspensions || this.#pages?.loadWanted(this.#window.front)) return false;
-    for (const suspension of this.#suspensions.values()) if (suspension.readInbox?.()) return true;
+    for (const suspension of this.#suspensions.values()) if (suspension.check?.()) return true;
     return false;
   }
 
@@ -270,13 +272,26 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     for (const delivery of this.#ready.splice(0)) {
       if (this.isHalted) this.#ready.push(delivery);
       else if (!this.handler.effects) this.#callPure(new Attempt(this, delivery));
-      else if (this.run.commits.mayAct(this, delivery.recordedAt)) {
+      else if (this.#mayAct(delivery)) {
         this.#effects ??= new Effects(this);
         this.#effects.start(new Attempt(this, delivery));
       } else this.#ready.push(delivery);
     }
     // A pure handler that paused without a `waitFor` continues in its next turn.
     if (!this.handler.effects && !this.isHalted && this.#ready.length > 0) this.wake();
+  }
+
+  /** Work that can be undone is recorded before it begins. */
+  #mayAct(delivery: Delivery): boolean {
+    const attempt = this.node.undo && new Attempt(this, delivery);
+    const work = attempt && workOf(this.handler, attempt.message, attempt);
+    if (work && work.key !== delivery.workKey) {
+      recordWork(this, work);
+      delivery.workKey = work.key;
+      delivery.recordedAt = this.run.journal.position + 1;
+      this.touch();
+    }
+    return this.run.commits.mayAct(this, delivery.recordedAt);
   }
 
   #callPure(attempt: Attempt): void {
@@ -292,6 +307,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
 
   returned(attempt: Attempt, outcome: Outcome): void {
     const { delivery, iteration } = attempt;
+    this.#recordResult(attempt);
     const tooLarge = checkOutputSize(isPause(outcome) ? (outcome.emit ?? []) : outcome, this.run.host.memory);
     if (tooLarge) {
       this.#failAttempt(attempt, tooLarge);
@@ -307,6 +323,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
   threw(attempt: Attempt, error: unknown): void {
     let outcome: Outcome | undefined;
     let cause = error;
+    this.#recordResult(attempt);
     try {
       outcome = this.handler.recover?.(error, attempt.message, attempt);
     } catch (rethrown) {
@@ -314,6 +331,13 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     }
     if (outcome) this.returned(attempt, outcome);
     else this.#failAttempt(attempt, cause);
+  }
+
+  #recordResult(attempt: Attempt): void {
+    const { result, delivery } = attempt;
+    if (result === undefined) return;
+    attempt.result = undefined;
+    recordResult(this, delivery.workKey as string, result);
   }
 
   #pause(delivery: Delivery, { waitFor, state, emit, resetsAttempts, keepsChild }: Pause): void {

@@ -65,6 +65,14 @@ export class Outbox {
     this.#pending.timedSignals.push(row);
   }
 
+  beginWork(row: Writes["begunWork"][number]): void {
+    this.#pending.begunWork.push(row);
+  }
+
+  keepResult(row: Writes["workResults"][number]): void {
+    this.#pending.workResults.push(row);
+  }
+
   /** Where to roll back to: how many rows each part has. */
   mark(): readonly number[] | undefined {
     return this.#writes && Object.values(this.#writes).map((rows) => rows.length);

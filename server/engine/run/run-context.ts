@@ -44,6 +44,8 @@ export interface RunContext {
   /** The message that each trigger is given. */
   startArrival(): Arrival;
   nodeEnded(): void;
+  /** If the execution succeeds in this run, this one continues it. */
+  continueAs(successor: RunRecord): void;
   failureOf(node: PlanNode): EndMarker | undefined;
   fail(status: "FAILURE" | "TIMED_OUT", error: StoredFailure): void;
   /** Ends the execution with a failure that a join rule was to absorb, but had no message to go on with. */

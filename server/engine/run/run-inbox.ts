@@ -1,4 +1,5 @@
 import type { Inbox, InboxRow } from "../../store/inbox.js";
+import { type CompiledWorkflow, mayTakeSignal } from "../catalog/compiled-workflow.js";
 import type { Outbox } from "./outbox.js";
 import type { RunHost } from "./run-host.js";
 import type { RunMemory } from "./run-memory.js";
@@ -8,6 +9,7 @@ const NO_ROWS: ReadonlySet<InboxRow> = new Set();
 interface InboxOwner {
   readonly id: string;
   readonly host: RunHost;
+  readonly workflow: CompiledWorkflow;
   readonly outbox: Outbox;
   readonly memory: RunMemory;
   fetch<Value>(read: () => Promise<Value>, use: (value: Value) => void): void;
@@ -68,12 +70,21 @@ export class RunInbox {
       this.#sizes.set(row, JSON.stringify(row.content).length);
       this.#run.memory.add(this.#sizes.get(row) as number);
       this.#pending ??= new Map();
-      this.#pending.set(row.node, (this.#pending.get(row.node) ?? new Set<InboxRow>()).add(row));
-      this.#run.wakeNode(row.node);
+      for (const node of this.#nodesFor(row)) {
+        this.#pending.set(node, (this.#pending.get(node) ?? new Set<InboxRow>()).add(row));
+        this.#run.wakeNode(node);
+      }
     }
   }
 
-  /** The signals and time-outs for a node, oldest first. */
+  #nodesFor(row: InboxRow): number[] {
+    if (!row.anyNode) return row.node === null ? [] : [row.node];
+    return this.#run.workflow.signalNodes.flatMap((each) =>
+      mayTakeSignal(each, row) ? each.node.index : [],
+    );
+  }
+
+  /** The signals and time-outs that a node may take, oldest first. */
   pendingFor(node: number): ReadonlySet<InboxRow> {
     return this.#pending?.get(node) ?? NO_ROWS;
   }
@@ -84,7 +95,7 @@ export class RunInbox {
 
   take(row: InboxRow, as: "takenRows" | "droppedSignals" = "takenRows"): void {
     this.#run.memory.add(-(this.#sizes?.get(row) ?? 0));
-    if (row.node !== null) this.#pending?.get(row.node)?.delete(row);
+    for (const node of this.#nodesFor(row)) this.#pending?.get(node)?.delete(row);
     this.#run.outbox.takeInboxRow({ executionId: this.#run.id, number: row.number }, as);
   }
 

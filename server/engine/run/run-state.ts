@@ -11,6 +11,7 @@ export interface Leaving {
 export interface RunState {
   readonly status: ExecutionStatus;
   readonly error?: StoredFailure;
+  readonly continuedAsId?: string;
   /** It is done on this server: it has ended, or is parked or handed back. */
   readonly leaving?: Leaving;
 }

@@ -29,7 +29,7 @@ import type { SuspensionFactories } from "./suspension.js";
 const RETRY_READ_MS = 250;
 const MEMORY_CHECK_MS = 100;
 
-type Outcome = Pick<RunState, "status" | "error">;
+type Outcome = Omit<RunState, "leaving">;
 
 export interface RunSetup {
   readonly host: RunHost;
@@ -63,6 +63,7 @@ export class Run implements RunContext {
   #fetching = 0;
   /** How it will end, once its attempts are over. */
   #outcome: Outcome | undefined;
+  #successor: RunRecord | undefined;
   #handingOver = false;
   /** For parking, or for another look at the memory. The next turn cancels it. */
   #timer: NodeJS.Timeout | undefined;
@@ -201,8 +202,10 @@ export class Run implements RunContext {
     const isWorking = hasMoreTurns || this.#order.some((runner) => runner.attempts > 0);
     if (this.#outcome) {
       if (!isWorking) this.#leave(this.#outcome);
-    } else if (this.#unended === 0) this.#leave({ status: "SUCCESS" });
-    else if (this.#handingOver) {
+    } else if (this.#unended === 0) {
+      if (this.#successor) this.outbox.create(this.#successor);
+      this.#leave({ status: "SUCCESS", continuedAsId: this.#successor?.id });
+    } else if (this.#handingOver) {
       // Unless it was idle, there may be messages that no node has taken.
       if (!isWorking) this.#leave({ status: this.state === WAITING ? "WAITING" : "QUEUED" }, "now");
     } else if (isWorking || this.commits.isAwaited) this.state = RUNNING;
@@ -230,6 +233,7 @@ export class Run implements RunContext {
     this.state = {
       status: outcome.status,
       error: outcome.error,
+      continuedAsId: outcome.continuedAsId,
       leaving: { at: this.host.clock.now(), wake },
     };
     clearTimeout(this.#timer);
@@ -259,6 +263,11 @@ export class Run implements RunContext {
 
   nodeEnded(): void {
     this.#unended--;
+    for (const { index } of this.workflow.continuingNodes) this.wakeNode(index);
+  }
+
+  continueAs(successor: RunRecord): void {
+    this.#successor = successor;
   }
 
   failureOf(node: PlanNode): EndMarker | undefined {
@@ -322,7 +331,8 @@ export class Run implements RunContext {
 
   #watchDeadline(deadline: number): void {
     const expire = (): void => {
-      const message = `The execution did not finish within its deadline of ${deadline - this.record.createdAt} ms.`;
+      const { createdAt, startAt } = this.record;
+      const message = `The execution did not finish within its deadline of ${deadline - Math.max(createdAt, startAt ?? createdAt)} ms.`;
       this.#interrupt({
         status: "TIMED_OUT",
         error: { name: "TimeoutError", message, nodeId: null, stack: null },

@@ -18,7 +18,11 @@ export function dropStaleAnswers(runner: SuspendingNode, notes: Notes<DeliveryNo
     const isFailure =
       kind === "childFailed" ||
       (kind === "expired" && (note.lastChild !== undefined || asksAgainAfterTimeout(runner)));
-    if (isFailure && Number(notes.positionOf(key)) <= runner.run.record.forkedAtPosition)
+    // A successor that was not written with the end of the run that prepared it is prepared again.
+    if (
+      kind === "successor" ||
+      (isFailure && Number(notes.positionOf(key)) <= runner.run.record.forkedAtPosition)
+    )
       notes.values.set(key, { ...note, answer: undefined });
   }
 }

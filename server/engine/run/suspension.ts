@@ -25,8 +25,8 @@ export interface Suspension<Kind extends SuspensionKind> {
   watch(delivery: Delivery, phase: PhaseOf<Kind>): void;
   /** Whether it is busy for a delivery, rather than waiting for something outside. */
   readonly isWorking?: boolean;
-  /** Takes the node's inbox rows. Returns whether that ended any suspension. */
-  readInbox?(): boolean;
+  /** Called in each of the node's turns, to look at its inbox or at other nodes. Returns whether any suspension ended. */
+  check?(): boolean;
   /** The node has ended. */
   close(): void;
 }

@@ -1,5 +1,6 @@
 import type { PlanNode } from "../../../sdk/format/plan.js";
-import type { SignalNode } from "../catalog/compiled-workflow.js";
+import type { SignalNodeState, SignalSnapshot } from "../../store/signals.js";
+import { mayTakeSignal, type SignalNode } from "../catalog/compiled-workflow.js";
 import { type Head, hasBegun } from "../journal/head.js";
 
 /**
@@ -22,18 +23,34 @@ export function pairEarlySignals<
 }
 
 /**
- * Whether a signal sent at this time is plainly meant for the node's first wait. It is not if the node has waited, or
- * if another node had finished with signals of that name: it may then be a second click on what was already answered.
+ * The ids of a node's waits that count as answered, though its owner may not have seen that yet. A signal that several
+ * nodes may take counts at each of them, since any may get it.
+ */
+export function pairedWaits(
+  signalNode: SignalNode,
+  { earlySignals }: SignalSnapshot,
+  { waits }: SignalNodeState,
+): Set<string> {
+  const early = earlySignals.filter((row) => mayTakeSignal(signalNode, row));
+  return new Set(Array.from(pairEarlySignals(early, waits).keys(), ({ id }) => id));
+}
+
+/**
+ * Whether a signal sent at this time is plainly meant for a first wait. It is not if the node is waiting or has waited,
+ * or if a node that has ended took a signal of that name: it may then be a second click on what was already answered.
  */
 export function isForFirstWait(
-  { node, signal }: SignalNode,
+  node: PlanNode,
+  name: string,
   signalNodes: readonly SignalNode[],
   headOf: (node: PlanNode) => Head,
   sentAt: number,
 ): boolean {
   const hasFinishedWithName = (other: SignalNode): boolean => {
     const head = headOf(other.node);
-    return other.signal.name === signal.name && hasBegun(head) && head.end !== undefined && head.at < sentAt;
+    const hasTaken = other.signal.names.includes(name) && hasBegun(head) && !head.missed?.includes(name);
+    return hasTaken && head.end !== undefined && head.at < sentAt;
   };
-  return !hasBegun(headOf(node)) && !signalNodes.some(hasFinishedWithName);
+  const own = headOf(node);
+  return (own.end !== undefined || !hasBegun(own)) && !signalNodes.some(hasFinishedWithName);
 }

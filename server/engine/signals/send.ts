@@ -1,28 +1,26 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { didYouMean, quote } from "../../../sdk/format/problem.js";
 import type { SignalRequest } from "../../../sdk/model/backend.js";
 import type { Sender } from "../../../sdk/model/commands.js";
 import { MillraceError, unknownExecution } from "../../../sdk/model/errors.js";
 import type { SignalReceipt } from "../../../sdk/model/execution.js";
 import type { ExecutionRow } from "../../store/executions.js";
-import { readSignalSnapshot } from "../../store/signals.js";
-import { requireNode } from "../base/errors.js";
+import { findInSeries, readSignalSnapshot } from "../../store/signals.js";
 import { latestOf } from "../base/executions.js";
 import { isId } from "../base/reads.js";
 import type { Services } from "../base/services.js";
 import { digestOfKey } from "../base/user-data.js";
 import type { Catalog } from "../catalog/catalog.js";
-import type { CompiledWorkflow, SignalNode } from "../catalog/compiled-workflow.js";
+import type { SignalNode } from "../catalog/compiled-workflow.js";
 import type { NodeHead } from "../journal/head.js";
 import { readNodeHeads } from "../journal/read-rows.js";
 import type { Mover } from "../moves/mover.js";
 import type { Worker } from "../worker/worker.js";
 import { requireSignalData, type SignalData } from "./signal-data.js";
-import { findSignalTarget, notWaiting } from "./signal-target.js";
+import { answering, findSignalTarget, nodesFor, notWaiting } from "./signal-target.js";
 import type { SignalTurns } from "./signal-turns.js";
-import { receiptOf, type Signal, type StoreSignalDeps, storeSignal } from "./store-signal.js";
+import { receiptOf, type Signal, type StoreSignalDeps, seriesKeyOf, storeSignal } from "./store-signal.js";
 
-interface Deps extends Pick<Services, "reads">, StoreSignalDeps {
+export interface SignalDeps extends Pick<Services, "reads">, StoreSignalDeps {
   readonly catalog: Catalog;
   readonly signalTurns: SignalTurns;
   readonly mover: Mover;
@@ -33,19 +31,8 @@ const RETRY_MS = 25;
 const LONGEST_WAIT_MS = 20_000;
 const EMPTY_INBOX = { inboxCount: 0, untakenBytes: { early: 0, answers: 0 } };
 
-function nodesFor(workflow: CompiledWorkflow, { name, nodeId }: SignalRequest): SignalNode[] {
-  const named = nodeId === undefined ? undefined : requireNode(workflow.plan, nodeId);
-  const nodes = workflow.signalNodes.filter(
-    ({ node, signal }) => signal.name === name && (named ?? node) === node,
-  );
-  if (nodes.length > 0) return nodes;
-  const subject = named ? `Node ${quote(named.id)}` : `Workflow ${quote(workflow.workflowId)}`;
-  const hint = didYouMean(
-    name,
-    workflow.signalNodes.map(({ signal }) => signal.name).filter((known) => known !== name),
-  );
-  throw notWaiting(`${subject} waits for no signal named ${quote(name)}${hint || "."}`);
-}
+/** With `isByKey`, its idempotency key counts across all the executions that have this one's key. */
+type Request = SignalRequest & { readonly isByKey?: boolean };
 
 /** Pauses before another try, or refuses if that has gone on for too long. */
 type RetryPause = (reason: string) => Promise<void>;
@@ -60,7 +47,7 @@ function retryPause(): RetryPause {
 
 /** Most signals are an execution's first, and find its wait open. With an empty inbox there is nothing to read first. */
 async function tryAsFirst(
-  deps: Deps,
+  deps: SignalDeps,
   signal: Signal,
   [signalNode, ...others]: readonly SignalNode[],
 ): Promise<SignalReceipt | undefined> {
@@ -68,25 +55,26 @@ async function tryAsFirst(
   const { waitId = null } = signal.request;
   if (inboxCount > 0 || status !== "WAITING" || !signalNode || others.length > 0) return undefined;
   if (waitId !== null && !isId(waitId)) return undefined;
-  const target = { signalNode, isEarly: false, waitId, hasWaited: true };
-  return storeSignal(deps, signal, target, EMPTY_INBOX, deps.clock.now()).catch((error: unknown) => {
-    // That no wait is open may be the better reason to refuse it.
-    if (error instanceof MillraceError) return undefined;
-    throw error;
-  });
+  return storeSignal(deps, signal, answering(signalNode, waitId), EMPTY_INBOX, deps.clock.now()).catch(
+    (error: unknown) => {
+      // That no wait is open may be the better reason to refuse it.
+      if (error instanceof MillraceError) return undefined;
+      throw error;
+    },
+  );
 }
 
 /** Returns undefined if it must be tried again, as when another sender got in first. `known` saves reading the row. */
 async function trySignal(
-  deps: Deps,
-  request: SignalRequest,
+  deps: SignalDeps,
+  request: Request,
   sender: Sender | undefined,
   waitBecause: RetryPause,
   known: ExecutionRow | undefined,
 ): Promise<SignalReceipt | undefined> {
   const execution = known ?? (await latestOf(deps, request.executionId));
-  // A fork gets its origin's waits only after the origin has ended.
-  if (execution.awaitsForkCopy) {
+  // A fork gets its origin's waits only after the origin has ended, and a successor its early signals.
+  if (execution.awaitsForkCopy || execution.awaits === "handover") {
     await waitBecause("This execution's origin has not stopped yet.");
     return undefined;
   }
@@ -100,15 +88,24 @@ async function trySignal(
     data ??= requireSignalData(deps, workflow, execution.held !== null, request);
     return data;
   };
-  const signal = { request, sender, execution, idempotencyKey, data: parseOnce };
+  const lineId = execution.firstId ?? (workflow.continuingNodes.length > 0 ? execution.id : null);
+  const seriesKey = seriesKeyOf(execution.keyId ?? lineId, request.name, idempotencyKey);
+  if (seriesKey !== null && (request.isByKey || execution.firstId !== null)) {
+    const firstId = request.isByKey ? null : execution.firstId;
+    const first = await findInSeries(deps.db, { seriesKey, executionId: execution.id, firstId });
+    if (first)
+      return receiptOf({ ...execution, id: first.executionId }, first.subjectId === null, first.expiresAt);
+  }
+  const signal = { request, sender, execution, idempotencyKey, seriesKey, data: parseOnce };
   const receipt = await tryAsFirst(deps, signal, nodes);
   if (receipt) return receipt;
 
   const snapshot = await readSignalSnapshot(deps.db, {
     executionId: execution.id,
+    name: request.name,
     nodes: nodes.map(({ node }) => node.index),
     retiredNodes:
-      execution.layout?.flatMap(({ signal: name }, index) => (name === request.name ? index : [])) ?? [],
+      execution.layout?.flatMap(({ signals }, index) => (signals?.includes(request.name) ? index : [])) ?? [],
     waitId: request.waitId !== undefined && isId(request.waitId) ? request.waitId : null,
     idempotencyKey,
   });
@@ -117,13 +114,15 @@ async function trySignal(
   // It has moved to another graph since its nodes were looked up.
   if (snapshot.layout !== (execution.layout && JSON.stringify(execution.layout))) return undefined;
   const sentAt = deps.clock.now();
+  const readHeads = (): Promise<NodeHead[]> => readNodeHeads(deps.reads, execution.id, workflow.plan);
   const { earlier } = snapshot;
   if (earlier) {
     const isOverdue =
       !earlier.taken && (earlier.expiresAt ?? Number.POSITIVE_INFINITY) <= (execution.endedAt ?? sentAt);
     if (!isOverdue) return receiptOf(execution, earlier.subjectId === null, earlier.expiresAt);
     // Only the execution's owner knows whether a wait took it at the last moment.
-    if (execution.endedAt === null) {
+    const heads = execution.endedAt === null ? await readHeads() : undefined;
+    if (heads && nodes.some(({ node }) => !heads[node.index]?.head.end)) {
       await waitBecause("An earlier signal with this key has expired, and no worker has dropped it yet.");
       return undefined;
     }
@@ -135,19 +134,11 @@ async function trySignal(
       `Execution ${execution.id} ${now.endedAt === null ? "is being cancelled" : `has ended ${now.status}`}.`,
     );
   }
-  const readHeads = (): Promise<NodeHead[]> => readNodeHeads(deps.reads, execution.id, workflow.plan);
-  const target = await findSignalTarget({
-    request,
-    snapshot,
-    nodes,
-    signalNodes: workflow.signalNodes,
-    now: sentAt,
-    readHeads,
-  });
+  const target = await findSignalTarget({ request, snapshot, nodes, workflow, now: sentAt, readHeads });
   return storeSignal(deps, signal, target, snapshot, sentAt);
 }
 
-export function signal(deps: Deps, request: SignalRequest, sender?: Sender): Promise<SignalReceipt> {
+export function signal(deps: SignalDeps, request: Request, sender?: Sender): Promise<SignalReceipt> {
   const waitBecause = retryPause();
   if (isId(request.executionId)) deps.wakeups.emit("signalComing", request.executionId);
   let tries = 0;

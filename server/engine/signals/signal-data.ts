@@ -38,7 +38,7 @@ export async function requireSignalData(
   deps: Deps,
   workflow: CompiledWorkflow,
   isHeld: boolean,
-  { name, data }: SignalRequest,
+  { name, data }: Pick<SignalRequest, "name" | "data">,
 ): Promise<SignalData> {
   const { maxMessageBytes } = deps.settings;
   const text = data === undefined ? undefined : requireJson(WHAT, data, maxMessageBytes);

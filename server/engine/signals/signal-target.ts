@@ -1,17 +1,20 @@
 import { DEFAULT_MAX_REQUEST_BYTES } from "../../../sdk/format/limits.js";
-import { oneOf, quote } from "../../../sdk/format/problem.js";
+import type { PlanNode } from "../../../sdk/format/plan.js";
+import { didYouMean, oneOf, quote } from "../../../sdk/format/problem.js";
 import type { SignalRequest } from "../../../sdk/model/backend.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import type { InboxRow } from "../../store/inbox.js";
 import type { SignalNodeState, SignalSnapshot } from "../../store/signals.js";
+import { requireNode } from "../base/errors.js";
 import type { Settings } from "../base/settings.js";
-import type { SignalNode } from "../catalog/compiled-workflow.js";
-import type { NodeHead } from "../journal/head.js";
-import { isForFirstWait, pairEarlySignals } from "./early-signals.js";
+import type { CompiledWorkflow, SignalNode } from "../catalog/compiled-workflow.js";
+import type { Head, NodeHead } from "../journal/head.js";
+import { isForFirstWait, pairedWaits } from "./early-signals.js";
 
 export const DOUBLE_SUBMIT_MS = 5000;
 const MAX_EARLY_SIGNALS = 100;
+export const DEFAULT_DECISION = "approve";
 
 export function notWaiting(message: string): MillraceError {
   return new MillraceError("NOT_WAITING", message);
@@ -22,8 +25,7 @@ export interface SignalCase {
   readonly snapshot: SignalSnapshot;
   /** Those that wait for the signal's name. */
   readonly nodes: readonly SignalNode[];
-  /** All that wait for a signal. */
-  readonly signalNodes: readonly SignalNode[];
+  readonly workflow: CompiledWorkflow;
   readonly now: number;
   /** By node index. It costs a read, which a signal that finds its wait does not need. */
   readHeads(): Promise<readonly NodeHead[]>;
@@ -33,31 +35,98 @@ export interface SignalCase {
 export interface SignalTarget {
   readonly signalNode: SignalNode;
   readonly isEarly: boolean;
+  /** Any other node that waits for its name may take it first. */
+  readonly anyNode: boolean;
   /** Without one, a signal that is not early answers the oldest. */
   readonly waitId: string | null;
   /** Whether the node, or another with its signal's name, has waited before. */
   readonly hasWaited: boolean;
 }
 
+/** The nodes that a signal may go to. Throws if there is none. */
+export function nodesFor(
+  workflow: CompiledWorkflow,
+  { name, nodeId }: Pick<SignalRequest, "name" | "nodeId">,
+): SignalNode[] {
+  const named = nodeId === undefined ? undefined : requireNode(workflow.plan, nodeId);
+  const nodes = workflow.signalNodes.filter(
+    ({ node, signal }) => signal.names.includes(name) && (named ?? node) === node,
+  );
+  if (nodes.length > 0) return nodes;
+  const subject = named ? `Node ${quote(named.id)}` : `Workflow ${quote(workflow.workflowId)}`;
+  const hint = didYouMean(
+    name,
+    workflow.signalNodes.flatMap(({ signal }) => signal.names).filter((known) => known !== name),
+  );
+  throw notWaiting(`${subject} waits for no signal named ${quote(name)}${hint || "."}`);
+}
+
+/** The decision as the node spells it, if it allows it. */
+export function spellingAt(
+  { signal: { decisions } }: SignalNode,
+  decision: string = DEFAULT_DECISION,
+): string | undefined {
+  if (!decisions || decisions.includes(decision)) return decision;
+  return decisions.find((known) => known.toLowerCase() === decision.toLowerCase());
+}
+
+/** Whether an early signal can go to whichever of these nodes waits next. That takes them to agree on its decision. */
+export function isForAny(nodes: readonly SignalNode[], decision: string | undefined): boolean {
+  return nodes.length > 1 && new Set(nodes.map((each) => spellingAt(each, decision))).size === 1;
+}
+
+function needsNodeId(problem: string, nodes: readonly SignalNode[]): MillraceError {
+  const message = `${problem}. Give a nodeId: ${oneOf(nodes.map(({ node }) => quote(node.id)))}.`;
+  return new MillraceError("BAD_INPUT", message, { problems: [{ message, path: "nodeId" }] });
+}
+
+/** Where an early signal is stored. `remaining` are those of `nodes` that may still wait. */
+export function earlyTarget(
+  { name, decision }: Pick<SignalRequest, "name" | "decision">,
+  nodes: readonly SignalNode[],
+  remaining: readonly SignalNode[],
+): Pick<SignalTarget, "signalNode" | "anyNode"> {
+  const [signalNode, ...others] = remaining;
+  if (!signalNode) throw notWaiting(`Every node that waits for ${quote(name)} has ended.`);
+  const anyNode = isForAny(remaining, decision) || isForAny(nodes, decision);
+  if (others.length > 0 && !anyNode)
+    throw needsNodeId(`Several nodes wait for ${quote(name)}, and not all allow this decision`, remaining);
+  return { signalNode, anyNode };
+}
+
+export function doubleSubmit(name: string): MillraceError {
+  return notWaiting(
+    `A signal ${quote(name)} came less than ${DOUBLE_SUBMIT_MS / 1000} s ago, so this counts as a double submit. If it is not one, give its waitId or an idempotencyKey.`,
+  );
+}
+
+/** `subject` begins the sentence: "This execution". */
+export function requireRoomForEarly(subject: string, count: number): void {
+  if (count >= MAX_EARLY_SIGNALS)
+    throw new MillraceError(
+      "LIMIT_REACHED",
+      `${subject} already keeps ${MAX_EARLY_SIGNALS} signals, which is the limit.`,
+    );
+}
+
 export async function findSignalTarget({
   request,
   snapshot,
   nodes,
-  signalNodes,
+  workflow,
   now,
   readHeads,
 }: SignalCase): Promise<SignalTarget> {
-  const candidates = nodes.map((target) => {
-    const state = snapshot.nodes.find(({ node }) => node === target.node.index) as SignalNodeState;
-    // A wait that is paired with an early signal counts as answered, though its owner may not have seen that yet.
-    const paired = new Set([...pairEarlySignals(state.earlySignals, state.waits).keys()].map(({ id }) => id));
-    return { target, state, paired, waitId: state.waits.find(({ id }) => !paired.has(id))?.id ?? null };
+  const candidates = nodes.map((signalNode) => {
+    const state = snapshot.nodes.find(({ node }) => node === signalNode.node.index) as SignalNodeState;
+    const paired = pairedWaits(signalNode, snapshot, state);
+    return { signalNode, state, paired, waitId: state.waits.find(({ id }) => !paired.has(id))?.id };
   });
 
-  const { waitId } = request;
+  const { name, waitId } = request;
   if (waitId !== undefined) {
     const holder = candidates.find(({ state, paired }) => state.hasNamedWait && !paired.has(waitId));
-    if (holder) return { signalNode: holder.target, isEarly: false, waitId, hasWaited: true };
+    if (holder) return answering(holder.signalNode, waitId);
     throw notWaiting(
       `The wait ${quote(waitId)} is not open. It has been answered or has timed out, or never was.`,
     );
@@ -65,47 +134,40 @@ export async function findSignalTarget({
 
   const isRecent = ({ state }: (typeof candidates)[number]): boolean =>
     state.lastSignalAt !== null && now - state.lastSignalAt < DOUBLE_SUBMIT_MS;
-  if (request.idempotencyKey === undefined && candidates.some(isRecent)) {
-    throw notWaiting(
-      `A signal ${quote(request.name)} came less than ${DOUBLE_SUBMIT_MS / 1000} s ago, so this counts as a double submit. If it is not one, give its waitId or an idempotencyKey.`,
-    );
-  }
+  if (request.idempotencyKey === undefined && candidates.some(isRecent)) throw doubleSubmit(name);
 
-  let open = candidates.filter((candidate) => candidate.waitId !== null);
-  const heads = open.length === 0 ? await readHeads() : undefined;
-  if (heads) open = candidates.filter(({ target }) => !heads[target.node.index]?.head.end);
-  const [chosen, ...others] = open;
-  if (!chosen) throw notWaiting(`Every node that waits for ${quote(request.name)} has ended.`);
-  if (others.length > 0) {
-    const message = `Several nodes wait for ${quote(request.name)}. Give a nodeId: ${oneOf(open.map(({ target }) => quote(target.node.id)))}.`;
-    throw new MillraceError("BAD_INPUT", message, { problems: [{ message, path: "nodeId" }] });
-  }
-  if (chosen.waitId === null && snapshot.earlySignalCount >= MAX_EARLY_SIGNALS) {
-    throw new MillraceError(
-      "LIMIT_REACHED",
-      `This execution already keeps ${MAX_EARLY_SIGNALS} signals, which is the limit.`,
+  const open = candidates.filter((candidate) => candidate.waitId !== undefined);
+  if (open.length > 1)
+    throw needsNodeId(
+      `Several nodes wait for ${quote(name)}`,
+      open.map(({ signalNode }) => signalNode),
     );
-  }
-  const isFirst =
-    heads && isForFirstWait(chosen.target, signalNodes, ({ index }) => (heads[index] as NodeHead).head, now);
-  return {
-    signalNode: chosen.target,
-    isEarly: chosen.waitId === null,
-    waitId: chosen.waitId,
-    hasWaited: !isFirst,
-  };
+  if (open[0]) return answering(open[0].signalNode, open[0].waitId ?? null);
+
+  const heads = await readHeads();
+  const headOf = ({ index }: PlanNode): Head => (heads[index] as NodeHead).head;
+  const unended = nodes.filter(({ node }) => !headOf(node).end);
+  // What comes after its last wait is for the execution that continues this one.
+  const mayContinue = unended.length === 0 && workflow.continuingNodes.some((node) => !headOf(node).end);
+  const target = earlyTarget(request, nodes, mayContinue ? nodes : unended);
+  requireRoomForEarly("This execution", snapshot.earlySignals.length);
+  const hasWaited = !isForFirstWait(target.signalNode.node, name, workflow.signalNodes, headOf, now);
+  return { ...target, isEarly: true, waitId: null, hasWaited };
+}
+
+export function answering(signalNode: SignalNode, waitId: string | null): SignalTarget {
+  return { signalNode, anyNode: false, isEarly: false, waitId, hasWaited: true };
 }
 
 /** How long a signal is kept: until a time, for a time that has yet to begin, or as long as the execution lives. */
 export function expiryOf(
-  { signalNode: { signal }, isEarly, hasWaited }: SignalTarget,
-  { idempotencyKey }: SignalRequest,
+  { signalNode: { signal }, isEarly, hasWaited }: Pick<SignalTarget, "signalNode" | "isEarly" | "hasWaited">,
+  hasOwnKey: boolean,
   { status, held }: Pick<ExecutionRow, "status" | "held">,
   now: number,
 ): Pick<InboxRow, "expiresAt" | "keepMs"> {
   const { keepMs, keepsExpected } = signal;
-  if (!isEarly || keepMs === null || (keepsExpected && idempotencyKey !== undefined))
-    return { expiresAt: null, keepMs: null };
+  if (!isEarly || keepMs === null || (keepsExpected && hasOwnKey)) return { expiresAt: null, keepMs: null };
   const hasNotBegun =
     status === "QUEUED" || status === "ABORTED" || held !== null || (keepsExpected && !hasWaited);
   return hasNotBegun ? { expiresAt: null, keepMs } : { expiresAt: now + keepMs, keepMs: null };
@@ -115,7 +177,7 @@ export function expiryOf(
 export function requireRoom(
   { maxMessageBytes }: Pick<Settings, "maxMessageBytes">,
   { untakenBytes }: Pick<SignalSnapshot, "untakenBytes">,
-  { isEarly }: SignalTarget,
+  { isEarly }: Pick<SignalTarget, "isEarly">,
   content: InboxRow["content"],
 ): void {
   const kept = isEarly ? untakenBytes.early : untakenBytes.answers;

@@ -3,6 +3,7 @@ import type { SignalRequest } from "../../../sdk/model/backend.js";
 import type { Sender } from "../../../sdk/model/commands.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
 import type { SignalReceipt } from "../../../sdk/model/execution.js";
+import { digest } from "../../store/digest.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import type { InboxRow } from "../../store/inbox.js";
 import { type SignalSnapshot, sendToInbox } from "../../store/signals.js";
@@ -11,7 +12,7 @@ import { toDateTime } from "../base/date-time.js";
 import type { Services } from "../base/services.js";
 import type { SignalNode } from "../catalog/compiled-workflow.js";
 import type { SignalData } from "./signal-data.js";
-import { expiryOf, requireRoom, type SignalTarget } from "./signal-target.js";
+import { DEFAULT_DECISION, expiryOf, requireRoom, type SignalTarget, spellingAt } from "./signal-target.js";
 
 export type StoreSignalDeps = Pick<Services, "db" | "clock" | "newId" | "settings" | "wakeups">;
 
@@ -22,25 +23,36 @@ export interface Signal {
   readonly execution: ExecutionRow;
   /** The digest of its idempotency key. */
   readonly idempotencyKey: string | null;
+  readonly seriesKey: string | null;
   data(): Promise<SignalData>;
 }
 
 const MAX_DECISION_LENGTH = 256;
 
 /** The decision as the node spells it. */
-function requireDecision({ node, signal: { decisions } }: SignalNode, decision: string): string {
-  const allowed = decisions
-    ? decisions.find((known) => known.toLowerCase() === decision.toLowerCase())
-    : decision;
-  if (allowed && allowed.length <= MAX_DECISION_LENGTH)
-    return decisions?.includes(decision) ? decision : allowed;
+export function requireDecision(signalNode: SignalNode, decision: string = DEFAULT_DECISION): string {
+  const allowed = spellingAt(signalNode, decision);
+  if (allowed && allowed.length <= MAX_DECISION_LENGTH) return allowed;
+  const {
+    node,
+    signal: { decisions },
+  } = signalNode;
   const expected = decisions ? oneOf(decisions.map(quote)) : `1 to ${MAX_DECISION_LENGTH} characters`;
   const message = `Node ${quote(node.id)} does not allow the decision ${quote(decision)}; expected ${expected}.`;
   throw new MillraceError("BAD_INPUT", message, { problems: [{ message, path: "decision" }] });
 }
 
+/** Stands for an idempotency key among all the executions with one key, or else those that continue each other. */
+export function seriesKeyOf(
+  seriesId: string | null,
+  name: string,
+  idempotencyKey: string | null,
+): string | null {
+  return seriesId === null || idempotencyKey === null ? null : digest([seriesId, name, idempotencyKey]);
+}
+
 export function receiptOf(
-  execution: ExecutionRow,
+  execution: Pick<ExecutionRow, "id" | "status">,
   isEarly: boolean,
   expiresAt: number | null,
 ): SignalReceipt {
@@ -55,17 +67,19 @@ export function receiptOf(
 /** Returns undefined, and writes nothing, if the inbox is no longer as `seen` or the wait is not open. */
 export async function storeSignal(
   deps: StoreSignalDeps,
-  { request, sender, execution, idempotencyKey, data }: Signal,
+  { request, sender, execution, idempotencyKey, seriesKey, data }: Signal,
   target: SignalTarget,
   seen: Pick<SignalSnapshot, "inboxCount" | "untakenBytes">,
   sentAt: number,
 ): Promise<SignalReceipt | undefined> {
-  const decision = requireDecision(target.signalNode, request.decision ?? "approve");
-  const { expiresAt, keepMs } = expiryOf(target, request, execution, sentAt);
+  const decision = requireDecision(target.signalNode, request.decision);
+  const { expiresAt, keepMs } = expiryOf(target, request.idempotencyKey !== undefined, execution, sentAt);
   const row: InboxRow = {
     number: seen.inboxCount + 1,
     kind: "signal",
     node: target.signalNode.node.index,
+    name: request.name,
+    anyNode: target.anyNode,
     subjectId: target.waitId,
     content: { decision, ...(await data()), by: request.by ?? null },
     sentAt,
@@ -79,7 +93,7 @@ export async function storeSignal(
   const [command] = commandRows(deps, sender, "signal", { id, namespace: execution.namespace }, details);
   const stored = await sendToInbox(
     deps.db,
-    { executionId: execution.id, idempotencyKey, ...row },
+    { executionId: execution.id, idempotencyKey, seriesKey, ...row },
     { isEarly: target.isEarly, untakenBytes: seen.untakenBytes.early + seen.untakenBytes.answers, command },
   );
   if (!stored) return undefined;

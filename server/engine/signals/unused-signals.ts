@@ -1,6 +1,7 @@
 import type { ExecutionRow } from "../../store/executions.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
+import { nameOfSignal } from "../catalog/compiled-workflow.js";
 
 interface Deps extends Pick<Services, "reads"> {
   readonly catalog: Catalog;
@@ -23,9 +24,9 @@ export async function readUnusedSignals(
 ): Promise<NamedSignal[]> {
   const { signalNodes } = await catalog.of(execution);
   if (signalNodes.length === 0 || execution.status === "ABORTED") return [];
-  return (await reads.unusedSignals(execution.id)).flatMap(({ number, node: index }) =>
+  return (await reads.unusedSignals(execution.id)).flatMap((row) =>
     signalNodes
-      .filter(({ node }) => node.index === index)
-      .map(({ node, signal }) => ({ number, nodeId: node.id, name: signal.name })),
+      .filter(({ node }) => node.index === row.node)
+      .map(({ node, signal }) => ({ number: row.number, nodeId: node.id, name: nameOfSignal(row, signal) })),
   );
 }

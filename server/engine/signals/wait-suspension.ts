@@ -2,8 +2,9 @@ import { DEFAULT_PORT } from "../../../sdk/format/plan.js";
 import type { InboxRow } from "../../store/inbox.js";
 import { toDateTime } from "../base/date-time.js";
 import type { Services } from "../base/services.js";
-import type { SignalNode } from "../catalog/compiled-workflow.js";
+import { mayTakeSignal, nameOfSignal, type SignalNode } from "../catalog/compiled-workflow.js";
 import type { DeliveryProgress } from "../journal/delivery-state.js";
+import { hasFailed } from "../journal/head.js";
 import { MessageWriter } from "../journal/message-lines.js";
 import type { Delivery } from "../run/delivery.js";
 import { asksAgainAfterTimeout } from "../run/stale-answers.js";
@@ -15,6 +16,9 @@ import { parseLate } from "./signal-data.js";
 type Deps = ExpireWaitsDeps & Pick<Services, "newId">;
 
 const TIMEOUTS_AT_ONCE = 1000;
+
+/** The signals that were stored unchecked, and that the schema has refused since. */
+const refused = new WeakSet<InboxRow>();
 
 interface OpenWait extends PhaseOf<"wait"> {
   readonly delivery: Delivery;
@@ -34,8 +38,6 @@ export class WaitSuspension implements Suspension<"wait"> {
   readonly #overdue: string[] = [];
   #cancelEarlyExpiry: (() => void) | undefined;
   #isParsing = false;
-  /** The signals that were stored unchecked, and that the schema has refused since. */
-  readonly #refused = new WeakSet<InboxRow>();
 
   constructor(deps: Deps, runner: SuspendingNode) {
     this.#deps = deps;
@@ -43,12 +45,10 @@ export class WaitSuspension implements Suspension<"wait"> {
     this.#signal = runner.handler.signal as SignalNode["signal"];
   }
 
-  begin(
-    delivery: Delivery,
-    progress: DeliveryProgress,
-    { name, message, expiresAt }: RequestOf<"wait">,
-  ): void {
+  begin(delivery: Delivery, progress: DeliveryProgress, { message, expiresAt }: RequestOf<"wait">): void {
     const { run, node } = this.#runner;
+    const [name = "", ...others] = this.#signal.names;
+    const names = others.length > 0 ? this.#signal.names : undefined;
     const wait = { id: this.#deps.newId(), since: run.now, expiresAt };
     run.outbox.openWait({
       ...wait,
@@ -58,11 +58,18 @@ export class WaitSuspension implements Suspension<"wait"> {
       node: node.index,
       nodeId: node.id,
       name,
+      names: names ?? null,
       decisions: this.#signal.decisions,
       open: true,
       message: new MessageWriter().line(DEFAULT_PORT, message, run.journal.referOutside),
     });
-    this.#runner.record({ type: "WaitOpened", waitId: wait.id, name, expiresAt: toDateTime(expiresAt) });
+    this.#runner.record({
+      type: "WaitOpened",
+      waitId: wait.id,
+      name,
+      names,
+      expiresAt: toDateTime(expiresAt),
+    });
     const phase = { kind: "wait" as const, ...wait };
     this.#runner.save(delivery, { ...progress, phase });
     this.watch(delivery, phase);
@@ -79,7 +86,7 @@ export class WaitSuspension implements Suspension<"wait"> {
     this.#open.set(wait.id, { ...wait, delivery, cancelExpiry });
   }
 
-  readInbox(): boolean {
+  check(): boolean {
     const { run, node, isHalted } = this.#runner;
     const pending = run.inbox.pendingFor(node.index);
     if (pending.size === 0 || isHalted || !this.#areParsed(pending)) return false;
@@ -89,7 +96,7 @@ export class WaitSuspension implements Suspension<"wait"> {
       const wait = row.subjectId === null ? undefined : this.#open.get(row.subjectId);
       if (wait) this.#answer(wait, row);
       else if (row.subjectId !== null) continue;
-      else if (this.#refused.has(row)) this.#drop(row);
+      else if (refused.has(row)) this.#drop(row);
       else early.push(row);
     }
     const oldestFirst =
@@ -108,7 +115,18 @@ export class WaitSuspension implements Suspension<"wait"> {
     for (const wait of this.#open.values()) wait.cancelExpiry?.();
     // Only a node that has failed leaves waits open, and it keeps its signals for the retry.
     if (failure) run.outbox.closeWaits({ executionId: run.id, node: node.index });
-    else for (const row of run.inbox.pendingFor(node.index)) this.#drop(row);
+    else for (const row of run.inbox.pendingFor(node.index)) if (!this.#isOfUseLater(row)) this.#drop(row);
+  }
+
+  /** Whether another node may yet take an early signal, or the execution that continues this one. */
+  #isOfUseLater(row: InboxRow): boolean {
+    const { run, node } = this.#runner;
+    const { signalNodes, continuingNodes } = run.workflow;
+    const mayTake = (other: SignalNode): boolean => {
+      const head = run.headOf(other.node);
+      return other.node !== node && mayTakeSignal(other, row) && (!head.end || hasFailed(head));
+    };
+    return row.subjectId === null && (continuingNodes.length > 0 || signalNodes.some(mayTake));
   }
 
   #expireOverdue(): void {
@@ -116,9 +134,10 @@ export class WaitSuspension implements Suspension<"wait"> {
     const { run, node } = runner;
     const batch = this.#overdue.slice(0, TIMEOUTS_AT_ONCE);
     runner.fetch(
-      () => expireWaits(this.#deps, run.id, node.index, batch),
-      () => {
+      () => expireWaits(this.#deps, run.id, { node, signal: this.#signal }, batch),
+      (left) => {
         this.#overdue.splice(0, batch.length);
+        if (!runner.isHalted) this.#overdue.push(...left.filter((id) => this.#open.has(id)));
         run.inbox.check();
         if (this.#overdue.length > 0) this.#expireOverdue();
       },
@@ -132,12 +151,12 @@ export class WaitSuspension implements Suspension<"wait"> {
       const { content } = row;
       if (!content?.isUnparsed) continue;
       this.#isParsing = true;
-      const schema = run.workflow.code?.signalSchemas.get(this.#signal.name);
+      const schema = run.workflow.code?.signalSchemas.get(nameOfSignal(row, this.#signal));
       this.#runner.fetch(
         () => parseLate(schema, content, run.host.settings.maxMessageBytes),
         (parsed) => {
           row.content = parsed ?? { ...content, isUnparsed: undefined };
-          if (!parsed) this.#refused.add(row);
+          if (!parsed) refused.add(row);
           this.#isParsing = false;
         },
       );
@@ -148,16 +167,19 @@ export class WaitSuspension implements Suspension<"wait"> {
 
   #answer({ id: waitId, expiresAt, delivery, cancelExpiry }: OpenWait, row: InboxRow): void {
     const runner = this.#runner;
-    const { name } = this.#signal;
+    const name = nameOfSignal(row, this.#signal);
     cancelExpiry?.();
     this.#open.delete(waitId);
-    if (this.#refused.has(row)) {
+    if (refused.has(row)) {
       this.#drop(row);
       // Without an answer, the handler waits again.
       runner.endSuspension(delivery);
       return;
     }
     runner.run.inbox.take(row);
+    const { head } = runner;
+    const missed = head.missed ?? (head.cursor > 0 ? [] : this.#signal.names);
+    head.missed = row.content ? missed.filter((each) => each !== name) : missed;
     if (!row.content) {
       runner.record({ type: "WaitTimedOut", waitId, name });
       const isStale = Number(expiresAt) <= runner.run.record.createdAt && asksAgainAfterTimeout(runner);
@@ -166,7 +188,7 @@ export class WaitSuspension implements Suspension<"wait"> {
     }
     const { decision, data, by, sent } = row.content;
     runner.record({ type: "SignalTaken", waitId, name, decision, data, by, sent });
-    runner.endSuspension(delivery, { kind: "signal", decision, data, by });
+    runner.endSuspension(delivery, { kind: "signal", name, decision, data, by });
   }
 
   #expireEarly(early: readonly InboxRow[]): void {
@@ -186,10 +208,18 @@ export class WaitSuspension implements Suspension<"wait"> {
 
   /** The execution is running now, so an early signal's time begins, unless that waits for the node's first wait. */
   #startTimer(row: InboxRow, keepMs: number): void {
-    const { run, node, notes } = this.#runner;
-    const target = { node, signal: this.#signal };
-    const isFirst = isForFirstWait(target, run.workflow.signalNodes, (each) => run.headOf(each), row.sentAt);
-    if (this.#signal.keepsExpected && isFirst && notes.values.size === 0) return;
+    const { run, node, notes, head } = this.#runner;
+    const name = nameOfSignal(row, this.#signal);
+    const isFirst = isForFirstWait(
+      node,
+      name,
+      run.workflow.signalNodes,
+      (each) => run.headOf(each),
+      row.sentAt,
+    );
+    // A signal that has lost a race is still expected, by the next wait for its name.
+    const hasLost = this.#signal.names.length > 1 && head.missed?.includes(name);
+    if (this.#signal.keepsExpected && (hasLost || (isFirst && notes.values.size === 0))) return;
     row.keepMs = null;
     row.expiresAt = run.now + keepMs;
     run.outbox.startSignalTimer({ executionId: run.id, number: row.number, expiresAt: row.expiresAt });
@@ -197,7 +227,7 @@ export class WaitSuspension implements Suspension<"wait"> {
 
   #drop(row: InboxRow): void {
     const { run, node } = this.#runner;
-    const { name } = this.#signal;
+    const name = nameOfSignal(row, this.#signal);
     run.inbox.take(row, "droppedSignals");
     this.#runner.record({ type: "SignalExpired", name });
     run.host.telemetry.signalExpired(run.record, node.id, name);

@@ -1,14 +1,21 @@
 import { compileExpression } from "../../../sdk/expression/index.js";
+import { isFunctionReference } from "../../../sdk/format/definition.js";
 import { type Json, type JsonText, parseJson } from "../../../sdk/format/json.js";
+import type { Expression } from "../../../sdk/format/node-types/index.js";
 import { encodePayload } from "../../../sdk/format/payload.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
+import type { Tags } from "../../../sdk/model/execution.js";
+import { requireKey, requireTags } from "../../../sdk/model/keys-and-tags.js";
 import { describeFailure } from "../../nodes/failure.js";
 import { isPromiseLike } from "../../nodes/functions.js";
+import { digest } from "../../store/digest.js";
 import type { NewExecution } from "../../store/insert-executions.js";
 import { newExecution } from "../../store/insert-executions.js";
+import { keyIdOf } from "../../store/keys.js";
 import { inEmptyContext } from "../base/empty-context.js";
+import { endFlagsOf } from "../base/executions.js";
 import type { Services } from "../base/services.js";
-import { digest, EMPTY_INPUT, parseOmittedInput, parseWith } from "../base/user-data.js";
+import { EMPTY_INPUT, parseOmittedInput, parseWith } from "../base/user-data.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { missingCode } from "../catalog/compiled-workflow.js";
 
@@ -35,6 +42,7 @@ export function blankExecution(
     input,
     createdAt,
     deadlineAt,
+    ...endFlagsOf(plan.definition),
   });
 }
 
@@ -57,32 +65,69 @@ export async function checkedExecution(
   }
   const { concurrency } = workflow.plan.definition;
   if (concurrency) {
+    const { key } = concurrency;
     execution.concurrencyKey = digest(
-      keyOf(workflow, (execution.parsedInput ?? execution.input) as JsonText, maxMessageBytes),
+      key === undefined
+        ? null
+        : fromInput(deps, workflow, execution, "concurrency key", (evaluate) => evaluate(key)),
     );
     execution.concurrencyLimit = concurrency.limit;
   }
   return execution;
 }
 
-function keyOf(workflow: CompiledWorkflow, input: JsonText, maxBytes: number): Json {
-  const key = workflow.plan.definition.concurrency?.key;
-  if (key === undefined) return null;
-  if (typeof key !== "string" && !workflow.isRunnable) throw missingCode(workflow);
-  try {
-    const payload = parseJson(input);
-    if (typeof key === "string") return compileExpression(key)({ payload });
+/** Gives a checked execution its workflow's key and tags. Those `over` win over the workflow's, and those `under` lose. */
+export function addKeyAndTags(
+  deps: Pick<Deps, "settings">,
+  workflow: CompiledWorkflow,
+  execution: NewExecution,
+  { under, over }: Partial<Record<"under" | "over", Tags | null>>,
+): void {
+  const { key, tags } = workflow.plan.definition;
+  if (key !== undefined) {
+    execution.key = fromInput(deps, workflow, execution, "key", (evaluate) => requireKey(evaluate(key)));
+    execution.keyId = keyIdOf(workflow, execution.key);
+  }
+  if (!tags && !under && !over) return;
+  const evaluateAll = (evaluate: Evaluate): unknown =>
+    isFunctionReference(tags)
+      ? evaluate(tags)
+      : Object.fromEntries(Object.entries(tags ?? {}).map(([name, each]) => [name, evaluate(each)]));
+  const own = fromInput(deps, workflow, execution, "tags", (evaluate) => requireTags(evaluateAll(evaluate)));
+  const all = { ...under, ...own, ...over };
+  if (Object.keys(all).length > 0) execution.tags = all;
+}
+
+type Evaluate = (source: Expression) => Json;
+
+/** Works something out from the input. Whatever goes wrong refuses the input. */
+function fromInput<Value>(
+  { settings }: Pick<Deps, "settings">,
+  workflow: CompiledWorkflow,
+  execution: NewExecution,
+  what: string,
+  workOut: (evaluate: Evaluate) => Value,
+): Value {
+  let isCodeMissing = false;
+  const evaluate: Evaluate = (source) => {
+    const payload = parseJson((execution.parsedInput ?? execution.input) as JsonText);
+    if (typeof source === "string") return compileExpression(source)({ payload });
+    isCodeMissing = !workflow.isRunnable;
     const value = inEmptyContext(() =>
-      (workflow.functions.get(key.$fn) as (input: Json) => unknown)(payload),
+      (workflow.functions.get(source.$fn) as (input: Json) => unknown)(payload),
     );
     // It is refused below, and a rejection that nobody handles would end the process.
     if (isPromiseLike(value)) value.then(undefined, () => {});
-    return parseJson(encodePayload(value, maxBytes));
+    return parseJson(encodePayload(value, settings.maxMessageBytes));
+  };
+  try {
+    return workOut(evaluate);
   } catch (error) {
+    if (isCodeMissing) throw missingCode(workflow);
     const { message } = describeFailure(error, "");
     throw new MillraceError(
       "BAD_INPUT",
-      `The workflow's concurrency key cannot be worked out from this input: ${message}`,
+      `The workflow's ${what} cannot be worked out from this input: ${message}`,
     );
   }
 }

@@ -3,14 +3,16 @@ import { unknownExecution } from "../../../sdk/model/errors.js";
 import { awaitsResume } from "../../../sdk/model/lifecycle.js";
 import type { ExecutionDetail } from "../../store/executions.js";
 import { listSlotHolders } from "../../store/queue.js";
+import { findUndo } from "../../store/undos.js";
 import { describeScope, keyedScopeOf } from "../admission/slots.js";
+import { toDateTime } from "../base/date-time.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
 import { readNodeHeads } from "../journal/read-rows.js";
 import { noWorkerHas } from "../moves/assess.js";
 import type { Lease } from "../recovery/lease.js";
 
-export interface BlockedByDeps extends Pick<Services, "db" | "memory" | "reads"> {
+export interface BlockedByDeps extends Pick<Services, "db" | "clock" | "memory" | "reads"> {
   readonly catalog: Catalog;
   readonly lease: Pick<Lease, "serverId">;
 }
@@ -41,6 +43,20 @@ async function waitingOutput(
   return null;
 }
 
+async function undoBlockedBy(
+  { db }: BlockedByDeps,
+  { undoId, undoStatus }: ExecutionDetail,
+): Promise<string | null> {
+  const giveUp = "or give it up by cancelling with undo: false.";
+  if (undoStatus === "PENDING") return `Its undo is manual. Retry it, call undo, ${giveUp}`;
+  if (undoStatus !== "HELD" && undoStatus !== "FAILED") return null;
+  const { nodeId = null, message } = (await findUndo(db, undoId as string, undoStatus))?.error ?? {};
+  const subject = nodeId === null ? "Its undo" : `The undo of node ${quote(nodeId)}`;
+  return undoStatus === "HELD"
+    ? `${subject} is held. ${message} Deploy that, ${giveUp}`
+    : `${subject} has failed, and those of the steps before it wait for it. Call undo to try again, ${giveUp}`;
+}
+
 /** Why an execution is not moving, when no wait or timer explains that. */
 export async function blockedBy(deps: BlockedByDeps, id: string): Promise<string | null> {
   const { db, reads, catalog, lease } = deps;
@@ -48,9 +64,15 @@ export async function blockedBy(deps: BlockedByDeps, id: string): Promise<string
   if (!execution) throw unknownExecution(id);
   const { owner, slotQueue } = execution;
   if (awaitsResume(execution)) return "Its server stopped while it was at work. Resume it, or cancel it.";
-  if (execution.endedAt !== null) return null;
+  if (execution.endedAt !== null) return undoBlockedBy(deps, execution);
   if (execution.held !== null) return `It is held. ${execution.held} ${waysOut(catalog, execution)}`;
   if (execution.awaitsForkCopy) return `It starts once its origin, ${execution.originId}, has stopped.`;
+  if (execution.awaits === "predecessor")
+    return `It starts once execution ${execution.awaitedId} has ended and its undo is over.`;
+  if (execution.awaits !== null)
+    return Number(execution.startAt) > deps.clock.now()
+      ? `It starts at ${toDateTime(execution.startAt)}.`
+      : null;
   if (slotQueue !== null) {
     const reason = `It is queued for a slot under the limit of ${describeScope(slotQueue)}.`;
     const scope = keyedScopeOf(execution);

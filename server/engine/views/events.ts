@@ -31,11 +31,15 @@ const ENDED = "end";
 // The events of unused signals come after the journal's. Their cursor is this and the signal's number.
 const UNUSED = "unused-";
 
-type AttemptFailed = { type: "AttemptFailed" } & NodeEventFields["AttemptFailed"];
+type Public<Type extends keyof NodeEventFields> = { type: Type } & NodeEventFields[Type];
 
 function publicEvent(
   event: NodeEvent | MoveEvent,
-): Exclude<NodeEvent | MoveEvent, { type: "AttemptFailed" }> | AttemptFailed {
+):
+  | Exclude<NodeEvent | MoveEvent, { type: "AttemptFailed" | "WaitOpened" }>
+  | Public<"AttemptFailed">
+  | Public<"WaitOpened"> {
+  if (event.type === "WaitOpened") return { ...event, names: event.names ?? [event.name] };
   if (event.type === "SignalTaken") {
     const { sent: _, ...fields } = event;
     return fields;

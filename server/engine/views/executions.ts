@@ -2,6 +2,7 @@ import type { Json } from "../../../sdk/format/json.js";
 import { unknownExecution } from "../../../sdk/model/errors.js";
 import type { ExecutionSummary } from "../../../sdk/model/execution.js";
 import type { ExecutionQuery } from "../../../sdk/model/filters.js";
+import { withCheckedTerms } from "../../../sdk/model/keys-and-tags.js";
 import type { Page, PageRequest } from "../../../sdk/model/paging.js";
 import { copyValueOnce } from "../../payloads/payload.js";
 import { searching } from "../../store/database.js";
@@ -19,8 +20,16 @@ export async function findExecution(deps: Deps, id: string): Promise<ExecutionSu
 }
 
 /** An execution's children are asked for once for each row of a list, so those reads are batched. */
-function parentAlone({ parentId, namespace, workflowId, status, held }: ExecutionQuery): string | undefined {
-  return (namespace ?? workflowId ?? status ?? held) === undefined ? parentId : undefined;
+function parentAlone({
+  parentId,
+  namespace,
+  workflowId,
+  status,
+  held,
+  key,
+  tags,
+}: ExecutionQuery): string | undefined {
+  return (namespace ?? workflowId ?? status ?? held ?? key ?? tags) === undefined ? parentId : undefined;
 }
 
 export async function pageOfExecutions(
@@ -38,14 +47,14 @@ export async function pageOfExecutions(
         await deps.reads.childIds({ executionId, limit, before }),
         deps.reads.execution,
       )
-    : await searching(deps.db, (tx) => listExecutions(tx, query, limit, before));
+    : await searching(deps.db, (tx) => listExecutions(tx, withCheckedTerms(query), limit, before));
   return pageOf(rows, size, (row) => ({ cursor: row.id, node: summaryOf(row) }));
 }
 
 export async function numberOfExecutions(deps: Deps, query: ExecutionQuery): Promise<number> {
   if (matchesNothing(query)) return 0;
   const executionId = parentAlone(query);
-  if (!executionId) return searching(deps.db, (tx) => countExecutions(tx, query));
+  if (!executionId) return searching(deps.db, (tx) => countExecutions(tx, withCheckedTerms(query)));
   const [parent] = await rowsWithin(query.within, [executionId], deps.reads.execution);
   return parent ? deps.reads.childCount({ executionId }) : 0;
 }
@@ -61,4 +70,9 @@ export async function inputOf(deps: Deps, id: string): Promise<Json> {
 
 export async function tokenSubjectOf({ reads }: Deps, id: string): Promise<string | null> {
   return (await reads.detail(id))?.tokenSubject ?? null;
+}
+
+export async function firstIdOf({ reads }: Deps, id: string): Promise<string | null> {
+  const row = await reads.execution(id);
+  return row ? (row.firstId ?? id) : null;
 }

@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ExecutionChange, ExecutionSummary, WaitSummary } from "../../../sdk/model/execution.js";
 import type { ExecutionQuery, WaitQuery } from "../../../sdk/model/filters.js";
+import { withCheckedTerms } from "../../../sdk/model/keys-and-tags.js";
+import { hasEnded } from "../../../sdk/model/lifecycle.js";
 import type { Page } from "../../../sdk/model/paging.js";
 import { FIRST_ID } from "../../store/database.js";
 import { isOutage } from "../../store/database-error.js";
@@ -81,7 +83,7 @@ async function* changedSince(
 ): AsyncGenerator<ChangedRow[], void> {
   let after: ChangeMark | undefined = matchesNothing(query) ? undefined : { at, id: FIRST_ID };
   while (after) {
-    const rows: ChangedRow[] = await deps.reads.changes({ query, after });
+    const rows: ChangedRow[] = await deps.reads.changes({ query: withCheckedTerms(query), after });
     yield rows;
     after = rows.length === CHANGES_PER_READ ? rows.at(-1) : undefined;
   }
@@ -122,6 +124,7 @@ function isSameState(one: ChangedRow | undefined, other: Omit<ChangedRow, "at">)
   return (
     one?.status === other.status &&
     one.version === other.version &&
+    (one.undoStatus === other.undoStatus || !hasEnded(one.status)) &&
     (one.held === null) === (other.held === null)
   );
 }

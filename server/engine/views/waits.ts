@@ -22,12 +22,13 @@ interface Deps extends Pick<Services, "db" | "reads"> {
   readonly catalog: Catalog;
 }
 
-function waitOf({ id, executionId, nodeId, name, decisions, since, expiresAt }: WaitRow): WaitSummary {
+function waitOf({ id, executionId, nodeId, name, names, decisions, since, expiresAt }: WaitRow): WaitSummary {
   return {
     id,
     executionId,
     nodeId,
     name,
+    names: names ?? [name],
     decisions,
     since: toDateTime(since),
     expiresAt: toDateTime(expiresAt),

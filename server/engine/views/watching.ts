@@ -17,9 +17,13 @@ export interface WatchDeps extends AwaitRowDeps, BlockedByDeps {
 // Changes within this time reach a watcher of the whole execution as one.
 const COALESCE_MS = 25;
 
-/** Whether it has ended, and no successor is about to appear. */
+/** Whether it has ended, no successor is about to appear, and its undo can make no more progress. */
 export function isFinal(deps: WatchDeps, execution: ExecutionRow): boolean {
-  return execution.endedAt !== null && !deps.autoResume.isExpectedFor(execution);
+  return (
+    execution.endedAt !== null &&
+    execution.undoStatus !== "RUNNING" &&
+    !deps.autoResume.isExpectedFor(execution)
+  );
 }
 
 /** The execution's row now, and again whenever anything of it may have changed. */
@@ -62,11 +66,18 @@ export async function* watchExecution(
     if (deps.autoResume.isExpectedFor(execution)) continue;
     const seen = await unlessOutage(Promise.all([readNodeRuns(deps, execution), blockedBy(deps, id)]));
     if (!seen) continue;
-    const state = `${execution.status} ${execution.continuedAsId} ${lastPosition(seen[0].heads)} ${seen[1]}`;
+    const summary = summaryOf(execution);
+    const state = JSON.stringify([
+      summary.status,
+      summary.continuedAsId,
+      summary.undo,
+      lastPosition(seen[0].heads),
+      seen[1],
+    ]);
     if (state === shown) continue;
     shown = state;
-    yield summaryOf(execution);
-    if (execution.endedAt !== null) return;
+    yield summary;
+    if (isFinal(deps, execution)) return;
     await sleep(COALESCE_MS);
   }
 }

@@ -1,7 +1,7 @@
 import { hasEnded } from "../../../sdk/model/lifecycle.js";
 import type { Committed, ExecutionState, Writes } from "../../store/commit.js";
 import type { ExecutionRow } from "../../store/executions.js";
-import type { NewExecution } from "../../store/insert-executions.js";
+import { mayBeRefused, type NewExecution } from "../../store/insert-executions.js";
 import type { PendingStart } from "../admission/admission.js";
 import type { Services } from "../base/services.js";
 import { parseHead } from "../journal/head.js";
@@ -27,7 +27,7 @@ export interface RunOwner {
 }
 
 export function wasCreated(execution: NewExecution, committed: Committed): boolean {
-  return execution.idempotencyKey === null || committed.keyed.includes(execution.id);
+  return !mayBeRefused(execution) || committed.keyed.includes(execution.id);
 }
 
 /** A run that this server owns. It turns what the run produces into parts of commits, and reports them once on disk. */
@@ -40,6 +40,7 @@ export class OwnedRun implements CommitSource {
   readonly #owner: RunOwner;
   readonly #serverId: string;
   #beginsOnCommit = false;
+  #undoId: string | null;
 
   constructor(deps: Deps, owner: RunOwner, serverId: string, run: Run, start?: PendingStart) {
     this.#deps = deps;
@@ -47,6 +48,7 @@ export class OwnedRun implements CommitSource {
     this.#serverId = serverId;
     this.run = run;
     this.start = start;
+    this.#undoId = run.record.undoId;
   }
 
   /** Gives the run its first turn only once its row says that it is running. */
@@ -60,12 +62,17 @@ export class OwnedRun implements CommitSource {
     const changes = this.run.commits.take();
     const { rows, values, writes: others } = changes;
     const tellParent = changes.state?.status === "SUCCESS" ? this.#findParent() : undefined;
-    const state = changes.state && this.#rowFor(changes.state, tellParent !== undefined);
+    // Its row must say that it has something to undo, from the commit that records the first of that.
+    const firstWork = this.#undoId === null ? others?.begunWork[0] : undefined;
+    if (firstWork) this.#undoId = firstWork.undoId;
+    const wanted = changes.state ?? (firstWork && this.run.state);
+    const state = wanted && this.#rowFor(wanted, tellParent !== undefined);
     const created = this.start && { ...this.start.execution, ...state };
     let bytes = created?.input.length ?? 0;
     for (const row of rows) bytes += row.entries.length + row.head.length;
     for (const value of values) bytes += value.content.length;
     for (const child of others?.created ?? []) bytes += child.input.length;
+    for (const work of others?.begunWork ?? []) bytes += work.message?.length ?? 0;
     const children = others ? this.#takeChildren(others.created) : [];
     return {
       bytes,
@@ -102,21 +109,24 @@ export class OwnedRun implements CommitSource {
     return created.flatMap((child, index) => {
       const start = this.run.outbox.startOf(child);
       const running = { ...child, status: "RUNNING" as const, owner: this.#serverId };
-      const owned = start && child.slotQueue === null ? this.#owner.takeChild(running, start) : undefined;
+      const owned =
+        start && child.slotQueue === null && child.awaits === null
+          ? this.#owner.takeChild(running, start)
+          : undefined;
       if (owned) created[index] = running;
       return owned ?? [];
     });
   }
 
   /** Its row after its last commit, unless a retry or an adoption may have changed the row since. */
-  #finalRow({ status, error, endedAt }: ExecutionState): ExecutionRow | undefined {
+  #finalRow({ status, error, endedAt, continuedAsId }: ExecutionState): ExecutionRow | undefined {
     const { record, runners } = this.run;
     if (status !== "SUCCESS" || record.parentId !== null || runners.some((runner) => runner.failure))
       return undefined;
-    return { ...record, status, error, endedAt };
+    return { ...record, status, error, endedAt, continuedAsId };
   }
 
-  #rowFor({ status, error, leaving }: RunState, isParentTold: boolean): ExecutionState {
+  #rowFor({ status, error, leaving, continuedAsId }: RunState, isParentTold: boolean): ExecutionState {
     const { id, record, workflow, runners, inbox, memory } = this.run;
     const ended = hasEnded(status);
     const wake = status === "WAITING" ? leaving?.wake : null;
@@ -126,6 +136,11 @@ export class OwnedRun implements CommitSource {
         record.concurrencyKey !== null ||
         inbox.hasPending ||
         runners.some((runner) => runner.failure));
+    // Cleanup begins its undo and its `onEnd`, and lets an execution begin that waits for it.
+    const hasSequel =
+      record.owesOnEnd ||
+      continuedAsId !== undefined ||
+      (status !== "SUCCESS" && (this.#undoId ?? record.keyId) !== null);
     return {
       id,
       status,
@@ -135,12 +150,14 @@ export class OwnedRun implements CommitSource {
       needsCleanup:
         ended &&
         status !== "ABORTED" &&
-        ((record.parentId !== null && !isParentTold) || mayLeaveSomethingOpen()),
+        (hasSequel || (record.parentId !== null && !isParentTold) || mayLeaveSomethingOpen()),
       owner: leaving ? null : this.#serverId,
       wakeAt: typeof wake === "number" ? wake : null,
       wakeNow: wake === "now",
       inboxCount: inbox.readCount,
       pendingBytes: ended ? 0 : memory.pendingBytes,
+      continuedAsId: continuedAsId ?? null,
+      undoId: this.#undoId,
     };
   }
 
@@ -180,6 +197,7 @@ export class OwnedRun implements CommitSource {
     if (writes?.created.length) {
       for (const child of writes.created) wakeups.emit("queued", child);
       if (writes.created.some((child) => child.slotQueue !== null)) wakeups.emit("slotsChanged");
+      if (writes.created.some((child) => child.awaits !== null)) wakeups.emit("cleanupDue");
       if (writes.created.some((child) => child.owner === null)) wakeups.emit("claimable");
     }
     if (!ended) return;

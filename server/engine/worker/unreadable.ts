@@ -46,6 +46,8 @@ export function endUnreadable(
     wakeNow: false,
     inboxCount: 0,
     pendingBytes: 0,
+    continuedAsId: null,
+    undoId: null,
   };
   const confirm = (): void => {
     onEnded();

@@ -7,7 +7,7 @@ import type { OpenDatabase } from "../../store/database.js";
 import { describeDatabaseError, isDiskFull } from "../../store/database-error.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import type { InboxRow } from "../../store/inbox.js";
-import type { NewExecution } from "../../store/insert-executions.js";
+import { mayBeRefused, type NewExecution } from "../../store/insert-executions.js";
 import type { PendingStart } from "../admission/admission.js";
 import { inEmptyContext } from "../base/empty-context.js";
 import type { Services } from "../base/services.js";
@@ -152,7 +152,7 @@ export class Worker implements ClaimSource, RunOwner {
         reject: (error) => this.#starts.delete(start) && reject(error),
       };
       this.#starts.add(start);
-      if (this.#canRunNow(workflow, execution)) this.#startHere(workflow, start);
+      if (execution.awaits === null && this.#canRunNow(workflow, execution)) this.#startHere(workflow, start);
       else this.#enqueue(start);
       this.#planTurn();
     });
@@ -176,9 +176,8 @@ export class Worker implements ClaimSource, RunOwner {
       ownInputs(start.execution).parsed,
     );
     const owned = this.#own(run, start);
-    // With an idempotency key, only the commit can tell whether it is the first.
-    if (start.execution.idempotencyKey === null) run.begin();
-    else owned.beginOnCommit();
+    if (mayBeRefused(start.execution)) owned.beginOnCommit();
+    else run.begin();
   }
 
   #enqueue({ execution, resolve, reject }: PendingStart): void {

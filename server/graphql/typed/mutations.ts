@@ -30,7 +30,7 @@ export function mayUseTypedMutations(source: string): boolean {
 /** The core schema, with `startOrder` and `signalOrderApproval` for each workflow that has such JSON Schemas. */
 export function withTypedMutations(workflows: readonly DescribedWorkflow[]): GraphQLSchema {
   const candidates = workflows.flatMap(candidatesOf).sort((a, b) => (sortKey(a) < sortKey(b) ? -1 : 1));
-  const claims = new Map<string, number>();
+  const claims = new Map(Object.keys(coreMutation.fields).map((name) => [name, 1]));
   for (const { name } of candidates) claims.set(name, (claims.get(name) ?? 0) + 1);
 
   const types = new InputTypes(coreSchema);

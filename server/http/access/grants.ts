@@ -46,7 +46,12 @@ export async function grantAccess(grant: Grant, queries: Queries, ownKeys: Share
   const descends = async ({ id, parentId, originId }: ExecutionSummary): Promise<boolean> => {
     const [parent, origin] = await Promise.all([parentId, originId].map((id) => id && queries.execution(id)));
     if (parent && (await covers(parent))) return true;
-    return origin ? origin.continuedAsId === id && covers(origin) : false;
+    if (origin) return origin.continuedAsId === id && covers(origin);
+    // One that was started by `continueAsNew` has no origin.
+    const granted = grant.executionId;
+    if (granted === undefined || id < granted) return false;
+    const [firstId, grantedFirstId] = await Promise.all([id, granted].map((each) => queries.firstId(each)));
+    return firstId === (grantedFirstId ?? granted);
   };
 
   const covers = (execution: ExecutionSummary): boolean | Promise<boolean> => {

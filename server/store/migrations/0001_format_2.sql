@@ -28,6 +28,17 @@ ALTER TABLE "millrace"."servers" RENAME COLUMN "runs" TO "definition_ids";--> st
 ALTER TABLE "millrace"."settings" RENAME COLUMN "revision" TO "change_count";--> statement-breakpoint
 ALTER TABLE "millrace"."settings" RENAME COLUMN "queued_at_most" TO "queue_length_bound";--> statement-breakpoint
 ALTER TABLE "millrace"."executions"
+	ADD COLUMN "key" text,
+	ADD COLUMN "key_id" text,
+	ADD COLUMN "tags" text,
+	ADD COLUMN "start_at" double precision,
+	ADD COLUMN "awaits" text,
+	ADD COLUMN "awaited_id" uuid,
+	ADD COLUMN "undo_id" uuid,
+	ADD COLUMN "undo_status" text,
+	ADD COLUMN "undo_counts" text,
+	ADD COLUMN "undo_is_manual" boolean DEFAULT false NOT NULL,
+	ADD COLUMN "owes_on_end" boolean DEFAULT false NOT NULL,
 	ADD COLUMN "layout" text,
 	ADD COLUMN "held" text,
 	ADD COLUMN "input_omitted" boolean DEFAULT false NOT NULL,
@@ -65,6 +76,9 @@ EXCEPTION WHEN feature_not_supported THEN
 	ALTER TABLE "millrace"."shared_values" ALTER "content" SET STORAGE EXTERNAL;
 END $$;--> statement-breakpoint
 ALTER TABLE "millrace"."inbox"
+	ADD COLUMN "name" text,
+	ADD COLUMN "any_node" boolean DEFAULT false NOT NULL,
+	ADD COLUMN "series_key" text,
 	ADD COLUMN "keep_ms" double precision,
 	ADD COLUMN "passed_on" boolean DEFAULT false NOT NULL;--> statement-breakpoint
 ALTER TABLE "millrace"."servers"
@@ -153,25 +167,81 @@ ALTER TABLE "millrace"."executions"
 	ALTER COLUMN "forked_at_position" SET DEFAULT 0,
 	ALTER COLUMN "forked_at_position" SET NOT NULL,
 	ADD CONSTRAINT "executions_state" CHECK (case status
-    when 'QUEUED' then ended_at is null and (owner is null or (slot_queue is null and not awaits_fork_copy))
+    when 'QUEUED' then ended_at is null and (owner is null or (slot_queue is null and awaits is null and not awaits_fork_copy))
     when 'RUNNING' then ended_at is null and owner is not null
     when 'WAITING' then ended_at is null and (owner is null or wake_at is null)
     else status = any('{SUCCESS,FAILURE,TIMED_OUT,CANCELLED,ABORTED}') and ended_at is not null and owner is null end),
-	ADD CONSTRAINT "executions_queued_only" CHECK (status = 'QUEUED' or (slot_queue is null and not awaits_fork_copy)),
+	ADD CONSTRAINT "executions_queued_only" CHECK (status = 'QUEUED' or (slot_queue is null and awaits is null and not awaits_fork_copy)),
 	ADD CONSTRAINT "executions_waiting_only" CHECK (status = 'WAITING' or wake_at is null),
 	ADD CONSTRAINT "executions_flags" CHECK (case when ended_at is null then not needs_cleanup and (held is null or owner is null)
     when status = 'ABORTED' then not (needs_cleanup or wake_now) and held is null
-    else not (cancel_requested or wake_now) and held is null end),
+    else not wake_now and (not cancel_requested or status = 'SUCCESS' and continued_as_id is not null) and held is null end),
 	ADD CONSTRAINT "executions_root" CHECK ((parent_id is null) = (root_id is null));--> statement-breakpoint
 CREATE INDEX "executions_by_workflow" ON "millrace"."executions" USING btree ("workflow_id","id");--> statement-breakpoint
 CREATE INDEX "executions_by_status" ON "millrace"."executions" USING btree ((status || ''),"id") WHERE status <> 'SUCCESS';--> statement-breakpoint
 CREATE INDEX "executions_by_change" ON "millrace"."executions" USING btree ("changed_at");--> statement-breakpoint
 CREATE INDEX "executions_by_family" ON "millrace"."executions" USING btree ("family_id") WHERE family_id is not null;--> statement-breakpoint
 CREATE UNIQUE INDEX "executions_by_key" ON "millrace"."executions" USING btree ("namespace","workflow_id","idempotency_key") WHERE idempotency_key is not null;--> statement-breakpoint
-CREATE INDEX "executions_ready" ON "millrace"."executions" USING btree ("priority" DESC NULLS FIRST,"id") WHERE status = 'QUEUED' and owner is null and slot_queue is null and held is null;--> statement-breakpoint
 CREATE INDEX "executions_queued" ON "millrace"."executions" USING btree ("slot_queue","priority" DESC NULLS FIRST,"id") WHERE slot_queue is not null;--> statement-breakpoint
 CREATE INDEX "executions_to_resume" ON "millrace"."executions" USING btree ("id") WHERE status = 'ABORTED' and continued_as_id is null;--> statement-breakpoint
 CREATE INDEX "executions_due" ON "millrace"."executions" USING btree ((case when wake_now then '-infinity' else wake_at end)) WHERE (wake_now or wake_at is not null) and held is null;--> statement-breakpoint
-CREATE INDEX "executions_in_slots" ON "millrace"."executions" USING btree ("namespace","workflow_id","concurrency_key") WHERE (ended_at is null and slot_queue is null and parent_id is null) or (concurrency_key is not null and (slot_queue is null or inherits_slot) and (ended_at is null or (status = 'ABORTED' and continued_as_id is null)));--> statement-breakpoint
-CREATE INDEX "executions_by_deadline" ON "millrace"."executions" USING btree ("deadline_at") WHERE ((status = 'QUEUED' and deadline_at is not null) or held is not null);--> statement-breakpoint
-CREATE INDEX "executions_to_clean_up" ON "millrace"."executions" USING btree ("id") WHERE (cancel_requested or needs_cleanup or awaits_fork_copy);
+ALTER TABLE "millrace"."waits" ADD COLUMN "names" text;--> statement-breakpoint
+CREATE TABLE "millrace"."endings" (
+	"execution_id" uuid PRIMARY KEY NOT NULL,
+	"undo_id" uuid,
+	"definition_id" integer NOT NULL,
+	"owner" uuid,
+	"due_at" double precision,
+	"is_held" boolean DEFAULT false NOT NULL,
+	"on_end_attempts" integer,
+	"crash_count" smallint DEFAULT 0 NOT NULL
+);--> statement-breakpoint
+CREATE TABLE "millrace"."kept_signals" (
+	"key_id" text NOT NULL,
+	"id" uuid NOT NULL,
+	"definition_id" integer NOT NULL,
+	"name" text NOT NULL,
+	"node_id" text,
+	"content" text NOT NULL,
+	"idempotency_key" text,
+	"has_own_key" boolean DEFAULT false NOT NULL,
+	"sent_at" double precision NOT NULL,
+	"expires_at" double precision NOT NULL,
+	CONSTRAINT "kept_signals_key_id_id_pk" PRIMARY KEY("key_id","id")
+);--> statement-breakpoint
+CREATE TABLE "millrace"."keys" (
+	"id" text PRIMARY KEY NOT NULL,
+	"execution_id" uuid,
+	"earlier_id" uuid
+);--> statement-breakpoint
+CREATE TABLE "millrace"."search_terms" (
+	"term" text NOT NULL,
+	"execution_id" uuid NOT NULL,
+	CONSTRAINT "search_terms_term_execution_id_pk" PRIMARY KEY("term","execution_id")
+);--> statement-breakpoint
+CREATE TABLE "millrace"."undos" (
+	"undo_id" uuid NOT NULL,
+	"key" text NOT NULL,
+	"position" bigint NOT NULL,
+	"node" smallint NOT NULL,
+	"message_id" text NOT NULL,
+	"correlation_id" text,
+	"message" text,
+	"result" text,
+	"bytes" integer NOT NULL,
+	"status" text DEFAULT 'PENDING' NOT NULL,
+	"attempts" integer DEFAULT 0 NOT NULL,
+	"retry_at" double precision,
+	"error" text,
+	CONSTRAINT "undos_undo_id_key_pk" PRIMARY KEY("undo_id","key")
+);--> statement-breakpoint
+CREATE INDEX "endings_due" ON "millrace"."endings" USING btree ("due_at") WHERE owner is null and due_at is not null;--> statement-breakpoint
+CREATE INDEX "endings_by_undo" ON "millrace"."endings" USING btree ("undo_id") WHERE undo_id is not null;--> statement-breakpoint
+CREATE INDEX "kept_signals_by_expiry" ON "millrace"."kept_signals" USING btree ("expires_at");--> statement-breakpoint
+CREATE INDEX "search_terms_by_execution" ON "millrace"."search_terms" USING btree ("execution_id");--> statement-breakpoint
+CREATE INDEX "undos_in_order" ON "millrace"."undos" USING btree ("undo_id","position","key");--> statement-breakpoint
+CREATE INDEX "executions_by_queue_timer" ON "millrace"."executions" USING btree ((case when awaits = 'time' then coalesce(start_at, created_at) else deadline_at end)) WHERE ((status = 'QUEUED' and (deadline_at is not null or awaits is not null)) or held is not null);--> statement-breakpoint
+CREATE INDEX "inbox_by_series" ON "millrace"."inbox" USING btree ("series_key") WHERE series_key is not null;--> statement-breakpoint
+CREATE INDEX "executions_ready" ON "millrace"."executions" USING btree ("priority" DESC NULLS FIRST,"id") WHERE status = 'QUEUED' and owner is null and slot_queue is null and awaits is null and held is null;--> statement-breakpoint
+CREATE INDEX "executions_in_slots" ON "millrace"."executions" USING btree ("namespace","workflow_id","concurrency_key") WHERE (ended_at is null and slot_queue is null and awaits is null and parent_id is null) or (concurrency_key is not null and (slot_queue is null or inherits_slot) and awaits is null and (ended_at is null or (status = 'ABORTED' and continued_as_id is null)));--> statement-breakpoint
+CREATE INDEX "executions_to_clean_up" ON "millrace"."executions" USING btree ("id") WHERE (cancel_requested or needs_cleanup or awaits_fork_copy or awaits <> 'time');

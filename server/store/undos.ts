@@ -1,0 +1,190 @@
+import { and, desc, eq, getTableColumns, notInArray, sql } from "drizzle-orm";
+import type { UndoStatus } from "../../sdk/model/lifecycle.js";
+import { addEndings, tellingParents } from "./cleanup.js";
+import { type Database, param, statement } from "./database.js";
+import { type EndingClaim, isClaimed } from "./endings.js";
+import { type ExecutionDetail, stateColumns } from "./executions.js";
+import type { StoredUndoStatus } from "./lifecycle.js";
+import { type RowOf, recordset } from "./recordset.js";
+import { endings, executions, type UndoCounts, undos } from "./schema.js";
+
+const { message, result, undoId: _, ...columns } = getTableColumns(undos);
+
+export type UndoRow = Pick<typeof undos.$inferSelect, keyof typeof columns> & { readonly isChild: boolean };
+export type UndoPlace = Pick<UndoRow, "position" | "key">;
+
+/** A page of an execution's undos after a place, latest work first. */
+export function listUndos(
+  db: Database,
+  undoId: string,
+  { limit, after, onlyOpen }: { limit: number; after?: UndoPlace; onlyOpen?: boolean },
+): Promise<UndoRow[]> {
+  return db
+    .select({ ...columns, isChild: sql<boolean>`${message} is null` })
+    .from(undos)
+    .where(
+      and(
+        eq(undos.undoId, undoId),
+        after && sql`(${undos.position}, ${undos.key}) < (${after.position}, ${after.key})`,
+        onlyOpen ? notInArray(undos.status, ["DONE", "NOT_NEEDED"]) : undefined,
+      ),
+    )
+    .orderBy(desc(undos.position), desc(undos.key))
+    .limit(limit);
+}
+
+export interface UndoPayloads {
+  readonly message: string;
+  readonly result: string | null;
+}
+
+const wanted = recordset("wanted", undos, ["undoId", "key"]);
+export type UndoKey = RowOf<typeof wanted>;
+
+const selectPayloads = statement<{ wanted: string }, UndoKey & UndoPayloads>(sql`
+  select u.undo_id as "undoId", u.key, u.message, u.result from ${wanted.rows} join ${undos} u using (undo_id, key)`);
+
+export async function readUndoPayloads(
+  db: Database,
+  keys: readonly UndoKey[],
+): Promise<(UndoPayloads | undefined)[]> {
+  const rows = await selectPayloads(db, { wanted: wanted.encode(keys) });
+  const found = new Map(rows.map((row) => [row.undoId + row.key, row]));
+  return keys.map(({ undoId, key }) => found.get(undoId + key));
+}
+
+const selectCounts = statement<{ undoId: string }, UndoCounts>(sql`
+  select count(*)::integer as total, count(*) filter (where status in ('DONE', 'NOT_NEEDED'))::integer as done,
+    count(*) filter (where status = 'FAILED')::integer as failed,
+    count(*) filter (where status = 'NOT_NEEDED')::integer as "notNeeded"
+  from ${undos} where undo_id = ${param("undoId")}`);
+
+export async function countUndos(db: Database, undoId: string): Promise<UndoCounts> {
+  return (await selectCounts(db, { undoId }))[0] as UndoCounts;
+}
+
+/** The first undo that has this status, in the order in which they run. */
+export async function findUndo(
+  db: Database,
+  undoId: string,
+  status: UndoRow["status"],
+): Promise<Pick<UndoRow, "error"> | undefined> {
+  const [row] = await db
+    .select({ error: undos.error })
+    .from(undos)
+    .where(and(eq(undos.undoId, undoId), eq(undos.status, status)))
+    .orderBy(desc(undos.position), desc(undos.key))
+    .limit(1);
+  return row;
+}
+
+/** The execution that has these undos now: the last fork that took them over. */
+export async function findUndoOwner(
+  db: Database,
+  familyId: string,
+  undoId: string,
+): Promise<ExecutionDetail | undefined> {
+  const [row] = await db
+    .select(stateColumns)
+    .from(executions)
+    .where(and(eq(executions.familyId, familyId), eq(executions.undoId, undoId)))
+    .orderBy(sql`undo_status is not distinct from 'HANDED_OVER'`, sql`coalesce(${executions.id}) desc`)
+    .limit(1);
+  return row;
+}
+
+const outcomes = recordset("outcomes", undos, ["key", "status", "attempts", "retryAt", "error"]);
+export type UndoOutcome = RowOf<typeof outcomes>;
+
+const isUnderWay = sql`id = ${param("executionId")} and undo_status in ('RUNNING', 'HELD')
+  and exists (select from ${endings} where ${isClaimed})`;
+
+const record = statement<EndingClaim & { outcomes: string; counts: string }, object>(sql`
+  with target as (
+    update ${executions} set undo_counts = ${param("counts")} where ${isUnderWay} returning undo_id
+  ), recorded as (
+    update ${undos} u set status = outcomes.status, attempts = outcomes.attempts, retry_at = outcomes.retry_at, error = outcomes.error
+    from ${outcomes.rows} where (u.undo_id, u.key) = ((select undo_id from target), outcomes.key)
+  ), progressed as (
+    update ${endings} set crash_count = 0 where ${isClaimed} and crash_count > 0 and exists (select from target)
+      and exists (select from ${outcomes.rows}))
+  select from target`);
+
+/** Returns false, and writes nothing, if the claim is gone or the undo has been given up. */
+export async function recordUndos(
+  db: Database,
+  claim: EndingClaim,
+  rows: readonly UndoOutcome[],
+  counts: UndoCounts,
+): Promise<boolean> {
+  return (
+    (await record(db, { ...claim, outcomes: outcomes.encode(rows), counts: JSON.stringify(counts) })).length >
+    0
+  );
+}
+
+const setStatus = statement<
+  EndingClaim & { status: UndoStatus; counts: string; now: number },
+  { parentIds: string[] }
+>(sql`
+  with ${tellingParents(isUnderWay)}, changed as (
+    update ${executions} set undo_status = ${param("status")}, undo_counts = ${param("counts")}, changed_at = now()
+    where ${isUnderWay} and (select count(*) from locked) > 0)
+  select to_json(array(select id from parents)) as "parentIds"`);
+
+/** Changes the status of an undo that is under way, and tells its parent. Returns that, if it got an inbox row. */
+export async function setUndoStatus(
+  db: Database,
+  claim: EndingClaim,
+  status: UndoStatus,
+  counts: UndoCounts,
+  now: number,
+): Promise<string[]> {
+  return (await setStatus(db, { ...claim, status, counts: JSON.stringify(counts), now }))[0]?.parentIds ?? [];
+}
+
+const begin = statement<{ id: string; from: StoredUndoStatus | null; now: number }, object>(sql`
+  with begun as (
+    update ${executions} set undo_status = 'RUNNING', changed_at = now()
+    where id = ${param("id")} and ended_at is not null and undo_id is not null
+      and undo_status is not distinct from ${param("from")}
+    returning id, undo_id, definition_id
+  ), reset as (
+    update ${undos} set status = 'PENDING', attempts = 0, retry_at = ${param("now")}
+    where undo_id = (select undo_id from begun) and status = 'FAILED'
+  ), added as (${addEndings(sql`begun`)})
+  select from begun`);
+
+/** Begins an ended execution's undo, or tries its failed ones again. Returns false if its status has changed since it was read. */
+export async function beginUndo(
+  db: Database,
+  { id, undoStatus }: Pick<ExecutionDetail, "id" | "undoStatus">,
+  now: number,
+): Promise<boolean> {
+  return (await begin(db, { id, from: undoStatus, now })).length > 0;
+}
+
+const isStuck = sql`ended_at is not null and undo_status in ('PENDING', 'DEFERRED', 'HELD', 'FAILED')`;
+
+// A fork's children may have been started by its origin.
+const skip = statement<{ id: string; now: number }, { id: string }>(sql`
+  with recursive tree as (
+    select id, origin_id, undo_id from ${executions} where id = ${param("id")} and ${isStuck}
+    union
+    select next.* from tree cross join lateral (
+      select id, origin_id, undo_id from ${executions} where parent_id = tree.id and undo_id is not null
+      union all
+      select id, origin_id, undo_id from ${executions} where id = tree.origin_id and undo_id = tree.undo_id) next
+  ), skipped as (
+    update ${executions} set undo_status = 'SKIPPED', changed_at = now()
+    where id = any(array(
+      select id from ${executions} where id = any(array(select id from tree)) and ${isStuck} order by id for no key update))
+    returning id
+  ), woken as (
+    update ${endings} set due_at = ${param("now")} where execution_id = any(array(select id from skipped)))
+  select id from skipped`);
+
+/** Gives up the undo of an execution and its descendants, where that is pending, held or failed. Returns their ids. */
+export async function skipUndo(db: Database, id: string, now: number): Promise<string[]> {
+  return (await skip(db, { id, now })).map((row) => row.id);
+}
