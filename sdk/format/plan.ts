@@ -108,3 +108,10 @@ export interface Plan {
   /** The workflow's `onEnd`, as a node without links. */
   readonly onEnd?: PlanNode;
 }
+
+/** A node, and all that its messages can lead to. */
+export function nodesFrom(first: PlanNode): Set<PlanNode> {
+  const found = new Set([first]);
+  for (const node of found) for (const { target } of node.outputs) found.add(target);
+  return found;
+}

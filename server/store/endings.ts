@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { type Database, param, statement } from "./database.js";
-import { endings, servers } from "./schema.js";
+import { endings, executions, servers } from "./schema.js";
 
 export type EndingRow = Pick<typeof endings.$inferSelect, "executionId" | "onEndAttempts" | "crashCount">;
 
@@ -104,4 +104,13 @@ const releaseAll = statement<{ ids: readonly string[]; now: number }>(sql`
 /** For servers whose lease has been revoked. */
 export async function releaseEndingsOf(tx: Database, ids: readonly string[], now: number): Promise<void> {
   await releaseAll(tx, { ids, now });
+}
+
+const selectActive = statement<object, { id: string }>(sql`
+  select execution_id as id from ${endings} where owner is not null or due_at is not null
+  union select id from ${executions} where needs_cleanup`);
+
+/** The executions whose undo or `onEnd` is running or due, or may yet be made due by cleanup. */
+export async function listActiveEndings(db: Database): Promise<string[]> {
+  return (await selectActive(db, {})).map(({ id }) => id);
 }

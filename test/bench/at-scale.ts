@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import path from "node:path";
 import { onEmpty, runProbe } from "./probe.js";
 import type { Benchmark, Row } from "./report.js";
+import { storeKeyed } from "./store-keyed.js";
 
 const inScale = <Result = number>(name: string, parameters: object) =>
   runProbe<Result>({ module: "scale", name, parameters });
@@ -135,6 +136,39 @@ export const AT_SCALE: Record<string, Benchmark> = {
         },
       ];
     }),
+  async keyed(setting) {
+    const [figure, plain] = await setting.medians(
+      () => onEmpty(setting, "keys", "chainRate", { hasKey: true }),
+      () => onEmpty(setting, "keys", "chainRate", { hasKey: false }),
+    );
+    const what = "The chain with a key and two tags";
+    return [
+      {
+        what,
+        figure,
+        unit: "steps/s",
+        against: { name: "without", figure: plain },
+        target: { atLeast: 0.7 },
+      },
+    ];
+  },
+  async search(setting) {
+    const kinds = { key: "a key", tags: "two tags, one of them rare", common: "a tag that all have" };
+    const among = (count: number) =>
+      setting.withDatabase(async ({ databaseUrl }) => {
+        await storeKeyed(databaseUrl, count);
+        const probe = { module: "keys", name: "searches", parameters: { databaseUrl, count } };
+        return setting.medianFields(() => runProbe<Record<string, number>>(probe));
+      });
+    const [few, many] = [await among(10_000), await among(1_000_000)];
+    return Object.entries(kinds).map(([kind, what]) => ({
+      what: `A search among 1,000,000 executions for ${what}`,
+      figure: many[kind] as number,
+      unit: "ms",
+      against: { name: "at 10,000", figure: few[kind] as number },
+      target: { atMost: 2 },
+    }));
+  },
   subscribers: subscribers(1000),
   audience: subscribers(10),
   async idle(setting) {

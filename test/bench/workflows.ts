@@ -8,14 +8,24 @@ const input = z.custom<Payload>();
 export const itemsOf = (items: number, each: Payload) =>
   Array.from({ length: items }, (_, count) => ({ ...each, count }));
 
-export const chainOf = (id: string, steps: number) =>
-  workflow({ id, input, autoResume: true }, (start) => {
+interface Naming {
+  key?: (payload: Payload) => number;
+  tags?: (payload: Payload) => Record<string, string | number>;
+}
+
+export const chainOf = (id: string, steps: number, naming: Naming = {}) =>
+  workflow({ id, input, autoResume: true, ...naming }, (start) => {
     let stream: Stream<Payload> = start;
     for (let step = 1; step <= steps; step++) stream = stream.step(`step-${step}`, addOne);
     return stream;
   });
 
 export const chain = chainOf("chain", STEPS);
+
+export const keyedChain = chainOf("keyed-chain", STEPS, {
+  key: ({ count }) => count,
+  tags: ({ count }) => ({ customer: Math.floor(count / 5), channel: "web" }),
+});
 
 export const checking = workflow({ id: "order", input: z.custom<Order>() }, (start) => {
   let stream: Stream<Order> = start;

@@ -2,6 +2,7 @@ import {
   ERROR_PORT,
   type Link,
   type MessageRange,
+  nodesFrom,
   type Plan,
   type PlanNode,
 } from "../../../sdk/format/plan.js";
@@ -102,15 +103,13 @@ function wouldRepeatWork(
     definition.edges.every(
       (edge) => edge.source !== source.id || edge.target !== target.id || edge.sourcePort === ERROR_PORT,
     );
-  const descendants = new Set([first]);
   const getOnlyErrors = new Set<PlanNode>();
   for (const node of order) {
     const { inputs } = node;
-    if (inputs.some(({ source }) => descendants.has(source))) descendants.add(node);
     if (inputs.length > 0 && inputs.every((link) => getOnlyErrors.has(link.source) || isErrorLink(link)))
       getOnlyErrors.add(node);
   }
-  return [...descendants].some((node) => {
+  return [...nodesFrom(first)].some((node) => {
     const behaviour = workflow.behaviourOf(node);
     const acts =
       behaviour.kind === "handler" && (behaviour.effects || behaviour.signal || behaviour.startsChildren);

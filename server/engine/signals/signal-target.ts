@@ -1,5 +1,5 @@
 import { DEFAULT_MAX_REQUEST_BYTES } from "../../../sdk/format/limits.js";
-import type { PlanNode } from "../../../sdk/format/plan.js";
+import { nodesFrom, type PlanNode } from "../../../sdk/format/plan.js";
 import { didYouMean, oneOf, quote } from "../../../sdk/format/problem.js";
 import type { SignalRequest } from "../../../sdk/model/backend.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
@@ -120,7 +120,7 @@ export async function findSignalTarget({
   const candidates = nodes.map((signalNode) => {
     const state = snapshot.nodes.find(({ node }) => node === signalNode.node.index) as SignalNodeState;
     const paired = pairedWaits(signalNode, snapshot, state);
-    return { signalNode, state, paired, waitId: state.waits.find(({ id }) => !paired.has(id))?.id };
+    return { signalNode, state, paired, wait: state.waits.find(({ id }) => !paired.has(id)) };
   });
 
   const { name, waitId } = request;
@@ -132,17 +132,21 @@ export async function findSignalTarget({
     );
   }
 
-  const isRecent = ({ state }: (typeof candidates)[number]): boolean =>
-    state.lastSignalAt !== null && now - state.lastSignalAt < DOUBLE_SUBMIT_MS;
-  if (request.idempotencyKey === undefined && candidates.some(isRecent)) throw doubleSubmit(name);
+  const open = candidates.filter(({ wait }) => wait);
+  const mayRepeat = ({ signalNode, state: { lastSignalAt } }: (typeof candidates)[number]): boolean => {
+    if (lastSignalAt === null || now - lastSignalAt >= DOUBLE_SUBMIT_MS) return false;
+    // If this wait was already open on another branch, that signal named its node or wait, which this one does not.
+    const wasOpen = open[0]?.wait && open[0].wait.since <= lastSignalAt;
+    return !wasOpen || nodesFrom(signalNode.node).has(open[0]?.signalNode.node as PlanNode);
+  };
+  if (request.idempotencyKey === undefined && candidates.some(mayRepeat)) throw doubleSubmit(name);
 
-  const open = candidates.filter((candidate) => candidate.waitId !== undefined);
   if (open.length > 1)
     throw needsNodeId(
       `Several nodes wait for ${quote(name)}`,
       open.map(({ signalNode }) => signalNode),
     );
-  if (open[0]) return answering(open[0].signalNode, open[0].waitId ?? null);
+  if (open[0]) return answering(open[0].signalNode, open[0].wait?.id ?? null);
 
   const heads = await readHeads();
   const headOf = ({ index }: PlanNode): Head => (heads[index] as NodeHead).head;

@@ -22,6 +22,7 @@ import { batched, type Read } from "../base/batched.js";
 import { referencesIn } from "../journal/entries.js";
 import { MessageReader } from "../journal/message-lines.js";
 import { readResolver } from "../journal/references.js";
+import type { Action } from "./action-code.js";
 import { type Ending, type EndingDeps, persistently } from "./ending.js";
 import { undoChild } from "./undo-child.js";
 import { UndoOrder } from "./undo-order.js";
@@ -153,7 +154,10 @@ export class UndoPass {
     }
     await this.#show("RUNNING");
     const attempts = row.attempts + 1;
-    const read = async () => ({ message: await this.#messageOf(row), input: await this.#ending.input() });
+    const read = async () => ({
+      message: await this.#messageOf(row, action),
+      input: await this.#ending.input(),
+    });
     const request = { action, nodeId, key: `${row.key}-undo`, undoes: row.key, attempt: attempts, read };
     const called = crashLoop
       ? { failure: { ...crashLoop, nodeId }, retryAt: null }
@@ -165,8 +169,8 @@ export class UndoPass {
     return { status: retryAt === null ? "FAILED" : "PENDING", attempts, retryAt, error: failure };
   }
 
-  /** The step's message, with `{ input, result, undoes }` as its payload. */
-  async #messageOf({ key }: UndoRow): Promise<RawMessage> {
+  /** The step's message, with `{ input, result, undoes }` as its payload. A function has the last in its context instead. */
+  async #messageOf({ key }: UndoRow, action: Action): Promise<RawMessage> {
     const { reads } = this.#deps;
     const stored = await reads.undoPayloads({ undoId: this.#undoId, key });
     if (!stored) throw new Error("The record of this undo is missing.");
@@ -177,7 +181,8 @@ export class UndoPass {
     ]);
     const { envelope, payload } = (new MessageReader(resolve).read(line) as Emission).message;
     const returned = result === null ? "" : `,"result":${textOf(resolve(result))}`;
-    return { envelope, payload: `{"input":${textOf(payload)}${returned},"undoes":"${key}"}` as JsonText };
+    const undoes = action.node.type === "STEP" ? "" : `,"undoes":"${key}"`;
+    return { envelope, payload: `{"input":${textOf(payload)}${returned}${undoes}}` as JsonText };
   }
 
   async #save(row: UndoRow, outcome: Outcome): Promise<void> {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { validateWorkflow, workflow } from "millrace";
+import { merge, validateWorkflow, workflow } from "millrace";
 import { z } from "zod";
 import { addOne, payload, STEPS } from "../contender.js";
 import { range, repeat, timed } from "../measuring.js";
@@ -153,6 +153,49 @@ export const OPERATIONS: Record<string, Case> = {
       await repeat(size, 256, async (n) =>
         assert.equal((await operations.awaitEnd(ids[n] as string)).status, "SUCCESS"),
       );
+    }),
+  },
+  undo: {
+    what: "Two steps in a split, and then their undo",
+    unit: "item",
+    usual: 10_000,
+    async run(size, { engine }) {
+      let undone = 0;
+      const options = { concurrency: 256, undo: () => void undone++ };
+      const built = workflow({ id: "undone", input: z.number(), undo: "manual" }, (start) =>
+        start
+          .split("items", (count) => itemsOf(count, each))
+          .step("first", addOne, options)
+          .step("second", addOne, options)
+          .map("count", ({ count }) => count)
+          .gather("all")
+          .step("fail", () => assert.fail("Stop")),
+      );
+      await engine.operations.load([built]);
+      const milliseconds = await timed(async () => {
+        const run = await engine.start(built, size);
+        await run.awaitEnd();
+        await run.undo();
+        await run.awaitEnd();
+      });
+      assert.equal(undone, 2 * size);
+      return milliseconds;
+    },
+  },
+  continuing: {
+    what: "`continueAsNew` with a key, again and again",
+    unit: "execution",
+    usual: 100,
+    run: allOf(async (size, { engine }) => {
+      const built = workflow({ id: "continuing", input: z.number(), key: () => "only" }, (start) => {
+        const { done, more } = start.switch("left", (left) => (left > 1 ? "more" : "done"), ["done", "more"]);
+        return merge(
+          done,
+          more.continueAsNew("again", (left) => left - 1),
+        );
+      });
+      await engine.operations.load([built]);
+      assert.equal(await (await engine.start(built, size)).result(), 1);
     }),
   },
   cancel: {

@@ -1,0 +1,37 @@
+// What keys and tags cost, and how fast they are found.
+import assert from "node:assert/strict";
+import { createEngine } from "millrace/server";
+import { type Location, payload, STEPS } from "../contender.js";
+import { medianTime, repeat, steadyRate } from "../measuring.js";
+import { chain, keyedChain } from "../workflows.js";
+import { checkResult } from "./compared.js";
+
+export async function chainRate({ hasKey, ...location }: Location & { hasKey: boolean }) {
+  const built = hasKey ? keyedChain : chain;
+  const engine = await createEngine({ ...location, workflows: [built] });
+  const input = payload();
+  let next = 0;
+  const run = async () => {
+    const count = next++;
+    checkResult(await (await engine.start(built, { ...input, count })).result(), count + STEPS, input);
+  };
+  return STEPS * (await steadyRate(64, run));
+}
+
+/** Milliseconds for each kind of search, for values spread over all that are stored. */
+export async function searches({ count, ...location }: Location & { count: number }) {
+  const engine = await createEngine({ ...location, workflows: [keyedChain] });
+  const timeOf = async (filterOf: (n: number) => object, found: number) => {
+    const search = async (index: number) => {
+      const { edges } = await engine.operations.executions(filterOf((index * 7919) % count));
+      assert.equal(edges.length, found);
+    };
+    await repeat(300, 1, search);
+    return medianTime(300, (index) => search(300 + index));
+  };
+  return {
+    key: await timeOf((n) => ({ key: `${n}` }), 1),
+    tags: await timeOf((n) => ({ tags: { channel: "web", customer: `${Math.floor(n / 5)}` } }), 5),
+    common: await timeOf(() => ({ tags: { channel: "web" } }), 100),
+  };
+}
