@@ -1,9 +1,14 @@
-// A process that finishes what its predecessor left, runs the stateful workflow once more, and kills itself just
-// before or after one of that run's writes. Serving as both survivor and victim halves the number of processes.
+// A process that finishes what its predecessor left, plays some stories once more, and kills itself just before or
+// after one of their writes. Serving as both survivor and victim halves the number of processes.
 import { appendFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { PgPreparedQuery } from "drizzle-orm/pg-core";
 import { createEngine, type EngineOptions } from "millrace/server";
+import { BUSINESS_WORKFLOWS } from "./business-workflows.js";
+import { readEffects } from "./effects.js";
+import { ledgerPath } from "./ledger.js";
 import { stateful } from "./stateful-workflow.js";
+import { type Caller, STORIES, type StoryName, until } from "./stories.js";
 
 export interface Crash {
   /** Counts from 1. */
@@ -11,19 +16,21 @@ export interface Crash {
   moment: "before" | "after";
 }
 
-/** What a caller has been told of one run. Each is printed as a line of JSON. */
+/** What a caller has been told of one run of a story. Each change is printed as a line of JSON. */
 export interface Told {
+  story: StoryName | "stateful";
   n: number;
-  executionId?: string;
-  votes: string[];
+  /** By the name of the request. */
+  answers: Record<string, unknown>;
   result?: unknown;
   writes?: number;
 }
 
 export interface Orders {
   location: Pick<EngineOptions, "databaseUrl" | "dataDir">;
-  unfinished?: Told;
-  next?: { n: number; crash?: Crash };
+  unfinished: Told[];
+  /** These stories run side by side. */
+  next?: { runs: Told[]; crash?: Crash };
 }
 
 const { location, unfinished, next }: Orders = JSON.parse(process.argv[2] as string);
@@ -50,33 +57,63 @@ function countWrites(crash?: Crash) {
 const tell = (told: Told) => appendFileSync(1, `${JSON.stringify(told)}\n`);
 
 /** Repeats only the requests that were never acknowledged, so one that was and got lost leaves the run stuck. */
-async function finish(told: Told) {
-  const { n } = told;
-  tell(told);
-  told.executionId ??= (await engine.start(stateful, { n }, { idempotencyKey: `run ${n}` })).id;
-  tell(told);
-  const run = engine.get(stateful, told.executionId);
-  const vote = async (data: string) => {
-    if (told.votes.includes(data)) return;
-    await run.signal("vote", { data, idempotencyKey: data });
-    told.votes.push(data);
-    tell(told);
+function callerOf(told: Told): Caller {
+  return {
+    ...engine,
+    orderNo: `order ${told.n}`,
+    ledger: ledgerPath(),
+    async once(name, request) {
+      if (!(name in told.answers)) {
+        told.answers[name] = (await request()) ?? null;
+        tell(told);
+      }
+      return told.answers[name] as never;
+    },
+    pause: () => sleep(10),
   };
+}
+
+async function playStateful({ once }: Caller, n: number) {
+  const start = () => engine.start(stateful, { n }, { idempotencyKey: `run ${n}` });
+  const run = engine.get(stateful, await once("start", async () => (await start()).id));
+  const vote = (data: string) => once(data, () => run.signal("vote", { data, idempotencyKey: data }));
   // The first is kept for a wait that has yet to open, and the second answers one that is open.
   await vote("early");
   for await (const { nodes } of run.watch({ follow: true })) {
     if (nodes.some(({ nodeId, emitted }) => nodeId === "ballot" && emitted > 0)) break;
   }
   await vote("late");
-  told.result = await run.result();
-  return told;
+  return run.result();
+}
+
+/** No request waits for an `onEnd`, and its writes are to be among the boundaries. */
+async function playWithOnEnd(caller: Caller, story: StoryName) {
+  const ids = await STORIES[story](caller);
+  await until(caller, async () => {
+    const called = readEffects(caller.ledger).filter(({ kind }) => kind === "onEnd");
+    const { edges } = await engine.operations.executions({ key: caller.orderNo });
+    return edges.every(
+      ({ node }) => node.continuedAsId || called.some((call) => call.executionId === node.id),
+    );
+  });
+  return ids;
+}
+
+async function finish(told: Told) {
+  const { story, n } = told;
+  const caller = callerOf(told);
+  told.result = await (story === "stateful" ? playStateful(caller, n) : playWithOnEnd(caller, story));
+  tell(told);
 }
 
 // Parking at once puts a parked execution, and waking it, between the other boundaries.
-const engine = await createEngine({ ...location, workflows: [stateful], autoResume: true, parkAfterMs: 0 });
-if (unfinished) tell(await finish(unfinished));
+const workflows = [stateful, ...BUSINESS_WORKFLOWS];
+const engine = await createEngine({ ...location, workflows, autoResume: true, parkAfterMs: 0 });
+await Promise.all(unfinished.map(finish));
 if (next) {
   const writes = countWrites(next.crash);
-  tell({ ...(await finish({ n: next.n, votes: [] })), writes: writes() });
+  next.runs.forEach(tell);
+  await Promise.all(next.runs.map(finish));
+  for (const told of next.runs) tell({ ...told, writes: writes() });
 }
 await engine.close();

@@ -5,8 +5,8 @@ import { expect } from "vitest";
 import { databaseFlags, spawnCli, startServer } from "../../support/cli.js";
 import { scratchPath } from "../../support/databases.js";
 import { eventually } from "../../support/engines.js";
-import { readLedger } from "./ledger.js";
-import { gatePath } from "./workflows.js";
+import { readEffects } from "./effects.js";
+import { gatePath, readLedger } from "./ledger.js";
 
 const WORKFLOWS = fileURLToPath(new URL("workflows.ts", import.meta.url));
 
@@ -24,6 +24,7 @@ export function deploymentOn(location: Parameters<typeof databaseFlags>[0]) {
     callsOf,
     stepsOf,
     held,
+    effects: () => readEffects(ledger),
     open: (gate: string) => writeFileSync(gatePath(ledger, gate), ""),
 
     /** For a server that may not live to say that it is ready. */

@@ -1,8 +1,9 @@
-import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type StepContext, type Stream, workflow } from "millrace";
 import { z } from "zod";
-import { enter, ledgerPath } from "./ledger.js";
+import { enter, passGate } from "./ledger.js";
+
+export { trip } from "./business-workflows.js";
 
 /** Which deployment of this file a server runs. */
 const release = Number(process.env.RELEASE ?? 1);
@@ -10,14 +11,11 @@ const release = Number(process.env.RELEASE ?? 1);
 const gated = z.object({ gate: z.string() });
 const signals = { go: z.string() };
 
-/** A step that names `gate` stays at work until this file exists. */
-export const gatePath = (ledger: string, gate: string) => `${ledger}.${gate}`;
-
 const pass = (nodeId: string) => (_: unknown, ctx: StepContext) => enter(nodeId, ctx);
 
 async function hold({ gate }: z.infer<typeof gated>, ctx: StepContext) {
   enter("hold", ctx);
-  while (!existsSync(gatePath(ledgerPath(), gate))) await sleep(20, undefined, { signal: ctx.abortSignal });
+  await passGate(gate, ctx.abortSignal);
 }
 
 const jobOf = <Id extends string>(id: Id, options: { autoResume?: true; hasExtraStep?: boolean } = {}) =>
