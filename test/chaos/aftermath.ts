@@ -1,6 +1,8 @@
 import { type ExecutionSummary, paginate } from "millrace/client";
+import { readEffects } from "../recovery/support/effects.js";
 import { type LedgerEntry, readLedger } from "../recovery/support/ledger.js";
 import { chainsOf, type Event, groupBy } from "../recovery/support/repeats.js";
+import { query } from "../support/databases.js";
 import { collect } from "../support/engines.js";
 import { firstIdOf } from "./generations.js";
 import { readLeases } from "./leases.js";
@@ -9,7 +11,7 @@ import { generationOfVersion } from "./workflows.js";
 
 export type Stored = Pick<
   ExecutionSummary,
-  "id" | "workflowId" | "version" | "status" | "held" | "continuedAsId" | "parentId" | "endedAt"
+  "id" | "workflowId" | "version" | "status" | "held" | "continuedAsId" | "parentId" | "endedAt" | "key"
 > & { input: { n: number; account?: string }; result: unknown; blockedBy: string | null };
 
 const HISTORIES_AT_ONCE = 100;
@@ -18,7 +20,7 @@ const STUCK_MS = 30_000;
 
 const STORED = `query($filter: ExecutionFilter, $after: String) {
   executions(filter: $filter, first: 1000, after: $after) {
-    edges { cursor node { id workflowId version status held continuedAsId parentId endedAt input result blockedBy } }
+    edges { cursor node { id workflowId version status held continuedAsId parentId endedAt key input result blockedBy } }
     pageInfo { hasNextPage }
   }
 }`;
@@ -46,12 +48,13 @@ async function describeAll({ client }: Stage, stuck: readonly Stored[]) {
 }
 
 /**
- * Waits until nothing is left to do. An execution that faults happened to hit 5 times running is left aborted,
+ * Waits until no execution, story, undo or `onEnd` is left. An execution that faults happened to hit 5 times running is left aborted,
  * and is resumed here as an operator would. Gives how many were.
  */
-export async function drain(stage: Stage) {
+export async function drain(stage: Stage, openStories: ReadonlySet<string>) {
   let resumedByHand = 0;
   let unfinished: Stored[] = [];
+  let others: string[] = [];
   let last = { state: "", since: Date.now() };
   const look = async () => {
     const stored = await readStored(stage, { status: ["QUEUED", "RUNNING", "WAITING", "ABORTED"] });
@@ -62,16 +65,22 @@ export async function drain(stage: Stage) {
       await stage.client.get(life.id).resume();
       resumedByHand++;
     }
+    const endings = await query(
+      stage.cluster.primaryUrl(),
+      "select * from millrace.endings order by execution_id",
+    );
+    others = [...openStories, ...endings.map((row) => `the ending ${JSON.stringify(row)}`)];
     // The list is no snapshot, so an execution that changes status under one look can escape it.
-    const state = unfinished.map(({ id }) => id).join();
+    const state = [...unfinished.map(({ id }) => id), ...others].join();
     if (state !== last.state) last = { state, since: Date.now() };
-    return Date.now() - last.since > (unfinished.length === 0 ? QUIET_MS : STUCK_MS);
+    return Date.now() - last.since > (state === "" ? QUIET_MS : STUCK_MS);
   };
   // A long queue takes as long as it takes, so only a look that keeps failing has a time limit.
   const lookOnce = async () => ({ isOver: await look() });
   while (!(await stage.until("the list of executions", lookOnce)).isOver) await stage.pause(300);
   if (unfinished.length > 0)
     throw new Error(`${unfinished.length} are stuck:\n${await describeAll(stage, unfinished)}`);
+  if (others.length > 0) throw new Error(`${others.length} are stuck:\n${others.slice(0, 10).join("\n")}`);
   return resumedByHand;
 }
 
@@ -98,6 +107,7 @@ export async function readAftermath(stage: Stage) {
     leases: await readLeases(stage.cluster.primaryUrl()),
     chains: chainsOf(executions),
     ledger: readLedger(stage.ledger),
+    effects: readEffects(stage.ledger),
     eventsOf: async (id: string) => histories.get(id) ?? readEvents(id),
   };
 }

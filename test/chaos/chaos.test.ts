@@ -1,6 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { BUSINESS_IDS } from "../recovery/support/business-workflows.js";
+import { auditEffects } from "../recovery/support/effects-audit.js";
 import { auditRepeats, groupBy } from "../recovery/support/repeats.js";
+import { STORY_NAMES } from "../recovery/support/stories.js";
 import { skipFor } from "../support/databases.js";
 import { findPostgres } from "../support/postgres-cluster.js";
 import {
@@ -15,7 +18,7 @@ import { prepareDeploys } from "./deploys.js";
 import { type Act, type FaultName, play, possibleFaults } from "./faults.js";
 import { LINE_IDS, otherThan } from "./generations.js";
 import { recordLeases } from "./leases.js";
-import { startLoad, type Told } from "./load.js";
+import { type Load, startLoad, type Told } from "./load.js";
 import { graphOf, isMove, replayLine } from "./moves.js";
 import { HARMLESS, longScript, SHORT } from "./scripts.js";
 import { POISON_LIVES, SERVERS, type Stage, setStage } from "./stage.js";
@@ -32,7 +35,9 @@ describe(`${SERVERS} servers under load and faults, with seed ${seed}`, { timeou
   const summary: Record<string, number | string> = { seed };
   let stage: Stage;
   let told: Told;
+  let stories: Load["stories"];
   let aftermath: Aftermath;
+  let audit: ReturnType<typeof auditEffects>;
   let abortedByHarmless: number;
 
   beforeAll(async () => {
@@ -41,7 +46,7 @@ describe(`${SERVERS} servers under load and faults, with seed ${seed}`, { timeou
     await stage.until("the servers to start", () => stage.fleet.members().length === SERVERS);
     await recordLeases(stage.cluster.primaryUrl());
     const load = startLoad(stage, script);
-    told = load.told;
+    ({ told, stories } = load);
 
     const deploy = await prepareDeploys(stage, load, script.restartsOldServers);
     const playAct = (act: Act) => play(stage, act, { ...script, deploy }, fired);
@@ -56,13 +61,21 @@ describe(`${SERVERS} servers under load and faults, with seed ${seed}`, { timeou
 
     await load.end();
     if (told.errors.length > 0) throw new AggregateError(told.errors.slice(0, 5), "Callers were refused.");
-    summary["resumed by hand"] = await drain(stage);
+    summary["resumed by hand"] = await drain(stage, stories.open);
     await stage.until("the subscribers to see the end", load.subscribersAreDone);
     aftermath = await readAftermath(stage);
+    audit = auditEffects({
+      effects: aftermath.effects,
+      executions: aftermath.executions.filter(({ workflowId }) => BUSINESS_IDS.includes(workflowId)),
+      started: stories.started,
+      hasStaleServers: true,
+    });
     Object.assign(summary, {
       seconds: Math.round((Date.now() - began) / 1000),
       starts: told.starts.size,
       signals: told.signals,
+      "stories with keys, races and undo": stories.finished.length,
+      undos: aftermath.effects.filter(({ kind }) => kind === "undone").length,
       "executions, with children and resumes": aftermath.executions.length,
       aborted: aftermath.executions.filter(({ status }) => status === "ABORTED").length,
       "side effects": aftermath.ledger.length,
@@ -109,6 +122,22 @@ describe(`${SERVERS} servers under load and faults, with seed ${seed}`, { timeou
     summary["lost, stuck or wrong"] = wrong.length;
     expect(told.signals).toBeGreaterThan(0);
     expect(wrong.slice(0, 5)).toEqual([]);
+  });
+
+  test("every story ends as it should, with each signal to its key counted once", () => {
+    expect(stories.errors.slice(0, 5)).toEqual([]);
+    expect(new Set(stories.finished)).toEqual(new Set(STORY_NAMES));
+  });
+
+  test.each([
+    ["no two executions with one key worked at the same time", "sharedKeys"],
+    ["only an acknowledged start, a resume or continueAsNew made an execution with a key", "notStarted"],
+    ["every effect of an execution that did not succeed was undone", "notUndone"],
+    ["each undo waited for those of the work that followed from its step", "outOfOrder"],
+    ["nothing was undone for an execution that succeeded", "undoneAfterSuccess"],
+    ["onEnd ran after the undo of every execution that no other continued", "wrongOnEnd"],
+  ] as const)("%s", (_, violations) => {
+    expect(audit[violations].slice(0, 5)).toEqual([]);
   });
 
   test("a changed workflow ends with the result of the old graph up to each move and the new one from there", () => {

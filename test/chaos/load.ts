@@ -7,9 +7,11 @@ import { range } from "../support/engines.js";
 import type { Dice } from "./dice.js";
 import { type LineId, signalData, waitsOf } from "./generations.js";
 import type { Stage } from "./stage.js";
+import { storyLoad } from "./story-load.js";
 
 const ACCOUNTS = ["north", "south", "east"];
 const SUBSCRIBE_TO_ONE_IN = 20;
+const STARTS_PER_STORY = 6;
 // Callers that wait for an answer. Beyond so many, the load holds back rather than pile up.
 const MAX_CALLERS = 400;
 
@@ -94,6 +96,7 @@ export function startLoad(stage: Stage, { perSecond, executions, slowSeconds }: 
     held: new Set<string>(),
     errors: [] as unknown[],
   };
+  const stories = storyLoad(stage);
   const callers = new Set<Promise<unknown>>();
   const subscribers = new Set<Promise<unknown>>();
   const ending = new AbortController();
@@ -148,6 +151,8 @@ export function startLoad(stage: Stage, { perSecond, executions, slowSeconds }: 
     for (let n = 0; !ending.signal.aborted || n < executions; n++) {
       while (callers.size >= MAX_CALLERS) await Promise.race(callers);
       track(callers, call(n));
+      // A story waits for its executions to end, which may take a resume by hand. So it is `drain` that waits for it.
+      if (n % STARTS_PER_STORY === 0 && stories.told.open.size < MAX_CALLERS) void stories.playNext();
       // It makes up for a short delay, but not for the time that it held back.
       due = Math.max(due + 1000 / perSecond, Date.now() - 1000);
       await stage.pause(due - Date.now());
@@ -158,6 +163,7 @@ export function startLoad(stage: Stage, { perSecond, executions, slowSeconds }: 
   const driving = drive().catch((error) => told.errors.push(error));
   return {
     told,
+    stories: stories.told,
     /** Starts a line that gets no signal until `answer` is called. */
     async startLine(lineId: LineId) {
       const job = line(lineId)(told.starts.size);

@@ -3,18 +3,19 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type StepContext, workflow } from "millrace";
 import { z } from "zod";
 import { versionOf } from "../../sdk/format/version.js";
-import { enter, ledgerPath } from "../recovery/support/ledger.js";
+import { BUSINESS_CONCURRENCY } from "../recovery/support/business-workflows.js";
+import { enter, ledgerPath, realNow } from "../recovery/support/ledger.js";
 import { CONCURRENCY as STATEFUL_CONCURRENCY } from "../recovery/support/stateful-workflow.js";
 import { type Generation, idIn, renamesIn } from "./generations.js";
 import { lineWorkflow } from "./line-workflow.js";
 import { sideEffect } from "./side-effect.js";
 
+export { auction, reminder, subscription, tour, trip } from "../recovery/support/business-workflows.js";
 export { stateful } from "../recovery/support/stateful-workflow.js";
 
-export const CONCURRENCY = { ...STATEFUL_CONCURRENCY, triple: 4 };
+export const CONCURRENCY = { ...STATEFUL_CONCURRENCY, ...BUSINESS_CONCURRENCY, triple: 4 };
 export const TRANSFERS_PER_ACCOUNT = 2;
 
-const realNow = Date.now;
 const numbered = z.object({ n: z.number() });
 
 const slowly =
