@@ -188,7 +188,7 @@ export const OPERATIONS: Record<string, Case> = {
     usual: 100,
     run: allOf(async (size, { engine }) => {
       const built = workflow({ id: "continuing", input: z.number(), key: () => "only" }, (start) => {
-        const { done, more } = start.switch("left", (left) => (left > 1 ? "more" : "done"), ["done", "more"]);
+        const { done, more } = start.branch("left", { more: (left) => left > 1 }, { otherwise: "done" });
         return merge(
           done,
           more.continueAsNew("again", (left) => left - 1),
