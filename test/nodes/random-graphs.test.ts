@@ -2,12 +2,12 @@ import { createEngine, type Engine } from "millrace/server";
 import { expect, onTestFinished, test } from "vitest";
 import { eachDatabase } from "../support/databases.js";
 import { startGraph } from "./support/bench.js";
+import { expectOutputs, forSeeds } from "./support/comparison.js";
 import { randomGraph } from "./support/random-graph.js";
 import { interpret } from "./support/reference.js";
 
 /** For a longer search: `RANDOM_GRAPHS=2000 npx vitest run test/nodes/random-graphs`. */
 const COUNT = Number(process.env.RANDOM_GRAPHS ?? 25);
-const AT_ONCE = 10;
 
 async function compare(engine: Engine, seed: number) {
   const shape = randomGraph(seed);
@@ -18,16 +18,7 @@ async function compare(engine: Engine, seed: number) {
   const where = `seed ${seed}: ${shape.paths.join(", ")}`;
   expect(status, `${where}: ${error?.message}`).toBe(meaning.failed ? "FAILURE" : "SUCCESS");
 
-  for (const [nodeId, ordered] of shape.ordered) {
-    const expected =
-      meaning.nodes.get(nodeId)?.output.map(({ port, message }) => `${port},${message.payload}`) ?? [];
-    const actual = (await run.routes(nodeId)).map(String);
-    const label = `${nodeId} in ${where}`;
-    // A failure stops the execution wherever it happens to be, but nothing wrong may have gone out.
-    if (ordered) expect(actual, label).toEqual(meaning.failed ? expected.slice(0, actual.length) : expected);
-    else if (meaning.failed) expect(expected, label).toEqual(expect.arrayContaining(actual));
-    else expect(actual.sort(), label).toEqual(expected.sort());
-  }
+  await expectOutputs(run, shape, meaning, where);
   const statuses = Object.fromEntries(Array.from(meaning.nodes, ([nodeId, node]) => [nodeId, node.status]));
   if (meaning.failed) expect(statuses[`${error?.nodeId}`], where).toBe("FAILURE");
   else expect(await run.statuses(), where).toEqual(statuses);
@@ -59,11 +50,7 @@ eachDatabase((database) => {
     async (_, parkAfterMs, firstSeed) => {
       const engine = await createEngine({ ...(await database.create()), parkAfterMs });
       onTestFinished(() => engine.close());
-      const seeds = Array.from({ length: COUNT }, (_, place) => firstSeed + place).values();
-      const work = async () => {
-        for (const seed of seeds) await compare(engine, seed);
-      };
-      await Promise.all(Array.from({ length: AT_ONCE }, work));
+      await forSeeds(firstSeed, COUNT, (seed) => compare(engine, seed));
     },
     COUNT * 4000,
   );

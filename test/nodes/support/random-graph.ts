@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { range } from "../../support/engines.js";
 import type { Config, Node } from "./graph.js";
-import type { PairedGraph } from "./reference.js";
+import { type PairedGraph, winnerOf } from "./reference.js";
 
 /** One port of one node. It carries numbers. */
 interface Stream {
@@ -28,6 +28,8 @@ export interface Kind {
   readonly isSlow?: boolean;
   /** Whether a join rule may let the execution go on after a node has failed. The default is true. */
   readonly absorbsFailures?: boolean;
+  /** It also has computed sleeps, and races that wait for the signal that `winnerOf` names. */
+  readonly hasRaces?: boolean;
 }
 
 type Choose = <Item>(items: readonly Item[]) => Item;
@@ -79,7 +81,7 @@ export function slowWait(pick: Choose, signal: string): Node {
 /** A valid graph whose outcome does not hang on timing, apart from the order of streams that are marked so. */
 export function randomGraph(
   seed: number,
-  { isChild, isSlow, absorbsFailures = true }: Kind = {},
+  { isChild, isSlow, absorbsFailures = true, hasRaces }: Kind = {},
 ): RandomGraph {
   const dice = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 600 });
   const below = (bound: number) => (dice.pop() as number) % bound;
@@ -218,6 +220,21 @@ export function randomGraph(
     ]);
     offer(add(type, config, input), ["default"], input);
   }
+  function computedSleep(input: Stream): void {
+    // Some times have passed, and some are not times at all.
+    const duration = (n: number) => (n % 7 === 0 ? "soon" : (n % 5) - 1);
+    const until = (n: number, { now }: { now: Date }) =>
+      n % 7 === 0 ? "soon" : new Date(now.getTime() + (n % 5) - 1);
+    const engine = { onError: pick(["CONTINUE", "ROUTE"]) };
+    const id = add("DELAY", { ...pick<Config>([{ duration }, { until }]), engine }, input);
+    offer(id, portsFor(engine.onError), { ...input, ordered: false });
+  }
+  function race(input: Stream): void {
+    const signals = [`yes${streams.length}`, `no${streams.length}`];
+    const timeout = (n: number) => (winnerOf(signals, n) ? HOUR : 2);
+    const config = { signals, timeout, onTimeout: "ROUTE", concurrency: pick([1, 3]) };
+    offer(add("WAIT_FOR_ANY", config, input), [...signals, "timedOut"], input);
+  }
   function slowWork(input: Stream): void {
     const reaction = onError(input);
     offer(add(...(slowStep(pick, reaction) as [string, Config]), input), portsFor(reaction), input);
@@ -256,6 +273,7 @@ export function randomGraph(
     batch,
     pause,
     child,
+    ...(hasRaces ? [computedSleep, race, step, step, loop, child] : []),
   ];
   if (isSlow) {
     const others = [split, gather, gather, merge, join, join, loop, route, route, batch];

@@ -7,6 +7,19 @@ import { type Config, edgesOf, type Graph, type Node } from "./graph.js";
 export interface Meaning {
   readonly failed: boolean;
   readonly nodes: ReadonlyMap<string, NodeMeaning>;
+  /** What there is to undo, its children's included. If it failed, it may have stopped before any of these. */
+  readonly undoables: readonly Undoable[];
+}
+
+/** One message or iteration of a step that has an `undo`. */
+export interface Undoable {
+  /** The step's option. */
+  readonly undo: Config;
+  readonly input: unknown;
+  /** The work that led to it, which is undone after it. */
+  readonly after: readonly Undoable[];
+  /** It is undone however the parent ends, unless the child stopped before it. */
+  isInFailedChild?: true;
 }
 
 export interface NodeMeaning {
@@ -33,6 +46,8 @@ export interface Message {
   readonly payload: unknown;
   readonly split?: Split;
   readonly place?: number;
+  /** The work with an undo that led to it. */
+  readonly after?: readonly Undoable[];
 }
 
 export interface Sent {
@@ -106,8 +121,21 @@ export type PairedGraph = Graph & {
   readonly children: Readonly<Record<string, PairedGraph>>;
 };
 
-/** With a past, the edges carry only what is emitted from now on. */
-export function interpret(shape: PairedGraph, input: unknown, past: Past = new Map()): Meaning {
+const workBefore = (messages: readonly Message[]) => [
+  ...new Set(messages.flatMap(({ after = [] }) => after)),
+];
+
+/** The signal with which a test answers a race for this number. It lets a third of them time out. */
+export const winnerOf = (signals: readonly string[], n: number): string | undefined => signals[n % 3];
+
+/** With a past, the edges carry only what is emitted from now on. `after` is the work that led to a child. */
+export function interpret(
+  shape: PairedGraph,
+  input: unknown,
+  past: Past = new Map(),
+  after?: Message["after"],
+): Meaning {
+  const undoables: Undoable[] = [];
   const nodes = new Map<string, NodeMeaning>();
   const hasFailed = (id: string) => /FAIL/.test(nodes.get(id)?.status ?? "");
 
@@ -115,7 +143,7 @@ export function interpret(shape: PairedGraph, input: unknown, past: Past = new M
     const { received = [], emitted = [] } = past.get(id) ?? {};
     const deliveries: Delivery[] =
       type === "API_TRIGGER"
-        ? [{ message: { id: "input", payload: input }, input: 0 }]
+        ? [{ message: { id: "input", payload: input, after }, input: 0 }]
         : [...received, ...deliveriesTo(shape, id, (parent) => nodes.get(parent)?.upcoming)];
     const messages = deliveries.map(({ message }) => message);
     const parents = parentsOf(shape, id).map((source, place): Parent => {
@@ -150,13 +178,18 @@ export function interpret(shape: PairedGraph, input: unknown, past: Past = new M
         const items = messages
           .filter((item) => item.split?.id === split.id)
           .sort((a, b) => Number(a.place) - Number(b.place));
-        emit({ ...split.whole, payload: items.map(({ payload }) => payload) });
+        emit({
+          ...split.whole,
+          payload: items.map(({ payload }) => payload),
+          after: workBefore([split.whole, ...items]),
+        });
       }
     } else if (type === "AGGREGATE") {
       for (let from = 0; from < messages.length; from += config.size) {
-        const items = messages.slice(from, from + config.size).map(({ payload }) => payload);
+        const batch = messages.slice(from, from + config.size);
+        const items = batch.map(({ payload }) => payload);
         if (items.length === config.size || !doomed)
-          emit({ id: `${id}.${from}`, payload: { items, count: items.length } });
+          emit({ id: `${id}.${from}`, payload: { items, count: items.length }, after: workBefore(batch) });
       }
     } else if (type === "JOIN") {
       for (const id of new Set(messages.map((message) => message.id))) {
@@ -166,7 +199,11 @@ export function interpret(shape: PairedGraph, input: unknown, past: Past = new M
         const fields = parents.flatMap(
           ({ id }, place) => copies[place]?.slice(0, 1).map((m) => [id, m.payload]) ?? [],
         );
-        const joined = { ...(copies.flat()[0] as Message), payload: Object.fromEntries(fields) };
+        const joined = {
+          ...(copies.flat()[0] as Message),
+          payload: Object.fromEntries(fields),
+          after: workBefore(copies.flatMap((sent) => sent.slice(0, 1))),
+        };
         const missing = parents.filter((_, place) => !copies[place]?.length);
         if (config.partial || missing.length === 0) emit(joined);
         else if (!missing.some((parent) => nodes.get(parent.id)?.setAside.has(id))) fail(joined);
@@ -177,6 +214,7 @@ export function interpret(shape: PairedGraph, input: unknown, past: Past = new M
         const { message, handledBy, isRetried } = work.delivery;
         const [typeThen, configThen = {}] = handledBy ?? [type, config];
         const before = node.output.length;
+        const context = { shape, effects: work.effects, isRetried, undoables, after: workBefore([message]) };
         try {
           if (typeThen === "SPLITTER") {
             const name = `${id}(${message.id} ${message.payload})`;
@@ -185,16 +223,17 @@ export function interpret(shape: PairedGraph, input: unknown, past: Past = new M
             const items: unknown[] = configThen.itemsPath(message.payload);
             node.splits.push(split);
             for (const [place, payload] of items.entries())
-              emit({ id: `${split.id}.${place}`, payload, split, place });
+              emit({ id: `${split.id}.${place}`, payload, split, place, after: message.after });
           } else {
-            const context = { shape, effects: work.effects, isRetried };
-            for (const [port, payload] of handle(typeThen, configThen, message.payload, context))
-              emit({ ...message, payload }, port);
+            for (const [port, payload, after] of handle(typeThen, configThen, message.payload, context)) {
+              emit({ ...message, payload, after: after ?? context.after }, port);
+              if (port === "timedOut") node.setAside.add(message.id);
+            }
           }
         } catch {
           const reaction = configThen.engine?.onError ?? "FAIL";
           if (reaction === "FAIL") work.failsNode = true;
-          fail(message, reaction);
+          fail({ ...message, after: context.after }, reaction);
         }
         work.output.push(...node.output.slice(before));
       }
@@ -208,18 +247,28 @@ export function interpret(shape: PairedGraph, input: unknown, past: Past = new M
   const failed = Object.entries(shape.nodes).some(
     ([id, [type]]) => type.endsWith("TERMINAL") && hasFailed(id),
   );
-  return { failed, nodes };
+  return { failed, nodes, undoables };
 }
 
 interface Context extends Pick<Work, "effects">, Pick<Delivery, "isRetried"> {
   readonly shape: PairedGraph;
+  readonly undoables: Undoable[];
+  /** The work that led to the message, and then also what the node has done with it so far. */
+  readonly after: Undoable[];
 }
 
-function handle(type: string, config: Config, payload: unknown, context: Context): [string, unknown][] {
-  const { shape, effects, isRetried } = context;
+/** By default, an output follows all that the node did with the message. */
+type Output = [port: string, payload: unknown, after?: Undoable[]];
+
+function handle(type: string, config: Config, payload: unknown, context: Context): Output[] {
+  const { shape, effects, isRetried, undoables, after } = context;
   switch (type) {
     case "STEP": {
       effects.push(payload);
+      if (config.undo) {
+        const undoable = { undo: config.undo, input: payload, after: [...after] };
+        for (const list of [undoables, after]) list.push(undoable);
+      }
       // The last attempt decides.
       const attempt = isRetried ? 2 : (config.engine?.retry?.maxAttempts ?? 1);
       const result = config.function(payload, { attempt, now: true });
@@ -228,6 +277,13 @@ function handle(type: string, config: Config, payload: unknown, context: Context
     case "WAIT_FOR_SIGNAL":
       effects.push(payload);
       return [["default", payload]];
+    case "WAIT_FOR_ANY":
+      return [[winnerOf(config.signals, payload as number) ?? "timedOut", payload]];
+    case "DELAY": {
+      const time = (config.duration ?? config.until)?.(payload, { now: new Date() });
+      if (typeof time === "string") throw new Error("That is no time");
+      return [["default", payload]];
+    }
     case "MAPPER":
       return [["default", config.mapping(payload)]];
     case "FILTER":
@@ -238,8 +294,18 @@ function handle(type: string, config: Config, payload: unknown, context: Context
     case "RECIPIENT_LIST":
       return config.expression(payload).map((port: string) => [port, payload]);
     case "SUB_WORKFLOW": {
-      const child = interpret(shape.children[config.workflowId] as PairedGraph, { input: payload });
-      if (child.failed) throw new Error("The child failed");
+      const child = interpret(
+        shape.children[config.workflowId] as PairedGraph,
+        { input: payload },
+        undefined,
+        [...after],
+      );
+      undoables.push(...child.undoables);
+      if (child.failed) {
+        for (const undoable of child.undoables) undoable.isInFailedChild = true;
+        throw new Error("The child failed");
+      }
+      after.push(...child.undoables);
       return [
         [
           "default",
@@ -257,16 +323,20 @@ function handle(type: string, config: Config, payload: unknown, context: Context
   }
 }
 
-function loop(type: string, config: Config, first: unknown, context: Context): [string, unknown][] {
-  const outputs: [string, unknown][] = [];
+function loop(type: string, config: Config, first: unknown, context: Context): Output[] {
+  const outputs: Output[] = [];
   let payload = first;
   for (let iteration = 1; iteration <= config.maxIterations; iteration++) {
     try {
-      outputs.push(...handle(config.targetPluginId, config.targetConfig, payload, context));
+      for (const [port, result] of handle(config.targetPluginId, config.targetConfig, payload, context))
+        outputs.push([port, result, [...context.after]]);
     } catch (error) {
       if (config.failureStrategy === "ABORT") throw error;
       // The next iteration has the same idempotency key.
-      if (config.failureStrategy === "RETRY" && iteration < config.maxIterations) context.effects.pop();
+      if (config.failureStrategy === "RETRY" && iteration < config.maxIterations) {
+        context.effects.pop();
+        if (config.targetConfig.undo) for (const list of [context.undoables, context.after]) list.pop();
+      }
       continue;
     }
     payload = outputs.at(-1)?.[1];
