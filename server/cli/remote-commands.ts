@@ -1,11 +1,16 @@
 import { type Command, Option } from "commander";
+import { IF_RUNNING } from "../../sdk/model/backend.js";
 import { EXECUTION_STATUSES, type ExecutionStatus } from "../../sdk/model/lifecycle.js";
 import type { CheckTarget } from "./commands/check.js";
 import { EnvOption } from "./flags/env-option.js";
 import { databaseUrlOption } from "./flags/server-flags.js";
-import { choice, wholeNumber } from "./flags/values.js";
+import { addTag, choice, duration, wholeNumber } from "./flags/values.js";
 
-const EXECUTION = ["<execution>", "an execution's id"] as const;
+const EXECUTION = ["<execution>", "an execution's id or, with --by-key, its key"] as const;
+const BY_KEY = [
+  "--by-key <workflow>",
+  "take the latest execution of this workflow that has the key",
+] as const;
 const WATCH = ["--watch", "show its progress and print its results; fail unless it succeeds"] as const;
 const JSON_VALUE = "JSON, @FILE, or - for standard input";
 
@@ -31,66 +36,87 @@ export function addRemoteCommands(program: Command): void {
       .addOption(new EnvOption("--url <url>", "the server; or MILLRACE_URL").default("http://127.0.0.1:4000"))
       .addOption(new EnvOption("--key <key>", "an API key or access token; or MILLRACE_KEY"))
       .option("--json", "print JSON, for scripts");
+  const executionCommand = (name: string, description: string): Command =>
+    command(name, description)
+      .argument(...EXECUTION)
+      .option(...BY_KEY);
 
   command("start", "start an execution, and print its id")
     .argument("<workflow>", "its id, or NAMESPACE/ID")
     .option("--input <json>", JSON_VALUE)
     .option("--idempotency-key <key>", "a key that was used before gives that execution")
     .option("--priority <number>", "higher ones leave the queue first", wholeNumber(-(2 ** 31)))
+    .option("--tag <name=value>", "add a tag; repeatable", addTag)
+    .option("--start-at <time>", "queue it until then, such as 2030-01-31T09:00:00Z")
+    .option(
+      "--if-running <action>",
+      "if its key is held: refuse (the default), use or replace",
+      choice(IF_RUNNING),
+    )
     .option(...WATCH)
     .action(async (workflow, flags) => (await import("./commands/start.js")).start(workflow, flags));
 
   command("list", "list executions, newest first")
+    .argument("[key]", "with --by-key, the key")
+    .addOption(new Option(BY_KEY[0], "only those of this workflow that have the key").conflicts("workflow"))
     .option("--workflow <id>", "only of this workflow")
+    .option("--tag <name=value>", "only those with this tag; repeatable", addTag)
     .option("--namespace <name>", "only in this namespace")
     .option("--status <statuses>", "only these, such as failure,aborted", statuses)
     .option("--held", "only those that are held, because their workflow has changed")
     .option("--limit <count>", "how many", wholeNumber(1), 20)
-    .action(async (flags) => (await import("./commands/list.js")).list(flags));
+    .action(async (key, flags) => (await import("./commands/list.js")).list(key, flags));
 
-  command("show", "show an execution with its nodes, waits and results")
-    .argument(...EXECUTION)
+  executionCommand("show", "show an execution with its nodes, waits and results")
     .option("--watch", "first show its progress until it ends")
     .action(async (id, flags) => (await import("./commands/show.js")).show(id, flags));
 
-  command("signal", "answer an execution that waits")
-    .argument(...EXECUTION)
+  executionCommand("signal", "answer an execution that waits")
     .argument("<name>", "the signal's name")
     .option("--decision <decision>", "(default: approve)")
     .option("--data <json>", JSON_VALUE)
-    .option("--node <id>", "which node, when several wait for this name")
+    .option("--node <id>", "which node, while several have a wait open for this name")
     .option("--wait <id>", "answer this open wait or nothing")
     .option("--idempotency-key <key>", "a repeat with the same key has no effect")
+    .option(
+      "--keep-for <duration>",
+      "with --by-key: keep it this long if the key has no execution yet",
+      duration(),
+    )
     .action(async (id, name, flags) => (await import("./commands/signal.js")).signal(id, name, flags));
 
-  command("retry", "go on from a failed node, repeating nothing that succeeded")
-    .argument(...EXECUTION)
+  executionCommand("retry", "go on from a failed node, repeating nothing that succeeded")
     .argument("[node]", "(default: the one that failed the execution)")
     .option(...WATCH)
     .action(async (id, node, flags) => (await import("./commands/controls.js")).retry(id, node, flags));
 
-  command("restart", "run an execution again, from the start or from a node")
-    .argument(...EXECUTION)
+  executionCommand("restart", "run an execution again, from the start or from a node")
     .option("--from <node>", "keep what came before this node")
     .option(...WATCH)
     .action(async (id, flags) => (await import("./commands/controls.js")).restart(id, flags));
 
   command("resume", "go on from where a crash aborted an execution")
     .argument("[execution]", EXECUTION[1])
-    .addOption(new Option("--all", "every execution that awaits a resume, oldest first").conflicts("watch"))
+    .option(...BY_KEY)
+    .addOption(
+      new Option("--all", "every execution that awaits a resume, oldest first").conflicts(["watch", "byKey"]),
+    )
     .option("--on-started-version", "even if the workflow has changed since")
     .option(...WATCH)
     .action(async (id, flags) => (await import("./commands/resume.js")).resume(id, flags));
 
-  command("upgrade", "move an unfinished execution to its workflow's current graph")
-    .argument(...EXECUTION)
+  executionCommand("upgrade", "move an unfinished execution to its workflow's current graph")
     .option("--from <node>", "run again from this node, on the current version of any revision")
     .option(...WATCH)
     .action(async (id, flags) => (await import("./commands/controls.js")).upgrade(id, flags));
 
-  command("cancel", "stop an execution and its children")
-    .argument(...EXECUTION)
+  executionCommand("cancel", "stop an execution and its children, and undo their steps")
+    .option("--no-undo", "undo nothing; on one that has ended, give up its undo")
     .action(async (id, flags) => (await import("./commands/controls.js")).cancel(id, flags));
+
+  executionCommand("undo", "begin an undo that is pending, or try a failed one again")
+    .option("--watch", "wait for the undo; fail unless it gets done")
+    .action(async (id, flags) => (await import("./commands/controls.js")).undo(id, flags));
 
   command("deploy", "store JSON workflows on the server")
     .argument("<paths...>", "a .json file, or a folder of them")

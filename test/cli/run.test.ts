@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { createEngine } from "millrace/server";
 import { describe, expect, test } from "vitest";
-import { createProject, MILLRACE, runCli, spawnCli } from "../support/cli.js";
+import { createProject, MILLRACE, ROOT, runCli, spawnCli } from "../support/cli.js";
 import { skipFor, withPostgres } from "../support/databases.js";
 import { calling, expectRefusal, jsonWorkflow, pretty, workflowFile } from "./sources.js";
 
@@ -47,6 +47,18 @@ const cwd = createProject({
       console.log("hanging");
     }))`,
   ),
+  "undoes.ts": workflowFile(
+    "undoes",
+    `.step("reserve", (input) => input, { undo: async () => console.log(await sleep(100, "released")) })
+      .waitForSignal("payment", "paid", { timeout: (input) => (input === "late" ? 0 : "1h") })`,
+    {
+      head: 'import { setTimeout as sleep } from "node:timers/promises";',
+      options: `signals: { paid: null }, onEnd: async ({ status }, { input, attempt }) => {
+        if (input === "late" && attempt === 1) throw new Error("Not yet");
+        console.log(await sleep(100, "ended as"), status);
+      }`,
+    },
+  ),
   "as saved/grüße.json": `\ufeff${pretty(jsonWorkflow("grüße", greeting)).replaceAll("\n", "\r\n")}\r\n`,
   "as saved/input.json": '\ufeff{\r\n  "name": "Zoë"\r\n}\r\n',
   "waits/parent.json": pretty(jsonWorkflow("parent", calling("child"))),
@@ -70,6 +82,13 @@ describe("run", () => {
     expect(stderr).toMatch(/^SUCCESS +echo {2}3 in, 3 out$/m);
     expect(stderr).not.toContain("start 0");
     expect(readdirSync(cwd)).toEqual(before);
+  });
+
+  test("without a terminal to ask on, it cancels the execution and stays for the undo and onEnd", async () => {
+    expectRefusal(
+      await runCli(["run", "undoes.ts"], { cwd }),
+      /released.*ended as CANCELLED.*waits for the signal "paid", and there is no terminal/s,
+    );
   });
 
   test.each([
@@ -117,6 +136,12 @@ withPostgres((database) => {
     );
   });
 
+  test("after a failure it stays for the undo, and for an onEnd that needs a second attempt", async () => {
+    const outcome = await runCli(await run("undoes.ts", "--input", '"late"'), { cwd });
+    expectRefusal(outcome, /released.*ended as (FAILURE|TIMED_OUT).*at node "payment"/s);
+    expect(outcome.stderr).toContain("Undo: DONE (1 of 1 done)");
+  });
+
   test("input that fails the schema starts nothing", async () => {
     const args = await run("typed.ts", "--input", "{}");
     expectRefusal(await runCli(args, { cwd }), "expected array");
@@ -138,17 +163,39 @@ withPostgres((database) => {
     const version = spawnSync("script", ["--version"], { encoding: "utf8" });
     if (!version.stdout?.includes("util-linux")) return skipFor("the program script, from util-linux");
 
+    function onTerminal(args: string[], folder = cwd) {
+      const line = [...MILLRACE, ...args].map((word) => `'${word}'`).join(" ");
+      const cli = spawnCli([line, "/dev/null"], { cwd: folder, command: ["script", "-qec"] });
+      const answer = async (prompt: RegExp, text: string) => {
+        await cli.waitFor(prompt);
+        cli.child.stdin.write(`${text}\r`);
+      };
+      return { cli, answer };
+    }
+
+    test("it asks which signal of a race to send, and goes on after continueAsNew", async () => {
+      const args = await run(
+        "examples/workflows/subscription.ts",
+        "--input",
+        '{"firstBillAt":"2999-01-31T09:00:00Z"}',
+      );
+      const { cli, answer } = onTerminal(args, ROOT);
+      await answer(/Signal \(upgraded or cancelled\): /, "neither");
+      await answer(/Signal \(/, "upgraded");
+      await answer(/Data as JSON/, '{"plan":"pro"}');
+      await answer(/"plan":"pro","firstBillAt".*Signal \(/s, "cancelled");
+      await answer(/Data as JSON/, "");
+      const { code, stdout } = await cli.exited;
+      expect(stdout).toMatch(/SUCCESS, and continued as .*"billsSent": 0/s);
+      expect(code).toBe(0);
+    });
+
     test("it asks for a signal until it gets a good one, and leaves other executions' waits alone", async () => {
       const args = await run("waits", "--input", '{"n":2}');
       const other = await runCli(args.with(3, '{"n":1}'), { cwd });
       expect(other.code).toBe(1);
 
-      const line = [...MILLRACE, ...args].map((word) => `'${word}'`).join(" ");
-      const cli = spawnCli([line, "/dev/null"], { cwd, command: ["script", "-qec"] });
-      const answer = async (prompt: RegExp, text: string) => {
-        await cli.waitFor(prompt);
-        cli.child.stdin.write(`${text}\r`);
-      };
+      const { cli, answer } = onTerminal(args);
       await answer(/holding \{"n":2\}.*Decision \(yes or no\): /s, "maybe");
       await answer(/Data as JSON/, "");
       await answer(/"maybe".*Decision/s, "yes");

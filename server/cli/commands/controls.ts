@@ -1,34 +1,53 @@
-import { type RemoteFlags, withServer } from "../remote/connect.js";
+import type { ExecutionSummary } from "../../../sdk/model/execution.js";
 import { announce, type WatchFlags } from "../remote/follow.js";
+import { type TargetFlags, withExecution } from "../remote/target.js";
 import { print, printJson } from "../terminal/output.js";
+import { describeUndo } from "../terminal/wording.js";
 
-export function retry(executionId: string, nodeId: string | undefined, flags: WatchFlags): Promise<void> {
-  return withServer(flags, async (client) => {
-    const execution = client.get(executionId);
+export function retry(target: string, nodeId: string | undefined, flags: WatchFlags): Promise<void> {
+  return withExecution(target, flags, async (execution, client) => {
     const failed = nodeId ?? (await execution.summary()).error?.nodeId;
     if (!failed)
-      throw new Error(`No node failed this execution. Name one: millrace retry ${executionId} NODE`);
+      throw new Error(`No node failed this execution. Name one: millrace retry ${execution.id} NODE`);
     await announce(client, await execution.retryNode(failed), flags);
   });
 }
 
-export function restart(executionId: string, flags: WatchFlags & { readonly from?: string }): Promise<void> {
-  return withServer(flags, async (client) =>
-    announce(client, await client.get(executionId).restart(flags.from), flags),
+export function restart(target: string, flags: WatchFlags & { readonly from?: string }): Promise<void> {
+  return withExecution(target, flags, async (execution, client) =>
+    announce(client, await execution.restart(flags.from), flags),
   );
 }
 
-export function upgrade(executionId: string, flags: WatchFlags & { readonly from?: string }): Promise<void> {
-  return withServer(flags, async (client) => {
-    const execution = await client.get(executionId).upgrade({ from: flags.from });
-    if (flags.watch || flags.json) return announce(client, execution, flags);
-    await print(`Execution ${execution.id} is on version ${(await execution.summary()).version}.`);
+export function upgrade(target: string, flags: WatchFlags & { readonly from?: string }): Promise<void> {
+  return withExecution(target, flags, async (execution, client) => {
+    const moved = await execution.upgrade({ from: flags.from });
+    if (flags.watch || flags.json) return announce(client, moved, flags);
+    await print(`Execution ${moved.id} is on version ${(await moved.summary()).version}.`);
   });
 }
 
-export function cancel(executionId: string, flags: RemoteFlags): Promise<void> {
-  return withServer(flags, async (client) => {
-    const execution = await client.get(executionId).cancel();
-    await (flags.json ? printJson(execution) : print(`Execution ${execution.id} is ${execution.status}.`));
+export function cancel(target: string, flags: TargetFlags & { readonly undo: boolean }): Promise<void> {
+  return withExecution(target, flags, async (execution) =>
+    printState(await execution.cancel({ undo: flags.undo }), flags),
+  );
+}
+
+export function undo(target: string, flags: WatchFlags): Promise<void> {
+  return withExecution(target, flags, async (execution, client) => {
+    const begun = await execution.undo();
+    if (!flags.watch) return printState(begun, flags);
+    const undoing = client.get(begun.id);
+    const ended = await undoing.awaitEnd();
+    if (ended.undo?.status === "DONE") return printState(ended, flags);
+    throw new Error([describeState(ended), (await undoing.blockedBy()) ?? []].flat().join(" "));
   });
+}
+
+function printState(execution: ExecutionSummary, { json }: TargetFlags): Promise<void> {
+  return json ? printJson(execution) : print(describeState(execution));
+}
+
+function describeState({ id, status, undo }: ExecutionSummary): string {
+  return `Execution ${id} is ${status}${undo ? `, and its undo is ${describeUndo(undo)}` : ""}.`;
 }

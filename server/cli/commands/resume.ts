@@ -4,6 +4,7 @@ import { awaitsResume } from "../../../sdk/model/lifecycle.js";
 import { paginate } from "../../../sdk/model/paging.js";
 import { withServer } from "../remote/connect.js";
 import { announce, type WatchFlags } from "../remote/follow.js";
+import { withExecution } from "../remote/target.js";
 import { note, oneLine, print, printJson } from "../terminal/output.js";
 import { formatTable } from "../terminal/table.js";
 
@@ -18,13 +19,16 @@ interface Outcome {
   readonly refusal: string | null;
 }
 
-export function resume(executionId: string | undefined, flags: ResumeFlags): Promise<void> {
-  if (Boolean(executionId) === Boolean(flags.all)) {
+export function resume(target: string | undefined, flags: ResumeFlags): Promise<void> {
+  if (Boolean(target) === Boolean(flags.all)) {
     throw new Error("Give either the id of an aborted execution, or --all.");
   }
+  if (target) {
+    return withExecution(target, flags, async (execution, client) =>
+      announce(client, await execution.resume(flags), flags),
+    );
+  }
   return withServer(flags, async (client) => {
-    if (executionId) return announce(client, await client.get(executionId).resume(flags), flags);
-
     const outcomes: Outcome[] = [];
     for (const id of await awaitingResume(client)) outcomes.push(await resumeOne(client, id, flags));
     if (outcomes.some(({ refusal }) => refusal)) process.exitCode = 1;

@@ -7,11 +7,13 @@ import { createHandle, type ExecutionHandle } from "../../../sdk/model/handle.js
 import { engineOn } from "../../engine/create-engine.js";
 import type { Operations } from "../../engine/operations.js";
 import { startParts } from "../../engine/start-stop.js";
+import type { Database } from "../../store/database.js";
 import { readJsonFlag } from "../flags/json-flag.js";
 import { loadSomeWorkflows } from "../loading/load-workflows.js";
 import { currentWorkflows, pickWorkflow } from "../loading/pick-workflow.js";
+import { attendToWaits } from "../running/ask-signal.js";
+import { awaitEndings } from "../running/await-endings.js";
 import { guardProcess, whenFired } from "../serving/lifetime.js";
-import { attendToWaits } from "../terminal/ask-signal.js";
 import { createLogger, type LogFlags } from "../terminal/log.js";
 import { printJsonArray } from "../terminal/output.js";
 import { placeOf } from "../terminal/place.js";
@@ -23,6 +25,14 @@ export interface RunFlags extends LogFlags {
   readonly databaseUrl?: string;
   readonly allowCommand?: readonly string[];
   readonly maxMessageSize?: number;
+}
+
+interface Attendance {
+  readonly db: Database;
+  readonly operations: Operations;
+  readonly stop: AbortSignal;
+  /** Whether the database outlasts the command. */
+  readonly isKept: boolean;
 }
 
 export async function run(path: string, flags: RunFlags): Promise<void> {
@@ -40,12 +50,13 @@ export async function run(path: string, flags: RunFlags): Promise<void> {
     maxMessageBytes: flags.maxMessageSize,
     logger,
   };
-  const engine = await engineOn(await startParts(options, { role: "temporary" }));
+  const parts = await startParts(options, { role: "temporary" });
+  const engine = await engineOn(parts);
   const stop = guardProcess(logger);
   try {
     const { operations } = engine;
     const execution = createHandle(operations, (await operations.start({ workflowId, namespace, input })).id);
-    await attend(execution, operations, stop);
+    await attend(execution, { db: parts.db, operations, stop, isKept: Boolean(flags.databaseUrl) });
     await printJsonArray(await execution.results());
   } catch (error) {
     if (!(error instanceof ExecutionError) || !error.failure) throw error;
@@ -57,15 +68,31 @@ export async function run(path: string, flags: RunFlags): Promise<void> {
   }
 }
 
-/** Stays with the execution until it ends. Ctrl-C cancels it, so that no step or program is left running. */
-async function attend(execution: ExecutionHandle, operations: Operations, stop: AbortSignal): Promise<void> {
+/**
+ * Stays with the execution until it has ended and its undo and `onEnd` have run. Ctrl-C cancels it, so that no step or
+ * program is left running. So does a signal that cannot be asked for, unless the database keeps the execution.
+ */
+async function attend(
+  execution: ExecutionHandle,
+  { db, operations, stop, isKept }: Attendance,
+): Promise<void> {
   const done = new AbortController();
+  const progress = showProgress(execution, { abortSignal: done.signal });
+  const asking = new AbortController();
+  let unanswered: { readonly error: unknown } | undefined;
   try {
     await Promise.race([
-      showProgress(execution, { abortSignal: done.signal }),
-      attendToWaits(operations, execution.id, done.signal),
-      whenFired(stop).then(() => execution.cancel()),
-    ]);
+      progress,
+      whenFired(stop),
+      attendToWaits(operations, execution.id, asking.signal).catch((error: unknown) => {
+        if (isKept || asking.signal.aborted) throw error;
+        unanswered = { error };
+      }),
+    ]).finally(() => asking.abort());
+    if (stop.aborted || unanswered) await execution.cancel();
+    await progress;
+    await awaitEndings(db, operations, execution.id);
+    if (unanswered) throw unanswered.error;
   } finally {
     done.abort();
   }

@@ -1,17 +1,20 @@
-import type { NodeRun } from "../../../sdk/model/execution.js";
+import type { NodeRun, Undo } from "../../../sdk/model/execution.js";
 import type { Failure } from "../../../sdk/model/failure.js";
 import { describeCause } from "../../../sdk/model/failure.js";
 import type { ExecutionHandle } from "../../../sdk/model/handle.js";
+import { paginate } from "../../../sdk/model/paging.js";
 import type { ExecutionState } from "../../../sdk/model/typed.js";
-import { withServer } from "../remote/connect.js";
 import { howToAnswer, type WatchFlags, watchToEnd } from "../remote/follow.js";
 import { describeMove, type Move, readMoves } from "../remote/moves.js";
+import { withExecution } from "../remote/target.js";
 import { oneLine, print, printJson } from "../terminal/output.js";
 import { paintExecutionStatus, paintStatus } from "../terminal/statuses.js";
 import { formatTable, type Row } from "../terminal/table.js";
-import { formatSpan, nameOf, preview } from "../terminal/wording.js";
+import { describeUndo, formatSpan, nameOf, preview } from "../terminal/wording.js";
 
 const FIRST_RESULTS = `query ($id: ID!) { execution(id: $id) { results(first: 10) { totalCount nodes { payload } } } }`;
+
+const MAX_UNDOS_SHOWN = 10;
 
 interface FirstResults {
   readonly totalCount: number;
@@ -21,10 +24,12 @@ interface FirstResults {
 interface Report extends ExecutionState {
   readonly blockedBy: string | null;
   readonly moves: readonly Move[];
+  /** The first few whose last attempt failed, or that are held. */
+  readonly undoErrors: readonly Undo[];
 }
 
-export function show(executionId: string, flags: WatchFlags): Promise<void> {
-  return withServer(flags, async (client) => {
+export function show(target: string, flags: WatchFlags): Promise<void> {
+  return withExecution(target, flags, async ({ id: executionId }, client) => {
     const id = (flags.watch && (await watchToEnd(client, executionId))?.id) || executionId;
     const execution = client.get(id);
     const report = await readReport(execution);
@@ -41,22 +46,39 @@ export function show(executionId: string, flags: WatchFlags): Promise<void> {
 
 async function readReport(execution: ExecutionHandle): Promise<Report> {
   const summary = await execution.summary();
-  const [nodes, waits, blockedBy, moves] = await Promise.all([
+  const [nodes, waits, blockedBy, moves, undoErrors] = await Promise.all([
     execution.nodes(),
     execution.waits(),
     execution.blockedBy(),
     readMoves(execution),
+    summary.undo && summary.undo.status !== "DONE" ? readUndoErrors(execution) : [],
   ]);
-  return { ...summary, blockedBy, nodes, waits, moves };
+  return { ...summary, blockedBy, nodes, waits, moves, undoErrors };
+}
+
+async function readUndoErrors(execution: ExecutionHandle): Promise<Undo[]> {
+  const found: Undo[] = [];
+  for await (const undo of paginate((page) => execution.undos(page))) {
+    if (undo.error && undo.status !== "DONE" && found.push(undo) === MAX_UNDOS_SHOWN) break;
+  }
+  return found;
 }
 
 function formatReport(report: Report, results: FirstResults): string {
-  const { createdAt, endedAt, error, blockedBy } = report;
+  const { createdAt, endedAt, error, blockedBy, key, tags, undo, undoErrors } = report;
   const facts = {
     Execution: report.id,
     Workflow: `${oneLine(nameOf({ ...report, id: report.workflowId }))}, version ${report.version}`,
+    Key: key && oneLine(key),
+    Tags: oneLine(
+      Object.entries(tags)
+        .map((tag) => tag.join("="))
+        .join(", "),
+    ),
     Status: paintExecutionStatus(report, process.stdout),
+    Undo: undo && describeUndo(undo),
     Created: createdAt,
+    "Start at": report.startAt,
     Ended: endedAt && `${endedAt}, after ${formatSpan(createdAt, endedAt)}`,
     Error: error && describeFailure(error),
     "Blocked by": blockedBy && oneLine(blockedBy),
@@ -67,6 +89,7 @@ function formatReport(report: Report, results: FirstResults): string {
   const sections = [
     formatTable(Object.entries(facts).flatMap(([label, value]) => (value ? [[label, value]] : []))),
     formatTable([["NODE", "TYPE", "STATUS", "IN", "OUT", "NOTE"], ...report.nodes.map(rowOf)]),
+    ...(undoErrors.length > 0 ? [formatUndoErrors(undoErrors)] : []),
     ...(report.moves.length > 0 ? [formatMoves(report.moves)] : []),
     ...report.waits.map(howToAnswer),
     ...(results.totalCount > 0 ? [formatResults(results)] : []),
@@ -81,6 +104,16 @@ function rowOf({ nodeId, type, status, received, emitted, replayed, error }: Nod
 
 function describeFailure({ name, message, causes }: Failure): string {
   return oneLine([`${name}: ${message}`, ...causes.map(describeCause)].join(". "));
+}
+
+function formatUndoErrors(undos: readonly Undo[]): string {
+  const rows = undos.map(({ nodeId, status, attempts, error }) => [
+    oneLine(nodeId),
+    status,
+    `${attempts}`,
+    error ? describeFailure(error) : "",
+  ]);
+  return formatTable([["UNDO OF", "STATUS", "ATTEMPTS", "ERROR"], ...rows]);
 }
 
 function formatMoves(moves: readonly Move[]): string {

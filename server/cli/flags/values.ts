@@ -1,5 +1,6 @@
 import { InvalidArgumentError } from "commander";
 import { type Duration, toMilliseconds } from "../../../sdk/format/duration.js";
+import type { Tags } from "../../../sdk/model/execution.js";
 
 export type Parser<Value> = (text: string) => Value;
 
@@ -27,6 +28,14 @@ export function choice<Choice extends string>(choices: readonly Choice[]): Parse
     if (chosen) return chosen;
     throw new InvalidArgumentError(`Give one of ${choices.join(", ")}.`);
   };
+}
+
+/** Adds `name=value` to the tags of the earlier flags. The value may hold more equals signs. */
+export function addTag(text: string, earlier: Tags = {}): Tags {
+  const [, name, value = ""] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
+  if (name === undefined) throw new InvalidArgumentError("Give a name and a value, such as customer=c-4711.");
+  if (Object.hasOwn(earlier, name)) throw new InvalidArgumentError("Give each tag only once.");
+  return { ...earlier, [name]: value };
 }
 
 export function parseSwitch(text: string): boolean {

@@ -17,6 +17,8 @@ export async function withServer(flags: RemoteFlags, work: (client: Client) => P
       error.message += ' Start it with "millrace serve", or give its address with --url or MILLRACE_URL.';
     } else if (error instanceof MillraceError && error.code === "UNAUTHENTICATED") {
       error.message += " Give a key with MILLRACE_KEY or --key.";
+    } else if (error instanceof MillraceError && error.holderId) {
+      error.message += ` See it with "millrace show ${error.holderId}".`;
     }
     throw error;
   }

@@ -5,10 +5,10 @@ import type { ExecutionState } from "../../../sdk/model/typed.js";
 import { note, print, printJson, printJsonArray, visible } from "../terminal/output.js";
 import { showProgress } from "../terminal/progress.js";
 import { describeWait, shellWord } from "../terminal/wording.js";
-import type { RemoteFlags } from "./connect.js";
 import { describeMove, readMoves } from "./moves.js";
+import type { TargetFlags } from "./target.js";
 
-export interface WatchFlags extends RemoteFlags {
+export interface WatchFlags extends TargetFlags {
   readonly watch?: boolean;
 }
 
@@ -32,9 +32,10 @@ export async function watchToEnd(client: Client, executionId: string): Promise<E
     async onMove({ id }: ExecutionState): Promise<void> {
       for (const move of await readMoves(client.get(id)).catch(() => [])) sayOnce(describeMove(move));
     },
-    async onState({ id, status, held, waits }: ExecutionState): Promise<void> {
+    async onState({ id, status, held, waits, undo }: ExecutionState): Promise<void> {
       for (const wait of waits) sayOnce(howToAnswer(wait));
-      const idle = held || status === "QUEUED" || (status === "WAITING" && waits.length === 0);
+      const idle =
+        held || undo !== null || status === "QUEUED" || (status === "WAITING" && waits.length === 0);
       const obstacle =
         idle &&
         (await client
@@ -47,6 +48,8 @@ export async function watchToEnd(client: Client, executionId: string): Promise<E
 }
 
 export function howToAnswer(wait: WaitSummary): string {
-  const words = ["millrace", "signal", wait.executionId, wait.name, "--wait", wait.id];
-  return visible(`${describeWait(wait)}. Answer it with:\n  ${words.map(shellWord).join(" ")}`);
+  const commands = wait.names.map((name) =>
+    ["millrace", "signal", wait.executionId, name, "--wait", wait.id].map(shellWord).join(" "),
+  );
+  return visible([`${describeWait(wait)}. Answer it with:`, ...commands].join("\n  "));
 }

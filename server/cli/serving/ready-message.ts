@@ -50,7 +50,7 @@ function operationToTry(workflows: readonly DeployedWorkflow[]): object {
   const riskOfNoResult = ({ inputSchema, definition }: DeployedWorkflow): number =>
     Number(!inputSchema) +
     Number(Boolean(inputSchema?.required)) +
-    2 * Number(definition.nodes.some(({ type }) => type === "WAIT_FOR_SIGNAL"));
+    2 * Number(definition.nodes.some(({ type }) => type === "WAIT_FOR_SIGNAL" || type === "WAIT_FOR_ANY"));
   const [workflow] = workflows.toSorted((a, b) => riskOfNoResult(a) - riskOfNoResult(b));
   if (!workflow) return { query: "{ workflows { id version } }" };
 

@@ -5,6 +5,7 @@ import type { ExecutionState } from "../../../sdk/model/typed.js";
 import { note, oneLine, paint } from "./output.js";
 import { paintStatus } from "./statuses.js";
 import { pad } from "./table.js";
+import { describeUndo } from "./wording.js";
 
 const { stderr } = process;
 const UNDER_WAY: readonly NodeStatus[] = ["PENDING", "RUNNING", "WAITING"];
@@ -20,7 +21,7 @@ interface ProgressOptions {
 
 /**
  * Reports each node as it ends, and on a terminal what is running, until the execution and those that continue it
- * have ended. Returns the last state.
+ * have ended and the undo can make no more progress. Returns the last state.
  */
 export async function showProgress(
   execution: ExecutionHandle,
@@ -40,6 +41,7 @@ export async function showProgress(
       for (const node of ended) if (!reported.has(node.nodeId)) note(describeNode(node));
       // A node that an upgrade runs again is reported again.
       reported = new Set(ended.map(({ nodeId }) => nodeId));
+      if (state.undo && state.undo.status !== last?.undo?.status) note(`Undo: ${describeUndo(state.undo)}`);
       await options.onState?.(state);
       if (stderr.isTTY && state.status === "RUNNING") stderr.write(NO_WRAP + activityOf(state) + WRAP);
       last = state;

@@ -1,6 +1,6 @@
-import { quote, shorten } from "../../../sdk/format/problem.js";
+import { oneOf, quote, shorten } from "../../../sdk/format/problem.js";
 import { DEFAULT_NAMESPACE } from "../../../sdk/format/workflow.js";
-import type { WaitSummary } from "../../../sdk/model/execution.js";
+import type { UndoSummary, WaitSummary } from "../../../sdk/model/execution.js";
 import { oneLine } from "./output.js";
 
 /** A workflow as people write it: `id`, or `namespace/id`. Neither part can hold a slash. */
@@ -25,8 +25,15 @@ export function shellWord(text: string): string {
   return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
 
-export function describeWait({ nodeId, name }: WaitSummary): string {
-  return `Node ${quote(nodeId)} waits for the signal ${quote(name)}`;
+export function describeWait({ nodeId, names }: WaitSummary): string {
+  return `Node ${quote(nodeId)} waits for the signal ${oneOf(names.map((name) => quote(name)))}`;
+}
+
+/** `PENDING`, `FAILED (2 of 4 done, 1 failed)`. */
+export function describeUndo({ status, total, done, failed }: UndoSummary): string {
+  return total === 0
+    ? status
+    : `${status} (${done} of ${total} done${failed > 0 ? `, ${failed} failed` : ""})`;
 }
 
 const SPAN_UNITS = [
