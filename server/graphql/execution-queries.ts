@@ -99,6 +99,8 @@ builder.queryFields((t) => ({
     description: "The latest execution with a key; null if there is none, or if the caller may not see it.",
     args: keyArguments,
     resolve: async (_, address, context) => {
+      // This is a search by key too, unless it is a token's, which finds only what it covers.
+      if (context.access.viewer.role !== null) demandOutputs(context);
       const execution = await context.operations.executionByKey(workflowAddress(given(address)));
       return execution && (await context.access.allowsOrThrows(on(execution, "read"))) ? execution : null;
     },

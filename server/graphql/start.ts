@@ -17,7 +17,7 @@ async function start(context: Context, request: StartRequest): Promise<Execution
   await demand(context, { action: "start", namespace, workflowId });
   if (
     tokenSubject !== undefined &&
-    (request.priority || request.metadata || request.tags || request.startAt)
+    (request.priority || request.metadata || request.tags || request.startAt !== undefined)
   ) {
     throw new MillraceError(
       "FORBIDDEN",

@@ -16,6 +16,7 @@ describe("every field of the schema", () => {
   const keyHolders = [...readers, "outsider"];
   const known = [...watchers, "outsider", "startToken", "otherToken"];
   const onChild = () => `executionId: "${ids.child}"`;
+  const byKey = 'workflowId: "vault", namespace: "bank", key: "SECRET-input"';
   const definition = 'namespace: "bank", definition: {}';
 
   // A new root field fails these tests until it is listed here, with who may use it. Mutations address an
@@ -32,13 +33,16 @@ describe("every field of the schema", () => {
     "Query.validateWorkflow": [readers, definition],
     "Query.checkDeploy": [admins, `workflows: [{ ${definition} }]`],
     "Query.execution": [watchers, `id: "${ids.vault}"`],
+    "Query.executionByKey": [known, byKey],
     "Mutation.start": [[...operators, "startToken"], 'workflowId: "echo", namespace: "bank"'],
     "Mutation.signal": [[...operators, "token"], `${onChild()}, name: "open"`],
+    "Mutation.signalByKey": [[...operators, "token"], `${byKey}, name: "open", nodeId: "none"`],
     "Mutation.restart": [operators, `${onChild()}, fromNodeId: "none"`],
     "Mutation.retryNode": [operators, `${onChild()}, nodeId: "none"`],
     "Mutation.resume": [operators, onChild()],
     "Mutation.upgrade": [operators, onChild()],
     "Mutation.cancel": [operators, onChild()],
+    "Mutation.undo": [operators, onChild()],
     "Mutation.createAccessToken": [operators, onChild()],
     "Mutation.deployWorkflow": [admins, definition],
     "Mutation.deployWorkflows": [admins, definition],

@@ -14,6 +14,8 @@ const vault = workflow(
     description: "SECRET-definition",
     input: z.object({ pin: z.string() }),
     signals: { open: z.string(), shut: null },
+    key: ({ pin }) => pin,
+    tags: ({ pin }) => ({ pin }),
   },
   (start) => {
     const failed = start.step("fail", (): number => {
