@@ -45,7 +45,8 @@ export function useExecution<Types extends WorkflowTypes = WorkflowTypes>(
     if (!executionId) return undefined;
     return async function* (abortSignal) {
       for await (const execution of source.get(executionId).watch({ follow, abortSignal })) {
-        const succeeded = execution.status === "SUCCESS";
+        // The result of one that has continued as new is its last successor's, which may never come.
+        const succeeded = execution.status === "SUCCESS" && execution.continuedAsId === null;
         yield {
           execution,
           result: succeeded ? await onlyResult(source.get(execution.id), abortSignal) : undefined,
@@ -65,7 +66,7 @@ export function useExecution<Types extends WorkflowTypes = WorkflowTypes>(
       if (!handle)
         throw new MillraceError("BAD_INPUT", "There is no execution to signal: its id is not set.");
       const shown = waits?.filter(
-        (wait) => wait.name === name && wait.nodeId === (options.nodeId ?? wait.nodeId),
+        (wait) => wait.names.includes(name) && wait.nodeId === (options.nodeId ?? wait.nodeId),
       );
       // If several nodes are waiting, the server requires the caller to name one.
       const oldest = new Set(shown?.map(({ nodeId }) => nodeId)).size === 1 ? shown?.[0] : undefined;

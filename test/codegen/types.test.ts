@@ -100,6 +100,22 @@ const FILES = {
     );
     export const idle = workflow({ id: "__proto__" }, (start) => start.map("one", () => 1));
   `,
+  "workflows/trip.ts": `
+    import { merge, workflow } from "millrace";
+    import { z } from "zod";
+    export const trip = workflow(
+      {
+        id: "trip",
+        input: z.object({ orderNo: z.string() }),
+        signals: { moved: z.object({ days: z.number() }), paid: null },
+        key: ({ orderNo }) => orderNo,
+      },
+      (start) => {
+        const { moved, paid } = start.waitForAny("news", ["moved", "paid"]);
+        return merge(moved.continueAsNew("again", (trip) => trip), paid.map("booked", () => ({ seats: 2 })));
+      },
+    );
+  `,
   "workflows/plain.json": `\ufeff${JSON.stringify({
     workflowId: "plain",
     nodes: [
@@ -114,12 +130,14 @@ const FILES = {
         type: "LOOP_PREDICATE",
         config: { targetPluginId: "WAIT_FOR_SIGNAL", targetConfig: { signal: "more" } },
       },
+      { nodeId: "race", type: "WAIT_FOR_ANY", config: { signals: ["won", "lost"], decisions: ["fairly"] } },
       { nodeId: "out", type: "RESULT_TERMINAL" },
     ],
     edges: [
       { source: "in", target: "ask" },
       { source: "ask", target: "again" },
-      { source: "again", target: "out" },
+      { source: "again", target: "race" },
+      { source: "race", sourcePort: "won", target: "out" },
     ],
   })}\r\n`,
 };
@@ -127,6 +145,7 @@ const FILES = {
 const node = (id: string, type: string) =>
   `same<generated.KindsWorkflow["nodes"][${JSON.stringify(id)}], ${type}>();`;
 const REVIEW = `const review = client.workflows["2nd review"]; const run = review.get("id");`;
+const TRIP = `const { trip } = client.workflows; const run = trip.byKey("A-17");`;
 
 const RIGHT = {
   "input is what callers send, and nodes see what the schema made of it": `
@@ -188,6 +207,20 @@ const RIGHT = {
     same<typeof name, "verdict" | "go-on" | undefined>();
     await useExecution(client, "id").signal("any");
     await useApprovals(client, { namespace: "a" }).approvals?.[0]?.answer();`,
+  "a handle by key, with each signal of a race, and no result from continueAsNew": `${TRIP}
+    await trip.start({ orderNo: "A-17" }, { tags: { rush: true }, startAt: new Date(), ifRunning: "replace" });
+    await run.signal("moved", { data: { days: 1 } });
+    const { executionId } = await run.signal("paid", { keepFor: "1h" });
+    same<typeof executionId, string | null>();
+    same<Awaited<ReturnType<typeof run.result>>, { seats: number }>();
+    for (const { node: approval } of (await trip.approvals()).edges) {
+      same<(typeof approval.names)[number], "moved" | "paid">();
+      same<typeof approval.message.payload, { orderNo: string }>();
+      await approval.answerWith("moved", { data: { days: 1 } });
+    }`,
+  "each signal of a JSON workflow's race": `
+    await client.workflows.plain.byKey(1).signal("won", { decision: "fairly" });
+    await client.workflows.plain.byKey(1).signal("lost", { decision: "fairly" });`,
   "a JSON workflow's nodes and signals": `
     const run = await client.workflows.plain.start({ anything: 1 });
     await run.signal("sign-off", { decision: "yes" });
@@ -210,6 +243,19 @@ const WRONG: Record<string, [use: string, error: RegExp]> = {
     /'number' is not assignable/,
   ],
   "a decision that is not allowed": [`${REVIEW} run.signal("go-on", { decision: "approve" });`, /"approve"/],
+  "an unknown signal to a key": [`${TRIP} run.signal("payed");`, /"payed"/],
+  "a race's signal with another's data": [
+    `${TRIP} (await trip.approvals()).edges[0]?.node.answerWith("moved", { data: { by: "a" } });`,
+    /'by' does not exist/,
+  ],
+  "keepFor without a key": [
+    `${TRIP} trip.get("id").signal("paid", { keepFor: "1h" });`,
+    /'keepFor' does not exist/,
+  ],
+  "a decision that a JSON workflow's race does not allow": [
+    `client.workflows.plain.get("id").signal("lost", { decision: "badly" });`,
+    /"badly"/,
+  ],
   "an unknown node": [`${REVIEW} run.retryNode("scor");`, /"scor"/],
   "a field that the result lacks": [`${REVIEW} (await run.result()).moons;`, /'moons' does not exist/],
   "an unknown signal in a hook": [

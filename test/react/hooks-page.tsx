@@ -1,4 +1,4 @@
-import { type ClientOptions, createClient } from "millrace/client";
+import { type ClientOptions, createClient, type ExecutionHandle } from "millrace/client";
 import { useApprovals, useExecution } from "millrace/react";
 import { Activity, StrictMode } from "react";
 import { flushSync } from "react-dom";
@@ -25,6 +25,7 @@ function Execution({ id }: { id: string | null }) {
     result: live.result,
   });
   probe.signal = () => live.signal("verdict", { data: { by: "Kim" } });
+  probe.send = live.signal as unknown as ExecutionHandle["signal"];
   return <p>{live.error?.message ?? live.execution?.status ?? "Nothing"}</p>;
 }
 
@@ -55,6 +56,7 @@ const probe = {
     result?: string[];
   }[],
   signal: undefined as (() => Promise<unknown>) | undefined,
+  send: undefined as ExecutionHandle["signal"] | undefined,
   show({ ids = [] as (string | null)[], approvals = false, hidden = false }) {
     flushSync(() =>
       root.render(

@@ -7,6 +7,7 @@ import type { Page } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { unreliableNetwork } from "../client/unreliable-network.js";
 import { failsOnce, review, workflows } from "../client/workflows.js";
+import { membership } from "../graphql/bookings.js";
 import { waitingIn } from "../graphql/changing.js";
 import { useServer } from "../http/test-server.js";
 import { withBrowser } from "../support/browser.js";
@@ -16,7 +17,7 @@ import type { Probe } from "./hooks-page.js";
 declare const probe: Probe;
 
 withBrowser((open) => {
-  const server = useServer({ workflows });
+  const server = useServer({ workflows: [...workflows, membership] });
   const site = createServer();
   const verdict = { data: { by: "Sam" } };
 
@@ -71,6 +72,25 @@ withBrowser((open) => {
     await run.cancel();
     const cursors = (await collect(run.events())).map(({ cursor }) => cursor);
     await eventually(async () => expect(await page.evaluate(() => probe.cursors)).toEqual(cursors));
+  });
+
+  test("useExecution answers the race that is shown with any of its signals, and follows continueAsNew", async () => {
+    const [{ page }, run] = [await openPage(), await server.engine.start(membership, { member: "kim" })];
+    const lastRender = () => page.evaluate(() => probe.renders.at(-1));
+    await show(page, { ids: [run.id] });
+    await shows(page, "WAITING");
+    const stale = await page.evaluateHandle(() => probe.send);
+    await run.signal("changed", { data: { plan: "pro" } });
+    const { continuedAsId } = await run.awaitEnd();
+    await eventually(async () =>
+      expect(await lastRender()).toMatchObject({ shown: continuedAsId, status: "WAITING" }),
+    );
+
+    expect(await stale.evaluate((send) => send?.("cancelled").catch(({ code }) => code))).toBe("NOT_WAITING");
+    await page.evaluate(() => probe.send?.("cancelled"));
+    await eventually(async () =>
+      expect(await lastRender()).toMatchObject({ status: "SUCCESS", result: "pro" }),
+    );
   });
 
   test("useExecution follows an execution to its result, and tells of each event once", async () => {
