@@ -4,6 +4,8 @@ import { serve } from "millrace/server";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { billingRun } from "../../examples/workflows/billing-run.js";
 import { order } from "../../examples/workflows/order.js";
+import { subscription } from "../../examples/workflows/subscription.js";
+import { trip } from "../../examples/workflows/trip.js";
 import { waitingIn } from "../graphql/changing.js";
 import { withBrowser } from "../support/browser.js";
 import { embedded } from "../support/databases.js";
@@ -31,7 +33,7 @@ withBrowser((open) => {
   let client: Client;
   beforeAll(async () => {
     const [consoleDir, location] = await Promise.all([buildConsole(), embedded.create()]);
-    const workflows = [order, billingRun, echo, survey, many, triage, marked];
+    const workflows = [order, billingRun, echo, survey, many, triage, marked, subscription, trip];
     server = await serve({ ...location, consoleDir, port: 0, workflows });
     client = createClient({ url: `${server.url}/graphql` });
   });
@@ -43,6 +45,28 @@ withBrowser((open) => {
     await page.goto(`${server.url}/#/${path}`);
     return page;
   }
+
+  test("a race sends only the signal that is chosen, and the overview has the key, tags and undo", async () => {
+    const run = await server.engine.start(subscription, { firstBillAt: "2999-01-31T09:00:00Z" });
+    const page = await visit(`executions/${run.id}`);
+    await expectText(node(page, "month")).toContain("Wait for any signal");
+    await expectText(node(page, "go-on")).toContain("Continue as new");
+    const card = page.getByRole("article", { name: "month waits for upgraded or cancelled" });
+    const signal = card.getByLabel("Signal");
+    await signal.waitFor();
+    await expectTexts(card.getByRole("button", { name: /Send|Approve/ })).toEqual([]);
+    await signal.selectOption("upgraded");
+    await card.getByLabel("plan").waitFor();
+    await signal.selectOption("cancelled");
+    await button(card, "Send cancelled").click();
+    expect(await run.result()).toEqual({ billsSent: 0 });
+
+    const failed = await server.engine.start(trip, { city: "Venice" });
+    await page.goto(`${server.url}/#/executions/${failed.id}`);
+    await expectText(region(page, "Details")).toMatch(
+      /KeyA-17Tagscustomer=c-4711UndoDone, (\d) of \1 undone/,
+    );
+  });
 
   test("a held execution is marked and filtered, and its open page follows an upgrade", async () => {
     const { id, run, deploy } = await waitingIn(server, "changing");

@@ -8,6 +8,8 @@ import { useDraft } from "../form/use-draft.js";
 
 interface AnswerFormProps {
   approval: Approval;
+  /** Which of its `names` is sent. */
+  name: string;
   schema: JsonObject | undefined;
 }
 
@@ -38,14 +40,16 @@ const BUTTONS = new Map([
 ]);
 
 /** No form element, since Enter in a field must not choose a decision. */
-export function AnswerForm({ approval, schema }: AnswerFormProps): ReactNode {
+export function AnswerForm({ approval, name, schema }: AnswerFormProps): ReactNode {
   const draft = useDraft(schema);
   const [other, setOther] = useState("");
   const answer = useMutation({
-    mutationFn: async (decision: string) => approval.answer({ decision, data: draft.value() }),
+    mutationFn: async (decision: string) => approval.answerWith(name, { decision, data: draft.value() }),
     onSuccess: () => reads.invalidateQueries({ queryKey: ["approvals"] }),
   });
   const decisions = new Set(approval.decisions ?? [...USUAL_DECISIONS, other.trim()].filter(Boolean));
+  // "Approve" would mislead on a signal such as "cancelled".
+  const isPlainRace = approval.names.length > 1 && decisions.size === 1;
   return (
     <div className="stack">
       <DraftEditor
@@ -64,7 +68,7 @@ export function AnswerForm({ approval, schema }: AnswerFormProps): ReactNode {
             // By the second click of a double click, the next wait may have moved into this one's place.
             onClick={({ detail }) => detail <= 1 && answer.mutate(decision)}
           >
-            {BUTTONS.get(decision)?.content ?? decision}
+            {isPlainRace ? `Send ${name}` : (BUTTONS.get(decision)?.content ?? decision)}
           </button>
         ))}
         {approval.decisions === null && (

@@ -1,7 +1,7 @@
 import "./approvals.css";
 import { Hand } from "lucide-react";
 import type { Approval, DeployedWorkflow, JsonObject } from "millrace/client";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { client } from "../app/server.js";
 import { useRead } from "../app/use-read.js";
 import { useMayOperate } from "../app/viewer.js";
@@ -28,16 +28,20 @@ export function ApprovalCard({
   approval: Approval;
   children?: ReactNode;
 }): ReactNode {
-  const { executionId, name, nodeId, since, expiresAt, message } = approval;
+  const { executionId, names, nodeId, since, expiresAt, message } = approval;
   const schemas = useRead(["signal schemas", executionId], () => readSignalSchemas(executionId));
   const mayOperate = useMayOperate();
+  const isRace = names.length > 1;
+  // A race has no default, so that nobody sends a signal that they did not choose.
+  const [name, setName] = useState(isRace ? undefined : approval.name);
+  const awaited = names.join(" or ");
   return (
-    <article className="approval card" aria-label={`${nodeId} waits for ${name}`}>
+    <article className="approval card" aria-label={`${nodeId} waits for ${awaited}`}>
       <header data-tone="waiting">
         <Hand />
         <div>
           <h2>
-            {nodeId} <span>waits for</span> {name}
+            {nodeId} <span>waits for</span> {awaited}
           </h2>
           <p className="muted">
             Opened <Moment at={since} />
@@ -55,10 +59,26 @@ export function ApprovalCard({
           <JsonView name="Payload" value={message.payload} />
         </Section>
         {mayOperate && (
-          <div>
-            <Loaded reading={schemas}>
-              {(byName) => <AnswerForm approval={approval} schema={byName.get(name)} />}
-            </Loaded>
+          <div className="stack">
+            {isRace && (
+              <select aria-label="Signal" value={name ?? ""} onChange={({ target }) => setName(target.value)}>
+                <option value="" disabled>
+                  Choose a signal
+                </option>
+                {names.map((each) => (
+                  <option key={each} value={each}>
+                    {each}
+                  </option>
+                ))}
+              </select>
+            )}
+            {name !== undefined && (
+              <Loaded reading={schemas}>
+                {(byName) => (
+                  <AnswerForm key={name} approval={approval} name={name} schema={byName.get(name)} />
+                )}
+              </Loaded>
+            )}
           </div>
         )}
       </div>

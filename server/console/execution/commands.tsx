@@ -70,7 +70,7 @@ function cancel(execution: ExecutionState): Command | false {
     icon: CircleStop,
     send: () => client.get(execution.id).cancel(),
     warning:
-      "It stops, with all its children, and cannot be resumed. What its steps have done is not undone.",
+      "It stops, with all its children, and cannot be resumed. Steps that have an undo are undone, and the others are not.",
   };
 }
 

@@ -57,7 +57,7 @@ const TELLERS: Tellers = {
     text: `Attempt ${attempt} failed, ${retryAt ? `next after ${formatDuration(Date.parse(retryAt) - Date.parse(at))}` : "and was the last"}`,
     detail: <FailureText failure={failure} />,
   }),
-  WaitOpened: ({ name }) => ({ tone: "waiting", text: `Waiting for “${name}”` }),
+  WaitOpened: ({ names }) => ({ tone: "waiting", text: `Waiting for “${names.join("” or “")}”` }),
   SignalTaken: ({ name, decision, by, data }) => ({
     tone: "running",
     text: `“${name}” answered ${decision}${by ? ` by ${by}` : ""}`,

@@ -8,34 +8,36 @@ import { HELD_TONE, STATUSES } from "../ui/status.js";
 
 /** Why an execution failed, or why it is not moving. An open wait speaks for itself. */
 export function Obstacle({ execution }: { execution: ExecutionState }): ReactNode {
-  const { id, status, held, error, continuedAsId, nodes, waits } = execution;
+  const { id, status, held, error, continuedAsId, nodes, waits, undo } = execution;
   const { linkTo } = useNodeLink();
   const { value: blockedBy } = useRead(["blocked by", id], () => client.get(id).blockedBy(), {
-    revision: `${status} ${held} ${continuedAsId}`,
+    revision: `${status} ${held} ${continuedAsId} ${undo?.status}`,
     everyMs: hasEnded(status) ? undefined : 2000,
   });
   const { label, tone } = STATUSES[status];
 
-  if (blockedBy) {
-    return (
-      <Notice tone={held ? HELD_TONE : status === "ABORTED" ? tone : "waiting"}>
-        <strong>It is blocked</strong>
-        <p>{blockedBy}</p>
-      </Notice>
-    );
-  }
+  const blockage = blockedBy && (
+    <Notice tone={held ? HELD_TONE : status === "ABORTED" ? tone : "waiting"}>
+      <strong>{undo ? "Its undo is blocked" : "It is blocked"}</strong>
+      <p>{blockedBy}</p>
+    </Notice>
+  );
+  if (blockage && !(undo && error)) return blockage;
   if (error) {
     return (
-      <Notice tone={tone}>
-        {error.nodeId ? (
-          <strong>
-            {label} at <a href={linkTo(error.nodeId)}>{error.nodeId}</a>
-          </strong>
-        ) : (
-          <strong>{label}</strong>
-        )}
-        <FailureText failure={error} />
-      </Notice>
+      <>
+        <Notice tone={tone}>
+          {error.nodeId ? (
+            <strong>
+              {label} at <a href={linkTo(error.nodeId)}>{error.nodeId}</a>
+            </strong>
+          ) : (
+            <strong>{label}</strong>
+          )}
+          <FailureText failure={error} />
+        </Notice>
+        {blockage}
+      </>
     );
   }
   const sleeper = status === "WAITING" && waits.length === 0 && nodes.find((run) => run.status === "WAITING");

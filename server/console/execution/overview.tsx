@@ -1,4 +1,4 @@
-import { type ExecutionState, hasEnded } from "millrace/client";
+import { type ExecutionState, hasEnded, type UndoStatus, type UndoSummary } from "millrace/client";
 import type { ReactNode } from "react";
 import { client } from "../app/server.js";
 import { useRead } from "../app/use-read.js";
@@ -12,6 +12,19 @@ import { Loaded } from "../ui/states.js";
 import { Elapsed, Moment } from "../ui/time.js";
 import { Messages } from "./messages.js";
 import { Obstacle } from "./obstacle.js";
+
+const UNDO_LABELS: Readonly<Record<UndoStatus, string>> = {
+  PENDING: "Pending",
+  RUNNING: "Running",
+  HELD: "Held",
+  FAILED: "Failed",
+  DONE: "Done",
+  SKIPPED: "Skipped",
+};
+
+function describeUndo({ status, done, total }: UndoSummary): string {
+  return UNDO_LABELS[status] + (total > 0 ? `, ${done} of ${total} undone` : "");
+}
 
 export function Overview({ execution }: { execution: ExecutionState }): ReactNode {
   const { id, status, waits, continuedAsId } = execution;
@@ -42,13 +55,21 @@ export function Overview({ execution }: { execution: ExecutionState }): ReactNod
 }
 
 function Details({ execution }: { execution: ExecutionState }): ReactNode {
-  const { id, version, createdAt, endedAt, startedBy, priority, parentId, originId } = execution;
+  const { id, version, createdAt, endedAt, startedBy, priority, parentId, originId, key, tags, undo } =
+    execution;
   return (
     <Section title="Details">
       <dl className="facts">
         <Fact name="Id">
           <code className="selectable">{id}</code>
         </Fact>
+        <Fact name="Key">{key && <code className="selectable">{key}</code>}</Fact>
+        <Fact name="Tags">
+          {Object.entries(tags)
+            .map((tag) => tag.join("="))
+            .join(", ")}
+        </Fact>
+        <Fact name="Undo">{undo && describeUndo(undo)}</Fact>
         <Fact name="Started">
           <Moment at={createdAt} />
           {startedBy && ` by ${startedBy}`}

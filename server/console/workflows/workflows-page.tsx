@@ -72,7 +72,7 @@ function Card({ workflow }: { workflow: DeployedWorkflow }): ReactNode {
         <span>
           <Workflow /> {countOf(nodes.length, "node")}
         </span>
-        {nodes.some(({ type }) => type === "WAIT_FOR_SIGNAL") && (
+        {nodes.some(({ type }) => type === "WAIT_FOR_SIGNAL" || type === "WAIT_FOR_ANY") && (
           <span>
             <Hand /> Approval
           </span>
