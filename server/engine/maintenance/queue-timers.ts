@@ -30,6 +30,7 @@ export class QueueTimers {
   readonly job: BackgroundJob;
   readonly #deps: Deps;
   readonly #alarm: NextAlarm;
+  #foundNothing = false;
   #isStopped = false;
 
   constructor(deps: Deps) {
@@ -50,8 +51,10 @@ export class QueueTimers {
 
   async #run(): Promise<void> {
     const count = (await this.#endDelays()) + (await this.#timeOut());
-    // A due row may be locked, and the poll would then find it again at once.
-    if (count === 0) await sleep(LOCKED_RETRY_MS);
+    // A due row may be locked, and the poll would then find it again at once. One run for nothing is usual, since a
+    // poll may have seen the rows of the run before.
+    if (count === 0 && this.#foundNothing) await sleep(LOCKED_RETRY_MS);
+    this.#foundNothing = count === 0;
     // The poll finds the next time, and what is left to clean up.
     this.#deps.wakeups.emit("pollDue");
   }
