@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { merge, workflow } from "millrace";
 import { expect, test } from "vitest";
 import { z } from "zod";
@@ -73,6 +74,17 @@ eachDatabase((database) => {
     await byKey.signal("add", { data: 1, idempotencyKey: "event-0" });
     await byKey.signal("close");
     expect(await run.result()).toMatchObject({ sum: 120 });
+  });
+
+  test("a signal that comes at any moment of the hand-over is kept", async () => {
+    const { run, engine } = await started();
+    for (const index of range(60)) {
+      await run.signal("add", { data: 1, idempotencyKey: `${index}` });
+      await sleep(index % 10);
+    }
+    await engine.settle();
+    await run.signal("close");
+    expect(await run.result()).toMatchObject({ sum: 60 });
   });
 
   test("it goes on with the current revision", async () => {

@@ -9,7 +9,7 @@ import type { SignalNodeState, SignalSnapshot } from "../../store/signals.js";
 import { requireNode } from "../base/errors.js";
 import type { Settings } from "../base/settings.js";
 import type { CompiledWorkflow, SignalNode } from "../catalog/compiled-workflow.js";
-import type { Head, NodeHead } from "../journal/head.js";
+import { countReceived, type Head, hasFailed, type NodeHead } from "../journal/head.js";
 import { isForFirstWait, pairedWaits } from "./early-signals.js";
 
 export const DOUBLE_SUBMIT_MS = 5000;
@@ -151,8 +151,10 @@ export async function findSignalTarget({
   const heads = await readHeads();
   const headOf = ({ index }: PlanNode): Head => (heads[index] as NodeHead).head;
   const unended = nodes.filter(({ node }) => !headOf(node).end);
-  // What comes after its last wait is for the execution that continues this one.
-  const mayContinue = unended.length === 0 && workflow.continuingNodes.some((node) => !headOf(node).end);
+  // What comes after its last wait is for the execution that continues this one, which may just have been made.
+  const continuesAt = (node: PlanNode): boolean =>
+    !headOf(node).end || (!hasFailed(headOf(node)) && countReceived(node, heads) > 0);
+  const mayContinue = unended.length === 0 && workflow.continuingNodes.some(continuesAt);
   const target = earlyTarget(request, nodes, mayContinue ? nodes : unended);
   requireRoomForEarly("This execution", snapshot.earlySignals.length);
   const hasWaited = !isForFirstWait(target.signalNode.node, name, workflow.signalNodes, headOf, now);
