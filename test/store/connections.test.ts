@@ -186,6 +186,8 @@ withPostgres((database) => {
       wakeAt: null,
       wakeNow: false,
       pendingBytes: 0,
+      continuedAsId: null,
+      undoId: null,
     };
     const room = { fitsBytes: 1e6, freeBytes: 1e6, smallBytes: 1e6 };
     const committing = commit(commitDb, {

@@ -13,6 +13,7 @@ const COLUMNS = {
   ended_at: "1",
   wake_at: "1",
   slot_queue: "'queue'",
+  awaits: "'time'",
   continued_as_id: ID,
   parent_id: ID,
   root_id: ID,
@@ -40,10 +41,12 @@ const INSERT_EACH = `do $$ declare c record; begin for c in select * from combin
 
 const isLive = (row: Row) => ["QUEUED", "RUNNING", "WAITING"].includes(row.status);
 const isUnclaimed = (row: Row) => row.status === "QUEUED" && !row.owner;
-const isHeldBack = (row: Row) => row.slot_queue || row.awaits_fork_copy;
+const isHeldBack = (row: Row) => row.slot_queue || row.awaits_fork_copy || row.awaits;
+const hasContinuedAsNew = (row: Row) => row.status === "SUCCESS" && row.continued_as_id;
 
 const STATES: Record<string, (row: Row) => boolean> = {
   "awaiting its copy": (row) => isUnclaimed(row) && row.awaits_fork_copy,
+  delayed: (row) => isUnclaimed(row) && row.awaits,
   "awaiting a slot": (row) => isUnclaimed(row) && row.slot_queue,
   ready: (row) => isUnclaimed(row) && !isHeldBack(row),
   claimed: (row) => row.status === "QUEUED" && row.owner,
@@ -60,13 +63,14 @@ const IMPOSSIBLE: Record<string, (row: Row) => boolean> = {
   "an ended execution without an end time": (row) => !isLive(row) && !row.ended_at,
   "an ended execution with an owner": (row) => !isLive(row) && row.owner,
   "a running execution without an owner": (row) => row.status === "RUNNING" && !row.owner,
-  "awaiting a slot or a copy once claimed or begun": (row) => isHeldBack(row) && !isUnclaimed(row),
+  "delayed, or awaiting a slot or a copy, once claimed or begun": (row) =>
+    isHeldBack(row) && !isUnclaimed(row),
   "a wake time unless parked": (row) => row.wake_at && (row.status !== "WAITING" || row.owner),
   "cleanup of a live or aborted execution": (row) =>
     row.needs_cleanup && (isLive(row) || row.status === "ABORTED"),
   "news for an ended execution": (row) => row.wake_now && !isLive(row),
-  "a cancel request after an end other than an abort": (row) =>
-    row.cancel_requested && !isLive(row) && row.status !== "ABORTED",
+  "a cancel request after an end other than an abort or continueAsNew": (row) =>
+    row.cancel_requested && !isLive(row) && row.status !== "ABORTED" && !hasContinuedAsNew(row),
   "a parent without a root, or a root without a parent": (row) => row.parent_id !== row.root_id,
 };
 
@@ -75,6 +79,19 @@ const PREDICATES: [string, SQL, (fields: model.LifecycleFields) => boolean][] = 
   ["awaitsResume", store.awaitsResume, model.awaitsResume],
   ["isUnfinished", store.isUnfinished, model.isUnfinished],
   ["takesSignals", store.takesSignals, model.takesSignals],
+];
+
+const isUnfinished = (row: Row) => isLive(row) || (row.status === "ABORTED" && !row.continued_as_id);
+
+/** The predicates that the model has no counterpart of. */
+const STORE_PREDICATES: [string, SQL, (row: Row) => boolean][] = [
+  ["isReady", store.isReady, (row) => isUnclaimed(row) && !row.slot_queue && !row.awaits],
+  [
+    "holdsServerSlot",
+    store.holdsServerSlot,
+    (row) => isLive(row) && !row.slot_queue && !row.awaits && !row.parent_id,
+  ],
+  ["holdsKey", store.holdsKey, (row) => isUnfinished(row) || (hasContinuedAsNew(row) && row.needs_cleanup)],
 ];
 
 eachDatabase((database) => {
@@ -105,17 +122,44 @@ eachDatabase((database) => {
     expect(refused.find((row) => !Object.values(IMPOSSIBLE).some((applies) => applies(row)))).toBeUndefined();
   });
 
-  test("an accepted row is in one state, unless it awaits both its copy and a slot", () => {
+  test("an accepted row is in one state, unless it is queued for several reasons", () => {
     const statesOf = (row: Row) => Object.keys(STATES).filter((name) => STATES[name]?.(row));
     const found = new Set(accepted.map((row) => statesOf(row).join(", ")));
-    expect(found).toEqual(new Set([...Object.keys(STATES), "awaiting its copy, awaiting a slot"]));
+    const several = [
+      "awaiting its copy, delayed",
+      "awaiting its copy, awaiting a slot",
+      "delayed, awaiting a slot",
+      "awaiting its copy, delayed, awaiting a slot",
+    ];
+    expect(found).toEqual(new Set([...Object.keys(STATES), ...several]));
   });
 
-  test.each(PREDICATES)("%s agrees with the model", async (_, condition, holds) => {
+  async function expectSelected(condition: SQL, holds: (row: Row) => boolean) {
     const found = await run<{ id: string }>(sql`select id from accepted where ${condition}`);
-    const expected = accepted.filter(({ status, continued_as_id }) =>
-      holds({ status, continuedAsId: continued_as_id ? "successor" : null }),
+    expect(found.map(({ id }) => id).sort()).toEqual(
+      accepted
+        .filter(holds)
+        .map(({ id }) => id)
+        .sort(),
     );
-    expect(found.map(({ id }) => id).sort()).toEqual(expected.map(({ id }) => id).sort());
+  }
+
+  test.each(PREDICATES)("%s agrees with the model", (_, condition, holds) =>
+    expectSelected(condition, ({ status, continued_as_id }) =>
+      holds({ status, continuedAsId: continued_as_id ? "successor" : null }),
+    ),
+  );
+
+  test.each(STORE_PREDICATES)("%s holds in the states that it is meant for", (_, condition, holds) =>
+    expectSelected(condition, holds),
+  );
+
+  test("a finished execution holds its key only while its undo is pending, running or held", async () => {
+    const statuses = sql.raw(`'{${model.UNDO_STATUSES},DEFERRED,HANDED_OVER}'::text[]`);
+    const holders = await run<{ undo_status: string }>(sql`select undo_status
+      from (select status, ended_at, continued_as_id, needs_cleanup from accepted where status = 'FAILURE' limit 1) e,
+        unnest(${statuses}) undo_status
+      where ${store.holdsKey}`);
+    expect(holders.map((row) => row.undo_status).sort()).toEqual(["HELD", "PENDING", "RUNNING"]);
   });
 });

@@ -68,7 +68,16 @@ async function finishAll(engine: TestEngine, scenarios: Scenario[], { stored }: 
 }
 
 /** The fields of an execution that no later event changes. */
-function lastingPart({ error, endedAt, status, held, parentId, continuedAsId, ...rest }: ExecutionSummary) {
+function lastingPart({
+  error,
+  endedAt,
+  status,
+  held,
+  undo,
+  parentId,
+  continuedAsId,
+  ...rest
+}: ExecutionSummary) {
   if (!hasEnded(status) || status === "ABORTED") return rest;
   const { name, message, nodeId } = error ?? {};
   return { ...rest, status, endedAt, parentId, error: error && { name, message, nodeId } };
@@ -149,8 +158,10 @@ eachDatabase((database) => {
 
       test("leaves nothing unfinished, and logs no error", async () => {
         const all = await serverOn(() => engine).list({});
-        const isOpen = ({ status, continuedAsId }: ExecutionSummary) =>
-          !hasEnded(status) || (status === "ABORTED" && continuedAsId === null);
+        const isOpen = ({ status, continuedAsId, undo }: ExecutionSummary) =>
+          !hasEnded(status) ||
+          (undo && undo.status !== "DONE") ||
+          (status === "ABORTED" && continuedAsId === null);
         expect(all.filter(isOpen)).toEqual([]);
         expect(await engine.operations.countApprovals({})).toBe(0);
         expect(loggedErrors).toEqual([]);
