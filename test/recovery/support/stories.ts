@@ -18,6 +18,7 @@ import { gatePath } from "./ledger.js";
 
 // Servers estimate the database's clock separately.
 const CLOCK_SLACK_MS = 50;
+const PAYMENTS = Array.from({ length: MONTHS }, (_, month) => `month ${month}`);
 
 export interface Caller extends Pick<Engine, "start" | "get" | "byKey"> {
   /** The key of the story's executions, which no other story has. */
@@ -180,9 +181,8 @@ export const STORIES = {
   }),
 
   "a subscription that continues as new": story(subscription, async (to, caller) => {
-    const payments = Array.from({ length: MONTHS }, (_, month) => `month ${month}`);
     // The first execution gets both, and must pass the second on.
-    for (const data of payments.slice(0, -1)) await to.signal("paid", data);
+    for (const data of PAYMENTS.slice(0, -1)) await to.signal("paid", data);
     const id = await to.start("start");
     await caller.once("last month", () =>
       until(caller, async () => {
@@ -190,8 +190,16 @@ export const STORIES = {
         return ((await to.latest.input()) as Order).payments?.length === MONTHS - 1;
       }),
     );
-    for (const data of payments) await to.signal("paid", data, 2);
-    assert.deepEqual(await to.resultOf(id), payments);
+    for (const data of PAYMENTS) await to.signal("paid", data, 2);
+    assert.deepEqual(await to.resultOf(id), PAYMENTS);
+    return [id];
+  }),
+
+  "signals that arrive while a subscription continues as new": story(subscription, async (to, { once }) => {
+    const id = await to.start("start");
+    await once("wait", to.openWait);
+    for (const data of PAYMENTS) await to.signal("paid", data);
+    assert.deepEqual(await to.resultOf(id), PAYMENTS);
     return [id];
   }),
 } satisfies Record<string, Story>;
