@@ -50,7 +50,8 @@ eachDatabase((database) => {
     async (_, parkAfterMs, firstSeed) => {
       const engine = await createEngine({ ...(await database.create()), parkAfterMs });
       onTestFinished(() => engine.close());
-      await forSeeds(firstSeed, COUNT, (seed) => compare(engine, seed));
+      const seeds = Array.from({ length: COUNT }, (_, place) => firstSeed + place);
+      await forSeeds(seeds, (seed) => compare(engine, seed));
     },
     COUNT * 4000,
   );

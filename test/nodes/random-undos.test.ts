@@ -1,7 +1,7 @@
 import { createEngine, type Engine, type ExecutionHandle } from "millrace/server";
 import { expect, onTestFinished, test } from "vitest";
 import { eitherDatabase } from "../support/databases.js";
-import { range, refusal } from "../support/engines.js";
+import { refusal } from "../support/engines.js";
 import { startGraph } from "./support/bench.js";
 import { expectOutputs, forSeeds } from "./support/comparison.js";
 import { type Graph, step } from "./support/graph.js";
@@ -68,6 +68,13 @@ function lineOf(seed: number, undos: RecordedUndos) {
   return { shape, executions };
 }
 
+/** Most graphs have few undos that must wait for another, and are passed over. */
+const SEEDS: number[] = [];
+for (let seed = 0; SEEDS.length < COUNT * 2; seed++) {
+  const undoables = lineOf(seed, new RecordedUndos()).executions.at(-1)?.meaning.undoables ?? [];
+  if (undoables.filter(({ after }) => after.length > 0).length >= 5) SEEDS.push(seed);
+}
+
 async function compare(engine: Engine, seed: number) {
   const undos = new RecordedUndos();
   const { shape, executions } = lineOf(seed, undos);
@@ -92,7 +99,7 @@ async function compare(engine: Engine, seed: number) {
 
 test("the graphs hold every kind of node, end and order that the comparison is meant for", () => {
   const seen = new Set<string>();
-  for (const seed of range(30)) {
+  for (const seed of SEEDS) {
     const { shape, executions } = lineOf(seed, new RecordedUndos());
     for (const { meaning, end } of executions.filter(({ meaning }) => meaning.undoables.length > 0)) {
       seen.add(meaning.failed ? "a failed node" : end);
@@ -119,14 +126,14 @@ test("the graphs hold every kind of node, end and order that the comparison is m
 
 eitherDatabase((database) => {
   test.each([
-    ["kept in memory", undefined, 0],
-    ["parked at every pause", 0, COUNT],
+    ["kept in memory", undefined, SEEDS.slice(0, COUNT)],
+    ["parked at every pause", 0, SEEDS.slice(COUNT)],
   ])(
     "random graphs with undos, races and computed sleeps that are %s do and undo what the reference says",
-    async (_, parkAfterMs, firstSeed) => {
+    async (_, parkAfterMs, seeds) => {
       const engine = await createEngine({ ...(await database.create()), parkAfterMs });
       onTestFinished(() => engine.close());
-      await forSeeds(firstSeed, COUNT, (seed) => compare(engine, seed));
+      await forSeeds(seeds, (seed) => compare(engine, seed));
     },
     COUNT * 6000,
   );

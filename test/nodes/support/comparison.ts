@@ -6,10 +6,10 @@ import type { Meaning } from "./reference.js";
 
 const AT_ONCE = 10;
 
-export async function forSeeds(first: number, count: number, compare: (seed: number) => Promise<void>) {
-  const places = range(count).values();
+export async function forSeeds(seeds: readonly number[], compare: (seed: number) => Promise<void>) {
+  const left = seeds.values();
   const work = async () => {
-    for (const place of places) await compare(first + place);
+    for (const seed of left) await compare(seed);
   };
   await Promise.all(range(AT_ONCE).map(work));
 }

@@ -23,9 +23,9 @@ export class RecordedUndos {
   addTo<Shape extends PairedGraph>(shape: Shape, prefix = ""): Shape {
     const nodes = Object.entries(shape.nodes).map(([id, [type, config = {}]], place): [string, Node] => {
       if (place % 4 === 0) return [id, [type, config]];
-      if (type === "STEP") return [id, [type, this.#withUndo(prefix + id, config)]];
+      if (type === "STEP") return [id, [type, this.#withUndo(prefix + id, place, config)]];
       const target = config.targetConfig && {
-        targetConfig: this.#withUndo(prefix + id, config.targetConfig),
+        targetConfig: this.#withUndo(prefix + id, place, config.targetConfig),
       };
       return [id, [type, { ...config, ...target }]];
     });
@@ -33,7 +33,7 @@ export class RecordedUndos {
     return { ...shape, nodes: Object.fromEntries(nodes), children: Object.fromEntries(children) };
   }
 
-  #withUndo(name: string, config: Config): Config {
+  #withUndo(name: string, place: number, config: Config): Config {
     const step = (input: number, context: StepContext) => {
       const key = context.idempotencyKey;
       // The reference calls it too, without a key.
@@ -47,8 +47,8 @@ export class RecordedUndos {
     };
     const run = async ({ input, result }: Config, { undoes: key }: UndoContext) => {
       const began = this.#ticks++;
-      // An undo that did not wait for this one begins meanwhile.
-      await sleep(2);
+      // Later nodes take longer, so that an undo which did not wait for this one begins meanwhile.
+      await sleep(place);
       this.#undos.push({ label: `${name}(${input})`, result, key, began, ended: this.#ticks++ });
     };
     const undo = { type: "STEP", config: { function: run } };
