@@ -28,20 +28,16 @@ async function start(context: Context, request: StartRequest): Promise<Execution
   const by = viewer.name ?? undefined;
   const sender: Sender = {
     name: viewer.name,
-    demand: async (holder) => demand(context, on(holder as ExecutionSummary, "cancel")),
+    async demand(holder) {
+      const action = request.ifRunning === "use" ? "read" : "cancel";
+      await demand(context, on(holder as ExecutionSummary, action));
+    },
   };
   const execution = await context.operations.start({ ...request, idempotencyKey, by, tokenSubject }, sender);
   // The answer may be an earlier execution, which may be someone else's.
-  const mayBeHolder = request.ifRunning === "use";
-  if (
-    (!mayBeHolder && execution.startedBy === viewer.name) ||
-    (await context.access.allows(on(execution, "read")))
-  )
+  if (execution.startedBy === viewer.name || (await context.access.allows(on(execution, "read"))))
     return execution;
-  throw new MillraceError(
-    "FORBIDDEN",
-    `Someone else has used that ${mayBeHolder ? "key" : "idempotency key"}.`,
-  );
+  throw new MillraceError("FORBIDDEN", "Someone else has used that idempotency key.");
 }
 
 const IfRunningType = builder.enumType("IfRunning", {

@@ -78,8 +78,8 @@ export async function startPastHolder(
     if (earlier) return earlier;
     if (holder && ifRunning === "refuse")
       throw alreadyRunning(workflow.workflowId, (await latestOf(deps, holder.id)).id);
-    if (holder && ifRunning === "use") return latestOf(deps, holder.id);
     if (holder) await sender?.demand?.(summaryOf(await requireExecution(deps, holder.id)));
+    if (holder && ifRunning === "use") return latestOf(deps, holder.id);
     const created = await takeKey(deps, workflow, execution, holder?.id, sender);
     if (created) return created;
     await sleep(RETRY_MS);
