@@ -1,4 +1,4 @@
-import { and, desc, eq, getTableColumns, notInArray, sql } from "drizzle-orm";
+import { and, desc, eq, getTableColumns, notInArray, type SQL, sql } from "drizzle-orm";
 import type { UndoStatus } from "../../sdk/model/lifecycle.js";
 import { addEndings, tellingParents } from "./cleanup.js";
 import { type Database, param, statement } from "./database.js";
@@ -143,15 +143,35 @@ export async function setUndoStatus(
   return (await setStatus(db, { ...claim, status, counts: JSON.stringify(counts), now }))[0]?.parentIds ?? [];
 }
 
+/** The relation `tree`: an execution that meets a condition, and the descendants that meet another. */
+function treeOf(isRoot: SQL, isMember: SQL): SQL {
+  // A fork's children may have been started by its origin.
+  return sql`recursive tree as (
+    select id, origin_id, undo_id from ${executions} where id = ${param("id")} and ${isRoot}
+    union
+    select next.* from tree cross join lateral (
+      select id, origin_id, undo_id from ${executions} where parent_id = tree.id and ${isMember}
+      union all
+      select id, origin_id, undo_id from ${executions} where id = tree.origin_id and undo_id = tree.undo_id) next)`;
+}
+
+const inTree = (condition: SQL): SQL => sql`id = any(array(
+  select id from ${executions} where id = any(array(select id from tree)) and ${condition} order by id for no key update))`;
+
+const isSkipped = sql`undo_status = 'SKIPPED'`;
+
+// Descendants that were skipped with it are undone in their turn.
 const begin = statement<{ id: string; from: StoredUndoStatus | null; now: number }, object>(sql`
-  with begun as (
+  with ${treeOf(isSkipped, sql`(undo_id is not null or ${isSkipped}) and undo_status is distinct from 'DONE'`)}, begun as (
     update ${executions} set undo_status = 'RUNNING', changed_at = now()
     where id = ${param("id")} and ended_at is not null and undo_id is not null
       and undo_status is not distinct from ${param("from")}
     returning id, undo_id, definition_id
+  ), deferred as (
+    update ${executions} set undo_status = 'DEFERRED' where ${inTree(sql`${isSkipped} and id <> (select id from begun)`)}
   ), reset as (
     update ${undos} set status = 'PENDING', attempts = 0, retry_at = ${param("now")}
-    where undo_id = (select undo_id from begun) and status = 'FAILED'
+    where undo_id = (select undo_id from begun) and status in ('FAILED', 'NOT_NEEDED')
   ), added as (${addEndings(sql`begun`)})
   select from begun`);
 
@@ -166,19 +186,9 @@ export async function beginUndo(
 
 const isStuck = sql`ended_at is not null and undo_status in ('PENDING', 'DEFERRED', 'HELD', 'FAILED')`;
 
-// A fork's children may have been started by its origin.
 const skip = statement<{ id: string; now: number }, { id: string }>(sql`
-  with recursive tree as (
-    select id, origin_id, undo_id from ${executions} where id = ${param("id")} and ${isStuck}
-    union
-    select next.* from tree cross join lateral (
-      select id, origin_id, undo_id from ${executions} where parent_id = tree.id and undo_id is not null
-      union all
-      select id, origin_id, undo_id from ${executions} where id = tree.origin_id and undo_id = tree.undo_id) next
-  ), skipped as (
-    update ${executions} set undo_status = 'SKIPPED', changed_at = now()
-    where id = any(array(
-      select id from ${executions} where id = any(array(select id from tree)) and ${isStuck} order by id for no key update))
+  with ${treeOf(isStuck, sql`undo_id is not null`)}, skipped as (
+    update ${executions} set undo_status = 'SKIPPED', changed_at = now() where ${inTree(isStuck)}
     returning id
   ), woken as (
     update ${endings} set due_at = ${param("now")} where execution_id = any(array(select id from skipped)))

@@ -138,7 +138,7 @@ eachDatabase((database) => {
       await expect(engine.start(built, { no: "A" })).rejects.toEqual(heldBy(retry));
     });
 
-    test("refuses a restart or retry of another execution that had it", async () => {
+    test("refuses a restart, retry or undo of another execution that had it", async () => {
       const { built, engine } = await added({ undo: "manual" });
       const first = await engine.start(built, { no: "A", fails: true });
       await first.signal("paid");
@@ -148,6 +148,7 @@ eachDatabase((database) => {
       await expect(first.restart()).rejects.toEqual(heldBy(second));
       await expect(first.restart("ship")).rejects.toEqual(heldBy(second));
       await expect(first.retryNode("ship")).rejects.toEqual(heldBy(second));
+      await expect(first.undo()).rejects.toEqual(heldBy(second));
     });
 
     test("passes to the restart of its holder", async () => {
@@ -175,6 +176,24 @@ eachDatabase((database) => {
       await engine.byKey(built, "B").signal("paid", { data: 5 });
       expect((await run.result()).results).toEqual([5]);
     });
+  });
+
+  test("a child that had succeeded holds its key again while its parent has it undone", async () => {
+    const { built, engine, log } = await added();
+    const parent = await shared.add(
+      workflow({ id: `parent-${count}`, input: Order, signals: { ok: null } }, (start) =>
+        start.subWorkflow("child", built).waitForSignal("wait", "ok"),
+      ),
+    );
+    const run = await engine.start(parent, { no: "A" });
+    await engine.byKey(built, "A").signal("paid", { keepFor: "1h" });
+    await engine.settle();
+    const child = await engine.byKey(built, "A").summary();
+    await (await engine.start(built, { no: "A" })).cancel({ undo: false });
+    log.stuck = 1;
+    await run.cancel();
+    await engine.settle();
+    await expect(engine.start(built, { no: "A" })).rejects.toEqual(heldBy(child));
   });
 
   describe("`replace`", () => {

@@ -331,7 +331,9 @@ eachDatabase((database) => {
   });
 
   describe("children", () => {
-    async function family(options: { undo?: "manual"; retry?: { maxAttempts: number } } = {}) {
+    async function family(
+      options: { undo?: "manual"; retry?: { maxAttempts: number }; timeout?: "1m" } = {},
+    ) {
       const book = ledger();
       const child = workflow({ id: unique("child"), input: z.number(), signals }, (start) =>
         start
@@ -343,7 +345,11 @@ eachDatabase((database) => {
         workflow({ id: unique("parent"), input: z.number(), undo: options.undo }, (start) =>
           start
             .tap("before", ...book.step("before"))
-            .subWorkflow("child", child, { singleResult: true, retry: options.retry })
+            .subWorkflow("child", child, {
+              singleResult: true,
+              retry: options.retry,
+              timeout: options.timeout,
+            })
             .tap("after", ...book.step("after")),
         ),
       );
@@ -389,6 +395,47 @@ eachDatabase((database) => {
       await shared.engine.advance("1h");
       await retry.result();
       expect(book.log).toEqual(["before 1", "inner 1", "undo inner 1", "inner 1", "check 1", "after 1"]);
+    });
+
+    test("`undo()` after a skip reaches the children that were skipped with it", async () => {
+      const { book, run } = await family();
+      await run.cancel({ undo: false });
+      await shared.engine.settle();
+      await run.undo();
+      await run.awaitEnd();
+      expect(book.undone).toEqual(["inner 1", "before 1"]);
+    });
+
+    test("one that takes too long is undone before its parent learns of that", async () => {
+      const { book, run } = await family({ timeout: "1m" });
+      book.failing.add("undo inner 1");
+      await shared.engine.advance("1m");
+      expect(await run.status()).toBe("WAITING");
+      book.failing.clear();
+      await shared.engine.advance("1s");
+      expect((await run.summary()).error?.name).toMatch(/Timeout/);
+      expect(book.undone).toEqual(["inner 1", "before 1"]);
+    });
+
+    test("one that had nothing to undo when it failed is undone after a retry has continued it", async () => {
+      const book = ledger();
+      const child = workflow({ id: unique("child") }, (start) =>
+        start.tap("check", book.step("check")[0]).tap("inner", ...book.step("inner")),
+      );
+      const parent = await shared.add(
+        workflow({ id: unique("parent"), signals }, (start) =>
+          start.subWorkflow("child", child).waitForSignal("wait", "ok"),
+        ),
+      );
+      book.failing.add("check");
+      const run = await shared.engine.start(parent);
+      await run.awaitEnd();
+      book.failing.clear();
+      const retry = await run.retryNode("child");
+      await shared.engine.settle();
+      await retry.cancel();
+      await retry.awaitEnd();
+      expect(book.log).toEqual(["check", "inner", "undo inner"]);
     });
 
     test("a child's failed undo fails its parent's, and the parent's `undo()` tries both again", async () => {

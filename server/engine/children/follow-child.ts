@@ -8,6 +8,7 @@ import type { ExecutionRow } from "../../store/executions.js";
 import { familyOf } from "../../store/shared-values.js";
 import { isUndone, latestOf } from "../base/executions.js";
 import { loadingWith } from "../base/reads.js";
+import { mayUndo } from "../catalog/may-undo.js";
 import { createForks, type ForkDeps, OriginMoved } from "../forks/create-forks.js";
 import { readOutput } from "../journal/read-rows.js";
 
@@ -85,9 +86,10 @@ export async function followChild(deps: ForkDeps, query: ChildQuery): Promise<Ch
     const isOver = child.endedAt !== null && child.status !== "ABORTED";
     // Its undo comes before whatever its parent does next.
     const isUndoing = child.undoStatus === "RUNNING";
-    // The parent cancelled it for taking too long, and its server stopped before it had recorded that.
+    // The parent has cancelled it for taking too long.
     if (
       isOwn &&
+      !isUndoing &&
       expired &&
       child.status === "CANCELLED" &&
       Number(child.endedAt) >= expiresAt - CLOCK_SKEW_MS
@@ -102,6 +104,8 @@ export async function followChild(deps: ForkDeps, query: ChildQuery): Promise<Ch
     if (child.parentId !== parentId && (await isStillLive(deps, child.parentId))) return "unusable";
     if (expired) {
       await cancelChild(deps, child.id);
+      const willTellParent = child.parentId === parentId && (isUndoing || !isOver);
+      if (willTellParent && (await mayUndo(deps.catalog, await deps.catalog.of(child)))) return undefined;
       return { executionId: child.id, answer: { kind: "expired" } };
     }
     if (isOwn || (isUndoing && child.parentId === parentId)) return undefined;

@@ -1,10 +1,12 @@
 import { isUnfinished } from "../../../sdk/model/lifecycle.js";
 import { requestCancel } from "../../store/cancellation.js";
+import { transaction } from "../../store/database.js";
 import type { ExecutionDetail } from "../../store/executions.js";
 import { familyOf } from "../../store/shared-values.js";
 import { beginUndo, findUndoOwner, type UndoRow } from "../../store/undos.js";
 import { isUndone, latestOf } from "../base/executions.js";
 import type { EndingDeps } from "./ending.js";
+import { holdKeyAgain } from "./hold-key.js";
 
 /** The execution that has the undos of a child's work: its last successor, or a restart that kept that work. */
 async function ownerOf(deps: EndingDeps, firstId: string): Promise<ExecutionDetail | undefined> {
@@ -36,7 +38,13 @@ export async function undoChild(
   if (undoStatus === "DONE") return child.status === "SUCCESS" && isUndone(child) ? "DONE" : "NOT_NEEDED";
   if (undoStatus === "RUNNING" || undoStatus === "HANDED_OVER") return "PENDING";
   if (undoStatus === "HELD" || (undoStatus === "FAILED" && !isRetry)) return undoStatus;
-  if (!(await beginUndo(db, child, clock.now()))) return undoChild(deps, firstId, isRetry);
+  const hasBegun = await transaction(db, async (tx) => {
+    if (!(await beginUndo(tx, child, clock.now()))) return false;
+    // Nobody could be told of a refusal, so it is undone even if another execution has taken its key.
+    await holdKeyAgain(tx, child);
+    return true;
+  });
+  if (!hasBegun) return undoChild(deps, firstId, isRetry);
   wakeups.emit("changed", child.id, false);
   wakeups.emit("endingDue");
   return "PENDING";

@@ -3,14 +3,15 @@ import { MillraceError, unknownExecution } from "../../../sdk/model/errors.js";
 import type { ExecutionSummary } from "../../../sdk/model/execution.js";
 import { isUnfinished } from "../../../sdk/model/lifecycle.js";
 import { insertCommands } from "../../store/commands.js";
-import { type Database, transaction } from "../../store/database.js";
+import { transaction } from "../../store/database.js";
 import type { ExecutionDetail } from "../../store/executions.js";
 import { lockExecutions } from "../../store/forks.js";
-import { lockKeys, writeKeys } from "../../store/keys.js";
 import { beginUndo } from "../../store/undos.js";
 import { commandRows } from "../base/command-rows.js";
 import { latestOf, requireExecution, summaryOf } from "../base/executions.js";
 import type { Services } from "../base/services.js";
+import { alreadyRunning } from "../keys/holders.js";
+import { holdKeyAgain } from "./hold-key.js";
 
 type Deps = Pick<Services, "db" | "clock" | "newId" | "reads" | "wakeups">;
 
@@ -25,13 +26,6 @@ function nothingToUndo(execution: ExecutionDetail): MillraceError {
   return new MillraceError("NOTHING_TO_UNDO", `Execution ${execution.id} ${reason}.`);
 }
 
-/** An undo that begins again holds the key again, unless another execution has taken that. */
-async function holdKeyAgain(tx: Database, { id, keyId }: ExecutionDetail): Promise<void> {
-  const [key] = (await lockKeys(tx, keyId === null ? [] : [keyId])).values();
-  if (key?.holders.length === 0)
-    await writeKeys(tx, [{ id: key.id, executionId: key.latestId ?? id, earlierId: id }]);
-}
-
 /** Begins an undo that is pending or was skipped, or tries a failed or held one again. One that is running or done stays as it is. */
 export async function undo(deps: Deps, id: string, sender?: Sender): Promise<ExecutionSummary> {
   const { db, clock, wakeups } = deps;
@@ -43,7 +37,8 @@ export async function undo(deps: Deps, id: string, sender?: Sender): Promise<Exe
     const status = summaryOf(execution).undo?.status;
     if (!status) throw nothingToUndo(execution);
     if (status === "RUNNING" || status === "DONE") return false;
-    await holdKeyAgain(tx, execution);
+    const holderId = await holdKeyAgain(tx, execution);
+    if (holderId) throw alreadyRunning(execution.workflowId, holderId);
     await beginUndo(tx, execution, clock.now());
     await insertCommands(tx, commandRows(deps, sender, "undo", { ...execution, id }));
     return false;
