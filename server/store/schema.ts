@@ -195,6 +195,8 @@ export interface NodeLayout {
   /** For a retired wait, its signals. The idempotency keys of those that it took still count. */
   readonly signals?: readonly string[];
   readonly passed?: Passed;
+  /** The revision that it had before an upgrade to another, and under which it may have work to undo. */
+  readonly formerRevision?: number;
   /** How many slots its links have taken, in this graph and earlier ones. */
   readonly slots?: number;
   /** In the order of the node's links. Without `earlier`, that is the `history`. */

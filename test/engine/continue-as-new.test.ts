@@ -105,6 +105,22 @@ eachDatabase((database) => {
     expect(book.log).toEqual(["open", "open", "undo open", "CANCELLED"]);
   });
 
+  test("the key stays, also through a restart, although the new input would give another", async () => {
+    const built = await shared.add(
+      workflow(
+        { id: unique("renames"), input: z.string(), signals: { ok: null }, key: (name) => name },
+        (start) => start.waitForSignal("wait", "ok").continueAsNew("again", () => "other"),
+      ),
+    );
+    await (await shared.engine.start(built, "first")).signal("ok");
+    await shared.engine.settle();
+    const restart = await shared.engine.byKey(built, "first").restart();
+    expect(await shared.engine.byKey(built, "first").summary()).toMatchObject({
+      id: restart.id,
+      key: "first",
+    });
+  });
+
   test("an input that the schema refuses fails the node", async () => {
     const { run } = await started();
     await run.signal("add", { data: 5000 });

@@ -68,6 +68,18 @@ eitherDatabase((database) => {
       });
     });
 
+    test("a retry of a wait whose time has passed times out once more", async () => {
+      const until = now() + HOUR;
+      const built = await shared.add(
+        workflow({ id: unique("late"), signals: { ok: null } }, (start) =>
+          start.waitForSignal("wait", "ok", { until: () => until }),
+        ),
+      );
+      const run = await shared.engine.start(built);
+      await shared.engine.advance("2h");
+      expect((await (await run.retryNode("wait")).awaitEnd()).error?.name).toBe("SignalTimeoutError");
+    });
+
     test("messages leave a sleep when each is due", async () => {
       const built = await shared.add(
         workflow({ id: unique("each") }, (start) =>

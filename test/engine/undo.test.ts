@@ -510,6 +510,27 @@ eitherDatabase((database) => {
       expect([(await run.summary()).undo?.status, calls]).toEqual(["DONE", 1]);
     });
 
+    test("after an upgrade to another revision, the work that was left behind is undone by its own", async () => {
+      const book = ledger();
+      const revised = (revision: number, middle: string) =>
+        workflow({ id: "revised", revision, signals }, (start) =>
+          start
+            .tap("a", ...book.step(`a${revision}`))
+            .tap(middle, ...book.step(middle))
+            .tap("c", ...book.step(`c${revision}`))
+            .waitForSignal("wait", "ok"),
+        );
+      const engine = await engineWith({ ...(await database.create()), workflows: [revised(1, "old")] });
+      const run = await engine.start(revised(1, "old"));
+      await engine.settle();
+      await engine.operations.load([revised(2, "new")]);
+      await run.upgrade({ from: "new" });
+      await engine.settle();
+      await run.cancel();
+      await run.awaitEnd();
+      expect(book.undone).toEqual(["c2", "new", "c1", "old", "a2"]);
+    });
+
     test("removing an undo behind an execution holds it, and a safe change moves its undos with it", async () => {
       let calls = 0;
       const location = await database.create();

@@ -52,6 +52,7 @@ async function rowForRestart(
   if (!stored) throw unknownExecution(originId);
   const { sent } = await readInputs(deps.reads, stored);
   const execution = await checkedExecution(deps, workflow, stored.inputOmitted ? undefined : textOf(sent));
+  execution.key = stored.key;
   addKeyAndTags(deps, workflow, execution, { over: stored.tags });
   return execution;
 }

@@ -165,7 +165,7 @@ export class WaitSuspension implements Suspension<"wait"> {
     return !this.#isParsing;
   }
 
-  #answer({ id: waitId, expiresAt, delivery, cancelExpiry }: OpenWait, row: InboxRow): void {
+  #answer({ id: waitId, since, expiresAt, delivery, cancelExpiry }: OpenWait, row: InboxRow): void {
     const runner = this.#runner;
     const name = nameOfSignal(row, this.#signal);
     cancelExpiry?.();
@@ -182,7 +182,8 @@ export class WaitSuspension implements Suspension<"wait"> {
     head.missed = row.content ? missed.filter((each) => each !== name) : missed;
     if (!row.content) {
       runner.record({ type: "WaitTimedOut", waitId, name });
-      const isStale = Number(expiresAt) <= runner.run.record.createdAt && asksAgainAfterTimeout(runner);
+      const ranOutEarlier = since < Number(expiresAt) && Number(expiresAt) <= runner.run.record.createdAt;
+      const isStale = ranOutEarlier && asksAgainAfterTimeout(runner);
       runner.endSuspension(delivery, isStale ? undefined : { kind: "expired" });
       return;
     }

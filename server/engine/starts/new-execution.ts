@@ -76,7 +76,7 @@ export async function checkedExecution(
   return execution;
 }
 
-/** Gives a checked execution its workflow's key and tags. Those `over` win over the workflow's, and those `under` lose. */
+/** Gives a checked execution its workflow's key, unless it has one, and tags. Those `over` win over the workflow's, and those `under` lose. */
 export function addKeyAndTags(
   deps: Pick<Deps, "settings">,
   workflow: CompiledWorkflow,
@@ -84,10 +84,9 @@ export function addKeyAndTags(
   { under, over }: Partial<Record<"under" | "over", Tags | null>>,
 ): void {
   const { key, tags } = workflow.plan.definition;
-  if (key !== undefined) {
-    execution.key = fromInput(deps, workflow, execution, "key", (evaluate) => requireKey(evaluate(key)));
-    execution.keyId = keyIdOf(workflow, execution.key);
-  }
+  if (key !== undefined)
+    execution.key ??= fromInput(deps, workflow, execution, "key", (evaluate) => requireKey(evaluate(key)));
+  if (execution.key !== null) execution.keyId = keyIdOf(workflow, execution.key);
   if (!tags && !under && !over) return;
   const evaluateAll = (evaluate: Evaluate): unknown =>
     isFunctionReference(tags)

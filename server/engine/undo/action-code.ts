@@ -2,9 +2,11 @@ import type { PlanNode } from "../../../sdk/format/plan.js";
 import { matchNodeIds, presentIdOf } from "../../../sdk/format/renames.js";
 import type { NodeHandler } from "../../nodes/behaviour.js";
 import type { StoredVersion } from "../../store/definitions.js";
+import type { Layout } from "../../store/schema.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
+import { highestOf } from "../catalog/stored-catalog.js";
 
 interface Deps extends Pick<Services, "settings"> {
   readonly catalog: Catalog;
@@ -38,21 +40,44 @@ export function claimedVersionIds(deps: Deps): number[] {
     .map(({ id }) => id);
 }
 
+/** The newest graph of an earlier revision that this server can run. */
+function formerGraphId({ catalog }: Deps, workflow: CompiledWorkflow, revision: number): number | undefined {
+  const withoutCode = catalog.stored
+    .versionsOf(workflow, revision)
+    .filter(({ hasFunctions }) => !hasFunctions);
+  return catalog.own.ofRevision(workflow, revision)?.row.id ?? highestOf(withoutCode)?.id;
+}
+
 /** An execution's actions, as the newest loaded graph of its revision has them. */
 export class ActionCode {
   readonly #workflow: CompiledWorkflow;
   readonly #graphs: readonly CompiledWorkflow[];
-  readonly #undos = new Map<string, Action | undefined>();
+  /** By node index: the graph of the revision that the node had before an upgrade. */
+  readonly #formerGraphs: readonly (CompiledWorkflow | undefined)[];
+  readonly #undos = new Map<PlanNode, Action | undefined>();
 
-  private constructor(workflow: CompiledWorkflow, graphs: readonly CompiledWorkflow[]) {
+  private constructor(
+    workflow: CompiledWorkflow,
+    graphs: readonly CompiledWorkflow[],
+    formerGraphs: readonly (CompiledWorkflow | undefined)[],
+  ) {
     this.#workflow = workflow;
     this.#graphs = graphs;
+    this.#formerGraphs = formerGraphs;
   }
 
-  static async of(deps: Deps, workflow: CompiledWorkflow): Promise<ActionCode> {
-    const version = deps.catalog.stored.versions.get(workflow.definitionId);
+  static async of(deps: Deps, workflow: CompiledWorkflow, layout: Layout | null): Promise<ActionCode> {
+    const { catalog } = deps;
+    const version = catalog.stored.versions.get(workflow.definitionId);
     const ids = version ? graphIdsFor(deps, version) : [];
-    return new ActionCode(workflow, await Promise.all(ids.map((id) => deps.catalog.compiled(id))));
+    const formerIds = (layout ?? []).map(
+      ({ formerRevision: revision }) => revision && formerGraphId(deps, workflow, revision),
+    );
+    return new ActionCode(
+      workflow,
+      await Promise.all(ids.map((id) => catalog.compiled(id))),
+      await Promise.all(formerIds.map((id) => (id ? catalog.compiled(id) : undefined))),
+    );
   }
 
   get isLoaded(): boolean {
@@ -60,24 +85,20 @@ export class ActionCode {
   }
 
   get onEnd(): Action | undefined {
-    return this.#find(({ plan }) => plan.onEnd);
+    return findAction(this.#graphs, ({ plan }) => plan.onEnd);
   }
 
-  undoOf(nodeId: string): Action | undefined {
-    if (!this.#undos.has(nodeId))
+  /** Work that an upgrade to another revision left behind is undone by the revision that did it, if that is loaded. */
+  undoOf(node: PlanNode): Action | undefined {
+    if (!this.#undos.has(node)) {
+      const former = this.#formerGraphs[node.index] ?? [];
+      const graphs = (node.role === "retired" ? [former, this.#graphs] : [this.#graphs, former]).flat();
       this.#undos.set(
-        nodeId,
-        this.#find((graph) => this.#nodeIn(graph, nodeId)?.undo),
+        node,
+        findAction(graphs, (graph) => this.#nodeIn(graph, node.id)?.undo),
       );
-    return this.#undos.get(nodeId);
-  }
-
-  #find(actionIn: (graph: CompiledWorkflow) => PlanNode | undefined): Action | undefined {
-    for (const graph of this.#graphs) {
-      const node = actionIn(graph);
-      if (node) return { node, handler: graph.handlerOf(node) };
     }
-    return undefined;
+    return this.#undos.get(node);
   }
 
   /** The node may have been renamed since, or have left the execution's own graph in a move. */
@@ -90,4 +111,15 @@ export class ActionCode {
       [...matchNodeIds(own.definition, plan.definition)].find(([, former]) => former === nodeId) ?? [];
     return byId.get(id);
   }
+}
+
+function findAction(
+  graphs: readonly CompiledWorkflow[],
+  actionIn: (graph: CompiledWorkflow) => PlanNode | undefined,
+): Action | undefined {
+  for (const graph of graphs) {
+    const node = actionIn(graph);
+    if (node) return { node, handler: graph.handlerOf(node) };
+  }
+  return undefined;
 }

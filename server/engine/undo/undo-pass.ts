@@ -145,7 +145,7 @@ export class UndoPass {
     const { execution, workflow, code, calls, messages, crashLoop } = this.#ending;
     if (row.status === "FAILED" || Number(row.retryAt) > clock.now()) return undefined;
     const nodeId = this.#nodeIdOf(row);
-    const action = code.undoOf(nodeId);
+    const action = code.undoOf(workflow.plan.nodes[row.node] as PlanNode);
     if (!action) {
       const message = `No live worker has a graph of workflow ${quote(workflow.workflowId)}, revision ${workflow.revision}, in which this node has an undo.`;
       return row.status === "HELD"
