@@ -6,7 +6,7 @@ import { type NewExecution, newExecutions } from "./insert-executions.js";
 import { type JournalRow, rowSources } from "./journal.js";
 import { awaitsResume, isLive, isUnfinished } from "./lifecycle.js";
 import { type RowOf, recordset } from "./recordset.js";
-import { executions, inbox, journal, journalLinks, undos, waits } from "./schema.js";
+import { executions, inbox, journal, journalLinks, undoIdInOrder, undos, waits } from "./schema.js";
 import { encodeTerms, insertTerms } from "./search-terms.js";
 import { INPUT_REFERENCE, lockSharedData } from "./shared-values.js";
 
@@ -62,7 +62,7 @@ const markHandedOver = statement<{ ids: readonly string[] }>(sql`
   with handed as (
   update ${executions} set undo_status = 'HANDED_OVER', owes_on_end = owes_on_end and not ${isUnfinished}, changed_at = now()
   where id = any(${param("ids")}::uuid[]) returning undo_id)
-  update ${undos} set status = 'PENDING' where undo_id = any(array(select undo_id from handed)) and status = 'NOT_NEEDED'`);
+  update ${undos} set status = 'PENDING' where ${undoIdInOrder} = any(array(select undo_id from handed)) and status = 'NOT_NEEDED'`);
 
 /** These locked executions are not to be undone, since forks take over their undos. Call it before those are inserted. */
 export async function handOverUndos(tx: Database, ids: readonly string[]): Promise<void> {

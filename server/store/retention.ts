@@ -11,6 +11,7 @@ import {
   keys,
   searchTerms,
   sharedValues,
+  undoIdInOrder,
   undos,
   waits,
 } from "./schema.js";
@@ -130,7 +131,7 @@ const deleteBatch = statement<Due & Place, Swept>(sql`
   ), without_waits as (delete from ${waits} where execution_id = any(${deleted})
   ), without_inbox as (delete from ${inbox} where execution_id = any(${deleted})
   ), without_commands as (delete from ${commands} where execution_id = any(${deleted})
-  ), without_undos as (delete from ${undos} where undo_id = any(array(select undo_id from deletable))
+  ), without_undos as (delete from ${undos} where ${undoIdInOrder} = any(array(select undo_id from deletable))
   ), without_terms as (delete from ${searchTerms} where execution_id = any(${deleted})
   ), without_keys as (
     delete from ${keys} k where id = any(array(select key_id from deletable)) and execution_id = any(${deleted})

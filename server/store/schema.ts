@@ -513,6 +513,12 @@ export const keptSignals = millrace.table(
   ],
 );
 
+/**
+ * Finds an execution's undos by way of `undos_in_order`. That index is on an expression so that a look-up of one row
+ * cannot use it: the planner takes every execution to have few undos, and would read them all.
+ */
+export const undoIdInOrder: SQL = sql`coalesce(undo_id)`;
+
 /** One piece of work that may have begun: a step's for one message, or a child. It is on disk before that begins. */
 export const undos = millrace.table(
   "undos",
@@ -539,8 +545,8 @@ export const undos = millrace.table(
     error: encoded<StoredFailure>(),
   },
   (table) => [
-    primaryKey({ columns: [table.undoId, table.key] }),
-    index("undos_in_order").on(table.undoId, table.position, table.key),
+    primaryKey({ columns: [table.key, table.undoId] }),
+    index("undos_in_order").on(undoIdInOrder, table.position, table.key),
   ],
 );
 

@@ -1,36 +1,48 @@
 import { and, desc, eq, getTableColumns, notInArray, type SQL, sql } from "drizzle-orm";
 import type { UndoStatus } from "../../sdk/model/lifecycle.js";
 import { addEndings, tellingParents } from "./cleanup.js";
-import { type Database, param, statement } from "./database.js";
+import { type Database, param, statement, unindexed } from "./database.js";
 import { type EndingClaim, isClaimed } from "./endings.js";
 import { type ExecutionDetail, stateColumns } from "./executions.js";
 import type { StoredUndoStatus } from "./lifecycle.js";
 import { type RowOf, recordset } from "./recordset.js";
-import { endings, executions, type UndoCounts, undos } from "./schema.js";
+import { endings, executions, type UndoCounts, undoIdInOrder, undos } from "./schema.js";
 
 const { message, result, undoId: _, ...columns } = getTableColumns(undos);
 
 export type UndoRow = Pick<typeof undos.$inferSelect, keyof typeof columns> & { readonly isChild: boolean };
 export type UndoPlace = Pick<UndoRow, "position" | "key">;
 
+interface UndoQuery {
+  readonly limit: number;
+  readonly after?: UndoPlace;
+  readonly onlyOpen?: boolean;
+  /** Each is a node's index, a space, and a message's id or `*` for all. */
+  readonly except?: readonly string[];
+}
+
 /** A page of an execution's undos after a place, latest work first. */
 export function listUndos(
   db: Database,
   undoId: string,
-  { limit, after, onlyOpen }: { limit: number; after?: UndoPlace; onlyOpen?: boolean },
+  { limit, after, onlyOpen, except }: UndoQuery,
 ): Promise<UndoRow[]> {
   return db
     .select({ ...columns, isChild: sql<boolean>`${message} is null` })
     .from(undos)
     .where(
       and(
-        eq(undos.undoId, undoId),
+        eq(undoIdInOrder, undoId),
+        except?.length
+          ? sql`not array[node || ' *', node || ' ' || message_id] && ${param("except")}::text[]`
+          : undefined,
         after && sql`(${undos.position}, ${undos.key}) < (${after.position}, ${after.key})`,
         onlyOpen ? notInArray(undos.status, ["DONE", "NOT_NEEDED"]) : undefined,
       ),
     )
     .orderBy(desc(undos.position), desc(undos.key))
-    .limit(limit);
+    .limit(limit)
+    .execute({ except });
 }
 
 export interface UndoPayloads {
@@ -57,7 +69,7 @@ const selectCounts = statement<{ undoId: string }, UndoCounts>(sql`
   select count(*)::integer as total, count(*) filter (where status in ('DONE', 'NOT_NEEDED'))::integer as done,
     count(*) filter (where status = 'FAILED')::integer as failed,
     count(*) filter (where status = 'NOT_NEEDED')::integer as "notNeeded"
-  from ${undos} where undo_id = ${param("undoId")}`);
+  from ${undos} where ${undoIdInOrder} = ${param("undoId")}`);
 
 export async function countUndos(db: Database, undoId: string): Promise<UndoCounts> {
   return (await selectCounts(db, { undoId }))[0] as UndoCounts;
@@ -72,7 +84,7 @@ export async function findUndo(
   const [row] = await db
     .select({ error: undos.error })
     .from(undos)
-    .where(and(eq(undos.undoId, undoId), eq(undos.status, status)))
+    .where(and(eq(undoIdInOrder, undoId), eq(undos.status, status)))
     .orderBy(desc(undos.position), desc(undos.key))
     .limit(1);
   return row;
@@ -104,7 +116,7 @@ const record = statement<EndingClaim & { outcomes: string; counts: string }, obj
     update ${executions} set undo_counts = ${param("counts")} where ${isUnderWay} returning undo_id
   ), recorded as (
     update ${undos} u set status = outcomes.status, attempts = outcomes.attempts, retry_at = outcomes.retry_at, error = outcomes.error
-    from ${outcomes.rows} where (u.undo_id, u.key) = ((select undo_id from target), outcomes.key)
+    from ${outcomes.rows} where u.key = outcomes.key and ${unindexed(sql`u.undo_id = (select undo_id from target)`)}
   ), progressed as (
     update ${endings} set crash_count = 0 where ${isClaimed} and crash_count > 0 and exists (select from target)
       and exists (select from ${outcomes.rows}))
@@ -171,7 +183,7 @@ const begin = statement<{ id: string; from: StoredUndoStatus | null; now: number
     update ${executions} set undo_status = 'DEFERRED' where ${inTree(sql`${isSkipped} and id <> (select id from begun)`)}
   ), reset as (
     update ${undos} set status = 'PENDING', attempts = 0, retry_at = ${param("now")}
-    where undo_id = (select undo_id from begun) and status in ('FAILED', 'NOT_NEEDED')
+    where ${undoIdInOrder} = (select undo_id from begun) and status in ('FAILED', 'NOT_NEEDED')
   ), added as (${addEndings(sql`begun`)})
   select from begun`);
 

@@ -6,6 +6,7 @@ type Place = Pick<UndoRow, "node" | "messageId" | "correlationId">;
 
 const EVERY = "*";
 const ANY = "?";
+const MAX_LISTED = 100;
 
 /**
  * How many splits lie between a node and one after it. With none, a message keeps its id, and with one, each item names
@@ -57,6 +58,12 @@ export class UndoOrder {
     const done = allDone(own.map((name) => this.#blockers.get(name))).then((isFree) => isFree && undo());
     for (const name of [ANY, ...(isKnown ? this.#followedBy(node, place) : [EVERY])]) this.#block(name, done);
     return done;
+  }
+
+  /** Between two pages: the nodes and messages whose remaining undos cannot run in this pass, unless those are many. */
+  async blocked(): Promise<string[]> {
+    await Promise.all(this.#blockers.values());
+    return this.#blockers.size > MAX_LISTED ? [] : [...this.#blockers.keys()];
   }
 
   #followedBy(node: PlanNode, { messageId, correlationId }: Place): string[] {

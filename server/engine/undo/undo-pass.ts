@@ -28,6 +28,7 @@ import { undoChild } from "./undo-child.js";
 import { UndoOrder } from "./undo-order.js";
 
 const PAGE = 1000;
+const LATER_FIRST_PAGE = 16;
 // A child wakes its parent when its undo stops. This is for one that has come to have another parent, or none.
 const CHILD_POLL_MS = 30_000;
 
@@ -74,12 +75,17 @@ export class UndoPass {
     const order = new UndoOrder(workflow.plan);
     this.#counts = await countUndos(db, this.#undoId);
     await this.#record([]);
-    for (let page: UndoRow[] | undefined; (!page || page.length === PAGE) && !this.#isStopped; ) {
-      page = await listUndos(db, this.#undoId, { limit: PAGE, after: page?.at(-1), onlyOpen: true });
+    // A later pass often gets only one undo further, and then need not read all those that wait for the next.
+    let limit = execution.undoCounts === null ? PAGE : LATER_FIRST_PAGE;
+    for (let after: UndoRow | undefined; !this.#isStopped; limit = PAGE) {
+      const except = await order.blocked();
+      const page: UndoRow[] = await listUndos(db, this.#undoId, { limit, after, except, onlyOpen: true });
       const undos = page.map((row) => order.run(row, () => this.#undo(row)));
       // No attempt may be left running when an error makes the next pass begin.
       await Promise.allSettled(undos);
       await Promise.all(undos);
+      if (page.length < limit) break;
+      after = page.at(-1);
     }
     if (calls.isHalted || this.#isCalledOff) return { dueAt: clock.now(), isHeld: false };
     const isHeld = this.#isAnyHeld;

@@ -233,13 +233,13 @@ CREATE TABLE "millrace"."undos" (
 	"attempts" integer DEFAULT 0 NOT NULL,
 	"retry_at" double precision,
 	"error" text,
-	CONSTRAINT "undos_undo_id_key_pk" PRIMARY KEY("undo_id","key")
+	CONSTRAINT "undos_key_undo_id_pk" PRIMARY KEY("key","undo_id")
 );--> statement-breakpoint
 CREATE INDEX "endings_due" ON "millrace"."endings" USING btree ("due_at") WHERE owner is null and due_at is not null;--> statement-breakpoint
 CREATE INDEX "endings_by_undo" ON "millrace"."endings" USING btree ("undo_id") WHERE undo_id is not null;--> statement-breakpoint
 CREATE INDEX "kept_signals_by_expiry" ON "millrace"."kept_signals" USING btree ("expires_at");--> statement-breakpoint
 CREATE INDEX "search_terms_by_execution" ON "millrace"."search_terms" USING btree ("execution_id");--> statement-breakpoint
-CREATE INDEX "undos_in_order" ON "millrace"."undos" USING btree ("undo_id","position","key");--> statement-breakpoint
+CREATE INDEX "undos_in_order" ON "millrace"."undos" USING btree (coalesce(undo_id),"position","key");--> statement-breakpoint
 CREATE INDEX "executions_by_queue_timer" ON "millrace"."executions" USING btree ((case when awaits = 'time' then coalesce(start_at, created_at) else deadline_at end)) WHERE ((status = 'QUEUED' and (deadline_at is not null or awaits is not null)) or held is not null);--> statement-breakpoint
 CREATE INDEX "inbox_by_series" ON "millrace"."inbox" USING btree ("series_key") WHERE series_key is not null;--> statement-breakpoint
 CREATE INDEX "executions_ready" ON "millrace"."executions" USING btree ("priority" DESC NULLS FIRST,"id") WHERE status = 'QUEUED' and owner is null and slot_queue is null and awaits is null and held is null;--> statement-breakpoint
