@@ -158,6 +158,9 @@ const copy = statement<{ forks: string; nodes: string; added: string }>(sql`
     from kept join ${inbox} i on i.execution_id = kept.origin_id and i.node = kept.node
     where case when kept.through is null then not i.taken and i.subject_id is null
       else not i.taken or i.idempotency_key is not null or i.sent_at > kept."recentAfter" end
+      -- It was sent again, and another execution with the same key has used it.
+      and (i.taken or i.subject_id is not null or not exists (
+        select from ${inbox} again where again.series_key = i.series_key and again.taken and again.sent_at > i.sent_at))
   ), passed as (
     update ${inbox} i set passed_on = true from sent
     where (i.execution_id, i.number) = (sent.execution_id, sent.number) and sent.continues and sent.open and not sent.taken)

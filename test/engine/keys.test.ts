@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import { NonRetryableError, workflow } from "millrace";
 import { hang } from "millrace/testing";
 import { describe, expect, test } from "vitest";
@@ -286,6 +287,32 @@ eachDatabase((database) => {
       const second = await engine.start(built, { no: "A" });
       expect(await webhook()).toMatchObject({ executionId: second.id });
       expect(await second.result()).toBe(3);
+    });
+
+    test("that a failed execution left unused is used once, although that is retried later", async () => {
+      let [fails, used] = [true, 0];
+      const built = await shared.add(
+        workflow({ id: `unused-${++count}`, signals: { paid: null }, key: () => "A" }, (start) =>
+          start
+            .sleep("nap", "1m")
+            .tap("check", () => assert(!fails))
+            .waitForSignal("payment", "paid")
+            .tap("ship", () => used++),
+        ),
+      );
+      const { engine } = shared;
+      const webhook = () => engine.byKey(built, "A").signal("paid", { idempotencyKey: "event" });
+      const first = await engine.start(built);
+      await webhook();
+      await engine.advance("1m");
+      await expect(webhook()).rejects.toEqual(refusal("NOT_WAITING"));
+      fails = false;
+      await engine.start(built);
+      await webhook();
+      await engine.advance("1m");
+      const retry = await first.retryNode("check");
+      await engine.settle();
+      expect([used, await retry.status()]).toEqual([1, "WAITING"]);
     });
 
     test("with `keepFor` is checked at once, and kept for the first execution", async () => {

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { join, NonRetryableError, workflow } from "millrace";
+import { join, merge, NonRetryableError, workflow } from "millrace";
 import { hang } from "millrace/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
@@ -319,6 +319,19 @@ eachDatabase((database) => {
       expect(book.standing.size).toBe(0);
     });
 
+    test("a restart from a node of a success undoes only its own work", async () => {
+      const { book, run } = await line();
+      book.failing.clear();
+      await run.signal("ok");
+      await run.result();
+      const restart = await run.restart("b");
+      await shared.engine.settle();
+      await restart.cancel();
+      await restart.awaitEnd();
+      expect(book.log).toEqual(["a", "b", "last", "b", "undo b"]);
+      expect(book.standing.size).toBe(3);
+    });
+
     test("of a retry and an undo at once, one wins", async () => {
       for (const _ of range(4)) {
         const { book, run } = await failedLine({ undo: "manual" });
@@ -438,6 +451,31 @@ eachDatabase((database) => {
       expect(book.log).toEqual(["check", "inner", "undo inner"]);
     });
 
+    test("one that had continued as new is tried again from its latest input", async () => {
+      const book = ledger();
+      const child = workflow({ id: unique("months"), input: z.number() }, (start) => {
+        const { matched, rest } = start
+          .tap("bill", ...book.step("bill"))
+          .partition("first", (month) => month === 1);
+        return merge(
+          matched.continueAsNew("next", () => 2),
+          rest.tap("check", book.step("check")[0]),
+        );
+      });
+      const parent = await shared.add(
+        workflow({ id: unique("parent"), input: z.number() }, (start) =>
+          start.subWorkflow("child", child, { singleResult: true, retry: { backoff: "1m" } }),
+        ),
+      );
+      book.failing.add("check 2");
+      const run = await shared.engine.start(parent, 1);
+      await shared.engine.settle();
+      book.failing.clear();
+      await shared.engine.advance("1m");
+      expect(await run.result()).toBe(2);
+      expect(book.log).toEqual(["bill 1", "bill 2", "undo bill 2", "bill 2", "check 2"]);
+    });
+
     test("a child's failed undo fails its parent's, and the parent's `undo()` tries both again", async () => {
       const { book, run } = await family();
       book.failing.add("undo inner 1");
@@ -549,6 +587,17 @@ eitherDatabase((database) => {
       await run.awaitEnd();
       expect(calls).toBe(1);
     });
+  });
+
+  test("without a worker, `blockedBy` says that the undo waits for one", async () => {
+    const built = workflow({ id: "alone", signals }, (start) =>
+      start.tap("a", ...ledger().step("a")).waitForSignal("wait", "ok"),
+    );
+    const options = { ...(await database.create()), workflows: [built] };
+    const id = await abortedOn(options, built);
+    const run = (await engineWith({ ...options, worker: false })).get(built, id);
+    await run.cancel();
+    expect(await run.blockedBy()).toContain("waits for a worker");
   });
 
   test("retention spares an execution until its undo is done", async () => {

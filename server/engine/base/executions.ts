@@ -28,6 +28,13 @@ export async function latestOf(deps: Deps, id: string): Promise<ExecutionRow> {
   return execution;
 }
 
+/** This execution and, latest first, those that it continues as a fork. */
+export async function withOrigins({ reads }: Deps, execution: ExecutionDetail): Promise<ExecutionDetail[]> {
+  const { firstId, originId } = execution;
+  const origin = firstId !== null && originId !== null ? await reads.detail(originId) : undefined;
+  return origin ? [execution, ...(await withOrigins({ reads }, origin))] : [execution];
+}
+
 /** The `rootId` of this execution's children. */
 export function rootOf({ id, firstId, rootId }: Pick<ExecutionDetail, "id" | "firstId" | "rootId">): string {
   return rootId ?? firstId ?? id;

@@ -6,7 +6,8 @@ import { requestCancel } from "../../store/cancellation.js";
 import { adoptChild } from "../../store/children.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import { familyOf } from "../../store/shared-values.js";
-import { isUndone, latestOf } from "../base/executions.js";
+import { asRefusal } from "../base/errors.js";
+import { isUndone, latestOf, withOrigins } from "../base/executions.js";
 import { loadingWith } from "../base/reads.js";
 import { mayUndo } from "../catalog/may-undo.js";
 import { createForks, type ForkDeps, OriginMoved } from "../forks/create-forks.js";
@@ -73,6 +74,12 @@ async function isStillLive(deps: ForkDeps, id: string | null): Promise<boolean> 
   return id !== null && (await deps.reads.execution(id))?.endedAt === null;
 }
 
+/** A new child would repeat the work of its earlier executions, which is never undone. So it is restarted instead. */
+async function hasContinuedAsNew(deps: ForkDeps, id: string): Promise<boolean> {
+  const child = await deps.reads.detail(id);
+  return child !== undefined && (await withOrigins(deps, child)).at(-1)?.firstId !== null;
+}
+
 /**
  * Returns how a child ended, or undefined while it is live. A child that the parent's origin started is taken over
  * first: reused if it succeeded, adopted if it is live, and otherwise continued from its own checkpoints.
@@ -95,7 +102,9 @@ export async function followChild(deps: ForkDeps, query: ChildQuery): Promise<Ch
       Number(child.endedAt) >= expiresAt - CLOCK_SKEW_MS
     )
       return { executionId: child.id, answer: { kind: "expired" } };
-    if (!isUndoing && isUndone(child) && (!isOwn || child.status === "SUCCESS")) return "unusable";
+    const isGone = !isUndoing && isUndone(child) && (!isOwn || child.status === "SUCCESS");
+    if (isGone && (child.status === "SUCCESS" || !(await hasContinuedAsNew(deps, child.id))))
+      return "unusable";
     if (!isUndoing && (child.status === "SUCCESS" || (isOwn && isOver)))
       return { executionId: child.id, answer: await answerOf(deps, child, query.familyId) };
     // A server that has yet to learn of its revoked lease must leave the child to the parent's successor.
@@ -114,11 +123,15 @@ export async function followChild(deps: ForkDeps, query: ChildQuery): Promise<Ch
     else if (origin.undoStatus === "RUNNING" || (origin.endedAt === null && child.id !== revive))
       await adoptChild(deps.db, { id: child.id, formerParentId: child.parentId, parentId });
     else if (origin.status !== "SUCCESS") {
-      const [outcome] = await createForks(deps, [
-        { origin, fork: { kind: "retry" }, parentId, isAutomatic: true },
-      ]);
-      if (outcome?.code === "UNDONE") return "unusable";
-      if (outcome && !(outcome instanceof OriginMoved) && outcome.code !== "ALREADY_RETRIED") {
+      const fork = { kind: isGone ? "restart" : "retry" } as const;
+      const [outcome] = await createForks(deps, [{ origin, fork, parentId, isAutomatic: true }]).catch(
+        (error) => [asRefusal(error)],
+      );
+      if (
+        outcome &&
+        !(outcome instanceof OriginMoved) &&
+        !["ALREADY_RETRIED", "UNDONE"].includes(outcome.code)
+      ) {
         return { executionId: child.id, answer: failed(child.id, outcome.name, outcome.message) };
       }
     }

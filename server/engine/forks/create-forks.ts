@@ -169,5 +169,8 @@ export async function insertDrafts(
  * Each request is carried out or refused by itself.
  */
 export async function createForks(deps: ForkDeps, requests: readonly ForkRequest[]): Promise<Refusals> {
-  return insertDrafts(deps, await Promise.all(requests.map((request) => draftFork(deps, request))));
+  return insertDrafts(
+    deps,
+    await Promise.all(requests.map((request) => draftFork(deps, request, request.parentId !== undefined))),
+  );
 }

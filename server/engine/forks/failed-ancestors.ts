@@ -1,6 +1,6 @@
 import type { ExecutionDetail } from "../../store/executions.js";
 import { hasRestart } from "../../store/forks.js";
-import { isUndone, latestOf } from "../base/executions.js";
+import { isUndone, latestOf, withOrigins } from "../base/executions.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
 import { type DeliveryNote, decodeDeliveryState } from "../journal/delivery-state.js";
@@ -30,12 +30,7 @@ async function failedFor(deps: Deps, parent: ExecutionDetail, child: ExecutionDe
 
 /** Whether this execution, or one that it continues, was restarted. The restart has then taken over its work. */
 async function wasRestarted(deps: Deps, execution: ExecutionDetail): Promise<boolean> {
-  const ids: string[] = [];
-  for (let next: ExecutionDetail | undefined = execution; next; ) {
-    ids.push(next.id);
-    next =
-      next.firstId !== null && next.originId !== null ? await deps.reads.detail(next.originId) : undefined;
-  }
+  const ids = (await withOrigins(deps, execution)).map(({ id }) => id);
   return hasRestart(deps.db, ids);
 }
 

@@ -15,6 +15,7 @@ import { earlierSources, layoutWithout, MOVE_NODE_ID } from "../journal/layout.j
 import { DOUBLE_SUBMIT_MS } from "../signals/signal-target.js";
 import { renewBudget, rewindPastBudget } from "./budget-retry.js";
 import { isPlainRestart, planFork } from "./fork-plan.js";
+import { takesUndosOver } from "./origins.js";
 
 interface Deps extends Pick<Services, "db" | "wakeups"> {
   readonly catalog: Catalog;
@@ -41,6 +42,7 @@ async function planCopy(
   if (isPlainRestart(fork))
     return { id, forkedAtPosition: 0, keyScopes: null, layout: null, undoId: null, nodes: [], added: [] };
   const { nodes } = workflow.plan;
+  const undoId = takesUndosOver({ origin, created }) ? origin.undoId : null;
   if (!heads) {
     // With the same rows the fork cannot be read either, and so fails by itself when it is claimed.
     const all = nodes.map(({ index }) => ({ node: index, through: Number.MAX_SAFE_INTEGER, open: false }));
@@ -49,7 +51,7 @@ async function planCopy(
       forkedAtPosition: 0,
       keyScopes: null,
       layout: origin.layout,
-      undoId: origin.undoId,
+      undoId,
       nodes: all,
       added: [],
     };
@@ -98,7 +100,7 @@ async function planCopy(
     forkedAtPosition,
     keyScopes: nodes.map(keyScopesOf),
     layout,
-    undoId: origin.undoId,
+    undoId,
     nodes: copied,
     added: journal.takeRows(),
   };

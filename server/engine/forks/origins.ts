@@ -32,6 +32,17 @@ export function hasUndoAhead(origin: ExecutionDetail): boolean {
   return isUnfinished(origin) || ["PENDING", "DEFERRED", "RUNNING", "HELD"].includes(origin.undoStatus ?? "");
 }
 
+/** The work of a success stays, whatever becomes of a restart that stands beside it. */
+export function takesUndosOver({
+  origin,
+  created,
+}: {
+  origin: ExecutionDetail;
+  created: Pick<NewFork, "firstId">;
+}): boolean {
+  return origin.status !== "SUCCESS" || origin.undoStatus === "HANDED_OVER" || created.firstId !== null;
+}
+
 /** Stops the origins that are still going. A plain restart has its origin undone, and any other fork takes the undos over. */
 export async function stopOrigins(
   tx: Database,
@@ -50,7 +61,9 @@ export async function stopOrigins(
     if (origin.undoStatus === "PENDING" || origin.undoStatus === "DEFERRED") await beginUndo(tx, origin, now);
 
   if (keeping.some(isStopped)) await requestCancel(tx, idsOf(keeping.filter(isStopped)), "DEFERRED");
-  const handingOver = keeping.filter((each) => isStopped(each) || each.origin.undoId !== null);
+  const handingOver = keeping.filter(
+    (each) => isStopped(each) || (each.origin.undoId !== null && takesUndosOver(each)),
+  );
   await handOverUndos(
     tx,
     handingOver.map(({ undoOwner }) => undoOwner.id),

@@ -116,7 +116,10 @@ async function trySignal(
   const sentAt = deps.clock.now();
   const readHeads = (): Promise<NodeHead[]> => readNodeHeads(deps.reads, execution.id, workflow.plan);
   const { earlier } = snapshot;
-  if (earlier) {
+  // The sender must go on sending it, for the key's next execution.
+  const isLeftUnused =
+    request.isByKey && earlier?.taken === false && execution.endedAt !== null && !snapshot.takesSignals;
+  if (earlier && !isLeftUnused) {
     const isOverdue =
       !earlier.taken && (earlier.expiresAt ?? Number.POSITIVE_INFINITY) <= (execution.endedAt ?? sentAt);
     if (!isOverdue) return receiptOf(execution, earlier.subjectId === null, earlier.expiresAt);

@@ -3,6 +3,7 @@ import { unknownExecution } from "../../../sdk/model/errors.js";
 import { awaitsResume } from "../../../sdk/model/lifecycle.js";
 import type { ExecutionDetail } from "../../store/executions.js";
 import { listSlotHolders } from "../../store/queue.js";
+import type { ServerRow } from "../../store/servers.js";
 import { findUndo } from "../../store/undos.js";
 import { describeScope, keyedScopeOf } from "../admission/slots.js";
 import { toDateTime } from "../base/date-time.js";
@@ -43,14 +44,25 @@ async function waitingOutput(
   return null;
 }
 
+/** This server counts as alive, although on the embedded database it never renews its lease. */
+function liveOf({ lease }: BlockedByDeps, servers: readonly ServerRow[]): ServerRow[] {
+  return servers.filter((server) => server.isAlive || server.id === lease.serverId);
+}
+
 async function undoBlockedBy(
-  { db }: BlockedByDeps,
+  deps: BlockedByDeps,
   { undoId, undoStatus }: ExecutionDetail,
 ): Promise<string | null> {
   const giveUp = "or give it up by cancelling with undo: false.";
   if (undoStatus === "PENDING") return `Its undo is manual. Retry it, call undo, ${giveUp}`;
+  if (undoStatus === "DEFERRED") return `It is undone if its parent is. Or call undo, ${giveUp}`;
+  if (
+    undoStatus === "RUNNING" &&
+    liveOf(deps, await deps.reads.servers()).every(({ role }) => role === "api")
+  )
+    return "Its undo waits for a worker, and none is running.";
   if (undoStatus !== "HELD" && undoStatus !== "FAILED") return null;
-  const { nodeId = null, message } = (await findUndo(db, undoId as string, undoStatus))?.error ?? {};
+  const { nodeId = null, message } = (await findUndo(deps.db, undoId as string, undoStatus))?.error ?? {};
   const subject = nodeId === null ? "Its undo" : `The undo of node ${quote(nodeId)}`;
   return undoStatus === "HELD"
     ? `${subject} is held. ${message} Deploy that, ${giveUp}`
@@ -59,7 +71,7 @@ async function undoBlockedBy(
 
 /** Why an execution is not moving, when no wait or timer explains that. */
 export async function blockedBy(deps: BlockedByDeps, id: string): Promise<string | null> {
-  const { db, reads, catalog, lease } = deps;
+  const { db, reads, catalog } = deps;
   const execution = await reads.detail(id);
   if (!execution) throw unknownExecution(id);
   const { owner, slotQueue } = execution;
@@ -93,8 +105,7 @@ export async function blockedBy(deps: BlockedByDeps, id: string): Promise<string
       : "was aborted. Resume that, or cancel it.";
     return `Its ${relative} ${blocked.id} ${state}`;
   }
-  // This server counts as alive, although on the embedded database it never renews its lease.
-  const live = servers.filter((server) => server.isAlive || server.id === lease.serverId);
+  const live = liveOf(deps, servers);
   if (owner !== null) {
     const isSilent = servers.some((server) => server.id === owner && !live.includes(server));
     return isSilent
