@@ -24,7 +24,7 @@ const BATCH = 250;
 
 /** A fork whose origin has ended, and which can therefore be given its copy. */
 export interface ForkToCopy {
-  readonly created: Pick<ExecutionDetail, "id" | "createdAt" | "fork">;
+  readonly created: Pick<ExecutionDetail, "id" | "createdAt" | "fork" | "firstId">;
   readonly origin: ExecutionDetail;
   /** The origin's. */
   readonly workflow: CompiledWorkflow;
