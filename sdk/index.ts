@@ -9,7 +9,9 @@ export type { StepReplacements, UndoReplacements } from "./builder/replace-steps
 export type { Stream } from "./builder/stream.js";
 export type {
   AggregateOptions,
+  EffectOptions,
   JoinOptions,
+  LimitOptions,
   LoopOptions,
   RetryOptions,
   StepOptions,
@@ -36,7 +38,9 @@ export type { Jsonified } from "./format/jsonified.js";
 export type { NodeConfig, NodeTypeName } from "./format/node-types/index.js";
 export { NonRetryableError } from "./format/non-retryable-error.js";
 export { describeProblem, InvalidWorkflowError } from "./format/problem.js";
+export { RetryAfterError } from "./format/retry-after-error.js";
 export type { Time } from "./format/time.js";
 export { validateWorkflow } from "./format/validate.js";
 export type { Workflow, WorkflowTypes } from "./format/workflow.js";
 export type { Ending } from "./model/execution.js";
+export type { Query, Transaction } from "./model/transaction.js";

@@ -9,17 +9,27 @@ import { type CallSite, invalidWorkflow } from "./call-site.js";
 import { blaming } from "./create-stream.js";
 import type { DraftGraph, DraftNode } from "./draft-graph.js";
 import { withReferences } from "./function-references.js";
-import { actionConfig, milliseconds } from "./policy-config.js";
+import { actionConfig, debounceConfig, milliseconds } from "./policy-config.js";
 import type { WorkflowOptions } from "./workflow-options.js";
 
 /** Writes a finished graph in the DAG format, or throws all its problems, each with the line that caused it. */
 export function compile(graph: DraftGraph, options: WorkflowOptions, site: CallSite): Workflow {
-  const { id, namespace = DEFAULT_NAMESPACE, input, signals = {}, deadline, onEnd, ...settings } = options;
+  const {
+    id,
+    namespace = DEFAULT_NAMESPACE,
+    input,
+    signals = {},
+    deadline,
+    debounce,
+    onEnd,
+    ...settings
+  } = options;
   const functions = new Map<string, WorkflowFunction>();
   const prefix = `${id}/${options.revision ?? 1}`;
   const header = {
     workflowId: id,
     deadlineMs: blaming(graph, site, undefined, () => milliseconds(deadline)),
+    debounce: blaming(graph, site, undefined, () => debounce && debounceConfig(debounce)),
     onEnd: onEnd === undefined ? undefined : actionConfig(onEnd),
     ...settings,
   };

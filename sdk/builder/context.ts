@@ -1,4 +1,9 @@
 import type { JsonObject } from "../format/json.js";
+import type { Jsonified } from "../format/jsonified.js";
+import type { Transaction } from "../model/transaction.js";
+
+/** A result as it comes back from being stored. */
+type Recorded<Result> = Result extends void ? undefined : Jsonified<Result>;
 
 /** The second argument of every function in a workflow. `Metadata` is what the nodes upstream are known to add. */
 export interface MessageContext<Input = unknown, Metadata = unknown> {
@@ -24,6 +29,15 @@ export interface StepContext<Input = unknown, Metadata = unknown> extends Messag
   readonly abortSignal: AbortSignal;
   /** Sends `data` to subscribers as an event, and resets any idle limit. */
   progress(data: unknown): void;
+  /**
+   * Calls `work`, and records its result in your transaction. Once that has committed, any other call with this name
+   * for this piece of work gets the result instead.
+   */
+  once<Result>(
+    transaction: Transaction,
+    name: string,
+    work: () => Result | PromiseLike<Result>,
+  ): Promise<Recorded<Result>>;
 }
 
 /** The second argument of an `undo`. */
@@ -36,7 +50,7 @@ export interface UndoContext<Input = unknown, Metadata = unknown>
 /** The second argument of `onEnd`. */
 export type EndContext<Input = unknown> = Pick<
   StepContext<Input>,
-  "executionId" | "input" | "metadata" | "now" | "idempotencyKey" | "attempt" | "abortSignal"
+  "executionId" | "input" | "metadata" | "now" | "idempotencyKey" | "attempt" | "abortSignal" | "once"
 >;
 
 /** The second argument of a loop's `until`. */

@@ -4,7 +4,7 @@ import type { ChildInput, NextIteration, StepResult } from "./compile-errors.js"
 import type { ChildSteps, NodeRecord, StepRecord } from "./node-records.js";
 import type { Output } from "./payloads.js";
 import type { FallibleStream } from "./ports.js";
-import type { LoopOptions, UndoOptions } from "./stream-options.js";
+import type { EffectOptions, LoopOptions } from "./stream-options.js";
 import type { Callable, Effect, Scope } from "./stream-types.js";
 
 type Iterated<Result, Child extends WorkflowTypes> = [Child] extends [never]
@@ -36,7 +36,7 @@ export type LoopMethod<Payload, S extends Scope, Nodes, Metadata, MoreOptions = 
           >),
   options: Omit<LoopOptions<Iterated<Result, Child>, S["input"], Metadata>, "idleTimeout"> &
     IdleTimeout<Child> &
-    UndoOptions<Payload, Output<NoInfer<Result>>, S["input"], Metadata> &
+    EffectOptions<Payload, Output<NoInfer<Result>>, S["input"], Metadata> &
     MoreOptions,
 ) => FallibleStream<
   Iterated<Result, Child>,

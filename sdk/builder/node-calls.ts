@@ -13,14 +13,15 @@ import {
   type Config,
   milliseconds,
   policyConfig,
+  rateConfig,
   seconds,
 } from "./policy-config.js";
 import type {
   AggregateOptions,
+  EffectOptions,
   LoopOptions,
   StepOptions,
   SubWorkflowOptions,
-  UndoOptions,
   WaitOptions,
 } from "./stream-options.js";
 
@@ -35,11 +36,11 @@ export interface NodeCall {
 
 type Child = Pick<Workflow, "id"> & { readonly definition?: { readonly revision?: number } };
 type Fallback = { readonly otherwise?: string };
-type AnyUndoOptions = UndoOptions<never, never, never, never>;
-type AnyStepOptions = StepOptions & AnyUndoOptions;
+type AnyEffectOptions = EffectOptions<never, never, never, never>;
+type AnyStepOptions = StepOptions & AnyEffectOptions;
 type AnyWaitOptions = WaitOptions<string, never, never>;
 type AnyLoopOptions = LoopOptions<never, never, never> &
-  AnyUndoOptions &
+  AnyEffectOptions &
   Pick<StepOptions, "concurrency" | "ordered">;
 
 /** Checks the options against the schema of the node's type, at compile time. */
@@ -55,25 +56,28 @@ function named(ports: readonly (string | undefined)[]): Record<string, string> {
   return Object.fromEntries(ports.flatMap((port) => (port === undefined ? [] : [[port, port]])));
 }
 
-function undoConfig(
-  { undo, undoRetry }: AnyUndoOptions,
+function effectConfig(
+  { undo, undoRetry, limit }: AnyEffectOptions,
   timeout: Duration | undefined,
-): ReturnType<typeof actionConfig> {
+): Pick<ConfigWith<"STEP", WorkflowFunction>, "undo" | "limit"> {
   if (undo === undefined && undoRetry !== undefined) throw new TypeError("undoRetry needs an undo.");
-  return undo === undefined ? undefined : actionConfig(undo, undoRetry, timeout);
+  return {
+    undo: undo === undefined ? undefined : actionConfig(undo, undoRetry, timeout),
+    limit: limit && { ...limit, rate: limit.rate && rateConfig(limit.rate) },
+  };
 }
 
 function step(
   output: "KEEP" | "ASSIGN" | undefined,
   run: WorkflowFunction,
-  { concurrency, ordered, undo, undoRetry, ...options }: AnyStepOptions = {},
+  { concurrency, ordered, undo, undoRetry, limit, ...options }: AnyStepOptions = {},
 ): NodeCall {
   return call("STEP", {
     function: run,
     output,
     concurrency,
     ordered,
-    undo: undoConfig({ undo, undoRetry }, options.timeout),
+    ...effectConfig({ undo, undoRetry, limit }, options.timeout),
     ...attemptConfig(options),
   });
 }
@@ -139,13 +143,16 @@ function loop(
     timeout,
     undo,
     undoRetry,
+    limit,
     ...rest
   } = options;
   const isStep = typeof body === "function";
-  if (!isStep && undo)
-    throw new TypeError("A loop of a workflow takes no undo. Give one to that workflow's steps.");
+  if (!isStep && (undo ?? limit))
+    throw new TypeError(
+      `A loop of a workflow takes no ${undo ? "undo" : "limit"}. Give one to that workflow's steps.`,
+    );
   const target = isStep
-    ? call("STEP", { function: body, undo: undoConfig({ undo, undoRetry }, timeout) })
+    ? call("STEP", { function: body, ...effectConfig({ undo, undoRetry, limit }, timeout) })
     : subWorkflow(body, { singleResult: true, timeout });
   const config: ConfigWith<"LOOP_PREDICATE", WorkflowFunction> = {
     targetPluginId: target.type,

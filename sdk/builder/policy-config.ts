@@ -1,8 +1,10 @@
 import { type Duration, toMilliseconds } from "../format/duration.js";
 import { isRecord, type JsonObject } from "../format/json.js";
+import type { LimitRule } from "../format/shared-limits.js";
 import type { WorkflowFunction } from "../format/workflow.js";
 import type { ConfigWith } from "./any-node.js";
-import type { AttemptOptions, PolicyOptions, RetryOptions } from "./stream-options.js";
+import type { AttemptOptions, LimitOptions, PolicyOptions, RetryOptions } from "./stream-options.js";
+import type { WorkflowOptions } from "./workflow-options.js";
 
 // Unknown options are passed on, so that the validator reports them and suggests the right spelling.
 
@@ -29,6 +31,21 @@ function budgetConfig({
   ...budget
 }: NonNullable<PolicyOptions["failureBudget"]>): EngineConfig["failureBudget"] {
   return { windowMs: milliseconds(window), ...budget };
+}
+
+export function rateConfig({
+  per,
+  ...rate
+}: NonNullable<LimitOptions["rate"]>): NonNullable<LimitRule["rate"]> {
+  return { perMs: toMilliseconds(per), ...rate };
+}
+
+export function debounceConfig({
+  period,
+  maxWait,
+  ...debounce
+}: NonNullable<WorkflowOptions["debounce"]>): Config {
+  return { periodMs: toMilliseconds(period), maxWaitMs: milliseconds(maxWait), ...debounce };
 }
 
 export function policyConfig(

@@ -64,6 +64,23 @@ export interface UndoOptions<Payload = unknown, Result = unknown, Input = unknow
   readonly undoRetry?: RetryOptions;
 }
 
+/** A limit on attempts that all the steps with its name share, across executions and servers. */
+export interface LimitOptions<Payload = unknown, Input = unknown, Metadata = unknown> {
+  readonly name: string;
+  /** Each value has a limit of its own. */
+  readonly key?: (payload: Payload, context: MessageContext<Input, Metadata>) => string | number;
+  /** At most `max` attempts begin in any window of this length. */
+  readonly rate?: { readonly max: number; readonly per: Duration };
+  /** At most this many attempts run at once. */
+  readonly concurrency?: number;
+}
+
+/** The options of whatever calls a function with side effects. */
+export interface EffectOptions<Payload, Result, Input, Metadata>
+  extends UndoOptions<Payload, Result, Input, Metadata> {
+  readonly limit?: LimitOptions<Payload, Input, Metadata>;
+}
+
 export interface LoopOptions<Result, Input, Metadata> extends AttemptOptions {
   /** Ends the loop when it returns true for an iteration's result. */
   readonly until: (result: Result, context: LoopContext<Input, Metadata>) => boolean;

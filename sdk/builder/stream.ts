@@ -20,15 +20,15 @@ import type { Assigned, Batch, ChildOutput, Failing, Matching, Output, Passing }
 import type { FallibleStream, NodeStream, Ports, RaceStreams, WaitStream } from "./ports.js";
 import type {
   AggregateOptions,
+  EffectOptions,
   StepOptions,
   SubWorkflowOptions,
-  UndoOptions,
   WaitOptions,
 } from "./stream-options.js";
 import type { Callable, Effect, Pure, Scope, StreamTypes } from "./stream-types.js";
 
 type StepOptionsFor<Payload, S extends Scope, Metadata, Result> = StepOptions &
-  UndoOptions<Payload, Output<NoInfer<Result>>, S["input"], Metadata>;
+  EffectOptions<Payload, Output<NoInfer<Result>>, S["input"], Metadata>;
 
 /**
  * The messages that leave one port of one node. Each method adds a node, named by its first argument, and returns

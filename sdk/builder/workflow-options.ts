@@ -63,6 +63,12 @@ export interface WorkflowOptions<
   readonly key?: (input: Received<Input, unknown>) => string | number;
   /** What `executions` can be searched by. Children and forks inherit them. */
   readonly tags?: (input: Received<Input, unknown>) => TagValues;
+  /** Starts with one `key` make one execution, with the last input, after a quiet `period` or at `maxWait`. */
+  readonly debounce?: {
+    readonly key?: (input: Received<Input, unknown>) => string | number;
+    readonly period: Duration;
+    readonly maxWait?: Duration;
+  };
   /** With `manual`, a failure or time-out stays as it is until somebody retries it or calls `undo()`. */
   readonly undo?: "auto" | "manual";
   /** Runs at least once when an execution has ended, after its undo. It is retried if it throws. */

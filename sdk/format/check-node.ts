@@ -39,7 +39,7 @@ export function* checkNode(node: Written, hasWorkflow: (id: string) => boolean):
 export function* checkAction(action: unknown, prefix: string): Generator<Problem> {
   if (!isRecord(action) || !ACTION_TYPES.some((type) => type === action.type) || !isRecord(action.config))
     return;
-  const { undo, ...config } = action.config;
+  const { undo, limit, ...config } = action.config;
   for (const { path, message } of checkNode({ ...action, config }, () => true))
     yield { path: `${prefix}.${path}`, message };
   const {
@@ -48,7 +48,7 @@ export function* checkAction(action: unknown, prefix: string): Generator<Problem
     ...policy
   } = isRecord(config.engine) ? config.engine : ({} as Written);
   const unused = [
-    ...(undo === undefined ? [] : [["undo"]]),
+    ...Object.entries({ undo, limit }).flatMap(([key, value]) => (value === undefined ? [] : [[key]])),
     ...Object.keys(policy).map((key) => ["engine", key]),
   ];
   for (const keys of unused)

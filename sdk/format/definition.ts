@@ -44,6 +44,12 @@ export interface WorkflowDefinition {
   readonly key?: string | FunctionReference;
   /** A function that returns all the tags, or an expression for each. */
   readonly tags?: FunctionReference | Readonly<Record<string, string>>;
+  /** Starts with one `key` that come within `periodMs` of each other make one execution. */
+  readonly debounce?: {
+    readonly key?: string | FunctionReference;
+    readonly periodMs: number;
+    readonly maxWaitMs?: number;
+  };
   /** With `manual`, a failure is undone only when somebody asks. */
   readonly undo?: "auto" | "manual";
   readonly onEnd?: ActionDefinition;

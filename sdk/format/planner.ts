@@ -26,6 +26,11 @@ const UNCAPPED_DOUBLINGS = 10;
 // Nobody may be watching when an undo or an `onEnd` runs, so it outlasts an outage of some minutes.
 const ACTION_RETRY = { maxAttempts: 10, backoffMs: 1000 };
 
+/** The policy of `retry: {}`. */
+export const DEFAULT_RETRY: RetryPolicy = retryPolicyOf(
+  engineOptions.parse({ retry: {} }).retry as NonNullable<EnginePolicy["retry"]>,
+);
+
 /** Takes a definition that has passed validation. */
 export function planWorkflow(definition: WorkflowDefinition): Plan {
   // Plans from the JSON form, which is what was validated and stored, so that every server runs the same plan.

@@ -10,7 +10,12 @@ export function functionNames(definition: WorkflowDefinition): string[] {
     if (parsed instanceof ParsedReference) names.add(parsed.$fn);
     else if (typeof parsed === "object" && parsed !== null) Object.values(parsed).forEach(collect);
   };
-  for (const option of [definition.concurrency?.key, definition.key, definition.tags])
+  for (const option of [
+    definition.concurrency?.key,
+    definition.debounce?.key,
+    definition.key,
+    definition.tags,
+  ])
     if (isFunctionReference(option)) names.add(option.$fn);
   const { nodes, onEnd } = planWorkflow(definition);
   for (const { options, undo } of nodes) collect([options, undo?.options]);

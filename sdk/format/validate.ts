@@ -1,7 +1,7 @@
 import { countParts, limitingParts, TooManyPartsError } from "../expression/compiled-parts.js";
 import { checkGraph } from "./check-graph.js";
 import { checkAction, checkNode } from "./check-node.js";
-import type { Problem } from "./definition.js";
+import type { Problem, WorkflowDefinition } from "./definition.js";
 import { type Finding, findingsOf } from "./findings.js";
 import { type Graph, graphOf } from "./graph.js";
 import { isRecord, parseJson } from "./json.js";
@@ -16,6 +16,7 @@ import type { Written } from "./node-types/node-type.js";
 import { encodePayload, PayloadError } from "./payload.js";
 import { collectProblems, didYouMean, formatPath, pastLimit, quote } from "./problem.js";
 import { presentIdOf } from "./renames.js";
+import { findLimitClashes } from "./shared-limits.js";
 import { pairSplits } from "./splits.js";
 import { workflowSchema } from "./workflow-schema.js";
 
@@ -65,7 +66,11 @@ function checkDefinition(definition: unknown, options: ValidationOptions): Itera
 }
 
 function* checkWorkflow(definition: Written, options: ValidationOptions): Generator<Problem> {
-  for (const finding of findingsOf(workflowSchema, definition)) yield locate(definition, finding);
+  let isSound = true;
+  for (const finding of findingsOf(workflowSchema, definition)) {
+    isSound = false;
+    yield locate(definition, finding);
+  }
   yield* checkAction(definition.onEnd, "onEnd");
   const { nodes, edges, workflowId } = definition;
   if (!Array.isArray(nodes)) return;
@@ -78,8 +83,12 @@ function* checkWorkflow(definition: Written, options: ValidationOptions): Genera
     if (first !== index) {
       yield atNode(node, index, { path: "nodeId", message: `is a duplicate: nodes[${first}] has this id` });
     }
-    for (const problem of checkNode(node, hasWorkflow)) yield atNode(node, index, problem);
+    for (const problem of checkNode(node, hasWorkflow)) {
+      isSound = false;
+      yield atNode(node, index, problem);
+    }
   }
+  if (isSound) yield* findLimitClashes([definition as unknown as WorkflowDefinition]);
   yield* checkRenamed(definition.renamed, graph);
   if (!Array.isArray(edges)) return;
   yield* checkGraph(graph);

@@ -13,6 +13,8 @@ const UNORDERED = new Set([
   "env",
   "undo",
   "config",
+  "limit",
+  "rate",
 ]);
 
 /**
@@ -29,6 +31,7 @@ export function versionOf(definition: WorkflowDefinition): string {
     concurrency,
     key,
     tags,
+    debounce,
     undo,
     onEnd,
     schedules,
@@ -44,6 +47,7 @@ export function versionOf(definition: WorkflowDefinition): string {
     concurrency: sorted(concurrency),
     key,
     tags: sorted(tags),
+    debounce: sorted(debounce),
     undo,
     onEnd: sorted(onEnd),
     schedules: schedules?.map(sorted),

@@ -85,6 +85,18 @@ export const workflowSchema = z.strictObject({
     .union([functionReference, mapOf(checkedText(expressionFault), { key: name, atMost: MAX_TAGS })])
     .optional()
     .describe("An expression for each tag, which reads the input as `payload`."),
+  debounce: z
+    .strictObject({
+      key: expression.optional().describe("Computed from the input, which it reads as `payload`."),
+      periodMs: milliseconds.describe("It begins once no start with its key has come for this long."),
+      maxWaitMs: milliseconds.optional().describe("It begins this long after its first start at the latest."),
+    })
+    .refine(({ periodMs, maxWaitMs = periodMs }) => maxWaitMs >= periodMs, {
+      path: ["maxWaitMs"],
+      message: "is below the period, which it would cut short; raise it or leave it out",
+    })
+    .optional()
+    .describe("Makes one execution, with the last input, of starts that come close together."),
   undo: z
     .enum(["auto", "manual"])
     .optional()

@@ -38,6 +38,8 @@ export interface RemovedWorkflow {
   readonly cancelled: number;
 }
 
+import type { Transaction } from "./transaction.js";
+
 export const IF_RUNNING = ["refuse", "use", "replace"] as const;
 
 export interface StartRequest {
@@ -144,6 +146,7 @@ export interface BackendCommands {
 
 /** What an execution's handle runs on: the engine's operations in process, or GraphQL over the network. */
 export interface Backend extends BackendQueries, BackendCommands {
+  signalInTransaction(request: SignalRequest | KeySignalRequest, transaction: Transaction): Promise<void>;
   /** `signal` ends a stream quietly. */
   watchExecution(id: string, signal?: AbortSignal): AsyncGenerator<ExecutionReport, void>;
   events(executionId: string, after?: string, signal?: AbortSignal): AsyncGenerator<ExecutionEvent, void>;

@@ -13,6 +13,7 @@ export interface CommandRecord {
 /** Who sends a command through the API. With one, the command is recorded in the same write that applies it. */
 export interface Sender {
   readonly name: string | null;
-  /** For a command that finds its execution by a key. Throws if the sender may not act on that, or on a key without one. */
-  demand?(execution: ExecutionSummary | null): Promise<void>;
+  /** For a command that finds its execution by a key. Throws if the sender may not act on that, or on a key without one.
+   * A start says what it does to that execution. */
+  demand?(execution: ExecutionSummary | null, action?: "read" | "cancel"): Promise<void>;
 }

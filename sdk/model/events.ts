@@ -37,6 +37,14 @@ export interface MoveFields {
   readonly fromNodeId: string | null;
 }
 
+/** A signal that was sent in a transaction, and so got no receipt, was refused. */
+export interface RefusalFields {
+  readonly name: string;
+  /** Those of the error that its sender would have got. */
+  readonly code: string;
+  readonly reason: string;
+}
+
 /** Every execution's events begin with `ExecutionCreated` and finish with `ExecutionEnded`. */
 export type ExecutionEvent<NodeId extends string = string> = {
   readonly cursor: string;
@@ -44,6 +52,7 @@ export type ExecutionEvent<NodeId extends string = string> = {
 } & (
   | { readonly type: "ExecutionCreated" }
   | NodeEvent<NodeId>
+  | ({ readonly type: "SignalRefused" } & RefusalFields)
   | ({ readonly type: "ExecutionMoved" } & MoveFields)
   | { readonly type: "ExecutionEnded"; readonly status: ExecutionStatus; readonly error: Failure | null }
 );

@@ -6,6 +6,7 @@ import { ExecutionError, type ExecutionErrorCode } from "./execution-error.js";
 import type { ExecutionStatus } from "./lifecycle.js";
 import type { Page, PageRequest } from "./paging.js";
 import { paginate } from "./paging.js";
+import type { InTransaction, ReceiptIn, Transaction } from "./transaction.js";
 import type {
   ExecutionState,
   GeneratedNodeId,
@@ -23,11 +24,11 @@ export type StartOptions = Pick<
 >;
 
 /** The input may be left out where the schema accepts `undefined` or `{}`. */
-export type StartParameters<Input> = true extends
+export type StartParameters<Input, More = unknown> = true extends
   | (undefined extends Input ? true : never)
   | (Record<never, never> extends Input ? true : never)
-  ? [input?: Input, options?: StartOptions]
-  : [input: Input, options?: StartOptions];
+  ? [input?: Input, options?: StartOptions & More]
+  : [input: Input, options?: StartOptions & More];
 
 export interface Abortable {
   /** Ends a stream quietly, and rejects a promise with its reason. The execution goes on. */
@@ -233,11 +234,17 @@ export class ExecutionHandle<Types extends WorkflowTypes = WorkflowTypes> extend
     return this.id;
   }
 
-  signal<Name extends SignalName<Types>>(
+  /** With the engine's option `transaction`, it is sent if and only if that commits, and there is no receipt. */
+  signal<Name extends SignalName<Types>, In extends Transaction | undefined = undefined>(
     name: Name,
-    ...[options]: OptionsParameter<SignalOptions<Types, Name>>
-  ): Promise<SignalReceipt> {
-    return this.#backend.signal({ ...options, executionId: this.id, name });
+    ...[options]: OptionsParameter<SignalOptions<Types, Name> & InTransaction<In>>
+  ): Promise<ReceiptIn<In, SignalReceipt>> {
+    const { transaction, ...signal } = options ?? {};
+    const request = { ...signal, executionId: this.id, name };
+    const backend = this.#backend;
+    return (
+      transaction === undefined ? backend.signal(request) : backend.signalInTransaction(request, transaction)
+    ) as Promise<never>;
   }
 }
 

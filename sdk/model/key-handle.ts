@@ -5,6 +5,7 @@ import { MillraceError, unknownKey } from "./errors.js";
 import type { KeySignalReceipt } from "./execution.js";
 import { Handle } from "./handle.js";
 import { requireKey } from "./keys-and-tags.js";
+import type { InTransaction, ReceiptIn, Transaction } from "./transaction.js";
 import type { OptionsParameter, SignalName, SignalOptions } from "./typed.js";
 
 export interface KeepOptions {
@@ -30,12 +31,18 @@ export class KeyHandle<Types extends WorkflowTypes = WorkflowTypes> extends Hand
   }
 
   /** Its `idempotencyKey` counts across all the executions that have this key. */
-  async signal<Name extends SignalName<Types>>(
+  async signal<Name extends SignalName<Types>, In extends Transaction | undefined = undefined>(
     name: Name,
-    ...[options]: OptionsParameter<SignalOptions<Types, Name> & KeepOptions>
-  ): Promise<KeySignalReceipt> {
-    const { keepFor, ...signal } = options ?? {};
-    return this.#backend.signalByKey({ ...signal, ...this.#address, name, keepForMs: keepMsOf(keepFor) });
+    ...[options]: OptionsParameter<SignalOptions<Types, Name> & KeepOptions & InTransaction<In>>
+  ): Promise<ReceiptIn<In, KeySignalReceipt>> {
+    const { keepFor, transaction, ...signal } = options ?? {};
+    const request = { ...signal, ...this.#address, name, keepForMs: keepMsOf(keepFor) };
+    const backend = this.#backend;
+    return (
+      transaction === undefined
+        ? backend.signalByKey(request)
+        : backend.signalInTransaction(request, transaction)
+    ) as Promise<never>;
   }
 }
 

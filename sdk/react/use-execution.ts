@@ -7,6 +7,8 @@ import {
   type WorkflowEvent,
   type WorkflowTypes,
 } from "../client/index.js";
+import type { SignalReceipt } from "../model/execution.js";
+import type { OptionsParameter, SignalName, SignalOptions } from "../model/typed.js";
 import { useEvents } from "./use-events.js";
 import { type Opener, useLatest } from "./use-latest.js";
 
@@ -32,7 +34,10 @@ export interface LiveExecution<Types extends WorkflowTypes> {
   /** The handle of the execution that is shown. */
   readonly handle: ExecutionHandle<Types> | undefined;
   /** Sends a signal to the wait that is shown, if any, so that a stale click cannot approve a later message. */
-  readonly signal: ExecutionHandle<Types>["signal"];
+  readonly signal: <Name extends SignalName<Types>>(
+    name: Name,
+    ...options: OptionsParameter<SignalOptions<Types, Name>>
+  ) => Promise<SignalReceipt>;
 }
 
 /** An execution, kept current while the component is shown. Without an id it does nothing. */
@@ -61,7 +66,7 @@ export function useExecution<Types extends WorkflowTypes = WorkflowTypes>(
   const eventsError = useEvents(handle, onEvent);
 
   const waits = value?.execution?.waits;
-  const signal = useCallback<ExecutionHandle["signal"]>(
+  const signal = useCallback<LiveExecution<WorkflowTypes>["signal"]>(
     async (name, options = {}) => {
       if (!handle)
         throw new MillraceError("BAD_INPUT", "There is no execution to signal: its id is not set.");

@@ -3,6 +3,7 @@ import type { Workflow, WorkflowTypes } from "../../sdk/format/workflow.js";
 import type { StartParameters } from "../../sdk/model/handle.js";
 import { createHandle, type ExecutionHandle } from "../../sdk/model/handle.js";
 import { KeyHandle } from "../../sdk/model/key-handle.js";
+import type { InTransaction } from "../../sdk/model/transaction.js";
 import type { Logger } from "../nodes/behaviour.js";
 import { readSettings } from "../store/definitions.js";
 import { countUnfinished } from "../store/executions.js";
@@ -21,10 +22,10 @@ export interface Engine {
   readonly logger: Logger;
   /** What it found when it started. */
   readonly startup: { readonly database: string; readonly awaitingResume: number };
-  /** Resolves once the execution is on disk. */
+  /** Resolves once the execution is on disk or, with a `transaction`, once it is written in that. */
   start<Types extends WorkflowTypes>(
     workflow: Workflow<Types> | WorkflowDefinition,
-    ...rest: StartParameters<NoInfer<Types["input"]>>
+    ...rest: StartParameters<NoInfer<Types["input"]>, InTransaction>
   ): Promise<ExecutionHandle<Types>>;
   /** The handle of an existing execution. */
   get<Types extends WorkflowTypes>(
@@ -66,7 +67,11 @@ export async function engineOn(parts: Parts): Promise<Engine> {
     startup: { database: connection.description, awaitingResume: counts.get("ABORTED") ?? 0 },
     async start(workflow, ...[input, options]) {
       const { id: workflowId, namespace } = asWorkflow(workflow);
-      const { id } = await operations.start({ ...options, workflowId, namespace, input });
+      const request = { ...options, workflowId, namespace, input };
+      const id =
+        options?.transaction === undefined
+          ? (await operations.start(request)).id
+          : await operations.startInTransaction(request, options.transaction);
       return createHandle(operations, id);
     },
     get: (_, executionId) => createHandle(operations, executionId),

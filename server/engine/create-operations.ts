@@ -1,4 +1,5 @@
 import { MillraceError } from "../../sdk/model/errors.js";
+import { DriverFailure } from "../store/user-transaction.js";
 import { setLimits } from "./admission/set-limits.js";
 import { commandRecorder } from "./base/command-rows.js";
 import { engineClosed, forCaller } from "./base/errors.js";
@@ -8,6 +9,7 @@ import { deploy, validate } from "./catalog/deploy.js";
 import { findWorkflow, listWorkflows } from "./catalog/workflows.js";
 import { restart, resume, retryNode } from "./forks/commands.js";
 import { executionByKey, signalByKey } from "./keys/by-key.js";
+import { signalInTransaction } from "./keys/sent-signals.js";
 import { checkDeploy } from "./moves/check-deploy.js";
 import { upgrade } from "./moves/upgrade.js";
 import type { Operations, SharedKeys } from "./operations.js";
@@ -15,6 +17,7 @@ import type { Parts } from "./parts.js";
 import { signal } from "./signals/send.js";
 import { load } from "./start-stop.js";
 import { start } from "./starts/start.js";
+import { startInTransaction } from "./starts/transaction-start.js";
 import { undo } from "./undo/undo-command.js";
 import { blockedBy } from "./views/blocked-by.js";
 import { pageOfCommands } from "./views/commands.js";
@@ -37,7 +40,11 @@ import { awaitEnd, watchExecution } from "./views/watching.js";
 /** Binds each operation to the engine. Whatever goes wrong in one reaches its caller by way of `forCaller`. */
 export function createOperations(parts: Parts): Operations {
   const refusalFor = (error: unknown): unknown =>
-    parts.isClosed && !(error instanceof MillraceError) ? engineClosed() : forCaller(error);
+    error instanceof DriverFailure
+      ? error.cause
+      : parts.isClosed && !(error instanceof MillraceError)
+        ? engineClosed()
+        : forCaller(error);
 
   function call<Parameters extends unknown[], Result>(
     operation: (parts: Parts, ...parameters: Parameters) => Result | Promise<Result>,
@@ -101,12 +108,14 @@ export function createOperations(parts: Parts): Operations {
     load: call(load),
     removeWorkflow: call(removeWorkflow),
     start: call(start),
+    startInTransaction: call(startInTransaction),
     restart: call(restart),
     retryNode: call(retryNode),
     resume: call(resume),
     upgrade: call(upgrade),
     signal: call(signal),
     signalByKey: call(signalByKey),
+    signalInTransaction: call(signalInTransaction),
     cancel: call(cancel),
     undo: call(undo),
     setLimits: call(setLimits),

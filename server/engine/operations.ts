@@ -5,9 +5,11 @@ import type {
   BackendQueries,
   DeployedWorkflow,
   ExecutionReport,
+  KeySignalRequest,
   OutputQuery,
   RemovedWorkflow,
   RemoveOptions,
+  SignalRequest,
   StartRequest,
 } from "../../sdk/model/backend.js";
 import type { CommandRecord, Sender } from "../../sdk/model/commands.js";
@@ -17,6 +19,7 @@ import type { ExecutionChange, ExecutionSummary, Message, WaitSummary } from "..
 import type { CommandQuery, ExecutionQuery, WaitQuery } from "../../sdk/model/filters.js";
 import type { Limits } from "../../sdk/model/limits.js";
 import type { Page, PageRequest } from "../../sdk/model/paging.js";
+import type { Transaction } from "../../sdk/model/transaction.js";
 
 /** The rights of an API key that a server accepts. */
 export interface SharedKey {
@@ -81,6 +84,9 @@ export interface Commands extends WithSender<BackendCommands> {
   removeWorkflow(id: string, options?: RemoveOptions, sender?: Sender): Promise<RemovedWorkflow>;
   /** `sender` is for the cancel of an execution that it replaces. */
   start(request: StartRequest, sender?: Sender): Promise<ExecutionSummary>;
+  /** Returns the id of an execution that exists if and only if the transaction commits, or of the one that stands in for it. */
+  startInTransaction(request: StartRequest, transaction: Transaction): Promise<string>;
+  signalInTransaction(request: SignalRequest | KeySignalRequest, transaction: Transaction): Promise<void>;
   /** Null lifts a limit; one that is left out stays as it is. */
   setLimits(limits: Partial<Limits>, sender?: Sender): Promise<Limits>;
   /** Tells all engines on the database which API keys this one accepts, for as long as it runs. */

@@ -12,16 +12,20 @@ import { createReads } from "./base/reads.js";
 import type { Services } from "./base/services.js";
 import type { Settings } from "./base/settings.js";
 import { Telemetry } from "./base/telemetry.js";
+import { UserTransactions } from "./base/user-transactions.js";
 import { Wakeups } from "./base/wakeups.js";
 import { Watchers } from "./base/watchers.js";
 import { Catalog } from "./catalog/catalog.js";
 import { ChildSuspension } from "./children/child-suspension.js";
+import { SignalRouter } from "./keys/signal-router.js";
 import { runCleanup } from "./maintenance/cleanup.js";
 import { PeriodicJobs } from "./maintenance/periodic-jobs.js";
 import { Poller } from "./maintenance/poller.js";
 import { QueueTimers } from "./maintenance/queue-timers.js";
 import { HoldReview } from "./moves/hold-review.js";
 import { Mover } from "./moves/mover.js";
+import { Limiter } from "./permits/limiter.js";
+import { PermitSuspension } from "./permits/permit-suspension.js";
 import { AutoResume } from "./recovery/auto-resume.js";
 import { Lease } from "./recovery/lease.js";
 import { PartsSuspension } from "./run/parts-suspension.js";
@@ -43,12 +47,14 @@ export interface Parts extends Services {
   readonly signalTurns: SignalTurns;
   readonly mover: Mover;
   readonly holds: HoldReview;
+  readonly limiter: Limiter;
   readonly worker: Worker;
   readonly cleanup: BackgroundJob;
   readonly lease: Lease;
   readonly autoResume: AutoResume;
   readonly queueTimers: QueueTimers;
   readonly endings: Endings;
+  readonly router: SignalRouter;
   readonly poller: Poller;
   readonly periodic: PeriodicJobs;
   readonly timers: NodeJS.Timeout[];
@@ -78,6 +84,7 @@ export function createParts(
     telemetry,
     memory: new Memory(settings),
     reads: createReads(db),
+    transactions: new UserTransactions(connection, settings),
     wakeups: new Wakeups(),
     watchers,
     feeds: new FeedSources(watchers),
@@ -89,20 +96,40 @@ export function createParts(
   const mover = new Mover({ ...services, catalog });
   const shared = { ...services, catalog, admission, signalTurns, mover };
   const holds = new HoldReview(shared);
+  const limiter = new Limiter({
+    ...shared,
+    usesDatabaseTime: time !== undefined,
+    serverId: () => lease.serverId,
+  });
   const suspensions: SuspensionFactories = {
     timer: (node) => new TimerSuspension(node),
     parts: (node) => new PartsSuspension(node),
     wait: (node) => new WaitSuspension(shared, node),
     child: (node) => new ChildSuspension(shared, node),
+    permit: (node) => new PermitSuspension({ ...shared, limiter }, node),
     successor: (node) => new SuccessorSuspension(shared, node),
   };
   const worker = new Worker({ ...shared, connection, suspensions });
   const cleanup = backgroundJob(telemetry, () => runCleanup(shared));
-  const lease = new Lease({ ...shared, connection, worker });
+  const lease: Lease = new Lease({ ...shared, connection, worker });
   const autoResume = new AutoResume(shared);
   const queueTimers = new QueueTimers(shared);
   const endings = new Endings({ ...shared, lease });
-  const polled = { ...shared, time, peers, worker, cleanup, lease, autoResume, queueTimers, endings, holds };
+  const router = new SignalRouter({ ...shared, worker });
+  const polled = {
+    ...shared,
+    time,
+    peers,
+    worker,
+    cleanup,
+    lease,
+    autoResume,
+    queueTimers,
+    endings,
+    holds,
+    limiter,
+    router,
+  };
   const periodic = new PeriodicJobs({ ...shared, worker });
   return { ...polled, connection, poller: new Poller(polled), periodic, timers: [], isClosed: false };
 }
@@ -113,6 +140,8 @@ export function jobsOf({
   autoResume,
   queueTimers,
   endings,
+  limiter,
+  router,
   admission,
   holds,
   periodic,
@@ -123,6 +152,8 @@ export function jobsOf({
     autoResume.job,
     queueTimers.job,
     endings.job,
+    limiter.job,
+    router.job,
     admission.sweep,
     admission.rounds,
     holds.job,

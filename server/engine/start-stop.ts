@@ -74,6 +74,7 @@ async function stopJobs(parts: Parts): Promise<void> {
   for (const timer of parts.timers) clearInterval(timer);
   parts.queueTimers.stop();
   parts.endings.stop(0);
+  parts.limiter.stop();
   parts.holds.stop();
   await Promise.all(jobsOf(parts).map((job) => job.stop()));
   await parts.periodic.stop();
@@ -88,15 +89,17 @@ async function within(milliseconds: number, work: Promise<unknown>): Promise<voi
 
 /** Takes no new work, gives attempts `graceMs` to finish and hands every execution back. */
 export async function stopParts(parts: Parts, graceMs: number): Promise<void> {
-  const { worker, endings, admission, lease, watchers, peers, telemetry, connection } = parts;
+  const { worker, endings, router, admission, lease, watchers, peers, telemetry, connection } = parts;
   worker.handOver(graceMs);
   endings.stop(graceMs);
+  void router.job.stop();
   const deadline = performance.now() + graceMs + LAST_COMMITS_MS;
-  while ((worker.size + endings.size > 0 || worker.isBusy) && performance.now() < deadline)
+  while ((worker.size + endings.size + router.size > 0 || worker.isBusy) && performance.now() < deadline)
     await sleep(HAND_OVER_POLL_MS);
   parts.isClosed = true;
   const leave = async (): Promise<void> => {
     await admission.close();
+    await parts.limiter.close();
     await stopJobs(parts);
     worker.stop();
     await lease.leave();

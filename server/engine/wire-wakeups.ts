@@ -4,7 +4,7 @@ import type { Parts } from "./parts.js";
 export function wireWakeups(parts: Parts): void {
   const { wakeups, watchers, peers, worker, admission, cleanup, autoResume, queueTimers, poller, lease } =
     parts;
-  const { catalog, endings, holds, periodic, telemetry } = parts;
+  const { catalog, endings, holds, limiter, periodic, telemetry } = parts;
 
   wakeups.on("changed", (id, hasEnded, finalRow) => {
     watchers.notify(id, hasEnded, finalRow);
@@ -22,6 +22,7 @@ export function wireWakeups(parts: Parts): void {
     void endings.job.request();
     peers.announceWork();
   });
+  wakeups.on("permitsNear", (limitIds) => peers.announcePermits(limitIds));
   wakeups.on("released", (id) => {
     wakeups.emit("changed", id, false);
     void admission.sweep.request();
@@ -72,16 +73,18 @@ export function wireWakeups(parts: Parts): void {
     void periodic.schedules.request();
     void holds.job.request();
     endings.codeChanged();
+    limiter.serversChanged();
     // It may now be able to run or move executions that are already queued or parked.
     void poller.job.request();
   });
 }
 
 /** Acts on other servers' wake-ups, and tells those servers that this one exists. */
-export function listenToPeers({ peers, watchers, wakeups, worker }: Parts): void {
+export function listenToPeers({ peers, limiter, watchers, wakeups, worker }: Parts): void {
   peers.listen({
     onChange: (id, hasEnded) => watchers.notify(id, hasEnded),
     onPark: (id) => worker.park(id),
+    onPermitsNear: (limitIds) => limiter.check(limitIds),
     onWork: () => wakeups.emit("pollDue"),
   });
   peers.announceWork();

@@ -97,6 +97,12 @@ eventType("SignalExpired", "A signal that came early was dropped, as no wait too
   name: t.exposeString("name", name),
 }));
 
+eventType("SignalRefused", "A signal that was sent in a transaction was refused.", (t) => ({
+  name: t.exposeString("name", name),
+  code: t.exposeString("code", { description: "The code of the error that its sender would have got." }),
+  reason: t.exposeString("reason", { description: "Why it was refused." }),
+}));
+
 eventType("ChildStarted", "A node started a sub-workflow.", (t) => ({
   childId: t.exposeID("childId", { description: "The child execution." }),
 }));

@@ -46,7 +46,8 @@ export function eventType<Type extends ExecutionEvent["type"]>(
   fields?: (t: ObjectFieldBuilder<typeof builder.$inferSchemaTypes, EventOf<Type>>) => FieldMap,
 ): void {
   declared.add(type);
-  const interfaces = type.startsWith("Execution") ? [EventType] : [EventType, NodeEventType];
+  const interfaces =
+    type.startsWith("Execution") || type === "SignalRefused" ? [EventType] : [EventType, NodeEventType];
   builder.objectRef<EventOf<Type>>(type).implement({ description, interfaces: interfaces as [], fields });
 }
 

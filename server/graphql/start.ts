@@ -28,10 +28,7 @@ async function start(context: Context, request: StartRequest): Promise<Execution
   const by = viewer.name ?? undefined;
   const sender: Sender = {
     name: viewer.name,
-    async demand(holder) {
-      const action = request.ifRunning === "use" ? "read" : "cancel";
-      await demand(context, on(holder as ExecutionSummary, action));
-    },
+    demand: (other, action = "cancel") => demand(context, on(other as ExecutionSummary, action)),
   };
   const execution = await context.operations.start({ ...request, idempotencyKey, by, tokenSubject }, sender);
   // The answer may be an earlier execution, which may be someone else's.

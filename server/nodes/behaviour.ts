@@ -1,7 +1,9 @@
 import type { Json } from "../../sdk/format/json.js";
 import type { PlanNode } from "../../sdk/format/plan.js";
+import type { LimitRule } from "../../sdk/format/shared-limits.js";
 import type { WorkflowFunction } from "../../sdk/format/workflow.js";
 import type { StoredFailure } from "../../sdk/model/failure.js";
+import type { Transaction } from "../../sdk/model/transaction.js";
 import type { Payload } from "../payloads/payload.js";
 import type { SharedValue } from "../payloads/shared-value.js";
 import type { Emission, RawMessage } from "./message.js";
@@ -110,6 +112,8 @@ export interface Task {
   willRetry(error: unknown): boolean;
   /** Records an `IterationEnded` event with this call's outcome. */
   endIteration(iteration: number): void;
+  /** Calls `work`, unless a transaction that has committed recorded its result under these names. */
+  once(transaction: Transaction, names: readonly string[], work: () => unknown): Promise<unknown>;
   /** For a node with an `undo`: what the side effect returned. It is recorded with this call's outcome. */
   keepResult(result: Payload): void;
 }
@@ -146,6 +150,8 @@ export interface NodeHandler {
   /** Whether it may pause for a child execution. */
   readonly startsChildren?: boolean;
   readonly continuesAsNew?: boolean;
+  /** Each call that begins work needs a permit of this shared limit. `keyOf` takes that work's message, and may throw. */
+  readonly limit?: { readonly rule: LimitRule; keyOf(message: RawMessage, task: Task): string };
   /** The work that this call would begin, if any. By default that is the task's, for this message. */
   workOf?(message: RawMessage, task: Task): Work | undefined;
   handle(message: RawMessage, task: Task): Outcome | Promise<Outcome>;

@@ -16,6 +16,7 @@ const FREE_OPTIONS: ReadonlySet<string> = new Set([
   "timeoutMs",
   "until",
   "undo",
+  "limit",
   "maxDurationMs",
   "earlySignalSeconds",
   "keepExpectedSignals",

@@ -34,7 +34,7 @@ const SPREADABLE: ProxyHandler<FunctionContext> = {
 
 function gettersOf(context: FunctionContext): (string | symbol)[] {
   return context instanceof AttemptContext
-    ? ["metadata", "input", "now", "abortSignal"]
+    ? ["metadata", "input", "now", "once", "abortSignal"]
     : ["metadata", "input", "now"];
 }
 
@@ -87,6 +87,11 @@ export class AttemptContext extends FunctionContext implements StepContext {
     if (task.undoes !== undefined) this.undoes = task.undoes;
     this.progress = (data) => task.progress(data);
     this.#task = task;
+  }
+
+  get once(): StepContext["once"] {
+    return (transaction, name, work) =>
+      this.#task.once(transaction, [this.idempotencyKey, name], work) as Promise<never>;
   }
 
   get abortSignal(): AbortSignal {

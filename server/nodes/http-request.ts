@@ -13,15 +13,14 @@ import { bodyOf, retryAfterMs } from "./http-reply.js";
 import { type RawMessage, withMetadata } from "./message.js";
 import { errorWithOutput, outcomePort, withTimeLimit } from "./outside-call.js";
 import { CallScope } from "./placeholder-scope.js";
+import { compileLimit } from "./shared-limit.js";
 
 const KEPT_BODY_LENGTH = 2_000;
 /** A longer wait is usually a mistake, such as a time since 1970 in place of a number of seconds. */
 const MAX_RETRY_AFTER_MS = 24 * 60 * 60 * 1000;
 
-export function httpRequest(
-  options: NodeOptions<"HTTP_REQUEST">,
-  { maxMessageBytes }: NodeSetup,
-): NodeHandler {
+export function httpRequest(options: NodeOptions<"HTTP_REQUEST">, setup: NodeSetup): NodeHandler {
+  const { maxMessageBytes } = setup;
   const { url, method, timeout, failureMode, routeByStatus, concurrency } = options;
   const callOf = compileCall(options);
   // Errors show the URL as written, since the one that was sent may hold a secret or a part of the payload.
@@ -68,7 +67,7 @@ export function httpRequest(
     );
   }
 
-  return { kind: "handler", effects: true, concurrency, handle };
+  return { kind: "handler", effects: true, concurrency, limit: compileLimit(options.limit, setup), handle };
 }
 
 function statusError(request: string, reply: HttpReply, body: string): NodeError {

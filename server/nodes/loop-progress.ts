@@ -39,6 +39,7 @@ export function iterationTask(task: Task, { done, repeats = 0, target }: Progres
     abortSignal: () => task.abortSignal(),
     progress: (data) => task.progress(data),
     willRetry: (error) => task.willRetry(error),
+    once: (transaction, names, work) => task.once(transaction, names, work),
     keepResult: (result) => task.keepResult(result),
     // Events count the iterations of the node itself, and not those of a loop inside it.
     endIteration: () => {},

@@ -38,6 +38,7 @@ class Loop implements NodeHandler {
   readonly concurrency: number;
   readonly signal: NodeHandler["signal"];
   readonly startsChildren: boolean | undefined;
+  readonly limit: NodeHandler["limit"];
   readonly #options: Options;
   readonly #setup: NodeSetup;
   readonly #streams: boolean;
@@ -61,6 +62,7 @@ class Loop implements NodeHandler {
     this.effects = this.#target.effects;
     this.concurrency = kind.concurrency;
     this.signal = this.#target.signal;
+    this.limit = this.#target.limit;
     this.startsChildren = this.#target.startsChildren;
   }
 

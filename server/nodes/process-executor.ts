@@ -13,6 +13,7 @@ import { type RawMessage, withMetadata } from "./message.js";
 import { decodeText, errorWithOutput, outcomePort, withTimeLimit } from "./outside-call.js";
 import { CallScope } from "./placeholder-scope.js";
 import { type Command, type CommandOutcome, type Output, runProgram } from "./run-program.js";
+import { compileLimit } from "./shared-limit.js";
 
 type Options = NodeOptions<"PROCESS_EXECUTOR">;
 
@@ -20,10 +21,8 @@ type Options = NodeOptions<"PROCESS_EXECUTOR">;
 const INHERITED = ["PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR", "TEMP", "SystemRoot"];
 const KEPT_STDERR_LENGTH = 2_000;
 
-export function processExecutor(
-  options: Options,
-  { allowCommands, maxMessageBytes }: NodeSetup,
-): NodeHandler {
+export function processExecutor(options: Options, setup: NodeSetup): NodeHandler {
+  const { allowCommands, maxMessageBytes } = setup;
   const { timeout, failureMode, routeByExitCode, concurrency } = options;
   const programOf = compileProgram(options, allowCommands);
   const described = `The program "${options.command[0]}"`;
@@ -77,7 +76,7 @@ export function processExecutor(
     return send(withMetadata(emitted, { exitCode }), outcomePort(routeByExitCode, success));
   }
 
-  return { kind: "handler", effects: true, concurrency, handle };
+  return { kind: "handler", effects: true, concurrency, limit: compileLimit(options.limit, setup), handle };
 }
 
 /** Without secrets, and as base64 if it is not UTF-8. */

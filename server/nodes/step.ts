@@ -5,6 +5,7 @@ import { withFieldsOf } from "./fields.js";
 import { AttemptContext, callFunction, isPromiseLike } from "./functions.js";
 import { send } from "./handler.js";
 import type { Emission, RawMessage } from "./message.js";
+import { compileLimit } from "./shared-limit.js";
 
 export function step(options: NodeOptions<"STEP">, setup: NodeSetup): NodeHandler {
   const { output, concurrency } = options;
@@ -33,6 +34,7 @@ export function step(options: NodeOptions<"STEP">, setup: NodeSetup): NodeHandle
     kind: "handler",
     effects: true,
     concurrency,
+    limit: compileLimit(options.limit, setup),
     handle(message, task) {
       const result = callFunction(options.function, setup, message, new AttemptContext(message, task));
       return isPromiseLike(result)

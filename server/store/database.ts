@@ -1,4 +1,4 @@
-import { type SQL, sql } from "drizzle-orm";
+import { type Query as Compiled, type SQL, sql } from "drizzle-orm";
 import { type PgDatabase, PgDialect, type PgQueryResultHKT } from "drizzle-orm/pg-core";
 
 /** A connection pool, or a transaction on one. */
@@ -21,6 +21,11 @@ export interface OpenDatabase {
 }
 
 export const NOTIFY_CHANNEL = "millrace";
+
+/** Has every server poll, once the transaction that calls it has committed. */
+export const WORK_NOTIFICATION: SQL = sql.raw(
+  `pg_notify('${NOTIFY_CHANNEL}', '${JSON.stringify({ from: "transaction", work: true, changed: [] })}')`,
+);
 
 /**
  * Every statement of ours probes an index. The planner cannot see how few rows a batch holds, and would often
@@ -45,7 +50,7 @@ export const param = sql.placeholder;
 export function statement<Values extends object, Row = never>(
   text: SQL,
 ): (db: Database, values: Values) => Promise<Row[]> {
-  const query = dialect.sqlToQuery(text);
+  const query = compileSql(text);
   const prepared = preparedQuery((db) => db._.session.prepareQuery(query, undefined, "statement", false));
   return async (db, values) => {
     const result = (await prepared(db).execute(values as Record<string, unknown>)) as Row[] | { rows: Row[] };
@@ -53,7 +58,12 @@ export function statement<Values extends object, Row = never>(
   };
 }
 
-/** The same for a query builder: `build` runs once for each database. */
+/** The text and parameters of a statement that runs on a connection which is not ours. */
+export function compileSql(text: SQL): Compiled {
+  return dialect.sqlToQuery(text);
+}
+
+/** Prepares a query builder: `build` runs once for each database. */
 export function preparedQuery<Query>(build: (db: Database) => Query): (db: Database) => Query {
   const built = new WeakMap<Database, Query>();
   return (db) => built.get(db) ?? (built.set(db, build(db)).get(db) as Query);

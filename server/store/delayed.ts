@@ -80,13 +80,14 @@ export function listDueStarts(db: Database, now: number): Promise<DueStart[]> {
   return selectDue(db, { now });
 }
 
-const lockDue = statement<{ ids: readonly string[] }, DueStart>(sql`
-  select ${dueColumns} from ${executions} where id = any(${param("ids")}::uuid[]) and ${unindexed(sql`awaits = 'time'`)}
+const lockDue = statement<{ ids: readonly string[]; now: number }, DueStart>(sql`
+  select ${dueColumns} from ${executions}
+  where id = any(${param("ids")}::uuid[]) and ${unindexed(sql`awaits = 'time' and ${queueTimerAt} <= ${param("now")}`)}
   order by id for no key update skip locked`);
 
-/** Those of them that no other server has dealt with. */
-export function lockDueStarts(tx: Database, ids: readonly string[]): Promise<DueStart[]> {
-  return lockDue(tx, { ids });
+/** Those of them that no other server has dealt with, and no debounced start has delayed further. */
+export function lockDueStarts(tx: Database, ids: readonly string[], now: number): Promise<DueStart[]> {
+  return lockDue(tx, { ids, now });
 }
 
 const placed = recordset("placed", executions, ["id", "slotQueue"]);

@@ -1,5 +1,6 @@
 import { getTableColumns, type SQL, sql } from "drizzle-orm";
 import { type Database, statement } from "./database.js";
+import { idempotencyLockName, tryKeyLock } from "./key-locks.js";
 import { encodeWanted, takeFreeKeys, wantsKey } from "./keys.js";
 import { recordset } from "./recordset.js";
 import { executions } from "./schema.js";
@@ -25,26 +26,32 @@ export function newExecution(values: typeof executions.$inferInsert): NewExecuti
 
 /** Whether only the statement that inserts it can tell if it is to exist. */
 export function mayBeRefused(execution: NewExecution): boolean {
-  return execution.idempotencyKey !== null || wantsKey(execution);
+  return execution.idempotencyKey !== null || execution.debounceId !== null || wantsKey(execution);
 }
 
 const insertNew = sql`insert into ${executions} (${newExecutions.columns}) select * from ${newExecutions.rows}`;
-const unlessRepeated = sql`on conflict (namespace, workflow_id, idempotency_key) where idempotency_key is not null do nothing`;
-const returning = sql`returning id, idempotency_key is not null or key_id is not null as may_be_refused`;
+const unlessRepeated = sql`on conflict do nothing`;
+const returning = sql`returning id, coalesce(idempotency_key, debounce_id, key_id) is not null as may_be_refused`;
 
 /**
  * The relation `created`, in three forms, so that a batch pays only for what it uses. It leaves out the executions
- * whose idempotency key was already used, and those whose key is not free.
+ * whose idempotency key was already used, whose key is not free, or that should join a debounced one. It never waits
+ * for a user's transaction.
  */
 export function insertParts(condition: SQL): Record<"created" | "createdOnce" | "createdWithTerms", SQL> {
+  const isUnlocked = sql`${condition} and ${tryKeyLock(idempotencyLockName)}`;
   return {
     created: sql`created as (${insertNew} where ${condition} ${returning})`,
-    createdOnce: sql`created as (${insertNew} where ${condition} ${unlessRepeated} ${returning})`,
-    createdWithTerms: sql`${takeFreeKeys(condition)}, created as (
-      ${insertNew} where ${condition}
-        and (key_id is null or awaits is not null or id = any(array(select execution_id from with_key)))
-      ${unlessRepeated} ${returning}), ${insertTerms}`,
+    createdOnce: sql`created as (${insertNew} where ${isUnlocked} ${unlessRepeated} ${returning})`,
+    createdWithTerms: sql`${takeFreeKeys(isUnlocked)}, ${insertKeyed(isUnlocked, sql`awaits is not null`)}`,
   };
+}
+
+/** The relation `created`, of the rows that have no key, got theirs in `with_key` or need not yet, and their terms. */
+export function insertKeyed(condition: SQL, needsNoKey: SQL): SQL {
+  return sql`created as (
+    ${insertNew} where ${condition} and (key_id is null or ${needsNoKey} or id = any(array(select execution_id from with_key)))
+    ${unlessRepeated} ${returning}), ${insertTerms}`;
 }
 
 type Form = keyof ReturnType<typeof insertParts>;
@@ -53,7 +60,10 @@ type Form = keyof ReturnType<typeof insertParts>;
 export function encodeCreated(rows: readonly NewExecution[]): [form: Form, values: object] {
   const fresh = newExecutions.encode(rows);
   if (rows.some(hasTerms))
-    return ["createdWithTerms", { fresh, wanted: encodeWanted(rows), terms: encodeTerms(rows) }];
+    return [
+      "createdWithTerms",
+      { fresh, wanted: encodeWanted(rows.filter(wantsKey)), terms: encodeTerms(rows) },
+    ];
   return [rows.some(mayBeRefused) ? "createdOnce" : "created", { fresh }];
 }
 

@@ -1,6 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import { type Database, param, statement } from "./database.js";
 import { digest } from "./digest.js";
+import { tryKeyLock } from "./key-locks.js";
 import { holdsKey, isHandingOver } from "./lifecycle.js";
 import { type RowOf, recordset } from "./recordset.js";
 import { executions, keys } from "./schema.js";
@@ -40,15 +41,15 @@ export function readKeys(db: Database, ids: readonly string[]): Promise<KeyState
   return selectStates(db, { ids });
 }
 
-const lock = statement<{ ids: readonly string[] }>(sql`
-  insert into ${keys} (id) select distinct unnest(${param("ids")}::text[]) order by 1
-  on conflict (id) do update set earlier_id = ${keys}.earlier_id`);
+const lock = statement<{ ids: readonly string[] }, { id: string }>(sql`
+  insert into ${keys} (id) select distinct id from unnest(${param("ids")}::text[]) as id where ${tryKeyLock(sql`id`)} order by 1
+  on conflict (id) do update set earlier_id = ${keys}.earlier_id returning id`);
 
-/** Locks these keys until the transaction ends, and returns their states by id. */
+/** Locks these keys until the transaction ends, and returns their states by id. It leaves out any that a user's open transaction has. */
 export async function lockKeys(tx: Database, ids: readonly string[]): Promise<Map<string, KeyState>> {
   if (ids.length === 0) return new Map();
-  await lock(tx, { ids });
-  return new Map((await readKeys(tx, ids)).map((state) => [state.id, state]));
+  const locked = (await lock(tx, { ids })).map(({ id }) => id);
+  return new Map((await readKeys(tx, locked)).map((state) => [state.id, state]));
 }
 
 const given = recordset("given", keys, ["id", "executionId", "earlierId"]);
@@ -64,6 +65,8 @@ export async function writeKeys(tx: Database, rows: readonly KeyRow[]): Promise<
 
 const wanted = recordset("wanted", executions, ["id", "keyId", "namespace", "workflowId", "idempotencyKey"]);
 
+export const wantedKeys: SQL = wanted.rows;
+
 /** A delayed execution is given its key in a transaction. */
 export function wantsKey({
   keyId,
@@ -77,6 +80,17 @@ export function wantsKey({
  * of it. That execution counts as holding it unless this statement can see that it does not.
  */
 export function takeFreeKeys(condition: SQL): SQL {
+  const isFree = sql`k.earlier_id is null and exists (select from ${executions} where id = k.execution_id and not ${holdsKey})`;
+  return takeKeys(sql`${condition} and ${tryKeyLock(sql`key_id`)}`, isFree);
+}
+
+/** The same for a user's transaction, which has the key's lock and has seen that no other holds it. */
+export function takeLockedKeys(condition: SQL): SQL {
+  const isFree = sql`not exists (select from ${executions} where id = any(array[k.execution_id, k.earlier_id]) and ${holdsKey})`;
+  return takeKeys(condition, isFree);
+}
+
+function takeKeys(condition: SQL, isFree: SQL): SQL {
   return sql`with_key as (
     insert into ${keys} as k (id, execution_id)
     select distinct on (key_id) key_id, id from ${wanted.rows}
@@ -84,14 +98,11 @@ export function takeFreeKeys(condition: SQL): SQL {
       select from ${executions} e
       where (e.namespace, e.workflow_id, e.idempotency_key) = (wanted.namespace, wanted.workflow_id, wanted.idempotency_key))
     order by key_id, id
-    on conflict (id) do update set execution_id = excluded.execution_id
-    where k.earlier_id is null and exists (select from ${executions} where id = k.execution_id and not ${holdsKey})
+    on conflict (id) do update set execution_id = excluded.execution_id, earlier_id = null where ${isFree}
     returning execution_id)`;
 }
 
 /** The value of that relation's parameter, `wanted`. */
-export function encodeWanted(
-  rows: readonly (RowOf<typeof wanted> & Parameters<typeof wantsKey>[0])[],
-): string {
-  return wanted.encode(rows.filter(wantsKey));
+export function encodeWanted(rows: readonly RowOf<typeof wanted>[]): string {
+  return wanted.encode(rows);
 }

@@ -11,7 +11,8 @@ import {
   needsQueueTimer,
   queueTimerAt,
 } from "./lifecycle.js";
-import { endings, executions, servers, settings } from "./schema.js";
+import { endings, executions, limitKeys, sentSignals, servers, settings } from "./schema.js";
+import { isUnclaimed } from "./sent-signals.js";
 import { leaseHasExpired, type ServerRow } from "./servers.js";
 
 export type Peer = Pick<ServerRow, "id" | "leaseMs" | "autoResume"> & { readonly expired: boolean };
@@ -44,10 +45,13 @@ export interface PollResult extends DatabaseState {
   readonly nextQueueTimerAt: number | null;
   /** When the next undo or `onEnd` is due, whichever server can run it. */
   readonly nextEndingAt: number | null;
+  /** When a key of a shared limit is next due to be looked at. */
+  readonly nextLimitAt: number | null;
   readonly anyReady: boolean;
   readonly anyAwaitingSlot: boolean;
   readonly anyForCleanup: boolean;
   readonly anyAwaitingResume: boolean;
+  readonly anySignalToRoute: boolean;
 }
 
 const select = statement<ClaimScope & { serverId: string }, PollResult>(sql`
@@ -62,11 +66,13 @@ const select = statement<ClaimScope & { serverId: string }, PollResult>(sql`
     (select ${queueTimerAt} from ${executions} where ${needsQueueTimer} and ${queueTimerAt} is not null and ${isAtRest}
      order by ${queueTimerAt} limit 1) as "nextQueueTimerAt",
     (select due_at from ${endings} where owner is null and due_at is not null order by due_at limit 1) as "nextEndingAt",
+    (select due_at from ${limitKeys} where due_at is not null order by due_at limit 1) as "nextLimitAt",
     (select id from ${executions} where ${isReady} and ${claimableHere}
      order by priority desc, id limit 1) is not null as "anyReady",
     exists (select from ${executions} where slot_queue is not null) as "anyAwaitingSlot",
     exists (select from ${executions} where ${concernsCleanup}) as "anyForCleanup",
-    exists (select from ${executions} where ${awaitsResume}) as "anyAwaitingResume"
+    exists (select from ${executions} where ${awaitsResume}) as "anyAwaitingResume",
+    exists (select from ${sentSignals} where ${isUnclaimed}) as "anySignalToRoute"
   from ${settings}`);
 
 /** One read-only statement, so that an idle server can afford it several times a second. */

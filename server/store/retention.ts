@@ -1,5 +1,6 @@
 import { sql } from "drizzle-orm";
 import { type Database, FIRST_ID, param, statement, transaction } from "./database.js";
+import { tryKeyLock } from "./key-locks.js";
 import { holdsKey, isUnfinished } from "./lifecycle.js";
 import {
   commands,
@@ -9,6 +10,7 @@ import {
   journal,
   journalLinks,
   keys,
+  onceResults,
   searchTerms,
   sharedValues,
   undoIdInOrder,
@@ -83,6 +85,8 @@ const keepSharedData = sql`families as (
     where e.id = any(array(select family_id from families where stays intersect select id from deletable))
   ), without_values as (
     delete from ${sharedValues} where family_id = any(array(select family_id from families where not stays))
+  ), without_results as (
+    delete from ${onceResults} where family_id = any(array(select family_id from families where not stays))
   ), without_links as (delete from ${journalLinks} where execution_id = any(${deleted})
   ), unlinked as (
     delete from ${journalLinks} where source_id = any(${deleted}) and execution_id <> all(${deleted}) returning *
@@ -134,7 +138,8 @@ const deleteBatch = statement<Due & Place, Swept>(sql`
   ), without_undos as (delete from ${undos} where ${undoIdInOrder} = any(array(select undo_id from deletable))
   ), without_terms as (delete from ${searchTerms} where execution_id = any(${deleted})
   ), without_keys as (
-    delete from ${keys} k where id = any(array(select key_id from deletable)) and execution_id = any(${deleted})
+    delete from ${keys} k where id = any(array(select key_id from deletable where ${tryKeyLock(sql`key_id`)}))
+      and execution_id = any(${deleted})
       and not exists (select from ${executions} where id = k.earlier_id and ${holdsKey})
   ), deleted as (delete from ${executions} where id = any(${deleted}) returning id)
   select (select count(*) from deleted) as deleted,

@@ -18,6 +18,7 @@ import {
 import type { WorkflowDefinition } from "../../sdk/format/definition.js";
 import type { Json, JsonObject } from "../../sdk/format/json.js";
 import type { Link, Passed } from "../../sdk/format/plan.js";
+import type { LimitRule } from "../../sdk/format/shared-limits.js";
 import type { Tags, Undo, UndoSummary } from "../../sdk/model/execution.js";
 import type { StoredFailure } from "../../sdk/model/failure.js";
 import type { ExecutionStatus, ServerRole } from "../../sdk/model/lifecycle.js";
@@ -31,6 +32,7 @@ import {
   hasWakeup,
   holdsKeyedSlot,
   holdsServerSlot,
+  isDebouncing,
   isReady,
   needsQueueTimer,
   queueTimerAt,
@@ -85,6 +87,8 @@ export const definitions = millrace.table(
     functions: encoded<readonly string[]>().notNull(),
     autoResume: boolean().notNull(),
     hasSchedules: flag(),
+    /** The shared limits that it declares, if any. */
+    limitRules: encoded<readonly LimitRule[]>(),
     /** Only temporary servers load it, so that they share no executions with the others. */
     isTemporary: flag(),
     /** A long-running worker has loaded it, now or earlier. */
@@ -258,6 +262,8 @@ export const executions = millrace.table(
     /** The id of its key's row in `keys`. */
     keyId: text(),
     tags: encoded<Tags>(),
+    /** A digest. Starts that have the same join it, for as long as it is delayed. */
+    debounceId: text(),
     startedBy: encoded<string>(),
     /** Identifies the holder of the access token that started it. Unlike `startedBy`, no other caller can share it. */
     tokenSubject: encoded<string>(),
@@ -335,6 +341,7 @@ export const executions = millrace.table(
     uniqueIndex("executions_by_key")
       .on(table.namespace, table.workflowId, table.idempotencyKey)
       .where(sql`idempotency_key is not null`),
+    uniqueIndex("executions_debouncing").on(table.debounceId).where(isDebouncing),
     index("executions_due").on(dueAt).where(hasWakeup),
     index("executions_ready").on(table.priority.desc().nullsFirst(), table.id).where(isReady),
     index("executions_queued")
@@ -461,7 +468,7 @@ export const inbox = millrace.table(
     executionId: uuid().notNull(),
     /** The execution's `inboxCount` when this came. */
     number: integer().notNull(),
-    kind: text().$type<"signal" | "timeout" | "child">().notNull(),
+    kind: text().$type<"signal" | "timeout" | "child" | "refusal">().notNull(),
     node: smallint(),
     /** The signal's. Stored format 1 does not have it, and its node then has only one. */
     name: encoded<string>(),
@@ -469,6 +476,7 @@ export const inbox = millrace.table(
     anyNode: flag(),
     /** The wait that it answers, or the first execution of the child that ended. Null for an early signal. */
     subjectId: uuid(),
+    /** For a refusal, `decision` is its code and `data` its message. */
     content: encoded<SignalContent>(),
     idempotencyKey: text(),
     /** Stands for the idempotency key among all the executions that have one key, or that continue each other as new. */
@@ -571,6 +579,84 @@ export const endings = millrace.table(
     index("endings_due").on(table.dueAt).where(sql`owner is null and due_at is not null`),
     index("endings_by_undo").on(table.undoId).where(sql`undo_id is not null`),
   ],
+);
+
+/** How much of a shared limit is in use under one key. Its times are the database's, unless the engine was given a clock. */
+export interface LimitUsage {
+  /** By server: its attempts that are running, and its permits that are not yet among `begun`. Both include unused permits. */
+  readonly holders: Readonly<Record<string, { readonly running: number; readonly open: number }>>;
+  /** Groups of attempts that were reported between two times, oldest first. They count as begun at the second. */
+  readonly begun: readonly (readonly [first: number, last: number, count: number])[];
+  /** No attempt begins until then. */
+  readonly heldUntil: number;
+  /** Rules that only older graphs have. Each applies for a while after one of their executions has asked. */
+  readonly olderRules: readonly (readonly [rule: LimitRule, until: number])[];
+}
+
+/** One key of a shared limit, for as long as anything counts against it or waits for it. */
+export const limitKeys = millrace.table(
+  "limit_keys",
+  {
+    /** A digest of the name and the key. */
+    id: text().primaryKey(),
+    name: encoded<string>().notNull(),
+    usage: encoded<LimitUsage>(),
+    /** It has holders or a queue. */
+    isInUse: flag(),
+    /** When any server should look at it again. */
+    dueAt: engineTime(),
+  },
+  (table) => [index("limit_keys_due").on(table.dueAt).where(sql`due_at is not null`)],
+);
+
+/** The queue of each of those keys. A row is written only under its key's lock. */
+export const permitRequests = millrace.table(
+  "permit_requests",
+  {
+    executionId: uuid().notNull(),
+    /** A version 7 UUID, so that order of id is order of arrival. */
+    id: uuid().notNull(),
+    limitId: text().notNull(),
+    priority: integer().notNull(),
+    nodeId: text().notNull(),
+    /** Its execution has been told that its turn is near. */
+    isNear: flag(),
+    /** Since when a permit has been kept for it. */
+    turnAt: doublePrecision(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.executionId, table.id] }),
+    index("permit_requests_in_order").on(table.limitId, table.priority.desc().nullsFirst(), table.id),
+  ],
+);
+
+/** Signals that have yet to be given to an execution, such as those sent in a user's transaction. */
+export const sentSignals = millrace.table(
+  "sent_signals",
+  {
+    /** A version 7 UUID, so that order of id is order of arrival. */
+    id: uuid().primaryKey(),
+    /** The id of an execution or of a key. Those with one target are routed in turn. */
+    target: text().notNull(),
+    /** JSON. */
+    request: text().notNull(),
+    /** No other server routes it until then. */
+    claimedUntil: timestamp({ withTimezone: true }),
+  },
+  (table) => [index("sent_signals_by_target").on(table.target, table.id)],
+);
+
+/** What `ctx.once` has recorded, in users' transactions. A row is deleted with its family's last execution. */
+export const onceResults = millrace.table(
+  "once_results",
+  {
+    /** A digest of the step's idempotency key and the name. */
+    id: text().primaryKey(),
+    familyId: uuid().notNull(),
+    /** JSON, or empty for undefined. Null until the function has returned. */
+    result: text(),
+  },
+  (table) => [index("once_results_by_family").on(table.familyId)],
 );
 
 /** Who sent which control command. */

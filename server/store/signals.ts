@@ -200,15 +200,26 @@ export async function sendTimeouts(db: Database, timeouts: Timeouts): Promise<bo
   return (await insertTimeouts(db, timeouts)).length > 0;
 }
 
-export type UnusedSignal = Pick<typeof inbox.$inferSelect, "executionId" | "number" | "node" | "name">;
+export type UnusedSignal = Pick<
+  typeof inbox.$inferSelect,
+  "executionId" | "number" | "kind" | "node" | "name" | "content"
+>;
 
-/** The signals that these executions were sent and have neither used, dropped nor passed to a successor. */
+/** The signals that these executions were sent and have neither used, dropped nor passed to a successor, and the refusals
+ * that they have not recorded. Only those have a `content`. */
 export function listUnusedSignals(db: Database, ids: readonly string[]): Promise<UnusedSignal[]> {
   return db
-    .select({ executionId: inbox.executionId, number: inbox.number, node: inbox.node, name: inbox.name })
+    .select({
+      executionId: inbox.executionId,
+      number: inbox.number,
+      kind: inbox.kind,
+      node: inbox.node,
+      name: inbox.name,
+      content: sql`case when kind = 'refusal' then content end`.mapWith(inbox.content),
+    })
     .from(inbox)
     .where(
-      sql`execution_id = any(${param("ids")}::uuid[]) and not taken and not passed_on and kind = 'signal'`,
+      sql`execution_id = any(${param("ids")}::uuid[]) and not taken and not passed_on and kind in ('signal', 'refusal')`,
     )
     .orderBy(inbox.number)
     .execute({ ids });

@@ -23,15 +23,17 @@ export class Settler {
   }
 
   async settle(): Promise<void> {
-    const { worker, endings, poller, admission } = this.#parts;
+    const { worker, endings, limiter, router, poller, admission } = this.#parts;
     const isBusy = (): boolean =>
       this.#clock.hasOverdueTimers ||
       worker.isBusy ||
       endings.isBusy ||
+      limiter.isBusy ||
+      router.size > 0 ||
       jobsOf(this.#parts).some((job) => job.isRunning) ||
       [...worker.runningAttempts(), ...endings.runningCalls()].filter((attempt) => this.#isAwaited(attempt))
         .length > 0;
-    const turns = (): number => worker.turns + endings.turns;
+    const turns = (): number => worker.turns + endings.turns + router.turns;
     let polledAt = -1;
     for (;;) {
       if (isBusy()) await sleep(1);

@@ -69,6 +69,17 @@ const besideMany =
     ];
   };
 
+const chainWith =
+  (what: string, kind: string, atLeast: number): Benchmark =>
+  async (setting) => {
+    const [figure, plain] = await setting.medians(
+      () => onEmpty(setting, "keys", "chainRate", { kind }),
+      () => onEmpty(setting, "keys", "chainRate", { kind: "plain" }),
+    );
+    const against = { name: "without", figure: plain };
+    return [{ what: `The chain with ${what}`, figure, unit: "steps/s", against, target: { atLeast } }];
+  };
+
 export const AT_SCALE: Record<string, Benchmark> = {
   async items(setting) {
     const costOf = (items: number) =>
@@ -136,22 +147,8 @@ export const AT_SCALE: Record<string, Benchmark> = {
         },
       ];
     }),
-  async keyed(setting) {
-    const [figure, plain] = await setting.medians(
-      () => onEmpty(setting, "keys", "chainRate", { hasKey: true }),
-      () => onEmpty(setting, "keys", "chainRate", { hasKey: false }),
-    );
-    const what = "The chain with a key and two tags";
-    return [
-      {
-        what,
-        figure,
-        unit: "steps/s",
-        against: { name: "without", figure: plain },
-        target: { atLeast: 0.7 },
-      },
-    ];
-  },
+  keyed: chainWith("a key and two tags", "keyed", 0.7),
+  limited: chainWith("a shared limit on each step, which is never reached", "limited", 0.5),
   async search(setting) {
     const kinds = { key: "a key", tags: "two tags, one of them rare", common: "a tag that all have" };
     const among = (count: number) =>

@@ -1,4 +1,4 @@
-import { type Stream, workflow } from "millrace";
+import { type LimitOptions, type Stream, workflow } from "millrace";
 import { z } from "zod";
 import { addOne, type Payload, STEPS } from "./contender.js";
 import { checkOrder, nextTurn, type Order, TURNS, type Turn } from "./real-data.js";
@@ -13,10 +13,15 @@ interface Naming {
   tags?: (payload: Payload) => Record<string, string | number>;
 }
 
-export const chainOf = (id: string, steps: number, naming: Naming = {}) =>
+export const chainOf = (
+  id: string,
+  steps: number,
+  naming: Naming = {},
+  options: { limit?: LimitOptions<Payload> } = {},
+) =>
   workflow({ id, input, autoResume: true, ...naming }, (start) => {
     let stream: Stream<Payload> = start;
-    for (let step = 1; step <= steps; step++) stream = stream.step(`step-${step}`, addOne);
+    for (let step = 1; step <= steps; step++) stream = stream.step(`step-${step}`, addOne, options);
     return stream;
   });
 
@@ -26,6 +31,15 @@ export const keyedChain = chainOf("keyed-chain", STEPS, {
   key: ({ count }) => count,
   tags: ({ count }) => ({ customer: Math.floor(count / 5), channel: "web" }),
 });
+
+const neverReached = { name: "api", rate: { max: 10_000_000, per: "1s" }, concurrency: 100_000 } as const;
+
+export const limitedChain = chainOf(
+  "limited-chain",
+  STEPS,
+  {},
+  { limit: { ...neverReached, key: ({ padding }) => padding.length } },
+);
 
 export const checking = workflow({ id: "order", input: z.custom<Order>() }, (start) => {
   let stream: Stream<Order> = start;

@@ -11,7 +11,7 @@ import type {
   SignalRequest,
   StartRequest,
 } from "../../model/backend.js";
-import { unknownExecution } from "../../model/errors.js";
+import { MillraceError, unknownExecution } from "../../model/errors.js";
 import type { ExecutionEvent } from "../../model/events.js";
 import type {
   ExecutionSummary,
@@ -24,6 +24,7 @@ import type {
 } from "../../model/execution.js";
 import { awaitsResume, hasEnded, isUndoing } from "../../model/lifecycle.js";
 import type { Page, PageRequest } from "../../model/paging.js";
+import type { InTransaction } from "../../model/transaction.js";
 import type { ServerConnection } from "../network/connection.js";
 import { type Operation, ServerError } from "../network/transport.js";
 import * as operations from "./execution-operations.js";
@@ -65,6 +66,7 @@ export class RemoteBackend implements Backend {
 
   /** Returns the execution's id. An idempotency key makes it safe to retry when the response is lost. */
   async start(request: StartRequest): Promise<string> {
+    if ((request as InTransaction).transaction !== undefined) throw noTransactions();
     checkSendable("input", request.input);
     checkSendable("metadata", request.metadata);
     checkSendable("tags", request.tags);
@@ -83,6 +85,10 @@ export class RemoteBackend implements Backend {
 
   async signalByKey(request: KeySignalRequest): Promise<KeySignalReceipt> {
     return valueFrom(this.#connection.request(operations.SIGNAL_BY_KEY(repeatable(request))));
+  }
+
+  async signalInTransaction(): Promise<never> {
+    throw noTransactions();
   }
 
   restart(executionId: string, fromNodeId?: string): Promise<ExecutionSummary> {
@@ -195,4 +201,11 @@ export class RemoteBackend implements Backend {
 function partOf<Value>(id: string, execution: Part<Value>): Value {
   if (!execution) throw unknownExecution(id);
   return execution.part;
+}
+
+function noTransactions(): MillraceError {
+  return new MillraceError(
+    "BAD_INPUT",
+    "A client cannot write in your transaction. Use an engine, which may have worker: false.",
+  );
 }

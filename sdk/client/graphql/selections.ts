@@ -32,6 +32,7 @@ export const EVENT = `type cursor at
   ... on SignalTaken { waitId name decision data by }
   ... on WaitTimedOut { waitId name }
   ... on SignalExpired { name }
+  ... on SignalRefused { name code reason }
   ... on ChildStarted { childId }
   ... on IterationEnded { messageId iteration }`;
 

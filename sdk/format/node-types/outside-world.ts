@@ -4,6 +4,7 @@ import { DEFAULT_PORT } from "../plan.js";
 import { undoable } from "./action.js";
 import { common, concurrent, idleLimit, type NodeType, nodeType } from "./node-type.js";
 import { checkPlaceholders } from "./placeholders.js";
+import { limitable } from "./shared-limit.js";
 import { checkedText, json, listOf, mapOf, seconds } from "./values.js";
 
 export const SUCCESS_PORT = "success";
@@ -12,6 +13,7 @@ export const FAILURE_PORT = "failure";
 const call = {
   ...common,
   ...undoable,
+  ...limitable,
   timeoutSeconds: idleLimit.default(null),
   failureMode: z
     .enum(["ERROR", "CONTINUE"])

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { undoable } from "./action.js";
 import { common, concurrent, idleLimit, idleLimitOf, nodeType } from "./node-type.js";
+import { limitable } from "./shared-limit.js";
 import { functionReference } from "./values.js";
 
 const ATTEMPT_LIMIT_MS = 10 * 60_000;
@@ -12,6 +13,7 @@ export const step = nodeType({
     function: functionReference.describe("The function to call."),
     ...concurrent(1),
     ...undoable,
+    ...limitable,
     output: z
       .enum(["REPLACE", "KEEP", "ASSIGN"])
       .default("REPLACE")

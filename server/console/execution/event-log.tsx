@@ -65,6 +65,7 @@ const TELLERS: Tellers = {
   }),
   WaitTimedOut: ({ name }) => ({ tone: "failure", text: `No “${name}” came in time` }),
   SignalExpired: ({ name }) => ({ tone: "idle", text: `An early “${name}” expired` }),
+  SignalRefused: ({ name, reason }) => ({ tone: "failure", text: `“${name}” was refused`, detail: reason }),
   ChildStarted: ({ childId }) => ({
     tone: "running",
     text: (

@@ -121,7 +121,7 @@ export class Admission {
         else resolve(outcome ? execution : undefined);
         if (outcome === true) this.#deps.wakeups.emit("queued", execution);
         // It was counted as taking a slot.
-        if (outcome === false && execution.keyId !== null) void this.sweep.request();
+        if (outcome === false) void this.sweep.request();
       }
     } catch (error) {
       for (const start of starts) start.reject(error);

@@ -16,12 +16,15 @@ interface PeerNotification {
   readonly changed: readonly (readonly [string, boolean])[];
   /** An execution that its owner should park if it is idle. */
   readonly park?: string;
+  /** Keys of shared limits that the servers with requests should look at. */
+  readonly limits?: readonly string[];
 }
 
 interface PeerListener {
   onChange(id: string, hasEnded: boolean): void;
   onPark(id: string): void;
   onWork(): void;
+  onPermitsNear(limitIds: readonly string[]): void;
 }
 
 /** Passes wake-ups to and from other servers, through PostgreSQL's NOTIFY. One that is lost only causes a delay. */
@@ -41,13 +44,14 @@ export class Peers {
     this.#connection = connection;
   }
 
-  listen({ onChange, onPark, onWork }: PeerListener): void {
+  listen({ onChange, onPark, onWork, onPermitsNear }: PeerListener): void {
     this.#connection.listen((text) => {
       const notification = parseNotification(text);
       if (!notification || notification.from === this.#name) return;
       this.exist = true;
       for (const [id, hasEnded] of notification.changed) onChange(id, hasEnded);
       if (notification.park) onPark(notification.park);
+      if (Array.isArray(notification.limits)) onPermitsNear(notification.limits);
       if (notification.work) onWork();
     });
   }
@@ -66,7 +70,16 @@ export class Peers {
   }
 
   askToPark(id: string): void {
-    const notification: PeerNotification = { from: this.#name, work: false, changed: [], park: id };
+    this.#sendNow({ park: id });
+  }
+
+  announcePermits(limitIds: readonly string[]): void {
+    for (let from = 0; from < limitIds.length; from += IDS_PER_NOTIFICATION)
+      this.#sendNow({ limits: limitIds.slice(from, from + IDS_PER_NOTIFICATION) });
+  }
+
+  #sendNow(news: Pick<PeerNotification, "park" | "limits">): void {
+    const notification: PeerNotification = { from: this.#name, work: false, changed: [], ...news };
     if (this.exist) sendNotifications(this.#connection.db, [JSON.stringify(notification)]).catch(() => {});
   }
 

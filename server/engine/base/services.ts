@@ -5,6 +5,7 @@ import type { Memory } from "./memory.js";
 import type { Reads } from "./reads.js";
 import type { Settings } from "./settings.js";
 import type { Telemetry } from "./telemetry.js";
+import type { UserTransactions } from "./user-transactions.js";
 import type { Wakeups } from "./wakeups.js";
 import type { Watchers } from "./watchers.js";
 
@@ -20,6 +21,7 @@ export interface Services {
   readonly telemetry: Telemetry;
   readonly memory: Memory;
   readonly reads: Reads;
+  readonly transactions: UserTransactions;
   readonly wakeups: Wakeups;
   readonly watchers: Watchers;
   readonly feeds: FeedSources;

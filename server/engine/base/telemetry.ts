@@ -9,6 +9,7 @@ import { withoutMessages } from "../../nodes/failure.js";
 import type { Database } from "../../store/database.js";
 import { describeDatabaseError, isOutage, withoutParameters } from "../../store/database-error.js";
 import { countExecutions, countUnfinished } from "../../store/executions.js";
+import { countRequests } from "../../store/permits.js";
 import { AttemptTrace, type ExecutionName } from "./attempt-trace.js";
 
 const SECONDS = [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 600];
@@ -61,6 +62,12 @@ export class Telemetry {
     name: "millrace_queue_depth",
     help: "Executions that are queued.",
   });
+  readonly #awaitingPermit = new Gauge({
+    ...this.#own,
+    name: "millrace_limit_queue_depth",
+    help: "Messages in the queues of a shared limit, on all servers.",
+    labelNames: ["limit"],
+  });
   readonly #inMemory = new Gauge({
     ...this.#own,
     name: "millrace_executions_in_memory",
@@ -77,6 +84,12 @@ export class Telemetry {
     name: "millrace_signals_expired_total",
     help: "Signals that were acknowledged and then expired or were left unused.",
     labelNames: ["workflow", "signal"],
+  });
+  readonly #refusedSignals = new Counter({
+    ...this.#own,
+    name: "millrace_signals_refused_total",
+    help: "Signals that were sent in a transaction and then refused.",
+    labelNames: ["code"],
   });
   readonly #failedUndos = new Counter({
     ...this.#own,
@@ -130,6 +143,9 @@ export class Telemetry {
       this.#queueDepth.set(open("QUEUED"));
       this.#awaitingResume.set(open("ABORTED"));
       this.#held.set(await countExecutions(db, { held: true }));
+      const queues = await countRequests(db);
+      for (const { labels } of (await this.#awaitingPermit.get()).values) this.#awaitingPermit.set(labels, 0);
+      for (const { name, count } of queues) this.#awaitingPermit.set({ limit: name }, count);
     } catch (error) {
       this.backgroundError(error);
     }
@@ -158,6 +174,15 @@ export class Telemetry {
     this.logger.warn(
       { namespace, workflowId, signal },
       "A signal that was kept for a key was dropped: no execution with that key, and a wait for it, started in time",
+    );
+  }
+
+  /** A signal that had been accepted without a receipt was refused. */
+  signalRefused(executionId: string | null, signal: string, code: string, reason: string): void {
+    this.#refusedSignals.inc({ code });
+    this.logger.warn(
+      { executionId, signal, code },
+      `A signal that was sent earlier has been refused: ${reason}`,
     );
   }
 

@@ -17,6 +17,8 @@ interface WakeupEvents {
   delayedUntil: [time: number];
   /** An ended execution's undo or `onEnd` is due. */
   endingDue: [];
+  /** The turn of another server's request has come, or is near, under these keys of shared limits. */
+  permitsNear: [limitIds: readonly string[]];
   /** An execution is no longer held, or the server that claimed it has let it go without running it. */
   released: [id: string];
   /** Somebody is waiting for this execution to have no owner. This one is not about a write. */

@@ -36,6 +36,7 @@ export interface CompiledWorkflow {
   readonly isRunnable: boolean;
   readonly signalNodes: readonly SignalNode[];
   readonly continuingNodes: readonly PlanNode[];
+  readonly limitedNodes: readonly PlanNode[];
   readonly childWorkflowIds: readonly string[];
   /** Whether it can have open waits or children. */
   readonly pausesForOthers: boolean;
@@ -81,6 +82,7 @@ export function compileWorkflow(
     isRunnable: names.every((name) => setup.functions.has(name)),
     signalNodes,
     continuingNodes,
+    limitedNodes: plan.nodes.filter((node) => (behaviours[node.index] as NodeHandler).limit),
     childWorkflowIds: children,
     pausesForOthers: signalNodes.length > 0 || children.length > 0,
     hasSeveralMessages: mayGetSeveral(plan.nodes),
@@ -103,6 +105,7 @@ export function withLayout(workflow: CompiledWorkflow, layout: Layout): Compiled
       signal,
     })),
     continuingNodes: workflow.continuingNodes.map(({ id }) => requireNode(plan, id)),
+    limitedNodes: workflow.limitedNodes.map(({ id }) => requireNode(plan, id)),
     behaviourOf: ({ id, role }) =>
       role === "retired" ? RETIRED : workflow.behaviourOf(originals.get(id) as PlanNode),
   };

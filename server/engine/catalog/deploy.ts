@@ -6,6 +6,7 @@ import { isRecord } from "../../../sdk/format/json.js";
 import { InvalidWorkflowError, quote } from "../../../sdk/format/problem.js";
 import { functionNames } from "../../../sdk/format/references.js";
 import { clashFinder } from "../../../sdk/format/revisions.js";
+import { findLimitClashes, limitRulesOf } from "../../../sdk/format/shared-limits.js";
 import { validateWorkflow } from "../../../sdk/format/validate.js";
 import { versionOf } from "../../../sdk/format/version.js";
 import { DEFAULT_NAMESPACE, type Workflow } from "../../../sdk/format/workflow.js";
@@ -62,7 +63,8 @@ function check(
     };
     // A bundle is checked in one turn of the event loop, so its workflows share one limit.
     const problems = limitingParts(() => definitions.flatMap(problemsOfOne));
-    return { definitions, namespace, problems };
+    const clashes = problems.length > 0 ? [] : findLimitClashes(definitions as WorkflowDefinition[]);
+    return { definitions, namespace, problems: [...problems, ...clashes] };
   } catch (error) {
     if (!(error instanceof InvalidWorkflowError)) throw error;
     return { definitions: [], namespace: DEFAULT_NAMESPACE, problems: error.problems };
@@ -74,6 +76,7 @@ export function validate(deps: Deps, value: unknown, namespace?: string): Proble
 }
 
 export function rowOf(namespace: string, definition: WorkflowDefinition): NewDefinition {
+  const limitRules = limitRulesOf(definition);
   return {
     namespace,
     workflowId: definition.workflowId,
@@ -84,6 +87,7 @@ export function rowOf(namespace: string, definition: WorkflowDefinition): NewDef
     revision: definition.revision ?? 1,
     isTemporary: false,
     hasSchedules: Boolean(definition.schedules?.length),
+    limitRules: limitRules.length > 0 ? limitRules : null,
   };
 }
 
@@ -112,6 +116,16 @@ export async function deploy(
     rows.map((row) => findWorkflow(deps, row.workflowId, namespace, row.version)),
   );
   return deployed.filter((workflow) => workflow !== null);
+}
+
+/** Throws if the highest revisions of these valid workflows declare a shared limit in different ways. Later ones replace earlier. */
+export function requireSameLimits(
+  workflows: readonly Pick<Workflow, "namespace" | "id" | "definition">[],
+): void {
+  const inOrder = workflows.toSorted((a, b) => (a.definition.revision ?? 1) - (b.definition.revision ?? 1));
+  const current = new Map(inOrder.map(({ namespace, id, definition }) => [`${namespace}/${id}`, definition]));
+  const problems = findLimitClashes([...current.values()]);
+  if (problems.length > 0) throw invalid(problems);
 }
 
 /** Throws unless the workflows are valid, each alone and all together. */

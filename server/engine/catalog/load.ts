@@ -7,7 +7,7 @@ import { updateServer } from "../../store/servers.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "./catalog.js";
 import { updateCurrentVersions } from "./current-version.js";
-import { requireValid, rowOf } from "./deploy.js";
+import { requireSameLimits, requireValid, rowOf } from "./deploy.js";
 import type { LoadedVersion } from "./own-code.js";
 import { storeGraph } from "./store-graph.js";
 import { nameOf } from "./stored-catalog.js";
@@ -44,6 +44,7 @@ export async function loadCode(
   } = deps;
   const workflows = withChildren(roots);
   requireValid(deps, workflows);
+  requireSameLimits([...(replaceAll ? [] : catalog.own.all.map(({ workflow }) => workflow)), ...workflows]);
   if (workflows.length === 0 && !replaceAll) return;
   const rows = workflows.map((workflow) => ({
     workflow,

@@ -1,3 +1,4 @@
+import type { LimitRule } from "../../../sdk/format/shared-limits.js";
 import type { ServerRole } from "../../../sdk/model/lifecycle.js";
 import type { Database } from "../../store/database.js";
 import { listChangedVersions, type StoredVersion } from "../../store/definitions.js";
@@ -34,6 +35,9 @@ export class StoredCatalog {
   #withWorkers: ReadonlySet<number> = new Set();
   #runnable: ReadonlySet<number> = new Set();
   #served: ReadonlySet<number> = new Set();
+  /** Whether any version has a shared limit. */
+  hasEverHadLimits = false;
+  #limitRules: Map<string, LimitRule[]> | undefined;
 
   /** Reads what has changed since the settings had this `changeCount`, or everything. Returns a function that applies it. */
   async read(db: Database, changeCount: number): Promise<() => StoredVersion[]> {
@@ -47,6 +51,8 @@ export class StoredCatalog {
       this.#withWorkers = loadedBy(servers, "worker");
       this.#runnable = loadedBy(servers, "worker", "temporary");
       this.#served = loadedBy(servers, "worker", "api");
+      this.#limitRules = undefined;
+      this.hasEverHadLimits ||= versions.some(({ limitRules }) => limitRules);
       for (const row of workflows) this.workflows.set(nameOf(row), row);
       for (const version of versions) {
         const name = nameOf(version);
@@ -111,6 +117,23 @@ export class StoredCatalog {
         scheduled.push(current);
     }
     return scheduled;
+  }
+
+  /** What live workers' workflows, and the current ones that need no code, declare under a shared limit's name. */
+  limitRules(name: string): readonly LimitRule[] {
+    if (!this.#limitRules) {
+      const rules = [...this.versions.values()]
+        .filter(
+          (each) =>
+            each.limitRules &&
+            (this.#runnable.has(each.id) || (!each.hasFunctions && this.current(each) === each)),
+        )
+        .flatMap(({ limitRules }) => limitRules ?? []);
+      this.#limitRules = new Map();
+      for (const rule of new Map(rules.map((each) => [JSON.stringify(each), each])).values())
+        this.#limitRules.set(rule.name, [...(this.#limitRules.get(rule.name) ?? []), rule]);
+    }
+    return this.#limitRules.get(name) ?? [];
   }
 
   /** The namespaces that a workflow was deployed to through the API. */

@@ -7,7 +7,7 @@ import { type KeyRow, lockKeys, writeKeys } from "../../store/keys.js";
 import type { AdmissionRound } from "../admission/round.js";
 import type { Services } from "../base/services.js";
 import { parseHeads } from "../journal/head.js";
-import { keyPassedTo } from "../keys/holders.js";
+import { keyInTransaction, keyPassedTo } from "../keys/holders.js";
 import { crashCountAfter, MAX_CRASHES } from "../worker/crash-loop-guard.js";
 import { type DraftDeps, draftFork, type ForkDraft, type ForkRequest } from "./draft-fork.js";
 import { copyFromOrigins, type ForkToCopy, readHeadsOf } from "./fork-copy.js";
@@ -82,6 +82,7 @@ async function checkAndInsert(
         return new MillraceError("NOT_FOUND", `Its parent, ${parentId}, has ended.`);
       const undoOwner = undoOwners.get(id) as ExecutionDetail;
       const key = keys.get(created.keyId ?? "");
+      if (created.keyId !== null && !key) return keyInTransaction();
       const refusal = forkRefusal({
         undoOwner,
         key,

@@ -17,6 +17,8 @@ export type Suspended =
   /** The journal positions of the parts that the handler has yet to be given. */
   | { readonly kind: "parts"; readonly positions: readonly number[] }
   | ({ readonly kind: "child"; readonly parentId: string; readonly expiresAt: number | null } & LastChild)
+  /** Without a place in the key's queue, it waits for the node's earlier deliveries with that key. */
+  | { readonly kind: "permit"; readonly key: string; readonly place?: string }
   | { readonly kind: "successor"; readonly input: Payload };
 
 /** A range of finished deliveries, from the one that has this state through the position `last`. */

@@ -1,4 +1,4 @@
-import type { MoveFields, NodeEventFields } from "../../../sdk/model/events.js";
+import type { MoveFields, NodeEventFields, RefusalFields } from "../../../sdk/model/events.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { State } from "../../nodes/behaviour.js";
 import type { Emission } from "../../nodes/message.js";
@@ -45,9 +45,14 @@ type StoredEventFields = Omit<
     setAside?: SetAside | false;
   };
 };
-export type NodeEvent = {
-  [Type in keyof StoredEventFields]: { type: Type } & StoredEventFields[Type];
-}[keyof StoredEventFields];
+export type NodeEvent =
+  | {
+      [Type in keyof StoredEventFields]: { type: Type } & StoredEventFields[Type];
+    }[keyof StoredEventFields]
+  | RefusalEvent;
+
+/** It is in the row of whichever node was at work. */
+export type RefusalEvent = { readonly type: "SignalRefused" } & RefusalFields;
 
 /** The events in the row of a move, which belongs to no node. */
 export type MoveEvent =

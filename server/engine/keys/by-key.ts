@@ -5,6 +5,7 @@ import type { ExecutionSummary, KeySignalReceipt } from "../../../sdk/model/exec
 import { summaryOf } from "../base/executions.js";
 import type { Services } from "../base/services.js";
 import { type SignalDeps, signal } from "../signals/send.js";
+import type { Routed } from "../signals/signal-target.js";
 import { latestByKey } from "./holders.js";
 import { type KeptSignalDeps, keepSignal } from "./kept-signals.js";
 
@@ -18,7 +19,7 @@ export async function executionByKey(
 
 export async function signalByKey(
   deps: SignalDeps & KeptSignalDeps,
-  request: KeySignalRequest,
+  request: KeySignalRequest & Routed,
   sender?: Sender,
 ): Promise<KeySignalReceipt> {
   const latest = await executionByKey(deps, request);

@@ -16,13 +16,14 @@ interface Deps extends Pick<Services, "db" | "clock" | "reads" | "telemetry" | "
 
 /**
  * A child is written with its parent's commit, which cannot be refused, so it is given its key afterwards. If another
- * execution holds that, the child fails, unless the other is already on its way out.
+ * execution holds that, the child fails, unless the other is already on its way out. A start in a user's transaction has
+ * its key already, and comes here for the key's kept signals. Returns how many must wait for such a transaction to end.
  */
-export async function giveKeysToChildren(deps: Deps, ids: readonly string[]): Promise<void> {
-  if (ids.length === 0) return;
+export async function giveKeysToChildren(deps: Deps, ids: readonly string[]): Promise<number> {
+  if (ids.length === 0) return 0;
   const { db, clock, reads, catalog, telemetry, wakeups } = deps;
   const workflows = await compiledFor(catalog, await Promise.all(ids.map(reads.execution)));
-  const refused = await transaction(db, async (tx) => {
+  const { refused, blocked } = await transaction(db, async (tx) => {
     const children = (await lockExecutions(tx, ids)).filter(
       (child) => child.awaits === "key" && workflows(child),
     );
@@ -32,8 +33,10 @@ export async function giveKeysToChildren(deps: Deps, ids: readonly string[]): Pr
     );
     const given = new Map<string, KeyRow>();
     const failed = [];
-    for (const child of children) {
-      const key = keys.get(child.keyId as string) as KeyState;
+    const unblocked = children.filter(({ keyId }) => keys.has(keyId as string));
+    for (const child of unblocked) {
+      const found = keys.get(child.keyId as string) as KeyState;
+      const key = found.latestId === child.id ? { ...found, latestId: null, holders: [] } : found;
       const holderId =
         given.get(key.id)?.executionId ?? key.holders.find(({ isStopping }) => !isStopping)?.id;
       if (holderId) {
@@ -56,10 +59,11 @@ export async function giveKeysToChildren(deps: Deps, ids: readonly string[]): Pr
       rows.map((row) => ({ id: row.executionId as string, ...awaitedAfter(row) })),
     );
     await failDelayed(tx, failed, clock.now());
-    return failed;
+    return { refused: failed, blocked: children.length - unblocked.length };
   });
   for (const child of refused) {
     telemetry.runEnded(child, "FAILURE", child.error);
     wakeups.emit("changed", child.id, true);
   }
+  return blocked;
 }

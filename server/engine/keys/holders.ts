@@ -14,6 +14,13 @@ export function alreadyRunning(workflowId: string, holderId: string): MillraceEr
   return new MillraceError("ALREADY_RUNNING", message, { holderId });
 }
 
+export function keyInTransaction(): MillraceError {
+  return new MillraceError(
+    "UNAVAILABLE",
+    "A transaction that is still open has a start with this key. Try again.",
+  );
+}
+
 export function keyIdAt({ workflowId, namespace = DEFAULT_NAMESPACE, key }: KeyAddress): string {
   return keyIdOf({ namespace, workflowId }, requireKey(key));
 }

@@ -1,4 +1,3 @@
-import { MAX_DURATION_MS } from "../../../sdk/format/limits.js";
 import { quote } from "../../../sdk/format/problem.js";
 import { DEFAULT_NAMESPACE } from "../../../sdk/format/workflow.js";
 import type { KeySignalRequest } from "../../../sdk/model/backend.js";
@@ -18,6 +17,7 @@ import { insertCommands } from "../../store/commands.js";
 import { type Database, transaction } from "../../store/database.js";
 import { readDefinitions } from "../../store/definitions.js";
 import { type KeyState, lockKeys } from "../../store/keys.js";
+import { insertSentSignal } from "../../store/sent-signals.js";
 import { commandRows } from "../base/command-rows.js";
 import { toDateTime } from "../base/date-time.js";
 import type { Services } from "../base/services.js";
@@ -34,11 +34,13 @@ import {
   expiryOf,
   nodesFor,
   notWaiting,
+  type Routed,
   requireRoom,
   requireRoomForEarly,
 } from "../signals/signal-target.js";
 import { requireDecision, seriesKeyOf } from "../signals/store-signal.js";
-import { keyIdAt } from "./holders.js";
+import { keyIdAt, keyInTransaction } from "./holders.js";
+import { checkKeepFor, sentRowOf } from "./sent-signals.js";
 
 export interface KeptSignalDeps extends Pick<Services, "db" | "clock" | "newId" | "settings" | "telemetry"> {
   readonly catalog: Catalog;
@@ -55,13 +57,12 @@ const receiptUntil = (expiresAt: number): KeySignalReceipt => ({
 /** Keeps a signal for the first execution with a key. Returns undefined, and keeps nothing, if there is one by now. */
 export async function keepSignal(
   deps: KeptSignalDeps,
-  request: KeySignalRequest,
+  request: KeySignalRequest & Routed,
   keepForMs: number,
   sender?: Sender,
 ): Promise<KeySignalReceipt | undefined> {
   const { workflowId, namespace = DEFAULT_NAMESPACE, name, nodeId } = request;
-  if (!(keepForMs > 0 && keepForMs <= MAX_DURATION_MS))
-    throw new MillraceError("BAD_INPUT", "keepFor must be more than zero, and at most 1,000 years.");
+  checkKeepFor(keepForMs);
   const workflow = await requireCurrent(deps, { namespace, workflowId });
   if (workflow.plan.definition.key === undefined)
     throw new MillraceError(
@@ -82,8 +83,19 @@ export async function keepSignal(
   const hasOwnKey = request.idempotencyKey !== undefined;
 
   return transaction(deps.db, async (tx) => {
-    if ((await lockKeys(tx, [keyId])).get(keyId)?.latestId) return undefined;
+    const key = (await lockKeys(tx, [keyId])).get(keyId);
+    if (key?.latestId) return undefined;
     const sentAt = deps.clock.now();
+    const expiresAt = sentAt + keepForMs;
+    const details = { workflowId, name, decision: request.decision, nodeId, outcome: "QUEUED" };
+    const commands = commandRows(deps, sender, "signal", { namespace }, details);
+    // A user's open transaction has a start with this key, so the signal is routed once that has ended.
+    if (!key) {
+      if (request.sentAt !== undefined) throw keyInTransaction();
+      await insertSentSignal(tx, sentRowOf(deps, request));
+      await insertCommands(tx, commands);
+      return receiptUntil(expiresAt);
+    }
     const kept = await listKeptSignals(tx, keyId, sentAt);
     const ofName = kept.filter((each) => each.name === name);
     const earlier = ofName.find((each) => idempotencyKey !== null && each.idempotencyKey === idempotencyKey);
@@ -93,7 +105,6 @@ export async function keepSignal(
     requireRoomForEarly("This key", kept.length);
     const early = kept.reduce((sum, { bytes }) => sum + bytes, 0);
     requireRoom(deps.settings, { untakenBytes: { early, answers: 0 } }, { isEarly: true }, content);
-    const expiresAt = sentAt + keepForMs;
     await insertKeptSignal(tx, {
       keyId,
       id: deps.newId(),
@@ -106,8 +117,7 @@ export async function keepSignal(
       sentAt,
       expiresAt,
     });
-    const details = { workflowId, name, decision: request.decision, nodeId, outcome: "QUEUED" };
-    await insertCommands(tx, commandRows(deps, sender, "signal", { namespace }, details));
+    await insertCommands(tx, commands);
     return receiptUntil(expiresAt);
   });
 }
@@ -151,10 +161,9 @@ export async function expireKeptSignals({ db, clock, catalog, telemetry }: KeptS
   const keyIds = await listKeysWithExpired(db, now);
   if (keyIds.length === 0) return false;
   const expired = await transaction(db, async (tx) => {
-    await lockKeys(tx, keyIds);
-    return deleteExpiredSignals(tx, keyIds, now);
+    return deleteExpiredSignals(tx, [...(await lockKeys(tx, keyIds)).keys()], now);
   });
   for (const { definitionId, name } of expired)
     telemetry.keptSignalExpired(await catalog.compiled(definitionId), name);
-  return true;
+  return expired.length > 0;
 }

@@ -6,7 +6,7 @@ import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
 import { copyToWaitingForks } from "../forks/fork-copy.js";
 import { giveKeysToChildren } from "../keys/child-keys.js";
-import { readUnusedSignals } from "../signals/unused-signals.js";
+import { readLeftEvents } from "../signals/unused-signals.js";
 import { handOver } from "../starts/handover.js";
 
 interface Deps extends Pick<Services, "db" | "clock" | "reads" | "telemetry" | "wakeups"> {
@@ -16,8 +16,8 @@ interface Deps extends Pick<Services, "db" | "clock" | "reads" | "telemetry" | "
 async function reportUnusedSignals(deps: Deps, id: string): Promise<void> {
   const execution = await deps.reads.execution(id);
   if (!execution) return;
-  for (const { nodeId, name } of await readUnusedSignals(deps, execution))
-    deps.telemetry.signalExpired(execution, nodeId, name);
+  for (const event of await readLeftEvents(deps, execution))
+    if (event.type === "SignalExpired") deps.telemetry.signalExpired(execution, event.nodeId, event.name);
 }
 
 /** Children are cancelled before the flag is cleared, so a crash in between leaves none running. */
@@ -48,7 +48,7 @@ async function advanceDelayed(deps: Deps): Promise<number> {
   if (delayed.length === 0) return 0;
   const awaiting = (what: Awaited): Delayed[] => delayed.filter(({ awaits }) => awaits === what);
   await handOver(deps, awaiting("handover"));
-  await giveKeysToChildren(
+  const blocked = await giveKeysToChildren(
     deps,
     awaiting("key").map(({ id }) => id),
   );
@@ -59,7 +59,7 @@ async function advanceDelayed(deps: Deps): Promise<number> {
   );
   // The poll finds the time of one that has a later `startAt`.
   deps.wakeups.emit("delayedUntil", deps.clock.now());
-  return delayed.length;
+  return delayed.length - blocked;
 }
 
 /**

@@ -6,7 +6,9 @@ import type { Peers } from "../base/peers.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
 import { type LoadDeps, reloadCatalog } from "../catalog/load.js";
+import type { SignalRouter } from "../keys/signal-router.js";
 import type { HoldReview } from "../moves/hold-review.js";
+import type { Limiter } from "../permits/limiter.js";
 import type { AutoResume } from "../recovery/auto-resume.js";
 import type { Lease } from "../recovery/lease.js";
 import type { Endings } from "../undo/endings.js";
@@ -29,6 +31,8 @@ interface Deps extends Pick<Services, "memory" | "reads" | "telemetry" | "watche
   readonly autoResume: AutoResume;
   readonly queueTimers: QueueTimers;
   readonly endings: Endings;
+  readonly limiter: Limiter;
+  readonly router: SignalRouter;
   readonly cleanup: BackgroundJob;
   readonly holds: HoldReview;
 }
@@ -96,8 +100,10 @@ export class Poller {
     if (found.nextWakeAt !== null) worker.claimBy(found.nextWakeAt);
     queueTimers.expect(found.nextQueueTimerAt);
     endings.expect(found.nextEndingAt);
+    this.#deps.limiter.expect(found.nextLimitAt);
     if (found.anyReady) worker.seekWork();
     this.anyAwaitingSlot = found.anyAwaitingSlot;
+    if (found.anySignalToRoute) void this.#deps.router.job.request();
     if (found.anyForCleanup) void cleanup.request();
     if (found.anyAwaitingResume && !this.#anyAwaitingResume) void autoResume.job.request();
     this.#anyAwaitingResume = found.anyAwaitingResume;

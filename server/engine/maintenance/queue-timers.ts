@@ -68,6 +68,7 @@ export class QueueTimers {
       const locked = await lockDueStarts(
         tx,
         due.map(({ id }) => id),
+        clock.now(),
       );
       await round.prepare(locked);
       for (const execution of locked.sort((a, b) => b.priority - a.priority)) round.place(execution, true);

@@ -1,10 +1,12 @@
 import type { JsonText } from "../../../sdk/format/json.js";
 import { encodePayload } from "../../../sdk/format/payload.js";
 import type { PlanNode } from "../../../sdk/format/plan.js";
+import type { Transaction } from "../../../sdk/model/transaction.js";
 import type { PauseResult, State, Task } from "../../nodes/behaviour.js";
 import { describeFailure } from "../../nodes/failure.js";
 import { type RawMessage, withMetadata } from "../../nodes/message.js";
 import type { Payload } from "../../payloads/payload.js";
+import { familyOf } from "../../store/shared-values.js";
 import { inEmptyContext } from "../base/empty-context.js";
 import type { Delivery } from "./delivery.js";
 import { backoffMs, traitsOf } from "./failure-policy.js";
@@ -78,6 +80,11 @@ export class Attempt implements Task {
 
   endIteration(iteration: number): void {
     this.iteration = iteration;
+  }
+
+  once(transaction: Transaction, names: readonly string[], work: () => unknown): Promise<unknown> {
+    const { host, record } = this.#runner.run;
+    return host.transactions.once(familyOf(record), transaction, names, work);
   }
 
   keepResult(result: Payload): void {

@@ -13,6 +13,13 @@ export interface Arrival {
   readonly message: RawMessage;
 }
 
+/** The right to make one attempt under a shared limit. */
+export interface Permit {
+  begin(): void;
+  /** Its attempt is over, or will not be made. No other attempt with its key begins for `holdMs`. */
+  end(holdMs: number): void;
+}
+
 /** One message at one node. Its position identifies it, since message ids repeat after a diamond or a loop. */
 export interface Delivery extends Arrival {
   message: RawMessage;
@@ -23,6 +30,8 @@ export interface Delivery extends Arrival {
   bytes: number;
   /** For a node with an `undo`: the key of the last work that this run has recorded for it. */
   workKey: string | undefined;
+  /** For a node with a `limit`: that of its next attempt, or of the one under way. */
+  permit: Permit | undefined;
 }
 
 export function newDelivery(
@@ -30,7 +39,7 @@ export function newDelivery(
   state: DeliveryState,
   recordedAt: number = position,
 ): Delivery {
-  return { position, at, message, state, recordedAt, bytes: 0, workKey: undefined };
+  return { position, at, message, state, recordedAt, bytes: 0, workKey: undefined, permit: undefined };
 }
 
 export const isFinished = ({ phase }: DeliveryState): boolean =>

@@ -1,6 +1,7 @@
 import Denque from "denque";
 import type { JsonText } from "../../../sdk/format/json.js";
 import type { NodeHandler, Outcome } from "../../nodes/behaviour.js";
+import { retryAfterOf } from "../../nodes/failure.js";
 import { type Clock, monotonicClock } from "../base/clock.js";
 import type { Attempt } from "./attempt.js";
 import { sizeOfOutcome } from "./delivery.js";
@@ -77,6 +78,7 @@ export class Effects {
       if (idleLimitMs !== undefined) this.#watchIdleness(idleLimitMs);
       if (elementTimeoutMs !== undefined) run.attemptAlarm.setBy(began + elementTimeoutMs);
     }
+    attempt.delivery.permit?.begin();
     const trace = run.host.telemetry.beginAttempt(run.record, node.id);
     const onReturn = (outcome: Outcome): void => {
       trace.end();
@@ -136,6 +138,8 @@ export class Effects {
     if (!this.#underWay.delete(ending.attempt)) return;
     const { attempt } = ending;
     attempt.isOver = true;
+    attempt.delivery.permit?.end("error" in ending ? retryAfterOf(ending.error) : 0);
+    attempt.delivery.permit = undefined;
     this.#showActivity();
     if (this.#underWay.size === 0 && this.#timers) {
       for (const stop of this.#timers) stop();

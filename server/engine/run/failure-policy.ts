@@ -1,5 +1,6 @@
 import { MAX_DURATION_MS } from "../../../sdk/format/limits.js";
 import { ERROR_PORT, type RetryPolicy } from "../../../sdk/format/plan.js";
+import { DEFAULT_RETRY } from "../../../sdk/format/planner.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import { fieldOf, matchesAny, retryAfterOf, withFailure } from "../../nodes/failure.js";
 import type { Emission, RawMessage } from "../../nodes/message.js";
@@ -11,6 +12,8 @@ export interface Traits {
   readonly retryable: boolean;
   readonly escalates: boolean;
   readonly retryAfterMs: number;
+  /** Whether `retryAfterMs` is the pause, and not only the least that it may be. */
+  readonly setsPause: boolean;
 }
 
 export function traitsOf(thrown: unknown): Traits {
@@ -18,19 +21,22 @@ export function traitsOf(thrown: unknown): Traits {
     retryable: fieldOf(thrown, "retryable") !== false,
     escalates: fieldOf(thrown, "escalates") === true,
     retryAfterMs: retryAfterOf(thrown),
+    setsPause: fieldOf(thrown, "setsPause") === true,
   };
 }
 
 /** How long to wait before the next attempt, or undefined if there is none. */
 export function backoffMs(
-  retry: RetryPolicy | undefined,
+  policy: RetryPolicy | undefined,
   failure: StoredFailure,
   traits: Traits,
   attempt: number,
 ): number | undefined {
+  const retry = policy ?? (traits.setsPause ? DEFAULT_RETRY : undefined);
   if (!retry || attempt >= retry.maxAttempts || !traits.retryable || traits.escalates) return undefined;
   if (retry.noRetryOn && matchesAny(failure, retry.noRetryOn)) return undefined;
   if (retry.retryOn?.length && !matchesAny(failure, retry.retryOn)) return undefined;
+  if (traits.setsPause) return traits.retryAfterMs;
   const longest = Math.min(retry.backoffMs * 2 ** Math.min(attempt - 1, 64), retry.maxBackoffMs);
   const pause = Math.max(longest * (0.5 + Math.random() / 2), traits.retryAfterMs);
   return Math.ceil(Math.min(pause, MAX_DURATION_MS));

@@ -32,7 +32,7 @@ const MAX_WITHOUT_SLOT = 10_000;
 const MEMORY_SHARE = 1 / 2;
 
 const isWaitingOutside = ({ phase: { kind } }: DeliveryState): boolean =>
-  kind === "timer" || kind === "wait" || kind === "child";
+  kind === "timer" || kind === "wait" || kind === "child" || kind === "permit";
 
 /** Runs a node that takes each message by itself, with ordering, concurrency, retries and suspensions. */
 export class HandlerRunner extends NodeRunner<DeliveryNote> implements SuspendingNode {
@@ -105,6 +105,10 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     if (this.handler.signal) writePages(this, this.#window.toArray());
   }
 
+  override leave(goesOn: boolean): void {
+    for (const suspension of this.#suspensions?.values() ?? []) suspension.leave?.(goesOn);
+  }
+
   protected override beginTurn(): void {
     this.#window.compact();
   }
@@ -124,7 +128,8 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
       unfinished > 0 &&
       this.attempts === 0 &&
       this.#ready.length === 0 &&
-      !this.#suspensions?.get("parts")?.isWorking;
+      !this.#suspensions?.get("parts")?.isWorking &&
+      !this.#suspensions?.get("permit")?.isWorking;
     const behind = waitingOutput > 0 && front && isWaitingOutside(front.state) ? waitingOutput : undefined;
     if (isWaiting === (this.head.waiting === true) && (behind === this.head.waitingOutput || this.awake))
       return;
@@ -168,10 +173,10 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     return false;
   }
 
-  /** With `ordered: false`, a delivery gives up its slot for a timer or a signal. A child at work keeps it. */
+  /** With `ordered: false`, a delivery gives up its slot for a timer, a signal or a permit. A child at work keeps it. */
   #freeSlot(delivery: Delivery): void {
     const { kind } = delivery.state.phase;
-    if (!this.node.policy.unordered || (kind !== "timer" && kind !== "wait")) return;
+    if (!this.node.policy.unordered || (kind !== "timer" && kind !== "wait" && kind !== "permit")) return;
     this.#withoutSlot ??= { all: new Set(), due: new Denque() };
     this.#withoutSlot.all.add(delivery);
     this.#effects?.holdSlot(delivery.recordedAt);
@@ -257,6 +262,15 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     this.notes.set(String(delivery.position), encodeDeliveryState(state));
   }
 
+  suspend(delivery: Delivery, state: DeliveryState): void {
+    this.save(delivery, state);
+    if (!this.#withoutSlot?.all.has(delivery)) this.#freeSlot(delivery);
+  }
+
+  callAgain(delivery: Delivery): void {
+    this.#ready.push(delivery);
+  }
+
   endSuspension(delivery: Delivery, answer?: PauseResult, lastChild?: LastChild): void {
     const { attempt, state } = delivery.state;
     this.save(delivery, { attempt, state, lastChild, phase: { kind: "ready", answer } });
@@ -272,6 +286,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     for (const delivery of this.#ready.splice(0)) {
       if (this.isHalted) this.#ready.push(delivery);
       else if (!this.handler.effects) this.#callPure(new Attempt(this, delivery));
+      else if (!this.#hasPermit(delivery)) continue;
       else if (this.#mayAct(delivery)) {
         this.#effects ??= new Effects(this);
         this.#effects.start(new Attempt(this, delivery));
@@ -279,6 +294,29 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     }
     // A pure handler that paused without a `waitFor` continues in its next turn.
     if (!this.handler.effects && !this.isHalted && this.#ready.length > 0) this.wake();
+  }
+
+  /** If it needs a permit and has none, it asks for one, and is made ready again later. */
+  #hasPermit(delivery: Delivery): boolean {
+    const { limit } = this.handler;
+    if (!limit || delivery.permit) return true;
+    if (!this.run.commits.mayAct(this, delivery.recordedAt)) {
+      this.#ready.push(delivery);
+      return false;
+    }
+    const attempt = new Attempt(this, delivery);
+    const work = workOf(this.handler, attempt.message, attempt);
+    let key: string;
+    if (!work) return true;
+    try {
+      key = limit.keyOf(work.message, attempt);
+    } catch (error) {
+      this.threw(attempt, error);
+      this.wake();
+      return false;
+    }
+    this.#suspension("permit").begin(delivery, delivery.state, { kind: "permit", key });
+    return delivery.permit !== undefined;
   }
 
   /** Work that can be undone is recorded before it begins. */

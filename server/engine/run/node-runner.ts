@@ -53,6 +53,8 @@ export abstract class NodeRunner<Note = unknown> extends NodeWriter<Note> implem
   protected close(): void {}
   /** Called once its notes have been restored, before its first turn. */
   restored(): void {}
+  /** Its run is leaving this server. With `goesOn`, the execution will be restored. */
+  leave(_goesOn: boolean): void {}
   /** The last chance to make its notes quicker to restore. */
   protected beforeParking(): void {}
 

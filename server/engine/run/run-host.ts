@@ -16,7 +16,8 @@ export interface Schedulable {
 }
 
 /** What a run needs of the server that owns it. */
-export interface RunHost extends Pick<Services, "clock" | "memory" | "settings" | "telemetry"> {
+export interface RunHost
+  extends Pick<Services, "clock" | "memory" | "settings" | "telemetry" | "transactions"> {
   readonly reads: PayloadReads & Pick<Reads, "inbox">;
   /** Schedules a call of `run.advance()`. */
   schedule(run: Schedulable): void;

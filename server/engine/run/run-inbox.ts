@@ -1,5 +1,8 @@
 import type { Inbox, InboxRow } from "../../store/inbox.js";
 import { type CompiledWorkflow, mayTakeSignal } from "../catalog/compiled-workflow.js";
+import type { NodeEvent } from "../journal/entries.js";
+import type { Head } from "../journal/head.js";
+import { refusalEventOf } from "../journal/refusals.js";
 import type { Outbox } from "./outbox.js";
 import type { RunHost } from "./run-host.js";
 import type { RunMemory } from "./run-memory.js";
@@ -12,6 +15,11 @@ interface InboxOwner {
   readonly workflow: CompiledWorkflow;
   readonly outbox: Outbox;
   readonly memory: RunMemory;
+  readonly runners: readonly {
+    readonly head: Head;
+    later(job: () => void): void;
+    record(event: NodeEvent): void;
+  }[];
   fetch<Value>(read: () => Promise<Value>, use: (value: Value) => void): void;
   schedule(): void;
   wakeNode(index: number): void;
@@ -60,7 +68,17 @@ export class RunInbox {
   receive({ inboxCount, cancelRequested, pending }: Inbox): void {
     this.readCount = inboxCount;
     if (cancelRequested) this.#run.cancel();
+    // A call for a permit raises the count without adding a row.
+    for (const { index } of this.#run.workflow.limitedNodes) this.#run.wakeNode(index);
     for (const row of pending) {
+      if (row.kind === "refusal") {
+        const runner = this.#run.runners.find(({ head }) => !head.end);
+        runner?.later(() => {
+          runner.record(refusalEventOf(row));
+          this.take(row);
+        });
+        continue;
+      }
       if (row.node === null) {
         this.take(row);
         this.#childListeners?.get(row.subjectId as string)?.();

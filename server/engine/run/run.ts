@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { PlanNode } from "../../../sdk/format/plan.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
-import type { ExecutionStatus } from "../../../sdk/model/lifecycle.js";
+import { type ExecutionStatus, hasEnded } from "../../../sdk/model/lifecycle.js";
 import { metadataOf } from "../../nodes/message.js";
 import type { Payload } from "../../payloads/payload.js";
 import { isOutage } from "../../store/database-error.js";
@@ -239,6 +239,7 @@ export class Run implements RunContext {
     clearTimeout(this.#timer);
     this.alarms.clear();
     this.attemptAlarm.cancel();
+    for (const { index } of this.workflow.limitedNodes) this.runners[index]?.leave(!hasEnded(outcome.status));
   }
 
   fetch<Value>(read: () => Promise<Value>, use: (value: Value) => void): void {

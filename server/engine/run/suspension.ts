@@ -4,7 +4,11 @@ import type { Delivery } from "./delivery.js";
 import type { NodeContext } from "./run-context.js";
 
 export type SuspensionKind = Suspended["kind"];
-export type RequestOf<Kind extends SuspensionKind> = Extract<PauseRequest, { kind: Kind }>;
+
+/** The node asks for a permit by itself, and its handler for all else. */
+type Request = PauseRequest | { readonly kind: "permit"; readonly key: string };
+
+export type RequestOf<Kind extends SuspensionKind> = Extract<Request, { kind: Kind }>;
 export type PhaseOf<Kind extends SuspensionKind> = Extract<Suspended, { kind: Kind }>;
 
 /** The node whose deliveries are suspended. */
@@ -12,6 +16,10 @@ export interface SuspendingNode extends NodeContext {
   readonly handler: NodeHandler;
   /** Replaces a delivery's state, and has it recorded with this turn. */
   save(delivery: Delivery, state: DeliveryState): void;
+  /** The same for a suspension that the handler has not asked for. */
+  suspend(delivery: Delivery, state: DeliveryState): void;
+  /** For a delivery that was set aside, and never saved as suspended. */
+  callAgain(delivery: Delivery): void;
   storeValue(key: string, value: unknown): number;
   /** Ends a suspension, so that the handler is called again with `answer`. */
   endSuspension(delivery: Delivery, answer?: PauseResult, lastChild?: LastChild): void;
@@ -29,6 +37,8 @@ export interface Suspension<Kind extends SuspensionKind> {
   check?(): boolean;
   /** The node has ended. */
   close(): void;
+  /** The run is leaving this server. With `goesOn`, the execution will be restored. */
+  leave?(goesOn: boolean): void;
 }
 
 export type SuspensionFactories = {

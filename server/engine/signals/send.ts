@@ -16,7 +16,7 @@ import { readNodeHeads } from "../journal/read-rows.js";
 import type { Mover } from "../moves/mover.js";
 import type { Worker } from "../worker/worker.js";
 import { requireSignalData, type SignalData } from "./signal-data.js";
-import { answering, findSignalTarget, nodesFor, notWaiting } from "./signal-target.js";
+import { answering, findSignalTarget, nodesFor, notWaiting, type Routed } from "./signal-target.js";
 import type { SignalTurns } from "./signal-turns.js";
 import { receiptOf, type Signal, type StoreSignalDeps, seriesKeyOf, storeSignal } from "./store-signal.js";
 
@@ -32,7 +32,7 @@ const LONGEST_WAIT_MS = 20_000;
 const EMPTY_INBOX = { inboxCount: 0, untakenBytes: { early: 0, answers: 0 } };
 
 /** With `isByKey`, its idempotency key counts across all the executions that have this one's key. */
-type Request = SignalRequest & { readonly isByKey?: boolean };
+type Request = SignalRequest & Routed & { readonly isByKey?: boolean };
 
 /** Pauses before another try, or refuses if that has gone on for too long. */
 type RetryPause = (reason: string) => Promise<void>;
@@ -73,8 +73,10 @@ async function trySignal(
   known: ExecutionRow | undefined,
 ): Promise<SignalReceipt | undefined> {
   const execution = known ?? (await latestOf(deps, request.executionId));
-  // A fork gets its origin's waits only after the origin has ended, and a successor its early signals.
-  if (execution.awaitsForkCopy || execution.awaits === "handover") {
+  // A fork gets its origin's waits only after the origin has ended, and a successor its early signals. So does a start in
+  // a transaction those that were kept for its key.
+  const awaitsKept = execution.awaits === "key" && execution.parentId === null;
+  if (execution.awaitsForkCopy || execution.awaits === "handover" || awaitsKept) {
     await waitBecause("This execution's origin has not stopped yet.");
     return undefined;
   }

@@ -20,8 +20,13 @@ export function notWaiting(message: string): MillraceError {
   return new MillraceError("NOT_WAITING", message);
 }
 
+export interface Routed {
+  /** For a signal that was stored first: when that was. Double submits are told by this time. */
+  readonly sentAt?: number;
+}
+
 export interface SignalCase {
-  readonly request: SignalRequest;
+  readonly request: SignalRequest & Routed;
   readonly snapshot: SignalSnapshot;
   /** Those that wait for the signal's name. */
   readonly nodes: readonly SignalNode[];
@@ -134,7 +139,7 @@ export async function findSignalTarget({
 
   const open = candidates.filter(({ wait }) => wait);
   const mayRepeat = ({ signalNode, state: { lastSignalAt } }: (typeof candidates)[number]): boolean => {
-    if (lastSignalAt === null || now - lastSignalAt >= DOUBLE_SUBMIT_MS) return false;
+    if (lastSignalAt === null || (request.sentAt ?? now) - lastSignalAt >= DOUBLE_SUBMIT_MS) return false;
     // If this wait was already open on another branch, that signal named its node or wait, which this one does not.
     const wasOpen = open[0]?.wait && open[0].wait.since <= lastSignalAt;
     return !wasOpen || nodesFrom(signalNode.node).has(open[0]?.signalNode.node as PlanNode);

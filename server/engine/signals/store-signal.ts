@@ -12,13 +12,20 @@ import { toDateTime } from "../base/date-time.js";
 import type { Services } from "../base/services.js";
 import type { SignalNode } from "../catalog/compiled-workflow.js";
 import type { SignalData } from "./signal-data.js";
-import { DEFAULT_DECISION, expiryOf, requireRoom, type SignalTarget, spellingAt } from "./signal-target.js";
+import {
+  DEFAULT_DECISION,
+  expiryOf,
+  type Routed,
+  requireRoom,
+  type SignalTarget,
+  spellingAt,
+} from "./signal-target.js";
 
 export type StoreSignalDeps = Pick<Services, "db" | "clock" | "newId" | "settings" | "wakeups">;
 
 /** A request, with the execution that it has been found to be for. */
 export interface Signal {
-  readonly request: SignalRequest;
+  readonly request: SignalRequest & Routed;
   readonly sender: Sender | undefined;
   readonly execution: ExecutionRow;
   /** The digest of its idempotency key. */
@@ -82,7 +89,7 @@ export async function storeSignal(
     anyNode: target.anyNode,
     subjectId: target.waitId,
     content: { decision, ...(await data()), by: request.by ?? null },
-    sentAt,
+    sentAt: request.sentAt ?? sentAt,
     expiresAt,
     keepMs,
   };

@@ -1,14 +1,12 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { StartRequest } from "../../../sdk/model/backend.js";
 import type { Sender } from "../../../sdk/model/commands.js";
-import { MillraceError } from "../../../sdk/model/errors.js";
 import { lockTree, requestCancel } from "../../store/cancellation.js";
 import { insertCommands } from "../../store/commands.js";
 import { transaction } from "../../store/database.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import { lockExecutions } from "../../store/forks.js";
 import { insertExecutions, type NewExecution } from "../../store/insert-executions.js";
-import { type KeyState, lockKeys, writeKeys } from "../../store/keys.js";
+import { type KeyHolder, lockKeys, writeKeys } from "../../store/keys.js";
 import { beginUndo } from "../../store/undos.js";
 import { commandRows } from "../base/command-rows.js";
 import { latestOf, requireExecution, summaryOf } from "../base/executions.js";
@@ -19,12 +17,9 @@ import { deliverKeptSignals } from "../keys/kept-signals.js";
 
 export type KeyedStartDeps = Pick<Services, "db" | "clock" | "newId" | "reads" | "telemetry" | "wakeups">;
 
-const RETRY_MS = 5;
-const LONGEST_WAIT_MS = 20_000;
-
 /**
  * Writes the execution as delayed, with its key, and has the key's holder stop. Returns undefined, and writes nothing,
- * if the holder is no longer `holderId`, or the idempotency key has been used.
+ * if the holder is no longer `holderId`, the idempotency key has been used, or a user's open transaction has either key.
  */
 async function takeKey(
   deps: KeyedStartDeps,
@@ -38,8 +33,8 @@ async function takeKey(
   const written = await transaction(db, async (tx) => {
     if (holderId) await lockTree(tx, holderId);
     const [holder] = holderId ? await lockExecutions(tx, [holderId]) : [];
-    const key = (await lockKeys(tx, [keyId])).get(keyId) as KeyState;
-    if (key.holders[0]?.id !== holderId || key.holders[0]?.isHandingOver) return undefined;
+    const key = (await lockKeys(tx, [keyId])).get(keyId);
+    if (!key || key.holders[0]?.id !== holderId || key.holders[0]?.isHandingOver) return undefined;
     const passed = keyPassedTo(execution.id, key);
     const created = { ...execution, ...awaitedAfter(passed) };
     if ((await insertExecutions(tx, [created])).size === 0) return undefined;
@@ -62,27 +57,26 @@ async function takeKey(
   return created;
 }
 
-/** For a start that could not simply take its key: that has a holder or kept signals, or the start is delayed. */
+/**
+ * For a start that could not simply take its key: that has a holder or kept signals, or the start is delayed. Returns
+ * undefined if it must be tried again.
+ */
 export async function startPastHolder(
   deps: KeyedStartDeps,
   workflow: CompiledWorkflow,
   execution: NewExecution,
   { ifRunning = "refuse" }: StartRequest,
+  holder: KeyHolder | undefined,
   sender: Sender | undefined,
-): Promise<ExecutionRow> {
-  const deadline = performance.now() + LONGEST_WAIT_MS;
-  while (performance.now() < deadline) {
-    const [holder] = (await deps.reads.key(execution.keyId as string)).holders;
-    // Read second, since the holder may be this same start, sent twice.
-    const earlier = execution.idempotencyKey !== null && (await deps.reads.byIdempotencyKey(execution));
-    if (earlier) return earlier;
-    if (holder && ifRunning === "refuse")
-      throw alreadyRunning(workflow.workflowId, (await latestOf(deps, holder.id)).id);
-    if (holder) await sender?.demand?.(summaryOf(await requireExecution(deps, holder.id)));
-    if (holder && ifRunning === "use") return latestOf(deps, holder.id);
-    const created = await takeKey(deps, workflow, execution, holder?.id, sender);
-    if (created) return created;
-    await sleep(RETRY_MS);
-  }
-  throw new MillraceError("UNAVAILABLE", "This key keeps passing from one execution to another. Try again.");
+): Promise<ExecutionRow | undefined> {
+  if (holder && ifRunning === "refuse")
+    throw alreadyRunning(workflow.workflowId, (await latestOf(deps, holder.id)).id);
+  if (holder)
+    await sender?.demand?.(
+      summaryOf(await requireExecution(deps, holder.id)),
+      ifRunning === "use" ? "read" : "cancel",
+    );
+  return holder && ifRunning === "use"
+    ? latestOf(deps, holder.id)
+    : takeKey(deps, workflow, execution, holder?.id, sender);
 }

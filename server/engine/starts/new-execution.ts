@@ -97,6 +97,20 @@ export function addKeyAndTags(
   if (Object.keys(all).length > 0) execution.tags = all;
 }
 
+/** The same for all the starts that make one execution. They have one key too, if the workflow has keys. */
+export function debounceIdOf(
+  deps: Pick<Deps, "settings">,
+  workflow: CompiledWorkflow,
+  execution: NewExecution,
+): string {
+  const source = workflow.plan.definition.debounce?.key;
+  const key =
+    source === undefined
+      ? null
+      : fromInput(deps, workflow, execution, "debounce key", (evaluate) => requireKey(evaluate(source)));
+  return digest([workflow.namespace, workflow.workflowId, key, execution.key]);
+}
+
 type Evaluate = (source: Expression) => Json;
 
 /** Works something out from the input. Whatever goes wrong refuses the input. */

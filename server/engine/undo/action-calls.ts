@@ -5,7 +5,8 @@ import { describeFailure } from "../../nodes/failure.js";
 import type { RawMessage } from "../../nodes/message.js";
 import type { Payload } from "../../payloads/payload.js";
 import { isOutage } from "../../store/database-error.js";
-import type { ExecutionName } from "../base/attempt-trace.js";
+import type { ExecutionDetail } from "../../store/executions.js";
+import { familyOf } from "../../store/shared-values.js";
 import { monotonicClock } from "../base/clock.js";
 import { inEmptyContext } from "../base/empty-context.js";
 import type { Services } from "../base/services.js";
@@ -13,7 +14,7 @@ import { attemptTimedOut, stopping } from "../run/effects.js";
 import { backoffMs, traitsOf } from "../run/failure-policy.js";
 import type { Action } from "./action-code.js";
 
-export type CallDeps = Pick<Services, "clock" | "telemetry">;
+export type CallDeps = Pick<Services, "clock" | "telemetry" | "transactions">;
 
 export interface CallRequest extends Pick<Task, "key" | "undoes" | "attempt"> {
   readonly action: Action;
@@ -78,7 +79,7 @@ export class ActionCalls {
   }
 
   /** Throws only for an outage of the database. */
-  async call(execution: ExecutionName, request: CallRequest): Promise<CallOutcome> {
+  async call(execution: ExecutionDetail, request: CallRequest): Promise<CallOutcome> {
     const { action, nodeId, attempt } = request;
     let hasRead = false;
     try {
@@ -98,11 +99,11 @@ export class ActionCalls {
   }
 
   async #attempt(
-    execution: ExecutionName,
+    execution: ExecutionDetail,
     { action: { node, handler }, nodeId, key, undoes, attempt }: CallRequest,
     { message, input }: Awaited<ReturnType<CallRequest["read"]>>,
   ): Promise<void> {
-    const { clock, telemetry } = this.#deps;
+    const { clock, telemetry, transactions } = this.#deps;
     const controller = new AbortController();
     const ignore = (): void => {};
     const task: Task & RunningCall = {
@@ -110,6 +111,7 @@ export class ActionCalls {
       ...{ state: undefined, answer: undefined, progress: ignore, endIteration: ignore, keepResult: ignore },
       now: () => clock.now(),
       abortSignal: () => controller.signal,
+      once: (...given) => transactions.once(familyOf(execution), ...given),
       willRetry: () => false,
     };
     const trace = telemetry.beginAttempt(execution, undoes === undefined ? nodeId : `${nodeId}/undo`);

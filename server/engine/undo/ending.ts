@@ -14,7 +14,7 @@ import type { ActionCode } from "./action-code.js";
 const RETRY_MS = 250;
 
 export interface EndingDeps
-  extends Pick<Services, "db" | "clock" | "reads" | "settings" | "telemetry" | "wakeups"> {
+  extends Pick<Services, "db" | "clock" | "reads" | "settings" | "telemetry" | "transactions" | "wakeups"> {
   readonly catalog: Catalog;
 }
 

@@ -2,6 +2,7 @@ import { quote } from "../../../sdk/format/problem.js";
 import { unknownExecution } from "../../../sdk/model/errors.js";
 import { awaitsResume } from "../../../sdk/model/lifecycle.js";
 import type { ExecutionDetail } from "../../store/executions.js";
+import { findRequest } from "../../store/permits.js";
 import { listSlotHolders } from "../../store/queue.js";
 import type { ServerRow } from "../../store/servers.js";
 import { findUndo } from "../../store/undos.js";
@@ -26,11 +27,14 @@ function waysOut({ stored }: Catalog, execution: ExecutionDetail): string {
   return `${rollBack}, or deploy one that it can move to. Or upgrade it ${upgrade}, restart it or cancel it.`;
 }
 
-async function waitingOutput(
-  { catalog, reads }: BlockedByDeps,
+async function blockedNode(
+  { db, catalog, reads }: BlockedByDeps,
   execution: ExecutionDetail,
 ): Promise<string | null> {
   const workflow = await catalog.of(execution);
+  const request = workflow.limitedNodes.length > 0 && (await findRequest(db, execution.id));
+  if (request)
+    return `Node ${quote(request.nodeId)} waits for its turn under the limit ${quote(request.name)}.`;
   const nodes = workflow.plan.order.filter((node) => {
     const behaviour = workflow.behaviourOf(node);
     return behaviour.kind === "handler" && behaviour.concurrency > 1;
@@ -110,7 +114,7 @@ export async function blockedBy(deps: BlockedByDeps, id: string): Promise<string
     const isSilent = servers.some((server) => server.id === owner && !live.includes(server));
     return isSilent
       ? "Its server has stopped answering. Another will recover it."
-      : waitingOutput(deps, execution);
+      : blockedNode(deps, execution);
   }
   if (execution.pendingBytes > deps.memory.largestBytes)
     return `Its signals take ${Math.ceil(execution.pendingBytes / 2 ** 20)} MiB, which is too much for this server's heap. Start a server with a larger one, or cancel it.`;
@@ -125,5 +129,5 @@ export async function blockedBy(deps: BlockedByDeps, id: string): Promise<string
   const isDue = execution.status === "QUEUED" || execution.wakeNow;
   if (isDue && deps.memory.isFull && Number((await reads.size(id))?.bytes) > deps.memory.smallBytes)
     return "It waits for memory, which other executions fill on this server. More servers or a larger heap would run it sooner.";
-  return waitingOutput(deps, execution);
+  return blockedNode(deps, execution);
 }

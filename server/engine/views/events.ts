@@ -20,7 +20,7 @@ import {
 import { parseHead } from "../journal/head.js";
 import { MOVE_NODE_ID, sourcesOf } from "../journal/layout.js";
 import { isVisiblePort, readRows } from "../journal/read-rows.js";
-import { readUnusedSignals } from "../signals/unused-signals.js";
+import { readLeftEvents } from "../signals/unused-signals.js";
 import { bytesInPage, messageOf } from "./output.js";
 import { pageFrom, pageSize, positionCursor, type SizedEdge } from "./paging.js";
 import { changesTo, isFinal, type WatchDeps } from "./watching.js";
@@ -28,7 +28,7 @@ import { changesTo, isFinal, type WatchDeps } from "./watching.js";
 // Between these two, an event's cursor is its position in the journal.
 const CREATED = "0";
 const ENDED = "end";
-// The events of unused signals come after the journal's. Their cursor is this and the signal's number.
+// The events of unused and refused signals come after the journal's. Their cursor is this and the signal's number.
 const UNUSED = "unused-";
 
 type Public<Type extends keyof NodeEventFields> = { type: Type } & NodeEventFields[Type];
@@ -67,7 +67,10 @@ function* eventsInRow(
         bytes: () => bytesInPage(entry.message),
         node: { type: "MessageEmitted", cursor, ...common, message: messageOf(entry) },
       };
-    else if (entry.kind === "event" && entry.event.type === "ExecutionMoved")
+    else if (
+      entry.kind === "event" &&
+      (entry.event.type === "ExecutionMoved" || entry.event.type === "SignalRefused")
+    )
       yield { cursor, bytes, node: { cursor, at: common.at, ...entry.event } };
     else if (entry.kind === "event")
       yield { cursor, bytes, node: { cursor, ...common, ...publicEvent(entry.event) } };
@@ -143,12 +146,13 @@ async function* eventsSoFar(
   const { status, error, endedAt } = execution;
   if (endedAt === null || !isFinal(deps, execution)) return;
   const at = toDateTime(endedAt);
-  for (const { number, ...signal } of isWanted("SignalExpired")
-    ? await readUnusedSignals(deps, execution)
-    : []) {
-    if (number <= (lastUnused ?? 0) || (only && signal.nodeId !== only.id)) continue;
+  const left =
+    isWanted("SignalExpired") || isWanted("SignalRefused") ? await readLeftEvents(deps, execution) : [];
+  for (const { number, ...event } of left) {
+    const isOthers = only && !("nodeId" in event && event.nodeId === only.id);
+    if (number <= (lastUnused ?? 0) || isOthers || !isWanted(event.type)) continue;
     const cursor = UNUSED + number;
-    yield { cursor, node: { type: "SignalExpired", cursor, at, ...signal } };
+    yield { cursor, node: { cursor, at, ...event } };
   }
   if (only || !isWanted("ExecutionEnded")) return;
   yield {

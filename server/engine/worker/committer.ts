@@ -15,11 +15,14 @@ import type { Telemetry } from "../base/telemetry.js";
 
 // A commit takes no further part once it holds this much.
 const COMMIT_BYTES = 16 * 1024 * 1024;
+// Or so many starts with keys, since each takes locks and the database has room for only some thousands.
+const COMMIT_KEYED_STARTS = 256;
 const LONGEST_RETRY_MS = 500;
 
 /** What one execution contributes to a commit. */
 export interface CommitPart {
   readonly bytes: number;
+  readonly takesLocks?: boolean;
   addTo(writes: Writes): void;
   /** It is on disk. */
   confirm(committed: Committed): void;
@@ -94,14 +97,15 @@ export class Committer {
   #gather(): CommitPart[] {
     const parts: CommitPart[] = [];
     const sources = this.#waiting;
-    let bytes = 0;
+    let [bytes, keyed] = [0, 0];
     // A set that is kept would hold on to its former members, as `TransientMap` explains.
     this.#waiting = new Set();
     for (const source of sources) {
-      const part = bytes < COMMIT_BYTES ? source.takePart() : undefined;
+      const part = bytes < COMMIT_BYTES && keyed < COMMIT_KEYED_STARTS ? source.takePart() : undefined;
       if (part) parts.push(part);
       else this.#waiting.add(source);
       bytes += part?.bytes ?? 0;
+      if (part?.takesLocks) keyed++;
     }
     return parts;
   }

@@ -76,6 +76,7 @@ export class OwnedRun implements CommitSource {
     const children = others ? this.#takeChildren(others.created) : [];
     return {
       bytes,
+      takesLocks: created !== undefined && mayBeRefused(created),
       addTo: (writes) => {
         if (created) writes.created.push(created);
         else if (state) writes.states.push(state);

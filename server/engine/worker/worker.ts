@@ -33,7 +33,7 @@ const ROUND_MS = 0.2;
 const EMBEDDED_ROUND_MS = 10;
 const PARKED_POLL_MS = 5;
 
-interface Deps extends Pick<Services, "settings">, RestorerDeps {
+interface Deps extends Pick<Services, "settings" | "transactions">, RestorerDeps {
   readonly connection: Pick<OpenDatabase, "commitDb" | "exclusive">;
   readonly suspensions: SuspensionFactories;
 }
@@ -56,7 +56,7 @@ export class Worker implements ClaimSource, RunOwner {
   #isTurnPlanned = false;
 
   constructor(deps: Deps) {
-    const { clock, memory, settings, telemetry, reads, suspensions } = deps;
+    const { clock, memory, settings, telemetry, transactions, reads, suspensions } = deps;
     const schedule = (run: Schedulable): void => {
       this.#due.push(run);
       this.#planTurn();
@@ -64,7 +64,16 @@ export class Worker implements ClaimSource, RunOwner {
     this.#deps = deps;
     this.#setup = {
       suspensions,
-      host: { clock, memory, settings, telemetry, reads, schedule, commit: (run) => this.commit(run) },
+      host: {
+        clock,
+        memory,
+        settings,
+        telemetry,
+        transactions,
+        reads,
+        schedule,
+        commit: (run) => this.commit(run),
+      },
     };
     this.#claims = new Claims(deps, () => this.#planTurn());
   }
@@ -189,6 +198,7 @@ export class Worker implements ClaimSource, RunOwner {
     this.write({
       takePart: () => ({
         bytes: execution.input.length,
+        takesLocks: mayBeRefused(execution),
         addTo: (writes) => writes.created.push(execution),
         confirm,
         refuse: reject,

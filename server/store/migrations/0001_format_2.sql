@@ -28,6 +28,7 @@ ALTER TABLE "millrace"."servers" RENAME COLUMN "runs" TO "definition_ids";--> st
 ALTER TABLE "millrace"."settings" RENAME COLUMN "revision" TO "change_count";--> statement-breakpoint
 ALTER TABLE "millrace"."settings" RENAME COLUMN "queued_at_most" TO "queue_length_bound";--> statement-breakpoint
 ALTER TABLE "millrace"."executions"
+	ADD COLUMN "debounce_id" text,
 	ADD COLUMN "key" text,
 	ADD COLUMN "key_id" text,
 	ADD COLUMN "tags" text,
@@ -89,6 +90,7 @@ ALTER TABLE "millrace"."servers"
 ALTER TABLE "millrace"."settings"
 	ADD COLUMN "server_limits" text;--> statement-breakpoint
 ALTER TABLE "millrace"."definitions"
+	ADD COLUMN "limit_rules" text,
 	ADD COLUMN "revision" integer DEFAULT 1 NOT NULL,
 	ADD COLUMN "is_temporary" boolean DEFAULT false NOT NULL,
 	ADD COLUMN "was_served" boolean DEFAULT false NOT NULL,
@@ -244,4 +246,37 @@ CREATE INDEX "executions_by_queue_timer" ON "millrace"."executions" USING btree 
 CREATE INDEX "inbox_by_series" ON "millrace"."inbox" USING btree ("series_key") WHERE series_key is not null;--> statement-breakpoint
 CREATE INDEX "executions_ready" ON "millrace"."executions" USING btree ("priority" DESC NULLS FIRST,"id") WHERE status = 'QUEUED' and owner is null and slot_queue is null and awaits is null and held is null;--> statement-breakpoint
 CREATE INDEX "executions_in_slots" ON "millrace"."executions" USING btree ("namespace","workflow_id","concurrency_key") WHERE (ended_at is null and slot_queue is null and awaits is null and parent_id is null) or (concurrency_key is not null and (slot_queue is null or inherits_slot) and awaits is null and (ended_at is null or (status = 'ABORTED' and continued_as_id is null)));--> statement-breakpoint
-CREATE INDEX "executions_to_clean_up" ON "millrace"."executions" USING btree ("id") WHERE (cancel_requested or needs_cleanup or awaits_fork_copy or awaits <> 'time');
+CREATE INDEX "executions_to_clean_up" ON "millrace"."executions" USING btree ("id") WHERE (cancel_requested or needs_cleanup or awaits_fork_copy or awaits <> 'time');--> statement-breakpoint
+CREATE TABLE "millrace"."limit_keys" (
+	"id" text PRIMARY KEY NOT NULL,
+	"name" text NOT NULL,
+	"usage" text,
+	"is_in_use" boolean DEFAULT false NOT NULL,
+	"due_at" double precision
+);--> statement-breakpoint
+CREATE TABLE "millrace"."once_results" (
+	"id" text PRIMARY KEY NOT NULL,
+	"family_id" uuid NOT NULL,
+	"result" text
+);--> statement-breakpoint
+CREATE TABLE "millrace"."permit_requests" (
+	"execution_id" uuid NOT NULL,
+	"id" uuid NOT NULL,
+	"limit_id" text NOT NULL,
+	"priority" integer NOT NULL,
+	"node_id" text NOT NULL,
+	"is_near" boolean DEFAULT false NOT NULL,
+	"turn_at" double precision,
+	CONSTRAINT "permit_requests_execution_id_id_pk" PRIMARY KEY("execution_id","id")
+);--> statement-breakpoint
+CREATE TABLE "millrace"."sent_signals" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"target" text NOT NULL,
+	"request" text NOT NULL,
+	"claimed_until" timestamp with time zone
+);--> statement-breakpoint
+CREATE INDEX "limit_keys_due" ON "millrace"."limit_keys" USING btree ("due_at") WHERE due_at is not null;--> statement-breakpoint
+CREATE INDEX "once_results_by_family" ON "millrace"."once_results" USING btree ("family_id");--> statement-breakpoint
+CREATE INDEX "permit_requests_in_order" ON "millrace"."permit_requests" USING btree ("limit_id","priority" DESC NULLS FIRST,"id");--> statement-breakpoint
+CREATE INDEX "sent_signals_by_target" ON "millrace"."sent_signals" USING btree ("target","id");--> statement-breakpoint
+CREATE UNIQUE INDEX "executions_debouncing" ON "millrace"."executions" USING btree ("debounce_id") WHERE debounce_id is not null and awaits is not null and not cancel_requested;

@@ -1,13 +1,15 @@
-// What keys and tags cost, and how fast they are found.
+// What keys, tags and shared limits cost, and how fast keys and tags are found.
 import assert from "node:assert/strict";
 import { createEngine } from "millrace/server";
 import { type Location, payload, STEPS } from "../contender.js";
 import { medianTime, repeat, steadyRate } from "../measuring.js";
-import { chain, keyedChain } from "../workflows.js";
+import { chain, keyedChain, limitedChain } from "../workflows.js";
 import { checkResult } from "./compared.js";
 
-export async function chainRate({ hasKey, ...location }: Location & { hasKey: boolean }) {
-  const built = hasKey ? keyedChain : chain;
+const CHAINS = { plain: chain, keyed: keyedChain, limited: limitedChain };
+
+export async function chainRate({ kind, ...location }: Location & { kind: keyof typeof CHAINS }) {
+  const built = CHAINS[kind];
   const engine = await createEngine({ ...location, workflows: [built] });
   const input = payload();
   let next = 0;
