@@ -1,4 +1,6 @@
+import assert from "node:assert/strict";
 import { type StepContext, type Transaction, workflow } from "millrace";
+import { createClient } from "millrace/client";
 import { hang } from "millrace/testing";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
@@ -158,7 +160,7 @@ withPostgres((database) => {
             engine.start(built, "A", { ifRunning: "use" }),
             engine.start(unkeyed, {}, { idempotencyKey: "A" }),
           ])
-          .map((start) => start.then(({ id }) => ++answered && id));
+          .map((start) => start.then(({ id }) => id).finally(() => answered++));
         await (await engine.start(unkeyed, {}, { idempotencyKey: "B" })).result();
         await drivers.run.Drizzle((transaction) => engine.start(built, "B", { transaction }));
         await engine.byKey(built, "B").signal("paid", { data: "b" });
@@ -233,6 +235,10 @@ withPostgres((database) => {
       }
       for (const transaction of [null, {}, "tx"])
         await refused(engine.start(built, "A", { transaction } as never), "must be one of");
+      const client = createClient({ url: "http://unused.invalid/graphql", fetch: () => assert.fail("Sent") });
+      const transaction = async () => [];
+      await refused(client.start(built.id, "A", { transaction } as never), "A client cannot");
+      await refused(client.byKey(built.id, "A").signal("paid", { transaction }), "A client cannot");
       const other = driversOn((await database.create()).databaseUrl);
       onTestFinished(() => other.close().then(() => {}));
       await other.run.Drizzle((transaction) =>

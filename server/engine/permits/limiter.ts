@@ -141,7 +141,7 @@ export class Limiter implements KeyOwner {
     try {
       await this.#addDue();
       const keys: LocalKey[] = [];
-      for (const key of this.#changed) if (keys.length < KEYS_PER_ROUND) keys.push(key);
+      for (const key of this.#changed) if (keys.push(key) === KEYS_PER_ROUND) break;
       if (keys.length > 0) await this.#round(keys);
     } catch (error) {
       this.#deps.telemetry.backgroundError(error);

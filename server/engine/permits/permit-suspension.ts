@@ -24,6 +24,8 @@ export class PermitSuspension implements Suspension<"permit"> {
   readonly #runner: SuspendingNode;
   readonly #lines = new Map<string, Line>();
   readonly #asking = new Map<Delivery, { readonly local: LocalKey; readonly request: PermitRequest }>();
+  /** Those of them that are not suspended, since no round has answered them yet. */
+  readonly #unanswered = new Set<Delivery>();
   /** Those that have a permit, and whose attempt has yet to begin. */
   readonly #permitted = new Set<Delivery>();
   /** The keys whose lines have deliveries that could ask. */
@@ -41,7 +43,7 @@ export class PermitSuspension implements Suspension<"permit"> {
   }
 
   get isWorking(): boolean {
-    return [...this.#asking.keys()].some(({ state }) => state.phase.kind !== "permit");
+    return this.#unanswered.size > 0;
   }
 
   begin(delivery: Delivery, _: DeliveryProgress, { key }: RequestOf<"permit">): void {
@@ -133,7 +135,7 @@ export class PermitSuspension implements Suspension<"permit"> {
     const local = this.#deps.limiter.keyFor(this.#rule.name, key);
     const onAnswer = (): void => {
       if (this.#asking.get(delivery)?.request !== request) return;
-      const isSuspended = delivery.state.phase.kind === "permit";
+      const isSuspended = !this.#unanswered.delete(delivery);
       if (request.permit) {
         this.#asking.delete(delivery);
         this.#give(delivery, key, request.permit);
@@ -143,6 +145,7 @@ export class PermitSuspension implements Suspension<"permit"> {
     };
     const row = { executionId, id: place, limitId: local.id, priority, nodeId: runner.node.id };
     const request = new PermitRequest(row, isStored, (answer) => runner.fetch(() => answer, onAnswer));
+    if (delivery.state.phase.kind !== "permit") this.#unanswered.add(delivery);
     this.#asking.set(delivery, { local, request });
     local.ask(request, this.#rule);
   }
