@@ -17,36 +17,25 @@ interface Deps extends Pick<Services, "clock" | "newId" | "settings"> {
   readonly catalog: Catalog;
 }
 
+const INHERITED = [
+  "key",
+  "keyId",
+  "tags",
+  "priority",
+  "metadata",
+  "startedBy",
+  "tokenSubject",
+  "parentId",
+  "rootId",
+  "depth",
+  "ancestorIds",
+] as const;
+
 async function prepareSuccessor(deps: Deps, last: RunRecord, input: Payload): Promise<NewExecution> {
   const execution = await checkedExecution(deps, await requireCurrent(deps, last), textOf(input));
-  const {
-    key,
-    keyId,
-    tags,
-    priority,
-    metadata,
-    startedBy,
-    tokenSubject,
-    parentId,
-    rootId,
-    depth,
-    ancestorIds,
-  } = last;
   return {
     ...execution,
-    ...{
-      key,
-      keyId,
-      tags,
-      priority,
-      metadata,
-      startedBy,
-      tokenSubject,
-      parentId,
-      rootId,
-      depth,
-      ancestorIds,
-    },
+    ...Object.fromEntries(INHERITED.map((field) => [field, last[field]])),
     firstId: last.firstId ?? last.id,
     awaits: "handover",
     awaitedId: last.id,
