@@ -81,23 +81,18 @@ export function wantsKey({
  */
 export function takeFreeKeys(condition: SQL): SQL {
   const isFree = sql`k.earlier_id is null and exists (select from ${executions} where id = k.execution_id and not ${holdsKey})`;
-  return takeKeys(sql`${condition} and ${tryKeyLock(sql`key_id`)}`, isFree);
+  return takeKeys(sql`${condition} and ${tryKeyLock(sql`key_id`)} and not ${isRepeatedStart}`, isFree);
 }
 
-/** The same for a user's transaction, which has the key's lock and has seen that no other holds it. */
-export function takeLockedKeys(condition: SQL): SQL {
-  const isFree = sql`not exists (select from ${executions} where id = any(array[k.execution_id, k.earlier_id]) and ${holdsKey})`;
-  return takeKeys(condition, isFree);
-}
+export const isRepeatedStart: SQL = sql`exists (
+  select from ${executions} e
+  where (e.namespace, e.workflow_id, e.idempotency_key) = (wanted.namespace, wanted.workflow_id, wanted.idempotency_key))`;
 
-function takeKeys(condition: SQL, isFree: SQL): SQL {
+/** That relation, for the `wanted` rows that meet a condition. `isFree` is about their key's row `k`, if it has one. */
+export function takeKeys(condition: SQL, isFree: SQL): SQL {
   return sql`with_key as (
     insert into ${keys} as k (id, execution_id)
-    select distinct on (key_id) key_id, id from ${wanted.rows}
-    where ${condition} and not exists (
-      select from ${executions} e
-      where (e.namespace, e.workflow_id, e.idempotency_key) = (wanted.namespace, wanted.workflow_id, wanted.idempotency_key))
-    order by key_id, id
+    select distinct on (key_id) key_id, id from ${wanted.rows} where ${condition} order by key_id, id
     on conflict (id) do update set execution_id = excluded.execution_id, earlier_id = null where ${isFree}
     returning execution_id)`;
 }

@@ -90,7 +90,7 @@ export const setWakeNow: SQL = sql`wake_now = (e.owner is not null or e.status =
 export const needsQueueTimer: SQL = sql`((status = 'QUEUED' and (deadline_at is not null or awaits is not null)) or ${isHeld})`;
 export const queueTimerAt: SQL = sql`(case when awaits = 'time' then coalesce(start_at, created_at) else deadline_at end)`;
 
-export const isDebouncing: SQL = sql`debounce_id is not null and awaits is not null and not cancel_requested`;
+export const isDebouncing: SQL = sql`debounce_id is not null and coalesce(awaits, slot_queue) is not null and not cancel_requested`;
 
 export const awaitsCleanup: SQL = sql`awaits <> 'time'`;
 

@@ -262,7 +262,7 @@ export const executions = millrace.table(
     /** The id of its key's row in `keys`. */
     keyId: text(),
     tags: encoded<Tags>(),
-    /** A digest. Starts that have the same join it, for as long as it is delayed. */
+    /** A digest. Starts that have the same join it, for as long as it is delayed or awaits a slot. */
     debounceId: text(),
     startedBy: encoded<string>(),
     /** Identifies the holder of the access token that started it. Unlike `startedBy`, no other caller can share it. */

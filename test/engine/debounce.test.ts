@@ -94,6 +94,17 @@ eachDatabase((database) => {
     expect(await next.result()).toMatchObject({ n: 100 });
   });
 
+  test("starts also join one that waits for a slot, so no stale ones pile up", async () => {
+    const [built, { engine }] = [await shared.add(syncing()), shared];
+    await engine.operations.setLimits({ maxConcurrent: 0 });
+    const first = await engine.start(built, { n: 1 });
+    await engine.advance("1h");
+    expect((await engine.start(built, { n: 2 })).id).toBe(first.id);
+    await engine.operations.setLimits({ maxConcurrent: null });
+    await engine.advance("1h");
+    expect(await first.result()).toMatchObject({ n: 20 });
+  });
+
   test("the last start's version runs", async () => {
     const built = await shared.add(syncing());
     const run = await shared.engine.start(built, { n: 1 });

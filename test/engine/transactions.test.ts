@@ -203,6 +203,33 @@ withPostgres((database) => {
       expect(await engine.byKey(built, "A").result()).toBe(when);
     });
 
+    test("takes a key whose holder has ended since the transaction's snapshot", async () => {
+      const built = await order();
+      const holder = await shared.engine.start(built, "A");
+      const { id } = await drivers.sql.begin("isolation level repeatable read", async (transaction) => {
+        await transaction`select from credits`;
+        await holder.cancel();
+        return shared.engine.start(built, "A", { transaction, ifRunning: "use" });
+      });
+      expect(id).not.toBe(holder.id);
+      expect((await shared.engine.byKey(built, "A").summary()).id).toBe(id);
+    });
+
+    test("does not conflict with another serializable one that has another key", async () => {
+      const built = await order();
+      const started = [gate(), gate()];
+      await Promise.all(
+        started.map(({ open }, index) =>
+          drivers.sql.begin("isolation level serializable", async (transaction) => {
+            await shared.engine.start(built, `${index}`, { transaction, idempotencyKey: `${index}` });
+            open();
+            await Promise.all(started.map(({ opened }) => opened));
+          }),
+        ),
+      );
+      expect(await countOf(built)).toBe(2);
+    });
+
     test("queues past a limit that refuses others", async () => {
       const [built, { engine }] = [await order(), shared];
       await engine.operations.setLimits({ maxConcurrent: 0, onLimit: "REJECT" });

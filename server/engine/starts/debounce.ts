@@ -30,6 +30,9 @@ function changesTo(
     ...{ input, parsedInput, inputOmitted, metadata, tags, priority, concurrencyKey, concurrencyLimit },
     ...graph,
     startAt,
+    // One that awaits a slot is delayed again.
+    awaits: joined.awaits ?? "time",
+    slotQueue: null,
     deadlineAt: deadlineAt === null ? null : deadlineAt + startAt - wantedAt,
   };
 }
@@ -44,7 +47,7 @@ export async function findEarlier(
   return joinedId === undefined ? reads.byIdempotencyKey(start) : reads.execution(joinedId);
 }
 
-/** Has a start join the execution that is waiting for its quiet period, if there is one. A repeated start changes nothing. */
+/** Has a start join the execution that is waiting for its quiet period or for a slot, if there is one. A repeated start changes nothing. */
 export async function joinDebounced(
   deps: Deps,
   start: NewExecution,
@@ -58,7 +61,12 @@ export async function joinDebounced(
   await sender?.demand?.(summaryOf(await requireExecution(deps, id)), "read");
   const hasJoined = await transaction(deps.db, async (tx) => {
     const [joined] = await lockExecutions(tx, [id]);
-    if (!joined || joined.awaits === null || joined.cancelRequested || (await findJoined(tx, start)))
+    if (
+      !joined ||
+      (joined.awaits ?? joined.slotQueue) === null ||
+      joined.cancelRequested ||
+      (await findJoined(tx, start))
+    )
       return false;
     await joinStart(tx, joined, start, changesTo(joined, start, debounce));
     return true;

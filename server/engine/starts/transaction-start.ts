@@ -4,7 +4,7 @@ import { MillraceError } from "../../../sdk/model/errors.js";
 import type { Transaction } from "../../../sdk/model/transaction.js";
 import { listKeptSignals } from "../../store/carried-signals.js";
 import type { NewExecution } from "../../store/insert-executions.js";
-import { insertInTransaction, lockKeysOf, type UserStart } from "../../store/user-starts.js";
+import { type InTheWay, insertInTransaction, lockKeysOf } from "../../store/user-starts.js";
 import type { UserTransaction } from "../../store/user-transaction.js";
 import { latestOf } from "../base/executions.js";
 import type { Services } from "../base/services.js";
@@ -18,31 +18,42 @@ const MAX_LOCKS = 2000;
 type Deps = PrepareDeps & Pick<Services, "db" | "reads" | "transactions" | "wakeups">;
 
 /** Reads on the engine's own connection, which sees what has been committed since the user's snapshot. */
-async function findInTheWay(deps: Deps, execution: NewExecution): Promise<UserStart | undefined> {
-  const [holder] = execution.keyId === null ? [] : (await deps.reads.key(execution.keyId)).holders;
+async function look(
+  deps: Deps,
+  execution: NewExecution,
+): Promise<{ inTheWay: InTheWay | null; latestId: string | null }> {
+  const { holders: [holder] = [], latestId = null } =
+    execution.keyId === null ? {} : await deps.reads.key(execution.keyId);
   const earlierId = (await findEarlier(deps, execution))?.id ?? null;
   const holderId = holder ? (await latestOf(deps, holder.id)).id : null;
-  return (earlierId ?? holderId) === null ? undefined : { isCreated: false, earlierId, holderId };
+  return { inTheWay: (earlierId ?? holderId) === null ? null : { earlierId, holderId }, latestId };
 }
 
-async function insert(deps: Deps, transaction: UserTransaction, execution: NewExecution): Promise<UserStart> {
+async function insert(
+  deps: Deps,
+  transaction: UserTransaction,
+  execution: NewExecution,
+): Promise<InTheWay | null> {
   const { idempotencyKey, keyId } = execution;
+  const ownLocks = [idempotencyKey, keyId].filter((key) => key !== null).length;
   // Once the transaction has committed, it goes to admission like any start whose time has come.
   const delayed: NewExecution = { ...execution, awaits: "time" };
-  if (idempotencyKey === null && keyId === null) return insertInTransaction(transaction, delayed);
+  if (ownLocks === 0) return insertInTransaction(transaction, delayed);
   // A start that makes nothing should keep no lock until the transaction ends.
-  const before = await findInTheWay(deps, execution);
-  if (before) return before;
-  if ((await lockKeysOf(transaction, execution)) > MAX_LOCKS)
+  const before = await look(deps, execution);
+  if (before.inTheWay) return before.inTheWay;
+  const locks = await lockKeysOf(transaction, execution);
+  if (locks > MAX_LOCKS)
     throw new MillraceError(
       "LIMIT_REACHED",
       `The starts in one transaction can have ${MAX_LOCKS} keys and idempotency keys in all. Use several transactions.`,
     );
-  const inTheWay = await findInTheWay(deps, execution);
+  const { inTheWay, latestId } = await look(deps, execution);
   if (inTheWay) return inTheWay;
   const hasKeptSignals =
     keyId !== null && (await listKeptSignals(deps.db, keyId, deps.clock.now())).length > 0;
-  return insertInTransaction(transaction, hasKeptSignals ? { ...delayed, awaits: "key" } : delayed);
+  const seen = { latestId, hasOthers: locks > ownLocks };
+  return insertInTransaction(transaction, hasKeptSignals ? { ...delayed, awaits: "key" } : delayed, seen);
 }
 
 export async function startInTransaction(
@@ -59,12 +70,9 @@ export async function startInTransaction(
       `${what} changes another execution, and so cannot be used in a transaction.`,
     );
   }
-  const { isCreated, earlierId, holderId } = await insert(
-    deps,
-    await deps.transactions.enter(transaction),
-    execution,
-  );
-  if (isCreated) return execution.id;
+  const inTheWay = await insert(deps, await deps.transactions.enter(transaction), execution);
+  if (!inTheWay) return execution.id;
+  const { earlierId, holderId } = inTheWay;
   if (earlierId === null && request.ifRunning !== "use") throw alreadyRunning(workflowId, holderId as string);
   return earlierId ?? (holderId as string);
 }

@@ -279,4 +279,4 @@ CREATE INDEX "limit_keys_due" ON "millrace"."limit_keys" USING btree ("due_at") 
 CREATE INDEX "once_results_by_family" ON "millrace"."once_results" USING btree ("family_id");--> statement-breakpoint
 CREATE INDEX "permit_requests_in_order" ON "millrace"."permit_requests" USING btree ("limit_id","priority" DESC NULLS FIRST,"id");--> statement-breakpoint
 CREATE INDEX "sent_signals_by_target" ON "millrace"."sent_signals" USING btree ("target","id");--> statement-breakpoint
-CREATE UNIQUE INDEX "executions_debouncing" ON "millrace"."executions" USING btree ("debounce_id") WHERE debounce_id is not null and awaits is not null and not cancel_requested;
+CREATE UNIQUE INDEX "executions_debouncing" ON "millrace"."executions" USING btree ("debounce_id") WHERE debounce_id is not null and coalesce(awaits, slot_queue) is not null and not cancel_requested;
