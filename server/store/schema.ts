@@ -587,6 +587,8 @@ export interface LimitUsage {
   readonly holders: Readonly<Record<string, { readonly running: number; readonly open: number }>>;
   /** Groups of attempts that were reported between two times, oldest first. They count as begun at the second. */
   readonly begun: readonly (readonly [first: number, last: number, count: number])[];
+  /** A request has just missed its turn. */
+  readonly hasLapsed?: boolean;
   /** No attempt begins until then. */
   readonly heldUntil: number;
   /** Rules that only older graphs have. Each applies for a while after one of their executions has asked. */

@@ -356,6 +356,26 @@ withPostgres((database) => {
     );
   });
 
+  test("requests whose executions cannot come for their turn do not hold up the queue one by one", async () => {
+    const [gone, present] = [
+      limited({ name: "shared", ...perMinute(1) }),
+      limited({ name: "shared", ...perMinute(1) }),
+    ];
+    const options = { ...(await database.create()), now: new Date("2030-01-01"), parkAfterMs: 0 };
+    const first = await engineWith({ ...options, workflows: [gone.built] });
+    await Promise.all(range(40).map((n) => first.start(gone.built, { n })));
+    await first.settle();
+    // No server has the memory to claim these.
+    await query(
+      options.databaseUrl,
+      "update millrace.executions set pending_bytes = 1e15 where status = 'WAITING'",
+    );
+    const second = await engineWith({ ...options, workflows: [present.built] });
+    await second.start(present.built, { n: 0 });
+    await second.advance("65s");
+    expect([gone.calls.length, present.calls.length]).toEqual([1, 1]);
+  });
+
   test("a limit that is far from reached still counts every attempt", async () => {
     const name = "large";
     let calls = 0;

@@ -58,7 +58,7 @@ async function advanceDelayed(deps: Deps): Promise<number> {
     awaiting("predecessor").map(({ id }) => ({ id, awaits: "time", awaitedId: null })),
   );
   // The poll finds the time of one that has a later `startAt`.
-  deps.wakeups.emit("delayedUntil", deps.clock.now());
+  if (delayed.length > blocked) deps.wakeups.emit("delayedUntil", deps.clock.now());
   return delayed.length - blocked;
 }
 

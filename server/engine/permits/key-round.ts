@@ -39,6 +39,9 @@ export class KeyRound {
   readonly #free: number;
   readonly #freeSoon: number;
   readonly #granted: PermitRequest[] = [];
+  /** After one request has missed its turn, many may be unable to come. They are all called at once, and not one a second. */
+  readonly #callsAll: boolean;
+  #hasLapsed = false;
   #spare: number | undefined;
 
   constructor(key: LocalKey, usage: LimitUsage | null, declared: readonly LimitRule[], moment: Moment) {
@@ -48,7 +51,8 @@ export class KeyRound {
     this.#allowance = new Allowance(usage, this.outgoing.report, declared, moment);
     this.#free = this.#allowance.freeAt(moment.now);
     this.#freeSoon = this.#allowance.freeAt(moment.now + NEAR_MS);
-    this.pageSize = Math.min(this.#freeSoon, MAX_PAGE) + PAGE_SURPLUS;
+    this.#callsAll = usage?.hasLapsed === true;
+    this.pageSize = (this.#callsAll ? MAX_PAGE : Math.min(this.#freeSoon, MAX_PAGE)) + PAGE_SURPLUS;
   }
 
   /** `aheadMs` is how far the engine's clock is ahead of the moment's. */
@@ -58,7 +62,7 @@ export class KeyRound {
     const entries = this.#entriesOf(page, writes);
     // Past the page, it is not known whose turn it is.
     const known = isPageFull ? entries.findLastIndex(({ row }) => row) + 1 : entries.length;
-    const turns = entries.slice(0, Math.min(known, this.#freeSoon));
+    const turns = entries.slice(0, this.#callsAll ? known : Math.min(known, this.#freeSoon));
     const times = turns.flatMap((entry, place) => this.#serve(entry, place < this.#free, writes) ?? []);
 
     const granted = new Set(this.#granted);
@@ -70,7 +74,9 @@ export class KeyRound {
     this.#allowance.grant(granted.size);
     const hasQueue = isPageFull || entries.length > granted.size;
     if (!hasQueue) this.#addSpare(granted.size);
-    const { usage, expiries } = this.#allowance;
+    const { expiries } = this.#allowance;
+    const usage = { ...this.#allowance.usage, hasLapsed: this.#hasLapsed && hasQueue };
+    if (usage.hasLapsed) times.push(now);
     const isInUse = hasQueue || Object.keys(usage.holders).length > 0;
     if (isPageFull && (known < this.pageSize || granted.size > 0) && this.#free > 0) times.push(now);
     if (hasQueue)
@@ -93,6 +99,7 @@ export class KeyRound {
       !requests.has(nameOfRequest(row)) &&
       (!row.canRun || (row.turnAt ?? Number.POSITIVE_INFINITY) + TURN_MS <= this.#moment.now);
     const absent = new Set(page.filter(isAbsent).map(({ executionId }) => executionId));
+    this.#hasLapsed = page.some((row) => row.canRun && absent.has(row.executionId));
     for (const executionId of absent) {
       writes.absent.push({ executionId, limitId: this.key.id });
       writes.woken.push(executionId);
@@ -111,13 +118,14 @@ export class KeyRound {
   #serve({ own, row }: Entry, isFree: boolean, writes: LimitWrites): number | undefined {
     const { now, serverId } = this.#moment;
     if (own) {
+      if (!isFree && row && row.turnAt !== null) writes.called.push({ ...row, turnAt: null });
       if (!isFree) return undefined;
       own.makePending();
       this.#granted.push(own);
       if (own.isStored) writes.granted.push(own.row);
       return undefined;
     }
-    const turnAt = isFree ? (row.turnAt ?? now) : row.turnAt;
+    const turnAt = isFree || this.#callsAll ? (row.turnAt ?? now) : row.turnAt;
     const isNews = !row.isNear || turnAt !== row.turnAt;
     if (isNews) writes.called.push({ ...row, turnAt });
     if (row.owner !== null && row.owner !== serverId) this.concernsPeers ||= isNews;
