@@ -147,7 +147,9 @@ eachDatabase((database) => {
         const { operations } = engine;
         const check = async (before: ExecutionSummary) => {
           const { id, workflowId, namespace, version } = before;
-          expect(await operations.execution(id)).toMatchObject(lastingPart(before));
+          // A start that joins a debounced execution puts it off. Its scenario checks when it begins.
+          const putOff = workflowId === "debounced" && { startAt: expect.any(String) };
+          expect(await operations.execution(id)).toMatchObject({ ...lastingPart(before), ...putOff });
           const workflow = await operations.workflow(workflowId, namespace, version);
           expect(await operations.nodes(id)).toHaveLength(workflow?.definition.nodes.length ?? -1);
           const types = (await operations.history({ executionId: id })).edges.map(({ node }) => node.type);
