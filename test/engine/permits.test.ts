@@ -288,7 +288,7 @@ eitherDatabase((database) => {
     expect(() => limited({})).toThrow("needs a rate, a concurrency or both");
   });
 
-  test("HTTP_REQUEST obeys a limit in JSON, and a Retry-After holds its key", async () => {
+  test("HTTP_REQUEST obeys a limit in JSON, a Retry-After holds its key, and a deploy raises it", async () => {
     const seen: string[] = [];
     const server = createServer(({ url }, response) => {
       seen.push(`${url} ${(engine.now().getTime() - now.getTime()) / 1000}`);
@@ -310,11 +310,17 @@ eitherDatabase((database) => {
         { source: "get", target: "out" },
       ],
     };
-    const engine = await engineWith({ ...(await database.create()), now });
+    const engine = await engineWith({ ...(await database.create()), now, parkAfterMs: 0 });
     await engine.operations.deploy(definition);
     for (const tenant of "aabb") await engine.start(definition, { tenant }).then(() => engine.settle());
     await engine.advance("1h");
     expect(seen).toEqual(["/a 0", "/b 0", "/b 60", "/a 600"]);
+
+    for (const tenant of "cccc") await engine.start(definition, { tenant }).then(() => engine.settle());
+    limit.rate.max = 3;
+    await engine.operations.deploy(definition);
+    await engine.advance("1h");
+    expect(seen.slice(4)).toEqual(["/c 3600", "/c 3600", "/c 3600", "/c 3660"]);
     expect(
       validateWorkflow({ ...definition, onEnd: { type: "HTTP_REQUEST", config: { url, limit } } }),
     ).toMatchObject([{ path: "onEnd.config.limit", message: "has no effect here" }]);

@@ -1,6 +1,7 @@
 import Denque from "denque";
 import type { LimitRule } from "../../../sdk/format/shared-limits.js";
 import type { Services } from "../base/services.js";
+import type { Catalog } from "../catalog/catalog.js";
 import type { DeliveryProgress } from "../journal/delivery-state.js";
 import type { Delivery, Permit } from "../run/delivery.js";
 import type { PhaseOf, RequestOf, SuspendingNode, Suspension } from "../run/suspension.js";
@@ -8,6 +9,7 @@ import type { Limiter } from "./limiter.js";
 import { type LocalKey, PermitRequest } from "./local-key.js";
 
 interface Deps extends Pick<Services, "newId"> {
+  readonly catalog: Catalog;
   readonly limiter: Limiter;
 }
 
@@ -38,8 +40,13 @@ export class PermitSuspension implements Suspension<"permit"> {
     this.#inboxCount = runner.run.inbox.readCount;
   }
 
+  /** An execution without functions never moves, so it takes the rule of its revision's current graph. */
   get #rule(): LimitRule {
-    return this.#runner.handler.limit?.rule as LimitRule;
+    const { handler, run } = this.#runner;
+    const { functions, definitionId } = run.workflow;
+    const own = handler.limit?.rule as LimitRule;
+    const current = functions.size > 0 ? undefined : this.#deps.catalog.stored.targetOf(definitionId);
+    return current?.limitRules?.find(({ name }) => name === own.name) ?? own;
   }
 
   get isWorking(): boolean {
