@@ -37,6 +37,7 @@ export function rateConfig({
   per,
   ...rate
 }: NonNullable<LimitOptions["rate"]>): NonNullable<LimitRule["rate"]> {
+  if (per === undefined) throw new TypeError('A limit\'s rate needs the option per, such as "1s".');
   return { perMs: toMilliseconds(per), ...rate };
 }
 
@@ -45,6 +46,7 @@ export function debounceConfig({
   maxWait,
   ...debounce
 }: NonNullable<WorkflowOptions["debounce"]>): Config {
+  if (period === undefined) throw new TypeError('debounce needs the option period, such as "30s".');
   return { periodMs: toMilliseconds(period), maxWaitMs: milliseconds(maxWait), ...debounce };
 }
 
