@@ -5,8 +5,9 @@ import { chainsOf, type Event, groupBy } from "../recovery/support/repeats.js";
 import { query } from "../support/databases.js";
 import { collect } from "../support/engines.js";
 import { firstIdOf } from "./generations.js";
-import { readLeases } from "./leases.js";
+import { type Lease, readLeases } from "./leases.js";
 import { POISON_LIVES, type Stage } from "./stage.js";
+import { RATE } from "./traffic-workflows.js";
 import { generationOfVersion } from "./workflows.js";
 
 export type Stored = Pick<
@@ -42,14 +43,17 @@ async function describeAll({ client }: Stage, stuck: readonly Stored[]) {
     const nodes = (await client.get(id).nodes()).filter(
       (node) => node.received > 0 && node.status !== "SUCCESS",
     );
-    return `${workflowId} ${id} is ${status} at ${nodes.map(({ nodeId }) => nodeId).join(", ")}. ${blockedBy ?? ""}`;
+    const failure = (await client.get(id).history({ types: ["AttemptFailed"] })).edges.at(-1)?.node;
+    const why = blockedBy ?? (failure ? JSON.stringify(failure) : "");
+    return `${workflowId} ${id} is ${status} at ${nodes.map(({ nodeId }) => nodeId).join(", ")}. ${why}`;
   };
   return (await Promise.all(stuck.slice(0, 10).map(describeOne))).join("\n");
 }
 
 /**
- * Waits until no execution, story, undo or `onEnd` is left. An execution that faults happened to hit 5 times running is left aborted,
- * and is resumed here as an operator would. Gives how many were.
+ * Waits until no execution, story, undo, `onEnd`, request for a permit or sent signal is left.
+ * An execution that faults happened to hit 5 times running is left aborted, and
+ * is resumed here as an operator would. Gives how many were.
  */
 export async function drain(stage: Stage, openStories: ReadonlySet<string>) {
   let resumedByHand = 0;
@@ -69,7 +73,16 @@ export async function drain(stage: Stage, openStories: ReadonlySet<string>) {
       stage.cluster.primaryUrl(),
       "select * from millrace.endings order by execution_id",
     );
-    others = [...openStories, ...endings.map((row) => `the ending ${JSON.stringify(row)}`)];
+    const leftOver = await query(
+      stage.cluster.primaryUrl(),
+      `select 'the request for a permit ' || r::text as line from millrace.permit_requests r
+       union all select 'the sent signal ' || request from millrace.sent_signals order by line`,
+    );
+    others = [
+      ...openStories,
+      ...leftOver.map(({ line }) => String(line)),
+      ...endings.map((row) => `the ending ${JSON.stringify(row)}`),
+    ];
     // The list is no snapshot, so an execution that changes status under one look can escape it.
     const state = [...unfinished.map(({ id }) => id), ...others].join();
     if (state !== last.state) last = { state, since: Date.now() };
@@ -106,10 +119,28 @@ export async function readAftermath(stage: Stage) {
     histories,
     leases: await readLeases(stage.cluster.primaryUrl()),
     chains: chainsOf(executions),
+    payments: await query(stage.cluster.primaryUrl(), "select n from payments order by n"),
+    credits: await query(stage.cluster.primaryUrl(), "select id, n, amount from credits order by n"),
     ledger: readLedger(stage.ledger),
     effects: readEffects(stage.ledger),
     eventsOf: async (id: string) => histories.get(id) ?? readEvents(id),
   };
+}
+
+/** The most limited calls of one account that began in one window, but for those of a server that had lost its lease. */
+export function peakLimitedCalls({ executions, ledger, leases }: Aftermath) {
+  const accounts = new Map(executions.map(({ id, input }) => [id, input?.account]));
+  const covers = ({ pid, from, to }: Lease, entry: LedgerEntry) =>
+    pid === entry.pid && from < entry.at + 1 && entry.at < (to ?? Number.POSITIVE_INFINITY);
+  const calls = ledger.filter(
+    (entry) => entry.nodeId === "limited-call" && leases.some((lease) => covers(lease, entry)),
+  );
+  let peak = 0;
+  for (const ofAccount of groupBy(calls, ({ executionId }) => String(accounts.get(executionId))).values()) {
+    for (const first of ofAccount)
+      peak = Math.max(peak, ofAccount.filter(({ at }) => at >= first.at && at < first.at + RATE.per).length);
+  }
+  return peak;
 }
 
 /** The most transfers of one account that were under way at once, each from its first side effect to its end. */

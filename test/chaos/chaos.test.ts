@@ -5,10 +5,12 @@ import { auditEffects } from "../recovery/support/effects-audit.js";
 import { auditRepeats, groupBy } from "../recovery/support/repeats.js";
 import { STORY_NAMES } from "../recovery/support/stories.js";
 import { skipFor } from "../support/databases.js";
+import { range } from "../support/engines.js";
 import { findPostgres } from "../support/postgres-cluster.js";
 import {
   type Aftermath,
   drain,
+  peakLimitedCalls,
   peakTransfers,
   readAftermath,
   type Stored,
@@ -22,6 +24,8 @@ import { type Load, startLoad, type Told } from "./load.js";
 import { graphOf, isMove, replayLine } from "./moves.js";
 import { HARMLESS, longScript, SHORT } from "./scripts.js";
 import { POISON_LIVES, SERVERS, type Stage, setStage } from "./stage.js";
+import { amountOf, prepareTraffic, type Traffic } from "./traffic-load.js";
+import { PAGES, RATE } from "./traffic-workflows.js";
 import { CONCURRENCY, generationOfVersion, TRANSFERS_PER_ACCOUNT } from "./workflows.js";
 
 // The seed fixes the load and the order of the faults. What each fault hits is left to timing.
@@ -36,6 +40,7 @@ describe(`${SERVERS} servers under load and faults, with seed ${seed}`, { timeou
   let stage: Stage;
   let told: Told;
   let stories: Load["stories"];
+  let traffic: Traffic;
   let aftermath: Aftermath;
   let audit: ReturnType<typeof auditEffects>;
   let abortedByHarmless: number;
@@ -45,7 +50,8 @@ describe(`${SERVERS} servers under load and faults, with seed ${seed}`, { timeou
     stage = await setStage(seed);
     await stage.until("the servers to start", () => stage.fleet.members().length === SERVERS);
     await recordLeases(stage.cluster.primaryUrl());
-    const load = startLoad(stage, script);
+    traffic = await prepareTraffic(stage);
+    const load = startLoad(stage, traffic, script);
     ({ told, stories } = load);
 
     const deploy = await prepareDeploys(stage, load, script.restartsOldServers);
@@ -75,6 +81,10 @@ describe(`${SERVERS} servers under load and faults, with seed ${seed}`, { timeou
       starts: told.starts.size,
       signals: told.signals,
       "stories with keys, races and undo": stories.finished.length,
+      "executions under a shared limit": traffic.told.limited.length,
+      "debounced starts": traffic.told.debounced.length,
+      "payments committed": traffic.told.payments.length,
+      "transactions rolled back": traffic.told.rollbacks,
       undos: aftermath.effects.filter(({ kind }) => kind === "undone").length,
       "executions, with children and resumes": aftermath.executions.length,
       aborted: aftermath.executions.filter(({ status }) => status === "ABORTED").length,
@@ -84,6 +94,7 @@ describe(`${SERVERS} servers under load and faults, with seed ${seed}`, { timeou
   }, TIME_LIMIT_MS);
 
   afterAll(async () => {
+    await traffic?.close();
     await stage?.strike();
     summary.faults = fired.length;
     for (const [name, { length }] of groupBy(fired.toSorted(), String)) summary[`  ${name}`] = length;
@@ -203,6 +214,40 @@ describe(`${SERVERS} servers under load and faults, with seed ${seed}`, { timeou
 
   test("the limit was reached and never exceeded", () => {
     expect(peakTransfers(aftermath.executions, aftermath.ledger)).toBe(TRANSFERS_PER_ACCOUNT);
+  });
+
+  /** How each execution of a workflow ended, by the id that its start was given. */
+  const endsIn = (workflowId: string) =>
+    new Map(
+      chainsIn(workflowId).map((chain) => [
+        chain[0]?.id,
+        chain.at(-1)?.status === "SUCCESS" ? chain.at(-1)?.result : chain.at(-1),
+      ]),
+    );
+
+  test("the shared rate was reached and never exceeded, and all that waited for it finished", () => {
+    expect(peakLimitedCalls(aftermath)).toBe(RATE.max);
+    expect(endsIn("limited")).toEqual(new Map(traffic.told.limited.map((id) => [id, range(PAGES)])));
+  });
+
+  test("every debounced execution ran, with the input of the last start that was given it", () => {
+    const { debounced } = traffic.told;
+    const lastInputs = new Map(debounced.map(({ id, ...input }) => [id, input]));
+    expect(endsIn("debounced")).toEqual(lastInputs);
+    expect(lastInputs.size).toBeLessThan(debounced.length);
+  });
+
+  test("a start and a signal took effect only if their transaction committed, and `once` credited once", () => {
+    const committed = traffic.told.payments.toSorted((a, b) => a - b);
+    const ends = chainsIn("payment").map((chain) => chain.at(-1) as Stored);
+    expect(Math.min(committed.length, traffic.told.rollbacks)).toBeGreaterThan(0);
+    expect(aftermath.payments.map(({ n }) => n)).toEqual(committed);
+    expect(aftermath.credits.map(({ n }) => n)).toEqual(committed);
+    expect(
+      ends
+        .map(({ input: { n }, result }) => ({ id: result, n, amount: amountOf(n) }))
+        .sort((a, b) => a.n - b.n),
+    ).toEqual([...aftermath.credits]);
   });
 
   test("a subscriber who reconnects with its cursor, to any server, sees no gap or repeat", async () => {

@@ -53,9 +53,10 @@ async function replaceServers(stage: Stage, dice: Dice, to: Generation, signal: 
     await old.stop(signal);
     await until("a server to leave the fleet", () => !fleet.members().includes(old));
   }
+  // This process has a lease too, for the engine that starts payments.
   const isGone = async () =>
     (await readLeases(stage.cluster.primaryUrl())).every(
-      (lease) => lease.to !== null || fleet.generationOf(lease.pid) === to,
+      (lease) => lease.to !== null || lease.pid === process.pid || fleet.generationOf(lease.pid) === to,
     );
   await until("the last old lease to be revoked", isGone, 250);
 }

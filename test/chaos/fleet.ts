@@ -33,7 +33,13 @@ function bundleWorkflows() {
 }
 
 /** Servers that are started with one command and started again when they go, behind a load balancer. */
-export function startFleet(given: { size: number; flags: string[]; ledger: string; dice: Dice }) {
+export function startFleet(given: {
+  size: number;
+  flags: string[];
+  ledger: string;
+  userDatabaseUrl: string;
+  dice: Dice;
+}) {
   const workflows = bundleWorkflows();
   const processes = new Set<CliProcess>();
   const ready = new Set<Member>();
@@ -48,7 +54,7 @@ export function startFleet(given: { size: number; flags: string[]; ledger: strin
   async function serveOnce(place: number) {
     const generation = generations[place] as Generation;
     const cli = spawnCli(["serve", workflows, "--port", "0", "--log-level", "warn", ...given.flags], {
-      env: { LEDGER: given.ledger, GENERATION: String(generation) },
+      env: { LEDGER: given.ledger, USER_DATABASE_URL: given.userDatabaseUrl, GENERATION: String(generation) },
     });
     const pid = cli.child.pid as number;
     processes.add(cli);

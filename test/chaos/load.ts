@@ -8,10 +8,12 @@ import type { Dice } from "./dice.js";
 import { type LineId, signalData, waitsOf } from "./generations.js";
 import type { Stage } from "./stage.js";
 import { storyLoad } from "./story-load.js";
+import type { Traffic } from "./traffic-load.js";
 
 const ACCOUNTS = ["north", "south", "east"];
 const SUBSCRIBE_TO_ONE_IN = 20;
 const STARTS_PER_STORY = 6;
+const STARTS_PER_TRAFFIC_CALL = 8;
 // Callers that wait for an answer. Beyond so many, the load holds back rather than pile up.
 const MAX_CALLERS = 400;
 
@@ -84,7 +86,7 @@ export interface LoadSize {
 }
 
 /** Starts, signals and subscribes at a steady rate, and remembers what it was told. */
-export function startLoad(stage: Stage, { perSecond, executions, slowSeconds }: LoadSize) {
+export function startLoad(stage: Stage, traffic: Traffic, { perSecond, executions, slowSeconds }: LoadSize) {
   const told = {
     /** By the id that the start gave. */
     starts: new Map<string, Job>(),
@@ -151,6 +153,7 @@ export function startLoad(stage: Stage, { perSecond, executions, slowSeconds }: 
     for (let n = 0; !ending.signal.aborted || n < executions; n++) {
       while (callers.size >= MAX_CALLERS) await Promise.race(callers);
       track(callers, call(n));
+      if (n % STARTS_PER_TRAFFIC_CALL === 0) track(callers, traffic.callNext());
       // A story waits for its executions to end, which may take a resume by hand. So it is `drain` that waits for it.
       if (n % STARTS_PER_STORY === 0 && stories.told.open.size < MAX_CALLERS) void stories.playNext();
       // It makes up for a short delay, but not for the time that it held back.

@@ -35,6 +35,8 @@ export async function setStage(seed: string) {
       "200ms",
     ],
     ledger,
+    // Not through the proxy, whose lost answers are meant for the engine's own statements.
+    userDatabaseUrl: cluster.oneAddressUrl(),
     dice: diceOf(`${seed} balancer`),
   });
   const curtain = new AbortController();

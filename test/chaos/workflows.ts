@@ -9,11 +9,18 @@ import { CONCURRENCY as STATEFUL_CONCURRENCY } from "../recovery/support/statefu
 import { type Generation, idIn, renamesIn } from "./generations.js";
 import { lineWorkflow } from "./line-workflow.js";
 import { sideEffect } from "./side-effect.js";
+import { TRAFFIC_CONCURRENCY } from "./traffic-workflows.js";
 
 export { auction, reminder, subscription, tour, trip } from "../recovery/support/business-workflows.js";
 export { stateful } from "../recovery/support/stateful-workflow.js";
+export { debounced, limited, payment } from "./traffic-workflows.js";
 
-export const CONCURRENCY = { ...STATEFUL_CONCURRENCY, ...BUSINESS_CONCURRENCY, triple: 4 };
+export const CONCURRENCY = {
+  ...STATEFUL_CONCURRENCY,
+  ...BUSINESS_CONCURRENCY,
+  ...TRAFFIC_CONCURRENCY,
+  triple: 4,
+};
 export const TRANSFERS_PER_ACCOUNT = 2;
 
 const numbered = z.object({ n: z.number() });

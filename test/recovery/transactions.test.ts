@@ -73,7 +73,7 @@ withPostgres((database) => {
       databaseUrl,
       "create table orders (n integer); create table credits (n integer); create sequence numbers minvalue 0",
     );
-    const observer = await createEngine({ databaseUrl, role: "api" });
+    const observer = await createEngine({ databaseUrl, worker: false });
     onTestFinished(() => observer.close());
     const { operations } = observer;
     const [plan, planPath] = [planFor(databaseUrl), scratchPath()];
