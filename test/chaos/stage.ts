@@ -49,6 +49,8 @@ export async function setStage(seed: string) {
 
   return {
     cluster,
+    /** Through the proxy. */
+    databaseUrl,
     proxy,
     fleet,
     ledger,

@@ -24,7 +24,8 @@ export async function prepareTraffic(stage: Stage) {
      create table credits (id uuid default gen_random_uuid(), n integer, amount integer)`,
   );
   const engine = await createEngine({
-    databaseUrl,
+    // An engine that an outage spared would revoke the leases of all the others.
+    databaseUrl: stage.databaseUrl,
     worker: false,
     workflows: [payment],
     logger: recordingLogger(),
