@@ -31,6 +31,7 @@ export function printClientModule(workflows: ReadonlyMap<string, WorkflowOutline
   });
   for (const { key, workflow, input, result } of entries) {
     for (const shape of [input, result]) names.survey(shape, key);
+    if (workflow.progress) names.survey(workflow.progress, `${key} progress`);
     for (const [nodeId, output] of workflow.nodes) names.survey(output, `${key} ${nodeId}`);
     for (const [signal, parts] of workflow.signals) {
       for (const [part, shape] of Object.entries(parts)) names.survey(shape, `${key} ${signal} ${part}`);
@@ -61,7 +62,7 @@ export function printClientModule(workflows: ReadonlyMap<string, WorkflowOutline
 }
 
 /** The workflow as a `WorkflowTypes`. */
-function typesOf({ input, result, signals, nodes, hasOtherNodes }: WorkflowOutline): Shape {
+function typesOf({ input, result, signals, nodes, hasOtherNodes, progress }: WorkflowOutline): Shape {
   const fieldsOf = (shapes: Iterable<readonly [string, Shape]>): Field[] =>
     Array.from(shapes, ([key, shape]) => ({ key, shape }));
   const signalFields = Array.from(signals, ([key, parts]) => ({
@@ -76,5 +77,6 @@ function typesOf({ input, result, signals, nodes, hasOtherNodes }: WorkflowOutli
       shape: object(fieldsOf(nodes), hasOtherNodes ? [{ key: "string", shape: UNKNOWN }] : []),
     },
     { key: "signals", shape: object(signalFields) },
+    ...(progress ? [{ key: "progress", shape: progress }] : []),
   ]);
 }

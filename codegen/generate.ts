@@ -34,7 +34,7 @@ export async function generate({ paths, tsconfig }: GenerateOptions): Promise<Ge
     throw new Error([`No exported workflow was found in ${paths.join(", ")}.`, ...warnings].join("\n"));
   }
 
-  const workflows = byKey(currentOf(outlines));
+  const workflows = byKey(withChildSignals(currentOf(outlines)));
   return {
     code: printClientModule(workflows),
     workflows: [...workflows.keys()],
@@ -58,6 +58,21 @@ function currentOf(outlines: readonly WorkflowOutline[]): WorkflowOutline[] {
     }
   }
   return [...current];
+}
+
+/** A parent takes the signals of its descendants too. */
+function withChildSignals(outlines: readonly WorkflowOutline[]): WorkflowOutline[] {
+  return outlines.map((outline) => {
+    // A Set visits what is added while it is being walked.
+    const tree = new Set([outline]);
+    for (const { namespace, childIds } of tree)
+      for (const other of childIds ? outlines : [])
+        if (other.namespace === namespace && childIds?.includes(other.id)) tree.add(other);
+    const signals = new Map(outline.signals);
+    for (const [name, shapes] of [...tree].flatMap((each) => [...each.signals]))
+      if (!signals.has(name)) signals.set(name, shapes);
+    return { ...outline, signals };
+  });
 }
 
 /** A workflow's key is its id. If namespaces share an id, the key is `namespace/id` outside the default namespace. */

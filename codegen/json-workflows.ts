@@ -3,6 +3,7 @@ import type { WorkflowDefinition } from "../sdk/format/definition.js";
 import { configsOfType } from "../sdk/format/graph.js";
 import type { NodeConfig } from "../sdk/format/node-types/index.js";
 import { signalNamesIn } from "../sdk/format/node-types/wait-for-signal.js";
+import { childWorkflowIds } from "../sdk/format/references.js";
 import { revisionOf } from "../sdk/format/revisions.js";
 import { InvalidWorkflowError, validateWorkflow } from "../sdk/format/validate.js";
 import { DEFAULT_NAMESPACE } from "../sdk/format/workflow.js";
@@ -30,6 +31,7 @@ function outline(definition: WorkflowDefinition, namespace: string, source: stri
   const waits = definition.nodes.flatMap((node) => [
     ...configsOfType(node, "WAIT_FOR_SIGNAL"),
     ...configsOfType(node, "WAIT_FOR_ANY"),
+    ...configsOfType(node, "TAKE_SIGNALS"),
   ]);
   for (const config of waits) {
     const allowed = (config as NodeConfig<"WAIT_FOR_ANY">).decisions?.map(literal) ?? [text("string")];
@@ -49,5 +51,6 @@ function outline(definition: WorkflowDefinition, namespace: string, source: stri
     nodes: new Map(definition.nodes.map(({ nodeId }) => [nodeId, UNKNOWN])),
     hasOtherNodes: false,
     signals,
+    childIds: childWorkflowIds(definition),
   };
 }

@@ -53,6 +53,10 @@ export interface WorkflowOutline {
   /** Whether it also has nodes whose ids are only known at run time. */
   readonly hasOtherNodes: boolean;
   readonly signals: ReadonlyMap<string, SignalShapes>;
+  /** Absent unless it, or a child, has a schema for that. */
+  readonly progress?: Shape;
+  /** The workflows that it starts, where its `signals` do not include theirs yet. */
+  readonly childIds?: readonly string[];
 }
 
 /** A type that is printed as it stands, such as `string` or `"paid"`. */

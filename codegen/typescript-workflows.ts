@@ -96,7 +96,9 @@ function outline(
   }
   const nodes = new Map(Array.from(outputs, ([nodeId, output]) => [nodeId, read(output, `nodes.${nodeId}`)]));
 
+  const reported = part(types, "progress");
+  const progress = reported.flags & ts.TypeFlags.Unknown ? undefined : read([reported], "progress");
   const revision = Number(call.option("revision") ?? 1);
   const doc = docOf(symbol, checker) ?? call.option("description")?.toString();
-  return { id, namespace, revision, doc, source, input, result, nodes, hasOtherNodes, signals };
+  return { id, namespace, revision, doc, source, input, result, nodes, hasOtherNodes, signals, progress };
 }

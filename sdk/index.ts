@@ -1,8 +1,23 @@
 export type { HttpResponse, ProcessOutcome } from "./builder/any-node.js";
 export { join, merge } from "./builder/combine.js";
-export type { EndContext, LoopContext, MessageContext, StepContext, UndoContext } from "./builder/context.js";
+export type {
+  EndContext,
+  LoopContext,
+  MessageContext,
+  StepContext,
+  StepLog,
+  TakenSignal,
+  UndoContext,
+} from "./builder/context.js";
 export type { FailureMetadata, SignalMetadata } from "./builder/metadata.js";
-export type { NodeRecord, StepRecord, WaitRecord } from "./builder/node-records.js";
+export type {
+  ChildProgressRecord,
+  ChildRecords,
+  ChildSignalRecord,
+  NodeRecord,
+  StepRecord,
+  WaitRecord,
+} from "./builder/node-records.js";
 export type { Batch, ChildRun } from "./builder/payloads.js";
 export type { FallibleStream, NodeStream, Ports, RaceStreams, WaitStream } from "./builder/ports.js";
 export type { StepReplacements, UndoReplacements } from "./builder/replace-steps.js";

@@ -19,6 +19,7 @@ export function compile(graph: DraftGraph, options: WorkflowOptions, site: CallS
     namespace = DEFAULT_NAMESPACE,
     input,
     signals = {},
+    progress,
     deadline,
     debounce,
     onEnd,
@@ -59,6 +60,7 @@ export function compile(graph: DraftGraph, options: WorkflowOptions, site: CallS
     definition,
     functions,
     inputSchema: input,
+    progressSchema: progress,
     signalSchemas: new Map(
       Object.entries(signals).flatMap(([name, schema]) => (schema ? [[name, schema]] : [])),
     ),
@@ -67,9 +69,15 @@ export function compile(graph: DraftGraph, options: WorkflowOptions, site: CallS
 }
 
 /** Checks the options that are not part of the definition, which the validator therefore does not see. */
-function optionProblems({ namespace = DEFAULT_NAMESPACE, input, signals = {} }: WorkflowOptions): Problem[] {
+function optionProblems({
+  namespace = DEFAULT_NAMESPACE,
+  input,
+  progress,
+  signals = {},
+}: WorkflowOptions): Problem[] {
   const schemas = [
     ["input", input] as const,
+    ["progress", progress] as const,
     ...Object.entries(signals).map(([name, schema]) => [`signals.${name}`, schema] as const),
   ];
   const problems: Problem[] = schemas
@@ -85,7 +93,7 @@ function isStandardSchema(schema: unknown): boolean {
 
 function undeclaredSignals(nodes: readonly DraftNode[], declared: readonly string[]): Problem[] {
   return nodes.flatMap(({ id, type, config }) => {
-    if (type !== "WAIT_FOR_SIGNAL" && type !== "WAIT_FOR_ANY") return [];
+    if (type !== "WAIT_FOR_SIGNAL" && type !== "WAIT_FOR_ANY" && type !== "TAKE_SIGNALS") return [];
     return signalNamesIn(config)
       .filter((name) => !declared.includes(name))
       .map((name) => ({

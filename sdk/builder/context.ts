@@ -1,5 +1,6 @@
-import type { JsonObject } from "../format/json.js";
+import type { Json, JsonObject } from "../format/json.js";
 import type { Jsonified } from "../format/jsonified.js";
+import type { LogLevel } from "../model/attempts.js";
 import type { Transaction } from "../model/transaction.js";
 
 /** A result as it comes back from being stored. */
@@ -20,7 +21,19 @@ export interface MessageContext<Input = unknown, Metadata = unknown> {
   readonly sequenceSize: number | undefined;
 }
 
-export interface StepContext<Input = unknown, Metadata = unknown> extends MessageContext<Input, Metadata> {
+/** Each method stores a line with the attempt, and passes it to the server's logger. None throws. */
+export type StepLog = Readonly<Record<LogLevel, (message: string, fields?: object) => void>>;
+
+/** One of the signals that `takeSignals` gives to its function. */
+export type TakenSignal<Data = Json> = {
+  readonly data: Data;
+  readonly decision: string;
+  /** Who sent it, where that is known. */
+  readonly by: string | null;
+};
+
+export interface StepContext<Input = unknown, Metadata = unknown, Progress = unknown>
+  extends MessageContext<Input, Metadata> {
   /** Unique to this piece of work, and the same in every attempt, resume and retry. Pass it to what you call. */
   readonly idempotencyKey: string;
   /** Counts from 1. */
@@ -28,7 +41,8 @@ export interface StepContext<Input = unknown, Metadata = unknown> extends Messag
   /** Fires when the attempt times out or the execution is cancelled. */
   readonly abortSignal: AbortSignal;
   /** Sends `data` to subscribers as an event, and resets any idle limit. */
-  progress(data: unknown): void;
+  progress(data: Progress): void;
+  readonly log: StepLog;
   /**
    * Calls `work`, and records its result in your transaction. Once that has committed, any other call with this name
    * for this piece of work gets the result instead.
@@ -50,7 +64,7 @@ export interface UndoContext<Input = unknown, Metadata = unknown>
 /** The second argument of `onEnd`. */
 export type EndContext<Input = unknown> = Pick<
   StepContext<Input>,
-  "executionId" | "input" | "metadata" | "now" | "idempotencyKey" | "attempt" | "abortSignal" | "once"
+  "executionId" | "input" | "metadata" | "now" | "idempotencyKey" | "attempt" | "abortSignal" | "once" | "log"
 >;
 
 /** The second argument of a loop's `until`. */

@@ -1,7 +1,7 @@
 import type { Duration } from "../format/duration.js";
 import type { WorkflowTypes } from "../format/workflow.js";
 import type { ChildInput, NextIteration, StepResult } from "./compile-errors.js";
-import type { ChildSteps, NodeRecord, StepRecord } from "./node-records.js";
+import type { ChildRecords, NodeRecord, StepRecord } from "./node-records.js";
 import type { Output } from "./payloads.js";
 import type { FallibleStream } from "./ports.js";
 import type { EffectOptions, LoopOptions } from "./stream-options.js";
@@ -43,7 +43,7 @@ export type LoopMethod<Payload, S extends Scope, Nodes, Metadata, MoreOptions = 
   S,
   | Nodes
   | NodeRecord<Id, Iterated<Result, Child>>
-  | ([Child] extends [never] ? StepRecord<Id, Payload, S["input"], Metadata, Result> : ChildSteps<Child>),
+  | ([Child] extends [never] ? StepRecord<Id, Payload, S["input"], Metadata, Result> : ChildRecords<Child>),
   Metadata,
   Id,
   Payload

@@ -35,6 +35,7 @@ export interface NodeCall {
 }
 
 type Child = Pick<Workflow, "id"> & { readonly definition?: { readonly revision?: number } };
+type TakeSignals = (payload: never, signals: never, context: never) => unknown;
 type Fallback = { readonly otherwise?: string };
 type AnyEffectOptions = EffectOptions<never, never, never, never>;
 type AnyStepOptions = StepOptions & AnyEffectOptions;
@@ -182,6 +183,13 @@ function choosingAmong(ports: readonly string[], choose: WorkflowFunction): Work
   };
 }
 
+/** In the format, a function finds the signals in its context. */
+function withSignals(next: TakeSignals): WorkflowFunction {
+  if (typeof next !== "function")
+    throw new TypeError("takeSignals needs a function after the signal's name.");
+  return (payload, context: { signals: never }) => next(payload, context.signals, context as never);
+}
+
 /** For each method of a stream, the function that builds its node from the arguments after the id. */
 export const nodeCalls = {
   step: (run: WorkflowFunction, options?: AnyStepOptions) => step(undefined, run, options),
@@ -238,6 +246,8 @@ export const nodeCalls = {
     call("WAIT_FOR_SIGNAL", { signal, decisions, ...waitConfig(options) }),
   waitForAny: (signals: readonly string[], { decisions = ["approve"], ...options }: AnyWaitOptions = {}) =>
     call("WAIT_FOR_ANY", { signals, decisions, ...waitConfig(options) }, { ports: named([signals].flat()) }),
+  takeSignals: (signal: string, next: TakeSignals) =>
+    call("TAKE_SIGNALS", { signal, mapping: withSignals(next) }),
   continueAsNew: (input: WorkflowFunction) => call("CONTINUE_AS_NEW", { input }),
   node: (type: NodeTypeName, config: Config = {}) => ({ type, config }),
 } satisfies Record<string, (...args: never[]) => NodeCall>;

@@ -43,7 +43,42 @@ export type Waits<Records, Name> = [Extract<Records, { signal: Name }>] extends 
   ? AnyWait
   : Extract<Records, WaitRecord<Name, string, unknown>>;
 
-export type ChildSteps<Child> = Child extends { steps: infer Steps } ? Steps : never;
+/** A signal of a child, which can be sent to its parent. */
+export interface ChildSignalRecord<Name, Signal> {
+  readonly childSignal: Name;
+  readonly type: Signal;
+}
+
+export interface ChildProgressRecord<Data> {
+  readonly childProgress: Data;
+}
+
+/** What a parent's type has of a child's. */
+export type ChildRecords<Child> =
+  | (Child extends { steps: infer Steps } ? Steps : never)
+  | (Child extends { signals: infer Signals }
+      ? string extends keyof Signals
+        ? never
+        : { [Name in keyof Signals]: ChildSignalRecord<Name, Signals[Name]> }[keyof Signals]
+      : never)
+  | (Child extends { progress: infer Data }
+      ? unknown extends Data
+        ? never
+        : ChildProgressRecord<Data>
+      : never);
+
+export type ChildSignalName<Records> = Records extends { childSignal: infer Name extends string }
+  ? Name
+  : never;
+
+export type ChildSignal<Records, Name> = Records extends {
+  childSignal: Name;
+  type: infer Signal extends { data: unknown; decision: string };
+}
+  ? Signal
+  : never;
+
+export type ChildProgress<Records> = Records extends { childProgress: infer Data } ? Data : never;
 
 /** Drops the name of the alias that made a type, which a user's declaration file would have to import. */
 export type Resolved<Type> = [Type] extends [unknown] ? Type : never;

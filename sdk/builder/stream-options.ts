@@ -87,7 +87,7 @@ export interface LoopOptions<Result, Input, Metadata> extends AttemptOptions {
   readonly maxIterations: number;
   /** Time limit for the loop, checked between iterations. There is none by default. */
   readonly maxDuration?: Duration;
-  /** A durable pause between iterations. */
+  /** A durable delay between iterations. */
   readonly interval?: Duration;
   /** Reaching a limit fails the message, unless this is `CONTINUE`. */
   readonly onLimit?: "FAIL" | "CONTINUE";

@@ -7,6 +7,8 @@ export interface Scope {
   readonly signals: object;
   /** The input as a caller sends it. */
   readonly sent?: unknown;
+  /** What `ctx.progress` takes. */
+  readonly progress?: unknown;
 }
 
 /** A stream's types without its methods. These properties exist only for the type checker. */
@@ -29,7 +31,7 @@ export type Pure<Payload, S extends Scope, Metadata, Result> = (
 
 export type Effect<Payload, S extends Scope, Metadata, Result> = (
   payload: Payload,
-  context: StepContext<S["input"], Metadata>,
+  context: StepContext<S["input"], Metadata, S["progress"]>,
 ) => Result;
 
 /** A workflow that can be started as a child. It may be the one being built. */

@@ -12,10 +12,10 @@ import type {
   StepResult,
   SwitchCases,
 } from "./compile-errors.js";
-import type { MessageContext } from "./context.js";
+import type { MessageContext, TakenSignal } from "./context.js";
 import type { LoopMethod } from "./loop-method.js";
 import type { WithoutSignal } from "./metadata.js";
-import type { ChildSteps, NodeRecord, StepRecord, WaitRecord, WaitRecords } from "./node-records.js";
+import type { ChildRecords, NodeRecord, StepRecord, WaitRecord, WaitRecords } from "./node-records.js";
 import type { Assigned, Batch, ChildOutput, Failing, Matching, Output, Passing } from "./payloads.js";
 import type { FallibleStream, NodeStream, Ports, RaceStreams, WaitStream } from "./ports.js";
 import type {
@@ -210,7 +210,7 @@ export interface Stream<
   ): FallibleStream<
     ChildOutput<Child["result"], Single>,
     S,
-    Nodes | NodeRecord<Id, ChildOutput<Child["result"], Single>> | ChildSteps<Child>,
+    Nodes | NodeRecord<Id, ChildOutput<Child["result"], Single>> | ChildRecords<Child>,
     Metadata,
     Id,
     Payload
@@ -251,6 +251,20 @@ export interface Stream<
     Name,
     Decision
   >;
+
+  /**
+   * Gives `next` the signals with this name that have come, oldest first, and does not wait for any. They may have been
+   * sent to this execution or to an ancestor. `next` must be synchronous and free of side effects.
+   */
+  takeSignals<Id extends string, Name extends keyof S["signals"] & string, Result>(
+    id: Id,
+    name: Name,
+    next: (
+      payload: Payload,
+      signals: TakenSignal<S["signals"][Name]>[],
+      context: MessageContext<S["input"], Metadata>,
+    ) => PureResult<Result>,
+  ): Stream<Output<Result>, S, Nodes | NodeRecord<Id, Output<Result>>, Metadata>;
 
   /**
    * Once all other nodes have ended, ends the execution and starts a new one with this input, on the current revision.

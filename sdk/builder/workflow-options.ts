@@ -4,7 +4,7 @@ import type { Json } from "../format/json.js";
 import type { Jsonified } from "../format/jsonified.js";
 import type { Ending, TagValues } from "../model/execution.js";
 import type { EndContext } from "./context.js";
-import type { Resolved, Waits } from "./node-records.js";
+import type { ChildProgress, ChildSignal, ChildSignalName, Resolved, Waits } from "./node-records.js";
 
 /** Each signal's name, with the schema of its data or null for none. */
 export type SignalSchemas = Readonly<Record<string, StandardSchemaV1 | null>>;
@@ -19,25 +19,34 @@ export type Received<Schema, Default> = Schema extends StandardSchemaV1
   ? Jsonified<StandardSchemaV1.InferOutput<Schema>>
   : Default;
 
-export type ScopeOf<Input, Signals> = {
+export type ScopeOf<Input, Signals, Progress> = {
   input: Received<Input, unknown>;
   signals: { [Name in keyof Signals]: Received<Signals[Name], Json> };
   sent: Sent<Input, unknown>;
+  progress: Sent<Progress, unknown>;
 };
 
 export type SignalTypes<Signals, Nodes> = Resolved<{
-  [Name in keyof Signals]: {
-    data: Sent<Signals[Name], unknown>;
-    decision: Waits<Nodes, Name>["decision"];
-    held: Waits<Nodes, Name>["held"];
-  };
+  [Name in keyof Signals | ChildSignalName<Nodes>]: Name extends keyof Signals
+    ? {
+        data: Sent<Signals[Name], unknown>;
+        decision: Waits<Nodes, Name>["decision"];
+        held: Waits<Nodes, Name>["held"];
+      }
+    : ChildSignal<Nodes, Name>;
 }>;
+
+/** What the workflow and its children report, as far as they have a schema for that. */
+export type ProgressType<Progress, Nodes> = [Received<Progress, never> | ChildProgress<Nodes>] extends [never]
+  ? unknown
+  : Received<Progress, never> | ChildProgress<Nodes>;
 
 export interface WorkflowOptions<
   Id extends string = string,
   Namespace extends string = string,
   Input extends StandardSchemaV1 | undefined = StandardSchemaV1 | undefined,
   Signals extends SignalSchemas = SignalSchemas,
+  Progress extends StandardSchemaV1 | undefined = StandardSchemaV1 | undefined,
 > {
   readonly id: Id;
   /** The default is `default`. */
@@ -50,6 +59,8 @@ export interface WorkflowOptions<
   /** Any Standard Schema. Invalid input is refused, and no execution starts. */
   readonly input?: Input;
   readonly signals?: Signals;
+  /** A synchronous schema for what its steps pass to `ctx.progress`. */
+  readonly progress?: Progress;
   /** Resume an execution that a crash aborted, which may repeat a side effect. */
   readonly autoResume?: boolean;
   /** Time limit for an execution, from its start. There is none by default. */

@@ -11,6 +11,7 @@ import type { NodeOutputs, StepRecords } from "./node-records.js";
 import type { Stream } from "./stream.js";
 import type { Callable, StreamTypes } from "./stream-types.js";
 import type {
+  ProgressType,
   Received,
   ScopeOf,
   Sent,
@@ -39,10 +40,11 @@ export function workflow<
   Result = never,
   Nodes = never,
   Problems = SchemaProblems<Input, Signals>,
+  Progress extends StandardSchemaV1 | undefined = undefined,
 >(
-  options: WorkflowOptions<Id, Namespace, Input, Signals> & Deliverable<Problems>,
+  options: WorkflowOptions<Id, Namespace, Input, Signals, Progress> & Deliverable<Problems>,
   build: (
-    start: Stream<Received<Input, unknown>, ScopeOf<Input, Signals>, never>,
+    start: Stream<Received<Input, unknown>, ScopeOf<Input, Signals, Progress>, never>,
     self: Self<Sent<Input, unknown>>,
   ) => Pick<StreamTypes<Result, never, Nodes>, "~payload" | "~nodes">,
 ): Workflow<{
@@ -52,6 +54,7 @@ export function workflow<
   result: Result;
   nodes: NodeOutputs<Nodes>;
   signals: SignalTypes<Signals, Nodes>;
+  progress: ProgressType<Progress, Nodes>;
   steps: StepRecords<Nodes>;
 }>;
 export function workflow(options: WorkflowOptions, build: (start: never, self: never) => unknown): Workflow {

@@ -3,6 +3,7 @@ import type { AccessToken, AccessTokenRequest } from "../model/access-token.js";
 import type { DeployedWorkflow, RemovedWorkflow, RemoveOptions } from "../model/backend.js";
 import type { DeployCheckPage, ProposedWorkflow } from "../model/deploy-check.js";
 import type { Limits } from "../model/limits.js";
+import type { SharedLimit } from "../model/statistics.js";
 import { field, valueFrom } from "./graphql/field.js";
 import { LIMITS, OUTCOME_GROUP, WORKFLOW } from "./graphql/selections.js";
 import { checkSendable } from "./graphql/sendable.js";
@@ -27,6 +28,11 @@ export interface Administration {
   deploy(definition: unknown, options?: InNamespace): Promise<DeployedWorkflow[]>;
   /** Takes a workflow off the list and stops its schedules. Its versions and ended executions stay. */
   removeWorkflow(id: string, options?: RemoveOptions): Promise<RemovedWorkflow>;
+  /** Pauses all its executions, with their descendants, and those that start later. */
+  pauseWorkflow(id: string, options?: InNamespace): Promise<DeployedWorkflow>;
+  unpauseWorkflow(id: string, options?: InNamespace): Promise<DeployedWorkflow>;
+  /** The shared limits that the current workflows declare, with their queues. */
+  sharedLimits(): Promise<SharedLimit[]>;
   /** A page of what would become of unfinished executions if servers had only these workflows. Changes nothing. */
   checkDeploy(workflows: readonly ProposedWorkflow[], after?: string): Promise<DeployCheckPage>;
   limits(): Promise<Limits>;
@@ -49,6 +55,19 @@ const REMOVE = field(
   { id: "ID!", ...inNamespace, cancel: "Boolean" },
   "{ id: workflowId namespace cancelled }",
 );
+const PAUSE = field("mutation", "pauseWorkflow", { workflowId: "ID!", ...inNamespace }, `{ ${WORKFLOW} }`);
+const UNPAUSE = field(
+  "mutation",
+  "unpauseWorkflow",
+  { workflowId: "ID!", ...inNamespace },
+  `{ ${WORKFLOW} }`,
+);
+const SHARED_LIMITS = field(
+  "query",
+  "sharedLimits",
+  {},
+  "{ name rate { max perMs } concurrency waiting waitingKeys }",
+);
 const CHECK_DEPLOY = field(
   "query",
   "checkDeploy",
@@ -65,6 +84,7 @@ const CREATE_TOKEN = field(
     workflowId: "ID",
     ...inNamespace,
     signals: "[String!]",
+    cancel: "Boolean",
     outputs: "Boolean",
     stacks: "Boolean",
     subject: "String",
@@ -80,6 +100,10 @@ export function administration(connection: ServerConnection): Administration {
     validate: (definition, options) => valueFrom(connection.request(VALIDATE({ ...options, definition }))),
     deploy: (definition, options) => valueFrom(connection.request(DEPLOY({ ...options, definition }))),
     removeWorkflow: (id, options) => valueFrom(connection.requestOnce(REMOVE({ ...options, id }))),
+    pauseWorkflow: (workflowId, options) => valueFrom(connection.request(PAUSE({ ...options, workflowId }))),
+    unpauseWorkflow: (workflowId, options) =>
+      valueFrom(connection.request(UNPAUSE({ ...options, workflowId }))),
+    sharedLimits: () => valueFrom(connection.request(SHARED_LIMITS({}))),
     checkDeploy(workflows, after) {
       // A `DeployedWorkflow` fits the type, and GraphQL would refuse its other fields.
       const proposed = workflows.map(({ namespace, definition, inputSchema, signalSchemas }) => ({

@@ -1,12 +1,15 @@
 import { DEFAULT_NAMESPACE, type WorkflowTypes } from "../format/workflow.js";
+import type { Bulk } from "../model/bulk.js";
+import { checkedFilter } from "../model/checked-filter.js";
 import type { ExecutionChange, ExecutionSummary } from "../model/execution.js";
 import type { ExecutionFilter } from "../model/filters.js";
 import { type Abortable, createHandle, type ExecutionHandle, type StartOptions } from "../model/handle.js";
 import { KeyHandle } from "../model/key-handle.js";
-import { withCheckedTerms } from "../model/keys-and-tags.js";
 import type { Page, PageRequest } from "../model/paging.js";
+import type { Activity, FailureGroup } from "../model/statistics.js";
 import { type Administration, administration, type InNamespace } from "./administration.js";
 import { type ApprovalFilter, type ApprovalSource, approvalSource } from "./approvals.js";
+import { bulk } from "./bulk.js";
 import { field, valueFrom, valuesFrom } from "./graphql/field.js";
 import { RemoteBackend } from "./graphql/remote-backend.js";
 import { EXECUTION, PAGE, readPage, relayPage } from "./graphql/selections.js";
@@ -15,7 +18,7 @@ import type { ClientOptions } from "./options.js";
 import { type WorkflowClient, workflowClient } from "./workflow-client.js";
 
 /** An untyped client, which addresses workflows by id. A generated client adds the typed `workflows`. */
-export interface Client extends Administration, ApprovalSource<WorkflowTypes, ApprovalFilter> {
+export interface Client extends Administration, Bulk, ApprovalSource<WorkflowTypes, ApprovalFilter> {
   /**
    * Returns the client of one workflow. `Types` is not checked against the server. The same arguments always return
    * the same object, so a hook can depend on it.
@@ -33,6 +36,12 @@ export interface Client extends Administration, ApprovalSource<WorkflowTypes, Ap
   /** A page of executions, newest first. */
   executions(options?: ExecutionFilter & PageRequest): Promise<Page<ExecutionSummary>>;
   countExecutions(filter?: ExecutionFilter): Promise<number>;
+  /** The executions that failed or timed out, counted by workflow, node and error. The largest groups come first. */
+  failures(options?: ExecutionFilter & Pick<PageRequest, "first">): Promise<FailureGroup[]>;
+  /** Counts the executions from `createdAfter` on, in equal parts of that time. The default is 24. */
+  activity(
+    options: ExecutionFilter & Required<Pick<ExecutionFilter, "createdAfter">> & { readonly parts?: number },
+  ): Promise<Activity[]>;
   /** Yields executions as they start or change status. After an outage it catches up, and may repeat a few. */
   watchExecutions(options?: ExecutionFilter & Abortable): AsyncGenerator<ExecutionSummary, void>;
   /** A page of the sub-workflows that an execution started, newest first. */
@@ -50,6 +59,13 @@ export interface Client extends Administration, ApprovalSource<WorkflowTypes, Ap
 const FILTER = { filter: "ExecutionFilter" };
 const EXECUTIONS = field("query", "executions", { ...FILTER, ...PAGE }, relayPage(EXECUTION));
 const COUNT = field("query", "executions", FILTER, "{ totalCount }");
+const FAILURES = field(
+  "query",
+  "failures",
+  { ...FILTER, first: "Int" },
+  "{ namespace workflowId nodeId error count executionId lastAt }",
+);
+const ACTIVITY = field("query", "activity", { ...FILTER, parts: "Int" }, "{ from started failed medianMs }");
 const WATCH_EXECUTIONS = field(
   "subscription",
   "executionChanges",
@@ -63,7 +79,7 @@ async function* watchExecutions(
 ): AsyncGenerator<ExecutionSummary, void> {
   let after: string | undefined;
   const changes = valuesFrom<ExecutionChange>(
-    connection.stream(() => WATCH_EXECUTIONS({ filter: withCheckedTerms(filter), after }), abortSignal),
+    connection.stream(() => WATCH_EXECUTIONS({ filter: checkedFilter(filter), after }), abortSignal),
   );
   for await (const { cursor, execution } of changes) {
     after = cursor;
@@ -78,6 +94,7 @@ export function createClient(options: ClientOptions): Client {
   const workflows = new Map<string, WorkflowClient>();
   const client: Client = {
     ...administration(connection),
+    ...bulk(connection),
     ...approvalSource(connection, backend),
     workflow<Types extends WorkflowTypes>(id: string, namespace = DEFAULT_NAMESPACE) {
       const address = `${namespace}/${id}`;
@@ -91,14 +108,15 @@ export function createClient(options: ClientOptions): Client {
       new KeyHandle(backend, { workflowId, namespace: options?.namespace }, key),
     executions: ({ first, after, ...filter } = {}) =>
       readPage({ first, after }, (page) =>
-        valueFrom(connection.request(EXECUTIONS({ filter: withCheckedTerms(filter), ...page }))),
+        valueFrom(connection.request(EXECUTIONS({ filter: checkedFilter(filter), ...page }))),
       ),
     countExecutions: async (filter = {}) =>
-      (
-        await valueFrom<{ totalCount: number }>(
-          connection.request(COUNT({ filter: withCheckedTerms(filter) })),
-        )
-      ).totalCount,
+      (await valueFrom<{ totalCount: number }>(connection.request(COUNT({ filter: checkedFilter(filter) }))))
+        .totalCount,
+    failures: async ({ first, ...filter } = {}) =>
+      valueFrom(connection.request(FAILURES({ filter: checkedFilter(filter), first }))),
+    activity: async ({ parts, ...filter }) =>
+      valueFrom(connection.request(ACTIVITY({ filter: checkedFilter(filter), parts }))),
     watchExecutions: (options) => watchExecutions(connection, options),
     children: (executionId, page) => backend.children(executionId, page),
     request: (query, variables) => connection.requestOnce({ query, variables }),

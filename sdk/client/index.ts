@@ -2,7 +2,16 @@ export type { Problem } from "../format/definition.js";
 export type { Json, JsonObject } from "../format/json.js";
 export type { WorkflowTypes } from "../format/workflow.js";
 export type { AccessToken, AccessTokenRequest } from "../model/access-token.js";
-export type { CancelOptions, DeployedWorkflow, RemovedWorkflow, RemoveOptions } from "../model/backend.js";
+export type { FailedAttempt, LogLevel, LogLine } from "../model/attempts.js";
+export type {
+  CancelOptions,
+  DeployedWorkflow,
+  RedoOptions,
+  RemovedWorkflow,
+  RemoveOptions,
+  RestartOptions,
+} from "../model/backend.js";
+export type { BulkCommand, BulkOperation, BulkOptions, BulkRefusal } from "../model/bulk.js";
 export type {
   DeployCheckPage,
   DeployOutcome,
@@ -23,6 +32,7 @@ export type {
   TagValues,
   Undo,
   UndoSummary,
+  WaitOutcome,
   WaitSummary,
 } from "../model/execution.js";
 export { ExecutionError, type ExecutionErrorCode } from "../model/execution-error.js";
@@ -34,13 +44,17 @@ export * from "../model/lifecycle.js";
 export type { Limits } from "../model/limits.js";
 export type { Page, PageRequest } from "../model/paging.js";
 export { paginate } from "../model/paging.js";
+export type { Activity, FailureGroup, NextTick, SharedLimit } from "../model/statistics.js";
 export type {
   Answer,
   Approval,
   ExecutionState,
   NodeId,
+  ProgressData,
+  ProgressEvent,
   SignalName,
   SignalOptions,
+  TreeEvent,
   Wait,
   WorkflowEvent,
 } from "../model/typed.js";

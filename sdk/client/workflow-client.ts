@@ -4,6 +4,7 @@ import type { ExecutionFilter } from "../model/filters.js";
 import type { ExecutionHandle, StartParameters } from "../model/handle.js";
 import type { KeyHandle } from "../model/key-handle.js";
 import type { Page, PageRequest } from "../model/paging.js";
+import type { NodeId } from "../model/typed.js";
 import type { ApprovalSource } from "./approvals.js";
 import type { Client } from "./client.js";
 
@@ -19,8 +20,13 @@ export interface WorkflowClient<Types extends WorkflowTypes = WorkflowTypes> ext
   byKey(key: string | number): KeyHandle<Types>;
   /** A page of its executions, newest first. */
   executions(
-    options?: Pick<ExecutionFilter, "status" | "held" | "key" | "tags"> & PageRequest,
+    options?: Omit<ExecutionFilter, "workflowId" | "namespace" | "failedAt"> & {
+      readonly failedAt?: NodeId<Types>;
+    } & PageRequest,
   ): Promise<Page<ExecutionSummary>>;
+  /** Pauses all its executions, with their descendants, and those that start later. */
+  pause(): Promise<void>;
+  unpause(): Promise<void>;
 }
 
 export function workflowClient(client: Client, workflowId: string, namespace: string): WorkflowClient {
@@ -32,6 +38,8 @@ export function workflowClient(client: Client, workflowId: string, namespace: st
     get: client.get,
     byKey: (key) => client.byKey(workflowId, key, { namespace }),
     executions: (options) => client.executions({ ...options, ...own }),
+    pause: async () => void (await client.pauseWorkflow(workflowId, { namespace })),
+    unpause: async () => void (await client.unpauseWorkflow(workflowId, { namespace })),
     approvals: (options) => client.approvals({ ...options, ...own }),
     watchApprovals: (options) => client.watchApprovals({ ...options, ...own }),
   };

@@ -21,7 +21,7 @@ type Draft = PlanNode & { readonly inputs: Link[]; readonly outputs: Link[] };
 const DEFAULT_POLICY = engineOptions.parse({});
 const DEFAULT_BACKOFF_MS = 200;
 const DEFAULT_MAX_BACKOFF_MS = 10_000;
-// Without any cap, a short backoff with many attempts would end in pauses of years.
+// Without any cap, a short backoff with many attempts would end in delays of years.
 const UNCAPPED_DOUBLINGS = 10;
 // Nobody may be watching when an undo or an `onEnd` runs, so it outlasts an outage of some minutes.
 const ACTION_RETRY = { maxAttempts: 10, backoffMs: 1000 };

@@ -4,7 +4,7 @@ import { type Duration, toMilliseconds } from "./duration.js";
 export class RetryAfterError extends Error {
   override readonly name: string = "RetryAfterError";
   readonly retryAfterMs: number;
-  readonly setsPause = true;
+  readonly setsDelay = true;
 
   constructor(message: string, { after, ...options }: ErrorOptions & { readonly after: Duration }) {
     super(message, options);

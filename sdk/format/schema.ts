@@ -28,13 +28,15 @@ export async function checkSchema(
   const result = await (schema instanceof core.$ZodType && isLargerThan(value, LARGE_VALUE)
     ? validateLarge(schema, value)
     : schema["~standard"].validate(value));
-  if (!result.issues) return { value: result.value };
+  return result.issues ? { problems: problemsOf(result.issues) } : { value: result.value };
+}
+
+export function problemsOf(issues: readonly StandardSchemaV1.Issue[]): Problem[] {
   // Array.from, since a library's lists may be subclasses that `map` cannot construct.
-  const problems = Array.from(result.issues, ({ message, path = [] }): Problem => {
+  return Array.from(issues, ({ message, path = [] }): Problem => {
     const keys = Array.from(path, (step) => (typeof step === "object" ? step.key : step));
     return keys.length > 0 ? { message, path: formatPath(keys) } : { message };
   });
-  return { problems };
 }
 
 /** Returns the JSON Schema of what a schema accepts, or `{}` if its library cannot produce one. */

@@ -11,6 +11,8 @@ export interface WorkflowTypes {
   /** Each node's output, by node id. */
   readonly nodes: Readonly<Record<string, unknown>>;
   readonly signals: Readonly<Record<string, { readonly data: unknown; readonly decision: string }>>;
+  /** What its steps, and those of its children, report with `ctx.progress`. */
+  readonly progress?: unknown;
   /** Each step's function, by node id, so that a test's replacement is typed. */
   readonly steps?: unknown;
 }
@@ -27,6 +29,7 @@ export interface Workflow<Types extends WorkflowTypes = WorkflowTypes> {
   readonly functions: ReadonlyMap<string, WorkflowFunction>;
   readonly inputSchema?: StandardSchemaV1;
   readonly signalSchemas: ReadonlyMap<string, StandardSchemaV1>;
+  readonly progressSchema?: StandardSchemaV1;
   /** The workflows that it starts, which are loaded with it and into its namespace. */
   readonly children: readonly Workflow[];
   /** Exists only for the type checker. */

@@ -9,6 +9,8 @@ export interface AccessTokenRequest {
   readonly namespace?: string;
   /** The names of the signals that the holder may send. */
   readonly signals?: readonly string[];
+  /** Whether the holder may cancel what it may watch. */
+  readonly cancel?: boolean;
   /** Whether the holder sees the input and the messages between nodes. */
   readonly outputs?: boolean;
   /** Whether the holder sees stack traces. */

@@ -1,6 +1,7 @@
 import type { WorkflowDefinition } from "../format/definition.js";
 import type { Json, JsonObject } from "../format/json.js";
 import type { Time } from "../format/time.js";
+import type { FailedAttempt } from "./attempts.js";
 import type { ExecutionEvent } from "./events.js";
 import type {
   ExecutionSummary,
@@ -13,6 +14,7 @@ import type {
   WaitSummary,
 } from "./execution.js";
 import type { Page, PageRequest } from "./paging.js";
+import type { Transaction } from "./transaction.js";
 
 /** One version of a workflow, as stored. */
 export interface DeployedWorkflow {
@@ -23,6 +25,8 @@ export interface DeployedWorkflow {
   /** JSON Schema of what callers send: `{}` for a schema that gives none, null or absent for no schema. */
   readonly inputSchema: JsonObject | null;
   readonly signalSchemas: Readonly<Record<string, JsonObject>>;
+  /** It holds for all its versions. */
+  readonly paused: boolean;
 }
 
 export interface RemoveOptions {
@@ -37,8 +41,6 @@ export interface RemovedWorkflow {
   /** How many unfinished executions were cancelled. */
   readonly cancelled: number;
 }
-
-import type { Transaction } from "./transaction.js";
 
 export const IF_RUNNING = ["refuse", "use", "replace"] as const;
 
@@ -63,6 +65,9 @@ export interface StartRequest {
   readonly by?: string;
   /** Identifies the holder of the access token that starts it. Restarts, retries and resumes inherit it. */
   readonly tokenSubject?: string;
+  /** The caller's W3C trace context. An active span wins over it. */
+  readonly traceparent?: string;
+  readonly tracestate?: string;
 }
 
 export interface SignalRequest {
@@ -99,6 +104,21 @@ export interface CancelOptions {
   readonly undo?: boolean;
 }
 
+export interface RestartOptions {
+  /** A repeat with the same key returns the first restart. */
+  readonly idempotencyKey?: string;
+}
+
+export interface RedoOptions<NodeId extends string = string> {
+  /** The nodes with side effects that may run again, for all their messages and with new idempotency keys. */
+  readonly runAgain?: readonly NodeId[];
+}
+
+export interface TreeOptions {
+  /** Cover its children, and theirs, too. */
+  readonly descendants?: boolean;
+}
+
 /** A node's checkpoint or, without `nodeId`, the execution's results. */
 export interface OutputQuery {
   readonly executionId: string;
@@ -106,7 +126,7 @@ export interface OutputQuery {
 }
 
 /** An execution's events or, with `nodeId`, one node's. */
-export interface HistoryQuery extends OutputQuery {
+export interface HistoryQuery extends OutputQuery, TreeOptions {
   /** Only events of these types. */
   readonly types?: readonly ExecutionEvent["type"][];
 }
@@ -126,7 +146,9 @@ export interface BackendQueries {
   undos(executionId: string, page?: PageRequest): Promise<Page<Undo>>;
   input(executionId: string): Promise<Json>;
   nodes(executionId: string): Promise<NodeRun[]>;
-  waits(executionId: string): Promise<WaitSummary[]>;
+  waits(executionId: string, options?: TreeOptions): Promise<WaitSummary[]>;
+  /** Oldest first. */
+  attempts(query: Required<OutputQuery>, page?: PageRequest): Promise<Page<FailedAttempt>>;
   blockedBy(executionId: string): Promise<string | null>;
   /** A message's `payload` is parsed when it is first read. */
   output(query: OutputQuery, page?: PageRequest): Promise<Page<Message>>;
@@ -136,20 +158,32 @@ export interface BackendQueries {
 export interface BackendCommands {
   signal(request: SignalRequest): Promise<SignalReceipt>;
   signalByKey(request: KeySignalRequest): Promise<KeySignalReceipt>;
-  restart(executionId: string, fromNodeId?: string): Promise<ExecutionSummary>;
+  restart(executionId: string, fromNodeId?: string, options?: RestartOptions): Promise<ExecutionSummary>;
   retryNode(executionId: string, nodeId: string): Promise<ExecutionSummary>;
+  redoFailed(executionId: string, nodeId: string, options?: RedoOptions): Promise<ExecutionSummary>;
   resume(executionId: string, onStartedVersion?: boolean): Promise<ExecutionSummary>;
   upgrade(executionId: string, fromNodeId?: string): Promise<ExecutionSummary>;
   cancel(executionId: string, options?: CancelOptions): Promise<ExecutionSummary>;
   undo(executionId: string): Promise<ExecutionSummary>;
+  pause(executionId: string): Promise<ExecutionSummary>;
+  unpause(executionId: string): Promise<ExecutionSummary>;
 }
 
 /** What an execution's handle runs on: the engine's operations in process, or GraphQL over the network. */
 export interface Backend extends BackendQueries, BackendCommands {
   signalInTransaction(request: SignalRequest | KeySignalRequest, transaction: Transaction): Promise<void>;
   /** `signal` ends a stream quietly. */
-  watchExecution(id: string, signal?: AbortSignal): AsyncGenerator<ExecutionReport, void>;
-  events(executionId: string, after?: string, signal?: AbortSignal): AsyncGenerator<ExecutionEvent, void>;
+  watchExecution(
+    id: string,
+    signal?: AbortSignal,
+    options?: TreeOptions,
+  ): AsyncGenerator<ExecutionReport, void>;
+  events(
+    executionId: string,
+    after?: string,
+    signal?: AbortSignal,
+    options?: TreeOptions,
+  ): AsyncGenerator<ExecutionEvent, void>;
   /** Settles early, one way or the other, when `signal` fires. `withResults` says that they are read next. */
   awaitEnd(id: string, signal?: AbortSignal, withResults?: boolean): Promise<ExecutionReport>;
 }

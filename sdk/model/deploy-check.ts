@@ -5,7 +5,7 @@ export const DEPLOY_OUTCOMES = ["STAY", "MOVE", "HOLD"] as const;
 export type DeployOutcome = (typeof DEPLOY_OUTCOMES)[number];
 
 /** A workflow that is about to be deployed, without its code. */
-export type ProposedWorkflow = Omit<DeployedWorkflow, "id" | "version">;
+export type ProposedWorkflow = Omit<DeployedWorkflow, "id" | "version" | "paused">;
 
 /** Unfinished executions of one workflow that a deploy would treat alike. */
 export interface OutcomeGroup {

@@ -1,4 +1,5 @@
 import type { Json } from "../format/json.js";
+import type { LogLine } from "./attempts.js";
 import type { DateTime, Message } from "./execution.js";
 import type { Failure } from "./failure.js";
 import type { ExecutionStatus, NodeStatus } from "./lifecycle.js";
@@ -8,7 +9,10 @@ export interface NodeEventFields {
   NodeStarted: Record<never, never>;
   NodeEnded: { nodeStatus: NodeStatus; error: Failure | null };
   MessageEmitted: { message: Message };
-  ProgressReported: { messageId: string; data: Json };
+  /** An attempt's first report has a `workId`, which is the same in every attempt at that piece of work. */
+  ProgressReported: { messageId: string; attempt: number; workId: string | null; data: Json };
+  /** An attempt's calls of `ctx.log`, once it is over. `dropped` counts the earlier lines that were past the limit. */
+  Logged: { messageId: string; attempt: number; lines: readonly LogLine[]; dropped: number };
   /** `retryAt` is null when the message is out of attempts. */
   AttemptFailed: { messageId: string; attempt: number; failure: Failure; retryAt: DateTime | null };
   WaitOpened: { waitId: string; name: string; names: readonly string[]; expiresAt: DateTime | null };
@@ -45,14 +49,22 @@ export interface RefusalFields {
   readonly reason: string;
 }
 
-/** Every execution's events begin with `ExecutionCreated` and finish with `ExecutionEnded`. */
-export type ExecutionEvent<NodeId extends string = string> = {
-  readonly cursor: string;
-  readonly at: DateTime;
-} & (
+export type EventContent<NodeId extends string = string> =
   | { readonly type: "ExecutionCreated" }
   | NodeEvent<NodeId>
   | ({ readonly type: "SignalRefused" } & RefusalFields)
   | ({ readonly type: "ExecutionMoved" } & MoveFields)
-  | { readonly type: "ExecutionEnded"; readonly status: ExecutionStatus; readonly error: Failure | null }
-);
+  | { readonly type: "ExecutionEnded"; readonly status: ExecutionStatus; readonly error: Failure | null };
+
+type EventFields = {
+  readonly cursor: string;
+  readonly at: DateTime;
+  /** Whose event it is. With `descendants`, that may be a descendant. */
+  readonly executionId: string;
+  readonly workflowId: string;
+  /** It happened in an execution of which this one is a fork. */
+  readonly inherited: boolean;
+};
+
+/** Every execution's events begin with `ExecutionCreated` and finish with `ExecutionEnded`. */
+export type ExecutionEvent<NodeId extends string = string> = EventFields & EventContent<NodeId>;

@@ -41,6 +41,8 @@ export interface ExecutionSummary {
   readonly status: ExecutionStatus;
   /** Whether no live worker has its graph, and it cannot move to another. `blockedBy` says why. */
   readonly held: boolean;
+  /** Whether it is paused: by itself, with an ancestor or with its workflow. */
+  readonly paused: boolean;
   readonly key: string | null;
   readonly tags: Tags;
   /** Null while it has not ended, and if it has nothing to undo. */
@@ -71,6 +73,7 @@ export const SUMMARY_FIELDS = [
   "version",
   "status",
   "held",
+  "paused",
   "key",
   "tags",
   "undo",
@@ -93,6 +96,10 @@ export interface NodeRun<NodeId extends string = string> {
   readonly replayed: boolean;
   readonly received: number;
   readonly emitted: number;
+  /** How many messages it dropped after their last attempt failed. */
+  readonly dropped: number;
+  /** How many it sent to `errors`, or to the port for those that are rejected, timed out or invalid. */
+  readonly setAside: number;
   readonly error: Failure | null;
 }
 
@@ -122,9 +129,17 @@ export interface WaitSummary {
   readonly expiresAt: DateTime | null;
 }
 
+/** How a wait was closed. The other fields are null unless it was answered. */
+export interface WaitOutcome {
+  readonly status: "ANSWERED" | "TIMED_OUT" | "STOPPED";
+  readonly name: string | null;
+  readonly decision: string | null;
+  readonly by: string | null;
+}
+
 export interface SignalReceipt {
   readonly outcome: "ACCEPTED" | "QUEUED";
-  /** The execution that took it, which is a successor of the one addressed if that was continued. */
+  /** The execution that took it, which may be a successor or a descendant of the one addressed. */
   readonly executionId: string;
   readonly expiresAt: DateTime | null;
 }

@@ -1,5 +1,14 @@
 import type { WorkflowTypes } from "../format/workflow.js";
-import type { Backend, CancelOptions, ExecutionReport, HistoryQuery, StartRequest } from "./backend.js";
+import type { FailedAttempt } from "./attempts.js";
+import type {
+  Backend,
+  CancelOptions,
+  ExecutionReport,
+  HistoryQuery,
+  RedoOptions,
+  RestartOptions,
+  StartRequest,
+} from "./backend.js";
 import { unknownExecution } from "./errors.js";
 import type { ExecutionSummary, Message, NodeRun, SignalReceipt, Undo } from "./execution.js";
 import { ExecutionError, type ExecutionErrorCode } from "./execution-error.js";
@@ -8,6 +17,7 @@ import type { Page, PageRequest } from "./paging.js";
 import { paginate } from "./paging.js";
 import type { InTransaction, ReceiptIn, Transaction } from "./transaction.js";
 import type {
+  EventOf,
   ExecutionState,
   GeneratedNodeId,
   NodeId,
@@ -15,7 +25,6 @@ import type {
   SignalName,
   SignalOptions,
   Wait,
-  WorkflowEvent,
 } from "./typed.js";
 
 export type StartOptions = Pick<
@@ -33,6 +42,11 @@ export type StartParameters<Input, More = unknown> = true extends
 export interface Abortable {
   /** Ends a stream quietly, and rejects a promise with its reason. The execution goes on. */
   readonly abortSignal?: AbortSignal;
+}
+
+export interface InTree<Descendants extends boolean> {
+  /** Cover its children, and theirs, too. */
+  readonly descendants?: Descendants;
 }
 
 export interface WatchOptions extends Abortable {
@@ -72,11 +86,13 @@ export abstract class Handle<Types extends WorkflowTypes> {
   }
 
   /** The open waits for a signal. */
-  async waits(): Promise<Wait<Types>[]> {
-    const waits = await this.#backend.waits(await this.locate());
+  async waits<Descendants extends boolean = false>(
+    options?: InTree<Descendants>,
+  ): Promise<Wait<Types, Descendants>[]> {
+    const waits = await this.#backend.waits(await this.locate(), options);
     // The engine finds no waits for an execution that does not exist, which must be `NOT_FOUND`.
     if (waits.length === 0) await this.summary();
-    return waits;
+    return waits as Wait<Types, Descendants>[];
   }
 
   /** Why it is not moving, when no wait or timer explains that. */
@@ -100,36 +116,53 @@ export abstract class Handle<Types extends WorkflowTypes> {
     yield* paginate((page) => execution.output(nodeId, page));
   }
 
+  /** A page of a node's failed attempts, oldest first. */
+  async attempts(nodeId: NodeId<Types>, page?: PageRequest): Promise<Page<FailedAttempt>> {
+    return this.#backend.attempts({ executionId: await this.locate(), nodeId }, page);
+  }
+
   /** A page of the events so far, of one node if `nodeId` is given, and of some `types` if those are. */
-  async history(
-    options: PageRequest & Pick<HistoryQuery, "types"> & { readonly nodeId?: NodeId<Types> } = {},
-  ): Promise<Page<WorkflowEvent<Types>>> {
-    const { nodeId, types, ...page } = options;
-    return this.#backend.history({ executionId: await this.locate(), nodeId, types }, page) as Promise<
-      Page<WorkflowEvent<Types>>
-    >;
+  async history<Descendants extends boolean = false>(
+    options: PageRequest &
+      InTree<Descendants> &
+      Pick<HistoryQuery, "types"> & { readonly nodeId?: NodeId<Types> } = {},
+  ): Promise<Page<EventOf<Types, Descendants>>> {
+    const { nodeId, types, descendants, ...page } = options;
+    const query = { executionId: await this.locate(), nodeId, types, descendants };
+    return this.#backend.history(query, page) as Promise<Page<never>>;
   }
 
   /** Every event from the start, or after a cursor, with no gap or repeat, until the execution ends. */
-  async *events(
-    options: Abortable & { readonly after?: string } = {},
-  ): AsyncGenerator<WorkflowEvent<Types>, void> {
-    const events = this.#backend.events(await this.locate(), options.after, options.abortSignal);
-    yield* events as AsyncGenerator<WorkflowEvent<Types>, void>;
+  async *events<Descendants extends boolean = false>({
+    after,
+    abortSignal,
+    descendants,
+  }: Abortable & InTree<Descendants> & { readonly after?: string } = {}): AsyncGenerator<
+    EventOf<Types, Descendants>,
+    void
+  > {
+    const events = this.#backend.events(await this.locate(), after, abortSignal, { descendants });
+    yield* events as AsyncGenerator<never, void>;
   }
 
   /** The execution with its nodes and waits, now and after each change, until it ends. */
-  async *watch({ follow, abortSignal }: WatchOptions = {}): AsyncGenerator<ExecutionState<Types>, void> {
+  async *watch<Descendants extends boolean = false>({
+    follow,
+    abortSignal,
+    descendants,
+  }: WatchOptions & InTree<Descendants> = {}): AsyncGenerator<ExecutionState<Types, Descendants>, void> {
     const backend = this.#backend;
     for (let id: string | null = await this.locate(); id && !abortSignal?.aborted; ) {
-      const reports: AsyncIterable<ExecutionReport> = backend.watchExecution(id, abortSignal);
+      const reports: AsyncIterable<ExecutionReport> = backend.watchExecution(id, abortSignal, {
+        descendants,
+      });
       id = null;
       for await (const report of reports) {
         const [nodes, waits] = await Promise.all([
           report.nodes ?? backend.nodes(report.id),
-          report.waits ?? backend.waits(report.id),
+          report.waits ?? backend.waits(report.id, { descendants }),
         ]);
-        yield { ...report, nodes, waits };
+        yield { ...report, nodes, waits: waits as Wait<Types, Descendants>[] };
         if (follow) id = report.continuedAsId;
       }
     }
@@ -167,13 +200,18 @@ export abstract class Handle<Types extends WorkflowTypes> {
   }
 
   /** Runs it anew on the current version or, from a node, on the recorded output of the nodes before that. */
-  restart(fromNodeId?: NodeId<Types>): Promise<ExecutionHandle<Types>> {
-    return this.#handleAfter((id) => this.#backend.restart(id, fromNodeId));
+  restart(fromNodeId?: NodeId<Types>, options?: RestartOptions): Promise<ExecutionHandle<Types>> {
+    return this.#handleAfter((id) => this.#backend.restart(id, fromNodeId, options));
   }
 
   /** Continues it with the node's failed messages. Nothing that succeeded runs again. */
   retryNode(nodeId: NodeId<Types>): Promise<ExecutionHandle<Types>> {
     return this.#handleAfter((id) => this.#backend.retryNode(id, nodeId));
+  }
+
+  /** Continues an ended execution with only the messages that the node dropped or sent to `errors`. */
+  redoFailed(nodeId: NodeId<Types>, options?: RedoOptions<NodeId<Types>>): Promise<ExecutionHandle<Types>> {
+    return this.#handleAfter((id) => this.#backend.redoFailed(id, nodeId, options));
   }
 
   /** Continues an `ABORTED` execution from its checkpoints. */
@@ -192,6 +230,15 @@ export abstract class Handle<Types extends WorkflowTypes> {
   /** Resolves once it has ended. Its undo goes on after that, and `awaitEnd` waits for it. */
   async cancel(options?: CancelOptions): Promise<ExecutionSummary> {
     return this.#backend.cancel(await this.locate(), options);
+  }
+
+  /** Resolves once neither it nor a descendant begins another attempt. Those under way finish. */
+  async pause(): Promise<ExecutionSummary> {
+    return this.#backend.pause(await this.locate());
+  }
+
+  async unpause(): Promise<ExecutionSummary> {
+    return this.#backend.unpause(await this.locate());
   }
 
   /** Begins an undo that is pending, or tries a failed or held one again. `awaitEnd` waits for it. */

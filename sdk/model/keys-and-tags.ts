@@ -3,7 +3,6 @@ import { MAX_KEY_LENGTH, MAX_TAGS } from "../format/limits.js";
 import { quote } from "../format/problem.js";
 import { MillraceError } from "./errors.js";
 import type { Tags } from "./execution.js";
-import type { ExecutionFilter } from "./filters.js";
 
 const refuse = (message: string): never => {
   throw new MillraceError("BAD_INPUT", message);
@@ -40,24 +39,4 @@ export function requireTags(tags: unknown): Tags {
       ];
     }),
   );
-}
-
-/** In a filter, a tag without a value must not be left out, or a search for one customer would find them all. */
-function requireTagFilter(tags: unknown): Tags {
-  const wanted = requireTags(tags);
-  const missing = Object.keys(tags as object).find((name) => !Object.hasOwn(wanted, name));
-  return missing === undefined ? wanted : refuse(`The tag ${quote(missing)} in the filter has no value.`);
-}
-
-/** A filter with its key and tags as they are stored. */
-export function withCheckedTerms<Filter extends ExecutionFilter>({
-  key,
-  tags,
-  ...filter
-}: Filter): Omit<Filter, "key" | "tags"> & { key?: string; tags?: Tags } {
-  return {
-    ...filter,
-    ...(key !== undefined && { key: requireKey(key) }),
-    ...(tags !== undefined && { tags: requireTagFilter(tags) }),
-  };
 }

@@ -1,3 +1,4 @@
+import type { Json } from "../format/json.js";
 import type { WorkflowTypes } from "../format/workflow.js";
 import type { ExecutionEvent } from "./events.js";
 import type { ExecutionSummary, Message, NodeRun, SignalReceipt, WaitSummary } from "./execution.js";
@@ -7,16 +8,20 @@ export type NodeId<Types extends WorkflowTypes> = keyof Types["nodes"] & string;
 export type GeneratedNodeId = `$${string}`;
 export type SignalName<Types extends WorkflowTypes> = keyof Types["signals"] & string;
 
-export interface Wait<Types extends WorkflowTypes = WorkflowTypes> extends WaitSummary {
-  readonly nodeId: NodeId<Types>;
+export interface Wait<Types extends WorkflowTypes = WorkflowTypes, Descendants extends boolean = false>
+  extends WaitSummary {
+  readonly nodeId: true extends Descendants ? string : NodeId<Types>;
   readonly name: SignalName<Types>;
   readonly names: readonly SignalName<Types>[];
 }
 
 /** An execution at one moment. */
-export interface ExecutionState<Types extends WorkflowTypes = WorkflowTypes> extends ExecutionSummary {
+export interface ExecutionState<
+  Types extends WorkflowTypes = WorkflowTypes,
+  Descendants extends boolean = false,
+> extends ExecutionSummary {
   readonly nodes: readonly NodeRun<NodeId<Types> | GeneratedNodeId>[];
-  readonly waits: readonly Wait<Types>[];
+  readonly waits: readonly Wait<Types, Descendants>[];
 }
 
 type Emitted<Id extends string, Payload> = Omit<
@@ -26,9 +31,30 @@ type Emitted<Id extends string, Payload> = Omit<
   readonly message: Message<Payload>;
 };
 
+/** What a workflow's steps report with `ctx.progress`. */
+export type ProgressData<Types extends WorkflowTypes> = Types extends { readonly progress: infer Data }
+  ? unknown extends Data
+    ? Json
+    : Data
+  : Json;
+
+export type ProgressEvent<Types extends WorkflowTypes = WorkflowTypes, Id extends string = string> = Omit<
+  Extract<ExecutionEvent<Id>, { type: "ProgressReported" }>,
+  "data"
+> & { readonly data: ProgressData<Types> };
+
+/** An event of this workflow or of a descendant, whose nodes are not known. */
+export type TreeEvent<Types extends WorkflowTypes = WorkflowTypes> =
+  Exclude<ExecutionEvent, { type: "ProgressReported" }> | ProgressEvent<Types>;
+
+export type EventOf<Types extends WorkflowTypes, Descendants extends boolean> = true extends Descendants
+  ? TreeEvent<Types>
+  : WorkflowEvent<Types>;
+
 /** An event of this workflow. Testing a `MessageEmitted`'s `nodeId` narrows its payload. */
 export type WorkflowEvent<Types extends WorkflowTypes = WorkflowTypes> =
-  | Exclude<ExecutionEvent<NodeId<Types> | GeneratedNodeId>, { type: "MessageEmitted" }>
+  | Exclude<ExecutionEvent<NodeId<Types> | GeneratedNodeId>, { type: "MessageEmitted" | "ProgressReported" }>
+  | ProgressEvent<Types, NodeId<Types> | GeneratedNodeId>
   | Emitted<GeneratedNodeId, unknown>
   | { [Id in NodeId<Types>]: Emitted<Id, Types["nodes"][Id]> }[NodeId<Types>];
 

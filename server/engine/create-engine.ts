@@ -1,5 +1,6 @@
 import type { WorkflowDefinition } from "../../sdk/format/definition.js";
 import type { Workflow, WorkflowTypes } from "../../sdk/format/workflow.js";
+import { awaitBulkOperation, type Bulk } from "../../sdk/model/bulk.js";
 import type { StartParameters } from "../../sdk/model/handle.js";
 import { createHandle, type ExecutionHandle } from "../../sdk/model/handle.js";
 import { KeyHandle } from "../../sdk/model/key-handle.js";
@@ -16,7 +17,7 @@ import { asWorkflow, startParts, stopParts } from "./start-stop.js";
 
 const HEALTH_TIMEOUT_MS = 2000;
 
-export interface Engine {
+export interface Engine extends Bulk {
   /** Every operation, by id and untyped. */
   readonly operations: Operations;
   readonly logger: Logger;
@@ -37,6 +38,9 @@ export interface Engine {
     workflow: Workflow<Types> | WorkflowDefinition,
     key: string | number,
   ): KeyHandle<Types>;
+  /** Pauses all of a workflow's executions, with their descendants, and those that start later. */
+  pause(workflow: Workflow | WorkflowDefinition): Promise<void>;
+  unpause(workflow: Workflow | WorkflowDefinition): Promise<void>;
   /** A random key that is stored in the database, and so is the same on every server. */
   secret(): Promise<Uint8Array>;
   /** The time in milliseconds since 1970. If this machine's clock is wrong, it is the database's. */
@@ -60,6 +64,8 @@ export async function engineOn(parts: Parts): Promise<Engine> {
     },
   );
   const secret = Buffer.from(settings.secret, "base64");
+  const { retryAll, resumeAll, cancelAll, upgradeAll, erase } = operations;
+  const { bulkOperation, bulkOperations, bulkRefusals, stopBulkOperation } = operations;
   let closing: Promise<void> | undefined;
   return {
     operations,
@@ -79,6 +85,17 @@ export async function engineOn(parts: Parts): Promise<Engine> {
       const { id: workflowId, namespace } = asWorkflow(workflow);
       return new KeyHandle(operations, { workflowId, namespace }, key);
     },
+    async pause(workflow) {
+      const { id, namespace } = asWorkflow(workflow);
+      await operations.pauseWorkflow(id, namespace);
+    },
+    async unpause(workflow) {
+      const { id, namespace } = asWorkflow(workflow);
+      await operations.unpauseWorkflow(id, namespace);
+    },
+    ...{ retryAll, resumeAll, cancelAll, upgradeAll, erase },
+    ...{ bulkOperation, bulkOperations, bulkRefusals, stopBulkOperation },
+    awaitBulkOperation: (id, options) => awaitBulkOperation(operations, id, options),
     secret: async () => secret,
     realTime: parts.realTime,
     health: () =>

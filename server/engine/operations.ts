@@ -11,14 +11,29 @@ import type {
   RemoveOptions,
   SignalRequest,
   StartRequest,
+  TreeOptions,
 } from "../../sdk/model/backend.js";
+import type {
+  BulkBackend,
+  BulkCommand,
+  BulkCommandOptions,
+  BulkOperation,
+  BulkOptions,
+} from "../../sdk/model/bulk.js";
 import type { CommandRecord, Sender } from "../../sdk/model/commands.js";
 import type { DeployCheckPage, ProposedWorkflow } from "../../sdk/model/deploy-check.js";
 import type { ExecutionEvent } from "../../sdk/model/events.js";
-import type { ExecutionChange, ExecutionSummary, Message, WaitSummary } from "../../sdk/model/execution.js";
+import type {
+  ExecutionChange,
+  ExecutionSummary,
+  Message,
+  WaitOutcome,
+  WaitSummary,
+} from "../../sdk/model/execution.js";
 import type { CommandQuery, ExecutionQuery, WaitQuery } from "../../sdk/model/filters.js";
 import type { Limits } from "../../sdk/model/limits.js";
 import type { Page, PageRequest } from "../../sdk/model/paging.js";
+import type { Activity, FailureGroup, NextTick, SharedLimit } from "../../sdk/model/statistics.js";
 import type { Transaction } from "../../sdk/model/transaction.js";
 
 /** The rights of an API key that a server accepts. */
@@ -32,7 +47,9 @@ export interface SharedKey {
 export type SharedKeys = Readonly<Record<string, SharedKey>>;
 
 /** Reads by id are batched: any number made in one tick cost one statement. */
-export interface Queries extends BackendQueries {
+export interface Queries
+  extends BackendQueries,
+    Pick<BulkBackend, "bulkOperation" | "bulkOperations" | "bulkRefusals"> {
   /** The current version of each. */
   workflows(namespace?: string): Promise<DeployedWorkflow[]>;
   workflow(id: string, namespace?: string, version?: string): Promise<DeployedWorkflow | null>;
@@ -47,6 +64,13 @@ export interface Queries extends BackendQueries {
   /** Newest first. */
   executions(query: ExecutionQuery, page?: PageRequest): Promise<Page<ExecutionSummary>>;
   countExecutions(query: ExecutionQuery): Promise<number>;
+  /** The largest groups first. */
+  failures(query: ExecutionQuery, first?: number): Promise<FailureGroup[]>;
+  /** The time from the filter's `createdAfter` on, in equal parts. */
+  activity(query: ExecutionQuery, parts?: number): Promise<Activity[]>;
+  nextTicks(workflow: DeployedWorkflow): Promise<NextTick[]>;
+  /** Those that the workflows of these namespaces, or of all, declare. */
+  sharedLimits(within?: readonly string[]): Promise<SharedLimit[]>;
 
   /** The `tokenSubject` that it was started with, or null. */
   tokenSubject(executionId: string): Promise<string | null>;
@@ -60,6 +84,8 @@ export interface Queries extends BackendQueries {
   approvals(query: WaitQuery, page?: PageRequest): Promise<Page<WaitSummary>>;
   countApprovals(query: WaitQuery): Promise<number>;
   heldMessage(wait: WaitSummary): Promise<Message>;
+  /** Null while it is open. */
+  waitOutcome(executionId: string, waitId: string): Promise<WaitOutcome | null>;
 
   limits(): Promise<Limits>;
   /** The API keys of each running server. */
@@ -75,13 +101,26 @@ type WithSender<Methods> = {
     : never;
 };
 
+type BulkCommands = {
+  [Command in BulkCommand]: (
+    query: ExecutionQuery,
+    options?: BulkOptions & BulkCommandOptions[Command],
+    sender?: Sender,
+  ) => Promise<BulkOperation>;
+};
+
 /** Each resolves once what it did is on disk, or throws a `MillraceError` and changes nothing. */
-export interface Commands extends WithSender<BackendCommands> {
+export interface Commands
+  extends WithSender<BackendCommands & Pick<BulkBackend, "stopBulkOperation">>,
+    BulkCommands {
   /** Takes a workflow or a bundle, and returns what it held, in order. */
   deploy(definition: unknown, namespace?: string, sender?: Sender): Promise<DeployedWorkflow[]>;
   /** Gives this server the workflows' code, in place of any that it has of the same workflow and revision. */
   load(workflows: readonly Workflow[], options?: { readonly replaceAll?: boolean }): Promise<void>;
   removeWorkflow(id: string, options?: RemoveOptions, sender?: Sender): Promise<RemovedWorkflow>;
+  /** Pauses all its executions, with their descendants, and those that start later. */
+  pauseWorkflow(id: string, namespace?: string, sender?: Sender): Promise<DeployedWorkflow>;
+  unpauseWorkflow(id: string, namespace?: string, sender?: Sender): Promise<DeployedWorkflow>;
   /** `sender` is for the cancel of an execution that it replaces. */
   start(request: StartRequest, sender?: Sender): Promise<ExecutionSummary>;
   /** Returns the id of an execution that exists if and only if the transaction commits, or of the one that stands in for it. */
@@ -101,8 +140,17 @@ export interface Commands extends WithSender<BackendCommands> {
  */
 export interface Subscriptions {
   /** The execution now and after each change to it or its nodes, until it ends. */
-  watchExecution(id: string, signal?: AbortSignal): AsyncGenerator<ExecutionSummary, void>;
-  events(executionId: string, after?: string, signal?: AbortSignal): AsyncGenerator<ExecutionEvent, void>;
+  watchExecution(
+    id: string,
+    signal?: AbortSignal,
+    options?: TreeOptions,
+  ): AsyncGenerator<ExecutionSummary, void>;
+  events(
+    executionId: string,
+    after?: string,
+    signal?: AbortSignal,
+    options?: TreeOptions,
+  ): AsyncGenerator<ExecutionEvent, void>;
   /** Executions as they start, change status, move, or are held or released, from the first `next()` on. */
   watchExecutions(query: ExecutionQuery, signal?: AbortSignal): AsyncGenerator<ExecutionSummary, void>;
   /** The same with cursors, from which it can go on. */

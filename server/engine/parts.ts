@@ -15,6 +15,7 @@ import { Telemetry } from "./base/telemetry.js";
 import { UserTransactions } from "./base/user-transactions.js";
 import { Wakeups } from "./base/wakeups.js";
 import { Watchers } from "./base/watchers.js";
+import { BulkRunner } from "./bulk/bulk-runner.js";
 import { Catalog } from "./catalog/catalog.js";
 import { ChildSuspension } from "./children/child-suspension.js";
 import { SignalRouter } from "./keys/signal-router.js";
@@ -24,6 +25,7 @@ import { Poller } from "./maintenance/poller.js";
 import { QueueTimers } from "./maintenance/queue-timers.js";
 import { HoldReview } from "./moves/hold-review.js";
 import { Mover } from "./moves/mover.js";
+import { PauseJob } from "./pauses/pause-job.js";
 import { Limiter } from "./permits/limiter.js";
 import { PermitSuspension } from "./permits/permit-suspension.js";
 import { AutoResume } from "./recovery/auto-resume.js";
@@ -32,6 +34,7 @@ import { PartsSuspension } from "./run/parts-suspension.js";
 import type { SuspensionFactories } from "./run/suspension.js";
 import { TimerSuspension } from "./run/timer-suspension.js";
 import { SignalTurns } from "./signals/signal-turns.js";
+import { TakeSuspension } from "./signals/take-suspension.js";
 import { WaitSuspension } from "./signals/wait-suspension.js";
 import { SuccessorSuspension } from "./starts/successor-suspension.js";
 import { Endings } from "./undo/endings.js";
@@ -55,6 +58,8 @@ export interface Parts extends Services {
   readonly queueTimers: QueueTimers;
   readonly endings: Endings;
   readonly router: SignalRouter;
+  readonly pauses: PauseJob;
+  readonly bulk: BulkRunner;
   readonly poller: Poller;
   readonly periodic: PeriodicJobs;
   readonly timers: NodeJS.Timeout[];
@@ -105,6 +110,7 @@ export function createParts(
     timer: (node) => new TimerSuspension(node),
     parts: (node) => new PartsSuspension(node),
     wait: (node) => new WaitSuspension(shared, node),
+    signals: (node) => new TakeSuspension(shared, node),
     child: (node) => new ChildSuspension(shared, node),
     permit: (node) => new PermitSuspension({ ...shared, limiter }, node),
     successor: (node) => new SuccessorSuspension(shared, node),
@@ -129,6 +135,8 @@ export function createParts(
     holds,
     limiter,
     router,
+    pauses: new PauseJob(shared),
+    bulk: new BulkRunner({ ...shared, worker, cleanup, lease }),
   };
   const periodic = new PeriodicJobs({ ...shared, worker });
   return { ...polled, connection, poller: new Poller(polled), periodic, timers: [], isClosed: false };
@@ -142,6 +150,8 @@ export function jobsOf({
   endings,
   limiter,
   router,
+  pauses,
+  bulk,
   admission,
   holds,
   periodic,
@@ -154,6 +164,8 @@ export function jobsOf({
     endings.job,
     limiter.job,
     router.job,
+    pauses.job,
+    bulk.job,
     admission.sweep,
     admission.rounds,
     holds.job,

@@ -76,6 +76,7 @@ async function stopJobs(parts: Parts): Promise<void> {
   parts.endings.stop(0);
   parts.limiter.stop();
   parts.holds.stop();
+  void parts.bulk.stop();
   await Promise.all(jobsOf(parts).map((job) => job.stop()));
   await parts.periodic.stop();
 }
@@ -93,6 +94,7 @@ export async function stopParts(parts: Parts, graceMs: number): Promise<void> {
   worker.handOver(graceMs);
   endings.stop(graceMs);
   void router.job.stop();
+  void parts.bulk.stop();
   const deadline = performance.now() + graceMs + LAST_COMMITS_MS;
   while ((worker.size + endings.size + router.size > 0 || worker.isBusy) && performance.now() < deadline)
     await sleep(HAND_OVER_POLL_MS);

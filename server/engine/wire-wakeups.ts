@@ -4,7 +4,7 @@ import type { Parts } from "./parts.js";
 export function wireWakeups(parts: Parts): void {
   const { wakeups, watchers, peers, worker, admission, cleanup, autoResume, queueTimers, poller, lease } =
     parts;
-  const { catalog, endings, holds, limiter, periodic, telemetry } = parts;
+  const { catalog, endings, holds, limiter, pauses, bulk, periodic, telemetry } = parts;
 
   wakeups.on("changed", (id, hasEnded, finalRow) => {
     watchers.notify(id, hasEnded, finalRow);
@@ -49,6 +49,11 @@ export function wireWakeups(parts: Parts): void {
     if (admission.appliesTo(definition)) admission.release(execution);
   });
   wakeups.on("cleanupDue", () => void cleanup.request());
+  wakeups.on("stoppedForPause", (ids) => pauses.check(ids));
+  wakeups.on("bulkDue", (time) => {
+    bulk.expect(time);
+    peers.announceWork();
+  });
   wakeups.on("aborted", () => void autoResume.job.request());
   wakeups.on("catalogChanged", () => {
     peers.announceWork();
@@ -69,6 +74,7 @@ export function wireWakeups(parts: Parts): void {
   // A refresh waits for this, so that a deploy can tell when every server has its change.
   catalog.subscribe(async () => {
     if (!lease.isRegistered) return;
+    worker.pauseWorkflows();
     await lease.updateState().catch((error: unknown) => telemetry.backgroundError(error));
     void periodic.schedules.request();
     void holds.job.request();

@@ -18,6 +18,7 @@ async function delegate(context: Context, request: AccessTokenRequest): Promise<
   await demand(context, { ...use, action: "createAccessToken" });
   await demand(context, use);
   for (const signal of signals) await demand(context, { ...use, action: "signal", signal });
+  if (request.cancel) await demand(context, { ...use, action: "cancel" });
   if ((request.outputs && !viewer.outputs) || (request.stacks && !viewer.stacks)) {
     throw new MillraceError("FORBIDDEN", "A token cannot show outputs or stack traces that you may not see.");
   }
@@ -58,6 +59,7 @@ builder.mutationField("createAccessToken", (t) =>
       }),
       namespace: t.arg.string({ description: "The workflow's namespace. The default is `default`." }),
       signals: t.arg.stringList({ description: "The names of the signals that the holder may send." }),
+      cancel: t.arg.boolean({ description: "The holder may cancel what it may watch." }),
       outputs: t.arg.boolean({ description: "Show the input and what passes between nodes." }),
       stacks: t.arg.boolean({ description: "Show stack traces." }),
       subject: t.arg.string({

@@ -15,13 +15,17 @@ export const ACTIONS = {
   signal: { minimumRole: "OPERATOR", verb: "send that signal to" },
   restart: { minimumRole: "OPERATOR", verb: "restart" },
   retryNode: { minimumRole: "OPERATOR", verb: "retry a node of" },
+  redoFailed: { minimumRole: "OPERATOR", verb: "redo the failed messages of" },
   resume: { minimumRole: "OPERATOR", verb: "resume" },
   upgrade: { minimumRole: "OPERATOR", verb: "upgrade" },
   cancel: { minimumRole: "OPERATOR", verb: "cancel" },
   undo: { minimumRole: "OPERATOR", verb: "undo" },
+  pause: { minimumRole: "OPERATOR", verb: "pause" },
+  unpause: { minimumRole: "OPERATOR", verb: "unpause" },
   createAccessToken: { minimumRole: "OPERATOR", verb: "create an access token for" },
   deploy: { minimumRole: "ADMIN", verb: "deploy workflows" },
   removeWorkflow: { minimumRole: "ADMIN", verb: "remove workflows" },
+  erase: { minimumRole: "ADMIN", verb: "erase" },
   setLimits: { minimumRole: "ADMIN", verb: "set the limits" },
 } as const satisfies Record<string, { minimumRole: Role; verb: string }>;
 export type Action = keyof typeof ACTIONS;

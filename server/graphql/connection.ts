@@ -11,6 +11,8 @@ interface Source<Item> {
   count?(): Promise<number>;
   /** For a caller from whom rows may be hidden, items that fail this are left out. */
   visible?(item: Item): unknown;
+  /** The test applies to every caller. */
+  readonly hidesRows?: true;
 }
 
 /** A page of a list, which is read at most once, and only if it is selected. */
@@ -23,10 +25,10 @@ export interface ListConnection<Item> {
 export function connect<Item>(
   context: Context,
   request: PageRequest,
-  { page, count, visible }: Source<Item>,
+  { page, count, visible, hidesRows }: Source<Item>,
 ): ListConnection<Item> {
   const { access, budget } = context;
-  const filtered = access.hidesRows && visible ? { page, visible } : undefined;
+  const filtered = (hidesRows || access.hidesRows) && visible ? { page, visible } : undefined;
   const load = async (asked: PageRequest): Promise<Slice<Item>> => {
     const slice = filtered
       ? await visiblePage(context, filtered, asked)

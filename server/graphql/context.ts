@@ -1,3 +1,4 @@
+import type { StartRequest } from "../../sdk/model/backend.js";
 import type { Operations } from "../engine/operations.js";
 import type { Logger } from "../nodes/behaviour.js";
 import type { Access } from "./access.js";
@@ -17,6 +18,8 @@ export interface Context {
   readonly access: Access;
   readonly budget: Budget;
   readonly logger: Logger;
+  /** From the request's headers. */
+  readonly trace?: Pick<StartRequest, "traceparent" | "tracestate">;
   openLongRequest(): LongRequest;
   /** The random key that all servers on the database share. */
   secret(): Promise<Uint8Array>;

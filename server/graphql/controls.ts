@@ -1,4 +1,5 @@
 import type { Sender } from "../../sdk/model/commands.js";
+import { MillraceError } from "../../sdk/model/errors.js";
 import type { ExecutionSummary } from "../../sdk/model/execution.js";
 import type { Action } from "./access.js";
 import { builder } from "./builder.js";
@@ -29,10 +30,16 @@ builder.mutationFields((t) => ({
     args: {
       ...target,
       fromNodeId: t.arg.id({ description: "Run only this node and those after it, on recorded output." }),
+      idempotencyKey: t.arg.string({ description: "A repeat with the same key returns the first restart." }),
     },
     resolve: (_, values, context) =>
       control(context, "restart", values.executionId, (sender) =>
-        context.operations.restart(values.executionId, values.fromNodeId ?? undefined, sender),
+        context.operations.restart(
+          values.executionId,
+          values.fromNodeId ?? undefined,
+          { idempotencyKey: values.idempotencyKey ?? undefined },
+          sender,
+        ),
       ),
   }),
   retryNode: t.field({
@@ -46,6 +53,36 @@ builder.mutationFields((t) => ({
       control(context, "retryNode", values.executionId, (sender) =>
         context.operations.retryNode(values.executionId, values.nodeId, sender),
       ),
+  }),
+  redoFailed: t.field({
+    type: ExecutionType,
+    description:
+      "Continues an ended execution, as a new one, with only the messages that a node dropped or sent to `errors`.",
+    args: {
+      ...target,
+      nodeId: t.arg.id({ required: true, description: "The node at which they failed." }),
+      runAgain: t.arg.idList({
+        description: "The nodes with side effects that may run again, for all their messages.",
+      }),
+    },
+    resolve: (_, { executionId, nodeId, runAgain }, context) =>
+      control(context, "redoFailed", executionId, (sender) =>
+        context.operations.redoFailed(executionId, nodeId, { runAgain: runAgain ?? undefined }, sender),
+      ),
+  }),
+  pause: t.field({
+    type: ExecutionType,
+    description: "Pauses an execution and its descendants. Running attempts finish, and no new one begins.",
+    args: target,
+    resolve: (_, { executionId }, context) =>
+      control(context, "pause", executionId, (sender) => context.operations.pause(executionId, sender)),
+  }),
+  unpause: t.field({
+    type: ExecutionType,
+    description: "Lets a paused execution go on. What fell due meanwhile is decided now, signals first.",
+    args: target,
+    resolve: (_, { executionId }, context) =>
+      control(context, "unpause", executionId, (sender) => context.operations.unpause(executionId, sender)),
   }),
   resume: t.field({
     type: ExecutionType,
@@ -88,9 +125,11 @@ builder.mutationFields((t) => ({
       }),
     },
     resolve: (_, values, context) =>
-      control(context, "cancel", values.executionId, (sender) =>
-        context.operations.cancel(values.executionId, { undo: values.undo ?? undefined }, sender),
-      ),
+      control(context, "cancel", values.executionId, (sender) => {
+        if (values.undo === false && context.access.tokenSubject !== undefined)
+          throw new MillraceError("FORBIDDEN", "An access token cannot cancel without the undo.");
+        return context.operations.cancel(values.executionId, { undo: values.undo ?? undefined }, sender);
+      }),
   }),
   undo: t.field({
     type: ExecutionType,

@@ -1,8 +1,10 @@
+import { LogLineType } from "./attempts.js";
 import { eventType } from "./events.js";
 import { locateMessage, MessageType } from "./messages.js";
 import { ExecutionStatusType, FailureType, NodeStatusType } from "./statuses.js";
 
 const messageId = { description: "The `messageId` of the message that the node was handling." };
+const attempt = { description: "Which attempt, counting from 1." };
 const waitId = { description: "The wait's `waitId`." };
 const name = { description: "The signal's name." };
 const error = { type: FailureType, nullable: true, description: "Why it did not succeed." } as const;
@@ -47,6 +49,12 @@ eventType("MessageEmitted", "A node emitted a message. Only callers who may see 
 
 eventType("ProgressReported", "A step called `ctx.progress`.", (t) => ({
   messageId: t.exposeID("messageId", messageId),
+  attempt: t.exposeInt("attempt", attempt),
+  workId: t.exposeID("workId", {
+    nullable: true,
+    description:
+      "Set in an attempt's first report. It is the same in every attempt at that piece of work, also after a crash.",
+  }),
   data: t.field({
     type: "JSON",
     nullable: true,
@@ -55,9 +63,24 @@ eventType("ProgressReported", "A step called `ctx.progress`.", (t) => ({
   }),
 }));
 
+eventType(
+  "Logged",
+  "An attempt that called `ctx.log` is over. Only callers who may see outputs get these.",
+  (t) => ({
+    messageId: t.exposeID("messageId", messageId),
+    attempt: t.exposeInt("attempt", attempt),
+    lines: t.field({
+      type: [LogLineType],
+      description: "Its latest lines.",
+      resolve: ({ lines }, _, { budget }) => budget.take([...lines]),
+    }),
+    dropped: t.exposeInt("dropped", { description: "How many earlier lines were past the limit." }),
+  }),
+);
+
 eventType("AttemptFailed", "An attempt at a message failed.", (t) => ({
   messageId: t.exposeID("messageId", messageId),
-  attempt: t.exposeInt("attempt", { description: "Which attempt, counting from 1." }),
+  attempt: t.exposeInt("attempt", attempt),
   failure: t.expose("failure", { type: FailureType, description: "Why it failed." }),
   retryAt: t.expose("retryAt", {
     type: "DateTime",

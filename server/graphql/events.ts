@@ -1,18 +1,20 @@
 import type { FieldMap, ObjectFieldBuilder } from "@pothos/core";
+import { LRUCache } from "lru-cache";
 import { offer, quote } from "../../sdk/format/problem.js";
-import type { OutputQuery } from "../../sdk/model/backend.js";
+import type { OutputQuery, TreeOptions } from "../../sdk/model/backend.js";
 import { MillraceError } from "../../sdk/model/errors.js";
 import type { ExecutionEvent } from "../../sdk/model/events.js";
 import type { PageRequest } from "../../sdk/model/paging.js";
-import { mapPage } from "../../sdk/model/paging.js";
 import { builder, given } from "./builder.js";
 import { connect, connectionType, type ListConnection, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";
-import { demandExecution } from "./guards.js";
+import { demandExecution, readableExecution } from "./guards.js";
 import { stream } from "./stream.js";
 
-type LocatedEvent = ExecutionEvent & { readonly executionId: string };
-type EventOf<Type> = Extract<LocatedEvent, { type: Type }>;
+type EventOf<Type> = Extract<ExecutionEvent, { type: Type }>;
+
+const REMEMBERED_DESCENDANTS = 1000;
+const VERDICT_MS = 1000;
 
 const EventType = builder.interfaceRef<ExecutionEvent>("Event").implement({
   description:
@@ -25,6 +27,11 @@ const EventType = builder.interfaceRef<ExecutionEvent>("Event").implement({
       description: "Pass it as `after`, to any server, to continue from here.",
     }),
     at: t.expose("at", { type: "DateTime", description: "When it happened." }),
+    executionId: t.exposeID("executionId", { description: "Whose event it is." }),
+    workflowId: t.exposeID("workflowId", { description: "That execution's workflow." }),
+    inherited: t.exposeBoolean("inherited", {
+      description: "Whether it happened in an execution of which that one is a fork.",
+    }),
   }),
 });
 
@@ -54,8 +61,23 @@ export function eventType<Type extends ExecutionEvent["type"]>(
 export const EventConnectionType = connectionType(EventType, { counted: false });
 
 function maySee({ access }: Context, type: ExecutionEvent["type"]): boolean {
-  return access.viewer.outputs || type !== "MessageEmitted";
+  return access.viewer.outputs || (type !== "MessageEmitted" && type !== "Logged");
 }
+
+/** A cursor names the descendants to go on with, and a caller can make one up, so each is checked. */
+function coverage(context: Context, rootId: string): (event: ExecutionEvent) => unknown {
+  const verdicts = new LRUCache<string, Promise<unknown>>({ max: REMEMBERED_DESCENDANTS, ttl: VERDICT_MS });
+  return ({ executionId }) => {
+    if (executionId === rootId) return true;
+    const verdict = verdicts.get(executionId) ?? readableExecution(context, executionId);
+    verdicts.set(executionId, verdict, { noUpdateTTL: true });
+    return verdict;
+  };
+}
+
+export const descendantsArgument = builder.args((t) => ({
+  descendants: t.boolean({ description: "Cover its children, and theirs, too." }),
+}));
 
 export const historyArguments = {
   ...builder.args((t) => ({
@@ -72,7 +94,7 @@ function asEventType(name: string): ExecutionEvent["type"] {
 
 export function connectHistory(
   context: Context,
-  { types, first, after, ...whose }: OutputQuery & PageRequest & { types?: readonly string[] },
+  { types, first, after, ...whose }: OutputQuery & TreeOptions & PageRequest & { types?: readonly string[] },
 ): ListConnection<ExecutionEvent> {
   const query = {
     ...whose,
@@ -82,11 +104,8 @@ export function connectHistory(
     context,
     { first, after },
     {
-      page: async (request) =>
-        mapPage(await context.operations.history(query, request), ({ node }) => ({
-          ...node,
-          executionId: whose.executionId,
-        })),
+      page: (request) => context.operations.history(query, request),
+      ...(whose.descendants && { visible: coverage(context, whose.executionId), hidesRows: true }),
     },
   );
 }
@@ -102,15 +121,17 @@ builder.subscriptionField("events", (t) =>
       after: t.arg.string({
         description: "The cursor of the last event seen. Without it, from the beginning.",
       }),
+      ...descendantsArgument,
     },
     subscribe: (_, values, context) => {
-      const { executionId, after } = given(values);
+      const { executionId, after, descendants } = given(values);
+      const isCovered = coverage(context, executionId);
       return stream(context, {
         demand: (asking) => demandExecution(asking, executionId),
-        open: (signal) => context.operations.events(executionId, after, signal),
-        visible: ({ type }) => maySee(context, type),
+        open: (signal) => context.operations.events(executionId, after, signal, { descendants }),
+        visible: (event) => maySee(context, event.type) && isCovered(event),
       });
     },
-    resolve: (event: ExecutionEvent, { executionId }): LocatedEvent => ({ ...event, executionId }),
+    resolve: (event: ExecutionEvent) => event,
   }),
 );

@@ -1,12 +1,13 @@
 import type { ExecutionChange, ExecutionSummary } from "../../sdk/model/execution.js";
-import type { ExecutionFilter, ExecutionQuery } from "../../sdk/model/filters.js";
+import type { ExecutionQuery } from "../../sdk/model/filters.js";
 import type { PageRequest } from "../../sdk/model/paging.js";
 import { builder, given } from "./builder.js";
 import { connect, connectionType, type ListConnection, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";
+import { descendantsArgument } from "./events.js";
+import { filterArgument, filterOf } from "./execution-filter.js";
 import { ExecutionType } from "./executions.js";
 import { confined, demand, demandExecution, demandList, demandOutputs, on } from "./guards.js";
-import { ExecutionStatusType } from "./statuses.js";
 import { stream } from "./stream.js";
 import { workflowAddress } from "./workflow-ids.js";
 
@@ -24,28 +25,6 @@ const ExecutionChangeType = builder.objectRef<ExecutionChange>("ExecutionChange"
   }),
 });
 
-const ExecutionFilterType = builder.inputType("ExecutionFilter", {
-  description: "Which executions to return. Every field that is set must match.",
-  fields: (t) => ({
-    namespace: t.string({ description: "Only those in this namespace." }),
-    workflowId: t.id({ description: "Only those of this workflow." }),
-    status: t.field({ type: [ExecutionStatusType], description: "Only those with one of these statuses." }),
-    held: t.boolean({ description: "Only those that are held or, with `false`, only the others." }),
-    key: t.string({ description: "Only those with this key." }),
-    tags: t.field({ type: "JSON", description: "An object: only those that have all of these tags." }),
-  }),
-});
-
-/** Keys and tags come from inputs, so a caller who may not see those may not search by them either. */
-function filterOf(
-  context: Context,
-  filter: typeof ExecutionFilterType.$inferInput | null | undefined,
-): ExecutionFilter {
-  const wanted = workflowAddress(given(filter ?? {})) as ExecutionFilter;
-  if ((wanted.key ?? wanted.tags) !== undefined) demandOutputs(context);
-  return wanted;
-}
-
 export const keyArguments = builder.args((t) => ({
   workflowId: t.id({ required: true, description: "The workflow that has the key." }),
   namespace: t.string({ description: "The workflow's namespace. The default is `default`." }),
@@ -54,10 +33,6 @@ export const keyArguments = builder.args((t) => ({
 
 const idArgument = builder.args((t) => ({
   id: t.id({ required: true, description: "The execution's id." }),
-}));
-
-const filterArgument = builder.args((t) => ({
-  filter: t.field({ type: ExecutionFilterType, description: "Without it, all that the caller may see." }),
 }));
 
 function connectExecutions(
@@ -78,6 +53,19 @@ builder.objectField(ExecutionType, "children", (t) =>
     description: "The sub-workflows that it started, newest first.",
     args: pageArguments,
     resolve: ({ id }, page, context) => connectExecutions(context, { parentId: id }, given(page)),
+  }),
+);
+
+builder.objectField(ExecutionType, "restarts", (t) =>
+  t.field({
+    type: ExecutionConnectionType,
+    description: "Its restarts that do not take its place, newest first.",
+    args: pageArguments,
+    resolve: ({ id }, page, context) => {
+      // An access token does not cover them.
+      const query = context.access.viewer.role === null ? { status: [] } : { restartOf: id };
+      return connectExecutions(context, query, given(page));
+    },
   }),
 );
 
@@ -118,11 +106,11 @@ builder.subscriptionFields((t) => ({
   execution: t.field({
     type: ExecutionType,
     description: "The execution now and after each change, coalesced; completes when it ends.",
-    args: idArgument,
-    subscribe: (_, { id }, context) =>
+    args: { ...idArgument, ...descendantsArgument },
+    subscribe: (_, { id, descendants }, context) =>
       stream(context, {
         demand: (asking) => demandExecution(asking, id),
-        open: (signal) => context.operations.watchExecution(id, signal),
+        open: (signal) => context.operations.watchExecution(id, signal, given({ descendants })),
       }),
     resolve: (execution: ExecutionSummary) => execution,
   }),

@@ -1,10 +1,11 @@
 import type { ExecutionSummary } from "../../sdk/model/execution.js";
 import { isUndoing, isUnfinished } from "../../sdk/model/lifecycle.js";
 import type { PageRequest } from "../../sdk/model/paging.js";
+import { AttemptConnectionType, connectAttempts } from "./attempts.js";
 import { builder, given } from "./builder.js";
 import { connect, type ListConnection, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";
-import { connectHistory, EventConnectionType, historyArguments } from "./events.js";
+import { connectHistory, descendantsArgument, EventConnectionType, historyArguments } from "./events.js";
 import { demandOutputs, visibleExecution } from "./guards.js";
 import { connectOutput, type LocatedMessage, MessageConnectionType } from "./messages.js";
 import { changingField, readPart } from "./snapshot.js";
@@ -46,6 +47,10 @@ ExecutionType.implement({
         description:
           "Whether no live worker has its graph and it cannot move to another. `blockedBy` says why.",
         resolve: changingField("held"),
+      }),
+      paused: t.boolean({
+        description: "Whether it is paused: by itself, with an ancestor or with its workflow.",
+        resolve: changingField("paused"),
       }),
       key: t.string({
         nullable: true,
@@ -133,8 +138,19 @@ ExecutionType.implement({
       events: t.field({
         type: EventConnectionType,
         description: "The events so far, oldest first.",
-        args: { nodeId: t.arg.id({ description: "Only this node's." }), ...historyArguments },
+        args: {
+          nodeId: t.arg.id({ description: "Only this node's." }),
+          ...descendantsArgument,
+          ...historyArguments,
+        },
         resolve: ({ id }, values, context) => connectHistory(context, { ...given(values), executionId: id }),
+      }),
+      attempts: t.field({
+        type: AttemptConnectionType,
+        description: "A node's failed attempts, oldest first.",
+        args: { nodeId: t.arg.id({ required: true, description: "The node." }), ...pageArguments },
+        resolve: ({ id }, { nodeId, ...page }, context) =>
+          connectAttempts(context, { executionId: id, nodeId }, given(page)),
       }),
       blockedBy: t.string({
         nullable: true,

@@ -11,7 +11,8 @@ import type { Context } from "./context.js";
 /** The message names only what the caller named, so that it reveals nothing about an execution. */
 function forbidden({ action, namespace, workflowId, execution }: Permission): MillraceError {
   const where = namespace === undefined ? "" : ` in namespace "${namespace}"`;
-  const workflow = action === "start" || action === "createAccessToken" ? ` workflow "${workflowId}"` : "";
+  const hasObject = ACTIONS[action].minimumRole === "OPERATOR" || action === "erase";
+  const workflow = hasObject ? (workflowId === undefined ? " executions" : ` workflow "${workflowId}"`) : "";
   const target = execution ? ` execution ${execution.id}` : workflow + where;
   return new MillraceError("FORBIDDEN", `You are not allowed to ${ACTIONS[action].verb}${target}.`);
 }

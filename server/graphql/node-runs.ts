@@ -24,6 +24,13 @@ const NodeRunType = builder.objectRef<LocatedRun>("NodeRun").implement({
     }),
     received: t.exposeInt("received", { description: "How many messages it has taken." }),
     emitted: t.exposeInt("emitted", { description: "How many messages it has emitted." }),
+    dropped: t.exposeInt("dropped", {
+      description: "How many messages it dropped after their last attempt failed.",
+    }),
+    setAside: t.exposeInt("setAside", {
+      description:
+        "How many it sent to `errors`, or to the port for those that are rejected, timed out or invalid.",
+    }),
     error: t.expose("error", { type: FailureType, nullable: true, description: "Why it did not succeed." }),
     output: t.field({
       type: MessageConnectionType,

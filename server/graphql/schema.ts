@@ -1,6 +1,7 @@
 import type { GraphQLSchema } from "graphql";
 import "./access-tokens.js";
 import { builder } from "./builder.js";
+import "./bulk.js";
 import "./command-record.js";
 import "./controls.js";
 import "./deploy-check.js";
@@ -12,6 +13,7 @@ import { metered } from "./metering.js";
 import "./node-runs.js";
 import "./signals.js";
 import "./start.js";
+import "./statistics.js";
 import "./viewer.js";
 import "./waits.js";
 

@@ -1,5 +1,5 @@
 import { createHmac } from "node:crypto";
-import { badCursor } from "../engine/views/paging.js";
+import { badCursor } from "../engine/base/paging.js";
 import type { Context } from "./context.js";
 
 // The prefix of an encrypted cursor. The engine's own cursors never begin with it.

@@ -1,12 +1,12 @@
 import { DEFAULT_NAMESPACE } from "../../sdk/format/workflow.js";
 import type { KeySignalRequest, SignalRequest } from "../../sdk/model/backend.js";
 import { MillraceError } from "../../sdk/model/errors.js";
-import type { KeySignalReceipt, SignalReceipt } from "../../sdk/model/execution.js";
+import type { ExecutionSummary, KeySignalReceipt, SignalReceipt } from "../../sdk/model/execution.js";
 import { builder, given } from "./builder.js";
 import type { Context } from "./context.js";
 import { keyArguments } from "./execution-queries.js";
 import { ExecutionType } from "./executions.js";
-import { demandExecution } from "./guards.js";
+import { demand, demandExecution, on } from "./guards.js";
 import { scopedKey } from "./secrets.js";
 import { plainWaitId } from "./waits.js";
 import { workflowAddress } from "./workflow-ids.js";
@@ -27,7 +27,10 @@ async function fromCaller<Request extends Signal>(context: Context, request: Req
 
 async function signal(context: Context, request: SignalRequest): Promise<SignalReceipt> {
   await demandExecution(context, request.executionId, "signal", request.name);
-  return context.operations.signal(await fromCaller(context, request), context.access.viewer);
+  return context.operations.signal(await fromCaller(context, request), {
+    name: context.access.viewer.name,
+    demand: (descendant) => demand(context, on(descendant as ExecutionSummary, "signal", request.name)),
+  });
 }
 
 /** The refusal is the same with an execution and without, so that it does not tell which keys are in use. */
@@ -40,7 +43,7 @@ async function signalByKey(context: Context, request: KeySignalRequest): Promise
       const permission = {
         action: "signal",
         namespace,
-        workflowId,
+        workflowId: execution?.workflowId ?? workflowId,
         execution: execution ?? undefined,
         signal: name,
       } as const;
@@ -65,7 +68,7 @@ const SignalReceiptType = builder.objectRef<SignalReceipt>("SignalReceipt").impl
     executionId: t.exposeID("executionId", { description: "The id of `execution`." }),
     execution: t.field({
       type: ExecutionType,
-      description: "The execution that took it: the one addressed or, if that was continued, its successor.",
+      description: "The execution that took it: the one addressed, its successor or a descendant.",
       resolve: ({ executionId }, _, context) => demandExecution(context, executionId),
     }),
     expiresAt: t.expose("expiresAt", {
@@ -109,7 +112,8 @@ const signalArguments = builder.args((t) => ({
 builder.mutationFields((t) => ({
   signal: t.field({
     type: SignalReceiptType,
-    description: "Answers a node that waits for a signal, or keeps the answer for one that has yet to wait.",
+    description:
+      "Answers a node that waits for a signal, or keeps the answer for one that has yet to wait. If the workflow has no such node, it answers the descendant that is waiting.",
     args: {
       executionId: t.arg.id({ required: true, description: "The execution to send it to." }),
       ...signalArguments,

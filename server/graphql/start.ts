@@ -30,7 +30,10 @@ async function start(context: Context, request: StartRequest): Promise<Execution
     name: viewer.name,
     demand: (other, action = "cancel") => demand(context, on(other as ExecutionSummary, action)),
   };
-  const execution = await context.operations.start({ ...request, idempotencyKey, by, tokenSubject }, sender);
+  const execution = await context.operations.start(
+    { ...request, ...context.trace, idempotencyKey, by, tokenSubject },
+    sender,
+  );
   // The answer may be an earlier execution, which may be someone else's.
   if (execution.startedBy === viewer.name || (await context.access.allows(on(execution, "read"))))
     return execution;

@@ -8,7 +8,7 @@ const UndoStatusType = builder.enumType("UndoStatus", {
   description: "The state of an execution's undo, or of one step's.",
   values: {
     PENDING: { description: "Not begun. An execution's waits for `undo`, for a retry or for its parent." },
-    RUNNING: { description: "Under way, which includes the pauses between attempts." },
+    RUNNING: { description: "Under way, which includes the delays between attempts." },
     HELD: { description: "No live worker has the code of an undo. `blockedBy` says which." },
     FAILED: { description: "An undo failed its last attempt. `undo` tries again." },
     DONE: { description: "Undone." },

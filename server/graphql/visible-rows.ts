@@ -1,7 +1,7 @@
 import { MillraceError } from "../../sdk/model/errors.js";
 import type { Page, PageRequest } from "../../sdk/model/paging.js";
 import { LARGEST_PAGE } from "../../sdk/model/paging.js";
-import { pageSize } from "../engine/views/paging.js";
+import { pageSize } from "../engine/base/paging.js";
 import type { Context } from "./context.js";
 import { keep } from "./guards.js";
 import { decryptCursor, encryptCursor } from "./secrets.js";

@@ -6,8 +6,9 @@ import { LARGEST_PAGE } from "../../sdk/model/paging.js";
 import { builder, given } from "./builder.js";
 import { connect, connectionType, type ListConnection, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";
+import { descendantsArgument } from "./events.js";
 import { ExecutionType } from "./executions.js";
-import { confined, demandExecution, demandList, demandOutputs, readableExecution } from "./guards.js";
+import { confined, demandExecution, demandList, demandOutputs, keep, readableExecution } from "./guards.js";
 import { locateMessage, MessageType } from "./messages.js";
 import { readPart } from "./snapshot.js";
 import { stream } from "./stream.js";
@@ -138,8 +139,15 @@ builder.objectField(ExecutionType, "waits", (t) =>
   t.field({
     type: [WaitType],
     description: "Its open waits for a signal.",
-    resolve: async (execution, _, context) =>
-      context.budget.take(await readPart(context, execution, () => context.operations.waits(execution.id))),
+    args: descendantsArgument,
+    resolve: async (execution, options, context) => {
+      const waits = await readPart(context, execution, () =>
+        context.operations.waits(execution.id, given(options)),
+      );
+      const isVisible = ({ executionId }: WaitSummary): unknown =>
+        executionId === execution.id || readableExecution(context, executionId);
+      return context.budget.take(context.access.hidesRows ? await keep(waits, isVisible) : waits);
+    },
   }),
 );
 

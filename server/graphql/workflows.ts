@@ -5,7 +5,7 @@ import type { Context } from "./context.js";
 import { ExecutionType } from "./executions.js";
 import { demand, readableWorkflows } from "./guards.js";
 import { changingField } from "./snapshot.js";
-import { partsOfWorkflowId, type ShownWorkflow, uniqueWorkflowId } from "./workflow-ids.js";
+import { partsOfWorkflowId, type ShownWorkflow, uniqueWorkflowId, workflowAddress } from "./workflow-ids.js";
 
 export const WorkflowType = builder.objectRef<ShownWorkflow>("Workflow").implement({
   description: "One version of a workflow.",
@@ -21,6 +21,9 @@ export const WorkflowType = builder.objectRef<ShownWorkflow>("Workflow").impleme
     namespace: t.exposeString("namespace", { description: "The group that it belongs to." }),
     version: t.exposeString("version", {
       description: "A hash of its graph and options, never of source code.",
+    }),
+    paused: t.exposeBoolean("paused", {
+      description: "Whether the workflow is paused, in all its versions.",
     }),
     description: t.string({
       nullable: true,
@@ -100,3 +103,27 @@ builder.queryFields((t) => ({
     },
   }),
 }));
+
+const PAUSE_DESCRIPTIONS = {
+  pause: "Pauses all of a workflow's executions, with their descendants. Its starts queue.",
+  unpause: "Lets a paused workflow's executions go on, unless they are paused by themselves.",
+};
+
+for (const action of ["pause", "unpause"] as const) {
+  builder.mutationField(`${action}Workflow`, (t) =>
+    t.field({
+      type: WorkflowType,
+      description: PAUSE_DESCRIPTIONS[action],
+      args: {
+        workflowId: t.arg.id({ required: true, description: "The workflow." }),
+        namespace: t.arg.string({ description: "The default is `default`." }),
+      },
+      resolve: async (_, values, context) => {
+        const { workflowId, namespace = DEFAULT_NAMESPACE } = workflowAddress(given(values));
+        await demand(context, { action, namespace, workflowId });
+        await demand(context, { action: "readWorkflow", namespace, workflowId });
+        return context.operations[`${action}Workflow`](workflowId, namespace, context.access.viewer);
+      },
+    }),
+  );
+}

@@ -74,8 +74,11 @@ function useHttp(endpoint: Endpoint): Plugin<object, ServerContext> {
     },
     async onParams({ params: { query }, request, context }) {
       if (request.method === "GET") checkUrlVariables(request);
+      const header = (name: string): string | undefined => request.headers.get(name) ?? undefined;
       const source = typeof query === "string" ? query : "";
-      Object.assign(context, await endpoint.contextFor(context.access as Access, source, request.signal));
+      Object.assign(context, await endpoint.contextFor(context.access as Access, source, request.signal), {
+        trace: { traceparent: header("traceparent"), tracestate: header("tracestate") },
+      });
     },
     onResultProcess({ request, result, setResult, resultProcessor }) {
       const share = shares.get(request);

@@ -1,7 +1,9 @@
+import type { TakenSignal } from "../../sdk/builder/context.js";
 import type { Json } from "../../sdk/format/json.js";
 import type { PlanNode } from "../../sdk/format/plan.js";
 import type { LimitRule } from "../../sdk/format/shared-limits.js";
 import type { WorkflowFunction } from "../../sdk/format/workflow.js";
+import type { LogLevel } from "../../sdk/model/attempts.js";
 import type { StoredFailure } from "../../sdk/model/failure.js";
 import type { Transaction } from "../../sdk/model/transaction.js";
 import type { Payload } from "../payloads/payload.js";
@@ -27,10 +29,10 @@ export interface NodeSetup {
  * Makes a value that is too large for one commit, a part in each turn. It may yield nothing to end a turn, and return
  * an answer to give up.
  */
-export type PartMaker = Iterator<State | undefined, PauseResult | undefined>;
+export type PartMaker = Iterator<State | undefined, SuspendResult | undefined>;
 
-/** What a pause waits for. The engine has a `Suspension` for each kind. */
-export type PauseRequest =
+/** What a suspension waits for. The engine has a `Suspension` for each kind. */
+export type SuspendRequest =
   | { readonly kind: "timer"; readonly until: number }
   | {
       readonly kind: "parts";
@@ -52,16 +54,18 @@ export type PauseRequest =
       readonly input: Payload;
       readonly expiresAt: number | null;
     }
+  /** For the signals with this name that have come. The same `key` gets those again that it got before. */
+  | { readonly kind: "signals"; readonly name: string; readonly key: string }
   /** For all other nodes to end, and for the execution that continues this one to be ready. */
   | { readonly kind: "successor"; readonly input: Payload };
 
-/** Asks to be called again with the same message. A pause outlives the process. */
-export interface Pause {
-  /** Without this, the call comes as soon as the pause is on disk. */
-  readonly waitFor?: PauseRequest;
+/** Asks to be called again with the same message. A suspension outlives the process. */
+export interface Suspend {
+  /** Without this, the call comes as soon as the suspension is on disk. */
+  readonly waitFor?: SuspendRequest;
   /** Comes back as `task.state`, also after a failed attempt. */
   readonly state?: State;
-  /** Output that goes out now, with the pause or not at all. Needs `concurrency` 1. */
+  /** Output that goes out now, with the suspension or not at all. Needs `concurrency` 1. */
   readonly emit?: readonly Emission[];
   /** One piece of work, such as an iteration, is over. Attempts count from 1 again. */
   readonly resetsAttempts?: boolean;
@@ -69,8 +73,8 @@ export interface Pause {
   readonly keepsChild?: boolean;
 }
 
-/** What ended a pause. After a failed attempt there is no answer, so the handler asks again. */
-export type PauseResult =
+/** What ended a suspension. After a failed attempt there is no answer, so the handler asks again. */
+export type SuspendResult =
   | { readonly kind: "time" }
   | {
       readonly kind: "signal";
@@ -80,6 +84,7 @@ export type PauseResult =
       readonly data: Json;
       readonly by: string | null;
     }
+  | { readonly kind: "signals"; readonly signals: readonly TakenSignal[] }
   | { readonly kind: "child"; readonly executionId: string; readonly results: readonly Payload[] }
   /** The child failed, was cancelled, or could not be started. */
   | { readonly kind: "childFailed"; readonly executionId: string | null; readonly failure: StoredFailure }
@@ -103,11 +108,13 @@ export interface Task {
   /** When the message reached the node, which may be long before its turn. */
   readonly arrivedAt: number;
   readonly state: State | undefined;
-  readonly answer: PauseResult | undefined;
+  readonly answer: SuspendResult | undefined;
   now(): number;
   /** Made on first use, since most attempts never look at it. */
   abortSignal(): AbortSignal;
-  progress(data: unknown): void;
+  /** `key` is that of the work, if it is not this task's. */
+  progress(data: unknown, key?: string): void;
+  log(level: LogLevel, message: unknown, fields: unknown): void;
   /** Whether the node's `retry` gives another attempt if this one fails with this error. */
   willRetry(error: unknown): boolean;
   /** Records an `IterationEnded` event with this call's outcome. */
@@ -124,7 +131,7 @@ export interface Work {
   readonly message: RawMessage;
 }
 
-export type Outcome = readonly Emission[] | Pause;
+export type Outcome = readonly Emission[] | Suspend;
 
 /**
  * Takes each message by itself. A trigger gets one message, which holds the execution's input; a terminal's
@@ -135,7 +142,7 @@ export interface NodeHandler {
   readonly kind: "handler";
   /** Whether a call may touch the outside world. If not, it must be synchronous, and it runs ahead of commits. */
   readonly effects: boolean;
-  /** How many messages it holds at once, paused ones included. */
+  /** How many messages it holds at once, suspended ones included. */
   readonly concurrency: number;
   /** Set if it waits for a signal, so that a sender can be answered while the execution is parked. */
   readonly signal?: {
@@ -147,7 +154,9 @@ export interface NodeHandler {
     /** Whether `keepMs` spares a signal with an idempotency key, and counts only from the node's first wait. */
     readonly keepsExpected: boolean;
   };
-  /** Whether it may pause for a child execution. */
+  /** The name of the signals that it takes without waiting. */
+  readonly takesSignals?: string;
+  /** Whether it may suspend for a child execution. */
   readonly startsChildren?: boolean;
   readonly continuesAsNew?: boolean;
   /** Each call that begins work needs a permit of this shared limit. `keyOf` takes that work's message, and may throw. */

@@ -99,7 +99,7 @@ export function fieldOf(thrown: unknown, key: string): unknown {
   return orUndefined(() => (thrown as Record<string, unknown>)[key]);
 }
 
-/** The least pause that an error asks for before the work is tried again, as from a `Retry-After` header. */
+/** The least delay that an error asks for before the work is tried again, as from a `Retry-After` header. */
 export function retryAfterOf(thrown: unknown): number {
   const retryAfterMs = fieldOf(thrown, "retryAfterMs");
   return typeof retryAfterMs === "number" && retryAfterMs > 0 ? Math.min(retryAfterMs, MAX_DURATION_MS) : 0;

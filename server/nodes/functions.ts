@@ -1,6 +1,7 @@
-import type { MessageContext, StepContext } from "../../sdk/builder/context.js";
+import type { MessageContext, StepContext, StepLog } from "../../sdk/builder/context.js";
 import type { FunctionReference } from "../../sdk/format/definition.js";
 import type { Json, JsonObject } from "../../sdk/format/json.js";
+import { LOG_LEVELS } from "../../sdk/model/attempts.js";
 import { copyValue } from "../payloads/payload.js";
 import type { NodeSetup, Task } from "./behaviour.js";
 import { copyMetadata, type Envelope, type RawMessage } from "./message.js";
@@ -34,7 +35,7 @@ const SPREADABLE: ProxyHandler<FunctionContext> = {
 
 function gettersOf(context: FunctionContext): (string | symbol)[] {
   return context instanceof AttemptContext
-    ? ["metadata", "input", "now", "once", "abortSignal"]
+    ? ["metadata", "input", "now", "log", "once", "abortSignal"]
     : ["metadata", "input", "now"];
 }
 
@@ -87,6 +88,14 @@ export class AttemptContext extends FunctionContext implements StepContext {
     if (task.undoes !== undefined) this.undoes = task.undoes;
     this.progress = (data) => task.progress(data);
     this.#task = task;
+  }
+
+  get log(): StepLog {
+    const methods = LOG_LEVELS.map((level) => [
+      level,
+      (message: unknown, fields: unknown) => this.#task.log(level, message, fields),
+    ]);
+    return Object.fromEntries(methods);
   }
 
   get once(): StepContext["once"] {

@@ -22,7 +22,7 @@ export function workOf(handler: NodeHandler, message: RawMessage, task: Task): W
   return handler.workOf ? handler.workOf(message, task) : { key: task.key, message };
 }
 
-/** When a pause that begins now runs out. */
+/** When a suspension that begins now runs out. */
 export function expiryOf(timeoutSeconds: number | null, task: Task): number | null {
   return timeoutSeconds === null ? null : task.now() + secondsToMilliseconds(timeoutSeconds);
 }

@@ -59,7 +59,7 @@ function jsonOrText(text: string, maxValues: number): Json {
   }
 }
 
-/** The pause that `Retry-After` asks for. A date is measured against the sender's clock, if it sent that. */
+/** The delay that `Retry-After` asks for. A date is measured against the sender's clock, if it sent that. */
 export function retryAfterMs({ headers }: HttpReply): number | undefined {
   const written = headers["retry-after"]?.trim() ?? "";
   const ms = /^\d+(\.\d+)?$/.test(written)

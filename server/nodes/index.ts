@@ -15,6 +15,7 @@ import { recipientList } from "./recipient-list.js";
 import { splitter } from "./splitter.js";
 import { step } from "./step.js";
 import { subWorkflow } from "./sub-workflow.js";
+import { takeSignals } from "./take-signals.js";
 import { consoleTerminal, discardTerminal, resultTerminal } from "./terminals.js";
 import { apiTrigger, constantSource } from "./triggers.js";
 import { validate } from "./validate.js";
@@ -39,6 +40,7 @@ const BEHAVIOURS: { [Type in NodeTypeName]: (options: NodeOptions<Type>, setup: 
   SUB_WORKFLOW: subWorkflow,
   WAIT_FOR_SIGNAL: waitForSignal,
   WAIT_FOR_ANY: waitForAny,
+  TAKE_SIGNALS: takeSignals,
   HTTP_REQUEST: httpRequest,
   PROCESS_EXECUTOR: processExecutor,
   RESULT_TERMINAL: resultTerminal,

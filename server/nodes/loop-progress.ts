@@ -1,11 +1,11 @@
 import type { State, Task } from "./behaviour.js";
 import type { RawMessage } from "./message.js";
 
-/** How far a loop has come with one message. It is the state of each of the loop's pauses. */
+/** How far a loop has come with one message. It is the state of each of the loop's suspensions. */
 export type Progress = {
   /**
    * - `next`: an iteration is to begin.
-   * - `paused`: the target has paused in the middle of one.
+   * - `paused`: the target is suspended in the middle of one.
    * - `judge`: one has ended, and whether to go on is still to be decided.
    */
   readonly phase: "next" | "paused" | "judge";
@@ -27,17 +27,19 @@ export function firstProgress(startedAt: number): Progress {
 
 /** The task as the loop's target sees it: each iteration is a delivery of its own. */
 export function iterationTask(task: Task, { done, repeats = 0, target }: Progress): Task {
+  const key = `${task.key}.${done + 1 - repeats}`;
   return {
     executionId: task.executionId,
     input: task.input,
-    key: `${task.key}.${done + 1 - repeats}`,
+    key,
     attempt: task.attempt,
     arrivedAt: target?.since ?? task.now(),
     state: target?.state,
     answer: target && task.answer,
     now: () => task.now(),
     abortSignal: () => task.abortSignal(),
-    progress: (data) => task.progress(data),
+    progress: (data, inner = key) => task.progress(data, inner),
+    log: (level, message, fields) => task.log(level, message, fields),
     willRetry: (error) => task.willRetry(error),
     once: (transaction, names, work) => task.once(transaction, names, work),
     keepResult: (result) => task.keepResult(result),

@@ -1,7 +1,7 @@
 import { LOOP_VARIABLES } from "../../sdk/expression/index.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { DEFAULT_PORT } from "../../sdk/format/plan.js";
-import type { Behaviour, NodeHandler, NodeSetup, Outcome, Pause, Task, Work } from "./behaviour.js";
+import type { Behaviour, NodeHandler, NodeSetup, Outcome, Suspend, Task, Work } from "./behaviour.js";
 import { compileEvaluator, type Evaluator } from "./evaluation.js";
 import { describeFailure, NodeError, RecordedError, retryAfterOf } from "./failure.js";
 import { NOTHING, send, workOf } from "./handler.js";
@@ -31,12 +31,13 @@ export function loopStream(options: Options, setup: NodeSetup, create: CreateBeh
   return new Loop(options, setup, create, { streams: true, concurrency: 1 });
 }
 
-/** Each call runs at most one iteration and then pauses, which is what makes every iteration a checkpoint. */
+/** Each call runs at most one iteration and then suspends, which is what makes every iteration a checkpoint. */
 class Loop implements NodeHandler {
   readonly kind = "handler";
   readonly effects: boolean;
   readonly concurrency: number;
   readonly signal: NodeHandler["signal"];
+  readonly takesSignals: string | undefined;
   readonly startsChildren: boolean | undefined;
   readonly limit: NodeHandler["limit"];
   readonly #options: Options;
@@ -62,6 +63,7 @@ class Loop implements NodeHandler {
     this.effects = this.#target.effects;
     this.concurrency = kind.concurrency;
     this.signal = this.#target.signal;
+    this.takesSignals = this.#target.takesSignals;
     this.limit = this.#target.limit;
     this.startsChildren = this.#target.startsChildren;
   }
@@ -84,7 +86,7 @@ class Loop implements NodeHandler {
     return workOf(this.#target, this.#inputOf(turn), iterationTask(task, turn.progress));
   }
 
-  /** Time may have run out during the pause between two iterations. */
+  /** Time may have run out during the interval between two iterations. */
   #hasRunOut(turn: Turn): boolean {
     const { phase, done } = turn.progress;
     return phase === "next" && done > 0 && this.#limitReached(turn) !== undefined;
@@ -119,17 +121,17 @@ class Loop implements NodeHandler {
   #afterTarget(turn: Turn, outcome: Outcome): Outcome {
     const { task, progress } = turn;
     const { exitPorts } = this.#options;
-    const pause = Array.isArray(outcome) ? undefined : (outcome as Pause);
-    const emitted = pause ? (pause.emit ?? NOTHING) : (outcome as readonly Emission[]);
+    const suspend = Array.isArray(outcome) ? undefined : (outcome as Suspend);
+    const emitted = suspend ? (suspend.emit ?? NOTHING) : (outcome as readonly Emission[]);
     const outputs = emitted
       .filter(({ port }) => !exitPorts.includes(port))
       .map(({ message }) => ({ port: DEFAULT_PORT, message }));
     const emit = this.#streams ? outputs : NOTHING;
     const output = outputs.at(-1)?.message ?? progress.target?.output;
-    if (pause) {
-      const target = { since: progress.target?.since ?? task.now(), state: pause.state, output };
+    if (suspend) {
+      const target = { since: progress.target?.since ?? task.now(), state: suspend.state, output };
       const state: Progress = { ...progress, phase: "paused", target };
-      return { ...pause, emit, state };
+      return { ...suspend, emit, state };
     }
     const setAside = emitted.filter(({ port }) => exitPorts.includes(port));
     const ended = endIteration(turn, output ?? null, false);
@@ -153,9 +155,9 @@ class Loop implements NodeHandler {
     const outcome = this.#goOn(endIteration(turn, progress.result, true, repeats), NOTHING);
     const retryAfterMs = retryAfterOf(error);
     if (Array.isArray(outcome) || retryAfterMs === 0) return outcome;
-    const pause = outcome as Pause;
-    const interval = pause.waitFor?.kind === "timer" ? pause.waitFor.until : 0;
-    return { ...pause, waitFor: { kind: "timer", until: Math.max(interval, task.now() + retryAfterMs) } };
+    const suspend = outcome as Suspend;
+    const interval = suspend.waitFor?.kind === "timer" ? suspend.waitFor.until : 0;
+    return { ...suspend, waitFor: { kind: "timer", until: Math.max(interval, task.now() + retryAfterMs) } };
   }
 
   /** If the verdict is a failure, the iteration is recorded first, so that no retry runs it again. */
@@ -198,7 +200,7 @@ class EscalatedError extends RecordedError {
   readonly escalates: boolean = true;
 }
 
-function betweenIterations(state: Progress, emit: readonly Emission[], until?: number): Pause {
+function betweenIterations(state: Progress, emit: readonly Emission[], until?: number): Suspend {
   const waitFor = until === undefined ? undefined : { kind: "timer" as const, until };
   return { waitFor, emit, state, resetsAttempts: true, keepsChild: state.repeats !== undefined };
 }

@@ -3,7 +3,7 @@ import { MAX_OUTPUT_BYTES } from "../../sdk/format/limits.js";
 import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
 import type { StoredFailure } from "../../sdk/model/failure.js";
 import { type Payload, payloadOf } from "../payloads/payload.js";
-import type { PartMaker, PauseResult } from "./behaviour.js";
+import type { PartMaker, SuspendResult } from "./behaviour.js";
 import { describeFailure } from "./failure.js";
 
 interface Size {
@@ -47,7 +47,7 @@ export class SplitItems {
 
   /** Checks every item before it gives the first part, so that nothing is stored of a list that is refused. */
   *parts(nodeId: string): PartMaker {
-    const refuse = (refusal: Refusal): PauseResult => ({ kind: "partsRefused", refusal: refusal as Json });
+    const refuse = (refusal: Refusal): SuspendResult => ({ kind: "partsRefused", refusal: refusal as Json });
     try {
       let total = 0;
       for (const { bytes } of this.#encodeParts()) {

@@ -2,7 +2,7 @@ import { compilePlaceholders } from "../../sdk/expression/index.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { NonRetryableError } from "../../sdk/format/non-retryable-error.js";
 import { type Payload, payloadOf, textOf } from "../payloads/payload.js";
-import type { NodeHandler, NodeSetup, Outcome, PauseResult, Task } from "./behaviour.js";
+import type { NodeHandler, NodeSetup, Outcome, SuspendResult, Task } from "./behaviour.js";
 import { NodeError, RecordedError } from "./failure.js";
 import { expiryOf, pureHandler, send } from "./handler.js";
 import type { RawMessage } from "./message.js";
@@ -17,7 +17,7 @@ export function subWorkflow(
   const fill = options.payload && compilePlaceholders(options.payload);
   const child = `The sub-workflow "${workflowId}"`;
 
-  function outputOf({ executionId, results }: PauseResult & { kind: "child" }): Payload {
+  function outputOf({ executionId, results }: SuspendResult & { kind: "child" }): Payload {
     if (singleResult) {
       if (results.length === 1) return results[0] as Payload;
       throw new NonRetryableError(
@@ -30,7 +30,7 @@ export function subWorkflow(
     return sharingWith(results, payload);
   }
 
-  function failureOf({ executionId, failure }: PauseResult & { kind: "childFailed" }): Error {
+  function failureOf({ executionId, failure }: SuspendResult & { kind: "childFailed" }): Error {
     const started = executionId !== null;
     const what = started ? `(${executionId}) did not succeed` : "could not be started";
     // As the cause, the child's error can be named in `retryOn` and `noRetryOn`.

@@ -2,13 +2,13 @@ import { secondsToMilliseconds } from "../../sdk/format/duration.js";
 import type { NodeOptions } from "../../sdk/format/node-types/index.js";
 import { REJECTED_PORT, TIMED_OUT_PORT } from "../../sdk/format/node-types/wait-for-signal.js";
 import { oneOf, quote } from "../../sdk/format/problem.js";
-import type { NodeHandler, NodeSetup, Outcome, PauseResult, Task } from "./behaviour.js";
+import type { NodeHandler, NodeSetup, Outcome, SuspendResult, Task } from "./behaviour.js";
 import { compileDueTime } from "./due-time.js";
 import { NodeError } from "./failure.js";
 import { expiryOf, NOTHING, pureHandler, send } from "./handler.js";
 import { type RawMessage, readMetadata, replaceMetadata } from "./message.js";
 
-type Signal = Required<Omit<PauseResult & { kind: "signal" }, "kind">>;
+type Signal = Required<Omit<SuspendResult & { kind: "signal" }, "kind">>;
 type WaitOptions = Omit<NodeOptions<"WAIT_FOR_SIGNAL">, "signal" | "onReject">;
 
 function answered(message: RawMessage, { name, decision, data, by }: Signal): RawMessage {

@@ -1,6 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { StoredFailure } from "../../sdk/model/failure.js";
 import { type Database, param, statement } from "./database.js";
+import { underTree } from "./descendants.js";
 import {
   isAtRest,
   isHeld,
@@ -24,17 +25,13 @@ export type Withheld = "SKIPPED" | "DEFERRED";
 const withheldFromChildren = sql`case when undo_status = 'SKIPPED' then undo_status
   when undo_status in ('PENDING', 'DEFERRED', 'HANDED_OVER') then 'DEFERRED' end`;
 
-// A successor adopts its origin's children only when it reaches them, so until then they count as its own.
 const tree = sql`recursive tree as (
     select * from (
       select id, origin_id, null as withheld from ${executions} where id = any(${param("ids")}::uuid[]) and ${isUnfinished}
       union all
       select id, origin_id, ${withheldFromChildren} from ${executions} where id = any(${param("parentIds")}::uuid[])) roots
     union all
-    select next.*, tree.withheld from tree cross join lateral (
-      select id, origin_id from ${executions} where parent_id = tree.id and ${isUnfinished}
-      union all
-      select id, origin_id from ${executions} where id = tree.origin_id and continued_as_id = tree.id) next)`;
+    select next.*, tree.withheld from tree cross join lateral (${underTree(isUnfinished)}) next)`;
 
 const lockTrees = statement<Roots>(sql`
   with ${tree} select from ${executions} where id = any(array(select id from tree)) order by id for no key update`);
@@ -80,21 +77,23 @@ const endOwnerless = (
 // Its early signals and its key have yet to be taken from the execution that it continues.
 const hasHandover = sql`awaits is distinct from 'handover'`;
 
-const cancelOwnerless = statement<{ now: number }, Id>(sql`
+type Named = Pick<typeof executions.$inferSelect, "id" | "namespace" | "workflowId">;
+
+const cancelOwnerless = statement<{ now: number }, Named>(sql`
   update ${executions} e
   set ${endOwnerless(sql`'CANCELLED'`)}, cancel_requested = false
   from (
     select id from ${executions} where cancel_requested and owner is null and not awaits_fork_copy
       and status <> 'SUCCESS' and ${hasHandover}
     order by id limit ${sql.raw(String(BATCH))} for no key update) due
-  where e.id = due.id returning e.id`);
+  where e.id = due.id returning e.id, e.namespace, e.workflow_id as "workflowId"`);
 
 /** Ends a batch of the executions that have a cancel request and no owner to carry it out. */
-export async function endCancelled(db: Database, now: number): Promise<string[]> {
-  return (await cancelOwnerless(db, { now })).map(({ id }) => id);
+export function endCancelled(db: Database, now: number): Promise<Named[]> {
+  return cancelOwnerless(db, { now });
 }
 
-type Overdue = Pick<typeof executions.$inferSelect, "id" | "namespace" | "workflowId"> & {
+type Overdue = Named & {
   /** As JSON. */
   readonly error: string;
 };

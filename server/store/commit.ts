@@ -37,7 +37,7 @@ const openedWaits = recordset("opened", waits, [
   "expiresAt",
   "open",
 ]);
-const answeredWaits = recordset("done", waits, ["executionId", "node", "id"]);
+const answeredWaits = recordset("done", waits, ["executionId", "node", "id", "answer"]);
 const failedNodes = recordset("failed", waits, ["executionId", "node"]);
 const takenRows = recordset("taken", inbox, ["executionId", "number"]);
 const droppedSignals = recordset("dropped", inbox, ["executionId", "number"]);
@@ -165,7 +165,7 @@ const PARTS = {
   openedWaits: sql`waiting as (
     insert into ${waits} (${openedWaits.columns}) select * from ${openedWaits.rows} where ${fenced})`,
   answeredWaits: sql`released as (
-    update ${waits} w set open = false, answered = true from ${answeredWaits.rows}
+    update ${waits} w set open = false, answered = true, answer = done.answer from ${answeredWaits.rows}
     where (w.execution_id, w.node, w.id) = (done.execution_id, done.node, done.id) and ${fenced})`,
   // One statement cannot update a row twice.
   failedNodes: sql`closed as (

@@ -106,3 +106,4 @@ export function unindexed(condition: SQL): SQL {
 
 /** Sorts before every id, so a scan in order of id can begin after it. */
 export const FIRST_ID = "00000000-0000-0000-0000-000000000000";
+export const LAST_ID = "ffffffff-ffff-ffff-ffff-ffffffffffff";

@@ -18,12 +18,13 @@ const { definition, schemas, functions, ...others } = getTableColumns(definition
 const versionColumns = {
   ...others,
   hasFunctions: sql<boolean>`${functions} <> '[]'`,
+  mayTakeSignals: sql<boolean>`strpos(${definition}, '"TAKE_SIGNALS"') > 0`,
   hasInputSchema: sql<boolean>`not starts_with(${schemas}, '{"input":null')`,
 };
 
 /** A version without its graph. */
 export type StoredVersion = Pick<DefinitionRow, keyof typeof others> &
-  Record<"hasFunctions" | "hasInputSchema", boolean>;
+  Record<"hasFunctions" | "hasInputSchema" | "mayTakeSignals", boolean>;
 
 /** Takes the lock under which workflows, servers' code and limits change. Returns the settings' new `changeCount`. */
 export async function countChange(tx: Database): Promise<number> {

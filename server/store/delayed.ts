@@ -52,6 +52,9 @@ const handOver = statement<{ ids: readonly string[] }>(sql`
   with next as (
     update ${executions} e
     set awaits = 'time', awaited_id = null, parent_id = last.parent_id, root_id = last.root_id,
+      pause_requested = e.pause_requested or last.pause_requested,
+      paused = case when last.pause_requested or last.paused is not null or exists (
+        select from ${executions} parent where parent.id = last.parent_id and parent.paused is not null) then 'UNCHECKED' else e.paused end,
       cancel_requested = e.cancel_requested or last.cancel_requested or exists (
         select from ${executions} parent where parent.id = last.parent_id and parent.continued_as_id is null
           and (parent.cancel_requested or (parent.ended_at is not null and parent.status <> 'ABORTED')))
@@ -61,7 +64,7 @@ const handOver = statement<{ ids: readonly string[] }>(sql`
     update ${keys} k set execution_id = next.id from next where k.id = next.key_id and k.execution_id = next.last_id)
   update ${executions} e set cancel_requested = false from next where e.id = next.last_id and ${unindexed(sql`e.cancel_requested`)}`);
 
-/** Gives these locked successors the key of the executions that they continue, and any cancel request that came too late. */
+/** Gives these locked successors the key of the executions that they continue, and any cancel request or pause that came too late. */
 export async function completeHandovers(tx: Database, ids: readonly string[]): Promise<void> {
   await handOver(tx, { ids });
 }

@@ -1,5 +1,35 @@
-import { type SQL, sql } from "drizzle-orm";
+import { type Placeholder, type SQL, sql } from "drizzle-orm";
+import { type Database, param, statement } from "./database.js";
+import { isUnfinished } from "./lifecycle.js";
 import { executions } from "./schema.js";
+
+/**
+ * What comes under a row of the relation `tree`: its children that meet a condition. A successor adopts its origin's
+ * children only when it reaches them, so its origin comes under it too.
+ */
+export function underTree(condition: SQL): SQL {
+  return sql`select id, origin_id from ${executions} where parent_id = tree.id and ${condition}
+    union all
+    select id, origin_id from ${executions} where id = tree.origin_id and continued_as_id = tree.id`;
+}
+
+/** A `with` clause for the relation `tree`: an execution and, in that way, its descendants. */
+export function withDescendants(id: SQL | Placeholder, condition: SQL): SQL {
+  return sql`with recursive tree as (
+    select top.id, top.origin_id from ${executions} top where top.id = ${id}
+    union all
+    select next.* from tree cross join lateral (${underTree(condition)}) next)`;
+}
+
+const selectUnfinished = statement<
+  { id: string },
+  { id: string }
+>(sql`${withDescendants(param("id"), isUnfinished)}
+  select id from tree join ${executions} using (id) where id <> ${param("id")} and ${isUnfinished}`);
+
+export async function listUnfinishedDescendants(db: Database, id: string): Promise<string[]> {
+  return (await selectUnfinished(db, { id })).map((row) => row.id);
+}
 
 /** Whether the execution with this id has a descendant `d` that has not ended and meets the condition. */
 export function hasDescendant(id: SQL, condition: SQL): SQL {

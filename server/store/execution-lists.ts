@@ -1,6 +1,6 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { PgColumn } from "drizzle-orm/pg-core";
-import { type Database, param, statement } from "./database.js";
+import { type Database, LAST_ID, param, statement } from "./database.js";
 import { commands, executions } from "./schema.js";
 
 // An execution's children and commands, read for many executions in one statement.
@@ -27,7 +27,7 @@ function newestIds(
 ): (db: Database, requests: readonly ListRequest[]) => Promise<string[][]> {
   return forEachExecution(sql`to_json(array(
     select id from ${column.table}
-    where ${column} = r."executionId" and id < coalesce(r.before, 'ffffffff-ffff-ffff-ffff-ffffffffffff')
+    where ${column} = r."executionId" and id < coalesce(r.before, ${sql.raw(`'${LAST_ID}'`)})
     order by id desc limit r."limit"))`);
 }
 

@@ -1,19 +1,16 @@
-import { and, count, desc, eq, getTableColumns, gt, inArray, lt, not, type SQL, sql } from "drizzle-orm";
-import type { Tags } from "../../sdk/model/execution.js";
+import { and, count, getTableColumns, gt, sql } from "drizzle-orm";
 import { SUMMARY_FIELDS } from "../../sdk/model/execution.js";
-import type { ExecutionQuery } from "../../sdk/model/filters.js";
 import { LIVE_STATUSES } from "../../sdk/model/lifecycle.js";
 import { memoryNeeded } from "./claim.js";
 import { type Database, param, preparedQuery, statement, unindexed } from "./database.js";
 import { isHeld, isUnfinished } from "./lifecycle.js";
 import { recordset } from "./recordset.js";
-import { executions, hasStatus, searchTerms } from "./schema.js";
-import { rarestOf, termsOf } from "./search-terms.js";
+import { executions, hasStatus } from "./schema.js";
 
 const all = getTableColumns(executions);
 
 /** A summary and the few columns that the engine needs with it. It is read once for each execution that is awaited. */
-const summaryColumns = {
+export const summaryColumns = {
   ...(Object.fromEntries(
     SUMMARY_FIELDS.flatMap((field) => (field === "undo" ? [] : [[field, all[field]]])),
   ) as Pick<typeof all, Exclude<(typeof SUMMARY_FIELDS)[number], "undo">>),
@@ -110,116 +107,6 @@ const selectLatest = statement<{ id: string }, { id: string }>(sql`
 /** The last of the executions that have continued this one. */
 export async function findLatestId(db: Database, id: string): Promise<string | undefined> {
   return (await selectLatest(db, { id }))[0]?.id;
-}
-
-/** A query whose key and tags have been checked. */
-export type Search = Omit<ExecutionQuery, "key" | "tags"> & { readonly key?: string; readonly tags?: Tags };
-
-function matching(search: Search): SQL | undefined {
-  const { namespace, workflowId, status, held, within, parentId } = search;
-  // As a subquery with a value, the planner cannot choose to begin with it.
-  const hasTerm = (term: string): SQL =>
-    sql`(select true from ${searchTerms} has where has.term = ${term} and has.execution_id = ${executions}.id)`;
-  return and(
-    ...termsOf(search).map(hasTerm),
-    namespace === undefined ? undefined : eq(all.namespace, namespace),
-    workflowId === undefined ? undefined : eq(all.workflowId, workflowId),
-    parentId === undefined ? undefined : eq(all.parentId, parentId),
-    status && (status.length > 0 ? hasStatus(...status) : sql`false`),
-    held === undefined ? undefined : held ? isHeld : not(isHeld),
-    within && inArray(all.namespace, [...within]),
-  );
-}
-
-/** The ids of the executions that match, found by way of one term, whatever the planner's statistics say. */
-function foundBy(term: string, search: Search, before?: string): SQL {
-  return sql`select execution_id from ${searchTerms} found
-    where term = ${term} and ${before === undefined ? sql`true` : sql`execution_id < ${before}`}
-      and (select coalesce(${matching(search)}, false) from ${executions} where id = found.execution_id)`;
-}
-
-/** Newest first. */
-export async function listExecutions(
-  db: Database,
-  search: Search,
-  limit: number,
-  before?: string,
-): Promise<ExecutionRow[]> {
-  const term = await rarestOf(db, termsOf(search));
-  if (term !== undefined) {
-    return db
-      .select(summaryColumns)
-      .from(executions)
-      .where(sql`id = any(array(${foundBy(term, search, before)} order by execution_id desc limit ${limit}))`)
-      .orderBy(desc(all.id));
-  }
-  // One status at a time, because the index on status is in order of id only within a status.
-  const searches = search.status
-    ? [...new Set(search.status)].map((one) => ({ ...search, status: [one] }))
-    : [search];
-  const pages = await Promise.all(
-    searches.map((each) =>
-      db
-        .select(summaryColumns)
-        .from(executions)
-        .where(and(matching(each), before === undefined ? undefined : lt(all.id, before)))
-        .orderBy(desc(all.id))
-        .limit(limit),
-    ),
-  );
-  return pages
-    .flat()
-    .sort((a, b) => (a.id < b.id ? 1 : -1))
-    .slice(0, limit);
-}
-
-export async function countExecutions(db: Database, search: Search): Promise<number> {
-  const term = await rarestOf(db, termsOf(search));
-  const [row] = await (term === undefined
-    ? db.select({ count: count() }).from(executions).where(matching(search))
-    : db.select({ count: count() }).from(sql`(${foundBy(term, search)}) matches`));
-  return row?.count ?? 0;
-}
-
-export const CHANGES_PER_READ = 500;
-
-export type ChangedRow = ChangeMark & Pick<Row, "status" | "version" | "held" | "undoStatus">;
-
-/** A place in the order of changes, in microseconds on the database's clock. */
-export interface ChangeMark {
-  readonly at: number;
-  readonly id: string;
-}
-
-const microseconds = (time: SQL | typeof changedAt): SQL<number> =>
-  sql`(extract(epoch from ${time}) * 1e6)::bigint`.mapWith(Number);
-
-export async function databaseTime(db: Database): Promise<number> {
-  const [row] = await db.select({ now: microseconds(sql`now()`) }).from(sql`(select) as nothing`);
-  return row?.now ?? 0;
-}
-
-/** The executions whose row changed after the mark, in order of change. */
-export function listChanged(db: Database, search: Search, after: ChangeMark): Promise<ChangedRow[]> {
-  const time = sql`'epoch'::timestamptz + ${after.at}::bigint * interval '1 microsecond'`;
-  return db
-    .select({
-      id: all.id,
-      status: all.status,
-      version: all.version,
-      held: all.held,
-      undoStatus: all.undoStatus,
-      at: microseconds(changedAt),
-    })
-    .from(executions)
-    .where(
-      and(
-        sql`${changedAt} >= ${time} and (${changedAt} > ${time} or ${all.id} > ${after.id})`,
-        matching(search),
-      ),
-    )
-    .orderBy(changedAt, all.id)
-    .limit(CHANGES_PER_READ);
 }
 
 /** How many unfinished executions there are of each of these statuses. For `ABORTED`, that is those that await a resume. */

@@ -1,7 +1,7 @@
 import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
 import { type Database, param, statement } from "./database.js";
-import { executions, inbox } from "./schema.js";
+import { executions, inbox, type WaitAnswer } from "./schema.js";
 
 export type InboxRow = Pick<
   typeof inbox.$inferSelect,
@@ -17,10 +17,15 @@ export type InboxRow = Pick<
   | "keepMs"
 >;
 
+export function answerIn({ name, content }: Pick<InboxRow, "name" | "content">): WaitAnswer | null {
+  return content && { name, decision: content.decision, by: content.by };
+}
+
 /** All from one snapshot, so `inboxCount` counts exactly what was read. */
 export interface Inbox {
   readonly inboxCount: number;
   readonly cancelRequested: boolean;
+  readonly isPaused: boolean;
   readonly pending: readonly InboxRow[];
 }
 
@@ -44,6 +49,7 @@ export function parsePendingRows(rows: readonly EncodedRow[]): InboxRow[] {
 
 const selectInboxes = statement<{ requests: string }, Omit<Inbox, "pending"> & { pending: EncodedRow[] }>(sql`
   select coalesce(e.inbox_count, 0) as "inboxCount", coalesce(e.cancel_requested, false) as "cancelRequested",
+    e.paused is not null as "isPaused",
     ${pendingRows(sql`e.id`, sql`r.after`)} as pending
   from rows from (json_to_recordset(${param("requests")}::text::json) as (id uuid, after integer)) with ordinality r
   left join ${executions} e on e.id = r.id order by r.ordinality`);

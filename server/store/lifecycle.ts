@@ -26,6 +26,8 @@ import type { UndoStatus } from "../../sdk/model/lifecycle.js";
  * - wake_now: there is news in its inbox or row. Its owner reads it or, if it is parked, a server claims it.
  * - needs_cleanup: it has ended, and its waits must be closed, its children cancelled and its parent told.
  *
+ * An unfinished execution in any state may be paused: see `PauseState`. Its owner lets it go, and no server claims it.
+ *
  * An execution that has finished may have an undo, whose state is in `undo_status`: see `StoredUndoStatus`.
  *
  * The predicates name columns without a table, so they apply to the innermost `executions` of a statement.
@@ -47,13 +49,26 @@ export type Awaited = "time" | "predecessor" | "handover" | "key";
  */
 export type StoredUndoStatus = UndoStatus | "DEFERRED" | "HANDED_OVER";
 
+/**
+ * An execution is paused if it was asked to be (`pause_requested`), or its workflow or its parent is. Whoever may have
+ * changed that sets `UNCHECKED`, and the pause job works it out. Either value stops the execution.
+ * - CHECKED: it is paused, its owner knows, and its children have been marked.
+ */
+export type PauseState = "UNCHECKED" | "CHECKED";
+
 export const isLive: SQL = sql`ended_at is null`;
 export const awaitsResume: SQL = sql`status = 'ABORTED' and continued_as_id is null`;
 export const isUnfinished: SQL = sql`(${isLive} or (${awaitsResume}))`;
 export const takesSignals: SQL = sql`continued_as_id is null and ${isUnfinished}`;
 
+export const isPaused: SQL = sql`(paused is not null and ${isUnfinished})`;
+const isPausedAtRest: SQL = sql`(paused is not null and owner is null)`;
+
+/** One that has finished must lose its mark. An origin keeps it for the children that its successor has yet to adopt. */
+export const needsPauseCheck: SQL = sql`(paused = 'UNCHECKED' or (paused is not null and ended_at is not null and status <> 'ABORTED' and continued_as_id is null))`;
+
 /** It counts against the limits that servers and `setLimits` set. */
-export const holdsServerSlot: SQL = sql`${isLive} and slot_queue is null and awaits is null and parent_id is null`;
+export const holdsServerSlot: SQL = sql`${isLive} and slot_queue is null and awaits is null and parent_id is null and not ${isPausedAtRest}`;
 
 /** It counts against its workflow's `concurrency`. An aborted one does, because its children keep running. */
 export const holdsKeyedSlot: SQL = sql`concurrency_key is not null and (slot_queue is null or inherits_slot) and awaits is null and ${isUnfinished}`;
@@ -76,11 +91,11 @@ export const isAtRest: SQL = sql`owner is null and not cancel_requested and not 
 export const isHeld: SQL = sql`held is not null`;
 
 /** A server that has its workflow's code may become its owner, once it is ready or due. */
-export const isClaimable: SQL = sql`${isAtRest} and held is null`;
-export const isReady: SQL = sql`status = 'QUEUED' and owner is null and slot_queue is null and awaits is null and held is null`;
+export const isClaimable: SQL = sql`${isAtRest} and held is null and paused is null`;
+export const isReady: SQL = sql`status = 'QUEUED' and owner is null and slot_queue is null and awaits is null and held is null and paused is null`;
 
 /** `dueAt` orders the executions that have a wake-up. Those with news come before any timer. */
-export const hasWakeup: SQL = sql`(wake_now or wake_at is not null) and held is null`;
+export const hasWakeup: SQL = sql`(wake_now or wake_at is not null) and held is null and not ${isPausedAtRest}`;
 export const dueAt: SQL = sql`(case when wake_now then '-infinity' else wake_at end)`;
 
 /** The assignment that tells an execution's owner, or any server if it is parked, that it has news. */
@@ -88,7 +103,8 @@ export const setWakeNow: SQL = sql`wake_now = (e.owner is not null or e.status =
 
 /** No timer of its own would start it, or end it at its deadline. All held executions are included, so that its index finds them. */
 export const needsQueueTimer: SQL = sql`((status = 'QUEUED' and (deadline_at is not null or awaits is not null)) or ${isHeld})`;
-export const queueTimerAt: SQL = sql`(case when awaits = 'time' then coalesce(start_at, created_at) else deadline_at end)`;
+export const queueTimerAt: SQL = sql`(case when paused is not null then null when awaits = 'time' then coalesce(start_at, created_at)
+  when deadline_at is not null then greatest(deadline_at, grace_until) end)`;
 
 export const isDebouncing: SQL = sql`debounce_id is not null and coalesce(awaits, slot_queue) is not null and not cancel_requested`;
 

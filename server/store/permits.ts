@@ -57,7 +57,7 @@ export type RequestRow = RowOf<typeof requests>;
 
 export interface QueuedRequest extends Omit<typeof permitRequests.$inferSelect, "nodeId"> {
   readonly owner: string | null;
-  /** Its execution has neither ended nor is held. */
+  /** Its execution is live, and neither held nor paused. */
   readonly canRun: boolean;
 }
 
@@ -68,7 +68,7 @@ const selectQueues = statement<{ wanted: string }, QueuedRequest>(sql`
   cross join lateral (
     select * from ${permitRequests} where limit_id = wanted.id order by priority desc, id limit wanted.count) r
   left join lateral (
-    select owner, ${isLive} and held is null as can_run from ${executions} where id = r.execution_id limit 1) e on true`);
+    select owner, ${isLive} and held is null and paused is null as can_run from ${executions} where id = r.execution_id limit 1) e on true`);
 
 /** The first requests in the queues of these keys. */
 export function readQueues(
@@ -150,22 +150,35 @@ export async function makeLimitKeysDue(db: Database, now: number): Promise<void>
 
 const withName = sql`${permitRequests} r join ${limitKeys} k on k.id = r.limit_id`;
 
-const selectFirst = statement<{ id: string }, { nodeId: string; name: string }>(sql`
-  select r.node_id as "nodeId", k.name::json as name from ${withName} where r.execution_id = ${param("id")} order by r.id limit 1`);
-
-/** Where an execution has waited longest for a permit, if it waits for any. */
-export async function findRequest(
-  db: Database,
-  id: string,
-): Promise<{ nodeId: string; name: string } | undefined> {
-  return (await selectFirst(db, { id }))[0];
+export interface FirstRequest {
+  /** The execution's. */
+  readonly id: string;
+  readonly nodeId: string;
+  readonly name: string;
 }
 
-const selectCounts = statement<object, { name: string; count: number }>(sql`
-  select k.name::json as name, count(*)::integer as count from ${withName}
+const selectFirst = statement<{ ids: readonly string[] }, FirstRequest>(sql`
+  select asked.id, found.* from unnest(${param("ids")}::uuid[]) asked (id) cross join lateral (
+    select r.node_id as "nodeId", k.name::json as name from ${withName}
+    where r.execution_id = asked.id order by r.id limit 1) found`);
+
+/** Where each of these executions has waited longest for a permit, if it waits for any. */
+export function readFirstRequests(db: Database, ids: readonly string[]): Promise<FirstRequest[]> {
+  return selectFirst(db, { ids });
+}
+
+export interface RequestCount {
+  readonly name: string;
+  readonly count: number;
+  /** How many keys have any. */
+  readonly keys: number;
+}
+
+const selectCounts = statement<object, RequestCount>(sql`
+  select k.name::json as name, count(*)::integer as count, count(distinct k.id)::integer as keys from ${withName}
   where exists (select from ${executions} where id = r.execution_id and ${unindexed(isLive)}) group by k.name`);
 
 /** How many requests are in the queues of each limit. */
-export function countRequests(db: Database): Promise<{ name: string; count: number }[]> {
+export function countRequests(db: Database): Promise<RequestCount[]> {
   return selectCounts(db, {});
 }

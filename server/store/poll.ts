@@ -1,4 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
+import { isBulkUnowned } from "./bulk.js";
 import { type ClaimScope, claimableHere } from "./claim.js";
 import { type Database, param, statement } from "./database.js";
 import {
@@ -11,7 +12,8 @@ import {
   needsQueueTimer,
   queueTimerAt,
 } from "./lifecycle.js";
-import { endings, executions, limitKeys, sentSignals, servers, settings } from "./schema.js";
+import { anyPauseToCheck } from "./pauses.js";
+import { bulkOperations, endings, executions, limitKeys, sentSignals, servers, settings } from "./schema.js";
 import { isUnclaimed } from "./sent-signals.js";
 import { leaseHasExpired, type ServerRow } from "./servers.js";
 
@@ -47,6 +49,9 @@ export interface PollResult extends DatabaseState {
   readonly nextEndingAt: number | null;
   /** When a key of a shared limit is next due to be looked at. */
   readonly nextLimitAt: number | null;
+  /** When the next batch of a bulk operation is due. */
+  readonly nextBulkAt: number | null;
+  readonly anyPauseToCheck: boolean;
   readonly anyReady: boolean;
   readonly anyAwaitingSlot: boolean;
   readonly anyForCleanup: boolean;
@@ -67,6 +72,8 @@ const select = statement<ClaimScope & { serverId: string }, PollResult>(sql`
      order by ${queueTimerAt} limit 1) as "nextQueueTimerAt",
     (select due_at from ${endings} where owner is null and due_at is not null order by due_at limit 1) as "nextEndingAt",
     (select due_at from ${limitKeys} where due_at is not null order by due_at limit 1) as "nextLimitAt",
+    (select due_at from ${bulkOperations} where due_at is not null and ${isBulkUnowned} order by due_at limit 1) as "nextBulkAt",
+    ${anyPauseToCheck} as "anyPauseToCheck",
     (select id from ${executions} where ${isReady} and ${claimableHere}
      order by priority desc, id limit 1) is not null as "anyReady",
     exists (select from ${executions} where slot_queue is not null) as "anyAwaitingSlot",

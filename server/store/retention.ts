@@ -1,23 +1,9 @@
 import { sql } from "drizzle-orm";
 import { type Database, FIRST_ID, param, statement, transaction } from "./database.js";
-import { tryKeyLock } from "./key-locks.js";
-import { holdsKey, isUnfinished } from "./lifecycle.js";
-import {
-  commands,
-  endings,
-  executions,
-  inbox,
-  journal,
-  journalLinks,
-  keys,
-  onceResults,
-  searchTerms,
-  sharedValues,
-  undoIdInOrder,
-  undos,
-  waits,
-} from "./schema.js";
-import { INPUT_ID, lockSharedData } from "./shared-values.js";
+import { deletableColumns, deleteExecutions } from "./deletion.js";
+import { isUnfinished } from "./lifecycle.js";
+import { commands, endings, executions } from "./schema.js";
+import { lockSharedData } from "./shared-values.js";
 
 const BATCH = 100;
 
@@ -72,30 +58,6 @@ function dueOf({ namespaces, endedBefore, surplus }: Omit<Sweep, "after">): Due 
 
 const surplusAt = sql`${param("surplusAt")}::text::timestamptz`;
 
-const deleted = sql`array(select id from deletable)`;
-
-// An execution that stays is given the journal rows and the input that it shared with one that goes.
-const keepSharedData = sql`families as (
-    select family_id, exists (select from ${executions} e where e.id = gone.family_id and e.id <> all(${deleted}))
-      or exists (select from ${executions} e where e.family_id = gone.family_id and e.id <> all(${deleted})) as stays
-    from (select distinct family_id from deletable) gone
-  ), with_input as (
-    insert into ${sharedValues} (family_id, id, content)
-    select e.id, ${sql.raw(`'${INPUT_ID}'`)}, e.input from ${executions} e
-    where e.id = any(array(select family_id from families where stays intersect select id from deletable))
-  ), without_values as (
-    delete from ${sharedValues} where family_id = any(array(select family_id from families where not stays))
-  ), without_results as (
-    delete from ${onceResults} where family_id = any(array(select family_id from families where not stays))
-  ), without_links as (delete from ${journalLinks} where execution_id = any(${deleted})
-  ), unlinked as (
-    delete from ${journalLinks} where source_id = any(${deleted}) and execution_id <> all(${deleted}) returning *
-  ), with_rows as (
-    insert into ${journal} (execution_id, node, position, head, entries, shared_bytes)
-    select link.execution_id, j.node, j.position, j.head, j.entries, j.shared_bytes
-    from unlinked link join ${journal} j on j.execution_id = link.source_id and j.node = link.node
-      and j.position > link.after and j.position <= link.through)`;
-
 const deleteBatch = statement<Due & Place, Swept>(sql`
   with page as (
     select id, changed_at, parent_id,
@@ -106,8 +68,7 @@ const deleteBatch = statement<Due & Place, Swept>(sql`
       and not ${isUnfinished} and not needs_cleanup and ${inNamespaces}
     order by changed_at, id limit ${sql.raw(String(BATCH))}
   ), deletable as (
-    select e.id, coalesce(e.family_id, e.id) as family_id, e.key_id,
-      case when e.undo_status is distinct from 'HANDED_OVER' then e.undo_id end as undo_id
+    select ${deletableColumns}
     from page join ${executions} e on e.id = page.id
     where page.due
       -- Something of it has yet to be undone, or its onEnd to run.
@@ -131,17 +92,7 @@ const deleteBatch = statement<Due & Place, Swept>(sql`
             select id, ${isUnfinished} from ${executions} e where origin_id = forks.id) later)
         select from forks where open)
     for update of e skip locked
-  ), ${keepSharedData}, without_journal as (delete from ${journal} where execution_id = any(${deleted})
-  ), without_waits as (delete from ${waits} where execution_id = any(${deleted})
-  ), without_inbox as (delete from ${inbox} where execution_id = any(${deleted})
-  ), without_commands as (delete from ${commands} where execution_id = any(${deleted})
-  ), without_undos as (delete from ${undos} where ${undoIdInOrder} = any(array(select undo_id from deletable))
-  ), without_terms as (delete from ${searchTerms} where execution_id = any(${deleted})
-  ), without_keys as (
-    delete from ${keys} k where id = any(array(select key_id from deletable where ${tryKeyLock(sql`key_id`)}))
-      and execution_id = any(${deleted})
-      and not exists (select from ${executions} where id = k.earlier_id and ${holdsKey})
-  ), deleted as (delete from ${executions} where id = any(${deleted}) returning id)
+  ), ${deleteExecutions}
   select (select count(*) from deleted) as deleted,
     (select json_build_object('changedAt', changed_at::text, 'id', id) from page
      where (select bool_or(due) from page) order by changed_at desc, id desc limit 1) as next`);

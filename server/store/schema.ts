@@ -19,6 +19,8 @@ import type { WorkflowDefinition } from "../../sdk/format/definition.js";
 import type { Json, JsonObject } from "../../sdk/format/json.js";
 import type { Link, Passed } from "../../sdk/format/plan.js";
 import type { LimitRule } from "../../sdk/format/shared-limits.js";
+import type { BulkCommand } from "../../sdk/model/bulk.js";
+import type { ErrorCode } from "../../sdk/model/errors.js";
 import type { Tags, Undo, UndoSummary } from "../../sdk/model/execution.js";
 import type { StoredFailure } from "../../sdk/model/failure.js";
 import type { ExecutionStatus, ServerRole } from "../../sdk/model/lifecycle.js";
@@ -34,7 +36,9 @@ import {
   holdsServerSlot,
   isDebouncing,
   isReady,
+  needsPauseCheck,
   needsQueueTimer,
+  type PauseState,
   queueTimerAt,
   type StoredUndoStatus,
 } from "./lifecycle.js";
@@ -116,10 +120,14 @@ export const workflows = millrace.table(
     changeCount: integer().notNull().default(0),
     /** Every tick of its schedules up to this time has been dealt with. */
     scheduledThrough: engineTime(),
+    paused: flag(),
+    /** After a pause or unpause: its executions with a lower id have yet to be marked. */
+    unmarkedBefore: uuid(),
   },
   (table) => [
     primaryKey({ columns: [table.namespace, table.workflowId] }),
     index("workflows_by_change").on(table.changeCount),
+    index("workflows_to_mark").on(table.unmarkedBefore).where(sql`unmarked_before is not null`),
   ],
 );
 
@@ -180,7 +188,7 @@ export const commitCounts = millrace.table(
 );
 
 export interface Fork {
-  readonly kind: "restart" | "retry" | "resume";
+  readonly kind: "restart" | "retry" | "resume" | "redo";
   /** The index of the node that was named. */
   readonly node?: number;
 }
@@ -246,6 +254,10 @@ export const executions = millrace.table(
     status: text().$type<ExecutionStatus>().notNull(),
     /** Why it is held, as a sentence. */
     held: encoded<string>(),
+    paused: text().$type<PauseState>(),
+    pauseRequested: flag(),
+    /** It was unpaused with signals to take. Neither its deadline nor its parent's limit ends it before this time. */
+    graceUntil: engineTime(),
     priority: integer().notNull(),
     /** JSON, or a reference to a shared value, like `parsedInput`. */
     input: text().notNull(),
@@ -267,6 +279,8 @@ export const executions = millrace.table(
     startedBy: encoded<string>(),
     /** Identifies the holder of the access token that started it. Unlike `startedBy`, no other caller can share it. */
     tokenSubject: encoded<string>(),
+    /** The W3C `traceparent` of its start and, after a space, any `tracestate`. */
+    traceContext: text(),
 
     error: encoded<StoredFailure>(),
     createdAt: engineTime().notNull(),
@@ -337,6 +351,7 @@ export const executions = millrace.table(
     index("executions_by_change").on(table.changedAt),
     index("executions_by_parent").on(table.parentId, table.id).where(sql`parent_id is not null`),
     index("executions_by_origin").on(table.originId).where(sql`origin_id is not null`),
+    index("executions_by_first").on(table.firstId).where(sql`first_id is not null`),
     index("executions_by_family").on(table.familyId).where(sql`family_id is not null`),
     uniqueIndex("executions_by_key")
       .on(table.namespace, table.workflowId, table.idempotencyKey)
@@ -351,6 +366,7 @@ export const executions = millrace.table(
       .on(table.namespace, table.workflowId, table.concurrencyKey)
       .where(sql`(${holdsServerSlot}) or (${holdsKeyedSlot})`),
     index("executions_by_queue_timer").on(queueTimerAt).where(needsQueueTimer),
+    index("executions_to_check_pause").on(table.id).where(needsPauseCheck),
     index("executions_to_resume").on(table.id).where(awaitsResume),
     index("executions_to_clean_up").on(table.id).where(concernsCleanup),
     ...Object.entries(CONSTRAINTS).map(([name, condition]) => check(name, condition)),
@@ -422,6 +438,8 @@ export const sharedValues = millrace.table(
   (table) => [primaryKey({ columns: [table.familyId, table.id] })],
 );
 
+export type WaitAnswer = Pick<SignalContent, "decision" | "by"> & { readonly name: string | null };
+
 /** The sender that closes an open row has answered that wait. The row stays, for a reader who listed it a moment before. */
 export const waits = millrace.table(
   "waits",
@@ -443,6 +461,8 @@ export const waits = millrace.table(
     open: boolean().notNull().default(true),
     /** If it closed without an answer, because its node or execution stopped, a retry opens it again. */
     answered: boolean().notNull().default(false),
+    /** Null if it timed out. */
+    answer: encoded<WaitAnswer>(),
   },
   (table) => [
     primaryKey({ columns: [table.executionId, table.node, table.id] }),
@@ -512,12 +532,38 @@ export const keptSignals = millrace.table(
     /** The digest of its idempotency key or, without `hasOwnKey`, of its request's id. */
     idempotencyKey: text(),
     hasOwnKey: flag(),
+    /** It becomes a row of `treeSignals`. */
+    isForTree: flag(),
     sentAt: engineTime().notNull(),
     expiresAt: engineTime().notNull(),
   },
   (table) => [
     primaryKey({ columns: [table.keyId, table.id] }),
     index("kept_signals_by_expiry").on(table.expiresAt),
+  ],
+);
+
+/** Signals for `takeSignals`, which the execution that they were sent to, or any descendant, may take. */
+export const treeSignals = millrace.table(
+  "tree_signals",
+  {
+    /** The first execution of the line that it was sent to. */
+    firstId: uuid().notNull(),
+    /** A version 7 UUID, so that order of id is order of arrival. */
+    id: uuid().notNull(),
+    name: encoded<string>().notNull(),
+    /** Its data is as it was sent. Whoever takes it parses that. */
+    content: encoded<SignalContent>().notNull(),
+    /** As in the inbox. */
+    seriesKey: text(),
+    sentAt: engineTime().notNull(),
+    /** The key of the delivery that took it, which gets it again if it runs again; or the id of the wait that it answered. */
+    takenBy: text(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.firstId, table.id] }),
+    index("tree_signals_by_taker").on(table.firstId, sql`coalesce(taken_by, '')`, table.id),
+    index("tree_signals_by_series").on(table.seriesKey).where(sql`series_key is not null`),
   ],
 );
 
@@ -659,6 +705,50 @@ export const onceResults = millrace.table(
     result: text(),
   },
   (table) => [index("once_results_by_family").on(table.familyId)],
+);
+
+/** A command for many executions. Servers carry it out a batch at a time. */
+export const bulkOperations = millrace.table(
+  "bulk_operations",
+  {
+    id: uuid().primaryKey(),
+    command: text().$type<BulkCommand>().notNull(),
+    options: encoded<JsonObject>().notNull(),
+    /** Only for showing. It has no user's data. */
+    filter: encoded<JsonObject>().notNull(),
+    namespaces: text().array().notNull().default([]),
+    perSecond: doublePrecision(),
+    /** Null for one that was sent in process, whose commands are not recorded. */
+    sender: encoded<{ readonly name: string | null }>(),
+    /** Null until all its executions have been listed. */
+    total: integer(),
+    done: integer().notNull().default(0),
+    skipped: integer().notNull().default(0),
+    refused: integer().notNull().default(0),
+    /** The server that is at work on a batch. */
+    owner: uuid(),
+    /** When its next batch may begin. Null unless it is running. */
+    dueAt: engineTime(),
+    createdAt: engineTime().notNull(),
+    endedAt: engineTime(),
+  },
+  (table) => [index("bulk_operations_due").on(table.dueAt).where(sql`due_at is not null`)],
+);
+
+/** The executions that a bulk operation has yet to deal with, and those for which it was refused. */
+export const bulkItems = millrace.table(
+  "bulk_items",
+  {
+    operationId: uuid().notNull(),
+    executionId: uuid().notNull(),
+    /** How often it has been put off. Null once it is refused. */
+    postponed: integer().default(0),
+    refusal: encoded<{ readonly code: ErrorCode; readonly message: string }>(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.executionId, table.operationId] }),
+    index("bulk_items_in_order").on(table.operationId, table.postponed, table.executionId),
+  ],
 );
 
 /** Who sent which control command. */

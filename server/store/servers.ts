@@ -70,6 +70,8 @@ const deleteServers = statement<{ ids: readonly string[]; onlyExpired: boolean }
 
 export interface Released {
   readonly id: string;
+  readonly namespace: string;
+  readonly workflowId: string;
   readonly aborted: boolean;
 }
 
@@ -83,7 +85,7 @@ const releaseExecutions = statement<{ ids: readonly string[]; now: number }, Rel
   from (
     select id from ${executions} where ${hasStatus(...LIVE_STATUSES)} and owner = any(${param("ids")}::uuid[])
     order by id for no key update) held
-  where e.id = held.id returning e.id, e.status = 'ABORTED' as aborted`);
+  where e.id = held.id returning e.id, e.namespace, e.workflow_id as "workflowId", e.status = 'ABORTED' as aborted`);
 
 /**
  * Revokes leases. Those servers' running executions are aborted, and their others can be claimed again. Deleting a

@@ -2,7 +2,7 @@ import { sql } from "drizzle-orm";
 import type { ExecutionStatus } from "../../sdk/model/lifecycle.js";
 import { type CommandRow, insertRecorded, recordedCommands } from "./commands.js";
 import { type Database, param, statement, unindexed } from "./database.js";
-import type { InboxRow } from "./inbox.js";
+import { answerIn, type InboxRow } from "./inbox.js";
 import { isUnfinished, setWakeNow, takesSignals } from "./lifecycle.js";
 import { type RowOf, recordset } from "./recordset.js";
 import { executions, inbox, waits } from "./schema.js";
@@ -133,7 +133,7 @@ const guarded = sql`new_row as (
       and inbox_count = (select number - 1 from new_row) and ${takesSignals}
     for no key update),
   answered as (
-    update ${waits} set open = false, answered = true
+    update ${waits} set open = false, answered = true, answer = ${param("answer")}
     where execution_id = (select id from target) and node = (select node from new_row)
       and id = (select subject_id from new_row) and open returning id),
   woken as (
@@ -145,7 +145,7 @@ const guarded = sql`new_row as (
 const insertRow = sql`insert into ${inbox} (${sent.columns}) select new_row.* from new_row, woken
   returning subject_id as "subjectId"`;
 
-type Sending = { sent: string; isEarly: boolean; untakenBytes: number };
+type Sending = { sent: string; answer: string; isEarly: boolean; untakenBytes: number };
 type Stored = Pick<RowOf<typeof sent>, "subjectId">;
 
 const insertAlone = statement<Sending, Stored>(sql`with ${guarded} ${insertRow}`);
@@ -161,9 +161,9 @@ const insertWithCommand = statement<Sending & { recorded: string }, Stored>(sql`
 export async function sendToInbox(
   db: Database,
   row: RowOf<typeof sent>,
-  { command, ...sending }: Omit<Sending, "sent"> & { command?: CommandRow },
+  { command, ...sending }: Omit<Sending, "sent" | "answer"> & { command?: CommandRow },
 ): Promise<Stored | undefined> {
-  const values = { sent: sent.encode([row]), ...sending };
+  const values = { sent: sent.encode([row]), answer: JSON.stringify(answerIn(row)), ...sending };
   const inserted = await (command
     ? insertWithCommand(db, { ...values, recorded: recordedCommands.encode([command]) })
     : insertAlone(db, values));

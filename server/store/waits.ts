@@ -4,7 +4,7 @@ import { type Database, param } from "./database.js";
 import { takesSignals } from "./lifecycle.js";
 import { executions, waits } from "./schema.js";
 
-const { message, open, answered, ...waitColumns } = getTableColumns(waits);
+const { message, open, answered, answer, ...waitColumns } = getTableColumns(waits);
 
 export type WaitRow = Pick<typeof waits.$inferSelect, keyof typeof waitColumns>;
 export type WaitKey = Pick<WaitRow, "executionId" | "id">;
@@ -12,10 +12,11 @@ export type WaitKey = Pick<WaitRow, "executionId" | "id">;
 // A wait is marked closed a moment after its execution ends, and must not be shown in between.
 const answerable = sql`${open} and (select ${takesSignals} from ${executions} e where e.id = ${waits}.execution_id)`;
 
-function matching({ executionId, namespace, workflowId, within }: WaitQuery): SQL | undefined {
+function matching({ executionId, nodeId, namespace, workflowId, within }: WaitQuery): SQL | undefined {
   return and(
     answerable,
     executionId === undefined ? undefined : eq(waits.executionId, executionId),
+    nodeId === undefined ? undefined : eq(waits.nodeId, nodeId),
     namespace === undefined ? undefined : eq(waits.namespace, namespace),
     workflowId === undefined ? undefined : eq(waits.workflowId, workflowId),
     within && inArray(waits.namespace, [...within]),
@@ -65,4 +66,17 @@ export function readHeldMessages(
     .select({ executionId: waits.executionId, id: waits.id, message })
     .from(waits)
     .where(sql`(${waits.executionId}, ${waits.node}, ${waits.id}) in (select * from ${wanted})`);
+}
+
+/** By node, so that it finds the row by its key. */
+export async function readWaitState(
+  db: Database,
+  { executionId, id }: WaitKey,
+  nodes: readonly number[],
+): Promise<Pick<typeof waits.$inferSelect, "open" | "answered" | "answer"> | undefined> {
+  const rows = await db
+    .select({ open, answered, answer })
+    .from(waits)
+    .where(and(eq(waits.executionId, executionId), inArray(waits.node, [...nodes]), eq(waits.id, id)));
+  return rows[0];
 }

@@ -6,7 +6,7 @@ import { recordset } from "./recordset.js";
 import { replaceSchedules } from "./schedules.js";
 import { workflows } from "./schema.js";
 
-export type WorkflowRow = Omit<typeof workflows.$inferSelect, "scheduledThrough">;
+export type WorkflowRow = Omit<typeof workflows.$inferSelect, "scheduledThrough" | "unmarkedBefore">;
 export type WorkflowName = Pick<WorkflowRow, "namespace" | "workflowId">;
 
 /** The workflows that changed after the settings had this `changeCount`. */
@@ -27,7 +27,7 @@ export function readWorkflows(db: Database, wanted: readonly WorkflowName[]): Pr
 /** Stores a workflow's row, and replaces the schedules of the version `formerId` with those of its current one. */
 export async function storeWorkflow(
   tx: Database,
-  row: WorkflowRow,
+  row: Omit<WorkflowRow, "paused">,
   formerId: number | null,
   now: number,
 ): Promise<void> {

@@ -23,7 +23,7 @@ export class Settler {
   }
 
   async settle(): Promise<void> {
-    const { worker, endings, limiter, router, poller, admission } = this.#parts;
+    const { worker, endings, limiter, router, pauses, bulk, poller, admission } = this.#parts;
     const isBusy = (): boolean =>
       this.#clock.hasOverdueTimers ||
       worker.isBusy ||
@@ -33,7 +33,7 @@ export class Settler {
       jobsOf(this.#parts).some((job) => job.isRunning) ||
       [...worker.runningAttempts(), ...endings.runningCalls()].filter((attempt) => this.#isAwaited(attempt))
         .length > 0;
-    const turns = (): number => worker.turns + endings.turns + router.turns;
+    const turns = (): number => worker.turns + endings.turns + router.turns + pauses.turns + bulk.turns;
     let polledAt = -1;
     for (;;) {
       if (isBusy()) await sleep(1);

@@ -74,7 +74,7 @@ async function expectMovesAndHolds(stage: Stage, waiting: readonly Waiting[], to
   };
   await Promise.all(waiting.map(follow));
   return until("the holds on this generation to be lifted", async () => {
-    const held = (await readStored(stage, { status: ["QUEUED", "WAITING"] })).filter((each) => each.held);
+    const held = await readStored(stage, { held: true });
     return held.every(({ version }) => generationOfVersion(version) !== to) && held;
   });
 }

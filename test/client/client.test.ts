@@ -369,11 +369,19 @@ describe("when answers are lost", () => {
     );
   });
 
-  test("a restart is not sent again", async () => {
+  test("a restart is sent again, and makes one execution", async () => {
     const network = await unreliableNetwork(server.url);
     const { id } = await connect().count.start({ to: 1 });
     network.answersToLose = 2;
-    await expect(connect({ url: network.url }).get(id).restart()).rejects.toEqual(refusal("UNAVAILABLE"));
+    const restarted = await connect({ url: network.url }).get(id).restart();
+    const { edges } = await server.engine.operations.executions({ restartOf: id });
+    expect(edges.map(({ node }) => node.id)).toEqual([restarted.id]);
+  });
+
+  test("a bulk command is not sent again", async () => {
+    const network = await unreliableNetwork(server.url);
+    network.answersToLose = 2;
+    await expect(connect({ url: network.url }).retryAll({})).rejects.toEqual(refusal("UNAVAILABLE"));
     expect(network.answersToLose).toBe(1);
   });
 });

@@ -26,7 +26,7 @@ const ALLOWED = {
 
 /** From low to high. */
 const ENGINE_FOLDERS =
-  "base journal catalog admission moves run permits worker signals keys starts cancellation forks children undo recovery maintenance views".split(
+  "base journal catalog admission moves run permits worker signals keys starts cancellation forks children undo pauses bulk recovery maintenance views".split(
     " ",
   );
 

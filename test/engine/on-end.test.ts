@@ -101,7 +101,9 @@ eitherDatabase((database) => {
 
     expect(ends).toMatchObject([{ key: "late" }]);
     expect(await lost.status()).toBe("SUCCESS");
-    expect(await engine.metrics()).toContain(`millrace_on_end_failed_total{workflow="${built.id}"} 1`);
+    expect(await engine.metrics()).toContain(
+      `millrace_on_end_failed_total{namespace="default",workflow="${built.id}"} 1`,
+    );
   });
 
   test("one that a stopping server cuts off runs again, under the same key", async () => {

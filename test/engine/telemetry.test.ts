@@ -49,10 +49,11 @@ test("an attempt has a span, a log line and a place in the metrics, even if a sp
   const spans = exporter.getFinishedSpans();
   const attempts = spans.filter((span) => span.attributes["millrace.execution.id"] === waiting.id);
   expect(attempts.map((span) => [span.name, span.attributes["millrace.attempt"], span.status.code])).toEqual([
+    ["start flaky", undefined, SpanStatusCode.UNSET],
     ["call", 1, SpanStatusCode.ERROR],
     ["call", 2, SpanStatusCode.UNSET],
   ]);
-  expect(spans.map((span) => span.parentSpanContext?.spanId)).toContain(attempts[0]?.spanContext().spanId);
+  expect(spans.map((span) => span.parentSpanContext?.spanId)).toContain(attempts[1]?.spanContext().spanId);
 
   expect(logged).toContainEqual(
     expect.objectContaining({ message: "An attempt failed", executionId: ended.id, nodeId: "call" }),
@@ -63,7 +64,8 @@ test("an attempt has a span, a log line and a place in the metrics, even if a sp
   expect(metrics).toEqual(
     expect.arrayContaining([
       'millrace_executions{status="WAITING"} 1',
-      'millrace_executions_ended_total{status="SUCCESS"} 1',
+      'millrace_executions_ended_total{namespace="default",workflow="flaky",status="SUCCESS"} 1',
+      'millrace_attempts_failed_total{namespace="default",workflow="flaky",node="call"} 2',
       "millrace_executions_awaiting_resume 0",
       "millrace_queue_depth 0",
       'millrace_node_duration_seconds_count{workflow="flaky",node="call"} 4',

@@ -54,6 +54,8 @@ describe("an id", () => {
     await read(fork.id);
     answers.push(await run(`{ approvals { nodes ${WAIT} } }`));
     await fork.cancel();
+    for (const id of [origin.id, fork.id]) await operations.cancelAll({ idPrefix: id });
+    answers.push(await run("{ bulkOperations { nodes { __typename id total } } }"));
 
     const cache = new Map<string, Entity>();
     for (const entity of entitiesIn(answers)) {

@@ -17,6 +17,7 @@ describe("every field of the schema", () => {
   const known = [...watchers, "outsider", "startToken", "otherToken"];
   const onChild = () => `executionId: "${ids.child}"`;
   const byKey = 'workflowId: "vault", namespace: "bank", key: "SECRET-input"';
+  const dryRun = 'filter: { namespace: "bank", workflowId: "vault" }, dryRun: true';
   const definition = 'namespace: "bank", definition: {}';
 
   // A new root field fails these tests until it is listed here, with who may use it. Mutations address an
@@ -29,6 +30,11 @@ describe("every field of the schema", () => {
     "Query.workflows": [keyHolders],
     "Query.executions": [keyHolders, 'filter: { workflowId: "vault" }'],
     "Query.approvals": [keyHolders],
+    "Query.failures": [keyHolders],
+    "Query.activity": [keyHolders, 'filter: { createdAfter: "2020-01-01T00:00:00Z" }'],
+    "Query.sharedLimits": [keyHolders],
+    "Query.bulkOperations": [keyHolders],
+    "Query.bulkOperation": [keyHolders, 'id: "none"'],
     "Query.workflow": [readers, 'id: "vault", namespace: "bank"'],
     "Query.validateWorkflow": [readers, definition],
     "Query.checkDeploy": [admins, `workflows: [{ ${definition} }]`],
@@ -43,6 +49,17 @@ describe("every field of the schema", () => {
     "Mutation.upgrade": [operators, onChild()],
     "Mutation.cancel": [operators, onChild()],
     "Mutation.undo": [operators, onChild()],
+    "Mutation.redoFailed": [operators, `${onChild()}, nodeId: "none"`],
+    "Mutation.pause": [operators, onChild()],
+    "Mutation.unpause": [operators, onChild()],
+    "Mutation.pauseWorkflow": [operators, 'workflowId: "none", namespace: "bank"'],
+    "Mutation.unpauseWorkflow": [operators, 'workflowId: "none", namespace: "bank"'],
+    "Mutation.retryAll": [operators, dryRun],
+    "Mutation.resumeAll": [operators, dryRun],
+    "Mutation.cancelAll": [operators, dryRun],
+    "Mutation.upgradeAll": [operators, dryRun],
+    "Mutation.erase": [admins, dryRun],
+    "Mutation.stopBulkOperation": [keyHolders, 'id: "none"'],
     "Mutation.createAccessToken": [operators, onChild()],
     "Mutation.deployWorkflow": [admins, definition],
     "Mutation.deployWorkflows": [admins, definition],
@@ -55,7 +72,7 @@ describe("every field of the schema", () => {
     "Subscription.approvals": [keyHolders],
   });
 
-  const everySecret = ["definition", "input", "output", "signal", "stack"];
+  const everySecret = ["definition", "input", "log", "output", "signal", "stack"];
   const secretsSeenBy = (caller: string) =>
     readers.includes(caller) ? everySecret : caller === "fullToken" ? everySecret.slice(1) : [];
 
@@ -71,6 +88,7 @@ describe("every field of the schema", () => {
     const walk = new SchemaWalk({
       ...Object.fromEntries(given),
       "Execution.node": 'id: "inner"',
+      "Execution.attempts": 'nodeId: "fail"',
       "Execution.awaitEnd": "timeoutMs: 0",
     });
     const steps = roots.flatMap((root) =>

@@ -18,7 +18,8 @@ const vault = workflow(
     tags: ({ pin }) => ({ pin }),
   },
   (start) => {
-    const failed = start.step("fail", (): number => {
+    const failed = start.step("fail", (_, { log }): number => {
+      log.debug("SECRET-log");
       throw Object.assign(new Error("Failed"), { stack: "SECRET-stack" });
     });
     const opened = merge(failed, failed.errors)

@@ -1,5 +1,16 @@
 import { field, type Prepared } from "./field.js";
-import { EVENT, EXECUTION, MESSAGE, NODE_RUN, PAGE, pageField, relayPage, UNDO, WAIT } from "./selections.js";
+import {
+  ATTEMPT,
+  EVENT,
+  EXECUTION,
+  MESSAGE,
+  NODE_RUN,
+  PAGE,
+  pageField,
+  relayPage,
+  UNDO,
+  WAIT,
+} from "./selections.js";
 
 /** Shorter than the idle timeouts of proxies and of this client. */
 const LONG_POLL_MS = 25_000;
@@ -7,6 +18,8 @@ const LONG_POLL_MS = 25_000;
 const byId = { id: "ID!" };
 const byKey = { workflowId: "ID!", namespace: "String", key: "String!" };
 const target = { executionId: "ID!" };
+const inTree = { descendants: "Boolean" };
+const waits = `waits(descendants: $descendants) { ${WAIT} }`;
 const execution = `{ ${EXECUTION} }`;
 
 export const START = field(
@@ -51,18 +64,23 @@ export const UNDOS = part(pageField("undos", UNDO), PAGE);
 export const INPUT = part("input");
 export const BLOCKED_BY = part("blockedBy");
 export const NODES = part(`nodes { ${NODE_RUN} }`);
-export const WAITS = part(`waits { ${WAIT} }`);
+export const WAITS = part(waits, inTree);
+export const ATTEMPTS = part(pageField("attempts", ATTEMPT, "nodeId: $nodeId"), { ...PAGE, nodeId: "ID!" });
 export const RESULTS = part(pageField("results", MESSAGE), PAGE);
 export const CHILDREN = part(pageField("children", EXECUTION), PAGE);
 export const OUTPUT = part(`node(id: $nodeId) { ${pageField("output", MESSAGE)} }`, {
   ...PAGE,
   nodeId: "ID!",
 });
-export const HISTORY = part(pageField("events", EVENT, "nodeId: $nodeId, types: $types"), {
-  ...PAGE,
-  nodeId: "ID",
-  types: "[String!]",
-});
+export const HISTORY = part(
+  pageField("events", EVENT, "nodeId: $nodeId, types: $types, descendants: $descendants"),
+  {
+    ...PAGE,
+    ...inTree,
+    nodeId: "ID",
+    types: "[String!]",
+  },
+);
 export const AWAIT_END = part(
   `awaitEnd(timeoutMs: ${LONG_POLL_MS}) { ${EXECUTION} results(first: 1) @include(if: $withResults) ${relayPage(MESSAGE)} }`,
   { withResults: "Boolean!" },
@@ -71,10 +89,15 @@ export const AWAIT_END = part(
 export const WATCH = field(
   "subscription",
   "execution",
-  byId,
-  `{ ${EXECUTION} nodes { ${NODE_RUN} } waits { ${WAIT} } }`,
+  { ...byId, ...inTree },
+  `{ ${EXECUTION} nodes { ${NODE_RUN} } ${waits} }`,
 );
-export const EVENTS = field("subscription", "events", { ...target, after: "String" }, `{ ${EVENT} }`);
+export const EVENTS = field(
+  "subscription",
+  "events",
+  { ...target, ...inTree, after: "String" },
+  `{ ${EVENT} }`,
+);
 
 /** Prepares a query for one field of an execution, under the alias `part`. */
 function part<Nested extends string = never>(

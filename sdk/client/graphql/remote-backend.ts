@@ -1,5 +1,6 @@
 import { v7 as uniqueKey } from "uuid";
 import type { Json } from "../../format/json.js";
+import type { FailedAttempt } from "../../model/attempts.js";
 import type {
   Backend,
   CancelOptions,
@@ -8,8 +9,11 @@ import type {
   KeyAddress,
   KeySignalRequest,
   OutputQuery,
+  RedoOptions,
+  RestartOptions,
   SignalRequest,
   StartRequest,
+  TreeOptions,
 } from "../../model/backend.js";
 import { MillraceError, unknownExecution } from "../../model/errors.js";
 import type { ExecutionEvent } from "../../model/events.js";
@@ -43,8 +47,11 @@ function control<Name extends string>(
   return field("mutation", name, { executionId: "ID!", ...parameters }, `{ ${EXECUTION} }`);
 }
 
-const RESTART = control("restart", { fromNodeId: "ID" });
+const RESTART = control("restart", { fromNodeId: "ID", idempotencyKey: "String" });
 const RETRY_NODE = control("retryNode", { nodeId: "ID!" });
+const REDO_FAILED = control("redoFailed", { nodeId: "ID!", runAgain: "[ID!]" });
+const PAUSE = control("pause", {});
+const UNPAUSE = control("unpause", {});
 const RESUME = control("resume", { onStartedVersion: "Boolean" });
 const UPGRADE = control("upgrade", { from: "ID" });
 const CANCEL = control("cancel", { undo: "Boolean" });
@@ -91,8 +98,23 @@ export class RemoteBackend implements Backend {
     throw noTransactions();
   }
 
-  restart(executionId: string, fromNodeId?: string): Promise<ExecutionSummary> {
-    return valueFrom(this.#connection.requestOnce(RESTART({ executionId, fromNodeId })));
+  restart(executionId: string, fromNodeId?: string, options?: RestartOptions): Promise<ExecutionSummary> {
+    const idempotencyKey = options?.idempotencyKey ?? uniqueKey();
+    return valueFrom(this.#connection.request(RESTART({ executionId, fromNodeId, idempotencyKey })));
+  }
+
+  redoFailed(executionId: string, nodeId: string, options?: RedoOptions): Promise<ExecutionSummary> {
+    return valueFrom(
+      this.#connection.requestOnce(REDO_FAILED({ executionId, nodeId, runAgain: options?.runAgain })),
+    );
+  }
+
+  pause(executionId: string): Promise<ExecutionSummary> {
+    return valueFrom(this.#connection.request(PAUSE({ executionId })));
+  }
+
+  unpause(executionId: string): Promise<ExecutionSummary> {
+    return valueFrom(this.#connection.request(UNPAUSE({ executionId })));
   }
 
   retryNode(executionId: string, nodeId: string): Promise<ExecutionSummary> {
@@ -135,8 +157,15 @@ export class RemoteBackend implements Backend {
     return this.#part(id, operations.NODES({ id }));
   }
 
-  waits(id: string): Promise<WaitSummary[]> {
-    return this.#part(id, operations.WAITS({ id }));
+  waits(id: string, options?: TreeOptions): Promise<WaitSummary[]> {
+    return this.#part(id, operations.WAITS({ id, ...options }));
+  }
+
+  async attempts(
+    { executionId: id, nodeId }: Required<OutputQuery>,
+    page?: PageRequest,
+  ): Promise<Page<FailedAttempt>> {
+    return pageOf(await this.#part(id, operations.ATTEMPTS({ id, nodeId, ...page })));
   }
 
   blockedBy(id: string): Promise<string | null> {
@@ -149,9 +178,9 @@ export class RemoteBackend implements Backend {
 
   async history(
     { executionId: id, ...filter }: HistoryQuery,
-    page?: PageRequest,
+    request: PageRequest = {},
   ): Promise<Page<ExecutionEvent>> {
-    return pageOf(await this.#part(id, operations.HISTORY({ id, ...filter, ...page })));
+    return readPage(request, (page) => this.#part(id, operations.HISTORY({ id, ...filter, ...page })));
   }
 
   async output({ executionId: id, nodeId }: OutputQuery, page?: PageRequest): Promise<Page<Message>> {
@@ -164,16 +193,21 @@ export class RemoteBackend implements Backend {
     throw new ServerError(`The server has events but no output for the node "${nodeId}".`);
   }
 
-  watchExecution(id: string, signal?: AbortSignal): AsyncGenerator<ExecutionReport, void> {
-    return valuesFrom(this.#connection.stream(() => operations.WATCH({ id }), signal));
+  watchExecution(
+    id: string,
+    signal?: AbortSignal,
+    options?: TreeOptions,
+  ): AsyncGenerator<ExecutionReport, void> {
+    return valuesFrom(this.#connection.stream(() => operations.WATCH({ id, ...options }), signal));
   }
 
   async *events(
     executionId: string,
     after?: string,
     signal?: AbortSignal,
+    options?: TreeOptions,
   ): AsyncGenerator<ExecutionEvent, void> {
-    const fromCursor = (): Operation => operations.EVENTS({ executionId, after });
+    const fromCursor = (): Operation => operations.EVENTS({ executionId, after, ...options });
     for await (const { value } of this.#connection.stream<FieldData<ExecutionEvent>>(fromCursor, signal)) {
       after = value.cursor;
       yield value;

@@ -11,22 +11,25 @@ export const EXECUTION = SUMMARY_FIELDS.map((field) => [field, NESTED[field] ?? 
   " ",
 );
 export const UNDO = `nodeId status undoes childId attempts error ${FAILURE} retryAt`;
-export const NODE_RUN = `nodeId type status replayed received emitted error ${FAILURE}`;
+export const NODE_RUN = `nodeId type status replayed received emitted dropped setAside error ${FAILURE}`;
 export const MESSAGE =
   "id: messageId traceId correlationId sequenceNumber sequenceSize port payload metadata";
+const LOG_LINE = "{ at level message fields }";
+export const ATTEMPT = `nodeId messageId attempt at input { ${MESSAGE} } error ${FAILURE} logs ${LOG_LINE} outcome retryAt inherited`;
 export const WAIT = "id: waitId executionId nodeId name names decisions since expiresAt";
-export const WORKFLOW = "id: workflowId namespace version definition inputSchema signalSchemas";
+export const WORKFLOW = "id: workflowId namespace version definition inputSchema signalSchemas paused";
 export const OUTCOME_GROUP = "namespace workflowId outcome reason count executionId";
 export const LIMITS =
   "maxConcurrent maxConcurrentPerWorkflow maxConcurrentPerNamespace onLimit queueCapacity";
 
-export const EVENT = `type cursor at
+export const EVENT = `type cursor at executionId workflowId inherited
   ... on NodeEvent { nodeId }
   ... on ExecutionEnded { status error ${FAILURE} }
   ... on ExecutionMoved { fromVersion toVersion addedBehind removedBehind byHand fromNodeId }
   ... on NodeEnded { nodeStatus error ${FAILURE} }
   ... on MessageEmitted { message { ${MESSAGE} } }
-  ... on ProgressReported { messageId data }
+  ... on ProgressReported { messageId attempt workId data }
+  ... on Logged { messageId attempt lines ${LOG_LINE} dropped }
   ... on AttemptFailed { messageId attempt failure ${FAILURE} retryAt }
   ... on WaitOpened { waitId name names expiresAt }
   ... on SignalTaken { waitId name decision data by }

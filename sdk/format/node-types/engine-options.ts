@@ -7,10 +7,10 @@ const retry = z.strictObject({
   maxAttempts: count.default(3).describe("Attempts at each message, the first included."),
   backoffMs: millisecondsOrNone
     .optional()
-    .describe("The first pause, 200 by default. It doubles each time, with jitter."),
+    .describe("The first delay, 200 by default. It doubles each time, with jitter."),
   maxBackoffMs: millisecondsOrNone
     .optional()
-    .describe("The longest pause. By default 1,024 times a backoffMs that is set, and at least 10,000."),
+    .describe("The longest delay. By default 1,024 times a backoffMs that is set, and at least 10,000."),
   retryOn: errorNames.describe(
     "Retry only errors that have one of these as their name, code or class, or have a cause that does.",
   ),

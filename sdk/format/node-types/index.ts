@@ -21,6 +21,7 @@ import { recipientList } from "./recipient-list.js";
 import { splitter } from "./splitter.js";
 import { step } from "./step.js";
 import { subWorkflow } from "./sub-workflow.js";
+import { takeSignals } from "./take-signals.js";
 import { validate } from "./validate.js";
 import { waitForAny, waitForSignal } from "./wait-for-signal.js";
 
@@ -47,6 +48,7 @@ export const nodeTypes = {
   SUB_WORKFLOW: subWorkflow,
   WAIT_FOR_SIGNAL: waitForSignal,
   WAIT_FOR_ANY: waitForAny,
+  TAKE_SIGNALS: takeSignals,
   HTTP_REQUEST: httpRequest,
   PROCESS_EXECUTOR: processExecutor,
   RESULT_TERMINAL: resultTerminal,

@@ -34,7 +34,7 @@ const shape = {
     .nullable()
     .prefault("PT1M")
     .describe("Limit on the loop for one message, checked between iterations. Null for none."),
-  delayInterval: isoDuration.prefault("PT0S").describe("The pause between iterations."),
+  delayInterval: isoDuration.prefault("PT0S").describe("The delay between iterations."),
   failureStrategy: z
     .enum(["ABORT", "RETRY", "SKIP", "ESCALATE"])
     .default("ABORT")

@@ -67,7 +67,7 @@ export function* checkSources(
 
 export const expression = z.union([checkedText(expressionFault), functionReference]);
 
-const expressionWith = (variables: readonly string[]): typeof expression =>
+export const expressionWith = (variables: readonly string[]): typeof expression =>
   z.union([checkedText(faultFinder((source) => checkExpression(source, variables))), functionReference]);
 
 export const loopCondition = expressionWith(LOOP_VARIABLES);

@@ -74,6 +74,7 @@ const TELLERS: Tellers = {
       </>
     ),
   }),
+  Logged: ({ lines }) => ({ tone: "idle", text: lines.map(({ message }) => message).join("\n") }),
   IterationEnded: ({ iteration }) => ({ tone: "running", text: `Iteration ${iteration} ended` }),
 };
 

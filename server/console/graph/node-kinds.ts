@@ -47,6 +47,7 @@ const KINDS: Readonly<Record<string, NodeKind>> = {
   SUB_WORKFLOW: { label: "Sub-workflow", icon: Workflow },
   WAIT_FOR_SIGNAL: { label: "Wait for signal", icon: Hand },
   WAIT_FOR_ANY: { label: "Wait for any signal", icon: Hand },
+  TAKE_SIGNALS: { label: "Take signals", icon: Hand },
   CONTINUE_AS_NEW: { label: "Continue as new", icon: IterationCw },
   HTTP_REQUEST: { label: "HTTP request", icon: Globe },
   PROCESS_EXECUTOR: { label: "Process", icon: Terminal },

@@ -1,22 +1,21 @@
-import { context, diag, INVALID_TRACEID, type Span, SpanStatusCode, trace } from "@opentelemetry/api";
+import { context, INVALID_TRACEID, type Span, SpanStatusCode, trace } from "@opentelemetry/api";
 import type { Histogram } from "prom-client";
 import { describeFailure } from "../../nodes/failure.js";
 import type { NewExecution } from "../../store/insert-executions.js";
 import { inEmptyContext } from "./empty-context.js";
+import { attributesOf, contextOf, type ExecutionName, endSpan, tracer } from "./trace-context.js";
 
-const tracer = trace.getTracer("millrace");
-
-export type ExecutionName = Pick<NewExecution, "id" | "namespace" | "workflowId">;
+export type TracedExecution = ExecutionName & Pick<NewExecution, "traceContext">;
 
 /** The span and the duration of one attempt with side effects. */
 export class AttemptTrace {
   readonly #durations: Histogram;
-  readonly #execution: ExecutionName;
+  readonly #execution: TracedExecution;
   readonly #nodeId: string;
   readonly #began = performance.now();
   #span: Span | undefined;
 
-  constructor(durations: Histogram, execution: ExecutionName, nodeId: string) {
+  constructor(durations: Histogram, execution: TracedExecution, nodeId: string) {
     this.#durations = durations;
     this.#execution = execution;
     this.#nodeId = nodeId;
@@ -24,15 +23,12 @@ export class AttemptTrace {
 
   /** Calls the handler in a context that has nothing but the span. */
   run<Result>(attempt: number, call: () => Result): Result {
-    const attributes = {
-      "millrace.execution.id": this.#execution.id,
-      "millrace.namespace": this.#execution.namespace,
-      "millrace.workflow.id": this.#execution.workflowId,
+    const attributes = Object.assign(attributesOf(this.#execution), {
       "millrace.node.id": this.#nodeId,
       "millrace.attempt": attempt,
-    };
+    });
     return inEmptyContext(() => {
-      const span = tracer.startSpan(this.#nodeId, { attributes, root: true });
+      const span = tracer.startSpan(this.#nodeId, { attributes }, contextOf(this.#execution.traceContext));
       this.#span = span;
       // No span is valid until a tracer provider is registered.
       if (span.spanContext().traceId === INVALID_TRACEID) return call();
@@ -49,12 +45,7 @@ export class AttemptTrace {
   }
 
   end(): void {
-    try {
-      this.#span?.end();
-    } catch (error) {
-      // A span processor is the user's code, and must not change how the attempt ended.
-      diag.error("A span could not be ended", error);
-    }
+    if (this.#span) endSpan(this.#span);
     const labels = { workflow: this.#execution.workflowId, node: this.#nodeId };
     this.#durations.observe(labels, (performance.now() - this.#began) / 1000);
   }

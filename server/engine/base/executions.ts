@@ -2,6 +2,7 @@ import type { WorkflowDefinition } from "../../../sdk/format/definition.js";
 import { MillraceError, unknownExecution } from "../../../sdk/model/errors.js";
 import { type ExecutionSummary, SUMMARY_FIELDS, type UndoSummary } from "../../../sdk/model/execution.js";
 import { toFailure } from "../../../sdk/model/failure.js";
+import { isUnfinished } from "../../../sdk/model/lifecycle.js";
 import type { ExecutionDetail, ExecutionRow } from "../../store/executions.js";
 import { toDateTime } from "./date-time.js";
 import type { Services } from "./services.js";
@@ -69,10 +70,20 @@ export function undone(id: string): MillraceError {
   );
 }
 
+export function isPaused(execution: Pick<ExecutionRow, "paused" | "status" | "continuedAsId">): boolean {
+  return execution.paused !== null && isUnfinished(execution);
+}
+
+/** The first execution of the line that this one belongs to. */
+export function firstOf({ id, firstId }: Pick<ExecutionRow, "id" | "firstId">): string {
+  return firstId ?? id;
+}
+
 export function summaryOf(row: ExecutionRow): ExecutionSummary {
   const summary: Record<string, unknown> = {};
   for (const field of SUMMARY_FIELDS) summary[field] = row[field as keyof ExecutionRow];
   summary.held = row.held !== null;
+  summary.paused = isPaused(row);
   summary.tags ??= {};
   summary.undo = undoOf(row);
   summary.startAt = toDateTime(row.startAt);

@@ -1,4 +1,5 @@
 import { HEAP_BYTES } from "../../payloads/heap.js";
+import { type ChangedRow, type ChangeMark, listChanged } from "../../store/changes.js";
 import { type BlockedDescendant, listBlockedDescendants } from "../../store/children.js";
 import { type CommandRow, readCommands } from "../../store/commands.js";
 import { type Database, searching } from "../../store/database.js";
@@ -10,19 +11,15 @@ import {
   listCommandIds,
 } from "../../store/execution-lists.js";
 import {
-  type ChangedRow,
-  type ChangeMark,
   type ExecutionDetail,
   type ExecutionRow,
   type ExecutionWithInput,
   findByKeys,
   findLatestId,
-  listChanged,
   readDetails,
   readExecutions,
   readSizes,
   readWithInputs,
-  type Search,
   type StartKey,
 } from "../../store/executions.js";
 import { type Inbox, readInboxes } from "../../store/inbox.js";
@@ -35,6 +32,9 @@ import {
   type StoredHead,
 } from "../../store/journal.js";
 import { type KeyState, readKeys } from "../../store/keys.js";
+import { readTreePauses, type TreePause } from "../../store/pauses.js";
+import { type FirstRequest, readFirstRequests } from "../../store/permits.js";
+import type { Search } from "../../store/search.js";
 import { listServers, type ServerRow } from "../../store/servers.js";
 import { listUnusedSignals, type UnusedSignal } from "../../store/signals.js";
 import { type MoveState, readMoveStates, readSnapshots, type Snapshot } from "../../store/snapshots.js";
@@ -81,6 +81,8 @@ export interface Reads {
   readonly waits: Read<string, WaitRow[]>;
   readonly heldMessage: Read<Pick<WaitRow, "executionId" | "node" | "id">, string | undefined>;
   readonly blockedDescendants: Read<string, BlockedDescendant[]>;
+  readonly treePause: Read<string, TreePause>;
+  readonly firstRequest: Read<string, FirstRequest | undefined>;
   readonly changes: Read<ChangesRequest, ChangedRow[]>;
   readonly servers: () => Promise<ServerRow[]>;
 }
@@ -186,6 +188,8 @@ export function createReads(db: Database): Reads {
       (ids) => listBlockedDescendants(db, ids),
       (descendant) => descendant.ancestorId,
     ),
+    treePause: batched((ids) => readTreePauses(db, ids), ROWS),
+    firstRequest: byId((ids) => readFirstRequests(db, ids), ROWS),
     changes: batched(
       (requests) =>
         Promise.all(requests.map(({ query, after }) => searching(db, (tx) => listChanged(tx, query, after)))),

@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import type { LogLine } from "../../../sdk/model/attempts.js";
 import type { MoveFields } from "../../../sdk/model/events.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { ExecutionStatus } from "../../../sdk/model/lifecycle.js";
@@ -8,9 +9,11 @@ import type { Logger } from "../../nodes/behaviour.js";
 import { withoutMessages } from "../../nodes/failure.js";
 import type { Database } from "../../store/database.js";
 import { describeDatabaseError, isOutage, withoutParameters } from "../../store/database-error.js";
-import { countExecutions, countUnfinished } from "../../store/executions.js";
+import { countUnfinished } from "../../store/executions.js";
 import { countRequests } from "../../store/permits.js";
-import { AttemptTrace, type ExecutionName } from "./attempt-trace.js";
+import { countExecutions } from "../../store/search.js";
+import { AttemptTrace, type TracedExecution } from "./attempt-trace.js";
+import type { ExecutionName } from "./trace-context.js";
 
 const SECONDS = [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 600];
 // Background work that fails is tried again several times a second, so each cause is logged only this often.
@@ -21,6 +24,11 @@ const fieldsOf = ({ id, namespace, workflowId }: ExecutionName): object => ({
   executionId: id,
   namespace,
   workflowId,
+});
+
+const labelsOf = ({ namespace, workflowId }: ExecutionName): Record<"namespace" | "workflow", string> => ({
+  namespace,
+  workflow: workflowId,
 });
 
 const failureFields = ({ nodeId, name, message, code, causes }: StoredFailure): object => ({
@@ -77,7 +85,13 @@ export class Telemetry {
     ...this.#own,
     name: "millrace_executions_ended_total",
     help: "Executions that this server ended.",
-    labelNames: ["status"],
+    labelNames: ["namespace", "workflow", "status"],
+  });
+  readonly #failedAttempts = new Counter({
+    ...this.#own,
+    name: "millrace_attempts_failed_total",
+    help: "Attempts that failed on this server.",
+    labelNames: ["namespace", "workflow", "node"],
   });
   readonly #expiredSignals = new Counter({
     ...this.#own,
@@ -95,13 +109,13 @@ export class Telemetry {
     ...this.#own,
     name: "millrace_undos_failed_total",
     help: "Undos that failed their last attempt.",
-    labelNames: ["workflow", "node"],
+    labelNames: ["namespace", "workflow", "node"],
   });
   readonly #failedOnEnds = new Counter({
     ...this.#own,
     name: "millrace_on_end_failed_total",
     help: "Calls of onEnd that failed their last attempt.",
-    labelNames: ["workflow"],
+    labelNames: ["namespace", "workflow"],
   });
   readonly #nodeSeconds = new Histogram({
     ...this.#own,
@@ -152,11 +166,12 @@ export class Telemetry {
     return this.#registry.metrics();
   }
 
-  beginAttempt(execution: ExecutionName, nodeId: string): AttemptTrace {
+  beginAttempt(execution: TracedExecution, nodeId: string): AttemptTrace {
     return new AttemptTrace(this.#nodeSeconds, execution, nodeId);
   }
 
   attemptFailed(execution: ExecutionName, failure: StoredFailure, attempt: number): void {
+    this.#failedAttempts.inc({ ...labelsOf(execution), node: String(failure.nodeId) });
     this.logger.info({ ...fieldsOf(execution), ...failureFields(failure), attempt }, "An attempt failed");
   }
 
@@ -187,7 +202,7 @@ export class Telemetry {
   }
 
   undoFailed(execution: ExecutionName, failure: StoredFailure): void {
-    this.#failedUndos.inc({ workflow: execution.workflowId, node: String(failure.nodeId) });
+    this.#failedUndos.inc({ ...labelsOf(execution), node: String(failure.nodeId) });
     this.logger.error(
       { ...fieldsOf(execution), ...failureFields(failure) },
       "An undo failed its last attempt",
@@ -195,7 +210,7 @@ export class Telemetry {
   }
 
   onEndFailed(execution: ExecutionName, failure: StoredFailure): void {
-    this.#failedOnEnds.inc({ workflow: execution.workflowId });
+    this.#failedOnEnds.inc(labelsOf(execution));
     this.logger.error({ ...fieldsOf(execution), ...failureFields(failure) }, "onEnd failed its last attempt");
   }
 
@@ -216,13 +231,18 @@ export class Telemetry {
   }
 
   runEnded(execution: ExecutionName, status: ExecutionStatus, error: StoredFailure | undefined): void {
-    this.ended(status, 1);
+    this.#ended.inc({ namespace: execution.namespace, workflow: execution.workflowId, status });
     if (!error) this.logger.debug(Object.assign(fieldsOf(execution), { status }), "An execution ended");
     else this.logger.info({ ...fieldsOf(execution), status, ...failureFields(error) }, "An execution failed");
   }
 
-  ended(status: ExecutionStatus, count: number): void {
-    if (count > 0) this.#ended.inc({ status }, count);
+  /** A call of `ctx.log`. */
+  stepLogged(
+    execution: ExecutionName,
+    attempt: { nodeId: string; messageId: string; attempt: number },
+    { level, message, fields }: LogLine,
+  ): void {
+    this.logger[level]({ ...fields, ...fieldsOf(execution), ...attempt }, message);
   }
 
   committed(seconds: number, bytes: number): void {

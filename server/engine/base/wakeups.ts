@@ -35,6 +35,10 @@ interface WakeupEvents {
   /** An execution of this workflow has ended, which frees a slot if any limit applies to it. */
   runEnded: [definition: WorkflowDefinition, execution: NewExecution];
   cleanupDue: [];
+  /** This server has stopped these executions for their workflow's pause, which their rows may not show yet. */
+  stoppedForPause: [ids: readonly string[]];
+  /** The next batch of a bulk operation is due at this time. */
+  bulkDue: [time: number];
   /** Executions were aborted, and await a resume. */
   aborted: [];
   /** The stored workflows or limits changed, or the code that servers have. */

@@ -6,21 +6,33 @@ export class Watcher {
   readonly onlyEnds: boolean;
   /** The row that this server has just committed as the execution's last, which saves reading it back. */
   finalRow: ExecutionRow | undefined;
+  readonly #group: Watcher | undefined;
   #isNotified = false;
   #failure: Error | undefined;
   #wake: (() => void) | undefined;
 
-  constructor(onlyEnds: boolean) {
+  /** `group` is notified with it. */
+  constructor(onlyEnds: boolean, group?: Watcher) {
     this.onlyEnds = onlyEnds;
+    this.#group = group;
   }
 
   readonly notify = (): void => {
     this.#isNotified = true;
     this.#wake?.();
+    this.#group?.notify();
   };
+
+  /** Whether it has been notified since the last call. */
+  take(): boolean {
+    const wasNotified = this.#isNotified;
+    this.#isNotified = false;
+    return wasNotified;
+  }
 
   fail(failure: Error): void {
     this.#failure = failure;
+    this.#group?.fail(failure);
     this.notify();
   }
 
@@ -46,8 +58,8 @@ export class Watchers {
   #closed: Error | undefined;
 
   /** A watcher of this execution, or of `ANY_EXECUTION`. Pass it to `unwatch` when done. */
-  watch(id: string, onlyEnds = false): Watcher {
-    const watcher = new Watcher(onlyEnds);
+  watch(id: string, onlyEnds = false, group?: Watcher): Watcher {
+    const watcher = new Watcher(onlyEnds, group);
     if (this.#closed) watcher.fail(this.#closed);
     this.#byId.set(id, (this.#byId.get(id) ?? new Set<Watcher>()).add(watcher));
     return watcher;
@@ -81,5 +93,36 @@ export class Watchers {
   close(): void {
     this.#closed = engineClosed();
     for (const watchers of this.#byId.values()) for (const watcher of watchers) watcher.fail(this.#closed);
+  }
+}
+
+/** Watches a changing set of executions. */
+export class WatcherGroup extends Watcher {
+  readonly #watchers: Watchers;
+  readonly #members = new Map<string, Watcher>();
+
+  constructor(watchers: Watchers) {
+    super(false);
+    this.#watchers = watchers;
+  }
+
+  /** Whether the execution may have changed since the last call for it. The first call begins to watch it. */
+  hasChanged(id: string): boolean {
+    const member = this.#members.get(id);
+    if (!member) this.#members.set(id, this.#watchers.watch(id, false, this));
+    return member?.take() ?? true;
+  }
+
+  /** Watches these and no others. Returns whether any is new. */
+  keepOnly(ids: readonly string[]): boolean {
+    const wanted = new Set(ids);
+    for (const id of this.#members.keys()) if (!wanted.has(id)) this.remove(id);
+    return ids.filter((id) => !this.#members.has(id) && this.hasChanged(id)).length > 0;
+  }
+
+  remove(id: string): void {
+    const member = this.#members.get(id);
+    if (member) this.#watchers.unwatch(id, member);
+    this.#members.delete(id);
   }
 }

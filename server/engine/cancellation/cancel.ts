@@ -50,6 +50,26 @@ async function requestAndRecord(
   return asked;
 }
 
+/** Requests a cancel, and does not wait for it. Returns false if the execution has finished. */
+export async function sendCancel(
+  deps: CancelDeps,
+  id: string,
+  { undo = true }: CancelOptions,
+  sender?: Sender,
+): Promise<boolean> {
+  const commands = commandRows(
+    deps,
+    sender,
+    "cancel",
+    await requireExecution(deps, id),
+    undo ? {} : { undo },
+  );
+  const asked = await requestAndRecord(deps, id, undo, commands);
+  deps.wakeups.emit("inboxGrew", asked);
+  deps.wakeups.emit("cleanupDue");
+  return asked.includes(id);
+}
+
 /** Cancelling an execution that was continued cancels its successor. One that has ended keeps its status. */
 export async function cancel(
   deps: CancelDeps,

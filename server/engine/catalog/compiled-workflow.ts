@@ -39,7 +39,7 @@ export interface CompiledWorkflow {
   readonly limitedNodes: readonly PlanNode[];
   readonly childWorkflowIds: readonly string[];
   /** Whether it can have open waits or children. */
-  readonly pausesForOthers: boolean;
+  readonly waitsForOthers: boolean;
   /** Whether a node can get several messages, whose positions then depend on timing. */
   readonly hasSeveralMessages: boolean;
   behaviourOf(node: PlanNode): Behaviour;
@@ -84,7 +84,7 @@ export function compileWorkflow(
     continuingNodes,
     limitedNodes: plan.nodes.filter((node) => (behaviours[node.index] as NodeHandler).limit),
     childWorkflowIds: children,
-    pausesForOthers: signalNodes.length > 0 || children.length > 0,
+    waitsForOthers: signalNodes.length > 0 || children.length > 0,
     hasSeveralMessages: mayGetSeveral(plan.nodes),
     behaviourOf: (node) => behaviours[node.index] as Behaviour,
     handlerOf: (action) => handlers.get(action) as NodeHandler,

@@ -32,11 +32,14 @@ export class StoredCatalog {
   /** By name, removed ones included. */
   readonly workflows = new Map<string, WorkflowRow>();
   readonly #versionsByName = new Map<string, Map<number, StoredVersion>>();
+  readonly #paused = new Set<string>();
   #withWorkers: ReadonlySet<number> = new Set();
   #runnable: ReadonlySet<number> = new Set();
   #served: ReadonlySet<number> = new Set();
   /** Whether any version has a shared limit. */
   hasEverHadLimits = false;
+  /** Whether any may have a `takeSignals`. */
+  anyTakesSignals = false;
   #limitRules: Map<string, LimitRule[]> | undefined;
 
   /** Reads what has changed since the settings had this `changeCount`, or everything. Returns a function that applies it. */
@@ -47,13 +50,19 @@ export class StoredCatalog {
     const versions = await listChangedVersions(db, changeCount);
     return () => {
       if (changeCount === NEVER_READ)
-        for (const known of [this.versions, this.workflows, this.#versionsByName]) known.clear();
+        for (const known of [this.versions, this.workflows, this.#versionsByName, this.#paused])
+          known.clear();
       this.#withWorkers = loadedBy(servers, "worker");
       this.#runnable = loadedBy(servers, "worker", "temporary");
       this.#served = loadedBy(servers, "worker", "api");
       this.#limitRules = undefined;
       this.hasEverHadLimits ||= versions.some(({ limitRules }) => limitRules);
-      for (const row of workflows) this.workflows.set(nameOf(row), row);
+      this.anyTakesSignals ||= versions.some(({ mayTakeSignals }) => mayTakeSignals);
+      for (const row of workflows) {
+        this.workflows.set(nameOf(row), row);
+        if (row.paused) this.#paused.add(nameOf(row));
+        else this.#paused.delete(nameOf(row));
+      }
       for (const version of versions) {
         const name = nameOf(version);
         this.versions.set(version.id, version);
@@ -81,6 +90,10 @@ export class StoredCatalog {
 
   current(workflow: WorkflowName): StoredVersion | undefined {
     return this.versions.get(this.workflows.get(nameOf(workflow))?.definitionId ?? 0);
+  }
+
+  isPaused(workflow: WorkflowName): boolean {
+    return this.#paused.size > 0 && this.#paused.has(nameOf(workflow));
   }
 
   /** The current graph of one revision, if it has one that can run. */

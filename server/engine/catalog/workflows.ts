@@ -14,7 +14,10 @@ interface Deps {
   readonly catalog: Catalog;
 }
 
-function deployedOf({ workflowId, namespace, version, plan, schemas }: CompiledWorkflow): DeployedWorkflow {
+function deployedOf(
+  { stored }: Catalog,
+  { workflowId, namespace, version, plan, schemas }: CompiledWorkflow,
+): DeployedWorkflow {
   return {
     id: workflowId,
     namespace,
@@ -22,12 +25,13 @@ function deployedOf({ workflowId, namespace, version, plan, schemas }: CompiledW
     definition: plan.definition,
     inputSchema: schemas.input,
     signalSchemas: schemas.signals,
+    paused: stored.isPaused({ namespace, workflowId }),
   };
 }
 
 export async function listWorkflows({ catalog }: Deps, namespace?: string): Promise<DeployedWorkflow[]> {
   return Promise.all(
-    catalog.currentVersions(namespace).map(async ({ id }) => deployedOf(await catalog.compiled(id))),
+    catalog.currentVersions(namespace).map(async ({ id }) => deployedOf(catalog, await catalog.compiled(id))),
   );
 }
 
@@ -41,7 +45,7 @@ export async function findWorkflow(
   const found = await catalog.lookUp(() =>
     version === undefined ? catalog.current(name) : catalog.stored.find(name, version),
   );
-  return found ? deployedOf(found) : null;
+  return found ? deployedOf(catalog, found) : null;
 }
 
 export function unknownWorkflow({ catalog }: Deps, { namespace, workflowId }: WorkflowName): MillraceError {

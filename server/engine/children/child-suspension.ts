@@ -102,12 +102,12 @@ export class ChildSuspension implements Suspension<"child"> {
     }
   }
 
-  #listen(delivery: Delivery, child: PhaseOf<"child">): void {
+  #listen(delivery: Delivery, child: PhaseOf<"child">, expiresAt: number | null = child.expiresAt): void {
     const runner = this.#runner;
     const { run } = runner;
     const expire = (): void =>
       run.commits.onceDurable(delivery.recordedAt, () => this.#check(delivery, child));
-    const cancelExpiry = child.expiresAt === null ? undefined : runner.alarm(child.expiresAt, expire);
+    const cancelExpiry = expiresAt === null ? undefined : runner.alarm(expiresAt, expire);
     const stopListening = run.inbox.onChildEnd(child.id, () => this.#check(delivery, child));
     this.#open.set(child.id, () => {
       cancelExpiry?.();
@@ -127,6 +127,7 @@ export class ChildSuspension implements Suspension<"child"> {
         this.#open.get(child.id)?.();
         // With no answer and no child to go on with, the handler asks again and gets a new one.
         if (outcome === "unusable") runner.endSuspension(delivery);
+        else if ("until" in outcome) this.#listen(delivery, child, outcome.until);
         else runner.endSuspension(delivery, outcome.answer, { id: child.id, revive: outcome.executionId });
       },
     );

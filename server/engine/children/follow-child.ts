@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
-import type { PauseResult } from "../../nodes/behaviour.js";
+import type { SuspendResult } from "../../nodes/behaviour.js";
 import { type Payload, textOf } from "../../payloads/payload.js";
 import { requestCancel } from "../../store/cancellation.js";
 import { adoptChild } from "../../store/children.js";
@@ -9,7 +9,7 @@ import { familyOf } from "../../store/shared-values.js";
 import { asRefusal } from "../base/errors.js";
 import { isUndone, latestOf, withOrigins } from "../base/executions.js";
 import { loadingWith } from "../base/reads.js";
-import { mayUndo } from "../catalog/may-undo.js";
+import { mayUndo } from "../catalog/descendants.js";
 import { createForks, type ForkDeps, OriginMoved } from "../forks/create-forks.js";
 import { readOutput } from "../journal/read-rows.js";
 
@@ -31,14 +31,17 @@ interface ChildQuery {
 }
 
 /** How a child ended, and in which of its executions; or that it has been undone, or adopted by another fork of its parent. */
-type ChildOutcome = { readonly executionId: string; readonly answer: PauseResult } | "unusable";
+type ChildOutcome = { readonly executionId: string; readonly answer: SuspendResult } | "unusable";
 
-function failed(executionId: string, name: string, message: string): PauseResult {
+/** The time limit has passed, but a child that was paused has until then to act on its signals. */
+type Extended = { readonly until: number };
+
+function failed(executionId: string, name: string, message: string): SuspendResult {
   const failure: StoredFailure = { name, message, nodeId: null, stack: null };
   return { kind: "childFailed", executionId, failure };
 }
 
-async function answerOf(deps: ForkDeps, child: ExecutionRow, familyId: string): Promise<PauseResult> {
+async function answerOf(deps: ForkDeps, child: ExecutionRow, familyId: string): Promise<SuspendResult> {
   const executionId = child.id;
   if (child.status !== "SUCCESS") {
     return child.error
@@ -84,7 +87,10 @@ async function hasContinuedAsNew(deps: ForkDeps, id: string): Promise<boolean> {
  * Returns how a child ended, or undefined while it is live. A child that the parent's origin started is taken over
  * first: reused if it succeeded, adopted if it is live, and otherwise continued from its own checkpoints.
  */
-export async function followChild(deps: ForkDeps, query: ChildQuery): Promise<ChildOutcome | undefined> {
+export async function followChild(
+  deps: ForkDeps,
+  query: ChildQuery,
+): Promise<ChildOutcome | Extended | undefined> {
   const { parentId, childId, revive, expiresAt } = query;
   const expired = expiresAt !== null && expiresAt <= deps.clock.now();
   for (;;) {
@@ -112,6 +118,9 @@ export async function followChild(deps: ForkDeps, query: ChildQuery): Promise<Ch
     // A child tells one parent of its end, and a restart may run beside a retry of the same origin.
     if (child.parentId !== parentId && (await isStillLive(deps, child.parentId))) return "unusable";
     if (expired) {
+      const { isPaused, graceUntil } = await deps.reads.treePause(child.id);
+      if (isPaused && isOwn) return undefined;
+      if (isOwn && graceUntil !== null && graceUntil > deps.clock.now()) return { until: graceUntil };
       await cancelChild(deps, child.id);
       const willTellParent = child.parentId === parentId && (isUndoing || !isOver);
       if (willTellParent && (await mayUndo(deps.catalog, await deps.catalog.of(child)))) return undefined;

@@ -10,7 +10,7 @@ import { rootOf } from "../base/executions.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
-import { mayUndo } from "../catalog/may-undo.js";
+import { mayUndo } from "../catalog/descendants.js";
 import { requireCurrent } from "../catalog/workflows.js";
 import type { RunRecord } from "../run/run-host.js";
 import type { RequestOf } from "../run/suspension.js";
@@ -58,6 +58,7 @@ export async function prepareChild(
     rootId: rootOf((parent.parentId !== null && (await deps.reads.detail(parent.id))) || parent),
     depth,
     priority: parent.priority,
+    traceContext: parent.traceContext,
     metadata: { depth, parentExecutionId: parent.id },
     slotQueue: child.keyId === null ? queueOfChild(child) : null,
     awaits: child.keyId === null ? null : "key",

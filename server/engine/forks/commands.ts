@@ -1,34 +1,55 @@
 import { quote } from "../../../sdk/format/problem.js";
+import type { RedoOptions, RestartOptions } from "../../../sdk/model/backend.js";
 import type { Sender } from "../../../sdk/model/commands.js";
 import { MillraceError, unknownExecution } from "../../../sdk/model/errors.js";
 import type { ExecutionSummary } from "../../../sdk/model/execution.js";
 import { awaitsResume, isUnfinished } from "../../../sdk/model/lifecycle.js";
 import { insertCommands } from "../../store/commands.js";
+import { digest } from "../../store/digest.js";
 import type { ExecutionDetail } from "../../store/executions.js";
 import type { Fork } from "../../store/schema.js";
 import { commandRows } from "../base/command-rows.js";
 import { requireExecution, summaryOf } from "../base/executions.js";
+import { digestOfKey } from "../base/user-data.js";
 import { awaitCancelled, type CancelDeps } from "../cancellation/cancel.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { requireCurrent, requireNodeOf } from "../catalog/workflows.js";
 import { type ForkDeps, insertDrafts, OriginMoved } from "./create-forks.js";
 import { draftFork } from "./draft-fork.js";
 import { failedAncestors } from "./failed-ancestors.js";
+import { redoFork } from "./redo.js";
 
 type Deps = ForkDeps & CancelDeps;
 interface ForkCommand {
-  readonly name: "restart" | "retryNode" | "resume";
+  readonly name: "restart" | "retryNode" | "redoFailed" | "resume";
   readonly sender: Sender | undefined;
   /** Its arguments, for the record of commands. */
   readonly details: object;
+  /** A digest. */
+  readonly idempotencyKey?: string | null;
+  /** It refuses a child whose parent has not failed because of it. */
+  readonly needsFailedParent?: boolean;
   forkOf(origin: ExecutionDetail, workflow: CompiledWorkflow): Fork | Promise<Fork>;
+}
+
+async function parentRefusal(deps: Deps, parentId: string): Promise<MillraceError> {
+  const parent = await deps.reads.execution(parentId);
+  return parent?.continuedAsId && parent.status !== "SUCCESS"
+    ? new MillraceError(
+        "ALREADY_RETRIED",
+        `Its parent has been continued already, as ${parent.continuedAsId}.`,
+      )
+    : new MillraceError(
+        "HAS_PARENT",
+        `Its parent, ${parentId}, has dealt with its failure. To retry it all the same, retry it by itself.`,
+      );
 }
 
 /** A caller's fork. The ancestors that failed because of this execution are retried with it, all or none. */
 async function tryFork(
   deps: Deps,
   id: string,
-  { name, sender, details, forkOf }: ForkCommand,
+  { name, sender, details, idempotencyKey, needsFailedParent, forkOf }: ForkCommand,
 ): Promise<ExecutionSummary> {
   const origin = await deps.reads.detail(id);
   if (!origin) throw unknownExecution(id);
@@ -36,10 +57,17 @@ async function tryFork(
   await requireCurrent(deps, origin);
   const fork = await forkOf(origin, await deps.catalog.of(origin));
   const ancestors = await failedAncestors(deps, origin);
+  if (
+    needsFailedParent &&
+    origin.parentId !== null &&
+    origin.continuedAsId === null &&
+    ancestors.length === 0
+  )
+    throw await parentRefusal(deps, origin.parentId);
   const isAwaited =
     ancestors.length > 0 || (origin.parentId !== null && isUnfinished(origin) && !origin.cancelRequested);
   const drafts = await Promise.all([
-    draftFork(deps, { origin, fork }, isAwaited),
+    draftFork(deps, { origin, fork, idempotencyKey }, isAwaited),
     ...ancestors.map((ancestor) => draftFork(deps, { origin: ancestor, fork: { kind: "retry" } })),
   ]);
   for (const [index, { created }] of drafts.entries())
@@ -72,21 +100,37 @@ function forkOnCommand(deps: Deps, id: string, command: ForkCommand): Promise<Ex
   });
 }
 
-export function restart(
+export async function restart(
   deps: Deps,
   id: string,
   fromNodeId?: string,
+  options: RestartOptions = {},
   sender?: Sender,
 ): Promise<ExecutionSummary> {
-  return forkOnCommand(deps, id, {
+  const given = digestOfKey(options.idempotencyKey);
+  const idempotencyKey = given && digest(["restart", id, given]);
+  const findEarlier = async (): Promise<ExecutionSummary | undefined> => {
+    if (idempotencyKey === null) return undefined;
+    const { namespace, workflowId } = await requireExecution(deps, id);
+    const earlier = await deps.reads.byIdempotencyKey({ namespace, workflowId, idempotencyKey });
+    return earlier && summaryOf(earlier);
+  };
+  const command: ForkCommand = {
     name: "restart",
     sender,
     details: { fromNodeId },
+    idempotencyKey,
     forkOf: async (_, workflow) => ({
       kind: "restart",
       node: fromNodeId === undefined ? undefined : (await requireNodeOf(deps, workflow, fromNodeId)).index,
     }),
-  });
+  };
+  return (
+    (await findEarlier()) ??
+    forkOnCommand(deps, id, command).catch(
+      async (error: unknown) => (await findEarlier()) ?? Promise.reject(error),
+    )
+  );
 }
 
 export function retryNode(
@@ -103,6 +147,39 @@ export function retryNode(
       kind: "retry",
       node: (await requireNodeOf(deps, workflow, nodeId)).index,
     }),
+  });
+}
+
+/** Retries an execution from wherever it failed, for `retryAll`. */
+export function retry(deps: Deps, id: string, sender?: Sender): Promise<ExecutionSummary> {
+  return forkOnCommand(deps, id, {
+    name: "retryNode",
+    sender,
+    details: {},
+    needsFailedParent: true,
+    forkOf: ({ error }, { plan }) => ({
+      kind: "retry",
+      node: plan.order.find((node) => node.id === error?.nodeId)?.index,
+    }),
+  });
+}
+
+export function redoFailed(
+  deps: Deps,
+  id: string,
+  nodeId: string,
+  options: RedoOptions = {},
+  sender?: Sender,
+): Promise<ExecutionSummary> {
+  return forkOnCommand(deps, id, {
+    name: "redoFailed",
+    sender,
+    details: { nodeId, runAgain: options.runAgain },
+    async forkOf(origin, workflow) {
+      // Cleanup would take a success with a successor for one that has continued as new, and not run its `onEnd`.
+      if (origin.needsCleanup) await deps.cleanup.request();
+      return redoFork(deps, origin, workflow, nodeId, options);
+    },
   });
 }
 

@@ -102,10 +102,14 @@ async function checkAndInsert(
           `It was aborted ${MAX_CRASHES} times in a row with no progress.`,
         );
       }
-      // A live origin is about to free its slot, so its fork is queued rather than refused.
+      if (origin.paused !== null && created.firstId !== null) {
+        created.paused = "UNCHECKED";
+        created.pauseRequested = origin.pauseRequested && isUnfinished(origin);
+      }
+      // A live origin is about to free its slot, so its fork is queued rather than refused. A paused one leaves the queue.
       const noRoom =
         isLimited && created.awaits === null
-          ? round?.place(created, isAutomatic === true || origin.endedAt === null)
+          ? round?.place(created, isAutomatic === true || origin.endedAt === null || created.paused !== null)
           : undefined;
       if (noRoom) return noRoom;
       accepted.push({ created, origin, undoOwner, workflow, heads });

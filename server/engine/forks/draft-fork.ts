@@ -10,7 +10,7 @@ import type { Services } from "../base/services.js";
 import { EMPTY_INPUT } from "../base/user-data.js";
 import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
-import { mayUndo } from "../catalog/may-undo.js";
+import { mayUndo } from "../catalog/descendants.js";
 import { requireCurrent } from "../catalog/workflows.js";
 import { readInputs } from "../journal/inputs.js";
 import { addKeyAndTags, blankExecution, checkedExecution } from "../starts/new-execution.js";
@@ -28,6 +28,8 @@ export interface ForkRequest {
   readonly isAutomatic?: boolean;
   /** The parent that a child continues under, if not its own. */
   readonly parentId?: string;
+  /** A digest. */
+  readonly idempotencyKey?: string | null;
 }
 
 /** A fork whose row is ready, but which has yet to be checked under its origin's lock. */
@@ -67,7 +69,7 @@ export async function draftFork(
   const started = await deps.catalog.of(origin);
   const workflow = isPlainRestart(fork) ? await requireCurrent(deps, origin) : started;
   const { concurrencyKey, concurrencyLimit, inputOmitted, key, keyId, tags } = origin;
-  const { priority, metadata, depth, startedBy, tokenSubject } = origin;
+  const { priority, metadata, depth, startedBy, tokenSubject, traceContext } = origin;
   const created: NewFork = {
     ...(isPlainRestart(fork)
       ? await rowForRestart(deps, workflow, origin.id)
@@ -87,7 +89,8 @@ export async function draftFork(
     depth,
     startedBy,
     tokenSubject,
-
+    traceContext,
+    idempotencyKey: request.idempotencyKey ?? null,
     fork,
     originId: origin.id,
     awaitsForkCopy: true,
@@ -99,6 +102,7 @@ export async function draftFork(
   if (created.parentId !== null) {
     const parent = await deps.reads.detail(created.parentId);
     created.rootId = parent ? rootOf(parent) : origin.rootId;
+    if (parent?.paused) created.paused = "UNCHECKED";
     created.ancestorIds = await ancestorIdsOf(deps, workflow, parent);
   }
   const isLimited =

@@ -13,9 +13,9 @@ import { hasFailed, lastPosition, type NodeHead, parseHeads } from "../journal/h
 import { Journal } from "../journal/journal.js";
 import { earlierSources, layoutWithout, MOVE_NODE_ID } from "../journal/layout.js";
 import { DOUBLE_SUBMIT_MS } from "../signals/signal-target.js";
-import { renewBudget, rewindPastBudget } from "./budget-retry.js";
 import { isPlainRestart, planFork } from "./fork-plan.js";
 import { takesUndosOver } from "./origins.js";
+import { renew, rewind } from "./rewind.js";
 
 interface Deps extends Pick<Services, "db" | "wakeups"> {
   readonly catalog: Catalog;
@@ -56,7 +56,7 @@ async function planCopy(
       added: [],
     };
   }
-  const { cleared, reopened, overBudget, keepErrors } = planFork(workflow, heads, fork);
+  const { cleared, reopened, rewound, renewed } = planFork(workflow, heads, fork);
   const forkedAtPosition = Math.max(lastPosition(heads), origin.forkedAtPosition);
   const keyScopesOf = (node: PlanNode): readonly KeyScope[] => {
     if (cleared.has(node)) return [[id, 0, createdAt]];
@@ -75,6 +75,7 @@ async function planCopy(
     const { position, head } = heads[node.index] as NodeHead;
     // The marker of a failure is a row of its own, at the node's last position.
     if (reopened.has(node)) return { node: node.index, through: position - 1, open: true };
+    if (rewound.has(node) || renewed.has(node)) return { node: node.index, through: position, open: true };
     // A wait that has ended keeps its early signals for the execution that continues this one as new.
     const keepsSignals = workflow.continuingNodes.length > 0 && !hasFailed(head);
     return {
@@ -85,16 +86,14 @@ async function planCopy(
     };
   });
   const journal = new Journal(id, familyOf(origin), forkedAtPosition);
-  for (const node of overBudget) {
-    const failed = {
-      ...(heads[node.index] as NodeHead),
-      reads,
-      executionId: origin.id,
-      node,
-    };
-    await rewindPastBudget(failed, cleared, journal, createdAt);
-  }
-  for (const node of keepErrors) renewBudget(node, heads[node.index] as NodeHead, journal, createdAt);
+  for (const node of rewound)
+    await rewind(
+      { ...(heads[node.index] as NodeHead), reads, executionId: origin.id, node },
+      cleared,
+      journal,
+      createdAt,
+    );
+  for (const node of renewed) renew(node, heads[node.index] as NodeHead, journal, createdAt);
   return {
     id,
     forkedAtPosition,

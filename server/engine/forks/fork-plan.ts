@@ -16,10 +16,13 @@ export interface ForkPlan {
   readonly cleared: Set<PlanNode>;
   /** The failed nodes that go on from where they failed. */
   readonly reopened: Set<PlanNode>;
-  /** Those of them that failed past their failure budget, and run the messages that they set aside again. */
-  readonly overBudget: Set<PlanNode>;
-  /** The others that failed past it. What they sent to `errors` has been acted on, so it stands and is not run again. */
-  readonly keepErrors: Set<PlanNode>;
+  /** The nodes that run the messages that they set aside again: that of a redo, and those that failed past their failure budget. */
+  readonly rewound: Set<PlanNode>;
+  /**
+   * The nodes that go on with their end marker withdrawn: those after a redo's node, and the others that failed past
+   * their budget. What the latter sent to `errors` has been acted on, so it stands and is not run again.
+   */
+  readonly renewed: Set<PlanNode>;
 }
 
 /** Whether it runs everything again, on the current version, and so keeps nothing of its origin's journal. */
@@ -48,25 +51,33 @@ export function planFork(
   const unabsorbed = unabsorbedFailures(workflow.plan, (node) => hasFailed(headOf(node)));
   const cleared = new Set<PlanNode>();
   const reopened = new Set<PlanNode>();
-  const overBudget = new Set<PlanNode>();
-  const keepErrors = new Set<PlanNode>();
+  const rewound = new Set<PlanNode>();
+  const renewed = new Set<PlanNode>();
+  const redone = fork.kind === "redo" ? workflow.plan.nodes[fork.node as number] : undefined;
+  const afterRedone = redone ? nodesFrom(redone) : undefined;
   for (const node of workflow.plan.order) {
     const head = headOf(node);
     const parents = node.inputs.map((link) => link.source);
-    const isNamed = node.index === fork.node;
+    const isInRedo = afterRedone?.has(node) === true;
+    const isNamed = node.index === fork.node || isInRedo;
     const followsReopened = parents.some((parent) => reopened.has(parent));
     const isRestarted = fork.kind === "restart" && (isNamed || fork.node === undefined);
     const tookWithdrawnErrors = node.inputs.some(
-      (link) => overBudget.has(link.source) && link.carries(ERROR_PORT),
+      (link) => rewound.has(link.source) && link.carries(ERROR_PORT),
     );
+    // What a collector made lacks the messages of the redo, and what came of their errors no longer holds.
+    const isOutdated = isInRedo && (workflow.behaviourOf(node).kind === "collector" || tookWithdrawnErrors);
     if (
       isRestarted ||
+      isOutdated ||
       alsoCleared.includes(node) ||
       parents.some((parent) => cleared.has(parent)) ||
       (head.pastFailure && followsReopened) ||
-      (tookWithdrawnErrors && !wouldRepeatWork(workflow, heads, node, overBudget))
+      (tookWithdrawnErrors && !wouldRepeatWork(workflow, heads, node, rewound))
     ) {
       cleared.add(node);
+    } else if (isInRedo && head.end && !hasFailed(head)) {
+      (node === redone ? rewound : renewed).add(node);
     } else if (hasFailed(head) && fork.kind !== "resume") {
       // A failure that a join rule absorbed stays, unless it is the one to retry: others have gone on past it.
       const isOwnFailure = head.end?.status !== "UPSTREAM_FAILED";
@@ -74,10 +85,10 @@ export function planFork(
         reopened.add(node);
       const isOverBudget = node.policy.failureBudget && head.end?.error?.name === BUDGET_EXCEEDED;
       if (reopened.has(node) && isOverBudget && workflow.behaviourOf(node).kind === "handler") {
-        const withThis = new Set([...overBudget, node]);
+        const withThis = new Set([...rewound, node]);
         const isActedOn = ({ carries, target }: Link): boolean =>
           carries(ERROR_PORT) && wouldRepeatWork(workflow, heads, target, withThis);
-        (node.policy.onError === "ROUTE" && node.outputs.some(isActedOn) ? keepErrors : overBudget).add(node);
+        (node.policy.onError === "ROUTE" && node.outputs.some(isActedOn) ? renewed : rewound).add(node);
       }
     }
   }
@@ -87,7 +98,7 @@ export function planFork(
   );
   return stranded.length > 0
     ? planFork(workflow, heads, fork, [...alsoCleared, ...stranded])
-    : { cleared, reopened, overBudget, keepErrors };
+    : { cleared, reopened, rewound, renewed };
 }
 
 /** Whether clearing a node, and so those after it, would repeat a side effect, wait or child for a good message. */
@@ -95,11 +106,11 @@ function wouldRepeatWork(
   workflow: CompiledWorkflow,
   heads: readonly NodeHead[],
   first: PlanNode,
-  overBudget: ReadonlySet<PlanNode>,
+  rewound: ReadonlySet<PlanNode>,
 ): boolean {
   const { order, definition } = workflow.plan;
   const isErrorLink = ({ source, target }: Link): boolean =>
-    overBudget.has(source) &&
+    rewound.has(source) &&
     definition.edges.every(
       (edge) => edge.source !== source.id || edge.target !== target.id || edge.sourcePort === ERROR_PORT,
     );
@@ -109,10 +120,13 @@ function wouldRepeatWork(
     if (inputs.length > 0 && inputs.every((link) => getOnlyErrors.has(link.source) || isErrorLink(link)))
       getOnlyErrors.add(node);
   }
-  return [...nodesFrom(first)].some((node) => {
-    const behaviour = workflow.behaviourOf(node);
-    const acts =
-      behaviour.kind === "handler" && (behaviour.effects || behaviour.signal || behaviour.startsChildren);
-    return acts && !getOnlyErrors.has(node) && countReceived(node, heads) > 0;
-  });
+  return [...nodesFrom(first)].some((node) => !getOnlyErrors.has(node) && hasActed(workflow, heads, node));
+}
+
+/** Whether a node has had a message for a side effect, a signal or a child. */
+export function hasActed(workflow: CompiledWorkflow, heads: readonly NodeHead[], node: PlanNode): boolean {
+  const behaviour = workflow.behaviourOf(node);
+  if (behaviour.kind !== "handler") return false;
+  const { effects, signal, takesSignals, startsChildren } = behaviour;
+  return Boolean(effects || signal || takesSignals || startsChildren) && countReceived(node, heads) > 0;
 }

@@ -32,15 +32,16 @@ export function hasUndoAhead(origin: ExecutionDetail): boolean {
   return isUnfinished(origin) || ["PENDING", "DEFERRED", "RUNNING", "HELD"].includes(origin.undoStatus ?? "");
 }
 
-/** The work of a success stays, whatever becomes of a restart that stands beside it. */
+/** The work of a success stays, whatever becomes of a redo, or of a restart that stands beside it. */
 export function takesUndosOver({
   origin,
   created,
 }: {
   origin: ExecutionDetail;
-  created: Pick<NewFork, "firstId">;
+  created: Pick<NewFork, "firstId" | "fork">;
 }): boolean {
-  return origin.status !== "SUCCESS" || origin.undoStatus === "HANDED_OVER" || created.firstId !== null;
+  const replaces = created.firstId !== null && created.fork?.kind !== "redo";
+  return origin.status !== "SUCCESS" || origin.undoStatus === "HANDED_OVER" || replaces;
 }
 
 /** Stops the origins that are still going. A plain restart has its origin undone, and any other fork takes the undos over. */

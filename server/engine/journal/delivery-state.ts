@@ -1,4 +1,4 @@
-import type { PauseResult, State } from "../../nodes/behaviour.js";
+import type { State, SuspendResult } from "../../nodes/behaviour.js";
 import type { Emission } from "../../nodes/message.js";
 import type { Payload } from "../../payloads/payload.js";
 
@@ -19,6 +19,7 @@ export type Suspended =
   | ({ readonly kind: "child"; readonly parentId: string; readonly expiresAt: number | null } & LastChild)
   /** Without a place in the key's queue, it waits for the node's earlier deliveries with that key. */
   | { readonly kind: "permit"; readonly key: string; readonly place?: string }
+  | { readonly kind: "signals"; readonly name: string; readonly key: string }
   | { readonly kind: "successor"; readonly input: Payload };
 
 /** A range of finished deliveries, from the one that has this state through the position `last`. */
@@ -47,7 +48,7 @@ export interface WaitPage {
 
 type Phase =
   /** Its handler is due to be called, with the result of its last suspension if it had one. */
-  | { readonly kind: "ready"; readonly answer?: PauseResult }
+  | { readonly kind: "ready"; readonly answer?: SuspendResult }
   | Suspended
   /** Its output is held here until that of all earlier messages has gone out. */
   | { readonly kind: "done"; readonly output: readonly Emission[] }
@@ -68,7 +69,7 @@ export interface DeliveryState extends DeliveryProgress {
 
 /** A state as a note in the journal. A suspension's fields are stored under its kind. */
 export interface DeliveryNote extends DeliveryProgress {
-  readonly answer?: PauseResult;
+  readonly answer?: SuspendResult;
   readonly output?: readonly Emission[];
 }
 

@@ -1,7 +1,8 @@
+import type { FailedAttempt } from "../../../sdk/model/attempts.js";
 import type { MoveFields, NodeEventFields, RefusalFields } from "../../../sdk/model/events.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { State } from "../../nodes/behaviour.js";
-import type { Emission } from "../../nodes/message.js";
+import type { Emission, RawMessage } from "../../nodes/message.js";
 import type { StoredRow } from "../../store/journal.js";
 import type { SignalContent } from "../../store/schema.js";
 import type { LastChild } from "./delivery-state.js";
@@ -20,6 +21,7 @@ import {
 //   M or I ...                      the node emitted a message (`message-lines.ts`)
 //   N <key> <value>                 a note, for when the run is restored; without a value, the note is withdrawn
 //   S <node index>                  a first message reached that node
+//   A <attempt>                     what the `AttemptFailed` event after it leaves out
 //   E <event>                       an event for subscribers and the history
 //
 // Each line takes one position, and the row's head takes the next. A payload may be a reference instead
@@ -32,10 +34,27 @@ export interface SetAside {
   readonly lastChild?: LastChild;
 }
 
+export interface AttemptDetails extends Pick<FailedAttempt, "outcome"> {
+  readonly input: RawMessage;
+  /** The node's last `Logged` event is this attempt's. */
+  readonly hasLogs?: true;
+}
+
 type StoredEventFields = Omit<
   NodeEventFields,
-  "NodeStarted" | "NodeEnded" | "MessageEmitted" | "AttemptFailed" | "SignalTaken" | "WaitOpened"
+  | "NodeStarted"
+  | "NodeEnded"
+  | "MessageEmitted"
+  | "AttemptFailed"
+  | "SignalTaken"
+  | "WaitOpened"
+  | "ProgressReported"
 > & {
+  /** It has `attempt` only past the first, and `workId` only in an attempt's first report. */
+  ProgressReported: Omit<NodeEventFields["ProgressReported"], "attempt" | "workId"> & {
+    attempt?: number;
+    workId?: string;
+  };
   /** It has `names` only if there are several. */
   WaitOpened: Omit<NodeEventFields["WaitOpened"], "names"> & { names?: readonly string[] };
   SignalTaken: NodeEventFields["SignalTaken"] & Pick<SignalContent, "sent">;
@@ -62,6 +81,7 @@ export type MoveEvent =
 export type Entry = { readonly position: number } & (
   | ({ readonly kind: "message" } & Emission)
   | { readonly kind: "note"; readonly key: string; readonly value: unknown; readonly bytes: number }
+  | ({ readonly kind: "attempt" } & AttemptDetails)
   | { readonly kind: "started"; readonly node: number }
   | { readonly kind: "event"; readonly event: NodeEvent | MoveEvent }
 );
@@ -74,6 +94,10 @@ export function startedLine(node: number): string {
   return `S\t${node}`;
 }
 
+export function attemptLine(details: AttemptDetails, refer: Refer): string {
+  return `A\t${encodeStructure(details, refer)}`;
+}
+
 export function eventLine(event: NodeEvent | MoveEvent, refer: Refer): string {
   return `E\t${encodeStructure(event, refer)}`;
 }
@@ -84,6 +108,7 @@ export interface EntryFilter {
   readonly ports?: (port: string, position: number) => boolean;
   readonly notes?: boolean;
   readonly events?: boolean;
+  readonly attempts?: boolean;
 }
 
 /** A row, with the shared values that its wanted entries refer to. */
@@ -99,10 +124,10 @@ export function referencesIn(line: string): StoredPayload[] {
 /** The references in the entries of a row that may pass a filter. */
 export function wantedReferences(
   row: StoredRow,
-  { after, ports, notes, events }: EntryFilter,
+  { after, ports, notes, events, attempts }: EntryFilter,
 ): StoredPayload[] {
   const lines = row.entries.split("\n");
-  const wanted: Record<string, unknown> = { M: ports, I: ports, N: notes, E: events };
+  const wanted: Record<string, unknown> = { M: ports, I: ports, N: notes, E: events, A: attempts };
   const first = Math.max(0, after + 1 - (row.position - lines.length));
   return lines.slice(first).flatMap((line) => (wanted[line.charAt(0)] ? referencesIn(line) : []));
 }
@@ -115,8 +140,9 @@ function parseLine(line: string, position: number, filter: EntryFilter, resolve:
     const value = fields[0] ? decodeStructure(fields, resolve) : undefined;
     return { kind: "note", position, key: JSON.parse(key), value, bytes: line.length };
   }
-  if (!filter.events) return undefined;
+  if (!(line[0] === "A" ? filter.attempts : filter.events)) return undefined;
   const value = decodeStructure(line.slice(2).split("\t"), resolve);
+  if (line[0] === "A") return { kind: "attempt", position, ...(value as AttemptDetails) };
   return line[0] === "S"
     ? { kind: "started", position, node: value as number }
     : { kind: "event", position, event: value as NodeEvent | MoveEvent };

@@ -39,7 +39,10 @@ export interface Head {
   setAside?: { readonly count: number; readonly times: readonly number[] };
   /** About where it first set a message aside: dropped it after a failure, or sent it to one of `setAsidePorts`. */
   setAsideFrom?: number;
-  /** Set by a retry past the failure budget, which moves the cursor back to the first message that had failed. */
+  /** How many messages it has dropped after a failure, and how many it has sent to one of `setAsidePorts`. */
+  dropped?: number;
+  diverted?: number;
+  /** Set by a redo, or a retry past the failure budget, which moves the cursor back to the first message that had failed. */
   readonly rerun?: {
     /** The cursor before that. Of the messages up to here, only those that have a note run again. */
     readonly doneThrough: number;

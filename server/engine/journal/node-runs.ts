@@ -47,6 +47,8 @@ export function nodeRunsOf(plan: Plan, execution: ExecutionFields, heads: readon
       replayed: head.end !== undefined && position <= execution.forkedAtPosition,
       received,
       emitted: head.emitted,
+      dropped: head.dropped ?? 0,
+      setAside: head.diverted ?? 0,
       error: toFailure(head.end ? head.end.error : status === "TIMED_OUT" ? execution.error : null),
     };
   });

@@ -9,6 +9,7 @@ import {
   deleteExpiredSignals,
   insertCarriedSignals,
   insertKeptSignal,
+  type KeptSignal,
   listKeptSignals,
   listKeysWithExpired,
   takeKeptSignals,
@@ -18,12 +19,14 @@ import { type Database, transaction } from "../../store/database.js";
 import { readDefinitions } from "../../store/definitions.js";
 import { type KeyState, lockKeys } from "../../store/keys.js";
 import { insertSentSignal } from "../../store/sent-signals.js";
+import { insertTreeSignal } from "../../store/tree-signals.js";
 import { commandRows } from "../base/command-rows.js";
 import { toDateTime } from "../base/date-time.js";
 import type { Services } from "../base/services.js";
 import { digestOfKey } from "../base/user-data.js";
 import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
+import { findTaker } from "../catalog/descendants.js";
 import { requireCurrent } from "../catalog/workflows.js";
 import { placeIn } from "../signals/carry.js";
 import { requireSignalData } from "../signals/signal-data.js";
@@ -39,6 +42,7 @@ import {
   requireRoomForEarly,
 } from "../signals/signal-target.js";
 import { requireDecision, seriesKeyOf } from "../signals/store-signal.js";
+import { treeSignalContent } from "../signals/tree-signals.js";
 import { keyIdAt, keyInTransaction } from "./holders.js";
 import { checkKeepFor, sentRowOf } from "./sent-signals.js";
 
@@ -46,13 +50,39 @@ export interface KeptSignalDeps extends Pick<Services, "db" | "clock" | "newId" 
   readonly catalog: Catalog;
 }
 
-const NOT_BEGUN = { status: "QUEUED", held: null } as const;
+const NOT_BEGUN = { status: "QUEUED", held: null, paused: null } as const;
 
 const receiptUntil = (expiresAt: number): KeySignalReceipt => ({
   outcome: "QUEUED",
   executionId: null,
   expiresAt: toDateTime(expiresAt),
 });
+
+async function checkSignal(
+  deps: KeptSignalDeps,
+  workflow: CompiledWorkflow,
+  request: KeySignalRequest,
+): Promise<Pick<KeptSignal, "nodeId" | "content" | "isForTree">> {
+  const taker = await findTaker(deps.catalog, workflow, request.name);
+  if (taker)
+    return {
+      nodeId: null,
+      content: await treeSignalContent(deps, workflow, taker, request),
+      isForTree: true,
+    };
+  const nodes = nodesFor(workflow, request);
+  const { signalNode } = earlyTarget(request, nodes, nodes);
+  const decision = requireDecision(signalNode, request.decision);
+  return {
+    nodeId: request.nodeId === undefined ? null : signalNode.node.id,
+    content: {
+      decision,
+      ...(await requireSignalData(deps, workflow, false, request)),
+      by: request.by ?? null,
+    },
+    isForTree: false,
+  };
+}
 
 /** Keeps a signal for the first execution with a key. Returns undefined, and keeps nothing, if there is one by now. */
 export async function keepSignal(
@@ -70,14 +100,7 @@ export async function keepSignal(
       `Workflow ${quote(workflowId)} has no key, so no execution would get this signal.`,
     );
   if (request.waitId !== undefined) throw notWaiting("This key has no execution, and so no wait.");
-  const nodes = nodesFor(workflow, request);
-  const { signalNode } = earlyTarget(request, nodes, nodes);
-  const decision = requireDecision(signalNode, request.decision);
-  const content = {
-    decision,
-    ...(await requireSignalData(deps, workflow, false, request)),
-    by: request.by ?? null,
-  };
+  const checked = await checkSignal(deps, workflow, request);
   const keyId = keyIdAt(request);
   const idempotencyKey = digestOfKey(request.idempotencyKey ?? request.requestId);
   const hasOwnKey = request.idempotencyKey !== undefined;
@@ -100,18 +123,17 @@ export async function keepSignal(
     const ofName = kept.filter((each) => each.name === name);
     const earlier = ofName.find((each) => idempotencyKey !== null && each.idempotencyKey === idempotencyKey);
     if (earlier) return receiptUntil(earlier.expiresAt);
-    if (!hasOwnKey && ofName.some((each) => sentAt - each.sentAt < DOUBLE_SUBMIT_MS))
+    if (!hasOwnKey && !checked.isForTree && ofName.some((each) => sentAt - each.sentAt < DOUBLE_SUBMIT_MS))
       throw doubleSubmit(name);
     requireRoomForEarly("This key", kept.length);
     const early = kept.reduce((sum, { bytes }) => sum + bytes, 0);
-    requireRoom(deps.settings, { untakenBytes: { early, answers: 0 } }, { isEarly: true }, content);
+    requireRoom(deps.settings, { untakenBytes: { early, answers: 0 } }, { isEarly: true }, checked.content);
     await insertKeptSignal(tx, {
       keyId,
       id: deps.newId(),
       definitionId: workflow.definitionId,
       name,
-      nodeId: nodeId === undefined ? null : signalNode.node.id,
-      content,
+      ...checked,
       idempotencyKey,
       hasOwnKey,
       sentAt,
@@ -134,6 +156,12 @@ export async function deliverKeptSignals(
   const now = clock.now();
   const rows: CarriedRow[] = [];
   for (const kept of await takeKeptSignals(tx, key.id, now)) {
+    const seriesKey = seriesKeyOf(key.id, kept.name, kept.idempotencyKey);
+    if (kept.isForTree) {
+      const { id, name, content, sentAt } = kept;
+      await insertTreeSignal(tx, { firstId: executionId, id, name, content, seriesKey, sentAt });
+      continue;
+    }
     const [from = workflow] =
       kept.definitionId === workflow.definitionId ? [] : await readDefinitions(tx, [kept.definitionId]);
     const place = placeIn(workflow, { ...kept, checkedBy: from.schemas });
@@ -147,7 +175,7 @@ export async function deliverKeptSignals(
       executionId,
       number: rows.length + 1,
       idempotencyKey: kept.idempotencyKey,
-      seriesKey: seriesKeyOf(key.id, kept.name, kept.idempotencyKey),
+      seriesKey,
       sentAt: kept.sentAt,
       taken: false,
     });

@@ -13,7 +13,7 @@ import { keyIdAt } from "./holders.js";
 type Deps = Pick<Services, "clock" | "newId" | "settings">;
 
 /** A signal as it is stored until it is routed. */
-export type SentRequest = (SignalRequest | KeySignalRequest) & Required<Routed>;
+export type SentRequest = (SignalRequest | KeySignalRequest) & Required<Pick<Routed, "sentAt">>;
 
 export function checkKeepFor(keepForMs: number): void {
   if (!(keepForMs > 0 && keepForMs <= MAX_DURATION_MS))

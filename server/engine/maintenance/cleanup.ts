@@ -36,8 +36,10 @@ async function cleanUpBatch(deps: Deps): Promise<number> {
 
 async function cancelOwnerless({ db, clock, telemetry, wakeups }: Deps): Promise<number> {
   const cancelled = await endCancelled(db, clock.now());
-  for (const id of cancelled) wakeups.emit("changed", id, true);
-  telemetry.ended("CANCELLED", cancelled.length);
+  for (const execution of cancelled) {
+    wakeups.emit("changed", execution.id, true);
+    telemetry.runEnded(execution, "CANCELLED", undefined);
+  }
   if (cancelled.length > 0) wakeups.emit("slotsChanged");
   return cancelled.length;
 }

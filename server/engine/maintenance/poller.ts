@@ -4,10 +4,12 @@ import { type BackgroundJob, backgroundJob } from "../base/background-job.js";
 import type { CheckedTime } from "../base/checked-time.js";
 import type { Peers } from "../base/peers.js";
 import type { Services } from "../base/services.js";
+import type { BulkRunner } from "../bulk/bulk-runner.js";
 import type { Catalog } from "../catalog/catalog.js";
 import { type LoadDeps, reloadCatalog } from "../catalog/load.js";
 import type { SignalRouter } from "../keys/signal-router.js";
 import type { HoldReview } from "../moves/hold-review.js";
+import type { PauseJob } from "../pauses/pause-job.js";
 import type { Limiter } from "../permits/limiter.js";
 import type { AutoResume } from "../recovery/auto-resume.js";
 import type { Lease } from "../recovery/lease.js";
@@ -33,6 +35,8 @@ interface Deps extends Pick<Services, "memory" | "reads" | "telemetry" | "watche
   readonly endings: Endings;
   readonly limiter: Limiter;
   readonly router: SignalRouter;
+  readonly pauses: PauseJob;
+  readonly bulk: BulkRunner;
   readonly cleanup: BackgroundJob;
   readonly holds: HoldReview;
 }
@@ -101,6 +105,8 @@ export class Poller {
     queueTimers.expect(found.nextQueueTimerAt);
     endings.expect(found.nextEndingAt);
     this.#deps.limiter.expect(found.nextLimitAt);
+    this.#deps.bulk.expect(found.nextBulkAt);
+    if (found.anyPauseToCheck) void this.#deps.pauses.job.request();
     if (found.anyReady) worker.seekWork();
     this.anyAwaitingSlot = found.anyAwaitingSlot;
     if (found.anySignalToRoute) void this.#deps.router.job.request();

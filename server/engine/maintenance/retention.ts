@@ -1,3 +1,4 @@
+import { deleteOldBulks } from "../../store/bulk.js";
 import {
   deleteEnded,
   deleteOldCommands,
@@ -14,10 +15,12 @@ interface Deps extends Pick<Services, "db" | "clock" | "settings"> {
 
 // A long backlog is worked off in several turns, so that stopping the server need not wait for it.
 const BATCHES_PER_TURN = 50;
+const BULK_KEPT_MS = 7 * 24 * 60 * 60 * 1000;
 
 /** Returns whether to run again: deleting an execution may free its children or its origin, which it has passed. */
 export async function applyRetention({ db, clock, settings, catalog }: Deps): Promise<boolean> {
   const { maxAgeMs, maxRuns } = settings.retention;
+  await deleteOldBulks(db, clock.now() - BULK_KEPT_MS);
   if (maxAgeMs === undefined && maxRuns === undefined) return false;
   const endedBefore = maxAgeMs === undefined ? null : clock.now() - maxAgeMs;
   const namespaces = [...catalog.ownNamespaces()];

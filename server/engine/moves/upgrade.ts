@@ -102,6 +102,29 @@ async function tryUpgrade(
   return true;
 }
 
+/** One try at an upgrade. Returns undefined if the execution is at work or has just changed. */
+export async function upgradeIfAtRest(
+  deps: Deps,
+  id: string,
+  fromNodeId?: string,
+  sender?: Sender,
+): Promise<ExecutionSummary | undefined> {
+  await deps.catalog.catchUp();
+  const latest = await latestOf(deps, id);
+  if (isUndone(latest)) throw undone(latest.id);
+  if (awaitsResume(latest))
+    throw cannotUpgrade(`Execution ${latest.id} was aborted. Resume it with onStartedVersion first.`);
+  if (latest.endedAt !== null)
+    throw cannotUpgrade(`Execution ${latest.id} has ended ${latest.status}. Retry or restart it instead.`);
+  const execution = await deps.reads.moveState(latest.id);
+  if (!execution) throw unknownExecution(latest.id);
+  if (execution.cancelRequested) throw cannotUpgrade(`Execution ${latest.id} is being cancelled.`);
+  if (await tryUpgrade(deps, execution, fromNodeId, sender))
+    return summaryOf(await requireExecution(deps, latest.id));
+  if (execution.owner !== null) deps.wakeups.emit("parkWanted", latest.id);
+  return undefined;
+}
+
 /** Moves an execution by hand, once it is waiting or queued. One that was continued stands for its successor. */
 export async function upgrade(
   deps: Deps,
@@ -111,19 +134,8 @@ export async function upgrade(
 ): Promise<ExecutionSummary> {
   const deadline = performance.now() + LONGEST_WAIT_MS;
   while (performance.now() < deadline) {
-    await deps.catalog.catchUp();
-    const latest = await latestOf(deps, id);
-    if (isUndone(latest)) throw undone(latest.id);
-    if (awaitsResume(latest))
-      throw cannotUpgrade(`Execution ${latest.id} was aborted. Resume it with onStartedVersion first.`);
-    if (latest.endedAt !== null)
-      throw cannotUpgrade(`Execution ${latest.id} has ended ${latest.status}. Retry or restart it instead.`);
-    const execution = await deps.reads.moveState(latest.id);
-    if (!execution) throw unknownExecution(latest.id);
-    if (execution.cancelRequested) throw cannotUpgrade(`Execution ${latest.id} is being cancelled.`);
-    if (await tryUpgrade(deps, execution, fromNodeId, sender))
-      return summaryOf(await requireExecution(deps, latest.id));
-    if (execution.owner !== null) deps.wakeups.emit("parkWanted", latest.id);
+    const upgraded = await upgradeIfAtRest(deps, id, fromNodeId, sender);
+    if (upgraded) return upgraded;
     await sleep(RETRY_MS);
   }
   throw cannotUpgrade(

@@ -142,7 +142,11 @@ export class Limiter implements KeyOwner {
       await this.#addDue();
       const keys: LocalKey[] = [];
       for (const key of this.#changed) if (keys.push(key) === KEYS_PER_ROUND) break;
-      if (keys.length > 0) await this.#round(keys);
+      if (keys.length > 0 && !(await this.#round(keys))) {
+        // The poll finds that the lease is gone, and registers the server again.
+        this.#deps.wakeups.emit("pollDue");
+        if (!this.#isStopped) await sleep(RETRY_MS);
+      }
     } catch (error) {
       this.#deps.telemetry.backgroundError(error);
       if (!this.#isStopped) await sleep(RETRY_MS);
@@ -167,7 +171,8 @@ export class Limiter implements KeyOwner {
     if (!this.#areAnyDue) wakeups.emit("pollDue");
   }
 
-  async #round(keys: readonly LocalKey[]): Promise<void> {
+  /** Returns false, and changes nothing, if this server has no lease. */
+  async #round(keys: readonly LocalKey[]): Promise<boolean> {
     const { db, clock, catalog, wakeups, usesDatabaseTime } = this.#deps;
     const serverId = this.#deps.serverId();
     const rounds: KeyRound[] = [];
@@ -175,7 +180,7 @@ export class Limiter implements KeyOwner {
     try {
       await transaction(db, async (tx) => {
         const usages = await lockLimitKeys(tx, serverId, keys);
-        if (usages.size === 0) throw new Error("This server has no lease.");
+        if (usages.size === 0) return;
         const { time, serverIds } = await readPresent(tx);
         const engineNow = clock.now();
         const moment = { now: usesDatabaseTime ? time : engineNow, serverId, serverIds };
@@ -203,10 +208,12 @@ export class Limiter implements KeyOwner {
       }
       throw error;
     }
+    if (rounds.length === 0) return false;
     for (const round of rounds) this.#confirm(round);
     wakeups.emit("inboxGrew", [...new Set(writes.woken)]);
     const called = rounds.filter(({ concernsPeers }) => concernsPeers).map(({ key }) => key.id);
     if (called.length > 0) wakeups.emit("permitsNear", called);
+    return true;
   }
 
   #confirm(round: KeyRound): void {

@@ -160,11 +160,11 @@ export class Lease {
       if (released.length > 0 || changeCount !== undefined) wakeups.emit("slotsChanged");
       if (released.some(({ aborted }) => aborted)) wakeups.emit("aborted");
     }
-    const aborted = released.filter((execution) => execution.aborted).length;
-    telemetry.ended("ABORTED", aborted);
-    if (aborted > 0)
+    const aborted = released.filter((execution) => execution.aborted);
+    for (const execution of aborted) telemetry.runEnded(execution, "ABORTED", undefined);
+    if (aborted.length > 0)
       telemetry.logger.warn(
-        { aborted },
+        { aborted: aborted.length },
         "A server stopped while it was at work, and its executions are aborted",
       );
   }

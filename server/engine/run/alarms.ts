@@ -5,12 +5,14 @@ export class Alarms {
   readonly #clock: Clock;
   /** The time of each, by the function that stops it. */
   readonly #times = new Map<() => void, number>();
+  #isStopped = false;
 
   constructor(clock: Clock) {
     this.#clock = clock;
   }
 
   set(time: number, onDue: () => void): () => void {
+    if (this.#isStopped) return () => {};
     const stop = this.#clock.at(time, () => {
       this.#times.delete(stop);
       onDue();
@@ -29,7 +31,9 @@ export class Alarms {
     return earliest;
   }
 
-  clear(): void {
+  /** None goes off any more, not even one that is set later. */
+  stop(): void {
+    this.#isStopped = true;
     for (const stop of this.#times.keys()) stop();
     this.#times.clear();
   }

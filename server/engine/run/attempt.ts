@@ -1,19 +1,20 @@
-import type { JsonText } from "../../../sdk/format/json.js";
-import { encodePayload } from "../../../sdk/format/payload.js";
 import type { PlanNode } from "../../../sdk/format/plan.js";
+import type { LogLevel } from "../../../sdk/model/attempts.js";
 import type { Transaction } from "../../../sdk/model/transaction.js";
-import type { PauseResult, State, Task } from "../../nodes/behaviour.js";
+import type { State, SuspendResult, Task } from "../../nodes/behaviour.js";
 import { describeFailure } from "../../nodes/failure.js";
 import { type RawMessage, withMetadata } from "../../nodes/message.js";
 import type { Payload } from "../../payloads/payload.js";
 import { familyOf } from "../../store/shared-values.js";
 import { inEmptyContext } from "../base/empty-context.js";
+import { AttemptLog, logLine } from "./attempt-log.js";
 import type { Delivery } from "./delivery.js";
 import { backoffMs, traitsOf } from "./failure-policy.js";
+import { encodeProgress, type Report, workIdOf } from "./progress-reports.js";
 import type { NodeContext } from "./run-context.js";
 
 export interface AttemptOwner extends NodeContext {
-  reportProgress(messageId: string, data: JsonText): void;
+  reportProgress(report: Report): void;
 }
 
 /** One call of a handler, as the handler sees it. */
@@ -24,7 +25,7 @@ export class Attempt implements Task {
   readonly attempt: number;
   readonly arrivedAt: number;
   readonly state: State | undefined;
-  readonly answer: PauseResult | undefined;
+  readonly answer: SuspendResult | undefined;
   readonly delivery: Delivery;
   readonly message: RawMessage;
   /** The iteration that this call ended, if it said so. */
@@ -33,6 +34,8 @@ export class Attempt implements Task {
   result: Payload | undefined;
   /** It has returned, timed out or been cut off. Nothing more from it counts. */
   isOver = false;
+  logged: AttemptLog | undefined;
+  #hasReported = false;
   readonly #runner: AttemptOwner;
   #controller: AbortController | undefined;
 
@@ -64,13 +67,25 @@ export class Attempt implements Task {
     return this.#controller.signal;
   }
 
-  progress(data: unknown): void {
-    const runner = this.#runner;
+  progress(data: unknown, key: string = this.key): void {
     if (this.isOver) return;
-    runner.reportProgress(
-      this.message.envelope.id,
-      encodePayload(data, runner.run.host.settings.maxMessageBytes),
-    );
+    this.#runner.reportProgress({
+      messageId: this.message.envelope.id,
+      attempt: this.attempt > 1 ? this.attempt : undefined,
+      workId: this.#hasReported ? undefined : workIdOf(key),
+      data: encodeProgress(this.#runner.run, data),
+    });
+    this.#hasReported = true;
+  }
+
+  log(level: LogLevel, message: unknown, fields: unknown): void {
+    const { run, node } = this.#runner;
+    const line = logLine(this.now(), level, message, fields);
+    const ids = { nodeId: node.id, messageId: this.message.envelope.id, attempt: this.attempt };
+    run.host.telemetry.stepLogged(run.record, ids, line);
+    if (this.isOver) return;
+    this.logged ??= new AttemptLog();
+    this.logged.add(line);
   }
 
   willRetry(error: unknown): boolean {

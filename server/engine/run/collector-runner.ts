@@ -9,6 +9,7 @@ import { applyOnError } from "./failure-policy.js";
 import type { Input } from "./input.js";
 import { failureBehind } from "./node-failures.js";
 import { comesFromFailure, NodeRunner } from "./node-runner.js";
+import { writeFailure } from "./record-failure.js";
 import type { RunContext } from "./run-context.js";
 import { nodesThatSetAside, readSetAsideIds } from "./set-aside-ids.js";
 
@@ -159,14 +160,11 @@ export class CollectorRunner extends NodeRunner<State> {
   #failMessage(message: RawMessage, error: Error): void {
     const failure = describeFailure(error, this.node.id);
     const output = applyOnError(this, message, { failure, attempts: 1, escalates: false });
-    this.record({
-      type: "AttemptFailed",
-      messageId: message.envelope.id,
-      attempt: 1,
-      failure,
-      retryAt: null,
-      setAside: output ? {} : false,
-    });
+    writeFailure(
+      this,
+      { messageId: message.envelope.id, input: message, attempt: 1, failure, setAside: {} },
+      { output },
+    );
     if (!output) throw error;
     this.#output.push(...output);
   }

@@ -74,6 +74,11 @@ export class CommitTracker {
     else this.#callbacks.push(() => this.onceDurable(position, callback));
   }
 
+  /** Has the next commit write the row although the state is the same, which shows how much of the inbox has been read. */
+  resendState(): void {
+    this.#sentState = undefined;
+  }
+
   take(): RunChanges {
     const { state, journal, outbox } = this.#run;
     const hasChanged = state !== this.#sentState;

@@ -1,4 +1,4 @@
-import type { Outcome, Pause, State } from "../../nodes/behaviour.js";
+import type { Outcome, State, Suspend } from "../../nodes/behaviour.js";
 import { type Emission, type RawMessage, sizeOf } from "../../nodes/message.js";
 import { SharedValue } from "../../payloads/shared-value.js";
 import type { DeliveryState } from "../journal/delivery-state.js";
@@ -58,7 +58,7 @@ export function outputsOf({ phase }: DeliveryState): number {
   return phase.kind === "done" ? Math.min(1, phase.output.length) : 0;
 }
 
-export const isPause = (outcome: Outcome): outcome is Pause => !Array.isArray(outcome);
+export const isSuspend = (outcome: Outcome): outcome is Suspend => !Array.isArray(outcome);
 
 export function sizeOfOutput(output: readonly Emission[]): number {
   return output.reduce((bytes, { message }) => bytes + sizeOf(message), 0);
@@ -72,7 +72,7 @@ function sizeOfState(state: State | undefined): number {
 }
 
 export function sizeOfOutcome(outcome: Outcome): number {
-  return isPause(outcome)
+  return isSuspend(outcome)
     ? sizeOfOutput(outcome.emit ?? []) + sizeOfState(outcome.state)
     : sizeOfOutput(outcome);
 }

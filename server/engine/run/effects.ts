@@ -1,11 +1,10 @@
 import Denque from "denque";
-import type { JsonText } from "../../../sdk/format/json.js";
 import type { NodeHandler, Outcome } from "../../nodes/behaviour.js";
 import { retryAfterOf } from "../../nodes/failure.js";
 import { type Clock, monotonicClock } from "../base/clock.js";
 import type { Attempt } from "./attempt.js";
 import { sizeOfOutcome } from "./delivery.js";
-import { ProgressReports } from "./progress-reports.js";
+import { ProgressReports, type Report } from "./progress-reports.js";
 import type { NodeContext } from "./run-context.js";
 
 class TimeoutError extends Error {
@@ -97,10 +96,10 @@ export class Effects {
   }
 
   /** A report also resets the node's idle limit. */
-  reportProgress(messageId: string, data: JsonText): void {
+  reportProgress(report: Report): void {
     this.#showActivity();
     this.#progress ??= new ProgressReports(this.#runner);
-    this.#progress.add({ messageId, data });
+    this.#progress.add(report);
   }
 
   recordProgress(): void {
@@ -168,6 +167,15 @@ export class Effects {
     this.#progress?.record(true);
     this.#countReturned(-this.#returnedBytes);
     for (const ending of this.#endings.splice(0)) {
+      const { logged, message, attempt } = ending.attempt;
+      if (logged)
+        runner.record({
+          type: "Logged",
+          messageId: message.envelope.id,
+          attempt,
+          lines: logged.lines,
+          dropped: logged.dropped,
+        });
       if ("cutOff" in ending) continue;
       runner.head.attemptedAt = runner.run.journal.position + 1;
       if ("outcome" in ending) runner.returned(ending.attempt, ending.outcome);

@@ -12,8 +12,8 @@ export interface Traits {
   readonly retryable: boolean;
   readonly escalates: boolean;
   readonly retryAfterMs: number;
-  /** Whether `retryAfterMs` is the pause, and not only the least that it may be. */
-  readonly setsPause: boolean;
+  /** Whether `retryAfterMs` is the delay, and not only the least that it may be. */
+  readonly setsDelay: boolean;
 }
 
 export function traitsOf(thrown: unknown): Traits {
@@ -21,7 +21,7 @@ export function traitsOf(thrown: unknown): Traits {
     retryable: fieldOf(thrown, "retryable") !== false,
     escalates: fieldOf(thrown, "escalates") === true,
     retryAfterMs: retryAfterOf(thrown),
-    setsPause: fieldOf(thrown, "setsPause") === true,
+    setsDelay: fieldOf(thrown, "setsDelay") === true,
   };
 }
 
@@ -32,14 +32,14 @@ export function backoffMs(
   traits: Traits,
   attempt: number,
 ): number | undefined {
-  const retry = policy ?? (traits.setsPause ? DEFAULT_RETRY : undefined);
+  const retry = policy ?? (traits.setsDelay ? DEFAULT_RETRY : undefined);
   if (!retry || attempt >= retry.maxAttempts || !traits.retryable || traits.escalates) return undefined;
   if (retry.noRetryOn && matchesAny(failure, retry.noRetryOn)) return undefined;
   if (retry.retryOn?.length && !matchesAny(failure, retry.retryOn)) return undefined;
-  if (traits.setsPause) return traits.retryAfterMs;
+  if (traits.setsDelay) return traits.retryAfterMs;
   const longest = Math.min(retry.backoffMs * 2 ** Math.min(attempt - 1, 64), retry.maxBackoffMs);
-  const pause = Math.max(longest * (0.5 + Math.random() / 2), traits.retryAfterMs);
-  return Math.ceil(Math.min(pause, MAX_DURATION_MS));
+  const delay = Math.max(longest * (0.5 + Math.random() / 2), traits.retryAfterMs);
+  return Math.ceil(Math.min(delay, MAX_DURATION_MS));
 }
 
 /**
@@ -72,7 +72,8 @@ export function applyOnError(
     runner.head.setAside = { count, times };
   }
   runner.markSetAside();
-  return onError === "ROUTE"
-    ? [{ port: ERROR_PORT, message: withFailure(message, failure, attempts, now) }]
-    : [];
+  if (onError === "ROUTE")
+    return [{ port: ERROR_PORT, message: withFailure(message, failure, attempts, now) }];
+  runner.head.dropped = (runner.head.dropped ?? 0) + 1;
+  return [];
 }

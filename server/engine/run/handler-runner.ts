@@ -1,7 +1,6 @@
 import Denque from "denque";
-import type { JsonText } from "../../../sdk/format/json.js";
 import type { PlanNode } from "../../../sdk/format/plan.js";
-import type { NodeHandler, Outcome, Pause, PauseResult } from "../../nodes/behaviour.js";
+import type { NodeHandler, Outcome, Suspend, SuspendResult } from "../../nodes/behaviour.js";
 import { workOf } from "../../nodes/handler.js";
 import type { Emission } from "../../nodes/message.js";
 import type { Clock } from "../base/clock.js";
@@ -14,10 +13,11 @@ import {
 } from "../journal/delivery-state.js";
 import type { NodeHead } from "../journal/head.js";
 import { Attempt } from "./attempt.js";
-import { type Arrival, type Delivery, isPause, newDelivery } from "./delivery.js";
+import { type Arrival, type Delivery, isSuspend, newDelivery } from "./delivery.js";
 import { Effects } from "./effects.js";
 import { NodeRunner } from "./node-runner.js";
 import { checkOutputSize } from "./output-size.js";
+import type { Report } from "./progress-reports.js";
 import { recordFailure } from "./record-failure.js";
 import type { RunContext } from "./run-context.js";
 import { dropStaleAnswers } from "./stale-answers.js";
@@ -93,8 +93,8 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     this.#effects?.windDown(clock, graceMs);
   }
 
-  reportProgress(messageId: string, data: JsonText): void {
-    this.#effects?.reportProgress(messageId, data);
+  reportProgress(report: Report): void {
+    this.#effects?.reportProgress(report);
   }
 
   override restored(): void {
@@ -128,8 +128,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
       unfinished > 0 &&
       this.attempts === 0 &&
       this.#ready.length === 0 &&
-      !this.#suspensions?.get("parts")?.isWorking &&
-      !this.#suspensions?.get("permit")?.isWorking;
+      ![...(this.#suspensions?.values() ?? [])].some((suspension) => suspension.isWorking);
     const behind = waitingOutput > 0 && front && isWaitingOutside(front.state) ? waitingOutput : undefined;
     if (isWaiting === (this.head.waiting === true) && (behind === this.head.waitingOutput || this.awake))
       return;
@@ -271,7 +270,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     this.#ready.push(delivery);
   }
 
-  endSuspension(delivery: Delivery, answer?: PauseResult, lastChild?: LastChild): void {
+  endSuspension(delivery: Delivery, answer?: SuspendResult, lastChild?: LastChild): void {
     const { attempt, state } = delivery.state;
     this.save(delivery, { attempt, state, lastChild, phase: { kind: "ready", answer } });
     (this.#withoutSlot?.all.has(delivery) ? this.#withoutSlot.due : this.#ready).push(delivery);
@@ -292,7 +291,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
         this.#effects.start(new Attempt(this, delivery));
       } else this.#ready.push(delivery);
     }
-    // A pure handler that paused without a `waitFor` continues in its next turn.
+    // A pure handler that suspended without a `waitFor` continues in its next turn.
     if (!this.handler.effects && !this.isHalted && this.#ready.length > 0) this.wake();
   }
 
@@ -346,7 +345,10 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
   returned(attempt: Attempt, outcome: Outcome): void {
     const { delivery, iteration } = attempt;
     this.#recordResult(attempt);
-    const tooLarge = checkOutputSize(isPause(outcome) ? (outcome.emit ?? []) : outcome, this.run.host.memory);
+    const tooLarge = checkOutputSize(
+      isSuspend(outcome) ? (outcome.emit ?? []) : outcome,
+      this.run.host.memory,
+    );
     if (tooLarge) {
       this.#failAttempt(attempt, tooLarge);
       return;
@@ -354,7 +356,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     if (iteration !== undefined) {
       this.record({ type: "IterationEnded", messageId: delivery.message.envelope.id, iteration });
     }
-    if (isPause(outcome)) this.#pause(delivery, outcome);
+    if (isSuspend(outcome)) this.#suspendAsAsked(delivery, outcome);
     else this.#finish(delivery, outcome);
   }
 
@@ -378,7 +380,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     recordResult(this, delivery.workKey as string, result);
   }
 
-  #pause(delivery: Delivery, { waitFor, state, emit, resetsAttempts, keepsChild }: Pause): void {
+  #suspendAsAsked(delivery: Delivery, { waitFor, state, emit, resetsAttempts, keepsChild }: Suspend): void {
     for (const emission of emit ?? []) this.emit(emission);
     const { attempt, phase, lastChild } = delivery.state;
     // Once the handler has moved on from a child's outcome, it wants a new child if it asks for one.

@@ -2,7 +2,14 @@ import { DEFAULT_PORT, type PlanNode, SPLIT_PORT } from "../../../sdk/format/pla
 import type { Emission } from "../../nodes/message.js";
 import { sharedIfLarge } from "../../payloads/payload.js";
 import { familyOf } from "../../store/shared-values.js";
-import { eventLine, type NodeEvent, noteLine, startedLine } from "../journal/entries.js";
+import {
+  type AttemptDetails,
+  attemptLine,
+  eventLine,
+  type NodeEvent,
+  noteLine,
+  startedLine,
+} from "../journal/entries.js";
 import type { Head, NodeHead } from "../journal/head.js";
 import { Notes } from "../journal/notes.js";
 import type { Refer } from "../journal/references.js";
@@ -85,6 +92,10 @@ export class NodeWriter<Note> {
     this.#append(eventLine(event, this.#beginLine()));
   }
 
+  recordAttempt(details: AttemptDetails): void {
+    this.#append(attemptLine(details, this.#beginLine()));
+  }
+
   protected recordStart(node: PlanNode): void {
     this.#beginLine();
     this.#append(startedLine(node.index));
@@ -94,7 +105,10 @@ export class NodeWriter<Note> {
     const { envelope } = given;
     const payload = sharedIfLarge(given.payload);
     const message = payload === given.payload ? given : { envelope, payload };
-    if (port !== DEFAULT_PORT && this.node.setAsidePorts.includes(port)) this.markSetAside();
+    if (port !== DEFAULT_PORT && this.node.setAsidePorts.includes(port)) {
+      this.markSetAside();
+      this.head.diverted = (this.head.diverted ?? 0) + 1;
+    }
     const position = this.#append(this.run.journal.messages.line(port, message, this.#beginLine()));
     if (this.node.givesResults) this.run.host.reads.values.keep(familyOf(this.run.record), payload);
     const arrival = { position, at: this.run.now, message };

@@ -1,4 +1,4 @@
-import type { PartMaker, PauseResult, State } from "../../nodes/behaviour.js";
+import type { PartMaker, State, SuspendResult } from "../../nodes/behaviour.js";
 import type { DeliveryProgress } from "../journal/delivery-state.js";
 import { readNoteAt } from "../journal/read-rows.js";
 import type { Delivery } from "./delivery.js";
@@ -20,7 +20,7 @@ export class PartsSuspension implements Suspension<"parts"> {
 
   begin(delivery: Delivery, progress: DeliveryProgress, { parts }: RequestOf<"parts">): void {
     const runner = this.#runner;
-    const goOn = (positions: readonly number[], refusal?: PauseResult): void => {
+    const goOn = (positions: readonly number[], refusal?: SuspendResult): void => {
       const phase = { kind: "parts" as const, positions };
       runner.save(delivery, { ...progress, phase });
       if (refusal) this.#end(delivery, refusal);
@@ -30,7 +30,7 @@ export class PartsSuspension implements Suspension<"parts"> {
     else goOn(parts);
   }
 
-  #store(parts: PartMaker, onEnd: (positions: readonly number[], refusal?: PauseResult) => void): void {
+  #store(parts: PartMaker, onEnd: (positions: readonly number[], refusal?: SuspendResult) => void): void {
     const runner = this.#runner;
     const positions: number[] = [];
     const storeNext = (): void => {
@@ -48,7 +48,7 @@ export class PartsSuspension implements Suspension<"parts"> {
     runner.later(storeNext);
   }
 
-  #end(delivery: Delivery, answer: PauseResult): void {
+  #end(delivery: Delivery, answer: SuspendResult): void {
     this.isWorking = false;
     this.#runner.endSuspension(delivery, answer);
   }

@@ -3,7 +3,7 @@ import type { StoredFailure } from "../../../sdk/model/failure.js";
 import type { Payload } from "../../payloads/payload.js";
 import type { NextAlarm } from "../base/next-alarm.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
-import type { NodeEvent } from "../journal/entries.js";
+import type { AttemptDetails, NodeEvent } from "../journal/entries.js";
 import type { EndMarker, Head } from "../journal/head.js";
 import type { Journal } from "../journal/journal.js";
 import type { Notes } from "../journal/notes.js";
@@ -75,6 +75,7 @@ export interface NodeContext {
   /** Returns a function that cancels it. */
   alarm(time: number, onDue: () => void): () => void;
   record(event: NodeEvent): void;
+  recordAttempt(details: AttemptDetails): void;
   /** Called before the record of a message that it sets aside. */
   markSetAside(): void;
   fail(status: "FAILURE" | "TIMED_OUT", error: StoredFailure, escalates?: boolean): void;

@@ -24,6 +24,8 @@ interface InboxOwner {
   schedule(): void;
   wakeNode(index: number): void;
   cancel(): void;
+  readonly isPaused: boolean;
+  pause(): void;
 }
 
 /** What a run has read of its inbox. A row stays pending in the database until the commit that records its use. */
@@ -60,14 +62,15 @@ export class RunInbox {
   receiveLocally(row: InboxRow): boolean {
     if (row.number <= this.readCount) return true;
     if (this.#isReading || row.number !== this.readCount + 1) return false;
-    this.receive({ inboxCount: row.number, cancelRequested: false, pending: [row] });
+    this.receive({ inboxCount: row.number, cancelRequested: false, isPaused: false, pending: [row] });
     this.#run.schedule();
     return true;
   }
 
-  receive({ inboxCount, cancelRequested, pending }: Inbox): void {
+  receive({ inboxCount, cancelRequested, isPaused, pending }: Inbox): void {
     this.readCount = inboxCount;
     if (cancelRequested) this.#run.cancel();
+    if (isPaused || this.#run.isPaused) this.#run.pause();
     // A call for a permit raises the count without adding a row.
     for (const { index } of this.#run.workflow.limitedNodes) this.#run.wakeNode(index);
     for (const row of pending) {

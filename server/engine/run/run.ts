@@ -56,6 +56,7 @@ export class Run implements RunContext {
   now: number;
   state: RunState;
   isOutOfMemory = false;
+  isPaused = false;
   readonly #order: readonly NodeRunner[];
   #unended: number;
   /** True at first, so that nothing gives it a turn before `begin`. */
@@ -114,7 +115,7 @@ export class Run implements RunContext {
   begin(): void {
     const { deadlineAt } = this.record;
     this.#scheduled = false;
-    if (deadlineAt !== null) this.#watchDeadline(deadlineAt);
+    if (deadlineAt !== null && !this.isPaused) this.#watchDeadline(deadlineAt);
     this.schedule();
   }
 
@@ -237,7 +238,7 @@ export class Run implements RunContext {
       leaving: { at: this.host.clock.now(), wake },
     };
     clearTimeout(this.#timer);
-    this.alarms.clear();
+    this.alarms.stop();
     this.attemptAlarm.cancel();
     for (const { index } of this.workflow.limitedNodes) this.runners[index]?.leave(!hasEnded(outcome.status));
   }
@@ -306,6 +307,15 @@ export class Run implements RunContext {
     this.#windDown(monotonicClock, graceMs);
   }
 
+  /** The same with no limit on the attempts. Nothing falls due meanwhile. */
+  pause(): void {
+    if (this.state.leaving) return;
+    this.isPaused = this.#handingOver = true;
+    this.alarms.stop();
+    this.commits.resendState();
+    this.schedule();
+  }
+
   attemptWasCutOff(): void {
     if (this.#handingOver) this.#outcome ??= { status: "ABORTED" };
   }
@@ -340,7 +350,8 @@ export class Run implements RunContext {
       });
     };
 
-    if (deadline <= this.host.clock.now()) expire();
-    else this.alarms.set(deadline, expire);
+    const dueAt = Math.max(deadline, this.record.graceUntil ?? deadline);
+    if (dueAt <= this.host.clock.now()) expire();
+    else this.alarms.set(dueAt, expire);
   }
 }

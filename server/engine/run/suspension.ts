@@ -1,4 +1,4 @@
-import type { NodeHandler, PauseRequest, PauseResult } from "../../nodes/behaviour.js";
+import type { NodeHandler, SuspendRequest, SuspendResult } from "../../nodes/behaviour.js";
 import type { DeliveryProgress, DeliveryState, LastChild, Suspended } from "../journal/delivery-state.js";
 import type { Delivery } from "./delivery.js";
 import type { NodeContext } from "./run-context.js";
@@ -6,7 +6,7 @@ import type { NodeContext } from "./run-context.js";
 export type SuspensionKind = Suspended["kind"];
 
 /** The node asks for a permit by itself, and its handler for all else. */
-type Request = PauseRequest | { readonly kind: "permit"; readonly key: string };
+type Request = SuspendRequest | { readonly kind: "permit"; readonly key: string };
 
 export type RequestOf<Kind extends SuspensionKind> = Extract<Request, { kind: Kind }>;
 export type PhaseOf<Kind extends SuspensionKind> = Extract<Suspended, { kind: Kind }>;
@@ -22,7 +22,7 @@ export interface SuspendingNode extends NodeContext {
   callAgain(delivery: Delivery): void;
   storeValue(key: string, value: unknown): number;
   /** Ends a suspension, so that the handler is called again with `answer`. */
-  endSuspension(delivery: Delivery, answer?: PauseResult, lastChild?: LastChild): void;
+  endSuspension(delivery: Delivery, answer?: SuspendResult, lastChild?: LastChild): void;
 }
 
 /** One kind of thing that a node's deliveries can wait for. A run has one for each node that uses the kind. */

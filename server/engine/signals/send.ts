@@ -5,20 +5,23 @@ import { MillraceError, unknownExecution } from "../../../sdk/model/errors.js";
 import type { SignalReceipt } from "../../../sdk/model/execution.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import { findInSeries, readSignalSnapshot } from "../../store/signals.js";
-import { latestOf } from "../base/executions.js";
+import { firstOf, latestOf, requireExecution, summaryOf } from "../base/executions.js";
 import { isId } from "../base/reads.js";
 import type { Services } from "../base/services.js";
 import { digestOfKey } from "../base/user-data.js";
 import type { Catalog } from "../catalog/catalog.js";
-import type { SignalNode } from "../catalog/compiled-workflow.js";
+import type { CompiledWorkflow, SignalNode } from "../catalog/compiled-workflow.js";
+import { findInTree, findTaker } from "../catalog/descendants.js";
 import type { NodeHead } from "../journal/head.js";
 import { readNodeHeads } from "../journal/read-rows.js";
 import type { Mover } from "../moves/mover.js";
 import type { Worker } from "../worker/worker.js";
+import { descendantWaits, requireOneWait } from "./descendant-wait.js";
 import { requireSignalData, type SignalData } from "./signal-data.js";
 import { answering, findSignalTarget, nodesFor, notWaiting, type Routed } from "./signal-target.js";
 import type { SignalTurns } from "./signal-turns.js";
 import { receiptOf, type Signal, type StoreSignalDeps, seriesKeyOf, storeSignal } from "./store-signal.js";
+import { keepTreeSignal, treeSignalContent } from "./tree-signals.js";
 
 export interface SignalDeps extends Pick<Services, "reads">, StoreSignalDeps {
   readonly catalog: Catalog;
@@ -34,10 +37,10 @@ const EMPTY_INBOX = { inboxCount: 0, untakenBytes: { early: 0, answers: 0 } };
 /** With `isByKey`, its idempotency key counts across all the executions that have this one's key. */
 type Request = SignalRequest & Routed & { readonly isByKey?: boolean };
 
-/** Pauses before another try, or refuses if that has gone on for too long. */
-type RetryPause = (reason: string) => Promise<void>;
+/** Waits before another try, or refuses if that has gone on for too long. */
+type RetryDelay = (reason: string) => Promise<void>;
 
-function retryPause(): RetryPause {
+function retryDelay(): RetryDelay {
   const deadline = performance.now() + LONGEST_WAIT_MS;
   return async (reason) => {
     if (performance.now() > deadline) throw new MillraceError("UNAVAILABLE", `${reason} Try again.`);
@@ -64,12 +67,63 @@ async function tryAsFirst(
   );
 }
 
+/** For an execution that takes no signals. If it has a successor by now, the signal is tried again. */
+async function refuseUnlessContinued(deps: SignalDeps, id: string): Promise<undefined> {
+  const now = await latestOf(deps, id);
+  if (now.id !== id) return undefined;
+  throw notWaiting(
+    `Execution ${id} ${now.endedAt === null ? "is being cancelled" : `has ended ${now.status}`}.`,
+  );
+}
+
+/** Sends a signal that is for `takeSignals`, or for a descendant's wait. Returns `own` if it is neither. */
+async function tryInTree(
+  deps: SignalDeps,
+  {
+    idempotencyKey,
+    ...addressed
+  }: Pick<Signal, "sender" | "execution" | "idempotencyKey"> & { request: Request },
+  workflow: CompiledWorkflow,
+): Promise<SignalReceipt | undefined | "own"> {
+  const { request, execution, sender } = addressed;
+  const { name, waitId } = request;
+  const seriesKey = seriesKeyOf(request.isByKey ? execution.keyId : firstOf(execution), name, idempotencyKey);
+  const taker = waitId === undefined && (await findTaker(deps.catalog, workflow, name));
+  if (taker) {
+    const content = await treeSignalContent(deps, workflow, taker, request);
+    return (
+      (await keepTreeSignal(deps, { ...addressed, seriesKey }, content)) ??
+      refuseUnlessContinued(deps, execution.id)
+    );
+  }
+  const waitsForIt = ({ signalNodes }: CompiledWorkflow): boolean =>
+    signalNodes.some(({ signal }) => signal.names.includes(name));
+  const isOwnName = waitsForIt(workflow);
+  if (workflow.childWorkflowIds.length === 0 || (isOwnName && waitId === undefined)) return "own";
+  const waits = await descendantWaits(deps, addressed);
+  // Read second, so that a repeat which races with the first cannot answer the wait that came after it.
+  const first =
+    seriesKey && (await findInSeries(deps.db, { seriesKey, executionId: execution.id, firstId: null }));
+  if (first)
+    return receiptOf({ ...execution, id: first.executionId }, first.subjectId === null, first.expiresAt);
+  if (waits.length === 0 && (isOwnName || !(await findInTree(deps.catalog, workflow, waitsForIt))))
+    return "own";
+  const wait = await requireOneWait(deps, addressed, waits);
+  await sender?.demand?.(summaryOf(await requireExecution(deps, wait.executionId)));
+  const ancestor = { id: request.executionId, seriesKey };
+  return signal(
+    deps,
+    { ...request, executionId: wait.executionId, waitId: wait.id, isByKey: false, ancestor },
+    sender,
+  );
+}
+
 /** Returns undefined if it must be tried again, as when another sender got in first. `known` saves reading the row. */
 async function trySignal(
   deps: SignalDeps,
   request: Request,
   sender: Sender | undefined,
-  waitBecause: RetryPause,
+  waitBecause: RetryDelay,
   known: ExecutionRow | undefined,
 ): Promise<SignalReceipt | undefined> {
   const execution = known ?? (await latestOf(deps, request.executionId));
@@ -82,17 +136,21 @@ async function trySignal(
   }
   if (await deps.mover.resolveForSignal(execution, (id) => deps.worker.runs(id))) return undefined;
   const workflow = await deps.catalog.of(execution);
-  const nodes = nodesFor(workflow, request);
-
   const idempotencyKey = digestOfKey(request.idempotencyKey ?? request.requestId);
+  if (!request.ancestor && (workflow.childWorkflowIds.length > 0 || deps.catalog.stored.anyTakesSignals)) {
+    const routed = await tryInTree(deps, { request, sender, execution, idempotencyKey }, workflow);
+    if (routed !== "own") return routed;
+  }
+  const nodes = nodesFor(workflow, request);
   let data: Promise<SignalData> | undefined;
   const parseOnce = (): Promise<SignalData> => {
     data ??= requireSignalData(deps, workflow, execution.held !== null, request);
     return data;
   };
   const lineId = execution.firstId ?? (workflow.continuingNodes.length > 0 ? execution.id : null);
-  const seriesKey = seriesKeyOf(execution.keyId ?? lineId, request.name, idempotencyKey);
-  if (seriesKey !== null && (request.isByKey || execution.firstId !== null)) {
+  const seriesKey =
+    request.ancestor?.seriesKey ?? seriesKeyOf(execution.keyId ?? lineId, request.name, idempotencyKey);
+  if (seriesKey !== null && !request.ancestor && (request.isByKey || execution.firstId !== null)) {
     const firstId = request.isByKey ? null : execution.firstId;
     const first = await findInSeries(deps.db, { seriesKey, executionId: execution.id, firstId });
     if (first)
@@ -132,19 +190,13 @@ async function trySignal(
       return undefined;
     }
   }
-  if (!snapshot.takesSignals) {
-    const now = await latestOf(deps, execution.id);
-    if (now.id !== execution.id) return undefined;
-    throw notWaiting(
-      `Execution ${execution.id} ${now.endedAt === null ? "is being cancelled" : `has ended ${now.status}`}.`,
-    );
-  }
+  if (!snapshot.takesSignals) return refuseUnlessContinued(deps, execution.id);
   const target = await findSignalTarget({ request, snapshot, nodes, workflow, now: sentAt, readHeads });
   return storeSignal(deps, signal, target, snapshot, sentAt);
 }
 
 export function signal(deps: SignalDeps, request: Request, sender?: Sender): Promise<SignalReceipt> {
-  const waitBecause = retryPause();
+  const waitBecause = retryDelay();
   if (isId(request.executionId)) deps.wakeups.emit("signalComing", request.executionId);
   let tries = 0;
   return deps.signalTurns.take(request.executionId, () =>

@@ -23,6 +23,8 @@ export function notWaiting(message: string): MillraceError {
 export interface Routed {
   /** For a signal that was stored first: when that was. Double submits are told by this time. */
   readonly sentAt?: number;
+  /** For a signal that was sent to an ancestor: that one, and what stands for the idempotency key in its tree. */
+  readonly ancestor?: { readonly id: string; readonly seriesKey: string | null };
 }
 
 export interface SignalCase {
@@ -174,13 +176,13 @@ export function answering(signalNode: SignalNode, waitId: string | null): Signal
 export function expiryOf(
   { signalNode: { signal }, isEarly, hasWaited }: Pick<SignalTarget, "signalNode" | "isEarly" | "hasWaited">,
   hasOwnKey: boolean,
-  { status, held }: Pick<ExecutionRow, "status" | "held">,
+  { status, held, paused }: Pick<ExecutionRow, "status" | "held" | "paused">,
   now: number,
 ): Pick<InboxRow, "expiresAt" | "keepMs"> {
   const { keepMs, keepsExpected } = signal;
   if (!isEarly || keepMs === null || (keepsExpected && hasOwnKey)) return { expiresAt: null, keepMs: null };
   const hasNotBegun =
-    status === "QUEUED" || status === "ABORTED" || held !== null || (keepsExpected && !hasWaited);
+    status === "QUEUED" || status === "ABORTED" || (held ?? paused) !== null || (keepsExpected && !hasWaited);
   return hasNotBegun ? { expiresAt: null, keepMs } : { expiresAt: now + keepMs, keepMs: null };
 }
 

@@ -3,6 +3,7 @@ import type { SignalRequest } from "../../../sdk/model/backend.js";
 import type { Sender } from "../../../sdk/model/commands.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
 import type { SignalReceipt } from "../../../sdk/model/execution.js";
+import type { CommandRow } from "../../store/commands.js";
 import { digest } from "../../store/digest.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import type { InboxRow } from "../../store/inbox.js";
@@ -37,15 +38,16 @@ export interface Signal {
 const MAX_DECISION_LENGTH = 256;
 
 /** The decision as the node spells it. */
-export function requireDecision(signalNode: SignalNode, decision: string = DEFAULT_DECISION): string {
-  const allowed = spellingAt(signalNode, decision);
+export function requireDecision(
+  signalNode: SignalNode | undefined,
+  decision: string = DEFAULT_DECISION,
+): string {
+  const allowed = signalNode ? spellingAt(signalNode, decision) : decision;
   if (allowed && allowed.length <= MAX_DECISION_LENGTH) return allowed;
-  const {
-    node,
-    signal: { decisions },
-  } = signalNode;
+  const decisions = signalNode?.signal.decisions;
+  const subject = signalNode ? `Node ${quote(signalNode.node.id)}` : "A signal";
   const expected = decisions ? oneOf(decisions.map(quote)) : `1 to ${MAX_DECISION_LENGTH} characters`;
-  const message = `Node ${quote(node.id)} does not allow the decision ${quote(decision)}; expected ${expected}.`;
+  const message = `${subject} does not allow the decision ${quote(decision)}; expected ${expected}.`;
   throw new MillraceError("BAD_INPUT", message, { problems: [{ message, path: "decision" }] });
 }
 
@@ -69,6 +71,23 @@ export function receiptOf(
     // The time of a signal for an aborted execution does not run until it is resumed.
     expiresAt: execution.status === "ABORTED" ? null : toDateTime(expiresAt),
   };
+}
+
+export function recordOf(
+  deps: StoreSignalDeps,
+  { request, sender, execution }: Pick<Signal, "request" | "sender" | "execution">,
+  outcome: SignalReceipt["outcome"],
+): CommandRow[] {
+  const { executionId, name, decision, nodeId, waitId, ancestor } = request;
+  const target = { id: ancestor?.id ?? executionId, namespace: execution.namespace };
+  return commandRows(deps, sender, "signal", target, {
+    name,
+    decision,
+    nodeId,
+    waitId,
+    outcome,
+    descendantId: ancestor && execution.id,
+  });
 }
 
 /** Returns undefined, and writes nothing, if the inbox is no longer as `seen` or the wait is not open. */
@@ -95,9 +114,7 @@ export async function storeSignal(
   };
   requireRoom(deps.settings, seen, target, row.content);
   const receipt = receiptOf(execution, target.isEarly, expiresAt);
-  const { executionId: id, name, nodeId, waitId } = request;
-  const details = { name, decision: request.decision, nodeId, waitId, outcome: receipt.outcome };
-  const [command] = commandRows(deps, sender, "signal", { id, namespace: execution.namespace }, details);
+  const [command] = recordOf(deps, { request, sender, execution }, receipt.outcome);
   const stored = await sendToInbox(
     deps.db,
     { executionId: execution.id, idempotencyKey, seriesKey, ...row },

@@ -1,7 +1,8 @@
 import { DEFAULT_PORT } from "../../../sdk/format/plan.js";
-import type { InboxRow } from "../../store/inbox.js";
+import { answerIn, type InboxRow } from "../../store/inbox.js";
 import { toDateTime } from "../base/date-time.js";
 import type { Services } from "../base/services.js";
+import type { Catalog } from "../catalog/catalog.js";
 import { mayTakeSignal, nameOfSignal, type SignalNode } from "../catalog/compiled-workflow.js";
 import type { DeliveryProgress } from "../journal/delivery-state.js";
 import { hasFailed } from "../journal/head.js";
@@ -12,8 +13,11 @@ import type { PhaseOf, RequestOf, SuspendingNode, Suspension } from "../run/susp
 import { isForFirstWait, pairEarlySignals } from "./early-signals.js";
 import { type ExpireWaitsDeps, expireWaits } from "./expire-waits.js";
 import { parseLate } from "./signal-data.js";
+import { answerFromKept } from "./tree-signals.js";
 
-type Deps = ExpireWaitsDeps & Pick<Services, "newId">;
+interface Deps extends ExpireWaitsDeps, Pick<Services, "newId" | "wakeups"> {
+  readonly catalog: Catalog;
+}
 
 const TIMEOUTS_AT_ONCE = 1000;
 
@@ -38,6 +42,8 @@ export class WaitSuspension implements Suspension<"wait"> {
   readonly #overdue: string[] = [];
   #cancelEarlyExpiry: (() => void) | undefined;
   #isParsing = false;
+  /** The waits for which it has yet to look among the signals that are kept for `takeSignals`. */
+  #unchecked: string[] = [];
 
   constructor(deps: Deps, runner: SuspendingNode) {
     this.#deps = deps;
@@ -84,6 +90,27 @@ export class WaitSuspension implements Suspension<"wait"> {
       });
     const cancelExpiry = wait.expiresAt === null ? undefined : runner.alarm(wait.expiresAt, expire);
     this.#open.set(wait.id, { ...wait, delivery, cancelExpiry });
+    if (this.#deps.catalog.stored.anyTakesSignals)
+      runner.run.commits.onceDurable(delivery.recordedAt, () => {
+        if (this.#unchecked.push(wait.id) === 1) runner.later(() => this.#checkKept());
+      });
+  }
+
+  #checkKept(): void {
+    const { run, node } = this.#runner;
+    const { names } = this.#signal;
+    const waits = this.#unchecked.map((id) => ({
+      executionId: run.id,
+      node: node.index,
+      id,
+      name: "",
+      names,
+    }));
+    this.#unchecked = [];
+    run.fetch(
+      () => answerFromKept(this.#deps, waits),
+      () => {},
+    );
   }
 
   check(): boolean {
@@ -102,7 +129,7 @@ export class WaitSuspension implements Suspension<"wait"> {
     const oldestFirst =
       early.length > 0 ? [...this.#open.values()].sort((a, b) => (a.id < b.id ? -1 : 1)) : [];
     for (const [wait, row] of pairEarlySignals(early, oldestFirst)) {
-      run.outbox.answerWait({ executionId: run.id, node: node.index, id: wait.id });
+      run.outbox.answerWait({ executionId: run.id, node: node.index, id: wait.id, answer: answerIn(row) });
       this.#answer(wait, row);
     }
     this.#expireEarly(early.filter((row) => pending.has(row)));

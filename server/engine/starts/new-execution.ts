@@ -16,14 +16,17 @@ import { inEmptyContext } from "../base/empty-context.js";
 import { endFlagsOf } from "../base/executions.js";
 import type { Services } from "../base/services.js";
 import { EMPTY_INPUT, parseOmittedInput, parseWith } from "../base/user-data.js";
+import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { missingCode } from "../catalog/compiled-workflow.js";
 
-type Deps = Pick<Services, "clock" | "newId" | "settings">;
+interface Deps extends Pick<Services, "clock" | "newId" | "settings"> {
+  readonly catalog: Catalog;
+}
 
-/** The row of a new execution that is ready to be claimed, and has no parent or origin. */
+/** The row of a new execution that is ready to be claimed unless its workflow is paused, and has no parent or origin. */
 export function blankExecution(
-  { clock, newId }: Pick<Deps, "clock" | "newId">,
+  { clock, newId, catalog }: Omit<Deps, "settings">,
   workflow: CompiledWorkflow,
   input: JsonText,
 ): NewExecution {
@@ -38,6 +41,7 @@ export function blankExecution(
     workflowId,
     version,
     status: "QUEUED",
+    paused: catalog.stored.isPaused(workflow) ? "UNCHECKED" : null,
     priority: 0,
     input,
     createdAt,

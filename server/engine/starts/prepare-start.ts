@@ -8,6 +8,7 @@ import { requireTags } from "../../../sdk/model/keys-and-tags.js";
 import type { NewExecution } from "../../store/insert-executions.js";
 import { requireJson } from "../base/errors.js";
 import type { Services } from "../base/services.js";
+import { traceStart } from "../base/trace-context.js";
 import { digestOfKey } from "../base/user-data.js";
 import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
@@ -91,11 +92,14 @@ export async function prepareStart(
   if (debounce) execution.debounceId = debounceIdOf(deps, workflow, execution);
   const beginsAt = debounce ? new Date(execution.createdAt + debounce.periodMs) : startAt;
   if (beginsAt !== undefined) delayUntil(execution, beginsAt);
+  // It goes to admission only when it is unpaused.
+  if (execution.paused !== null) execution.awaits = "time";
   execution.parsedInput &&= storedParsedInput(execution.input, execution.parsedInput as JsonText);
   execution.priority = requirePriority(priority);
   execution.metadata = metadata === undefined ? null : requireMetadata(metadata);
   execution.idempotencyKey = digestOfKey(request.idempotencyKey);
   execution.startedBy = by ?? null;
   execution.tokenSubject = request.tokenSubject ?? null;
+  execution.traceContext = traceStart(execution, request);
   return [workflow, execution];
 }

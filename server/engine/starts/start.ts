@@ -31,7 +31,7 @@ async function create(
   const { keyId, awaits } = execution;
   if (awaits !== null) {
     const created = keyId === null ? await deps.worker.start(workflow, execution) : undefined;
-    if (created) deps.wakeups.emit("delayedUntil", created.startAt as number);
+    if (created) deps.wakeups.emit("delayedUntil", created.startAt ?? created.createdAt);
     return created;
   }
   if (!deps.admission.appliesTo(workflow.plan.definition)) return deps.worker.start(workflow, execution);
@@ -75,13 +75,13 @@ export async function start(
   if (created) return summaryOf(created);
   const deadline = performance.now() + LONGEST_WAIT_MS;
   for (
-    let pause = FIRST_RETRY_MS;
+    let delay = FIRST_RETRY_MS;
     performance.now() < deadline;
-    pause = Math.min(2 * pause, LONGEST_RETRY_MS)
+    delay = Math.min(2 * delay, LONGEST_RETRY_MS)
   ) {
     const started = await startPastOthers(deps, workflow, execution, request, sender);
     if (started) return summaryOf(started);
-    await sleep(pause);
+    await sleep(delay);
   }
   throw new MillraceError(
     "UNAVAILABLE",

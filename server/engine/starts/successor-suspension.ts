@@ -25,6 +25,7 @@ const INHERITED = [
   "metadata",
   "startedBy",
   "tokenSubject",
+  "traceContext",
   "parentId",
   "rootId",
   "depth",

@@ -10,6 +10,7 @@ import { familyOf } from "../../store/shared-values.js";
 import { monotonicClock } from "../base/clock.js";
 import { inEmptyContext } from "../base/empty-context.js";
 import type { Services } from "../base/services.js";
+import { logLine } from "../run/attempt-log.js";
 import { attemptTimedOut, stopping } from "../run/effects.js";
 import { backoffMs, traitsOf } from "../run/failure-policy.js";
 import type { Action } from "./action-code.js";
@@ -113,6 +114,12 @@ export class ActionCalls {
       abortSignal: () => controller.signal,
       once: (...given) => transactions.once(familyOf(execution), ...given),
       willRetry: () => false,
+      log: (...line) =>
+        telemetry.stepLogged(
+          execution,
+          { nodeId, messageId: message.envelope.id, attempt },
+          logLine(clock.now(), ...line),
+        ),
     };
     const trace = telemetry.beginAttempt(execution, undoes === undefined ? nodeId : `${nodeId}/undo`);
     const limitMs = node.policy.elementTimeoutMs;

@@ -2,7 +2,6 @@ import { quote } from "../../../sdk/format/problem.js";
 import { unknownExecution } from "../../../sdk/model/errors.js";
 import { awaitsResume } from "../../../sdk/model/lifecycle.js";
 import type { ExecutionDetail } from "../../store/executions.js";
-import { findRequest } from "../../store/permits.js";
 import { listSlotHolders } from "../../store/queue.js";
 import type { ServerRow } from "../../store/servers.js";
 import { findUndo } from "../../store/undos.js";
@@ -28,11 +27,11 @@ function waysOut({ stored }: Catalog, execution: ExecutionDetail): string {
 }
 
 async function blockedNode(
-  { db, catalog, reads }: BlockedByDeps,
+  { catalog, reads }: BlockedByDeps,
   execution: ExecutionDetail,
 ): Promise<string | null> {
   const workflow = await catalog.of(execution);
-  const request = workflow.limitedNodes.length > 0 && (await findRequest(db, execution.id));
+  const request = workflow.limitedNodes.length > 0 && (await reads.firstRequest(execution.id));
   if (request)
     return `Node ${quote(request.nodeId)} waits for its turn under the limit ${quote(request.name)}.`;
   const nodes = workflow.plan.order.filter((node) => {
@@ -73,6 +72,13 @@ async function undoBlockedBy(
     : `${subject} has failed, and those of the steps before it wait for it. Call undo to try again, ${giveUp}`;
 }
 
+function pauseOf({ stored }: Catalog, execution: ExecutionDetail): string {
+  const { pauseRequested, workflowId, parentId, status } = execution;
+  const running = status === "RUNNING" ? " Its running attempts finish first." : "";
+  if (stored.isPaused(execution)) return `Its workflow, ${quote(workflowId)}, is paused.${running}`;
+  return `It is paused${pauseRequested || parentId === null ? "" : ` with its parent, ${parentId}`}.${running}`;
+}
+
 /** Why an execution is not moving, when no wait or timer explains that. */
 export async function blockedBy(deps: BlockedByDeps, id: string): Promise<string | null> {
   const { db, reads, catalog } = deps;
@@ -81,6 +87,7 @@ export async function blockedBy(deps: BlockedByDeps, id: string): Promise<string
   const { owner, slotQueue } = execution;
   if (awaitsResume(execution)) return "Its server stopped while it was at work. Resume it, or cancel it.";
   if (execution.endedAt !== null) return undoBlockedBy(deps, execution);
+  if (execution.paused !== null) return pauseOf(catalog, execution);
   if (execution.held !== null) return `It is held. ${execution.held} ${waysOut(catalog, execution)}`;
   if (execution.awaitsForkCopy) return `It starts once its origin, ${execution.originId}, has stopped.`;
   if (execution.awaits === "predecessor")
@@ -109,6 +116,12 @@ export async function blockedBy(deps: BlockedByDeps, id: string): Promise<string
       : "was aborted. Resume that, or cancel it.";
     return `Its ${relative} ${blocked.id} ${state}`;
   }
+  if (
+    execution.status === "WAITING" &&
+    (await catalog.of(execution)).childWorkflowIds.length > 0 &&
+    (await reads.treePause(id)).isPaused
+  )
+    return "One of its descendants is paused.";
   const live = liveOf(deps, servers);
   if (owner !== null) {
     const isSilent = servers.some((server) => server.id === owner && !live.includes(server));

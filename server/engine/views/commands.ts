@@ -3,8 +3,9 @@ import type { CommandQuery } from "../../../sdk/model/filters.js";
 import type { Page, PageRequest } from "../../../sdk/model/paging.js";
 import { listCommands } from "../../store/commands.js";
 import { toDateTime } from "../base/date-time.js";
+import { EMPTY_PAGE, idCursor, pageOf, pageSize, rowsWithin } from "../base/paging.js";
+import { matchesNothing } from "../base/search.js";
 import type { Services } from "../base/services.js";
-import { EMPTY_PAGE, idCursor, matchesNothing, pageOf, pageSize, rowsWithin } from "./paging.js";
 
 /** Newest first. */
 export async function pageOfCommands(

@@ -1,6 +1,6 @@
 import type { Plan, PlanNode } from "../../../sdk/format/plan.js";
 import type { HistoryQuery } from "../../../sdk/model/backend.js";
-import type { ExecutionEvent, NodeEventFields } from "../../../sdk/model/events.js";
+import type { EventContent, ExecutionEvent } from "../../../sdk/model/events.js";
 import { toFailure } from "../../../sdk/model/failure.js";
 import type { Page, PageRequest } from "../../../sdk/model/paging.js";
 import type { ExecutionRow } from "../../store/executions.js";
@@ -8,6 +8,7 @@ import { unlessOutage } from "../base/await-row.js";
 import { toDateTime } from "../base/date-time.js";
 import { requireExecution } from "../base/executions.js";
 import type { Load } from "../base/large-reads.js";
+import { pageFrom, pageSize, positionCursor, type SizedEdge } from "../base/paging.js";
 import { loadingWith } from "../base/reads.js";
 import { requireNodeOf } from "../catalog/workflows.js";
 import {
@@ -22,72 +23,80 @@ import { MOVE_NODE_ID, sourcesOf } from "../journal/layout.js";
 import { isVisiblePort, readRows } from "../journal/read-rows.js";
 import { readLeftEvents } from "../signals/unused-signals.js";
 import { bytesInPage, messageOf } from "./output.js";
-import { pageFrom, pageSize, positionCursor, type SizedEdge } from "./paging.js";
 import { changesTo, isFinal, type WatchDeps } from "./watching.js";
 
 // Between these two, an event's cursor is its position in the journal.
-const CREATED = "0";
-const ENDED = "end";
+export const CREATED = "0";
+export const ENDED = "end";
 // The events of unused and refused signals come after the journal's. Their cursor is this and the signal's number.
 const UNUSED = "unused-";
 
-type Public<Type extends keyof NodeEventFields> = { type: Type } & NodeEventFields[Type];
+export interface EventEdge extends SizedEdge<ExecutionEvent> {
+  /** The first execution of a child that has failed, and that its parent will not continue. */
+  readonly givesUp?: string;
+}
 
-function publicEvent(
-  event: NodeEvent | MoveEvent,
-):
-  | Exclude<NodeEvent | MoveEvent, { type: "AttemptFailed" | "WaitOpened" }>
-  | Public<"AttemptFailed">
-  | Public<"WaitOpened"> {
-  if (event.type === "WaitOpened") return { ...event, names: event.names ?? [event.name] };
-  if (event.type === "SignalTaken") {
-    const { sent: _, ...fields } = event;
-    return fields;
+function contentOf(event: NodeEvent | MoveEvent, nodeId: string): EventContent {
+  switch (event.type) {
+    case "ExecutionMoved":
+    case "SignalRefused":
+      return event;
+    case "WaitOpened":
+      return { nodeId, ...event, names: event.names ?? [event.name] };
+    case "ProgressReported":
+      return { nodeId, attempt: 1, workId: null, ...event };
+    case "SignalTaken": {
+      const { sent: _, ...fields } = event;
+      return { nodeId, ...fields };
+    }
+    case "AttemptFailed": {
+      const { setAside: _, failure, ...fields } = event;
+      return { nodeId, ...fields, failure: toFailure(failure) };
+    }
+    default:
+      return { nodeId, ...event };
   }
-  if (event.type !== "AttemptFailed") return event;
-  const { setAside: _, failure, ...fields } = event;
-  return { ...fields, failure: toFailure(failure) };
+}
+
+function edgeOf(execution: ExecutionRow, cursor: string, at: string, content: EventContent): EventEdge {
+  const { id: executionId, workflowId, forkedAtPosition } = execution;
+  const inherited = cursor !== CREATED && Number(cursor) <= forkedAtPosition;
+  return { cursor, node: { cursor, at, executionId, workflowId, inherited, ...content } };
 }
 
 function* eventsInRow(
+  execution: ExecutionRow,
   plan: Plan,
   row: ReadRow,
   filter: EntryFilter,
-): Generator<SizedEdge<ExecutionEvent>, void> {
+): Generator<EventEdge, void> {
   const head = parseHead(row.head);
   const idOf = (index: number): string => (plan.nodes[index] as PlanNode).id;
-  const common = { at: toDateTime(head.at), nodeId: idOf(row.node) };
+  const [at, nodeId] = [toDateTime(head.at), idOf(row.node)];
   const entries = parseEntries(row, filter);
   const bytes = (): number => row.entries.length / entries.length;
+  const edgeAt = (position: number, content: EventContent): EventEdge =>
+    edgeOf(execution, String(position), at, content);
   for (const entry of entries) {
-    const cursor = String(entry.position);
-    if (entry.kind === "message")
-      yield {
-        cursor,
-        bytes: () => bytesInPage(entry.message),
-        node: { type: "MessageEmitted", cursor, ...common, message: messageOf(entry) },
-      };
-    else if (
-      entry.kind === "event" &&
-      (entry.event.type === "ExecutionMoved" || entry.event.type === "SignalRefused")
-    )
-      yield { cursor, bytes, node: { cursor, at: common.at, ...entry.event } };
-    else if (entry.kind === "event")
-      yield { cursor, bytes, node: { cursor, ...common, ...publicEvent(entry.event) } };
-    else if (entry.kind === "started") {
-      yield { cursor, bytes, node: { type: "NodeStarted", cursor, ...common, nodeId: idOf(entry.node) } };
-    }
+    const { position } = entry;
+    if (entry.kind === "message") {
+      const edge = edgeAt(position, { type: "MessageEmitted", nodeId, message: messageOf(entry) });
+      yield { ...edge, bytes: () => bytesInPage(entry.message) };
+    } else if (entry.kind === "event") {
+      const { event } = entry;
+      const givesUp =
+        event.type === "AttemptFailed" && event.setAside ? event.setAside.lastChild?.id : undefined;
+      yield { ...edgeAt(position, contentOf(event, nodeId)), bytes, givesUp };
+    } else if (entry.kind === "started")
+      yield { ...edgeAt(position, { type: "NodeStarted", nodeId: idOf(entry.node) }), bytes };
   }
-  if (!head.end) return;
-  const cursor = String(row.position);
-  const node = {
-    type: "NodeEnded",
-    cursor,
-    ...common,
-    nodeStatus: head.end.status,
-    error: toFailure(head.end.error),
-  } as const;
-  yield { cursor, node };
+  if (head.end)
+    yield edgeAt(row.position, {
+      type: "NodeEnded",
+      nodeId,
+      nodeStatus: head.end.status,
+      error: toFailure(head.end.error),
+    });
 }
 
 /** The indexes of the nodes whose rows can hold the wanted events. */
@@ -101,13 +110,13 @@ function nodesToRead(plan: Plan, only: PlanNode | undefined, types: HistoryQuery
 }
 
 /** The events so far. `execution` must have been read first: if it had ended, then its journal is complete. */
-async function* eventsSoFar(
+export async function* eventsSoFar(
   deps: WatchDeps,
   load: Load,
   execution: ExecutionRow,
   after: string | undefined,
   query: Omit<HistoryQuery, "executionId"> = {},
-): AsyncGenerator<SizedEdge<ExecutionEvent>, void> {
+): AsyncGenerator<EventEdge, void> {
   const { nodeId, types } = query;
   if (after === ENDED) return;
   const lastUnused = after?.startsWith(UNUSED) ? positionCursor(after.slice(UNUSED.length)) : undefined;
@@ -116,12 +125,10 @@ async function* eventsSoFar(
   const { plan } = workflow;
   const only = nodeId === undefined ? undefined : await requireNodeOf(deps, workflow, nodeId);
   const isWanted = (type: ExecutionEvent["type"]): boolean => types?.includes(type) ?? true;
-  if (after === undefined && !only && isWanted("ExecutionCreated")) {
-    yield {
-      cursor: CREATED,
-      node: { type: "ExecutionCreated", cursor: CREATED, at: toDateTime(execution.createdAt) },
-    };
-  }
+  if (after === undefined && !only && isWanted("ExecutionCreated"))
+    yield edgeOf(execution, CREATED, toDateTime(execution.createdAt), { type: "ExecutionCreated" });
+  // Its row does not yet say which events are its origin's.
+  if (execution.awaitsForkCopy) return;
   // The next move writes its row at the first index that the plan does not have.
   const nextMove = plan.nodes.length;
   const nodes = [...nodesToRead(plan, only, types), nextMove];
@@ -138,7 +145,12 @@ async function* eventsSoFar(
     }
     readThrough = row.position;
     const isParents = only !== undefined && row.node !== only.index;
-    for (const edge of eventsInRow(plan, row, isParents ? { ...filter, ports: undefined } : filter)) {
+    for (const edge of eventsInRow(
+      execution,
+      plan,
+      row,
+      isParents ? { ...filter, ports: undefined } : filter,
+    )) {
       if (!isWanted(edge.node.type)) continue;
       if (!only || ("nodeId" in edge.node && edge.node.nodeId === only.id)) yield edge;
     }
@@ -151,14 +163,10 @@ async function* eventsSoFar(
   for (const { number, ...event } of left) {
     const isOthers = only && !("nodeId" in event && event.nodeId === only.id);
     if (number <= (lastUnused ?? 0) || isOthers || !isWanted(event.type)) continue;
-    const cursor = UNUSED + number;
-    yield { cursor, node: { cursor, at, ...event } };
+    yield edgeOf(execution, UNUSED + number, at, event);
   }
   if (only || !isWanted("ExecutionEnded")) return;
-  yield {
-    cursor: ENDED,
-    node: { type: "ExecutionEnded", cursor: ENDED, at, status, error: toFailure(error) },
-  };
+  yield edgeOf(execution, ENDED, at, { type: "ExecutionEnded", status, error: toFailure(error) });
 }
 
 export async function pageOfEvents(

@@ -2,17 +2,18 @@ import type { Json } from "../../../sdk/format/json.js";
 import { unknownExecution } from "../../../sdk/model/errors.js";
 import type { ExecutionSummary } from "../../../sdk/model/execution.js";
 import type { ExecutionQuery } from "../../../sdk/model/filters.js";
-import { withCheckedTerms } from "../../../sdk/model/keys-and-tags.js";
 import type { Page, PageRequest } from "../../../sdk/model/paging.js";
 import { copyValueOnce } from "../../payloads/payload.js";
 import { searching } from "../../store/database.js";
-import { countExecutions, listExecutions } from "../../store/executions.js";
-import { summaryOf } from "../base/executions.js";
+import { countExecutions, listExecutions } from "../../store/search.js";
+import { firstOf, summaryOf } from "../base/executions.js";
+import { idCursor, pageOf, pageSize, rowsWithin } from "../base/paging.js";
+import { isId } from "../base/reads.js";
+import { type SearchDeps, searchOf } from "../base/search.js";
 import type { Services } from "../base/services.js";
 import { readInputs } from "../journal/inputs.js";
-import { EMPTY_PAGE, idCursor, matchesNothing, pageOf, pageSize, rowsWithin } from "./paging.js";
 
-type Deps = Pick<Services, "db" | "reads">;
+type Deps = Pick<Services, "db" | "reads"> & SearchDeps;
 
 export async function findExecution(deps: Deps, id: string): Promise<ExecutionSummary | null> {
   const row = await deps.reads.execution(id);
@@ -20,16 +21,8 @@ export async function findExecution(deps: Deps, id: string): Promise<ExecutionSu
 }
 
 /** An execution's children are asked for once for each row of a list, so those reads are batched. */
-function parentAlone({
-  parentId,
-  namespace,
-  workflowId,
-  status,
-  held,
-  key,
-  tags,
-}: ExecutionQuery): string | undefined {
-  return (namespace ?? workflowId ?? status ?? held ?? key ?? tags) === undefined ? parentId : undefined;
+function parentAlone({ parentId, within: _, ...others }: ExecutionQuery): string | undefined {
+  return Object.keys(others).length === 0 && isId(parentId ?? "") ? parentId : undefined;
 }
 
 export async function pageOfExecutions(
@@ -38,7 +31,6 @@ export async function pageOfExecutions(
   page: PageRequest = {},
 ): Promise<Page<ExecutionSummary>> {
   const size = pageSize(page);
-  if (matchesNothing(query)) return EMPTY_PAGE;
   const [limit, before] = [size + 1, idCursor(page.after)];
   const executionId = parentAlone(query);
   const rows = executionId
@@ -47,14 +39,13 @@ export async function pageOfExecutions(
         await deps.reads.childIds({ executionId, limit, before }),
         deps.reads.execution,
       )
-    : await searching(deps.db, (tx) => listExecutions(tx, withCheckedTerms(query), limit, before));
+    : await searching(deps.db, (tx) => listExecutions(tx, searchOf(deps, query), limit, before));
   return pageOf(rows, size, (row) => ({ cursor: row.id, node: summaryOf(row) }));
 }
 
 export async function numberOfExecutions(deps: Deps, query: ExecutionQuery): Promise<number> {
-  if (matchesNothing(query)) return 0;
   const executionId = parentAlone(query);
-  if (!executionId) return searching(deps.db, (tx) => countExecutions(tx, withCheckedTerms(query)));
+  if (!executionId) return searching(deps.db, (tx) => countExecutions(tx, searchOf(deps, query)));
   const [parent] = await rowsWithin(query.within, [executionId], deps.reads.execution);
   return parent ? deps.reads.childCount({ executionId }) : 0;
 }
@@ -74,5 +65,5 @@ export async function tokenSubjectOf({ reads }: Deps, id: string): Promise<strin
 
 export async function firstIdOf({ reads }: Deps, id: string): Promise<string | null> {
   const row = await reads.execution(id);
-  return row ? (row.firstId ?? id) : null;
+  return row ? firstOf(row) : null;
 }

@@ -1,21 +1,21 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ExecutionChange, ExecutionSummary, WaitSummary } from "../../../sdk/model/execution.js";
 import type { ExecutionQuery, WaitQuery } from "../../../sdk/model/filters.js";
-import { withCheckedTerms } from "../../../sdk/model/keys-and-tags.js";
 import { hasEnded } from "../../../sdk/model/lifecycle.js";
 import type { Page } from "../../../sdk/model/paging.js";
+import { CHANGES_PER_READ, type ChangedRow, type ChangeMark, databaseTime } from "../../store/changes.js";
 import { FIRST_ID } from "../../store/database.js";
 import { isOutage } from "../../store/database-error.js";
-import { CHANGES_PER_READ, type ChangedRow, type ChangeMark, databaseTime } from "../../store/executions.js";
 import { unlessOutage } from "../base/await-row.js";
-import { summaryOf } from "../base/executions.js";
+import { isPaused, summaryOf } from "../base/executions.js";
 import type { Feed } from "../base/feed-sources.js";
+import { badCursor } from "../base/paging.js";
+import { type SearchDeps, searchOf } from "../base/search.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
-import { badCursor, matchesNothing } from "./paging.js";
 import { pageOfApprovals } from "./waits.js";
 
-interface Deps extends Pick<Services, "db" | "reads" | "feeds"> {
+interface Deps extends Pick<Services, "db" | "reads" | "feeds">, SearchDeps {
   readonly catalog: Catalog;
 }
 
@@ -37,8 +37,15 @@ export async function* watchApprovals(
       let shown: string | undefined;
       return async () => {
         const page = await unlessOutage(pageOfApprovals(deps, query, { first }));
-        const state = page && `${page.edges.map((edge) => edge.cursor)} ${page.hasNextPage}`;
-        if (!page || state === shown) return undefined;
+        const rows =
+          page &&
+          (await unlessOutage(
+            Promise.all(page.edges.map(({ node }) => deps.reads.execution(node.executionId))),
+          ));
+        const state =
+          rows &&
+          `${page.edges.map((edge) => edge.cursor)} ${page.hasNextPage} ${rows.map((row) => row?.status === "ABORTED")}`;
+        if (!rows || state === shown) return undefined;
         shown = state;
         return page;
       };
@@ -81,9 +88,9 @@ async function* changedSince(
   query: ExecutionQuery,
   at: number,
 ): AsyncGenerator<ChangedRow[], void> {
-  let after: ChangeMark | undefined = matchesNothing(query) ? undefined : { at, id: FIRST_ID };
+  let after: ChangeMark | undefined = { at, id: FIRST_ID };
   while (after) {
-    const rows: ChangedRow[] = await deps.reads.changes({ query: withCheckedTerms(query), after });
+    const rows: ChangedRow[] = await deps.reads.changes({ query: searchOf(deps, query), after });
     yield rows;
     after = rows.length === CHANGES_PER_READ ? rows.at(-1) : undefined;
   }
@@ -124,6 +131,7 @@ function isSameState(one: ChangedRow | undefined, other: Omit<ChangedRow, "at">)
   return (
     one?.status === other.status &&
     one.version === other.version &&
+    one.paused === other.paused &&
     (one.undoStatus === other.undoStatus || !hasEnded(one.status)) &&
     (one.held === null) === (other.held === null)
   );
@@ -164,7 +172,7 @@ export async function* watchExecutionChanges(
       for (const [index, row] of rows.entries()) {
         const change = news[index] as ChangedRow;
         // One that has changed again since is shown when that change is read.
-        if (row && isSameState(change, row))
+        if (row && isSameState(change, { ...row, paused: isPaused(row) }))
           yield { cursor: `${began}-${change.at}`, execution: summaryOf(row) };
       }
     }

@@ -7,6 +7,7 @@ import { copyMetadata, type Emission, type RawMessage, sizeOf } from "../../node
 import { copyValueOnce, valueCountOf } from "../../payloads/payload.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import { requireExecution } from "../base/executions.js";
+import { pageFrom, pageSize, positionCursor, type SizedEdge } from "../base/paging.js";
 import { loadingWith, type PayloadReads } from "../base/reads.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
@@ -14,7 +15,6 @@ import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { requireNodeOf } from "../catalog/workflows.js";
 import { readOutput } from "../journal/read-rows.js";
 import { readNodeRuns } from "./nodes.js";
-import { pageFrom, pageSize, positionCursor, type SizedEdge } from "./paging.js";
 
 /** Parsed values take more memory than their text, so a page also ends after about a million of them. */
 const BYTES_PER_VALUE = 16;
@@ -69,9 +69,10 @@ export async function outputOf(
   const after = positionCursor(page.after ?? "0");
   const workflow = await deps.catalog.of(execution);
   const nodes = nodeId === undefined ? resultNodes(workflow) : [await requireNodeOf(deps, workflow, nodeId)];
-  // A retry past the failure budget withdraws what the node had sent to its error port.
-  const budgeted = execution.originId === null ? undefined : nodes.find((node) => node.policy.failureBudget);
-  const rerun = budgeted && (await readNodeRuns(deps, execution)).heads[budgeted.index]?.head.rerun;
+  // A redo, or a retry past the failure budget, withdraws what the node had sent to its error port.
+  const routing =
+    execution.originId === null ? undefined : nodes.find((node) => node.policy.onError === "ROUTE");
+  const rerun = routing && (await readNodeRuns(deps, execution)).heads[routing.index]?.head.rerun;
   async function* edges(reads: PayloadReads): AsyncGenerator<SizedEdge<Message>, void> {
     for await (const entry of readOutput(reads, execution.id, nodes, after)) {
       if (entry.port === ERROR_PORT && entry.position <= (rerun?.withdrawnThrough ?? 0)) continue;

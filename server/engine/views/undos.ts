@@ -4,9 +4,9 @@ import { toFailure } from "../../../sdk/model/failure.js";
 import type { Page, PageRequest } from "../../../sdk/model/paging.js";
 import { listUndos, type UndoPlace, type UndoRow } from "../../store/undos.js";
 import { toDateTime } from "../base/date-time.js";
+import { badCursor, EMPTY_PAGE, pageOf, pageSize } from "../base/paging.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
-import { badCursor, EMPTY_PAGE, pageOf, pageSize } from "./paging.js";
 
 interface Deps extends Pick<Services, "db" | "reads"> {
   readonly catalog: Catalog;

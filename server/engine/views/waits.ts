@@ -1,22 +1,26 @@
+import type { TreeOptions } from "../../../sdk/model/backend.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
-import type { Message, WaitSummary } from "../../../sdk/model/execution.js";
+import type { Message, WaitOutcome, WaitSummary } from "../../../sdk/model/execution.js";
 import type { WaitQuery } from "../../../sdk/model/filters.js";
+import { takesSignals } from "../../../sdk/model/lifecycle.js";
 import type { Page, PageRequest } from "../../../sdk/model/paging.js";
 import type { Emission } from "../../nodes/message.js";
 import { searching } from "../../store/database.js";
 import { familyOf } from "../../store/shared-values.js";
-import { countWaits, listWaits, type WaitKey, type WaitRow } from "../../store/waits.js";
+import { countWaits, listWaits, readWaitState, type WaitKey, type WaitRow } from "../../store/waits.js";
 import { toDateTime } from "../base/date-time.js";
 import { requireNode } from "../base/errors.js";
 import { requireExecution } from "../base/executions.js";
+import { badCursor, EMPTY_PAGE, pageOf, pageSize } from "../base/paging.js";
 import { isId } from "../base/reads.js";
+import { matchesNothing } from "../base/search.js";
 import type { Services } from "../base/services.js";
+import { namesOf, readTreeWaits } from "../base/tree-waits.js";
 import type { Catalog } from "../catalog/catalog.js";
 import { referencesIn } from "../journal/entries.js";
 import { MessageReader } from "../journal/message-lines.js";
 import { readResolver } from "../journal/references.js";
 import { messageOf } from "./output.js";
-import { badCursor, EMPTY_PAGE, matchesNothing, pageOf, pageSize } from "./paging.js";
 
 interface Deps extends Pick<Services, "db" | "reads"> {
   readonly catalog: Catalog;
@@ -28,7 +32,7 @@ function waitOf({ id, executionId, nodeId, name, names, decisions, since, expire
     executionId,
     nodeId,
     name,
-    names: names ?? [name],
+    names: namesOf({ name, names }),
     decisions,
     since: toDateTime(since),
     expiresAt: toDateTime(expiresAt),
@@ -42,8 +46,28 @@ function keyOf(cursor: string): WaitKey {
   return { id, executionId };
 }
 
-export async function waitsOf(deps: Deps, executionId: string): Promise<WaitSummary[]> {
-  return (await deps.reads.waits(executionId)).map(waitOf);
+export async function waitsOf(
+  deps: Deps,
+  executionId: string,
+  { descendants }: TreeOptions = {},
+): Promise<WaitSummary[]> {
+  const waits =
+    descendants && isId(executionId) ? readTreeWaits(deps, executionId) : deps.reads.waits(executionId);
+  return (await waits).map(waitOf);
+}
+
+/** Null while it is open, in this execution or in a successor. */
+export async function waitOutcome(deps: Deps, executionId: string, id: string): Promise<WaitOutcome | null> {
+  const execution = await requireExecution(deps, executionId);
+  const nodes = (await deps.catalog.of(execution)).plan.nodes.map(({ index }) => index);
+  const wait = isId(id) ? await readWaitState(deps.db, { executionId, id }, nodes) : undefined;
+  const none = { name: null, decision: null, by: null };
+  if (wait?.answered)
+    return wait.answer ? { status: "ANSWERED", ...wait.answer } : { status: "TIMED_OUT", ...none };
+  if (wait && execution.continuedAsId !== null) return waitOutcome(deps, execution.continuedAsId, id);
+  return execution.awaitsForkCopy || (wait?.open && takesSignals(execution))
+    ? null
+    : { status: "STOPPED", ...none };
 }
 
 export async function pageOfApprovals(

@@ -1,9 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ExecutionReport } from "../../../sdk/model/backend.js";
+import type { ExecutionReport, TreeOptions } from "../../../sdk/model/backend.js";
 import type { ExecutionSummary } from "../../../sdk/model/execution.js";
+import { listUnfinishedDescendants } from "../../store/descendants.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import { type AwaitRowDeps, awaitRow, unlessOutage } from "../base/await-row.js";
 import { requireExecution, summaryOf } from "../base/executions.js";
+import { readTreeWaits } from "../base/tree-waits.js";
+import { WatcherGroup } from "../base/watchers.js";
 import { lastPosition } from "../journal/head.js";
 import type { AutoResume } from "../recovery/auto-resume.js";
 import { type BlockedByDeps, blockedBy } from "./blocked-by.js";
@@ -26,21 +29,26 @@ export function isFinal(deps: WatchDeps, execution: ExecutionRow): boolean {
   );
 }
 
-/** The execution's row now, and again whenever anything of it may have changed. */
+/** The execution's row now, and again whenever anything of it, or of a descendant if asked, may have changed. */
 export async function* changesTo(
   deps: WatchDeps,
   id: string,
   signal?: AbortSignal,
+  { descendants }: TreeOptions = {},
 ): AsyncGenerator<ExecutionRow, void> {
-  const watcher = deps.watchers.watch(id);
+  const watcher = new WatcherGroup(deps.watchers);
   try {
+    watcher.keepOnly([id]);
     while (!signal?.aborted) {
       const execution = await unlessOutage(requireExecution(deps, id));
+      const below = descendants && (await unlessOutage(listUnfinishedDescendants(deps.db, id)));
+      // A new one may have started a child before it was watched.
+      if (below && watcher.keepOnly([id, ...below])) watcher.notify();
       if (execution) yield execution;
       await watcher.next(signal);
     }
   } finally {
-    deps.watchers.unwatch(id, watcher);
+    watcher.keepOnly([]);
   }
 }
 
@@ -60,11 +68,18 @@ export async function* watchExecution(
   deps: WatchDeps,
   id: string,
   signal?: AbortSignal,
+  options: TreeOptions = {},
 ): AsyncGenerator<ExecutionSummary, void> {
   let shown = "";
-  for await (const execution of changesTo(deps, id, signal)) {
+  for await (const execution of changesTo(deps, id, signal, options)) {
     if (deps.autoResume.isExpectedFor(execution)) continue;
-    const seen = await unlessOutage(Promise.all([readNodeRuns(deps, execution), blockedBy(deps, id)]));
+    const seen = await unlessOutage(
+      Promise.all([
+        readNodeRuns(deps, execution),
+        blockedBy(deps, id),
+        options.descendants ? readTreeWaits(deps, id) : [],
+      ]),
+    );
     if (!seen) continue;
     const summary = summaryOf(execution);
     const state = JSON.stringify([
@@ -73,6 +88,7 @@ export async function* watchExecution(
       summary.undo,
       lastPosition(seen[0].heads),
       seen[1],
+      seen[2].map((wait) => wait.id + wait.executionId),
     ]);
     if (state === shown) continue;
     shown = state;

@@ -132,7 +132,7 @@ export class OwnedRun implements CommitSource {
     const ended = hasEnded(status);
     const wake = status === "WAITING" ? leaving?.wake : null;
     const mayLeaveSomethingOpen = (): boolean =>
-      workflow.pausesForOthers &&
+      workflow.waitsForOthers &&
       (status !== "SUCCESS" ||
         record.concurrencyKey !== null ||
         inbox.hasPending ||

@@ -66,6 +66,7 @@ export async function restoreRun(
         runner.restored();
       }),
   );
-  run.inbox.receive({ inboxCount: record.inboxCount, cancelRequested: record.cancelRequested, pending });
+  const { inboxCount, cancelRequested, paused } = record;
+  run.inbox.receive({ inboxCount, cancelRequested, isPaused: paused !== null, pending });
   return run;
 }

@@ -92,7 +92,7 @@ export class Restorer {
         if (!isUnreadable(error)) {
           this.#deps.telemetry.backgroundError(error);
           await sleep(RETRY_MS);
-        } else if (++failures < UNREADABLE_TRIES) await this.#pauseAfter(failures, news);
+        } else if (++failures < UNREADABLE_TRIES) await this.#delayAfter(failures, news);
         else {
           this.#deps.telemetry.unreadable(id, error);
           return this.#end(id, "FAILURE");
@@ -101,8 +101,8 @@ export class Restorer {
     }
   }
 
-  /** News ends the pause, since it may be a cancel request. */
-  async #pauseAfter(failures: number, news: News): Promise<void> {
+  /** News ends the delay, since it may be a cancel request. */
+  async #delayAfter(failures: number, news: News): Promise<void> {
     const [until, known] = [performance.now() + RETRY_MS * 2 ** failures, news.length];
     this.#unreadable++;
     while (performance.now() < until && news.length === known && this.size > 0) await sleep(RETRY_MS);

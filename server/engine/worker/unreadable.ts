@@ -51,7 +51,8 @@ export function endUnreadable(
   };
   const confirm = (): void => {
     onEnded();
-    telemetry.ended(status, 1);
+    // Its row may be what cannot be read.
+    telemetry.runEnded({ id, namespace: "", workflowId: "" }, status, undefined);
     wakeups.emit("changed", id, true);
     wakeups.emit("slotsChanged");
     wakeups.emit("cleanupDue");

@@ -134,6 +134,21 @@ export class Worker implements ClaimSource, RunOwner {
     while (this.canCommit && wanted.some(isLeaving)) await sleep(PARKED_POLL_MS);
   }
 
+  /** Stops the runs of the workflows that are paused. */
+  pauseWorkflows(): void {
+    const runs = this.#owned.values().map(({ run }) => run);
+    this.#pause(runs.filter((run) => !run.isPaused && this.#deps.catalog.stored.isPaused(run.record)));
+  }
+
+  #pause(runs: readonly Run[]): void {
+    for (const run of runs) run.pause();
+    if (runs.length > 0)
+      this.#deps.wakeups.emit(
+        "stoppedForPause",
+        runs.map(({ id }) => id),
+      );
+  }
+
   get #room(): number {
     const { role, maxInMemory } = this.#deps.settings;
     return role !== "api" && !this.isHandingOver ? maxInMemory - this.size : 0;
@@ -168,7 +183,12 @@ export class Worker implements ClaimSource, RunOwner {
   }
 
   #canRunNow(workflow: CompiledWorkflow, execution: NewExecution): boolean {
-    return workflow.isRunnable && this.#room > 0 && !this.#claims.mustQueue(inputBytesOf(execution));
+    return (
+      workflow.isRunnable &&
+      execution.paused === null &&
+      this.#room > 0 &&
+      !this.#claims.mustQueue(inputBytesOf(execution))
+    );
   }
 
   takeChild(child: NewExecution, { workflow, input }: ChildStart): OwnedRun | undefined {
@@ -318,6 +338,7 @@ export class Worker implements ClaimSource, RunOwner {
     const owned = new OwnedRun(this.#deps, this, (this.#committer as Committer).serverId, run, start);
     this.#owned.set(run.id, owned);
     run.memory.enter();
+    if (this.#deps.catalog.stored.isPaused(run.record)) this.#pause([run]);
     return owned;
   }
 

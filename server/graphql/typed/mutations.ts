@@ -8,7 +8,7 @@ import { coreSchema } from "../schema.js";
 import { InputTypes, type Shape } from "./input-types.js";
 import { pascalCase, qualified } from "./names.js";
 
-export type DescribedWorkflow = Omit<DeployedWorkflow, "version">;
+export type DescribedWorkflow = Omit<DeployedWorkflow, "version" | "paused">;
 type Field = GraphQLFieldConfig<unknown, Context>;
 
 /** A mutation that one workflow gets: its start or, with `signal`, one of its signals. */

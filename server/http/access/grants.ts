@@ -67,7 +67,9 @@ export async function grantAccess(grant: Grant, queries: Queries, ownKeys: Share
     if (!execution)
       return action === "start" && workflowId === grant.workflowId && namespace === grant.namespace;
     const granted =
-      action === "read" || (action === "signal" && grant.signals.some((name) => name === signal));
+      action === "read" ||
+      (action === "cancel" && grant.cancel === true) ||
+      (action === "signal" && grant.signals.some((name) => name === signal));
     return granted && covers(execution);
   };
 

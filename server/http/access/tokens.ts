@@ -24,6 +24,7 @@ export type Grant = {
   readonly workflowId?: string;
   readonly namespace?: string;
   readonly signals: readonly string[];
+  readonly cancel?: true;
   readonly outputs: boolean;
   readonly stacks: boolean;
 };
@@ -73,6 +74,7 @@ function grantOf(request: AccessTokenRequest, maker: Maker, now: number): Grant 
     key: maker.key,
     exp: Math.min(Math.ceil(now / 1000 + expiresInSeconds), latestExpiry),
     signals: request.signals ?? [],
+    cancel: request.cancel === true || undefined,
     outputs: request.outputs ?? false,
     stacks: request.stacks ?? false,
   };

@@ -186,7 +186,6 @@ CREATE INDEX "executions_by_family" ON "millrace"."executions" USING btree ("fam
 CREATE UNIQUE INDEX "executions_by_key" ON "millrace"."executions" USING btree ("namespace","workflow_id","idempotency_key") WHERE idempotency_key is not null;--> statement-breakpoint
 CREATE INDEX "executions_queued" ON "millrace"."executions" USING btree ("slot_queue","priority" DESC NULLS FIRST,"id") WHERE slot_queue is not null;--> statement-breakpoint
 CREATE INDEX "executions_to_resume" ON "millrace"."executions" USING btree ("id") WHERE status = 'ABORTED' and continued_as_id is null;--> statement-breakpoint
-CREATE INDEX "executions_due" ON "millrace"."executions" USING btree ((case when wake_now then '-infinity' else wake_at end)) WHERE (wake_now or wake_at is not null) and held is null;--> statement-breakpoint
 ALTER TABLE "millrace"."waits" ADD COLUMN "names" text;--> statement-breakpoint
 CREATE TABLE "millrace"."endings" (
 	"execution_id" uuid PRIMARY KEY NOT NULL,
@@ -209,6 +208,7 @@ CREATE TABLE "millrace"."kept_signals" (
 	"has_own_key" boolean DEFAULT false NOT NULL,
 	"sent_at" double precision NOT NULL,
 	"expires_at" double precision NOT NULL,
+	"is_for_tree" boolean DEFAULT false NOT NULL,
 	CONSTRAINT "kept_signals_key_id_id_pk" PRIMARY KEY("key_id","id")
 );--> statement-breakpoint
 CREATE TABLE "millrace"."keys" (
@@ -242,10 +242,7 @@ CREATE INDEX "endings_by_undo" ON "millrace"."endings" USING btree ("undo_id") W
 CREATE INDEX "kept_signals_by_expiry" ON "millrace"."kept_signals" USING btree ("expires_at");--> statement-breakpoint
 CREATE INDEX "search_terms_by_execution" ON "millrace"."search_terms" USING btree ("execution_id");--> statement-breakpoint
 CREATE INDEX "undos_in_order" ON "millrace"."undos" USING btree (coalesce(undo_id),"position","key");--> statement-breakpoint
-CREATE INDEX "executions_by_queue_timer" ON "millrace"."executions" USING btree ((case when awaits = 'time' then coalesce(start_at, created_at) else deadline_at end)) WHERE ((status = 'QUEUED' and (deadline_at is not null or awaits is not null)) or held is not null);--> statement-breakpoint
 CREATE INDEX "inbox_by_series" ON "millrace"."inbox" USING btree ("series_key") WHERE series_key is not null;--> statement-breakpoint
-CREATE INDEX "executions_ready" ON "millrace"."executions" USING btree ("priority" DESC NULLS FIRST,"id") WHERE status = 'QUEUED' and owner is null and slot_queue is null and awaits is null and held is null;--> statement-breakpoint
-CREATE INDEX "executions_in_slots" ON "millrace"."executions" USING btree ("namespace","workflow_id","concurrency_key") WHERE (ended_at is null and slot_queue is null and awaits is null and parent_id is null) or (concurrency_key is not null and (slot_queue is null or inherits_slot) and awaits is null and (ended_at is null or (status = 'ABORTED' and continued_as_id is null)));--> statement-breakpoint
 CREATE INDEX "executions_to_clean_up" ON "millrace"."executions" USING btree ("id") WHERE (cancel_requested or needs_cleanup or awaits_fork_copy or awaits <> 'time');--> statement-breakpoint
 CREATE TABLE "millrace"."limit_keys" (
 	"id" text PRIMARY KEY NOT NULL,
@@ -279,4 +276,57 @@ CREATE INDEX "limit_keys_due" ON "millrace"."limit_keys" USING btree ("due_at") 
 CREATE INDEX "once_results_by_family" ON "millrace"."once_results" USING btree ("family_id");--> statement-breakpoint
 CREATE INDEX "permit_requests_in_order" ON "millrace"."permit_requests" USING btree ("limit_id","priority" DESC NULLS FIRST,"id");--> statement-breakpoint
 CREATE INDEX "sent_signals_by_target" ON "millrace"."sent_signals" USING btree ("target","id");--> statement-breakpoint
-CREATE UNIQUE INDEX "executions_debouncing" ON "millrace"."executions" USING btree ("debounce_id") WHERE debounce_id is not null and coalesce(awaits, slot_queue) is not null and not cancel_requested;
+CREATE UNIQUE INDEX "executions_debouncing" ON "millrace"."executions" USING btree ("debounce_id") WHERE debounce_id is not null and coalesce(awaits, slot_queue) is not null and not cancel_requested;--> statement-breakpoint
+CREATE TABLE "millrace"."bulk_items" (
+	"operation_id" uuid NOT NULL,
+	"execution_id" uuid NOT NULL,
+	"postponed" integer DEFAULT 0,
+	"refusal" text,
+	CONSTRAINT "bulk_items_execution_id_operation_id_pk" PRIMARY KEY("execution_id","operation_id")
+);--> statement-breakpoint
+CREATE TABLE "millrace"."bulk_operations" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"command" text NOT NULL,
+	"options" text NOT NULL,
+	"filter" text NOT NULL,
+	"namespaces" text[] DEFAULT '{}' NOT NULL,
+	"per_second" double precision,
+	"sender" text,
+	"total" integer,
+	"done" integer DEFAULT 0 NOT NULL,
+	"skipped" integer DEFAULT 0 NOT NULL,
+	"refused" integer DEFAULT 0 NOT NULL,
+	"owner" uuid,
+	"due_at" double precision,
+	"created_at" double precision NOT NULL,
+	"ended_at" double precision
+);--> statement-breakpoint
+CREATE TABLE "millrace"."tree_signals" (
+	"first_id" uuid NOT NULL,
+	"id" uuid NOT NULL,
+	"name" text NOT NULL,
+	"content" text NOT NULL,
+	"series_key" text,
+	"sent_at" double precision NOT NULL,
+	"taken_by" text,
+	CONSTRAINT "tree_signals_first_id_id_pk" PRIMARY KEY("first_id","id")
+);--> statement-breakpoint
+ALTER TABLE "millrace"."executions" ADD COLUMN "paused" text;--> statement-breakpoint
+ALTER TABLE "millrace"."executions" ADD COLUMN "pause_requested" boolean DEFAULT false NOT NULL;--> statement-breakpoint
+ALTER TABLE "millrace"."executions" ADD COLUMN "grace_until" double precision;--> statement-breakpoint
+ALTER TABLE "millrace"."executions" ADD COLUMN "trace_context" text;--> statement-breakpoint
+ALTER TABLE "millrace"."waits" ADD COLUMN "answer" text;--> statement-breakpoint
+ALTER TABLE "millrace"."workflows" ADD COLUMN "paused" boolean DEFAULT false NOT NULL;--> statement-breakpoint
+ALTER TABLE "millrace"."workflows" ADD COLUMN "unmarked_before" uuid;--> statement-breakpoint
+CREATE INDEX "bulk_items_in_order" ON "millrace"."bulk_items" USING btree ("operation_id","postponed","execution_id");--> statement-breakpoint
+CREATE INDEX "bulk_operations_due" ON "millrace"."bulk_operations" USING btree ("due_at") WHERE due_at is not null;--> statement-breakpoint
+CREATE INDEX "tree_signals_by_taker" ON "millrace"."tree_signals" USING btree ("first_id",coalesce(taken_by, ''),"id");--> statement-breakpoint
+CREATE INDEX "tree_signals_by_series" ON "millrace"."tree_signals" USING btree ("series_key") WHERE series_key is not null;--> statement-breakpoint
+CREATE INDEX "executions_by_first" ON "millrace"."executions" USING btree ("first_id") WHERE first_id is not null;--> statement-breakpoint
+CREATE INDEX "executions_to_check_pause" ON "millrace"."executions" USING btree ("id") WHERE (paused = 'UNCHECKED' or (paused is not null and ended_at is not null and status <> 'ABORTED' and continued_as_id is null));--> statement-breakpoint
+CREATE INDEX "workflows_to_mark" ON "millrace"."workflows" USING btree ("unmarked_before") WHERE unmarked_before is not null;--> statement-breakpoint
+CREATE INDEX "executions_due" ON "millrace"."executions" USING btree ((case when wake_now then '-infinity' else wake_at end)) WHERE (wake_now or wake_at is not null) and held is null and not (paused is not null and owner is null);--> statement-breakpoint
+CREATE INDEX "executions_ready" ON "millrace"."executions" USING btree ("priority" DESC NULLS FIRST,"id") WHERE status = 'QUEUED' and owner is null and slot_queue is null and awaits is null and held is null and paused is null;--> statement-breakpoint
+CREATE INDEX "executions_in_slots" ON "millrace"."executions" USING btree ("namespace","workflow_id","concurrency_key") WHERE (ended_at is null and slot_queue is null and awaits is null and parent_id is null and not (paused is not null and owner is null)) or (concurrency_key is not null and (slot_queue is null or inherits_slot) and awaits is null and (ended_at is null or (status = 'ABORTED' and continued_as_id is null)));--> statement-breakpoint
+CREATE INDEX "executions_by_queue_timer" ON "millrace"."executions" USING btree ((case when paused is not null then null when awaits = 'time' then coalesce(start_at, created_at)
+  when deadline_at is not null then greatest(deadline_at, grace_until) end)) WHERE ((status = 'QUEUED' and (deadline_at is not null or awaits is not null)) or held is not null);

@@ -1,9 +1,8 @@
-import { idFault } from "../../../sdk/format/id.js";
 import { quote } from "../../../sdk/format/problem.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
 import type { Page, PageRequest } from "../../../sdk/model/paging.js";
 import { LARGEST_PAGE } from "../../../sdk/model/paging.js";
-import { isId } from "../base/reads.js";
+import { isId } from "./reads.js";
 
 const USUAL_PAGE = 100;
 // A page of large payloads ends early rather than fill the server's memory.
@@ -28,20 +27,6 @@ export function idCursor(cursor: string | undefined): string | undefined {
 export function positionCursor(cursor: string): number {
   if (!/^\d{1,15}$/.test(cursor)) throw badCursor(cursor);
   return Number(cursor);
-}
-
-/** Whether a filter holds a name or id that nothing stored can have, and that the database might refuse. */
-export function matchesNothing(filter: {
-  namespace?: string;
-  workflowId?: string;
-  parentId?: string;
-  executionId?: string;
-}): boolean {
-  const { namespace, workflowId, parentId, executionId } = filter;
-  const hasBadName = [namespace, workflowId].some(
-    (name) => name !== undefined && idFault(name) !== undefined,
-  );
-  return hasBadName || [parentId, executionId].some((id) => id !== undefined && !isId(id));
 }
 
 /** `rows` holds one more than the page if there is a next. */

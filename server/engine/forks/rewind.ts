@@ -8,19 +8,19 @@ import { sourcesOf } from "../journal/layout.js";
 import { Notes } from "../journal/notes.js";
 import { readEntries, readNotes } from "../journal/read-rows.js";
 
-/** A node of an origin that failed past its failure budget. */
-export interface OverBudget extends NodeHead {
+export interface OriginNode extends NodeHead {
   readonly reads: PayloadReads;
   readonly executionId: string;
   readonly node: PlanNode;
 }
 
-function withBudgetUnspent({ end: _end, setAside: _setAside, ...kept }: Head, at: number): Head {
+/** Its failure budget is unspent too. */
+function withoutEnd({ end: _end, setAside: _setAside, ...kept }: Head, at: number): Head {
   return { ...kept, at };
 }
 
 /** Stored format 1 names a failed message only by its id. */
-async function locate(origin: OverBudget, ids: ReadonlySet<string>): Promise<SetAside[]> {
+async function locate(origin: OriginNode, ids: ReadonlySet<string>): Promise<SetAside[]> {
   const { reads, executionId, node } = origin;
   const notes = new Notes<DeliveryNote>();
   await readNotes(reads, executionId, node.index, origin, notes);
@@ -40,7 +40,7 @@ async function locate(origin: OverBudget, ids: ReadonlySet<string>): Promise<Set
 }
 
 /** The messages that it set aside since its last retry, and how many messages it sent to the error port. */
-async function readSetAside(origin: OverBudget): Promise<{ messages: SetAside[]; routed: number }> {
+export async function readSetAside(origin: OriginNode): Promise<{ messages: SetAside[]; routed: number }> {
   const { reads, executionId, node, head } = origin;
   const messages: SetAside[] = [];
   const unlocated = new Set<string>();
@@ -67,23 +67,25 @@ async function readSetAside(origin: OverBudget): Promise<{ messages: SetAside[];
 }
 
 /**
- * Writes the row with which a fork's node takes up again every message that counted against its budget: a note for
+ * Writes the row with which a fork's node takes up again every message that it dropped or sent to `errors`: a note for
  * each, and a cursor before the first. They keep their positions, and so their idempotency keys.
  */
-export async function rewindPastBudget(
-  origin: OverBudget,
+export async function rewind(
+  origin: OriginNode,
   cleared: ReadonlySet<PlanNode>,
   journal: Journal,
   at: number,
 ): Promise<void> {
-  const { node, head: failed } = origin;
+  const { node, head: last } = origin;
   const { messages, routed } = await readSetAside(origin);
   const head: Head = {
-    ...withBudgetUnspent(failed, at),
-    emitted: failed.emitted - routed,
-    sent: [...failed.sent],
+    ...withoutEnd(last, at),
+    emitted: last.emitted - routed,
+    dropped: undefined,
+    diverted: Math.max(0, (last.diverted ?? 0) - routed) || undefined,
+    sent: [...last.sent],
     rerun: {
-      doneThrough: Math.max(failed.cursor, failed.rerun?.doneThrough ?? 0),
+      doneThrough: Math.max(last.cursor, last.rerun?.doneThrough ?? 0),
       withdrawnThrough: journal.position,
     },
   };
@@ -100,7 +102,7 @@ export async function rewindPastBudget(
   journal.seal(node.index, head);
 }
 
-/** Writes the row with which a fork's node goes on from the message that failed it, with its budget unspent. */
-export function renewBudget(node: PlanNode, { head: failed }: NodeHead, journal: Journal, at: number): void {
-  journal.seal(node.index, withBudgetUnspent(failed, at));
+/** Writes the row with which a fork's node goes on from where it ended. */
+export function renew(node: PlanNode, { head: last }: NodeHead, journal: Journal, at: number): void {
+  journal.seal(node.index, withoutEnd(last, at));
 }

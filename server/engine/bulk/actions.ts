@@ -1,0 +1,67 @@
+import type { BulkCommand, BulkCommandOptions } from "../../../sdk/model/bulk.js";
+import type { Sender } from "../../../sdk/model/commands.js";
+import { FAILED_STATUSES, isUnfinished, LIVE_STATUSES } from "../../../sdk/model/lifecycle.js";
+import type { Match, Search } from "../../store/search.js";
+import { latestOf } from "../base/executions.js";
+import { type CancelDeps, sendCancel } from "../cancellation/cancel.js";
+import { resume, retry } from "../forks/commands.js";
+import type { ForkDeps } from "../forks/create-forks.js";
+import type { MoverDeps } from "../moves/mover.js";
+import { upgradeIfAtRest } from "../moves/upgrade.js";
+import { eraseTree } from "./erase.js";
+
+export type ActionDeps = ForkDeps & CancelDeps & MoverDeps;
+
+/** `postponed` means that it is to be tried again. A refusal is thrown. */
+export type ItemOutcome = "done" | "skipped" | "postponed";
+
+interface BulkAction<Options> {
+  /** What an execution must be besides matching the filter. */
+  readonly wants: Pick<Search, "status" | "continued">;
+  needs?(deps: ActionDeps, match: Match, options: Options): boolean;
+  /** It must do no harm to run it twice, as after a crash. */
+  run(deps: ActionDeps, id: string, options: Options, sender: Sender | undefined): Promise<ItemOutcome>;
+}
+
+function isOutdated(
+  { catalog: { stored } }: ActionDeps,
+  execution: Pick<Match, "namespace" | "workflowId" | "definitionId">,
+  { from }: BulkCommandOptions["upgradeAll"],
+): boolean {
+  const target = from === undefined ? stored.targetOf(execution.definitionId) : stored.current(execution);
+  return target?.id !== execution.definitionId;
+}
+
+export const BULK_ACTIONS: { readonly [Command in BulkCommand]: BulkAction<BulkCommandOptions[Command]> } = {
+  retryAll: {
+    wants: { status: FAILED_STATUSES, continued: false },
+    run: (deps, id, _, sender) => retry(deps, id, sender).then(() => "done"),
+  },
+  resumeAll: {
+    wants: { status: ["ABORTED"], continued: false },
+    run: (deps, id, { onStartedVersion }, sender) =>
+      resume(deps, id, onStartedVersion, sender).then(() => "done"),
+  },
+  cancelAll: {
+    wants: { status: [...LIVE_STATUSES, "ABORTED"], continued: false },
+    async run(deps, id, options, sender) {
+      const latest = await latestOf(deps, id);
+      if (!isUnfinished(latest)) return "skipped";
+      return (await sendCancel(deps, latest.id, options, sender)) ? "done" : "postponed";
+    },
+  },
+  upgradeAll: {
+    wants: { status: LIVE_STATUSES },
+    needs: isOutdated,
+    async run(deps, id, options, sender) {
+      await deps.catalog.catchUp();
+      const latest = await latestOf(deps, id);
+      if (!isUnfinished(latest) || !isOutdated(deps, latest, options)) return "skipped";
+      return (await upgradeIfAtRest(deps, id, options.from, sender)) ? "done" : "postponed";
+    },
+  },
+  erase: {
+    wants: {},
+    run: async (deps, id, { cancel = false }) => ((await eraseTree(deps, id, cancel)) ? "done" : "postponed"),
+  },
+};

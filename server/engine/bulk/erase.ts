@@ -1,0 +1,63 @@
+import { MillraceError } from "../../../sdk/model/errors.js";
+import { requestCancel } from "../../store/cancellation.js";
+import { transaction } from "../../store/database.js";
+import { eraseExecutions, listRelatives, lockForErasure, type Relative } from "../../store/erasure.js";
+import type { Services } from "../base/services.js";
+
+type Deps = Pick<Services, "db" | "wakeups">;
+
+const unfinished = (message: string): MillraceError => new MillraceError("HAS_UNFINISHED", message);
+
+/** Whether they can be erased now. Throws if waiting will not get them there. */
+function areAtEnd(relatives: readonly Relative[], mayCancel: boolean): boolean {
+  const ids = new Set(relatives.map(({ id }) => id));
+  for (const { parentId } of relatives)
+    if (parentId !== null && !ids.has(parentId))
+      throw new MillraceError(
+        "HAS_PARENT",
+        `It belongs to execution ${parentId}, whose root does not match the filter.`,
+      );
+  const going = relatives.find(({ isUnfinished, cancelRequested }) => isUnfinished && !cancelRequested);
+  if (going && !mayCancel)
+    throw unfinished(`Execution ${going.id} has not finished. Let it end, or ask to cancel it.`);
+  if (relatives.some((each) => each.isUnfinished || (each.isEnding && !each.isEndingHeld))) return false;
+  for (const { id, undoStatus, isEndingHeld } of relatives) {
+    if (undoStatus === "PENDING" || undoStatus === "FAILED" || undoStatus === "HELD")
+      throw unfinished(
+        `The undo of execution ${id} is ${undoStatus}. Get it done, or give it up by cancelling with undo: false.`,
+      );
+    if (isEndingHeld) throw unfinished(`The onEnd of execution ${id} is held until a worker loads its code.`);
+  }
+  return true;
+}
+
+/** Erases an execution with all its relatives. Returns false if it must be tried again, once they have ended. */
+export async function eraseTree({ db, wakeups }: Deps, id: string, mayCancel: boolean): Promise<boolean> {
+  const relatives = await listRelatives(db, id);
+  const ids = relatives.map((each) => each.id);
+  if (ids.length === 0) return true;
+  if (!areAtEnd(relatives, mayCancel)) {
+    const going = relatives.filter(({ isUnfinished, cancelRequested }) => isUnfinished && !cancelRequested);
+    if (going.length === 0) return false;
+    wakeups.emit(
+      "inboxGrew",
+      await requestCancel(
+        db,
+        going.map((each) => each.id),
+      ),
+    );
+    wakeups.emit("cleanupDue");
+    return false;
+  }
+  const isErased = await transaction(db, async (tx) => {
+    await lockForErasure(tx, ids);
+    // A fork may have been made before the lock, or another of them erased.
+    const locked = await listRelatives(tx, id);
+    const known = new Set(ids);
+    if (!locked.every((each) => known.has(each.id)) || !areAtEnd(locked, mayCancel)) return false;
+    await eraseExecutions(tx, ids);
+    return true;
+  });
+  if (isErased) for (const each of ids) wakeups.emit("changed", each, true);
+  return isErased;
+}
