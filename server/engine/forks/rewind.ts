@@ -14,9 +14,9 @@ export interface OriginNode extends NodeHead {
   readonly node: PlanNode;
 }
 
-/** Its failure budget is unspent too. */
-function withoutEnd({ end: _end, setAside: _setAside, ...kept }: Head, at: number): Head {
-  return { ...kept, at };
+/** The head of a row that follows the node's last. Its end marker is withdrawn, and its failure budget is unspent. */
+function withoutEnd({ head, position }: NodeHead, at: number): Head {
+  return { ...head, at, previous: position, end: undefined, setAside: undefined };
 }
 
 /** Stored format 1 names a failed message only by its id. */
@@ -79,7 +79,7 @@ export async function rewind(
   const { node, head: last } = origin;
   const { messages, routed } = await readSetAside(origin);
   const head: Head = {
-    ...withoutEnd(last, at),
+    ...withoutEnd(origin, at),
     emitted: last.emitted - routed,
     dropped: undefined,
     diverted: Math.max(0, (last.diverted ?? 0) - routed) || undefined,
@@ -103,6 +103,6 @@ export async function rewind(
 }
 
 /** Writes the row with which a fork's node goes on from where it ended. */
-export function renew(node: PlanNode, { head: last }: NodeHead, journal: Journal, at: number): void {
+export function renew(node: PlanNode, last: NodeHead, journal: Journal, at: number): void {
   journal.seal(node.index, withoutEnd(last, at));
 }
