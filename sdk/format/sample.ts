@@ -7,6 +7,7 @@ export interface SampledSchema {
   readonly required?: readonly string[];
   readonly items?: SampledSchema;
   readonly anyOf?: readonly SampledSchema[];
+  readonly oneOf?: readonly SampledSchema[];
   readonly minimum?: number;
   readonly enum?: readonly unknown[];
   readonly const?: unknown;
@@ -21,7 +22,7 @@ interface Style {
   /** The properties to include in an object, in order. */
   keys(schema: SampledSchema): readonly string[];
   readonly text: string;
-  number(schema: SampledSchema): number;
+  number(schema: SampledSchema): number | null;
   /** The value for a schema that has no single type. */
   untyped(schema: SampledSchema): Json;
 }
@@ -56,7 +57,7 @@ export function exampleValue(schema: SampledSchema | undefined): Json {
     keys: ({ required = [] }) => required,
     text: "text",
     number: ({ minimum = 1 }) => Math.max(minimum, 1),
-    untyped: ({ anyOf }) => exampleValue(anyOf?.[0]),
+    untyped: ({ oneOf, anyOf = oneOf }) => exampleValue(anyOf?.[0]),
   });
 }
 
@@ -71,7 +72,8 @@ export function blankValue(schema: SampledSchema): Json {
     suggestion: initialValue,
     keys: ({ properties = {}, required }) => Object.keys(properties).filter((key) => required?.includes(key)),
     text: "",
-    number: () => 0,
-    untyped: () => null,
+    // A 0 would be sent unnoticed, while null is refused.
+    number: () => null,
+    untyped: ({ oneOf, anyOf = oneOf }) => (anyOf?.[0] ? blankValue(anyOf[0]) : null),
   });
 }

@@ -1,7 +1,14 @@
 import type { Json } from "../format/json.js";
 import type { WorkflowTypes } from "../format/workflow.js";
 import type { ExecutionEvent } from "./events.js";
-import type { ExecutionSummary, Message, NodeRun, SignalReceipt, WaitSummary } from "./execution.js";
+import type {
+  ExecutionSummary,
+  Message,
+  NodeRun,
+  SignalReceipt,
+  WaitOutcome,
+  WaitSummary,
+} from "./execution.js";
 
 export type NodeId<Types extends WorkflowTypes> = keyof Types["nodes"] & string;
 /** The builder adds nodes of its own, such as `$start` and `$result`. */
@@ -83,10 +90,16 @@ export type Approval<Types extends WorkflowTypes = WorkflowTypes> = {
     readonly name: Name;
     readonly workflowId: string;
     readonly namespace: string;
+    /** The version of the workflow that its execution runs. */
+    readonly version: string;
+    /** Whether its execution was aborted. An answer is then stored, and acted on only after a resume. */
+    readonly awaitsResume: boolean;
     readonly message: Message<Types["signals"][Name] extends { held: infer Held } ? Held : unknown>;
-    /** Answers this wait or, if it has closed meanwhile, is refused with `NOT_WAITING`. */
+    /** How the wait has closed, or null while it is open. Like a subscription, it outlasts an outage. */
+    readOutcome(options?: { readonly abortSignal?: AbortSignal }): Promise<WaitOutcome | null>;
+    /** Answers this wait or, if it has closed meanwhile, is refused with `NOT_WAITING`. With several `names` it is `BAD_INPUT`. */
     answer(...options: OptionsParameter<Answer<Types["signals"][Name]>>): Promise<SignalReceipt>;
-    /** The same with another of its `names`. */
+    /** The same with one of its `names`. */
     answerWith<Other extends SignalName<Types>>(
       name: Other,
       ...options: OptionsParameter<Answer<Types["signals"][Other]>>

@@ -1,6 +1,7 @@
 import { useEffect, useMemo, useRef } from "react";
 import type { ExecutionHandle, WorkflowEvent, WorkflowTypes } from "../client/index.js";
 import { notify } from "../client/listener.js";
+import { isUnavailable } from "../client/network/transport.js";
 import { type Opener, useLatest } from "./use-latest.js";
 
 /**
@@ -30,5 +31,7 @@ export function useEvents<Types extends WorkflowTypes>(
     };
   }, [handle, isListening]);
 
-  return useLatest(open).error;
+  const { error } = useLatest(open);
+  // The stream is opened again after an outage, and gives no value that would clear this error.
+  return isUnavailable(error) ? undefined : error;
 }

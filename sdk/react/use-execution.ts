@@ -9,16 +9,12 @@ import {
 } from "../client/index.js";
 import type { SignalReceipt } from "../model/execution.js";
 import type { OptionsParameter, SignalName, SignalOptions } from "../model/typed.js";
+import { type ExecutionSource, followExecution } from "./follow-execution.js";
 import { useEvents } from "./use-events.js";
 import { type Opener, useLatest } from "./use-latest.js";
 
-/** One of a generated client's workflows or, untyped, a client. */
-export interface ExecutionSource<Types extends WorkflowTypes> {
-  get(executionId: string): ExecutionHandle<Types>;
-}
-
 export interface UseExecutionOptions<Types extends WorkflowTypes> {
-  /** Whether to follow the execution that continued this one, as after an auto-resume. The default is true. */
+  /** Whether to follow the execution that continues this one, as after a retry or resume. The default is true. */
   readonly follow?: boolean;
   /** Called once for each event of the execution that is shown, from its first. */
   readonly onEvent?: (event: WorkflowEvent<Types>) => void;
@@ -49,7 +45,7 @@ export function useExecution<Types extends WorkflowTypes = WorkflowTypes>(
   const open = useMemo((): Opener<Pick<LiveExecution<Types>, "execution" | "result">> | undefined => {
     if (!executionId) return undefined;
     return async function* (abortSignal) {
-      for await (const execution of source.get(executionId).watch({ follow, abortSignal })) {
+      for await (const execution of followExecution(source, executionId, follow, abortSignal)) {
         // The result of one that has continued as new is its last successor's, which may never come.
         const succeeded = execution.status === "SUCCESS" && execution.continuedAsId === null;
         yield {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { WaitSummary } from "../../sdk/model/execution.js";
+import type { WaitOutcome, WaitSummary } from "../../sdk/model/execution.js";
 import type { WaitQuery } from "../../sdk/model/filters.js";
 import type { PageRequest } from "../../sdk/model/paging.js";
 import { LARGEST_PAGE } from "../../sdk/model/paging.js";
@@ -66,12 +66,32 @@ const WaitType = builder.objectRef<WaitSummary>("Wait").implement({
   }),
 });
 
+const WaitStatusType = builder.enumType("WaitOutcomeStatus", {
+  description: "Why a wait closed.",
+  values: {
+    ANSWERED: { description: "A signal answered it." },
+    TIMED_OUT: { description: "No signal came in time." },
+    STOPPED: { description: "Its node or execution stopped first. A retry may open it again." },
+  },
+});
+
+const WaitOutcomeType = builder.objectRef<WaitOutcome>("WaitOutcome").implement({
+  description: "How a wait closed.",
+  fields: (t) => ({
+    status: t.expose("status", { type: WaitStatusType, description: "Why it closed." }),
+    name: t.exposeString("name", { nullable: true, description: "The signal that answered it." }),
+    decision: t.exposeString("decision", { nullable: true, description: "What was decided." }),
+    by: t.exposeString("by", { nullable: true, description: "Who sent the signal." }),
+  }),
+});
+
 const WaitConnectionType = connectionType(WaitType, { counted: true });
 
 const filterArguments = builder.args((t) => ({
   namespace: t.string({ description: "Only those in this namespace." }),
   workflowId: t.id({ description: "Only those of this workflow." }),
   executionId: t.id({ description: "Only those of this execution. With it, an access token may ask too." }),
+  nodeId: t.id({ description: "Only those of nodes with this id." }),
 }));
 
 function demandWaits(context: Context, query: WaitQuery): Promise<unknown> {
@@ -148,6 +168,17 @@ builder.objectField(ExecutionType, "waits", (t) =>
         executionId === execution.id || readableExecution(context, executionId);
       return context.budget.take(context.access.hidesRows ? await keep(waits, isVisible) : waits);
     },
+  }),
+);
+
+builder.objectField(ExecutionType, "waitOutcome", (t) =>
+  t.field({
+    type: WaitOutcomeType,
+    nullable: true,
+    description: "How one of its waits closed, here or in a successor. Null while that is open.",
+    args: { waitId: t.arg.id({ required: true, description: "The wait's `id` or `waitId`." }) },
+    resolve: ({ id }, { waitId }, { operations }) =>
+      operations.waitOutcome(id, plainWaitId(waitId) as string),
   }),
 );
 

@@ -1,5 +1,5 @@
 import { type ClientOptions, createClient, type ExecutionHandle } from "millrace/client";
-import { useApprovals, useExecution } from "millrace/react";
+import { useApprovals, useCommand, useExecution } from "millrace/react";
 import { Activity, StrictMode } from "react";
 import { flushSync } from "react-dom";
 import { createRoot } from "react-dom/client";
@@ -43,6 +43,12 @@ function Approvals() {
   );
 }
 
+function Starter() {
+  const { send, result } = useCommand(reviews().start);
+  probe.start = async (items) => (await send(items))?.id;
+  return <p>{result?.id}</p>;
+}
+
 /** What the tests drive and read. */
 const probe = {
   client,
@@ -57,7 +63,8 @@ const probe = {
   }[],
   signal: undefined as (() => Promise<unknown>) | undefined,
   send: undefined as ExecutionHandle["signal"] | undefined,
-  show({ ids = [] as (string | null)[], approvals = false, hidden = false }) {
+  start: undefined as ((items: string[]) => Promise<string | undefined>) | undefined,
+  show({ ids = [] as (string | null)[], approvals = false, starter = false, hidden = false }) {
     flushSync(() =>
       root.render(
         <StrictMode>
@@ -66,6 +73,7 @@ const probe = {
               <Execution key={place} id={id} />
             ))}
             {approvals && <Approvals />}
+            {starter && <Starter />}
           </Activity>
         </StrictMode>,
       ),

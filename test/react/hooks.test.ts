@@ -151,6 +151,45 @@ withBrowser((open) => {
     });
   });
 
+  test("useExecution follows a retry that comes after the failure was shown", async () => {
+    const [{ page }, run] = [await openPage(), await server.engine.start(failsOnce, {})];
+    await page.clock.install();
+    await show(page, { ids: [run.id] });
+    await shows(page, "FAILURE");
+    await run.retryNode("try");
+    await page.clock.fastForward(2000);
+    await shows(page, "SUCCESS");
+  });
+
+  test("the hooks of a page that was loaded during a long outage connect when it ends", async () => {
+    const [{ page, network }, run] = [await openPage({ retryForMs: 0 }), await waiting("held")];
+    network.isDown = true;
+    await show(page, { ids: [run.id], approvals: true });
+    await shows(page, "Cannot reach");
+    network.isDown = false;
+    await shows(page, "WAITING");
+    await page.getByRole("button", { name: "held" }).waitFor();
+    await eventually(async () => expect(await page.evaluate(() => probe.cursors)).not.toEqual([]));
+  });
+
+  test("useCommand repeats an idempotency key just after a success, and not later or for another input", async () => {
+    const { page } = await openPage();
+    await show(page, { starter: true });
+    async function startAt(ms: number, item: string) {
+      await page.clock.setFixedTime(ms);
+      const id = (await page.evaluate((item) => probe.start?.([item]), item)) as string;
+      await server.engine.operations.cancel(id);
+      return id;
+    }
+    const ids = [
+      await startAt(0, "a"),
+      await startAt(1000, "a"),
+      await startAt(1000, "b"),
+      await startAt(3000, "a"),
+    ];
+    expect(ids.map((id) => ids.indexOf(id))).toEqual([0, 0, 2, 3]);
+  });
+
   test("a click on a wait that someone else has answered does not approve the next", async () => {
     const [{ page, network }, run] = [await openPage(), await waiting("a", "b")];
     await show(page, { ids: [run.id] });

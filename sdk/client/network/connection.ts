@@ -62,7 +62,7 @@ export class ServerConnection {
     // Retries use the same key until it is refused, because idempotency keys are scoped to a token's holder.
     const keySource = this.#options.key;
     const currentKey = async (): Promise<string | undefined> =>
-      typeof keySource === "function" ? keySource() : keySource;
+      sendableKey(typeof keySource === "function" ? await keySource() : keySource);
     let key = await currentKey();
     let outage: Outage | undefined;
     let wasRefused = false;
@@ -131,6 +131,14 @@ async function only<Data>(replies: AsyncIterable<Data>, signal?: AbortSignal): P
   signal?.throwIfAborted();
   if (last === undefined) throw new ServerError("The server completed the request without an answer.");
   return last;
+}
+
+/** A key travels in a header. The message gives the position and not the character, which is part of a secret. */
+function sendableKey(key: string | undefined): string | undefined {
+  const stray = key?.replace(/[ \t\r\n]+$/, "").search(/[^ -~]/) ?? -1;
+  if (stray === -1) return key;
+  const message = `Character ${stray + 1} of the key is not printable ASCII, and may be invisible. Copy the key again.`;
+  throw new MillraceError("BAD_INPUT", message);
 }
 
 /** JSON would turn `NaN` and `Infinity` into null, which the server takes for an option that was left out. */

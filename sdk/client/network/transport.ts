@@ -62,3 +62,7 @@ export function unreachable(url: string, cause?: unknown): MillraceError {
   const message = `Cannot reach the Millrace server at ${url}${reason ? ` (${reason})` : ""}.`;
   return new MillraceError("UNAVAILABLE", message, { cause });
 }
+
+export function isUnavailable(error: unknown): boolean {
+  return error instanceof MillraceError && error.code === "UNAVAILABLE";
+}
