@@ -35,7 +35,7 @@ export async function startCrm(timeOf: (request: IncomingMessage) => number = ()
     const call: Call = { tenant, at, status: blockedMs > 0 || isOverLimit(tenant, at) ? 429 : 200 };
     calls.push(call);
     if (call.status === 429) {
-      response.writeHead(429, { "retry-after": Math.max(1, Math.ceil(blockedMs / 1000)) }).end();
+      response.writeHead(429, { "retry-after": String(Math.max(1, Math.ceil(blockedMs / 1000))) }).end();
       return;
     }
     underWay.add(call);

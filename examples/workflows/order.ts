@@ -15,8 +15,13 @@ export const order = workflow(
         .min(1)
         .describe(
           "Any SKU. FLAKY needs payment retries, DAMAGED is refunded, and OUTAGE fails until ship is retried",
-        ),
-      quantity: z.int().positive().describe("More than 8 needs approval"),
+        )
+        .meta({ examples: ["LAMP"] }),
+      quantity: z
+        .int()
+        .positive()
+        .describe("More than 8 needs approval")
+        .meta({ examples: [10] }),
     }),
     signals: { approval: z.object({ by: z.string(), note: z.string().optional() }) },
   },

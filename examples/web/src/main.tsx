@@ -17,8 +17,11 @@ function App() {
       <h1>Orders</h1>
       <p className="reconnecting">The server is away. Reconnecting…</p>
       <OrderForm onPlaced={(id) => location.assign(`#${id}`)} />
-      {orderId && <OrderProgress key={orderId} id={orderId} />}
-      <Approvals />
+      {/* Side by side, or else with the order last, so that its progress moves no button. */}
+      <div className="columns">
+        <Approvals />
+        {orderId && <OrderProgress key={orderId} id={orderId} />}
+      </div>
     </main>
   );
 }

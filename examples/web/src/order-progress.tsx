@@ -14,9 +14,16 @@ const STAGES: Record<string, string> = {
 
 export function OrderProgress({ id }: { id: string }) {
   const [packed, setPacked] = useState(0);
+  // A node also succeeds when it sends a message down its `rejected`, `timedOut` or `errors` path.
+  const [verdicts, setVerdicts] = useState<Record<string, string>>({});
+  const note = (nodeId: string, verdict: string) => setVerdicts((known) => ({ ...known, [nodeId]: verdict }));
   const { execution, result, error } = useExecution(orders, id, {
     onEvent(event) {
       if (event.type === "ProgressReported") setPacked((event.data as { percent: number }).percent);
+      if (event.type === "SignalTaken")
+        note(event.nodeId, event.decision === "approve" ? "APPROVED" : "REJECTED");
+      if (event.type === "WaitTimedOut") note(event.nodeId, "TIMED_OUT");
+      if (event.type === "MessageEmitted" && event.message.port === "error") note(event.nodeId, "FAILURE");
     },
   });
 
@@ -28,7 +35,13 @@ export function OrderProgress({ id }: { id: string }) {
           <li key={nodeId}>
             {label}
             {nodeId === "pack" && packed > 0 && <progress aria-label="Packed" value={packed} max={100} />}
-            <Status value={execution?.nodes.find((node) => node.nodeId === nodeId)?.status ?? "PENDING"} />
+            <Status
+              value={
+                verdicts[nodeId] ??
+                execution?.nodes.find((node) => node.nodeId === nodeId)?.status ??
+                "PENDING"
+              }
+            />
           </li>
         ))}
       </ol>
