@@ -3,8 +3,8 @@ import type { DeployedWorkflow } from "../../sdk/model/backend.js";
 
 // GraphiQL drops the variables of the tab that it opens on, so that one has none.
 const OVERVIEW = `# The other tabs start and control executions.
-# If this server has keys, put under Headers:
-# { "Authorization": "Bearer KEY" }
+# For a tour, run Start, Watch and Signal, and
+# go back to Watch.
 query Overview {
   workflows { id description }
   executions(first: 10) {
@@ -34,6 +34,7 @@ mutation Start(
 }`;
 
 const WATCH = `# Put an id that Start gave under Variables.
+# It pauses while another tab is shown.
 subscription Watch($id: ID!) {
   execution(id: $id) {
     status
