@@ -58,7 +58,8 @@ export const link = (scope: Page | Locator, name: string | RegExp) =>
 export const region = (page: Page, name: string) => page.getByRole("region", { name, exact: true });
 
 export const status = (page: Page) => page.getByRole("heading", { level: 1 }).getByRole("status");
-export const commands = (page: Page) => page.locator(".page-header").getByRole("button");
+/** Those that apply. */
+export const commands = (page: Page) => page.locator(".page-header").getByRole("button", { disabled: false });
 export const node = (page: Page, id: string) => page.locator(`[data-node="${id}"]`);
 export const expectNode = (page: Page, id: string) =>
   expect.poll(() => node(page, id).getAttribute("aria-label"), PATIENTLY);
@@ -70,3 +71,38 @@ export async function confirm(page: Page, name: string) {
 }
 
 export const shownId = (page: Page) => /executions\/([^?]+)/.exec(page.url())?.[1] ?? "";
+
+export const announced = (page: Page) => page.getByRole("log");
+
+export async function signIn(page: Page, key: string) {
+  await page.getByLabel("API key").fill(key);
+  await page.keyboard.press("Enter");
+}
+
+/** Rests the pointer on a control, and returns a click on that spot, whatever is there by then. */
+export async function aimAt(control: Locator) {
+  await control.hover();
+  const { mouse } = control.page();
+  return async (clickCount = 1) => {
+    await mouse.down({ clickCount });
+    await mouse.up({ clickCount });
+  };
+}
+
+export const boxesOf = (locator: Locator) =>
+  locator.evaluateAll((elements) => elements.map((element) => element.getBoundingClientRect().toJSON()));
+
+/**
+ * The server carries out each request for a mutation, and the page gets no answer. Its clock jumps past the time for
+ * which the client retries, so it needs `page.clock.install()`. Returns a function that ends this.
+ */
+export async function loseAnswers(page: Page, mutation: string) {
+  let losses = 0;
+  await page.route("**/graphql", async (route) => {
+    if (!route.request().postData()?.includes(`mutation ${mutation}(`)) return route.fallback();
+    await route.fetch();
+    await page.clock.setSystemTime(Date.now() + ++losses * 11_000);
+    await route.abort();
+  });
+  return () => page.unrouteAll({ behavior: "wait" });
+}

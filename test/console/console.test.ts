@@ -9,8 +9,10 @@ import { trip } from "../../examples/workflows/trip.js";
 import { waitingIn } from "../graphql/changing.js";
 import { withBrowser } from "../support/browser.js";
 import { embedded } from "../support/databases.js";
-import { range, reaches } from "../support/engines.js";
+import { eventually, range, reaches } from "../support/engines.js";
 import {
+  aimAt,
+  boxesOf,
   buildConsole,
   button,
   commands,
@@ -26,14 +28,43 @@ import {
   shownId,
   status,
 } from "./browsing.js";
-import { echo, MARKUP, many, marked, survey, triage } from "./workflows.js";
+import {
+  broken,
+  echo,
+  invoices,
+  LONG,
+  MARKUP,
+  many,
+  marked,
+  payment,
+  survey,
+  syncIn,
+  triage,
+  wordy,
+} from "./workflows.js";
+
+const syncs = ["default", "billing"].map(syncIn);
 
 withBrowser((open) => {
   let server: Awaited<ReturnType<typeof serve>>;
   let client: Client;
   beforeAll(async () => {
     const [consoleDir, location] = await Promise.all([buildConsole(), embedded.create()]);
-    const workflows = [order, billingRun, echo, survey, many, triage, marked, subscription, trip];
+    const workflows = [
+      order,
+      billingRun,
+      echo,
+      survey,
+      many,
+      triage,
+      marked,
+      subscription,
+      trip,
+      payment,
+      invoices,
+      wordy,
+      ...syncs,
+    ];
     server = await serve({ ...location, consoleDir, port: 0, workflows });
     client = createClient({ url: `${server.url}/graphql` });
   });
@@ -60,12 +91,12 @@ withBrowser((open) => {
     await signal.selectOption("cancelled");
     await button(card, "Send cancelled").click();
     expect(await run.result()).toEqual({ billsSent: 0 });
+    await expectText(card).toContain("Answered “cancelled”.");
 
     const failed = await server.engine.start(trip, { city: "Venice" });
     await page.goto(`${server.url}/#/executions/${failed.id}`);
-    await expectText(region(page, "Details")).toMatch(
-      /KeyA-17Tagscustomer=c-4711UndoDone, (\d) of \1 undone/,
-    );
+    await expectText(region(page, "Details")).toContain("KeyA-17Tagscustomer=c-4711");
+    await expectText(region(page, "Undo")).toMatch(/(\d) of \1 undoneDone/);
   });
 
   test("a held execution is marked and filtered, and its open page follows an upgrade", async () => {
@@ -109,7 +140,7 @@ withBrowser((open) => {
     await button(page, "Start").click();
 
     await expectNode(page, "manager").toBe("manager, Wait for signal, Waiting, 1 in, 0 out");
-    await expectTexts(commands(page)).toEqual(["Cancel execution", "Restart"]);
+    await expectTexts(commands(page)).toEqual(["Restart", "Cancel execution"]);
     await expectText(region(page, "Payload")).toContain('"total": 1080');
     await button(page, "Approve").click();
     await expectTexts(page.getByRole("alert")).toEqual(["This is required."]);
@@ -138,11 +169,20 @@ withBrowser((open) => {
       await page.getByLabel("urgent").selectOption("false");
       await page.getByLabel("budget").fill("1,5");
       await button(page, "Start").click();
-      await expectTexts(page.getByRole("alert")).toEqual(["This is not a number."]);
+      await expectTexts(page.getByRole("alert")).toEqual([
+        "This needs at least 2 characters.",
+        "This is not a number.",
+        "address.city: This needs at least 1 character.",
+      ]);
 
+      const invalid = page.locator(".field:has([aria-invalid=true]) label");
       await page.getByLabel("budget").fill("");
+      await expectTexts(invalid).toEqual(["name", "address"]);
+      await button(page, "Edit as JSON").click();
       await button(page, "Start").click();
-      await expectTexts(page.locator(".field:has([aria-invalid=true]) label")).toEqual(["name", "address"]);
+      await expectTexts(page.getByRole("alert").locator("li strong")).toEqual(["name:", "address.city:"]);
+      await button(page, "Edit as form").click();
+      await expectTexts(invalid).toEqual(["name", "address"]);
 
       await page.getByLabel("name").fill("12");
       await page.getByLabel("address").fill('{"city": "Åre"}');
@@ -156,12 +196,30 @@ withBrowser((open) => {
       });
     });
 
+    test("keeps a default's line breaks, suggests no 0, takes nullable text, and offers a union's members", async () => {
+      const page = await visit("workflows/default/payment");
+      const textOf = (label: string) => page.getByLabel(label).inputValue();
+      expect(await textOf("memo")).toBe("Dear Kim,\nthank you.");
+      expect(JSON.parse(await textOf("limits"))).toEqual({ amount: null });
+      await page.getByLabel("limits").fill('{"amount": 5}');
+      await page.getByLabel("coupon").fill("SPRING");
+      await button(page, "kind: bank").click();
+      await button(page, "Start").click();
+      await expectText(status(page)).toBe("Succeeded");
+      expect(await client.get(shownId(page)).input()).toEqual({
+        memo: "Dear Kim,\nthank you.",
+        coupon: "SPRING",
+        limits: { amount: 5 },
+        method: { kind: "bank", iban: "" },
+      });
+    });
+
     test("can be edited as JSON, and stays so rather than lose anything", async () => {
       const page = await visit("workflows/default/order");
       await page.getByLabel("sku").fill("A1");
       await button(page, "Edit as JSON").click();
       const json = page.getByLabel("Input as JSON");
-      expect(JSON.parse(await json.inputValue())).toEqual({ sku: "A1" });
+      expect(JSON.parse(await json.inputValue())).toEqual({ sku: "A1", quantity: 10 });
 
       await json.fill('{"sku": ');
       await button(page, "Start").click();
@@ -191,16 +249,142 @@ withBrowser((open) => {
     await link(page, "Older").click();
     await page.reload();
     await expectTexts(ids).toEqual(newestFirst.slice(50));
+    await link(page, "Newer").click();
+    await expectTexts(ids).toEqual(newestFirst.slice(0, 50));
 
     const failed = await client.start("order", { sku: "OUTAGE", quantity: 1 });
+    await failed.awaitEnd();
     await page.getByLabel("Workflow").selectOption("order");
-    await link(page, /^Failed \d+$/).click();
+    await link(page, /^Failed [1-9]\d*$/).click();
     await expectText(ids.first()).toBe(failed.id.slice(-8));
     await expectText(page.locator("tbody tr").first()).toContain("ship: The carrier is not answering");
-    expect(new Set(await page.locator("tbody .badge").allTextContents())).toEqual(new Set(["Failed"]));
+    await expectText(page.locator("tbody .badge")).toMatch(/^(Failed,?)+$/);
+  });
+
+  test("rows keep their places while they are pointed at, and Back returns to where the list was", async () => {
+    const startSync = () => client.start("sync", null, { namespace: "billing" });
+    await Promise.all(range(30).map(startSync));
+    const page = await visit("executions?namespace=billing");
+    const ids = page.locator("tbody a");
+    const aimed = await ids.nth(25).textContent();
+    const click = await aimAt(ids.nth(25));
+    const before = await boxesOf(ids);
+    const latest = await startSync();
+    await button(page, "Show the latest").waitFor();
+    await click();
+    await expectText(page.getByRole("heading", { level: 1 })).toContain(aimed);
+
+    await page.goBack();
+    await eventually(async () => expect(await boxesOf(ids)).toEqual(before));
+    await button(page, "Show the latest").click();
+    await expectText(ids.first()).toBe(latest.id.slice(-8));
+  });
+
+  test("a filter shows its namespace, an id alone is in the default one, and empty parameters are ignored", async () => {
+    for (const sync of syncs) await server.engine.start(sync, null);
+    const page = await visit("executions?workflowId=sync");
+    const names = page.locator("tbody strong");
+    await expectTexts(names).toEqual(["sync"]);
+    expect(await page.getByLabel("Namespace").inputValue()).toBe("default");
+    await page.getByLabel("Namespace").selectOption("billing");
+    await expectText(names).toMatch(/^(billing\/sync,?)+$/);
+    await page.goto(`${server.url}/#/executions?namespace=&workflowId=&status=&after=`);
+    await expectTexts(names).toEqual(expect.arrayContaining(["sync", "billing/sync"]));
+  });
+
+  test("the counts appear although their first read failed", async () => {
+    const run = await client.start("triage", ["T"]);
+    onTestFinished(async () => void (await run.cancel()));
+    const page = await open("about:blank");
+    const failed = new Set<string>();
+    await page.route("**/graphql", (route) => {
+      const body = route.request().postData() ?? "";
+      if (!body.includes("totalCount") || failed.has(body)) return route.fallback();
+      failed.add(body);
+      return route.fulfill({ status: 500 });
+    });
+    await page.goto(`${server.url}/#/executions`);
+    await link(page, /^Approvals [1-9]/).waitFor();
+    await link(page, /^Waiting [1-9]/).waitFor();
+  });
+
+  test("on a phone nothing overflows, long names differ, rows have time and error, and decisions are far apart", async () => {
+    const run = await server.engine.start(wordy, {});
+    const page = await visit(`approvals?workflowId=${wordy.id}`);
+    await page.setViewportSize({ width: 360, height: 740 });
+    const expectToFit = async (selector: string) => {
+      await page.locator(selector).first().waitFor();
+      const overflows = await page
+        .locator(`html, main, .tab-content, ${selector}`)
+        .evaluateAll((all) =>
+          all.filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.tagName),
+        );
+      expect(overflows).toEqual([]);
+    };
+    await button(page, "Reject").waitFor();
+    await expectToFit("article");
+    const [approve, reject] = await boxesOf(page.getByRole("button", { name: /Approve|Reject/ }));
+    expect(approve.height).toBeGreaterThanOrEqual(44);
+    expect(reject.left - approve.right).toBeGreaterThanOrEqual(24);
+    await button(page, "Approve").click();
+    await run.awaitEnd();
+
+    await page.goto(`${server.url}/#/executions?workflowId=${wordy.id}`);
+    await expectToFit("td:has(strong)");
+    expect(await page.locator("tbody tr").innerText()).toMatch(/europe.*The ledger is closed.*just now/s);
+    await page.goto(`${server.url}/#/executions/${run.id}?view=timeline`);
+    await expectToFit("tbody th");
+    await link(page, "Graph").click();
+    const name = node(page, `${LONG}-greece`).locator("strong");
+    await name.waitFor();
+    const [whole, end] = await boxesOf(name.or(name.getByText("greece")));
+    expect(end.right).toBeLessThanOrEqual(whole.right + 1);
   });
 
   describe("an execution", () => {
+    test("links to a child from its error, and after a retry lists every child with its workflow and item", async () => {
+      broken.add("Dana");
+      const failed = await server.engine.start(invoices, ["Ada", "Bo", "Cy", "Dana"]);
+      await failed.awaitEnd();
+      broken.delete("Dana");
+      const page = await visit(`executions/${failed.id}`);
+      await link(page.locator(".notice"), /^[\da-f-]{36}$/).click();
+      await button(page, "Retry send").click();
+      await expectText(status(page)).toBe("Succeeded");
+      const successor = shownId(page).slice(-8);
+
+      await page.goto(`${server.url}/#/executions/${(await failed.summary()).continuedAsId}`);
+      await expectTexts(region(page, "Children").getByRole("listitem")).toEqual([
+        ...["Ada", "Bo", "Cy"].map((name) =>
+          expect.stringMatching(`^reminder\\w{8}Succeeded. "to": "${name}" .$`),
+        ),
+        `reminder${successor}Succeeded{ "to": "Dana" }`,
+      ]);
+    });
+
+    test("of many messages can jump in its output and search it, and keeps the page and the focus", async () => {
+      const run = await client.start("many", { count: 1500 });
+      await run.awaitEnd();
+      const page = await visit(`executions/${run.id}?node=check`);
+      const panel = page.getByRole("complementary", { name: "Node check" });
+      const rows = panel.locator("summary code");
+      await button(panel, "Last").click();
+      await expectText(rows.last()).toBe('{ "item": 1500 }');
+      await panel.getByLabel("Go to number").fill("1201");
+      await page.keyboard.press("Enter");
+      await expectText(rows.first()).toBe('{ "item": 1201 }');
+      await button(panel, "Previous").click();
+      await expectText(rows.first()).toBe('{ "item": 1181 }');
+      await page.keyboard.press("Enter");
+      await expectText(rows.first()).toBe('{ "item": 1161 }');
+      await link(panel, "Options").click();
+      await link(panel, "Output").click();
+      await expectText(rows.first()).toBe('{ "item": 1161 }');
+      await panel.getByLabel("Find in payloads").fill('"item": 1234');
+      await page.keyboard.press("Enter");
+      await expectTexts(panel.locator("summary")).toEqual(['1,234{ "item": 1234 }']);
+    });
+
     test("can be restarted from a node and cancelled, and a refusal gives its reason", async () => {
       const original = await client.start("order", { sku: "A1", quantity: 20 });
       await reaches(original, "WAITING");
@@ -251,7 +435,7 @@ withBrowser((open) => {
 
       await expectNode(page, "check").toBe("check, Step, Succeeded, 5,000 in, 5,000 out");
       await button(panel, "Next").click();
-      await expectText(panel.locator("summary code").first()).toBe('{ "item": 11 }');
+      await expectText(panel.locator("summary code").first()).toBe('{ "item": 21 }');
       await link(panel, "Attempts").click();
       await expectTexts(panel.getByRole("listitem")).toEqual([
         expect.stringMatching(/Attempt 1 failed.*4321 was busy/),
@@ -262,9 +446,9 @@ withBrowser((open) => {
       await expectText(page.locator(".stage li").last()).toContain("Execution succeeded");
 
       // The overview is hidden behind the node's panel, and reads its first page of results all the same.
-      await expectTexts(page.locator("[aria-label=Overview] summary code")).toHaveLength(10);
+      await expectTexts(page.locator("[aria-label=Overview] summary code")).toHaveLength(20);
       const messagesRead = answers.join().split('"payload":').length - 1;
-      expect(messagesRead).toBeGreaterThanOrEqual(30);
+      expect(messagesRead).toBeGreaterThanOrEqual(60);
       expect(messagesRead).toBeLessThan(200);
     });
 
@@ -309,13 +493,13 @@ withBrowser((open) => {
     await expectTexts(payloads).toHaveLength(12);
     await expectTexts(first.getByRole("button")).toEqual(["close", "escalate"]);
     await button(first, "escalate").click();
-    await expectTexts(payloads).toHaveLength(11);
-    // The second click of a double click, landing on the card that has moved up.
-    await button(page, "close").first().dispatchEvent("click", { detail: 2 });
+    await expectText(first).toContain("Answered “escalate”.");
 
     for (const { node } of (await client.approvals({ executionId: run.id })).edges) {
       await node.answer({ decision: "close", data: "by script" });
     }
+    await page.getByText("0 open", { exact: true }).waitFor();
+    await button(page, "Clear closed").click();
     await page.getByText("Nothing is waiting for you").waitFor();
     expect(await run.results()).toEqual([
       ["T0", "escalate", { to: "legal" }],

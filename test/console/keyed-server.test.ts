@@ -1,18 +1,19 @@
 import { type ServeOptions, serve } from "millrace/server";
-import type { Page } from "playwright-core";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { order } from "../../examples/workflows/order.js";
 import { withBrowser } from "../support/browser.js";
 import { embedded } from "../support/databases.js";
-import { gate } from "../support/engines.js";
+import { eventually } from "../support/engines.js";
 import {
   buildConsole,
   button,
   commands,
+  confirm,
   expectNode,
   expectText,
   expectTexts,
   region,
+  signIn,
   status,
 } from "./browsing.js";
 import { stuck } from "./workflows.js";
@@ -23,16 +24,11 @@ const apiKeys = [
 ] as const;
 const [operator, viewer] = apiKeys;
 
-async function signIn(page: Page, key: string) {
-  await page.getByLabel("API key").fill(key);
-  await page.keyboard.press("Enter");
-}
-
 withBrowser((open) => {
   let options: ServeOptions;
   let server: Awaited<ReturnType<typeof serve>>;
-  const working = gate();
-  const endless = stuck(1, () => new Promise(() => working.open()));
+  let working = 0;
+  const endless = stuck(1, () => new Promise(() => working++));
   beforeAll(async () => {
     const [consoleDir, location] = await Promise.all([buildConsole(), embedded.create()]);
     options = { ...location, consoleDir, apiKeys, graceMs: 0 };
@@ -40,26 +36,33 @@ withBrowser((open) => {
   });
   afterAll(() => server?.close());
 
-  test("it asks for a key, keeps a good one for the tab, and offers a viewer no command", async () => {
+  test("it asks for a key, keeps a good one for the tab, and tells a viewer why it offers no command", async () => {
     const run = await server.engine.start(order, { sku: "A1", quantity: 20 });
     const page = await open(`${server.url}/#/executions/${run.id}?node=manager`);
     await signIn(page, "not-a-key");
     await expectText(page.getByRole("alert")).toBe("The server does not know this key.");
+    await signIn(page, `${viewer.key}\u200b`);
+    await expectText(page.getByRole("alert")).toMatch(/^Character 21 of the key is not printable/);
     await signIn(page, ` ${viewer.key} `);
     await expectText(status(page)).toBe("Waiting");
 
     await page.reload();
     await expectText(region(page, "Payload")).toContain('"total": 2400');
     await expectTexts(page.getByRole("main").locator("button:visible").filter({ hasText: /\w/ })).toEqual([]);
+    await expectText(page.getByRole("banner")).toContain("viewer-2 VIEWER");
+    await expectTexts(page.locator(".read-only:visible")).toEqual([
+      expect.stringContaining("A VIEWER key cannot control executions"),
+      expect.stringContaining("A VIEWER key cannot answer"),
+    ]);
     expect(await page.evaluate(() => location.href + JSON.stringify(localStorage))).not.toContain(viewer.key);
 
     await button(page, "Sign out").click();
     await page.getByLabel("API key").waitFor();
   });
 
-  test("it catches up when the server is back, and resumes what was aborted", async () => {
-    const run = await server.engine.start(endless, {});
-    await working.opened;
+  test("it catches up when the server is back, and resumes or cancels what was aborted", async () => {
+    const [run, other] = [await server.engine.start(endless, {}), await server.engine.start(endless, {})];
+    await eventually(() => expect(working).toBe(2));
     const page = await open(`${server.url}/#/executions/${run.id}`);
     await signIn(page, operator.key);
     await expectNode(page, "work").toContain("Running");
@@ -73,10 +76,16 @@ withBrowser((open) => {
 
     await expectText(status(page)).toBe("Aborted");
     await expectText(page.getByRole("complementary")).toContain("Resume it, or cancel it");
-    await expectTexts(commands(page)).toEqual(["Cancel execution", "Restart", "Resume"]);
+    await expectTexts(commands(page)).toEqual(["Restart", "Cancel execution", "Resume"]);
     await button(page, "Resume").click();
     await expectText(page.getByRole("dialog").getByRole("alert")).toMatch(/version/);
     await button(page, "Resume on the version it started with").click();
     await expectText(region(page, "Results")).toContain("done by 1");
+
+    await page.goto(`${server.url}/#/executions/${other.id}`);
+    await expectNode(page, "work").toContain("Aborted");
+    await confirm(page, "Cancel execution");
+    await expectNode(page, "work").toContain("Cancelled");
+    await expectNode(page, "$result").toContain("Cancelled");
   });
 });

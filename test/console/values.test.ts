@@ -46,9 +46,19 @@ test("a form gives back exactly the value that it was filled with, or refuses to
 test.each([
   ["number", "1234567890123456789", "This would be rounded to 1234567890123456800"],
   ["number", "0x20000000000001", "This is not a number"],
+  ["number", "0x20", "This is not a number"],
   ["array", "[1, 9007199254740993]", "[1] would be rounded to 9007199254740992"],
   ["array", "[1e999]", "[0] is too large for a number"],
 ])("a form's %s field refuses %s", (type, text, message) => {
   const fields = fieldsOf({ properties: { id: { type } } });
   expect(() => valueFrom(fields, new Map([["id", text]]))).toThrow(message);
+});
+
+test("an empty nullable field is null where leaving it out would be refused or give a default", () => {
+  const anyOf = [{ type: "string" }, { type: "null" }];
+  const fields = fieldsOf({
+    properties: { needed: { anyOf }, preset: { anyOf, default: "x" }, spare: { anyOf } },
+    required: ["needed"],
+  });
+  expect(valueFrom(fields, new Map())).toEqual({ needed: null, preset: null });
 });

@@ -1,4 +1,4 @@
-import { workflow } from "millrace";
+import { merge, NonRetryableError, workflow } from "millrace";
 import { z } from "zod";
 
 export const MARKUP = `<img src=x onerror="document.title='run'"><b>bold<b>`;
@@ -57,3 +57,76 @@ export const marked = workflow(
 
 export const stuck = (revision: number, work: () => Promise<string>) =>
   workflow({ id: "stuck", revision }, (start) => start.step("work", work));
+
+export const payout = workflow({ id: "payout", signals: { approval: null } }, (start) =>
+  start.waitForSignal("manager", "approval").map("paid", (payee) => payee),
+);
+
+export const contract = workflow({ id: "contract", signals: { legal: null, finance: null } }, (start) =>
+  merge(
+    start.split("clauses", () => [1, 2, 3, 4]).waitForSignal("legal-check", "legal", { concurrency: 4 }),
+    start.sleep("later", 1).waitForSignal("finance-check", "finance"),
+  ),
+);
+
+/** Waits for an approval beside a step, so that a crash aborts it with the wait open. */
+export const risky = (work: () => Promise<string>) =>
+  workflow({ id: "risky", signals: { approval: null } }, (start) =>
+    merge(start.waitForSignal("manager", "approval"), start.step("work", work)),
+  );
+
+/** What the steps below fail for, until a test takes it out. */
+export const broken = new Set<unknown>();
+
+function unlessBroken<Value>(value: Value) {
+  if (broken.has(value)) throw new NonRetryableError(`${value} is broken`);
+  return value;
+}
+
+export const shipment = workflow({ id: "shipment", undo: "manual" }, (start) =>
+  start.step("charge", (parcel) => parcel, { undo: () => unlessBroken("refund") }).step("ship", unlessBroken),
+);
+
+/** Goes on waiting after `check` has failed, since `report` absorbs that. */
+export const tolerant = workflow({ id: "tolerant", signals: { approval: null } }, (start) =>
+  merge(start.step("check", unlessBroken), start.waitForSignal("manager", "approval")).step(
+    "report",
+    (value) => value,
+    { trigger: "ALL_DONE" },
+  ),
+);
+
+const reminder = workflow({ id: "reminder", input: z.object({ to: z.string() }) }, (start) =>
+  start.step("send", ({ to }) => unlessBroken(to)),
+);
+
+export const invoices = workflow({ id: "invoices", input: z.array(z.string()) }, (start) =>
+  start.split("each", (names) => names.map((to) => ({ to }))).subWorkflow("bill", reminder),
+);
+
+export const payment = workflow(
+  {
+    id: "payment",
+    input: z.object({
+      memo: z.string().default("Dear Kim,\nthank you."),
+      coupon: z.string().nullable(),
+      limits: z.object({ amount: z.number() }),
+      method: z.discriminatedUnion("kind", [
+        z.object({ kind: z.literal("card"), last4: z.string() }),
+        z.object({ kind: z.literal("bank"), iban: z.string() }),
+      ]),
+    }),
+  },
+  (start) => start.map("same", (input) => input),
+);
+
+export const syncIn = (namespace: string) =>
+  workflow({ id: "sync", namespace }, (start) => start.map("same", (input) => input));
+
+export const LONG = "reconcile-the-quarterly-supplier-invoices-against-the-general-ledger-for";
+
+export const wordy = workflow({ id: `${LONG}-europe`, signals: { approval: null } }, (start) =>
+  start.waitForSignal(`${LONG}-france`, "approval").step(`${LONG}-greece`, (): null => {
+    throw new Error("The ledger is closed");
+  }),
+);

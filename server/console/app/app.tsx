@@ -1,4 +1,4 @@
-import { Compass, WifiOff } from "lucide-react";
+import { Compass } from "lucide-react";
 import { type ReactNode, useEffect, useRef } from "react";
 import { ApprovalsPage } from "../approvals/approvals-page.js";
 import { ExecutionPage } from "../execution/execution-page.js";
@@ -6,9 +6,10 @@ import { ExecutionsPage } from "../executions/executions-page.js";
 import { Empty, Loaded } from "../ui/states.js";
 import { WorkflowPage } from "../workflows/workflow-page.js";
 import { WorkflowsPage } from "../workflows/workflows-page.js";
+import { Announcements } from "./announcements.js";
 import { KeyPrompt } from "./key-prompt.js";
 import { links, useRoute } from "./routes.js";
-import { client, useIsConnected } from "./server.js";
+import { client } from "./server.js";
 import { TopBar } from "./top-bar.js";
 import { useRead } from "./use-read.js";
 import { readViewer, ViewerContext } from "./viewer.js";
@@ -33,27 +34,22 @@ export function App(): ReactNode {
 function Shell(): ReactNode {
   const [section = "workflows", ...names] = useRoute().path;
   const address = JSON.stringify([section, ...names]);
-  const isConnected = useIsConnected();
 
   // As after a page load, the keyboard goes on from the top of the new page.
   const main = useRef<HTMLElement>(null);
   const focused = useRef(address);
   useEffect(() => {
-    if (focused.current !== address) main.current?.focus();
+    if (focused.current !== address) main.current?.focus({ preventScroll: true });
     focused.current = address;
   }, [address]);
 
   return (
     <>
       <TopBar section={section} />
-      {!isConnected && (
-        <p className="outage" data-tone="waiting" role="status">
-          <WifiOff /> The server is not answering. This page catches up when it is back.
-        </p>
-      )}
-      <main key={address} ref={main} tabIndex={-1}>
+      <main key={address} ref={main} tabIndex={-1} data-scroll={address}>
         {pageAt(section, names)}
       </main>
+      <Announcements />
     </>
   );
 }

@@ -36,10 +36,16 @@ export function navigate(link: string): void {
   location.hash = link;
 }
 
+/** Identifies the present entry of the browser's history, so that Back can find what was kept for it. */
+export function visitId(): number {
+  if (!history.state?.visit) history.replaceState({ visit: Math.random() + 1 }, "");
+  return history.state.visit;
+}
+
 function parseRoute(hash: string): Route {
   const [path = "", query] = hash.slice(1).split("?");
   const segments = path.split("/").filter(Boolean);
-  const parameters = Object.fromEntries(new URLSearchParams(query));
+  const parameters = Object.fromEntries([...new URLSearchParams(query)].filter(([, value]) => value !== ""));
   try {
     return { path: segments.map(decodeURIComponent), parameters };
   } catch {

@@ -47,8 +47,13 @@ export function TopBar({ section }: { section: string }): ReactNode {
         GraphiQL <ArrowUpRight />
       </a>
       <ThemeSwitch />
+      {name && (
+        <p className="viewer">
+          <span className="truncated">{name}</span> {role && <span className="tag">{role}</span>}
+        </p>
+      )}
       {storedKey.get() && (
-        <button type="button" className="button quiet" title={`${name} (${role})`} onClick={signOut}>
+        <button type="button" className="button quiet" onClick={signOut}>
           <LogOut /> Sign out
         </button>
       )}

@@ -1,14 +1,14 @@
 import type { Approval, ApprovalFilter } from "millrace/client";
 import { useApprovals } from "millrace/react";
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
+import { LARGEST_PAGE } from "../../../sdk/model/paging.js";
+import { useKept } from "../app/kept.js";
 import { client } from "../app/server.js";
+import { formatCount } from "../ui/numbers.js";
 import { Loaded } from "../ui/states.js";
 import { ApprovalCard } from "./approval-card.js";
 
-const LARGEST_PAGE = 1000;
-
 interface ApprovalListProps {
-  /** Give the list a new `key` when this changes. */
   filter: ApprovalFilter;
   /** How many to show at first. */
   size: number;
@@ -17,35 +17,47 @@ interface ApprovalListProps {
   aside?: (approval: Approval) => ReactNode;
 }
 
-/** The open waits, oldest first and live. */
+/** Waits, oldest first and live. A card keeps its place until the person clears the closed ones. */
 export function ApprovalList({ filter, size, empty, aside }: ApprovalListProps): ReactNode {
-  // The shorter list stays until the longer one comes, and with it what was typed into its forms.
-  const [{ first, before }, setLength] = useState<{ first: number; before?: readonly Approval[] }>({
-    first: size,
-  });
-  const { approvals = before, hasMore, error } = useApprovals(client, { ...filter, first });
+  const [first, setFirst] = useKept(["approvals shown", filter], size);
+  const { items, clearClosed, isFull, hasMore, error } = useApprovals(client, { ...filter, first });
   return (
-    <Loaded reading={{ value: approvals, error }}>
-      {(approvals) => (
-        <>
-          {approvals.length === 0 && empty}
-          {approvals.map((approval) => (
-            <ApprovalCard key={`${approval.executionId} ${approval.id}`} approval={approval}>
-              {aside?.(approval)}
-            </ApprovalCard>
-          ))}
-          {hasMore && first >= LARGEST_PAGE && <p className="muted">More appear as these are answered.</p>}
-          {hasMore && first < LARGEST_PAGE && (
-            <button
-              type="button"
-              className="button"
-              onClick={() => setLength({ first: Math.min(first * 2, LARGEST_PAGE), before: approvals })}
-            >
-              Show more
-            </button>
-          )}
-        </>
-      )}
+    <Loaded reading={{ value: items, error }}>
+      {(shown) => {
+        if (shown.length === 0) return empty;
+        const open = shown.filter(({ outcome }) => !outcome).length;
+        return (
+          <div className="stack approvals">
+            <div className="list-bar">
+              <span className="muted truncated">
+                {isFull ? "Clear the closed to see more" : `${formatCount(open)}${hasMore ? "+" : ""} open`}
+              </span>
+              <button
+                type="button"
+                className="button small"
+                data-unavailable={!hasMore || first >= LARGEST_PAGE}
+                onClick={() => setFirst(Math.min(first * 2, LARGEST_PAGE))}
+              >
+                Show more
+              </button>
+              <button
+                type="button"
+                className="button small"
+                data-unavailable={open === shown.length}
+                onClick={clearClosed}
+              >
+                Clear closed
+              </button>
+            </div>
+            {shown.map((item) => (
+              <ApprovalCard key={item.key} item={item}>
+                {aside?.(item)}
+              </ApprovalCard>
+            ))}
+            {hasMore && <p className="muted">More are waiting.</p>}
+          </div>
+        );
+      }}
     </Loaded>
   );
 }

@@ -1,12 +1,9 @@
-import { useMutation } from "@tanstack/react-query";
 import type { LucideIcon } from "lucide-react";
-import { type ReactNode, useId, useRef } from "react";
-import { links, navigate } from "../app/routes.js";
-import { isRefusal, reads } from "../app/server.js";
+import { type ReactNode, useEffect, useId, useRef, useState } from "react";
+import { type Done, failureTitle, useAction } from "../app/use-action.js";
 import { ErrorNotice } from "../ui/notice.js";
 
-/** Returns the execution to show next. */
-type Send = () => Promise<{ readonly id: string }>;
+type Send = (options: { readonly idempotencyKey: string }) => Promise<Done>;
 
 export interface Command {
   readonly label: string;
@@ -21,46 +18,79 @@ export interface Command {
   readonly alternative?: (refusal: Error) => { label: string; send: Send } | undefined;
 }
 
-interface CommandButtonProps {
-  executionId: string;
-  command: Command;
+interface CommandButtonsProps {
+  /** What the commands act on. */
+  subject: readonly string[];
+  /** False stands for one that does not apply now. */
+  commands: readonly (Command | false)[];
 }
 
-/** A button, and a dialog for the confirmation and for the reason of a refusal. */
-export function CommandButton({ executionId, command }: CommandButtonProps): ReactNode {
-  const { label, icon: Icon, isPrimary, send, warning, fields, alternative } = command;
+/** A button that no longer applies stays in its place, disabled, and new ones come last. */
+export function CommandButtons({ subject, commands }: CommandButtonsProps): ReactNode {
+  const [offered] = useState(() => new Map<string, Command>());
+  for (const command of commands) if (command) offered.set(command.label, command);
+  return Array.from(offered.values(), (command) => (
+    <CommandButton
+      key={command.label}
+      subject={subject}
+      command={command}
+      applies={commands.includes(command)}
+    />
+  ));
+}
+
+interface CommandButtonProps extends Pick<CommandButtonsProps, "subject"> {
+  command: Command;
+  applies: boolean;
+}
+
+/** A button, and a dialog for the confirmation and for a failure. */
+function CommandButton({ subject, command, applies }: CommandButtonProps): ReactNode {
+  const { label, icon: Icon, isPrimary, warning, fields, alternative } = command;
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
-  const { mutate, error, isPending, reset } = useMutation({
-    mutationFn: (send: Send) => send(),
-    onSuccess({ id }) {
-      void reads.invalidateQueries({ queryKey: ["aftermath"] });
-      dialog.current?.close();
-      // A slow answer must not pull the reader back from another page.
-      if (location.hash.startsWith(links.execution(executionId))) navigate(links.execution(id));
-    },
-    onError: () => dialog.current?.showModal(),
-  });
-  // The server may have acted on a command whose answer was lost.
-  const outcome = isRefusal(error, "UNAVAILABLE") ? "was not confirmed" : "did not go ahead";
-  const next = error ? alternative?.(error) : warning && { label, send };
+  const chosen = useRef(command.send);
+  const { status, error, send, reset } = useAction(label, [label, ...subject], (_: null, options) =>
+    chosen.current(options),
+  );
+  useEffect(() => {
+    if (error) dialog.current?.showModal();
+  }, [error]);
+
+  const isSending = status === "sending";
+  async function run(way: Send): Promise<void> {
+    if (isSending) return;
+    chosen.current = way;
+    if (await send(null)) dialog.current?.close();
+  }
+  function nextStep(): { label: string; send: Send } | undefined {
+    if (status === "unconfirmed") return { label: "Try again", send: chosen.current };
+    return error ? alternative?.(error) : command;
+  }
+
+  const next = nextStep();
+  const isMoot = !applies && !error && !isSending;
   return (
     <>
       <button
         type="button"
-        className={isPrimary ? "button primary" : "button"}
-        aria-disabled={isPending}
-        onClick={() => isPending || (warning ? dialog.current?.showModal() : mutate(send))}
+        className={isPrimary && applies ? "button primary" : "button"}
+        aria-disabled={isSending || !applies}
+        onClick={() => applies && (warning ? dialog.current?.showModal() : run(command.send))}
       >
         <Icon /> <span className="truncated">{label}</span>
       </button>
-      <dialog ref={dialog} className="card" aria-labelledby={titleId} onClose={() => error && reset()}>
+      <dialog ref={dialog} className="card" aria-labelledby={titleId} onClose={reset}>
         <div className="stack">
-          <h2 id={titleId}>{error ? `${label} ${outcome}` : `${label}?`}</h2>
+          <h2 id={titleId}>{error ? failureTitle(label, error) : `${label}?`}</h2>
           {error && <ErrorNotice error={error} />}
+          {status === "unconfirmed" && (
+            <p className="muted">The server may have carried it out. Trying again does not do it twice.</p>
+          )}
           {fields}
           {(!error || fields) && <p className="muted">{warning}</p>}
           <div className="actions">
+            {isMoot && <p className="muted">This no longer applies.</p>}
             <button type="button" className="button" onClick={() => dialog.current?.close()}>
               {error ? "Close" : "Not now"}
             </button>
@@ -68,8 +98,8 @@ export function CommandButton({ executionId, command }: CommandButtonProps): Rea
               <button
                 type="button"
                 className="button primary"
-                disabled={isPending}
-                onClick={() => mutate(next.send)}
+                aria-disabled={isSending || isMoot}
+                onClick={() => isMoot || run(next.send)}
               >
                 {next.label}
               </button>

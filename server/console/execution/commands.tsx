@@ -1,6 +1,7 @@
-import { CircleStop, History, RefreshCw, RotateCcw, StepForward } from "lucide-react";
+import { CircleStop, History, RefreshCw, RotateCcw, StepForward, Undo2 } from "lucide-react";
 import {
   awaitsResume,
+  type DeployedWorkflow,
   type ExecutionState,
   hasEnded,
   isFailure,
@@ -8,24 +9,40 @@ import {
   type NodeRun,
 } from "millrace/client";
 import type { ReactNode } from "react";
+import { ReadOnlyNote } from "../app/read-only-note.js";
 import { client, isRefusal } from "../app/server.js";
+import type { Done } from "../app/use-action.js";
 import { useMayOperate } from "../app/viewer.js";
-import { type Command, CommandButton } from "./command-button.js";
-import { UpgradeCommand } from "./upgrade-command.js";
+import { shortId } from "../executions/execution-link.js";
+import { STATUSES } from "../ui/status.js";
+import { type Command, CommandButtons } from "./command-button.js";
+import { describeRestartFrom } from "./restart-scope.js";
+import { useUpgradeCommand } from "./use-upgrade-command.js";
+
+type Definition = DeployedWorkflow["definition"];
+
+async function created(verb: string, fork: Promise<{ readonly id: string }>): Promise<Done> {
+  const { id } = await fork;
+  return { text: `${verb} as ${shortId(id)}.`, createdId: id };
+}
+
+function cancelsOriginal(execution: ExecutionState): string {
+  return isUnfinished(execution) ? " This one is cancelled." : "";
+}
 
 // Each function returns its command, or false if it does not apply. The server may still refuse it.
 
-function cancelsOriginal({ status }: ExecutionState): string {
-  return hasEnded(status) ? "" : " This one is cancelled.";
-}
-
-function retry(
-  { id, continuedAsId }: ExecutionState,
-  run: NodeRun | undefined,
-  label: string,
-): Command | false {
-  if (!run || !isFailure(run.status) || continuedAsId) return false;
-  return { label, icon: RefreshCw, isPrimary: true, send: () => client.get(id).retryNode(run.nodeId) };
+function retry(execution: ExecutionState, run: NodeRun | undefined, label: string): Command | false {
+  if (!run || !isFailure(run.status) || execution.continuedAsId) return false;
+  return {
+    label,
+    icon: RefreshCw,
+    isPrimary: true,
+    send: () => created("Retried", client.get(execution.id).retryNode(run.nodeId)),
+    warning: hasEnded(execution.status)
+      ? undefined
+      : `This execution has not ended. It is cancelled, which stops the steps that are running. A new one retries “${run.nodeId}” and goes on from what was recorded.`,
+  };
 }
 
 function resume(execution: ExecutionState): Command | false {
@@ -33,13 +50,13 @@ function resume(execution: ExecutionState): Command | false {
   const { id } = execution;
   const onOldVersion = {
     label: "Resume on the version it started with",
-    send: () => client.get(id).resume({ onStartedVersion: true }),
+    send: () => created("Resumed", client.get(id).resume({ onStartedVersion: true })),
   };
   return {
     label: "Resume",
     icon: StepForward,
     isPrimary: true,
-    send: () => client.get(id).resume(),
+    send: () => created("Resumed", client.get(id).resume()),
     alternative: (refusal) => (isRefusal(refusal, "DEFINITION_CHANGED") ? onOldVersion : undefined),
   };
 }
@@ -48,18 +65,22 @@ function restart(execution: ExecutionState): Command {
   return {
     label: "Restart",
     icon: RotateCcw,
-    send: () => client.get(execution.id).restart(),
+    send: (options) => created("Restarted", client.get(execution.id).restart(undefined, options)),
     warning: `A new execution runs every node again, with the same input, on the current version.${cancelsOriginal(execution)}`,
   };
 }
 
-function restartFrom(execution: ExecutionState, { nodeId, received }: NodeRun): Command | false {
+function restartFrom(
+  execution: ExecutionState,
+  { nodeId, received }: NodeRun,
+  definition: Definition,
+): Command | false {
   if (received === 0) return false;
   return {
     label: "Restart from here",
     icon: History,
-    send: () => client.get(execution.id).restart(nodeId),
-    warning: `A new execution runs “${nodeId}” and the nodes after it again, on what the nodes before it recorded.${cancelsOriginal(execution)}`,
+    send: (options) => created("Restarted", client.get(execution.id).restart(nodeId, options)),
+    warning: describeRestartFrom(nodeId, definition, execution.nodes) + cancelsOriginal(execution),
   };
 }
 
@@ -68,25 +89,28 @@ function cancel(execution: ExecutionState): Command | false {
   return {
     label: "Cancel execution",
     icon: CircleStop,
-    send: () => client.get(execution.id).cancel(),
+    async send() {
+      const { status } = await client.get(execution.id).cancel();
+      if (status === "CANCELLED") return { text: `Cancelled ${shortId(execution.id)}.` };
+      throw new Error(`The execution had already ended: ${STATUSES[status].label}.`);
+    },
     warning:
       "It stops, with all its children, and cannot be resumed. Steps that have an undo are undone, and the others are not.",
   };
 }
 
-function Buttons({
-  executionId,
-  commands,
-}: {
-  executionId: string;
-  commands: (Command | false)[];
-}): ReactNode {
-  const mayOperate = useMayOperate();
-  return commands.map(
-    (command) =>
-      mayOperate &&
-      command && <CommandButton key={command.label} executionId={executionId} command={command} />,
-  );
+function undo({ id, undo: state, continuedAsId }: ExecutionState): Command | false {
+  if (!state || state.status === "RUNNING" || state.status === "DONE" || continuedAsId) return false;
+  return {
+    label: "Undo",
+    icon: Undo2,
+    async send() {
+      await client.get(id).undo();
+      return { text: `The undo of ${shortId(id)} has begun.` };
+    },
+    warning:
+      "Each step that has an undo and is not undone yet is undone, latest first. The execution can then no longer be retried.",
+  };
 }
 
 export function ExecutionCommands({ execution }: { execution: ExecutionState }): ReactNode {
@@ -94,21 +118,30 @@ export function ExecutionCommands({ execution }: { execution: ExecutionState }):
   const failed = execution.error ? execution.nodes.filter(({ status }) => isFailure(status)) : [];
   const failedNode = failed.find(({ nodeId }) => nodeId === execution.error?.nodeId) ?? failed[0];
   const commands = [
-    cancel(execution),
     restart(execution),
+    cancel(execution),
+    undo(execution),
     resume(execution),
     retry(execution, failedNode, `Retry ${failedNode?.nodeId}`),
+    useUpgradeCommand(execution),
   ];
-  const mayUpgrade = useMayOperate() && !hasEnded(execution.status);
-  return (
-    <>
-      <Buttons executionId={execution.id} commands={commands} />
-      {mayUpgrade && <UpgradeCommand execution={execution} />}
-    </>
-  );
+  if (!useMayOperate()) return <ReadOnlyNote action="control executions" />;
+  return <CommandButtons subject={[execution.id]} commands={commands} />;
 }
 
-export function NodeCommands({ execution, run }: { execution: ExecutionState; run: NodeRun }): ReactNode {
-  const commands = [retry(execution, run, "Retry this node"), restartFrom(execution, run)];
-  return <Buttons executionId={execution.id} commands={commands} />;
+interface NodeCommandsProps {
+  execution: ExecutionState;
+  run: NodeRun;
+  definition: Definition;
+}
+
+export function NodeCommands({ execution, run, definition }: NodeCommandsProps): ReactNode {
+  const commands = [restartFrom(execution, run, definition), retry(execution, run, "Retry this node")];
+  return (
+    useMayOperate() && (
+      <div className="actions node-commands">
+        <CommandButtons subject={[execution.id, run.nodeId]} commands={commands} />
+      </div>
+    )
+  );
 }

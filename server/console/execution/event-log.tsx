@@ -63,7 +63,7 @@ const TELLERS: Tellers = {
     text: `“${name}” answered ${decision}${by ? ` by ${by}` : ""}`,
     detail: preview(data),
   }),
-  WaitTimedOut: ({ name }) => ({ tone: "failure", text: `No “${name}” came in time` }),
+  WaitTimedOut: () => ({ tone: "failure", text: "No signal came in time" }),
   SignalExpired: ({ name }) => ({ tone: "idle", text: `An early “${name}” expired` }),
   SignalRefused: ({ name, reason }) => ({ tone: "failure", text: `“${name}” was refused`, detail: reason }),
   ChildStarted: ({ childId }) => ({
@@ -80,6 +80,9 @@ const TELLERS: Tellers = {
 
 const LOGGED_TYPES = Object.keys(TELLERS) as Logged["type"][];
 const clock = new Intl.DateTimeFormat("en", {
+  year: "numeric",
+  month: "short",
+  day: "numeric",
   hourCycle: "h23",
   hour: "2-digit",
   minute: "2-digit",
@@ -120,17 +123,15 @@ const EventRow = memo(({ event, namesNode }: { event: Logged; namesNode: boolean
   const { linkTo } = useNodeLink();
   const { tone, text, detail } = TELLERS[event.type](event as never);
   return (
-    <li className="event" data-tone={tone}>
+    <li className="event" data-tone={event.inherited ? "idle" : tone} data-inherited={event.inherited}>
       <time dateTime={event.at} title={new Date(event.at).toLocaleString()}>
         {clock.format(new Date(event.at))}
       </time>
-      {namesNode && (
-        <span className="truncated">
-          {"nodeId" in event && <a href={linkTo(event.nodeId)}>{event.nodeId}</a>}
-        </span>
-      )}
+      {namesNode && <span>{"nodeId" in event && <a href={linkTo(event.nodeId)}>{event.nodeId}</a>}</span>}
       <div>
-        <p>{text}</p>
+        <p>
+          {text} {event.inherited && <span className="tag">In the origin, not run again</span>}
+        </p>
         {detail}
       </div>
     </li>

@@ -1,9 +1,10 @@
 import "./execution.css";
 import { Search } from "lucide-react";
 import type { ExecutionState } from "millrace/client";
+import { useExecution } from "millrace/react";
 import type { ReactNode } from "react";
 import { links, useRoute } from "../app/routes.js";
-import { isRefusal } from "../app/server.js";
+import { client, isRefusal } from "../app/server.js";
 import { shortId } from "../executions/execution-link.js";
 import { Graph } from "../graph/graph.js";
 import { PageHeader } from "../ui/page-header.js";
@@ -16,11 +17,10 @@ import { EventLog } from "./event-log.js";
 import { NodeRunPanel } from "./node-run-panel.js";
 import { Overview } from "./overview.js";
 import { Timeline } from "./timeline.js";
-import { useLiveExecution } from "./use-live-execution.js";
 
 export function ExecutionPage({ id }: { id: string }): ReactNode {
-  const reading = useLiveExecution(id);
-  if (isRefusal(reading.error, "NOT_FOUND")) {
+  const { execution, error } = useExecution(client, id, { follow: false });
+  if (isRefusal(error, "NOT_FOUND")) {
     return (
       <Empty icon={Search} title="There is no such execution">
         The id may be mistyped, or retention may have removed it.{" "}
@@ -28,14 +28,17 @@ export function ExecutionPage({ id }: { id: string }): ReactNode {
       </Empty>
     );
   }
-  return <Loaded reading={reading}>{(execution) => <ExecutionView execution={execution} />}</Loaded>;
+  return (
+    <Loaded reading={{ value: execution, error }}>{(shown) => <ExecutionView execution={shown} />}</Loaded>
+  );
 }
 
 function ExecutionView({ execution }: { execution: ExecutionState }): ReactNode {
   const workflow = useWorkflow(execution, execution.version);
   const { parameters } = useRoute();
   const run = execution.nodes.find(({ nodeId }) => nodeId === parameters.node);
-  const node = workflow.value?.definition.nodes.find(({ nodeId }) => nodeId === parameters.node);
+  const definition = workflow.value?.definition;
+  const node = definition?.nodes.find(({ nodeId }) => nodeId === parameters.node);
   const heading = (
     <>
       <a href={links.workflow(execution)}>{nameOf(execution)}</a>
@@ -66,9 +69,11 @@ function ExecutionView({ execution }: { execution: ExecutionState }): ReactNode 
           }}
         />
       </div>
-      {node && run && <NodeRunPanel key={run.nodeId} execution={execution} node={node} run={run} />}
-      {/* Hidden rather than removed, so that looking at a node keeps a half-written answer. */}
-      <aside className="side" aria-label="Overview" hidden={Boolean(node)}>
+      {definition && node && run && (
+        <NodeRunPanel key={run.nodeId} {...{ execution, definition, node, run }} />
+      )}
+      {/* Hidden rather than removed, so that looking at a node keeps the cards that have closed. */}
+      <aside className="side" aria-label="Overview" data-scroll="overview" hidden={Boolean(node)}>
         <Overview execution={execution} />
       </aside>
     </div>

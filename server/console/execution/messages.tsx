@@ -1,26 +1,15 @@
-import type { ExecutionState, Message, Page, PageRequest } from "millrace/client";
-import { memo, type ReactNode, useState } from "react";
-import { client } from "../app/server.js";
+import type { ExecutionState } from "millrace/client";
+import { memo, type ReactNode } from "react";
+import { useKept } from "../app/kept.js";
 import { jsonPreview } from "../ui/json-tokens.js";
 import { JsonView } from "../ui/json-view.js";
 import { formatCount } from "../ui/numbers.js";
 import { isFull, Paged } from "../ui/paged.js";
+import { type MessageSource, readMessages, type ShownMessage } from "./read-messages.js";
 
-type Shown = Pick<Message<unknown>, "port" | "payload" | "metadata">;
+const PAGE_SIZE = 20;
 
-const RESULTS = `query ($id: ID!, $first: Int, $after: String) {
-  execution(id: $id) {
-    results(first: $first, after: $after) { edges { cursor node { port payload metadata } } pageInfo { hasNextPage } }
-  }
-}`;
-
-/** The handle's `results` waits for the end and reads them all. */
-async function readResults(id: string, page: PageRequest): Promise<Page<Shown>> {
-  const { execution } = await client.request<{
-    execution: { results: Pick<Page<Shown>, "edges"> & { pageInfo: { hasNextPage: boolean } } };
-  }>(RESULTS, { id, ...page });
-  return { edges: execution.results.edges, ...execution.results.pageInfo };
-}
+const isResultNode = (type: string): boolean => type.endsWith("_TERMINAL") && type !== "DISCARD_TERMINAL";
 
 interface MessagesProps {
   execution: ExecutionState;
@@ -30,24 +19,53 @@ interface MessagesProps {
 }
 
 export function Messages({ execution: { id, version, nodes }, nodeId, empty }: MessagesProps): ReactNode {
-  const sources = nodes.filter((run) => (nodeId ? run.nodeId === nodeId : run.type.endsWith("_TERMINAL")));
+  const sources = nodes.filter((run) => (nodeId ? run.nodeId === nodeId : isResultNode(run.type)));
+  const total = sources.reduce((sum, { emitted }) => sum + emitted, 0);
+  const source = { id, version, nodeId };
+  const [search, setSearch] = useKept(["search", id, nodeId], "");
   return (
-    <Paged<Shown>
-      name={["messages", id, version, nodeId]}
-      read={(page) => (nodeId ? client.get(id).output(nodeId, page) : readResults(id, page))}
-      size={10}
-      revision={sources.map(({ status, emitted }) => status + emitted).join()}
-      isFinal={isFull}
-      empty={empty}
-    >
-      {(message, place) => <MessageRow message={message} place={place} />}
-    </Paged>
+    <div className="messages">
+      {total > PAGE_SIZE && (
+        <form
+          onSubmit={(event) => {
+            event.preventDefault();
+            setSearch(String(new FormData(event.currentTarget).get("search")).trim());
+          }}
+        >
+          <input
+            name="search"
+            type="search"
+            aria-label="Find in payloads"
+            placeholder="Find in payloads, then press Enter"
+            defaultValue={search}
+            onChange={({ target }) => target.value === "" && setSearch("")}
+          />
+        </form>
+      )}
+      <Paged
+        key={search}
+        name={["messages", source, search]}
+        read={(page, signal) => readMessages(source, search, page, signal)}
+        size={PAGE_SIZE}
+        total={search ? undefined : total}
+        revision={sources.map(({ status, emitted }) => status + emitted).join()}
+        isFinal={isFull}
+        empty={search ? `No payload has “${search}”.` : empty}
+      >
+        {(message, cursor) => <MessageRow {...source} message={message} place={Number(cursor)} />}
+      </Paged>
+    </div>
   );
 }
 
-const MessageRow = memo(({ message, place }: { message: Shown; place: number }): ReactNode => {
+interface MessageRowProps extends MessageSource {
+  message: ShownMessage;
+  place: number;
+}
+
+const MessageRow = memo(({ message, place, ...source }: MessageRowProps): ReactNode => {
   const { port, payload, metadata } = message;
-  const [isOpen, setIsOpen] = useState(place === 1);
+  const [isOpen, setIsOpen] = useKept(["message open", source, place], place === 1);
   return (
     <li>
       <details className="message" open={isOpen} onToggle={(event) => setIsOpen(event.currentTarget.open)}>

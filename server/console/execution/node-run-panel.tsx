@@ -1,6 +1,5 @@
-import type { ExecutionState, NodeRun } from "millrace/client";
+import type { DeployedWorkflow, ExecutionState, NodeRun } from "millrace/client";
 import type { ReactNode } from "react";
-import { ApprovalList } from "../approvals/approval-list.js";
 import { type NodeDefinition, NodeOptions, NodePanel } from "../graph/node-panel.js";
 import { FailureText, Notice } from "../ui/notice.js";
 import { formatCount } from "../ui/numbers.js";
@@ -10,16 +9,17 @@ import { Tabs } from "../ui/tabs.js";
 import { NodeCommands } from "./commands.js";
 import { EventLog } from "./event-log.js";
 import { Messages } from "./messages.js";
+import { Waits } from "./waits.js";
 
 interface NodeRunPanelProps {
   execution: ExecutionState;
+  definition: DeployedWorkflow["definition"];
   node: NodeDefinition;
   run: NodeRun;
 }
 
-export function NodeRunPanel({ execution, node, run }: NodeRunPanelProps): ReactNode {
+export function NodeRunPanel({ execution, definition, node, run }: NodeRunPanelProps): ReactNode {
   const { nodeId, status, error, received, emitted, replayed } = run;
-  const isAsking = execution.waits.some((wait) => wait.nodeId === nodeId) && !execution.continuedAsId;
   const output = <Messages execution={execution} nodeId={nodeId} empty="It has emitted nothing." />;
   const attempts = (
     <EventLog
@@ -31,20 +31,18 @@ export function NodeRunPanel({ execution, node, run }: NodeRunPanelProps): React
   );
   return (
     <NodePanel node={node} badge={<StatusBadge status={status} />}>
+      <NodeCommands execution={execution} run={run} definition={definition} />
+      <Waits execution={execution} nodeId={nodeId} />
       {error && (
         <Notice tone="failure">
           <FailureText failure={error} />
         </Notice>
       )}
-      {isAsking && <ApprovalList key={execution.version} filter={{ executionId: execution.id }} size={3} />}
       <dl className="facts">
         <Fact name="Received">{formatCount(received)}</Fact>
         <Fact name="Emitted">{formatCount(emitted)}</Fact>
         <Fact name="Replayed">{replayed && "Kept from the origin, not run again"}</Fact>
       </dl>
-      <div className="actions">
-        <NodeCommands execution={execution} run={run} />
-      </div>
       <div>
         <Tabs
           label="Node"

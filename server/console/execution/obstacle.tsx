@@ -3,6 +3,7 @@ import type { ReactNode } from "react";
 import { client } from "../app/server.js";
 import { useNodeLink } from "../app/use-node-link.js";
 import { useRead } from "../app/use-read.js";
+import { LinkedText } from "../ui/linked-text.js";
 import { FailureText, Notice } from "../ui/notice.js";
 import { HELD_TONE, STATUSES } from "../ui/status.js";
 
@@ -19,7 +20,9 @@ export function Obstacle({ execution }: { execution: ExecutionState }): ReactNod
   const blockage = blockedBy && (
     <Notice tone={held ? HELD_TONE : status === "ABORTED" ? tone : "waiting"}>
       <strong>{undo ? "Its undo is blocked" : "It is blocked"}</strong>
-      <p>{blockedBy}</p>
+      <p>
+        <LinkedText text={blockedBy} />
+      </p>
     </Notice>
   );
   if (blockage && !(undo && error)) return blockage;

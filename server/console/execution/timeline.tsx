@@ -7,6 +7,7 @@ import { formatCount, formatDuration } from "../ui/numbers.js";
 import { Loaded } from "../ui/states.js";
 import { STATUSES, StatusIcon } from "../ui/status.js";
 import { useEndTime } from "../ui/time.js";
+import { useSteadyRows } from "../ui/use-steady-rows.js";
 
 /** When a node took its first message, and when it ended. */
 interface Span {
@@ -32,10 +33,17 @@ async function readSpans(id: string): Promise<Map<string, Span>> {
 
 /** A bar for each node, in the order in which they started. */
 export function Timeline({ execution }: { execution: ExecutionState }): ReactNode {
-  const { id, version, nodes, createdAt, endedAt } = execution;
+  const { id, version, nodes } = execution;
   const spans = useRead(["spans", id, version], () => readSpans(id), {
     revision: nodes.map(({ status }) => status).join(),
   });
+  return (
+    <Loaded reading={spans}>{(byNode) => <Bars key={version} execution={execution} spans={byNode} />}</Loaded>
+  );
+}
+
+function Bars({ execution, spans }: { execution: ExecutionState; spans: Map<string, Span> }): ReactNode {
+  const { nodes, createdAt, endedAt } = execution;
   const { selectedId, linkTo } = useNodeLink();
   const [start, end] = [Date.parse(createdAt), useEndTime(endedAt)];
   const share = (ms: number): string => `${(100 * ms) / Math.max(end - start, 1)}%`;
@@ -72,32 +80,29 @@ export function Timeline({ execution }: { execution: ExecutionState }): ReactNod
     );
   }
 
+  const startOf = ({ nodeId, received }: NodeRun): number =>
+    received > 0 ? (spans.get(nodeId)?.from ?? start) : Number.MAX_SAFE_INTEGER;
+  const { area, rows } = useSteadyRows(
+    `timeline ${execution.version}`,
+    nodes.toSorted((a, b) => startOf(a) - startOf(b)),
+    ({ nodeId }) => nodeId,
+  );
   return (
-    <Loaded reading={spans}>
-      {(byNode) => {
-        const startOf = ({ nodeId, received }: NodeRun): number =>
-          received > 0 ? (byNode.get(nodeId)?.from ?? start) : Number.MAX_SAFE_INTEGER;
-        return (
-          <table className="timeline">
-            <thead>
-              <tr>
-                <th>Node</th>
-                <th>In</th>
-                <th>Out</th>
-                <th>Took</th>
-                <th>
-                  <span>0</span> <span>{formatDuration(end - start)}</span>
-                </th>
-              </tr>
-            </thead>
-            <tbody>
-              {nodes
-                .toSorted((a, b) => startOf(a) - startOf(b))
-                .map((run) => row(run, byNode.get(run.nodeId)))}
-            </tbody>
-          </table>
-        );
-      }}
-    </Loaded>
+    <div {...area}>
+      <table className="timeline">
+        <thead>
+          <tr>
+            <th>Node</th>
+            <th>In</th>
+            <th>Out</th>
+            <th>Took</th>
+            <th>
+              <span>0</span> <span>{formatDuration(end - start)}</span>
+            </th>
+          </tr>
+        </thead>
+        <tbody>{rows.map((run) => row(run, spans.get(run.nodeId)))}</tbody>
+      </table>
+    </div>
   );
 }

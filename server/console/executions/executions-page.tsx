@@ -1,5 +1,5 @@
 import "./executions.css";
-import { Activity, ChevronRight, ChevronsLeft, Search } from "lucide-react";
+import { Activity, ChevronLeft, ChevronRight, ChevronsLeft, Search } from "lucide-react";
 import { EXECUTION_STATUSES, type ExecutionFilter, type ExecutionSummary, type Page } from "millrace/client";
 import type { ReactNode } from "react";
 import { links, useRoute } from "../app/routes.js";
@@ -7,18 +7,21 @@ import { client } from "../app/server.js";
 import { useRead } from "../app/use-read.js";
 import { PageHeader } from "../ui/page-header.js";
 import { Empty, Loaded } from "../ui/states.js";
-import { WorkflowFilter } from "../workflows/workflow-filter.js";
+import { useWorkflowFilter, WorkflowFilter } from "../workflows/workflow-filter.js";
+import { useSteadyExecutions } from "./execution-rows.js";
 import { ExecutionsTable } from "./executions-table.js";
 import { StatusFilter } from "./status-filter.js";
 
 const PAGE_SIZE = 50;
 
 export function ExecutionsPage(): ReactNode {
-  const { namespace, workflowId, status: statuses, held, after } = useRoute().parameters;
+  const { status: statuses, held, after: cursors } = useRoute().parameters;
+  // The cursor before each page that led here, since the API pages only forwards.
+  const trail = cursors?.split(",") ?? [];
+  const after = trail.at(-1);
   const status = EXECUTION_STATUSES.filter((known) => statuses?.split(",").includes(known));
   const filter: ExecutionFilter = {
-    namespace,
-    workflowId,
+    ...useWorkflowFilter(),
     status: status.length > 0 ? status : undefined,
     held: held === "true" || undefined,
   };
@@ -38,16 +41,28 @@ export function ExecutionsPage(): ReactNode {
       <StatusFilter filter={filter} />
       <Loaded reading={page}>
         {(page) => (
-          <Listing page={page} isNarrowed={Boolean(namespace ?? workflowId ?? statuses ?? held ?? after)} />
+          <Listing
+            key={JSON.stringify([filter, after])}
+            page={page}
+            trail={trail}
+            isNarrowed={[...Object.values(filter), after].some(Boolean)}
+          />
         )}
       </Loaded>
     </div>
   );
 }
 
-function Listing({ page, isNarrowed }: { page: Page<ExecutionSummary>; isNarrowed: boolean }): ReactNode {
+interface ListingProps {
+  page: Page<ExecutionSummary>;
+  trail: readonly string[];
+  isNarrowed: boolean;
+}
+
+function Listing({ page, trail, isNarrowed }: ListingProps): ReactNode {
   const route = useRoute();
-  const last = page.edges.at(-1);
+  const list = useSteadyExecutions("executions", page);
+  const last = list.rows.at(-1);
   if (!last && isNarrowed) {
     return (
       <Empty icon={Search} title="No execution matches">
@@ -62,27 +77,53 @@ function Listing({ page, isNarrowed }: { page: Page<ExecutionSummary>; isNarrowe
       </Empty>
     );
   }
+  const step = (to: readonly string[], isPossible: boolean, content: ReactNode): ReactNode => (
+    <a
+      className="button"
+      href={links.changing(route, { after: to.join() })}
+      data-unavailable={!isPossible}
+      onClick={toTop}
+    >
+      {content}
+    </a>
+  );
   return (
-    <>
-      <ExecutionsTable executions={page.edges.map(({ node }) => node)} />
+    <div {...list.area}>
+      <div className="list-bar">{list.updateButton}</div>
+      <ExecutionsTable list={list} />
       <nav className="pager" aria-label="Pages">
-        {route.parameters.after && (
-          <a className="button" href={links.changing(route, { after: null })} onClick={toTop}>
+        {step(
+          [],
+          trail.length > 0,
+          <>
             <ChevronsLeft /> Newest
-          </a>
+          </>,
         )}
-        {page.hasNextPage && (
-          <a className="button" href={links.changing(route, { after: last.cursor })} onClick={toTop}>
+        {step(
+          trail.slice(0, -1),
+          trail.length > 0,
+          <>
+            <ChevronLeft /> Newer
+          </>,
+        )}
+        {step(
+          [...trail, last.cursor],
+          page.hasNextPage,
+          <>
             Older <ChevronRight />
-          </a>
+          </>,
         )}
       </nav>
-    </>
+    </div>
   );
 }
 
+/** Not at the click, or Back would return to the top of the page that was left. */
 function toTop(): void {
-  const main = document.querySelector("main");
-  main?.scrollTo(0, 0);
-  main?.focus();
+  const scroll = (): void => {
+    const main = document.querySelector("main");
+    main?.scrollTo(0, 0);
+    main?.focus();
+  };
+  addEventListener("hashchange", scroll, { once: true });
 }

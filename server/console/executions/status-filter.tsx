@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import { links, useRoute } from "../app/routes.js";
 import { client } from "../app/server.js";
 import { useRead } from "../app/use-read.js";
-import { formatCount } from "../ui/numbers.js";
+import { formatShortCount } from "../ui/numbers.js";
 import { HELD_TONE, type Tone } from "../ui/status.js";
 
 interface StatusGroup {
@@ -46,7 +46,7 @@ export function StatusFilter({
   return (
     <nav className="segments" aria-label="Status">
       {GROUPS.map(({ label, statuses, held, tone }, index) => {
-        const count = counts?.[index] ?? 0;
+        const count = counts?.[index];
         return (
           <a
             key={label}
@@ -54,9 +54,9 @@ export function StatusFilter({
             aria-current={statuses.join() === status.join() && held === showsHeld ? "true" : undefined}
           >
             {label}
-            {count > 0 && (
-              <span className="count" data-tone={tone}>
-                {formatCount(count)}
+            {tone && (
+              <span className="count" data-tone={count ? tone : "idle"}>
+                {count !== undefined && formatShortCount(count)}
               </span>
             )}
           </a>

@@ -1,19 +1,22 @@
-import { MillraceError, type Problem } from "millrace/client";
+import type { Problem } from "millrace/client";
 import { type ReactNode, useState } from "react";
-import { ErrorNotice } from "../ui/notice.js";
+import { clip } from "../ui/clip.js";
+import { Notice } from "../ui/notice.js";
 import { Section } from "../ui/section.js";
 import { FieldControl } from "./field-control.js";
-import type { Field } from "./fields.js";
+import { type Field, problemsOf } from "./fields.js";
+import { JsonEditor } from "./json-editor.js";
 import type { Draft } from "./use-draft.js";
 
 interface DraftEditorProps {
   title: string;
   draft: Draft;
-  /** Why it was last refused. Each problem is shown at its field, if all have one. */
-  error: Error | null;
-  /** The draft has changed, so `error` is out of date. */
-  onChange: () => void;
+  /** The server's last refusal. Its problems are shown here; any other reason is for the caller to show. */
+  refusal: Error | undefined;
 }
+
+const LISTED_PROBLEMS = 20;
+const PROBLEM_LENGTH = 500;
 
 function concerns({ name }: Field, { path }: Problem): boolean {
   return [name, `[${JSON.stringify(name)}]`].some(
@@ -21,42 +24,30 @@ function concerns({ name }: Field, { path }: Problem): boolean {
   );
 }
 
-export function DraftEditor({ title, draft, error: refusal, onChange }: DraftEditorProps): ReactNode {
-  const { fields, content } = draft;
-  const [ownError, setOwnError] = useState<Error | null>(null);
-  const error = refusal ?? ownError;
-  const problems = error instanceof MillraceError ? error.problems : [];
+export function DraftEditor({ title, draft, refusal }: DraftEditorProps): ReactNode {
+  const { fields, shapes, content } = draft;
+  const error = draft.error ?? refusal;
+  // Editing a field takes away its own problems, and no others.
+  const [edits, setEdits] = useState<{ since?: Error; fields: readonly Field[] }>({ fields: [] });
+  const edited = edits.since === error ? edits.fields : [];
+  const problems = problemsOf(error).filter((problem) => !edited.some((field) => concerns(field, problem)));
   const isJson = typeof content === "string";
-  const isShownAtFields =
-    !isJson &&
-    problems.length > 0 &&
-    problems.every((problem) => fields.some((field) => concerns(field, problem)));
-
-  function change(edit: () => void): void {
-    onChange();
-    try {
-      edit();
-      setOwnError(null);
-    } catch (error) {
-      setOwnError(error as Error);
-    }
-  }
+  const unplaced = problems.filter((problem) => isJson || !fields.some((field) => concerns(field, problem)));
 
   const modeSwitch = fields.length > 0 && (
-    <button type="button" className="button quiet small" onClick={() => change(draft.switchMode)}>
+    <button type="button" className="button quiet small" onClick={draft.switchMode}>
       {isJson ? "Edit as form" : "Edit as JSON"}
     </button>
   );
   return (
     <Section title={title} aside={modeSwitch}>
       {isJson ? (
-        <textarea
+        <JsonEditor
           aria-label={`${title} as JSON`}
           placeholder="JSON, or nothing"
-          spellCheck={false}
-          rows={Math.min(content.split("\n", 18).length + 2, 18)}
+          shapes={shapes}
           value={content}
-          onChange={(event) => change(() => draft.setContent(event.target.value))}
+          onText={draft.setContent}
         />
       ) : (
         fields.map((field) => (
@@ -65,11 +56,25 @@ export function DraftEditor({ title, draft, error: refusal, onChange }: DraftEdi
             field={field}
             text={content.get(field.name) ?? ""}
             problems={problems.filter((problem) => concerns(field, problem))}
-            onChange={(text) => change(() => draft.setContent(new Map(content).set(field.name, text)))}
+            onChange={(text) => {
+              draft.setContent(new Map(content).set(field.name, text));
+              if (!edited.includes(field)) setEdits({ since: error, fields: [...edited, field] });
+            }}
           />
         ))
       )}
-      {!isShownAtFields && <ErrorNotice error={error} />}
+      {unplaced.length > 0 && (
+        <Notice tone="failure" role="alert">
+          <ul>
+            {unplaced.slice(0, LISTED_PROBLEMS).map(({ path, message }) => (
+              <li key={`${path} ${message}`}>
+                {path && <strong>{path}: </strong>}
+                {clip(message, PROBLEM_LENGTH)}
+              </li>
+            ))}
+          </ul>
+        </Notice>
+      )}
     </Section>
   );
 }

@@ -1,6 +1,8 @@
 import type { Problem } from "millrace/client";
-import { type ChangeEvent, type ReactNode, useId } from "react";
+import { type ChangeEvent, type ReactNode, useId, useState } from "react";
 import { type Field, prettyJson } from "./fields.js";
+import { JsonEditor } from "./json-editor.js";
+import { shapesOf } from "./schema.js";
 
 interface FieldControlProps {
   field: Field;
@@ -13,8 +15,13 @@ const SHOWN_PROBLEMS = 5;
 
 export function FieldControl({ field, text, problems, onChange }: FieldControlProps): ReactNode {
   const id = useId();
+  // An `input` drops line breaks. The control does not change back, which would lose the focus.
+  const [isMultiline, setIsMultiline] = useState(false);
+  if (!isMultiline && text.includes("\n")) setIsMultiline(true);
+  const isRequired = field.isRequired && !field.isNullIfEmpty;
+  const emptyMeans = field.isNullIfEmpty ? ", empty for null" : isRequired ? "" : ", optional";
   const describe = (path: Problem["path"], message: string): string => {
-    if (text === "" && field.isRequired) return "This is required.";
+    if (text === "" && isRequired) return "This is required.";
     return path === field.name ? message : `${path}: ${message}`;
   };
   const control = {
@@ -22,7 +29,7 @@ export function FieldControl({ field, text, problems, onChange }: FieldControlPr
     value: text,
     spellCheck: false,
     autoComplete: "off",
-    "aria-required": field.isRequired,
+    "aria-required": isRequired,
     "aria-invalid": problems.length > 0,
     "aria-describedby": `${id}-notes`,
     onChange: (event: ChangeEvent<{ value: string }>) => onChange(event.target.value),
@@ -31,13 +38,11 @@ export function FieldControl({ field, text, problems, onChange }: FieldControlPr
     <div className="field">
       <div className="label">
         <label htmlFor={id}>{field.name}</label>
-        <span>{field.isRequired ? field.hint : `${field.hint}, optional`}</span>
+        <span>{field.hint + emptyMeans}</span>
       </div>
-      {field.kind === "text" && <input {...control} />}
+      {field.kind === "text" && (isMultiline ? <textarea {...control} rows={4} /> : <input {...control} />)}
       {field.kind === "number" && <input {...control} inputMode="decimal" />}
-      {field.kind === "json" && (
-        <textarea {...control} rows={Math.min(text.split("\n", 14).length + 1, 14)} />
-      )}
+      {field.kind === "json" && <JsonEditor {...control} shapes={shapesOf(field.schema)} onText={onChange} />}
       {field.kind === "choice" && (
         <select {...control}>
           <option value="">Not set</option>

@@ -1,13 +1,17 @@
 import { type Json, type JsonObject, MillraceError, type Problem } from "millrace/client";
 import { describeRounding, isRounded } from "../../../sdk/expression/rounding.js";
 import { findRoundedNumber, roundingProblem } from "../../../sdk/format/json-numbers.js";
-import { blankValue, initialValue, type SampledSchema } from "../../../sdk/format/sample.js";
+import { blankValue, initialValue } from "../../../sdk/format/sample.js";
+import { evidentProblems, membersOf, type Schema } from "./schema.js";
 
 /** One property of an object's JSON Schema, as a control. What no simpler control can hold is edited as JSON. */
 export interface Field {
   readonly name: string;
   readonly kind: "text" | "number" | "choice" | "json";
   readonly isRequired: boolean;
+  /** Whether an empty control stands for null. Otherwise it is left out. */
+  readonly isNullIfEmpty: boolean;
+  readonly schema: Schema;
   readonly hint: string;
   readonly description?: string;
   readonly choices?: readonly Json[];
@@ -15,27 +19,48 @@ export interface Field {
   readonly initial?: Json;
 }
 
-/** What each control holds, by its field's name. An empty one is left out of the value. */
+/** What each control holds, by its field's name. */
 export type Texts = ReadonlyMap<string, string>;
 
-interface Schema extends SampledSchema {
-  readonly properties?: Readonly<Record<string, Schema>>;
-  readonly enum?: readonly Json[];
-  readonly description?: string;
-  readonly format?: string;
-}
+const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 
 export const prettyJson = (value: Json | undefined): string => JSON.stringify(value, null, 2) ?? "";
 
-function fieldOf(name: string, schema: Schema, isRequired: boolean): Field {
-  const { type, description } = schema;
-  const field = { name, isRequired, description, initial: initialValue(schema) };
-  const choices = schema.enum ?? (type === "boolean" ? [true, false] : undefined);
-  if (choices) return { ...field, kind: "choice", hint: type === "boolean" ? type : "choice", choices };
-  if (type === "string") return { ...field, kind: "text", hint: schema.format ?? "text" };
-  if (type === "number" || type === "integer") return { ...field, kind: "number", hint: type };
-  const initial = field.initial ?? (isRequired ? blankValue(schema) : undefined);
-  return { ...field, kind: "json", hint: "JSON", initial };
+function choicesOf({ type, enum: listed, const: fixed }: Schema): readonly Json[] | undefined {
+  if (fixed !== undefined) return [fixed as Json];
+  return listed ?? (type === "boolean" ? [true, false] : type === "null" ? [null] : undefined);
+}
+
+function fieldOf(name: string, whole: Schema, isRequired: boolean): Field {
+  const members = membersOf(whole);
+  const [only, ...others] = members.filter(({ type }) => type !== "null");
+  const schema = only && others.length === 0 ? only : whole;
+  const isNullable = members.some(({ type }) => type === "null");
+  const initial = initialValue(whole);
+  const description = whole.description ?? schema.description;
+  const field = { name, isRequired, description, initial, schema: whole, isNullIfEmpty: false };
+  const choices = members.map(choicesOf);
+  if (choices.every((each) => each !== undefined))
+    return {
+      ...field,
+      kind: "choice",
+      hint: schema.type === "boolean" ? "boolean" : "choice",
+      choices: choices.flat(),
+    };
+  const { type, format = "text" } = schema;
+  if (type !== "string" && type !== "number" && type !== "integer")
+    return {
+      ...field,
+      kind: "json",
+      hint: "JSON",
+      initial: initial ?? (isRequired ? blankValue(whole) : undefined),
+    };
+  return {
+    ...field,
+    ...(type === "string" ? { kind: "text", hint: format } : { kind: "number", hint: type }),
+    schema,
+    isNullIfEmpty: isNullable && (isRequired || (whole.default ?? null) !== null),
+  };
 }
 
 /** None unless the schema is that of an object with named properties. */
@@ -44,10 +69,16 @@ export function fieldsOf({ properties = {}, required = [] }: Schema): Field[] {
 }
 
 export function textOf({ kind }: Field, value: Json | undefined): string {
+  if (value === null && (kind === "text" || kind === "number")) return "";
   return kind === "text" && typeof value === "string" ? value : prettyJson(value);
 }
 
-export function badInput(problems: readonly Problem[]): MillraceError {
+/** The problems of a value that was refused. Any other error has none. */
+export function problemsOf(error: unknown): readonly Problem[] {
+  return error instanceof MillraceError ? error.problems : [];
+}
+
+function badInput(problems: readonly Problem[]): MillraceError {
   return new MillraceError("BAD_INPUT", problems.map(({ message }) => message).join(" "), { problems });
 }
 
@@ -66,20 +97,34 @@ export function parseJson(text: string, path?: string): Json {
 function parseField({ kind, name }: Field, text: string): Json {
   if (kind === "text") return text;
   if (kind !== "number") return parseJson(text, name);
-  // `Number` also reads hexadecimal and the like, which `parseFloat` does not.
-  const number = Number.parseFloat(text);
-  if (number !== Number(text)) throw badInput([{ path: name, message: "This is not a number." }]);
+  if (!DECIMAL.test(text.trim())) throw badInput([{ path: name, message: "This is not a number." }]);
   if (isRounded(text.trim())) throw badInput([{ path: name, message: describeRounding("This", text) }]);
-  return number;
+  return Number(text);
 }
 
-/** Throws for a text that cannot be read. Whether the value fits the schema is for the server to say. */
+/** Throws if a text cannot be read, with the problems of all fields. Otherwise the server checks the value. */
 export function valueFrom(fields: readonly Field[], texts: Texts): JsonObject {
-  const entries = fields.flatMap((field) => {
-    const text = texts.get(field.name) ?? "";
-    const isEmpty = (field.kind === "text" ? text : text.trim()) === "";
-    return isEmpty ? [] : [[field.name, parseField(field, text)]];
-  });
+  const entries: [string, Json][] = [];
+  const problems: Problem[] = [];
+  let isReadable = true;
+  for (const field of fields) {
+    const { name, kind, schema, isRequired, isNullIfEmpty } = field;
+    const text = texts.get(name) ?? "";
+    if ((kind === "text" ? text : text.trim()) === "") {
+      if (isNullIfEmpty) entries.push([name, null]);
+      else if (isRequired) problems.push({ path: name, message: "This is required." });
+      continue;
+    }
+    try {
+      const value = parseField(field, text);
+      entries.push([name, value]);
+      problems.push(...evidentProblems(schema, value, name));
+    } catch (error) {
+      isReadable = false;
+      problems.push(...problemsOf(error));
+    }
+  }
+  if (!isReadable) throw badInput(problems);
   return Object.fromEntries(entries);
 }
 
@@ -96,8 +141,9 @@ export function textsFrom(fields: readonly Field[], value: Json): Texts {
   return new Map(entries);
 }
 
-function canHold({ kind, choices }: Field, value: Json): boolean {
-  if (kind === "text") return typeof value === "string" && /^[^\r\n]+$/.test(value);
+function canHold({ kind, choices, isNullIfEmpty }: Field, value: Json): boolean {
+  if (value === null && isNullIfEmpty) return true;
+  if (kind === "text") return typeof value === "string" && /^[^\r]+$/.test(value);
   if (kind === "number") return typeof value === "number";
   return choices?.includes(value) ?? true;
 }

@@ -1,4 +1,4 @@
-import { Panel, useReactFlow, useViewportStore } from "@xyflow/react";
+import { Panel, useReactFlow, useViewportStore, type Viewport } from "@xyflow/react";
 import { Maximize, Minus, Plus } from "lucide-react";
 import { type ReactNode, useEffect, useEffectEvent } from "react";
 import type { Layout, Point } from "./geometry.js";
@@ -13,6 +13,8 @@ interface CameraProps {
   subject: Point;
   /** Brought into view whenever it changes. */
   pointedAt: Point | undefined;
+  /** Where the person has moved it, if they have. That takes the place of framing. */
+  chosen: () => Viewport | undefined;
 }
 
 /** Along one axis: centres a graph that fits, and otherwise the subject, without leaving the graph's ends. */
@@ -22,7 +24,7 @@ function offset(view: number, graph: number, subject: number): number {
 }
 
 /** Frames the graph when it opens or its space changes, and offers the zoom buttons. */
-export function Camera({ layout, subject, pointedAt }: CameraProps): ReactNode {
+export function Camera({ layout, subject, pointedAt, chosen }: CameraProps): ReactNode {
   const { setViewport, getViewport, setCenter, zoomIn, zoomOut, fitView, viewportInitialized } =
     useReactFlow();
   const width = useViewportStore((state) => state.width);
@@ -31,11 +33,13 @@ export function Camera({ layout, subject, pointedAt }: CameraProps): ReactNode {
   const frame = useEffectEvent((width: number, height: number): void => {
     const fitting = Math.min((width - 2 * MARGIN) / layout.width, (height - 2 * MARGIN) / layout.height);
     const zoom = fitting < SMALLEST_LEGIBLE_ZOOM ? PARTIAL_VIEW_ZOOM : Math.min(fitting, 1);
-    void setViewport({
-      zoom,
-      x: offset(width, layout.width * zoom, subject.x * zoom),
-      y: offset(height, layout.height * zoom, subject.y * zoom),
-    });
+    void setViewport(
+      chosen() ?? {
+        zoom,
+        x: offset(width, layout.width * zoom, subject.x * zoom),
+        y: offset(height, layout.height * zoom, subject.y * zoom),
+      },
+    );
   });
   useEffect(() => {
     if (viewportInitialized) frame(width, height);

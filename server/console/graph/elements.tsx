@@ -26,6 +26,9 @@ export function NodeElement({ data }: NodeProps<GraphNode>): ReactNode {
   return <NodeBox {...data} {...{ status, received, emitted, replayed }} />;
 }
 
+/** An id that does not fit is cut before this many characters, since long ids often differ only at the end. */
+const KEPT_END = 10;
+
 type NodeBoxProps = GraphNode["data"] &
   Partial<Pick<NodeRun, "status" | "received" | "emitted" | "replayed">>;
 
@@ -51,7 +54,10 @@ const NodeBox = memo(
           data-tone={status && STATUSES[status].tone}
         >
           <Icon className="kind" />
-          <strong>{nodeId}</strong>
+          <strong>
+            <span className="truncated">{nodeId.slice(0, -KEPT_END)}</span>
+            <span>{nodeId.slice(-KEPT_END)}</span>
+          </strong>
           {status && <StatusIcon status={status} />}
           <small>
             <span>{replayed && received > 0 ? "Replayed" : label}</span>

@@ -1,5 +1,13 @@
-export const NODE_WIDTH = 188;
 export const NODE_HEIGHT = 44;
+
+const [NARROWEST, WIDEST] = [188, 480];
+const CHARACTER_WIDTH = 7.6;
+const ICONS_WIDTH = 80;
+
+/** A node is as wide as its id needs, up to a limit. */
+export function nodeWidth(nodeId: string): number {
+  return Math.min(Math.max(Math.ceil(nodeId.length * CHARACTER_WIDTH) + ICONS_WIDTH, NARROWEST), WIDEST);
+}
 
 export interface Point {
   readonly x: number;
@@ -15,7 +23,7 @@ export interface Link {
 }
 
 export interface LayoutRequest {
-  readonly nodeCount: number;
+  readonly widths: readonly number[];
   readonly links: readonly Link[];
 }
 

@@ -1,14 +1,16 @@
 import "@xyflow/react/base.css";
 import "./graph.css";
-import { Background, MiniMap, ReactFlow } from "@xyflow/react";
+import { Background, MiniMap, ReactFlow, type Viewport } from "@xyflow/react";
 import type { DeployedWorkflow, NodeRun } from "millrace/client";
 import { type FocusEvent, type ReactNode, useMemo, useState } from "react";
+import { keep, recall } from "../app/kept.js";
+import { useRoute } from "../app/routes.js";
 import { useNodeLink } from "../app/use-node-link.js";
 import { Loaded } from "../ui/states.js";
 import { STATUSES } from "../ui/status.js";
 import { Camera } from "./camera.js";
 import { EdgeElement, type GraphEdge, type GraphNode, NodeElement, RunsContext } from "./elements.js";
-import { type Layout, NODE_HEIGHT, NODE_WIDTH, type Point } from "./geometry.js";
+import { type Layout, NODE_HEIGHT, nodeWidth, type Point } from "./geometry.js";
 import { useLayout } from "./use-layout.js";
 
 const NODE_TYPES = { node: NodeElement };
@@ -33,12 +35,13 @@ function elementsOf(
 ): { nodes: GraphNode[]; edges: GraphEdge[] } {
   const nodes = definition.nodes.map(({ nodeId, type }, place): GraphNode => {
     const { x, y } = layout.centres[place] as Point;
-    const position = { x: x - NODE_WIDTH / 2, y: y - NODE_HEIGHT / 2 };
+    const width = nodeWidth(nodeId);
+    const position = { x: x - width / 2, y: y - NODE_HEIGHT / 2 };
     return {
       id: String(place),
       type: "node",
       position,
-      width: NODE_WIDTH,
+      width,
       height: NODE_HEIGHT,
       data: { nodeId, type },
     };
@@ -67,6 +70,7 @@ function Canvas({ workflow, runs = [], layout }: GraphProps & { layout: Layout }
   const toneOf = ({ data }: GraphNode): string =>
     STATUSES[runsById.get(data.nodeId)?.status ?? "PENDING"].tone;
 
+  const viewportName = ["viewport", useRoute().path, workflow.version];
   const { selectedId } = useNodeLink();
   const [focusedId, setFocusedId] = useState<string>();
   const pointedAt = nodes.find(({ data }) => data.nodeId === (focusedId ?? selectedId));
@@ -96,10 +100,17 @@ function Canvas({ workflow, runs = [], layout }: GraphProps & { layout: Layout }
         onFocus={({ target }: FocusEvent<HTMLElement>) =>
           setFocusedId(target.matches(":focus-visible") ? target.dataset.node : undefined)
         }
+        // Only a move by hand has an event.
+        onMoveEnd={(event, viewport) => event && keep(viewportName, viewport)}
         onBlur={() => setFocusedId(undefined)}
       >
         <Background gap={20} />
-        <Camera layout={layout} subject={centreOf(subject) as Point} pointedAt={centreOf(pointedAt)} />
+        <Camera
+          layout={layout}
+          subject={centreOf(subject) as Point}
+          pointedAt={centreOf(pointedAt)}
+          chosen={() => recall<Viewport>(viewportName)}
+        />
         {nodes.length >= MINIMAP_FROM_NODES && (
           <MiniMap<GraphNode>
             pannable

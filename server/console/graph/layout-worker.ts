@@ -1,5 +1,5 @@
 import { type EdgeLabel, Graph, type GraphLabel, layout, type NodeLabel } from "@dagrejs/dagre";
-import { type Layout, type LayoutRequest, NODE_HEIGHT, NODE_WIDTH, type Point } from "./geometry.js";
+import { type Layout, type LayoutRequest, NODE_HEIGHT, type Point } from "./geometry.js";
 
 /** With this many, the search for fewer crossings takes seconds and leaves the graph no easier to read. */
 const TANGLED_FROM_LINKS = 800;
@@ -36,16 +36,11 @@ function route(source: Point, target: Point, edge: EdgeLabel): { path: string; l
   return { labelAt, path: line + ARROW };
 }
 
-function layOut({ nodeCount, links }: LayoutRequest): Layout {
+function layOut({ widths, links }: LayoutRequest): Layout {
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>();
   graph.setGraph({ ranksep: 30, nodesep: 28, edgesep: 24 });
   // Dagre writes each position into the object that it was given.
-  const boxes = Array.from({ length: nodeCount }, () => ({
-    width: NODE_WIDTH,
-    height: NODE_HEIGHT,
-    x: 0,
-    y: 0,
-  }));
+  const boxes = widths.map((width) => ({ width, height: NODE_HEIGHT, x: 0, y: 0 }));
   for (const [index, box] of boxes.entries()) graph.setNode(String(index), box);
   const edges = links.map((link) => {
     const size = link.label && { width: link.label.length * LABEL_CHARACTER_WIDTH, height: LABEL_HEIGHT };

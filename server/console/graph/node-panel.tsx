@@ -30,6 +30,7 @@ export function NodePanel({ node: { nodeId, type }, badge, children }: NodePanel
     <aside
       ref={panel}
       className="side"
+      data-scroll={`node ${nodeId}`}
       tabIndex={-1}
       aria-label={`Node ${nodeId}`}
       onKeyDown={({ key, target }) => key === "Escape" && !(target as Element).closest("dialog") && close()}

@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import type { DeployedWorkflow } from "millrace/client";
 import type { Reading } from "../app/use-read.js";
 import { clip } from "../ui/clip.js";
-import type { Layout, LayoutRequest } from "./geometry.js";
+import { type Layout, type LayoutRequest, nodeWidth } from "./geometry.js";
 
 const LABEL_LENGTH = 32;
 
@@ -22,7 +22,7 @@ function requestFor({ nodes, edges }: DeployedWorkflow["definition"]): LayoutReq
     pairs.set(`${source} ${target}`, pair);
   }
   const links = [...pairs.values()].map(({ ports, ...ends }) => ({ ...ends, label: labelFor(ports) }));
-  return { nodeCount: nodes.length, links };
+  return { widths: nodes.map(({ nodeId }) => nodeWidth(nodeId)), links };
 }
 
 /** A tangled graph takes seconds, which a worker keeps from freezing the page. */

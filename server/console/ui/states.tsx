@@ -1,5 +1,6 @@
 import { type LucideIcon, TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
+import { isRefusal } from "../app/server.js";
 import type { Reading } from "../app/use-read.js";
 import { ErrorNotice } from "./notice.js";
 
@@ -29,7 +30,12 @@ export function Loaded<Value>({ reading: { value, error, retry }, children }: Lo
   if (value !== undefined) {
     return (
       <>
-        <ErrorNotice error={error} />
+        {/* An outage has an announcement of its own. */}
+        {error && !isRefusal(error, "UNAVAILABLE") && (
+          <div className="over-page">
+            <ErrorNotice error={error} title="This page may be out of date" />
+          </div>
+        )}
         {children(value)}
       </>
     );

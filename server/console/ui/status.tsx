@@ -17,7 +17,7 @@ import type { ReactNode } from "react";
 
 /** A colour's meaning. An element with `data-tone` hands that colour to all inside it. */
 export type Tone = "idle" | "running" | "waiting" | "success" | "failure" | "aborted";
-type Status = ExecutionStatus | NodeStatus;
+type Status = ExecutionStatus | NodeStatus | "HELD" | "DONE";
 
 export const STATUSES: Readonly<Record<Status, { label: string; tone: Tone; icon: LucideIcon }>> = {
   QUEUED: { label: "Queued", tone: "idle", icon: Clock },
@@ -31,9 +31,11 @@ export const STATUSES: Readonly<Record<Status, { label: string; tone: Tone; icon
   CANCELLED: { label: "Cancelled", tone: "idle", icon: CircleSlash },
   SKIPPED: { label: "Skipped", tone: "idle", icon: CircleMinus },
   UPSTREAM_FAILED: { label: "Upstream failed", tone: "idle", icon: CircleSlash },
+  HELD: { label: "Held", tone: "aborted", icon: Lock },
+  DONE: { label: "Done", tone: "success", icon: CircleCheck },
 };
 
-export const HELD_TONE: Tone = "aborted";
+export const HELD_TONE: Tone = STATUSES.HELD.tone;
 
 export function StatusIcon({ status }: { status: Status }): ReactNode {
   const { icon: Icon, tone } = STATUSES[status];
@@ -42,13 +44,7 @@ export function StatusIcon({ status }: { status: Status }): ReactNode {
 
 /** "Held" takes the place of the status, which would suggest that the execution continues by itself. */
 export function ExecutionBadge({ execution: { status, held } }: { execution: ExecutionSummary }): ReactNode {
-  if (!held) return <StatusBadge status={status} />;
-  return (
-    <span className="badge" data-tone={HELD_TONE}>
-      <Lock className="status-icon" />
-      Held
-    </span>
-  );
+  return <StatusBadge status={held ? "HELD" : status} />;
 }
 
 export function StatusBadge({ status }: { status: Status }): ReactNode {

@@ -28,7 +28,7 @@ export function Tabs({ label, parameter, views }: TabsProps): ReactNode {
           </a>
         ))}
       </nav>
-      <div key={shown} className="tab-content">
+      <div key={shown} className="tab-content" data-scroll={`${label} ${shown}`}>
         {views[shown]?.content}
       </div>
     </>

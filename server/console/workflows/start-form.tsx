@@ -1,37 +1,41 @@
-import { useMutation } from "@tanstack/react-query";
 import { Play } from "lucide-react";
-import type { DeployedWorkflow } from "millrace/client";
+import type { DeployedWorkflow, Json } from "millrace/client";
 import type { ReactNode } from "react";
-import { links, navigate } from "../app/routes.js";
 import { client } from "../app/server.js";
+import { failureTitle, useAction } from "../app/use-action.js";
+import { shortId } from "../executions/execution-link.js";
 import { DraftEditor } from "../form/draft-editor.js";
+import { problemsOf } from "../form/fields.js";
 import { useDraft } from "../form/use-draft.js";
+import { ErrorNotice } from "../ui/notice.js";
 
-export function StartForm({
-  workflow: { id, namespace, inputSchema },
-}: {
-  workflow: DeployedWorkflow;
-}): ReactNode {
-  const draft = useDraft(inputSchema);
-  const start = useMutation({ mutationFn: async () => client.start(id, draft.value(), { namespace }) });
-  const isBusy = start.isPending || start.isSuccess;
+export function StartForm({ workflow }: { workflow: DeployedWorkflow }): ReactNode {
+  const { id, namespace, inputSchema } = workflow;
+  const name = ["start", namespace, id];
+  const draft = useDraft(name, inputSchema);
+  const { status, error, send } = useAction("Start", name, async (input: Json | undefined, options) => {
+    const execution = await client.start(id, input, { ...options, namespace });
+    return { text: `Started ${shortId(execution.id)}.`, createdId: execution.id };
+  });
   return (
     <form
       className="stack"
       onSubmit={(event) => {
         event.preventDefault();
-        start.mutate(undefined, { onSuccess: (execution) => navigate(links.execution(execution.id)) });
+        const read = draft.read();
+        if (read) void send(read.value);
       }}
     >
-      <DraftEditor
-        title="Input"
-        draft={draft}
-        error={start.error}
-        onChange={() => start.isError && start.reset()}
-      />
-      <button type="submit" className="button primary" disabled={isBusy}>
+      <DraftEditor title="Input" draft={draft} refusal={error} />
+      <button type="submit" className="button primary" aria-disabled={status === "sending"}>
         <Play /> Start
       </button>
+      {error && problemsOf(error).length === 0 && (
+        <ErrorNotice error={error} title={failureTitle("Start", error)}>
+          {status === "unconfirmed" &&
+            "It may have started. With the same input, Start does not start it twice."}
+        </ErrorNotice>
+      )}
     </form>
   );
 }

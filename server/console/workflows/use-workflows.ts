@@ -36,6 +36,6 @@ export function useWorkflow(
   return useRead(
     ["workflow", namespace, workflowId, version],
     () => client.findWorkflow(workflowId, { namespace, version }),
-    { everyMs: REREAD_MS, isFinal: () => version !== undefined },
+    { everyMs: REREAD_MS, isFinal: () => version !== undefined, keepsPrevious: true },
   );
 }

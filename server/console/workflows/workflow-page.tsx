@@ -1,11 +1,12 @@
 import { Search } from "lucide-react";
-import type { DeployedWorkflow } from "millrace/client";
+import type { DeployedWorkflow, ExecutionSummary, Page } from "millrace/client";
 import type { ReactNode } from "react";
+import { ReadOnlyNote } from "../app/read-only-note.js";
 import { links, useRoute, type WorkflowAddress } from "../app/routes.js";
 import { client } from "../app/server.js";
 import { useRead } from "../app/use-read.js";
 import { useMayOperate } from "../app/viewer.js";
-import { ExecutionRow } from "../executions/execution-link.js";
+import { ExecutionRow, ExecutionRows, useSteadyExecutions } from "../executions/execution-rows.js";
 import { Graph } from "../graph/graph.js";
 import { NodeOptions, NodePanel } from "../graph/node-panel.js";
 import { PageHeader } from "../ui/page-header.js";
@@ -31,7 +32,7 @@ export function WorkflowPage(address: WorkflowAddress): ReactNode {
 }
 
 function WorkflowView({ workflow }: { workflow: DeployedWorkflow }): ReactNode {
-  const { definition, version, inputSchema } = workflow;
+  const { definition, version } = workflow;
   const address = addressOf(workflow);
   const { parameters } = useRoute();
   const node = definition.nodes.find(({ nodeId }) => nodeId === parameters.node);
@@ -53,9 +54,9 @@ function WorkflowView({ workflow }: { workflow: DeployedWorkflow }): ReactNode {
           </Section>
         </NodePanel>
       )}
-      {/* Hidden rather than removed, so that looking at a node keeps what was typed. */}
-      <aside className="side" hidden={node !== undefined}>
-        {mayOperate && <StartForm key={JSON.stringify(inputSchema)} workflow={workflow} />}
+      {/* Hidden rather than removed, so that looking at a node keeps the outcome of a start. */}
+      <aside className="side" data-scroll="overview" hidden={node !== undefined}>
+        {mayOperate ? <StartForm workflow={workflow} /> : <ReadOnlyNote action="start executions" />}
         <RecentExecutions {...address} />
         <Section title="Details">
           <dl className="facts">
@@ -77,21 +78,19 @@ function RecentExecutions(address: WorkflowAddress): ReactNode {
   const recent = useRead(["recent", address], () => client.executions({ ...address, first: 5 }), {
     everyMs: 2000,
   });
+  return <Loaded reading={recent}>{(page) => <RecentRows page={page} />}</Loaded>;
+}
+
+function RecentRows({ page }: { page: Page<ExecutionSummary> }): ReactNode {
+  const list = useSteadyExecutions("recent", page);
   return (
-    <Section title="Recent executions">
-      <Loaded reading={recent}>
-        {({ edges }) =>
-          edges.length === 0 ? (
-            <p className="muted">It has not run yet.</p>
-          ) : (
-            <ol className="rows">
-              {edges.map(({ node }) => (
-                <ExecutionRow key={node.id} execution={node} />
-              ))}
-            </ol>
-          )
-        }
-      </Loaded>
-    </Section>
+    <div {...list.area}>
+      <Section title="Recent executions" aside={list.updateButton}>
+        {list.rows.length === 0 && <p className="muted">It has not run yet.</p>}
+        <ol className="rows">
+          <ExecutionRows list={list}>{(execution) => <ExecutionRow execution={execution} />}</ExecutionRows>
+        </ol>
+      </Section>
+    </div>
   );
 }

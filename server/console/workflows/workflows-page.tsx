@@ -1,7 +1,8 @@
 import "./workflows.css";
 import { CalendarClock, Hand, Search, Workflow } from "lucide-react";
 import type { DeployedWorkflow } from "millrace/client";
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
+import { useKept } from "../app/kept.js";
 import { links } from "../app/routes.js";
 import { countOf } from "../ui/numbers.js";
 import { PageHeader } from "../ui/page-header.js";
@@ -9,7 +10,7 @@ import { Empty, Loaded } from "../ui/states.js";
 import { addressOf, nameOf, useWorkflows } from "./use-workflows.js";
 
 export function WorkflowsPage(): ReactNode {
-  const [search, setSearch] = useState("");
+  const [search, setSearch] = useKept(["workflow search"], "");
   return (
     <div className="page">
       <PageHeader title="Workflows" subtitle="Open one to see its graph and start it.">

@@ -1,24 +1,28 @@
 import { CircleArrowUp } from "lucide-react";
-import type { ExecutionState } from "millrace/client";
-import { type ReactNode, useId, useState } from "react";
+import { type ExecutionState, hasEnded } from "millrace/client";
+import { useId, useState } from "react";
 import { client, isRefusal } from "../app/server.js";
+import { shortId } from "../executions/execution-link.js";
 import { useWorkflow } from "../workflows/use-workflows.js";
-import { type Command, CommandButton } from "./command-button.js";
+import type { Command } from "./command-button.js";
 
-/** Shown while the workflow's current version is not the execution's. */
-export function UpgradeCommand({ execution }: { execution: ExecutionState }): ReactNode {
+/** Applies while the execution is live, and the workflow's current version is not its own. */
+export function useUpgradeCommand(execution: ExecutionState): Command | false {
   const { value: current } = useWorkflow(execution);
   const [chosen, setChosen] = useState("");
   const selectId = useId();
-  if (!current || current.version === execution.version) return null;
+  if (!current || current.version === execution.version || hasEnded(execution.status)) return false;
 
   // The ids that the builder generates begin with `$`. Of those, only the start is a place to run from.
   const nodeIds = current.definition.nodes
     .map(({ nodeId }) => nodeId)
     .filter((nodeId) => nodeId === "$start" || !nodeId.startsWith("$"));
   const from = nodeIds.find((nodeId) => nodeId === chosen);
-  const send: Command["send"] = () => client.get(execution.id).upgrade({ from });
-  const command: Command = {
+  const send: Command["send"] = async () => {
+    await client.get(execution.id).upgrade({ from });
+    return { text: `Upgraded ${shortId(execution.id)}.` };
+  };
+  return {
     label: "Upgrade",
     icon: CircleArrowUp,
     isPrimary: execution.held,
@@ -43,5 +47,4 @@ export function UpgradeCommand({ execution }: { execution: ExecutionState }): Re
       </div>
     ),
   };
-  return <CommandButton executionId={execution.id} command={command} />;
 }
