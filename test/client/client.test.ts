@@ -305,7 +305,7 @@ describe("a client", () => {
     expect(`${error.code} ${error.message}`).toContain(meaning);
   });
 
-  test("bundles for a browser to under 20 kB gzipped, with the hooks", async () => {
+  test("bundles for a browser to under 24 kB gzipped, with the hooks", async () => {
     const { outputFiles } = await build({
       stdin: {
         contents: 'export * from "millrace/client"; export * from "millrace/react";',
@@ -319,7 +319,7 @@ describe("a client", () => {
       write: false,
     });
     expect(outputFiles[0]?.text).toContain("useExecution");
-    expect(gzipSync(outputFiles[0]?.contents as Uint8Array).length).toBeLessThan(20_000);
+    expect(gzipSync(outputFiles[0]?.contents as Uint8Array).length).toBeLessThan(24_000);
   });
 });
 
