@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import { Command } from "commander";
+import { addBulkCommands } from "./bulk-commands.js";
 import { readEnvironment } from "./flags/env-option.js";
 import { addLocalCommands } from "./local-commands.js";
 import { addRemoteCommands } from "./remote-commands.js";
@@ -14,6 +15,7 @@ export function createProgram(): Command {
     .hook("preAction", (_program, command) => readEnvironment(command));
   addLocalCommands(program.commandsGroup("With workflow files:"));
   addRemoteCommands(program.commandsGroup("With a running server:"));
+  addBulkCommands(program.commandsGroup("For many executions, with a running server:"));
   program.showHelpAfterError('"millrace --help" lists the commands.');
   for (const command of program.commands) {
     command.showHelpAfterError(`"millrace ${command.name()} --help" shows how to use it.`);

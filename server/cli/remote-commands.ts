@@ -1,10 +1,12 @@
 import { type Command, Option } from "commander";
 import { IF_RUNNING } from "../../sdk/model/backend.js";
-import { EXECUTION_STATUSES, type ExecutionStatus } from "../../sdk/model/lifecycle.js";
+import { LARGEST_PAGE } from "../../sdk/model/paging.js";
 import type { CheckTarget } from "./commands/check.js";
 import { EnvOption } from "./flags/env-option.js";
+import { addFilterFlags } from "./flags/filter-flags.js";
+import { remoteCommand } from "./flags/remote-flags.js";
 import { databaseUrlOption } from "./flags/server-flags.js";
-import { addTag, choice, duration, wholeNumber } from "./flags/values.js";
+import { addTag, addValue, choice, duration, wholeNumber } from "./flags/values.js";
 
 const EXECUTION = ["<execution>", "an execution's id or, with --by-key, its key"] as const;
 const BY_KEY = [
@@ -13,10 +15,6 @@ const BY_KEY = [
 ] as const;
 const WATCH = ["--watch", "show its progress and print its results; fail unless it succeeds"] as const;
 const JSON_VALUE = "JSON, @FILE, or - for standard input";
-
-function statuses(text: string, earlier: ExecutionStatus[] = []): ExecutionStatus[] {
-  return [...earlier, ...text.split(",").map(choice(EXECUTION_STATUSES))];
-}
 
 const CHECK_TARGETS: readonly CheckTarget[] = ["url", "databaseUrl", "dataDir"];
 
@@ -29,13 +27,7 @@ function checkTargetOf(command: Command): CheckTarget {
 }
 
 export function addRemoteCommands(program: Command): void {
-  const command = (name: string, description: string): Command =>
-    program
-      .command(name)
-      .description(description)
-      .addOption(new EnvOption("--url <url>", "the server; or MILLRACE_URL").default("http://127.0.0.1:4000"))
-      .addOption(new EnvOption("--key <key>", "an API key or access token; or MILLRACE_KEY"))
-      .option("--json", "print JSON, for scripts");
+  const command = (name: string, description: string): Command => remoteCommand(program, name, description);
   const executionCommand = (name: string, description: string): Command =>
     command(name, description)
       .argument(...EXECUTION)
@@ -56,20 +48,33 @@ export function addRemoteCommands(program: Command): void {
     .option(...WATCH)
     .action(async (workflow, flags) => (await import("./commands/start.js")).start(workflow, flags));
 
-  command("list", "list executions, newest first")
+  addFilterFlags(command("list", "list executions, newest first"))
     .argument("[key]", "with --by-key, the key")
-    .addOption(new Option(BY_KEY[0], "only those of this workflow that have the key").conflicts("workflow"))
-    .option("--workflow <id>", "only of this workflow")
-    .option("--tag <name=value>", "only those with this tag; repeatable", addTag)
-    .option("--namespace <name>", "only in this namespace")
-    .option("--status <statuses>", "only these, such as failure,aborted", statuses)
-    .option("--held", "only those that are held, because their workflow has changed")
+    .addOption(
+      new Option(BY_KEY[0], "only those of this workflow that have the key").conflicts([
+        "workflow",
+        "executionKey",
+      ]),
+    )
+    .option("--explain", "also show the attempt that failed each, with its input")
     .option("--limit <count>", "how many", wholeNumber(1), 20)
     .action(async (key, flags) => (await import("./commands/list.js")).list(key, flags));
+
+  addFilterFlags(command("failures", "count failed executions by workflow, node and error"))
+    .option("--limit <count>", "how many groups", wholeNumber(1, LARGEST_PAGE - 1), 20)
+    .action(async (flags) => (await import("./commands/failures.js")).failures(flags));
 
   executionCommand("show", "show an execution with its nodes, waits and results")
     .option("--watch", "first show its progress until it ends")
     .action(async (id, flags) => (await import("./commands/show.js")).show(id, flags));
+
+  executionCommand("attempts", "show a node's failed attempts, with their inputs, errors and logs")
+    .argument(
+      "[node]",
+      "(default: the one that failed the execution, or else that dropped or set aside messages)",
+    )
+    .option("--limit <count>", "how many", wholeNumber(1), 20)
+    .action(async (id, node, flags) => (await import("./commands/attempts.js")).attempts(id, node, flags));
 
   executionCommand("signal", "answer an execution that waits")
     .argument("<name>", "the signal's name")
@@ -90,6 +95,12 @@ export function addRemoteCommands(program: Command): void {
     .option(...WATCH)
     .action(async (id, node, flags) => (await import("./commands/controls.js")).retry(id, node, flags));
 
+  executionCommand("redo-failed", "run only the messages that a node dropped or sent to errors again")
+    .argument("[node]", "(default: the only one that has such messages)")
+    .option("--run-again <node>", "let this node repeat its side effects; repeatable", addValue)
+    .option(...WATCH)
+    .action(async (id, node, flags) => (await import("./commands/controls.js")).redoFailed(id, node, flags));
+
   executionCommand("restart", "run an execution again, from the start or from a node")
     .option("--from <node>", "keep what came before this node")
     .option(...WATCH)
@@ -99,7 +110,10 @@ export function addRemoteCommands(program: Command): void {
     .argument("[execution]", EXECUTION[1])
     .option(...BY_KEY)
     .addOption(
-      new Option("--all", "every execution that awaits a resume, oldest first").conflicts(["watch", "byKey"]),
+      new Option("--all", "every execution that awaits a resume, as resume-all does").conflicts([
+        "watch",
+        "byKey",
+      ]),
     )
     .option("--on-started-version", "even if the workflow has changed since")
     .option(...WATCH)
@@ -109,6 +123,19 @@ export function addRemoteCommands(program: Command): void {
     .option("--from <node>", "run again from this node, on the current version of any revision")
     .option(...WATCH)
     .action(async (id, flags) => (await import("./commands/controls.js")).upgrade(id, flags));
+
+  for (const [action, description] of [
+    ["pause", "let an execution and its children, or a whole workflow, begin no more attempts"],
+    ["unpause", "let a paused execution or workflow go on"],
+  ] as const) {
+    command(action, description)
+      .argument("[execution]", EXECUTION[1])
+      .option(...BY_KEY)
+      .addOption(
+        new Option("--workflow <id>", "a whole workflow; its id, or NAMESPACE/ID").conflicts("byKey"),
+      )
+      .action(async (id, flags) => (await import("./commands/pause.js")).setPaused(action, id, flags));
+  }
 
   executionCommand("cancel", "stop an execution and its children, and undo their steps")
     .option("--no-undo", "undo nothing; on one that has ended, give up its undo")

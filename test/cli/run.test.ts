@@ -1,10 +1,10 @@
-import { spawnSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { createEngine } from "millrace/server";
 import { describe, expect, test } from "vitest";
-import { createProject, MILLRACE, ROOT, runCli, spawnCli } from "../support/cli.js";
+import { createProject, runCli, spawnCli } from "../support/cli.js";
 import { skipFor, withPostgres } from "../support/databases.js";
 import { calling, expectRefusal, jsonWorkflow, pretty, workflowFile } from "./sources.js";
+import { canMakeTerminal, onTerminal } from "./terminal.js";
 
 const approval = {
   nodeId: "boss",
@@ -160,18 +160,7 @@ withPostgres((database) => {
   });
 
   describe("on a terminal", () => {
-    const version = spawnSync("script", ["--version"], { encoding: "utf8" });
-    if (!version.stdout?.includes("util-linux")) return skipFor("the program script, from util-linux");
-
-    function onTerminal(args: string[], folder = cwd) {
-      const line = [...MILLRACE, ...args].map((word) => `'${word}'`).join(" ");
-      const cli = spawnCli([line, "/dev/null"], { cwd: folder, command: ["script", "-qec"] });
-      const answer = async (prompt: RegExp, text: string) => {
-        await cli.waitFor(prompt);
-        cli.child.stdin.write(`${text}\r`);
-      };
-      return { cli, answer };
-    }
+    if (!canMakeTerminal()) return skipFor("the program script, from util-linux");
 
     test("it asks which signal of a race to send, and goes on after continueAsNew", async () => {
       const args = await run(
@@ -179,7 +168,7 @@ withPostgres((database) => {
         "--input",
         '{"firstBillAt":"2999-01-31T09:00:00Z"}',
       );
-      const { cli, answer } = onTerminal(args, ROOT);
+      const { cli, answer } = onTerminal(args);
       await answer(/Signal \(upgraded or cancelled\): /, "neither");
       await answer(/Signal \(/, "upgraded");
       await answer(/Data as JSON/, '{"plan":"pro"}');
@@ -195,7 +184,7 @@ withPostgres((database) => {
       const other = await runCli(args.with(3, '{"n":1}'), { cwd });
       expect(other.code).toBe(1);
 
-      const { cli, answer } = onTerminal(args);
+      const { cli, answer } = onTerminal(args, { cwd });
       await answer(/holding \{"n":2\}.*Decision \(yes or no\): /s, "maybe");
       await answer(/Data as JSON/, "");
       await answer(/"maybe".*Decision/s, "yes");

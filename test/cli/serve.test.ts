@@ -72,7 +72,7 @@ eachDatabase((database) => {
     const third = await startServer(flags, { cwd, env: { QUICK: "1" } });
     expect(third.awaitingResume).toBe(1);
     const { stdout } = await runCli(["resume", "--all", "--json", "--url", third.url]);
-    expect(JSON.parse(stdout)).toEqual([{ id: cut.id, continuedAsId: expect.any(String), refusal: null }]);
+    expect(JSON.parse(stdout)).toMatchObject({ status: "DONE", total: 1, done: 1, refusals: [] });
     expect(await clientOf(third).get(cut.id).result()).toEqual([third.child.pid, third.child.pid]);
     expect(await clientOf(third).get(id).status()).toBe("SUCCESS");
     expect((await third.stop("SIGINT")).code).toBe(0);

@@ -1,8 +1,10 @@
+import { MillraceError } from "../../../sdk/model/errors.js";
 import type { ExecutionSummary } from "../../../sdk/model/execution.js";
+import { nodeWithFailedMessages } from "../remote/failed.js";
 import { announce, type WatchFlags } from "../remote/follow.js";
 import { type TargetFlags, withExecution } from "../remote/target.js";
 import { print, printJson } from "../terminal/output.js";
-import { describeUndo } from "../terminal/wording.js";
+import { describeUndo, shellWord } from "../terminal/wording.js";
 
 export function retry(target: string, nodeId: string | undefined, flags: WatchFlags): Promise<void> {
   return withExecution(target, flags, async (execution, client) => {
@@ -10,6 +12,23 @@ export function retry(target: string, nodeId: string | undefined, flags: WatchFl
     if (!failed)
       throw new Error(`No node failed this execution. Name one: millrace retry ${execution.id} NODE`);
     await announce(client, await execution.retryNode(failed), flags);
+  });
+}
+
+export function redoFailed(
+  target: string,
+  node: string | undefined,
+  flags: WatchFlags & { readonly runAgain?: readonly string[] },
+): Promise<void> {
+  const { runAgain = [] } = flags;
+  return withExecution(target, flags, async (execution, client) => {
+    const nodeId = node ?? (await nodeWithFailedMessages(execution, "redo-failed"));
+    const redone = await execution.redoFailed(nodeId, { runAgain }).catch((error: unknown) => {
+      if (!(error instanceof MillraceError && error.code === "WOULD_REPEAT")) throw error;
+      const missing = error.problems.map((problem) => `--run-again ${shellWord(problem.nodeId ?? "NODE")}`);
+      throw new Error(`${error.message} Add: ${missing.join(" ")}`, { cause: error });
+    });
+    await announce(client, redone, flags);
   });
 }
 

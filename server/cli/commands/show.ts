@@ -1,16 +1,19 @@
+import type { FailedAttempt } from "../../../sdk/model/attempts.js";
 import type { NodeRun, Undo } from "../../../sdk/model/execution.js";
 import type { Failure } from "../../../sdk/model/failure.js";
 import { describeCause } from "../../../sdk/model/failure.js";
 import type { ExecutionHandle } from "../../../sdk/model/handle.js";
 import { paginate } from "../../../sdk/model/paging.js";
 import type { ExecutionState } from "../../../sdk/model/typed.js";
+import { readFailedAttempt } from "../remote/failed.js";
 import { howToAnswer, type WatchFlags, watchToEnd } from "../remote/follow.js";
 import { describeMove, type Move, readMoves } from "../remote/moves.js";
 import { withExecution } from "../remote/target.js";
+import { describePosition } from "../terminal/attempts.js";
 import { oneLine, print, printJson } from "../terminal/output.js";
 import { paintExecutionStatus, paintStatus } from "../terminal/statuses.js";
-import { formatTable, type Row } from "../terminal/table.js";
-import { describeUndo, formatSpan, nameOf, preview } from "../terminal/wording.js";
+import { formatFacts, formatTable, type Row } from "../terminal/table.js";
+import { describeUndo, formatNumber, formatSpan, nameOf, preview } from "../terminal/wording.js";
 
 const FIRST_RESULTS = `query ($id: ID!) { execution(id: $id) { results(first: 10) { totalCount nodes { payload } } } }`;
 
@@ -23,6 +26,7 @@ interface FirstResults {
 
 interface Report extends ExecutionState {
   readonly blockedBy: string | null;
+  readonly failedAttempt: FailedAttempt | null;
   readonly moves: readonly Move[];
   /** The first few whose last attempt failed, or that are held. */
   readonly undoErrors: readonly Undo[];
@@ -46,14 +50,15 @@ export function show(target: string, flags: WatchFlags): Promise<void> {
 
 async function readReport(execution: ExecutionHandle): Promise<Report> {
   const summary = await execution.summary();
-  const [nodes, waits, blockedBy, moves, undoErrors] = await Promise.all([
+  const [nodes, waits, blockedBy, failedAttempt, moves, undoErrors] = await Promise.all([
     execution.nodes(),
-    execution.waits(),
+    execution.waits({ descendants: true }),
     execution.blockedBy(),
+    readFailedAttempt(execution, summary),
     readMoves(execution),
     summary.undo && summary.undo.status !== "DONE" ? readUndoErrors(execution) : [],
   ]);
-  return { ...summary, blockedBy, nodes, waits, moves, undoErrors };
+  return { ...summary, blockedBy, failedAttempt, nodes, waits, moves, undoErrors };
 }
 
 async function readUndoErrors(execution: ExecutionHandle): Promise<Undo[]> {
@@ -66,6 +71,7 @@ async function readUndoErrors(execution: ExecutionHandle): Promise<Undo[]> {
 
 function formatReport(report: Report, results: FirstResults): string {
   const { createdAt, endedAt, error, blockedBy, key, tags, undo, undoErrors } = report;
+  const failedInput = report.failedAttempt?.input;
   const facts = {
     Execution: report.id,
     Workflow: `${oneLine(nameOf({ ...report, id: report.workflowId }))}, version ${report.version}`,
@@ -81,13 +87,15 @@ function formatReport(report: Report, results: FirstResults): string {
     "Start at": report.startAt,
     Ended: endedAt && `${endedAt}, after ${formatSpan(createdAt, endedAt)}`,
     Error: error && describeFailure(error),
+    "Failed input": failedInput && preview(failedInput.payload),
+    Position: failedInput && describePosition(failedInput),
     "Blocked by": blockedBy && oneLine(blockedBy),
     Parent: report.parentId,
     Origin: report.originId,
     "Continued as": report.continuedAsId,
   };
   const sections = [
-    formatTable(Object.entries(facts).flatMap(([label, value]) => (value ? [[label, value]] : []))),
+    formatFacts(facts),
     formatTable([["NODE", "TYPE", "STATUS", "IN", "OUT", "NOTE"], ...report.nodes.map(rowOf)]),
     ...(undoErrors.length > 0 ? [formatUndoErrors(undoErrors)] : []),
     ...(report.moves.length > 0 ? [formatMoves(report.moves)] : []),
@@ -97,8 +105,14 @@ function formatReport(report: Report, results: FirstResults): string {
   return sections.join("\n\n");
 }
 
-function rowOf({ nodeId, type, status, received, emitted, replayed, error }: NodeRun): Row {
-  const remark = error ? describeFailure(error) : replayed ? "replayed" : "";
+function rowOf(node: NodeRun): Row {
+  const { nodeId, type, status, received, emitted, dropped, setAside, replayed, error } = node;
+  const remarks = [
+    dropped > 0 && `${formatNumber(dropped)} dropped`,
+    setAside > 0 && `${formatNumber(setAside)} set aside`,
+    error ? describeFailure(error) : replayed && "replayed",
+  ];
+  const remark = remarks.filter(Boolean).join(", ");
   return [oneLine(nodeId), type, paintStatus(status, process.stdout), `${received}`, `${emitted}`, remark];
 }
 

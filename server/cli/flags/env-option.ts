@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { parseSwitch } from "./values.js";
+import { addValue, parseSwitch } from "./values.js";
 
 /**
  * An option that can also be set by its `MILLRACE_*` variable. Commander's own `env()` treats `false` as true, treats
@@ -14,7 +14,7 @@ export class EnvOption extends Option {
   /** May be given many times; its variable holds a list separated by commas. */
   repeatable(): this {
     this.#repeats = true;
-    return this.argParser((value: string, earlier: string[] = []) => [...earlier, value]);
+    return this.argParser(addValue);
   }
 
   /** Adds another variable, which is used when the option's own is not set. */

@@ -30,6 +30,11 @@ export function choice<Choice extends string>(choices: readonly Choice[]): Parse
   };
 }
 
+/** For a flag that may be given many times. */
+export function addValue(text: string, earlier: string[] = []): string[] {
+  return [...earlier, text];
+}
+
 /** Adds `name=value` to the tags of the earlier flags. The value may hold more equals signs. */
 export function addTag(text: string, earlier: Tags = {}): Tags {
   const [, name, value = ""] = /^([^=]+)=(.*)$/s.exec(text) ?? [];

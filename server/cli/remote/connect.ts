@@ -1,4 +1,5 @@
 import { type Client, createClient } from "../../../sdk/client/client.js";
+import type { ClientOptions } from "../../../sdk/client/options.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
 
 export interface RemoteFlags {
@@ -7,10 +8,15 @@ export interface RemoteFlags {
   readonly json?: boolean;
 }
 
+/** By default it retries no request, so that a wrong address is reported at once. */
+export function clientOf({ url, key }: RemoteFlags, options?: Omit<ClientOptions, "url" | "key">): Client {
+  return createClient({ url: endpointOf(url), key, retryForMs: 0, ...options });
+}
+
 /** Calls `work` with a client of the server that the flags name, and adds advice to the errors that it throws. */
 export async function withServer(flags: RemoteFlags, work: (client: Client) => Promise<void>): Promise<void> {
   try {
-    await work(createClient({ url: endpointOf(flags.url), key: flags.key, retryForMs: 0 }));
+    await work(clientOf(flags));
   } catch (error) {
     // An error without a cause came from the server itself, not from the network.
     if (error instanceof MillraceError && error.code === "UNAVAILABLE" && error.cause) {

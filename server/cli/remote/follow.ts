@@ -29,13 +29,18 @@ export async function watchToEnd(client: Client, executionId: string): Promise<E
   };
   // Errors are ignored in both callbacks, because the watch must continue when the server restarts.
   return showProgress(client.get(executionId), {
+    descendants: true,
     async onMove({ id }: ExecutionState): Promise<void> {
       for (const move of await readMoves(client.get(id)).catch(() => [])) sayOnce(describeMove(move));
     },
-    async onState({ id, status, held, waits, undo }: ExecutionState): Promise<void> {
+    async onState({ id, status, held, paused, waits, undo }: ExecutionState): Promise<void> {
       for (const wait of waits) sayOnce(howToAnswer(wait));
       const idle =
-        held || undo !== null || status === "QUEUED" || (status === "WAITING" && waits.length === 0);
+        held ||
+        paused ||
+        undo !== null ||
+        status === "QUEUED" ||
+        (status === "WAITING" && waits.length === 0);
       const obstacle =
         idle &&
         (await client

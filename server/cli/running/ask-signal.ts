@@ -1,10 +1,10 @@
-import { createInterface } from "node:readline/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseJsonText } from "../../../codegen/json-file.js";
 import { oneOf } from "../../../sdk/format/problem.js";
 import type { WaitSummary } from "../../../sdk/model/execution.js";
 import { paginate } from "../../../sdk/model/paging.js";
 import type { Operations } from "../../engine/operations.js";
+import { ask } from "../terminal/ask.js";
 import { describeError } from "../terminal/describe-error.js";
 import { note, oneLine } from "../terminal/output.js";
 import { describeWait, preview } from "../terminal/wording.js";
@@ -86,23 +86,19 @@ async function askWhileOpen(operations: Operations, wait: WaitSummary, done: Abo
 /** Undefined if the signal is not one of the wait's, or the decision is left empty. */
 async function askForAnswer(wait: WaitSummary, done: AbortSignal): Promise<Answer | undefined> {
   const choose = (what: string, choices: readonly string[]): Promise<string> =>
-    ask(`${what} (${oneLine(oneOf(choices))}): `, done);
+    askForPart(`${what} (${oneLine(oneOf(choices))}): `, done);
   const isRace = wait.names.length > 1;
   const name = isRace ? await choose("Signal", wait.names) : wait.name;
   if (!wait.names.includes(name)) return undefined;
   const decisions = wait.decisions ?? ["approve", "reject"];
   const decision = isRace && decisions.length === 1 ? decisions[0] : await choose("Decision", decisions);
-  return decision ? { name, decision, text: await ask("Data as JSON, or nothing: ", done) } : undefined;
+  return decision
+    ? { name, decision, text: await askForPart("Data as JSON, or nothing: ", done) }
+    : undefined;
 }
 
-async function ask(question: string, done: AbortSignal): Promise<string> {
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  try {
-    return await new Promise((resolve, reject) => {
-      terminal.on("close", () => reject(new Error("The signal was not given.")));
-      terminal.question(question, { signal: done }).then((line) => resolve(line.trim()), reject);
-    });
-  } finally {
-    terminal.close();
-  }
+async function askForPart(question: string, done: AbortSignal): Promise<string> {
+  const line = await ask(question, done);
+  if (line === undefined) throw new Error("The signal was not given.");
+  return line;
 }

@@ -1,7 +1,7 @@
 import { type Workflow, withChildren } from "../../../sdk/format/workflow.js";
 import { DEPLOY_OUTCOMES, type DeployOutcome, type OutcomeGroup } from "../../../sdk/model/deploy-check.js";
 import { oneLine } from "./output.js";
-import { count, nameOf } from "./wording.js";
+import { count, formatNumber, nameOf } from "./wording.js";
 
 /** What a deploy would do to the unfinished executions of one workflow. */
 export interface WorkflowOutcome {
@@ -46,7 +46,7 @@ export function formatOutcome(workflow: WorkflowOutcome, auxiliary: "would" | "w
   const { STAY, MOVE, HOLD } = workflow.counts;
   const lines = workflow.groups.map(({ count, outcome, reason, executionId }) => {
     const example = outcome === "HOLD" ? `, such as ${executionId}` : "";
-    return `  ${count.toLocaleString("en-US")} ${auxiliary} ${VERBS[outcome]}${example}: ${oneLine(reason)}`;
+    return `  ${formatNumber(count)} ${auxiliary} ${VERBS[outcome]}${example}: ${oneLine(reason)}`;
   });
   const heading = `${oneLine(workflowName(workflow))}: ${count(STAY + MOVE + HOLD, "unfinished execution")}`;
   return [heading, ...lines].join("\n");

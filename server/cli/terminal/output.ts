@@ -6,15 +6,23 @@ export function print(text: string): Promise<void> {
   return write(process.stdout, `${text}\n`);
 }
 
+/** `JSON.stringify` leaves DEL and the C1 control characters as they are, and a terminal would obey those. */
+function toJson(value: unknown): string {
+  return JSON.stringify(value, null, 2).replace(
+    /[\x7f-\x9f]/g,
+    (control) => `\\u00${control.charCodeAt(0).toString(16)}`,
+  );
+}
+
 export function printJson(value: unknown): Promise<void> {
-  return print(JSON.stringify(value, null, 2));
+  return print(toJson(value));
 }
 
 /** Prints a list of any length without keeping it in memory. */
 export async function printJsonArray(items: AsyncIterable<unknown> | Iterable<unknown>): Promise<void> {
   let opening = "[";
   for await (const item of items) {
-    await write(process.stdout, opening + JSON.stringify([item], null, 2).slice(1, -2));
+    await write(process.stdout, opening + toJson([item]).slice(1, -2));
     opening = ",";
   }
   await print(opening === "[" ? "[]" : "\n]");

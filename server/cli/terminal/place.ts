@@ -9,12 +9,21 @@ const FRAME = /^(?:\s+at (?:async )?(?:.*? \()?)?((?:file:|\/|\w:\\).*?)(:\d+(?:
 /** `file:line:column` of the innermost frame of a stack that is the user's own code. */
 export function placeOf(stack: string | null | undefined): string | undefined {
   for (const [, location = "", position] of (stack ?? "").matchAll(FRAME)) {
-    const path = (location.startsWith("file:") ? fileURLToPath(location) : location).replace(/\?.*/, "");
+    const path = pathOf(location).replace(/\?.*/, "");
     const isOthers =
       OWN_FOLDERS.some((own) => path.startsWith(own)) || path.split(sep).includes("node_modules");
     if (!isOthers) return withShortPaths(path) + position;
   }
   return undefined;
+}
+
+/** A stack holds the error's message too, where anything may look like a file's URL. */
+function pathOf(location: string): string {
+  try {
+    return fileURLToPath(location);
+  } catch {
+    return location;
+  }
 }
 
 /** Writes the paths under the current folder as relative ones. */

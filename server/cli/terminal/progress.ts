@@ -3,17 +3,18 @@ import type { ExecutionHandle } from "../../../sdk/model/handle.js";
 import type { NodeStatus } from "../../../sdk/model/lifecycle.js";
 import type { ExecutionState } from "../../../sdk/model/typed.js";
 import { note, oneLine, paint } from "./output.js";
+import { eraseStatusLine, showStatusLine } from "./status-line.js";
 import { paintStatus } from "./statuses.js";
 import { pad } from "./table.js";
 import { describeUndo } from "./wording.js";
 
 const { stderr } = process;
 const UNDER_WAY: readonly NodeStatus[] = ["PENDING", "RUNNING", "WAITING"];
-const NO_WRAP = "\x1b[?7l";
-const WRAP = "\x1b[?7h";
 
 interface ProgressOptions {
   readonly abortSignal?: AbortSignal;
+  /** Whether a state's waits include those of the descendants. */
+  readonly descendants?: boolean;
   /** Called when the version has changed, before the state's nodes are reported. */
   onMove?(state: ExecutionState): Promise<void>;
   onState?(state: ExecutionState): void | Promise<void>;
@@ -27,11 +28,12 @@ export async function showProgress(
   execution: ExecutionHandle,
   options: ProgressOptions = {},
 ): Promise<ExecutionState | undefined> {
+  const { abortSignal, descendants } = options;
   let reported = new Set<string>();
   let last: ExecutionState | undefined;
   try {
-    for await (const state of execution.watch({ follow: true, abortSignal: options.abortSignal })) {
-      eraseActivity(last);
+    for await (const state of execution.watch({ follow: true, abortSignal, descendants })) {
+      eraseStatusLine();
       if (last && state.id !== last.id) {
         note(`${last.status}, and continued as ${state.id}`);
         reported.clear();
@@ -43,11 +45,11 @@ export async function showProgress(
       reported = new Set(ended.map(({ nodeId }) => nodeId));
       if (state.undo && state.undo.status !== last?.undo?.status) note(`Undo: ${describeUndo(state.undo)}`);
       await options.onState?.(state);
-      if (stderr.isTTY && state.status === "RUNNING") stderr.write(NO_WRAP + activityOf(state) + WRAP);
+      if (state.status === "RUNNING") showStatusLine(activityOf(state));
       last = state;
     }
   } finally {
-    eraseActivity(last);
+    eraseStatusLine();
   }
   return last;
 }
@@ -60,10 +62,5 @@ function describeNode({ nodeId, status, received, emitted, replayed }: NodeRun):
 function activityOf({ nodes }: ExecutionState): string {
   const running = nodes.filter(({ status }) => status === "RUNNING");
   const counts = running.map(({ nodeId, emitted }) => `${oneLine(nodeId)} ${emitted}`);
-  // The cursor is moved back, so that a line that a step logs overwrites this one instead of following it.
-  return `${pad(paintStatus("RUNNING", stderr), 15)} ${counts.join(", ")}\r`;
-}
-
-function eraseActivity(state: ExecutionState | undefined): void {
-  if (stderr.isTTY && state?.status === "RUNNING") stderr.clearLine(0);
+  return `${pad(paintStatus("RUNNING", stderr), 15)} ${counts.join(", ")}`;
 }

@@ -20,6 +20,13 @@ export function paintStatus(status: ExecutionStatus | NodeStatus, stream: NodeJS
   return paint(COLOURS[status], status, stream);
 }
 
-export function paintExecutionStatus({ status, held }: ExecutionSummary, stream: NodeJS.WriteStream): string {
-  return paintStatus(status, stream) + (held ? paint("red", " (held)", stream) : "");
+export function paintExecutionStatus(
+  { status, held, paused }: ExecutionSummary,
+  stream: NodeJS.WriteStream,
+): string {
+  return (
+    paintStatus(status, stream) +
+    (held ? paint("red", " (held)", stream) : "") +
+    (paused ? paint("yellow", " (paused)", stream) : "")
+  );
 }

@@ -20,6 +20,17 @@ export function formatTable(rows: readonly Row[]): string {
     .join("\n");
 }
 
+/** Labels beside their values. A list takes a line for each item, and a label without a value is left out. */
+export function formatFacts(
+  facts: Readonly<Record<string, string | readonly string[] | null | undefined>>,
+): string {
+  return formatTable(
+    Object.entries(facts).flatMap(([label, value]) =>
+      [value || []].flat().map((line, index) => [index === 0 ? label : "", line]),
+    ),
+  );
+}
+
 export function pad(text: string, width: number): string {
   return text + " ".repeat(Math.max(0, width - stringWidth(text)));
 }

@@ -1,6 +1,6 @@
 import { oneOf, quote, shorten } from "../../../sdk/format/problem.js";
 import { DEFAULT_NAMESPACE } from "../../../sdk/format/workflow.js";
-import type { UndoSummary, WaitSummary } from "../../../sdk/model/execution.js";
+import type { DateTime, UndoSummary, WaitSummary } from "../../../sdk/model/execution.js";
 import { oneLine } from "./output.js";
 
 /** A workflow as people write it: `id`, or `namespace/id`. Neither part can hold a slash. */
@@ -10,14 +10,25 @@ export function nameOf({ id, namespace }: { readonly id: string; readonly namesp
 
 export function parseName(name: string): { workflowId: string; namespace?: string } {
   const slash = name.indexOf("/");
+  if (slash === 0 || slash === name.length - 1)
+    throw new Error(`${quote(name)} does not name a workflow. Give its id, or NAMESPACE/ID.`);
   return slash < 0
     ? { workflowId: name }
     : { namespace: name.slice(0, slash), workflowId: name.slice(slash + 1) };
 }
 
+export function formatNumber(amount: number): string {
+  return amount.toLocaleString("en-US");
+}
+
+/** To the second. */
+export function formatTime(time: DateTime): string {
+  return time.replace(/\.\d+/, "");
+}
+
 /** `1 node`, `1,200 nodes`. */
 export function count(amount: number, noun: string): string {
-  return `${amount.toLocaleString("en-US")} ${noun}${amount === 1 ? "" : "s"}`;
+  return `${formatNumber(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 }
 
 /** One word of a command that is shown for pasting into a shell. */
