@@ -1,19 +1,21 @@
 import { merge, type StepContext, workflow } from "millrace";
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { diceOf } from "../chaos/dice.js";
 import { eitherDatabase } from "../support/databases.js";
 import { range, refusal, sharedEngine } from "../support/engines.js";
 import { ledger, unique } from "../support/ledger.js";
 
 /** A step that throws for the numbers in `bad`, and notes each call's idempotency key. */
 function importer(...numbers: number[]) {
-  const [bad, calls] = [new Set(numbers), [] as [number, string][]];
+  const [bad, calls, succeeded] = [new Set(numbers), [] as [number, string][], [] as number[]];
   const run = (n: number, { idempotencyKey }: StepContext) => {
     calls.push([n, idempotencyKey]);
     if (bad.has(n)) throw new Error(`record ${n} is bad`);
+    succeeded.push(n);
     return n;
   };
-  return { bad, calls, run };
+  return { bad, calls, succeeded, run };
 }
 
 eitherDatabase((database) => {
@@ -119,6 +121,52 @@ eitherDatabase((database) => {
     expect(await (await origin.redoFailed("call")).result()).toEqual(range(3));
     expect(calls).toEqual([failedCall]);
   });
+
+  test.each(range(process.env.MODE === "long" ? 200 : 12))(
+    "redoing random failures ends as if nothing had failed, and no success is repeated (seed %i)",
+    async (seed) => {
+      const dice = diceOf(`redo ${seed}`);
+      const [rows, columns] = [dice.pick([1, 3, 8]), dice.pick([1, 4, 30])];
+      const numbers = range(rows * columns);
+      const steps = ["a", "b"].map((id) => ({
+        id,
+        isRouted: dice.pick([true, false]),
+        options: { concurrency: dice.pick([1, 5]), ordered: dice.pick([true, false]) },
+        ...importer(...numbers.filter(() => dice.between(0, 1) < dice.pick([0.1, 0.9]))),
+      }));
+      const built = await shared.add(
+        workflow({ id: unique("random") }, (start) => {
+          let items = start
+            .split("rows", () => range(rows))
+            .split("cells", (row) => range(columns).map((column) => row * columns + column));
+          const failed = steps.flatMap(({ id, run, options, isRouted }) => {
+            const step = items.step(id, run, isRouted ? options : { ...options, onError: "CONTINUE" });
+            items = step as never;
+            return isRouted ? step.errors.map(`${id}-failed`, () => -1) : [];
+          });
+          return merge(items, ...failed)
+            .gather("row")
+            .gather("all");
+        }),
+      );
+      let run = await shared.engine.start(built);
+      for (;;) {
+        await run.result();
+        const counts = new Map(
+          (await run.nodes()).map((node) => [node.nodeId, node.dropped + node.setAside]),
+        );
+        const step = dice.pick(steps.filter(({ id }) => counts.get(id)));
+        if (!step) break;
+        for (const n of step.bad) if (dice.between(0, 1) < 0.7) step.bad.delete(n);
+        run = await run.redoFailed(step.id);
+      }
+      expect((await run.result()).flat()).toEqual(numbers);
+      for (const { calls, succeeded } of steps) {
+        expect(succeeded.toSorted((a, b) => a - b)).toEqual(numbers);
+        expect(new Set(calls.map(([, key]) => key)).size).toBe(numbers.length);
+      }
+    },
+  );
 
   test("it is refused for an execution that has not ended, and for an unknown node", async () => {
     const { run } = importer(0);

@@ -6,9 +6,11 @@ import {
   SimpleSpanProcessor,
 } from "@opentelemetry/sdk-trace-node";
 import { workflow } from "millrace";
+import { createClient } from "millrace/client";
 import { expect, test } from "vitest";
-import { embedded } from "../support/databases.js";
-import { sharedEngine } from "../support/engines.js";
+import { mount } from "../http/test-server.js";
+import { embedded, withPostgres } from "../support/databases.js";
+import { engineWith, sharedEngine } from "../support/engines.js";
 
 const exporter = new InMemorySpanExporter();
 const faultyProcessor = Object.assign(new NoopSpanProcessor(), {
@@ -74,4 +76,51 @@ test("an attempt has a span, a log line and a place in the metrics, even if a sp
       expect.stringMatching(/^millrace_commit_size_bytes_sum [1-9]/),
     ]),
   );
+});
+
+withPostgres((database) => {
+  const child = workflow({ id: "child" }, (start) => start.tap("inside", () => {}));
+  const traced = workflow({ id: "traced", signals: { go: null } }, (start) =>
+    start
+      .tap("before", () => {})
+      .waitForSignal("hold", "go")
+      .tap("after", () => {})
+      .subWorkflow("nested", child),
+  );
+  const spansIn = (traceId: string) =>
+    exporter
+      .getFinishedSpans()
+      .filter((span) => span.spanContext().traceId === traceId)
+      .map(({ name }) => name);
+
+  test("steps and children continue the caller's trace, after a wait and on another server", async () => {
+    const options = { ...(await database.create()), workflows: [traced] };
+    const first = await engineWith(options);
+    const [traceId, { id }] = await trace
+      .getTracer("application")
+      .startActiveSpan(
+        "request",
+        async (span) => [span.spanContext().traceId, await first.start(traced)] as const,
+      );
+    await first.settle();
+    await first.close();
+
+    const second = await engineWith(options);
+    const other = await second.start(traced);
+    for (const run of [second.get(traced, id), other]) {
+      await run.signal("go");
+      await run.result();
+    }
+    expect(spansIn(traceId)).toEqual(["start traced", "before", "after", "inside"]);
+  });
+
+  test("a start over HTTP continues the trace of its traceparent header, and ignores a malformed one", async () => {
+    const engine = await engineWith({ ...(await database.create()), workflows: [traced] });
+    const url = await mount({ engine, authenticate: () => ({ name: "kim", role: "OPERATOR" }) });
+    const traceId = "4bf92f3577b34da6a3ce929d0e0e4737";
+    for (const traceparent of [`00-${traceId}-00f067aa0ba902b7-01`, `00-${traceId}-nonsense`])
+      await createClient({ url: `${url}/graphql`, headers: { traceparent } }).start("traced");
+    await engine.settle();
+    expect(spansIn(traceId)).toEqual(["start traced", "before"]);
+  });
 });

@@ -162,6 +162,48 @@ function wakeups(database: TestDatabase, count: number) {
     await reaches(next, "WAITING");
   });
 
+  test.for(["an execution", "a workflow"])("the unpause of %s lets it go on", async (what, context) => {
+    const { engine, settle, startUntil, endAfter } = await serve(context, [waiting]);
+    const run = engine.get(waiting, (await startUntil("WAITING", waiting)).id);
+    const isOne = what === "an execution";
+    await (isOne ? run.pause() : engine.pause(waiting));
+    await run.signal("go");
+    await settle();
+    expect(await run.summary()).toMatchObject({ paused: true, endedAt: null });
+    expect(await endAfter(run.id, () => (isOne ? run.unpause() : engine.unpause(waiting)))).toBe("SUCCESS");
+  });
+
+  test.for(["an execution", "a workflow"])(
+    "no attempt begins once the pause of %s has returned",
+    async (what, context) => {
+      const [began, release, calls] = [gate(), gate(), [] as string[]];
+      const busy = workflow({ id: "busy" }, (start) =>
+        start
+          .tap("first", () => {
+            began.open();
+            return release.opened;
+          })
+          .tap("second", () => void calls.push("second")),
+      );
+      const { engine, settle } = await serve(context, [busy]);
+      const run = await engine.start(busy);
+      await began.opened;
+      await (what === "an execution" ? run.pause() : engine.pause(busy));
+      release.open();
+      await reaches(run, "QUEUED");
+      await settle();
+      expect(calls).toEqual([]);
+      expect((await run.output("first")).edges).toHaveLength(1);
+    },
+  );
+
+  test("a bulk operation goes through all its batches", async (context) => {
+    const { engine, startUntil } = await serve(context, [waiting]);
+    for (const _ of [1, 2, 3]) await startUntil("WAITING", waiting);
+    const { id } = await engine.cancelAll({}, { perSecond: 20 });
+    expect(await engine.awaitBulkOperation(id)).toMatchObject({ status: "DONE", done: 3 });
+  });
+
   test("a raised limit admits a queued execution", async (context) => {
     const { engine, startUntil, endAfter } = await serve(context, [quick], { limits: { maxConcurrent: 0 } });
     const { id } = await startUntil("QUEUED", quick);
