@@ -37,15 +37,15 @@ async function awaitChange<Types extends WorkflowTypes>(
 }
 
 /** Like the handle's `watch`, but goes on after an end that a retry, resume, cancel or undo may yet follow. */
-export async function* followExecution<Types extends WorkflowTypes>(
+export async function* followExecution<Types extends WorkflowTypes, Descendants extends boolean>(
   source: ExecutionSource<Types>,
   executionId: string,
-  follow: boolean,
-  abortSignal: AbortSignal,
-): AsyncGenerator<ExecutionState<Types>, void> {
-  let last: ExecutionState<Types> | undefined;
+  options: { readonly follow: boolean; readonly descendants: Descendants; readonly abortSignal: AbortSignal },
+): AsyncGenerator<ExecutionState<Types, Descendants>, void> {
+  const { abortSignal } = options;
+  let last: ExecutionState<Types, Descendants> | undefined;
   while (!abortSignal.aborted) {
-    for await (last of source.get(last?.id ?? executionId).watch({ follow, abortSignal })) yield last;
+    for await (last of source.get(last?.id ?? executionId).watch(options)) yield last;
     if (!last || !mayBeContinued(last)) return;
     await awaitChange(source.get(last.id), last, abortSignal);
   }

@@ -4,6 +4,7 @@ import { Activity, StrictMode } from "react";
 import { flushSync } from "react-dom";
 import { createRoot } from "react-dom/client";
 import type { review, TypesOf } from "../client/workflows.js";
+import type { chat } from "./chat.js";
 
 const options: ClientOptions = JSON.parse(decodeURIComponent(location.hash.slice(1)));
 const client = createClient(options);
@@ -27,6 +28,24 @@ function Execution({ id }: { id: string | null }) {
   probe.signal = () => live.signal("verdict", { data: { by: "Kim" } });
   probe.send = live.signal as unknown as ExecutionHandle["signal"];
   return <p>{live.error?.message ?? live.execution?.status ?? "Nothing"}</p>;
+}
+
+function Chat({ id }: { id: string }) {
+  const { execution, progress, signal } = useExecution(client.workflow<TypesOf<typeof chat>>("chat"), id, {
+    descendants: true,
+    progress: true,
+    onEvent: ({ cursor }) => void probe.cursors.push(cursor),
+  });
+  return (
+    <>
+      <output>{progress.map(({ data }) => data.token).join(" ")}</output>
+      {execution?.waits.map(({ id, name }) => (
+        <button key={id} type="button" onClick={() => signal(name)}>
+          {name}
+        </button>
+      ))}
+    </>
+  );
 }
 
 function Approvals() {
@@ -64,7 +83,7 @@ const probe = {
   signal: undefined as (() => Promise<unknown>) | undefined,
   send: undefined as ExecutionHandle["signal"] | undefined,
   start: undefined as ((items: string[]) => Promise<string | undefined>) | undefined,
-  show({ ids = [] as (string | null)[], approvals = false, starter = false, hidden = false }) {
+  show({ ids = [] as (string | null)[], approvals = false, starter = false, chatId = "", hidden = false }) {
     flushSync(() =>
       root.render(
         <StrictMode>
@@ -74,6 +93,7 @@ const probe = {
             ))}
             {approvals && <Approvals />}
             {starter && <Starter />}
+            {chatId && <Chat id={chatId} />}
           </Activity>
         </StrictMode>,
       ),

@@ -12,12 +12,13 @@ import { waitingIn } from "../graphql/changing.js";
 import { useServer } from "../http/test-server.js";
 import { withBrowser } from "../support/browser.js";
 import { collect, eventually, range, reaches } from "../support/engines.js";
+import { chat, script, turn } from "./chat.js";
 import type { Probe } from "./hooks-page.js";
 
 declare const probe: Probe;
 
 withBrowser((open) => {
-  const server = useServer({ workflows: [...workflows, membership] });
+  const server = useServer({ workflows: [...workflows, membership, chat, turn] });
   const site = createServer();
   const verdict = { data: { by: "Sam" } };
 
@@ -159,6 +160,35 @@ withBrowser((open) => {
     await run.retryNode("try");
     await page.clock.fastForward(2000);
     await shows(page, "SUCCESS");
+  });
+
+  test("with descendants it shows a child's tokens once, through a retry and a reconnect, and answers its wait", async () => {
+    const [{ page, network }, run] = [await openPage(), await server.engine.start(chat)];
+    const says = (text: string) =>
+      eventually(async () => expect(await page.getByRole("status").textContent()).toBe(text));
+    await show(page, { chatId: run.id });
+    script.push("You", "may");
+    await says("Hm You may");
+    script.push("fail");
+    await says("Hm");
+    script.push("We");
+    await says("Hm We");
+
+    network.isDown = true;
+    network.cut();
+    script.push("will", "refund", "end");
+    await eventually(async () => expect(await run.waits({ descendants: true })).toHaveLength(1));
+    network.isDown = false;
+    await says("Hm We will refund");
+    await show(page, { chatId: run.id, hidden: true });
+    await show(page, { chatId: run.id });
+    await page.getByRole("button", { name: "refund" }).click();
+
+    expect((await run.awaitEnd()).status).toBe("SUCCESS");
+    const events = await collect(run.events({ descendants: true }));
+    await eventually(async () => expect(await page.evaluate(() => probe.cursors.at(-1))).toBe("end"));
+    expect(await page.evaluate(() => probe.cursors)).toHaveLength(events.length);
+    await says("Hm We will refund");
   });
 
   test("the hooks of a page that was loaded during a long outage connect when it ends", async () => {
