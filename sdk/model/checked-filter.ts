@@ -12,6 +12,8 @@ export interface CheckedQuery extends Omit<ExecutionQuery, "key" | "tags"> {
   readonly tags?: Tags;
 }
 
+const MAX_IDS = 1000;
+
 type Check<Value> = (value: never, name: string) => Value;
 
 function refuse(message: string): never {
@@ -20,6 +22,14 @@ function refuse(message: string): never {
 
 const text = (value: unknown, name: string): string =>
   typeof value === "string" ? value : refuse(`The filter's ${name} must be text.`);
+
+const partOfId = (value: unknown, name: string): string =>
+  text(value, name).toLowerCase() || refuse(`The filter's ${name} is empty.`);
+
+const ids = (value: unknown, name: string): string[] =>
+  Array.isArray(value) && value.length <= MAX_IDS
+    ? value.map((id) => partOfId(id, name))
+    : refuse(`The filter's ids must be a list of at most ${MAX_IDS}.`);
 
 const flag = (value: unknown, name: string): boolean =>
   typeof value === "boolean" ? value : refuse(`The filter's ${name} must be true or false.`);
@@ -48,7 +58,9 @@ const CHECKS: { readonly [Name in keyof ExecutionQuery]-?: Check<CheckedQuery[Na
   status,
   key: requireKey,
   tags,
-  idPrefix: (value, name) => text(value, name).toLowerCase() || refuse("The filter's idPrefix is empty."),
+  idPrefix: partOfId,
+  idSuffix: partOfId,
+  ids,
   createdAfter: time,
   createdBefore: time,
   failedAt: text,

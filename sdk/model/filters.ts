@@ -12,6 +12,10 @@ export interface ExecutionFilter {
   readonly tags?: TagValues;
   /** The beginning of the id, or all of it. */
   readonly idPrefix?: string;
+  /** The end of the id, which is how lists abbreviate it. No index has that. */
+  readonly idSuffix?: string;
+  /** Only these, of which there may be 1,000. */
+  readonly ids?: readonly string[];
   /** At this time or later. */
   readonly createdAfter?: Time;
   readonly createdBefore?: Time;

@@ -15,6 +15,8 @@ export const ExecutionFilterType = builder.inputType("ExecutionFilter", {
     key: t.string({ description: "Only those with this key." }),
     tags: t.field({ type: "JSON", description: "An object: only those that have all of these tags." }),
     idPrefix: t.string({ description: "Only those whose id begins with this." }),
+    idSuffix: t.string({ description: "Only those whose id ends with this. It uses no index." }),
+    ids: t.idList({ description: "Only these, of which there may be 1,000." }),
     createdAfter: t.field({ type: "DateTime", description: "Only those created at this time or later." }),
     createdBefore: t.field({ type: "DateTime", description: "Only those created before this time." }),
     failedAt: t.id({ description: "Only those whose error names this node." }),

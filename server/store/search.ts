@@ -73,6 +73,8 @@ export function matching(search: Search): SQL | undefined {
   return and(
     ...termsOf(search).map(hasTerm),
     inIdRange(sql`${executions.id}`, search),
+    given(search.idSuffix, (suffix) => sql`right(${executions.id}::text, ${suffix.length}) = ${suffix}`),
+    given(search.ids, (ids) => inArray(executions.id, [...ids])),
     given(search.namespace, (namespace) => eq(executions.namespace, namespace)),
     given(search.within, (within) => inArray(executions.namespace, [...within])),
     given(search.workflowId, (id) => eq(executions.workflowId, id)),

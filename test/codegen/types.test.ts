@@ -100,6 +100,15 @@ const FILES = {
     );
     export const idle = workflow({ id: "__proto__" }, (start) => start.map("one", () => 1));
   `,
+  "workflows/agent.ts": `
+    import { workflow } from "millrace";
+    import { z } from "zod";
+    const turn = workflow(
+      { id: "turn", signals: { refund: z.object({ cents: z.number() }), say: z.string() }, progress: z.object({ token: z.string() }) },
+      (start) => start.waitForSignal("ask", "refund").takeSignals("listen", "say", (_, signals) => signals.length),
+    );
+    export const agent = workflow({ id: "agent" }, (start) => start.subWorkflow("call", turn));
+  `,
   "workflows/trip.ts": `
     import { merge, workflow } from "millrace";
     import { z } from "zod";
@@ -147,7 +156,15 @@ const node = (id: string, type: string) =>
 const REVIEW = `const review = client.workflows["2nd review"]; const run = review.get("id");`;
 const TRIP = `const { trip } = client.workflows; const run = trip.byKey("A-17");`;
 
+const AGENT = `const run = client.workflows.agent.get("id");`;
+
 const RIGHT = {
+  "a parent has its descendants' signals and progress": `${AGENT}
+    await run.signal("refund", { data: { cents: 1 } });
+    await run.signal("say", { data: "hello" });
+    for await (const event of run.events({ descendants: true })) {
+      if (event.type === "ProgressReported") same<typeof event.data, { token: string }>();
+    }`,
   "input is what callers send, and nodes see what the schema made of it": `
     same<generated.KindsInput["count"], number | undefined>();
     same<NonNullable<generated.KindsInput["category"]>["parts"][0]["parts"][0]["name"], string>();
@@ -243,6 +260,10 @@ const WRONG: Record<string, [use: string, error: RegExp]> = {
     /'number' is not assignable/,
   ],
   "a decision that is not allowed": [`${REVIEW} run.signal("go-on", { decision: "approve" });`, /"approve"/],
+  "a descendant's signal with ill-typed data": [
+    `${AGENT} run.signal("say", { data: 1 });`,
+    /'number' is not assignable/,
+  ],
   "an unknown signal to a key": [`${TRIP} run.signal("payed");`, /"payed"/],
   "a race's signal with another's data": [
     `${TRIP} (await trip.approvals()).edges[0]?.node.answerWith("moved", { data: { by: "a" } });`,

@@ -76,6 +76,14 @@ eachDatabase((database) => {
     expect(await find({ idPrefix: "no id" })).toEqual([]);
   });
 
+  test("executions are found by the end of an id, and by a list of ids", async () => {
+    const [expired, fine] = [ids.get("expired") as string, ids.get("fine")];
+    expect(await find({ idSuffix: expired.slice(-8) })).toEqual(["expired"]);
+    expect(await find({ ids: [fine, "no id", expired] })).toEqual(["expired", "fine"]);
+    for (const filter of [{ ids: [] }, { idSuffix: "%" }, { idSuffix: "\0" }])
+      expect(await find(filter)).toEqual([]);
+  });
+
   test("errors that differ only in numbers and addresses are counted as one, which then works as a filter", async () => {
     const groups = await shared.engine.operations.failures({ workflowId: "order", continued: false });
     expect(groups[0]).toMatchObject({

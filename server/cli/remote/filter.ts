@@ -23,7 +23,7 @@ export function filterOf(flags: FilterFlags): ExecutionFilter {
     tags: flags.tag,
     createdAfter: timeOf("--created-after", flags.createdAfter),
     createdBefore: timeOf("--created-before", flags.createdBefore),
-  } satisfies Record<keyof ExecutionFilter, unknown>;
+  } satisfies Record<Exclude<keyof ExecutionFilter, "ids" | "idSuffix">, unknown>;
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
 }
 

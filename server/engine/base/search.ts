@@ -71,11 +71,14 @@ export function searchOf(deps: SearchDeps, filter: ExecutionQuery): Search {
   const checked = checkedFilter(filter);
   const query = {
     ...checked,
+    ids: checked.ids?.filter(isId),
     createdAfter: timeIn("createdAfter", checked.createdAfter),
     createdBefore: timeIn("createdBefore", checked.createdBefore),
   };
   const isImpossible =
-    matchesNothing(query) || !isId(completed(query.idPrefix ?? "", FIRST_ID)) || query.error?.includes("\0");
+    matchesNothing(query) ||
+    !isId(completed(query.idPrefix ?? "", FIRST_ID)) ||
+    [query.error, query.idSuffix].some((text) => text?.includes("\0"));
   return isImpossible
     ? { status: [], createdAfter: query.createdAfter, createdBefore: query.createdBefore }
     : { ...query, ...idRange(deps, query) };
