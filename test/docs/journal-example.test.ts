@@ -11,7 +11,7 @@ import { read } from "./pages.js";
 
 test("the architecture page shows the rows that its example writes", async () => {
   const pay = workflow({ id: "pay" }, (start) =>
-    start.step("charge", () => ({ paid: 5 })).sleep("pause", "1s"),
+    start.step("charge", () => ({ paid: 5 })).sleep("rest", "1s"),
   );
   const clock = new ManualClock(0);
   const parts = await startParts({ ...(await embedded.create()), clock, workflows: [pay] });
