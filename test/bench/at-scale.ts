@@ -150,7 +150,12 @@ export const AT_SCALE: Record<string, Benchmark> = {
   keyed: chainWith("a key and two tags", "keyed", 0.7),
   limited: chainWith("a shared limit on each step, which is never reached", "limited", 0.5),
   async search(setting) {
-    const kinds = { key: "a key", tags: "two tags, one of them rare", common: "a tag that all have" };
+    const kinds = {
+      key: "a key",
+      tags: "two tags, one of them rare",
+      common: "a tag that all have",
+      time: "a span of time",
+    };
     const among = (count: number) =>
       setting.withDatabase(async ({ databaseUrl }) => {
         await storeKeyed(databaseUrl, count);

@@ -1,8 +1,9 @@
-// What keys, tags and shared limits cost, and how fast keys and tags are found.
+// What keys, tags and shared limits cost, and how fast executions are found.
 import assert from "node:assert/strict";
 import { createEngine } from "millrace/server";
 import { type Location, payload, STEPS } from "../contender.js";
 import { medianTime, repeat, steadyRate } from "../measuring.js";
+import { createdAt } from "../store-keyed.js";
 import { chain, keyedChain, limitedChain } from "../workflows.js";
 import { checkResult } from "./compared.js";
 
@@ -35,5 +36,9 @@ export async function searches({ count, ...location }: Location & { count: numbe
     key: await timeOf((n) => ({ key: `${n}` }), 1),
     tags: await timeOf((n) => ({ tags: { channel: "web", customer: `${Math.floor(n / 5)}` } }), 5),
     common: await timeOf(() => ({ tags: { channel: "web" } }), 100),
+    time: await timeOf(
+      (n) => ({ createdAfter: createdAt(n - (n % 20)), createdBefore: createdAt(n - (n % 20) + 20) }),
+      20,
+    ),
   };
 }
