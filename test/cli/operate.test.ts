@@ -75,10 +75,10 @@ test("a customer's order is found with the input that failed it, and its text ca
   ]);
   const [listed, shown, attempts, json, failures] = outputs;
   expect(listed.match(/FAILURE/g)).toHaveLength(1);
-  expect(listed).toMatch(new RegExp(`Execution ${id}\nAttempt +2 of charge.*Input +"bad`, "s"));
+  expect(listed).toMatch(new RegExp(`Execution ${id}\nAttempt +2, at node "charge".*Input +"bad`, "s"));
   expect(shown).toMatch(/Failed input +"bad.*\nPosition +item 2 of 2\n/);
   expect(attempts).toMatch(
-    /^Attempt +1 .*tried again at .*item 2 of 2.*Error +Error: Declined bad.*\n +Caused by RangeError: Too low.*Logs +\S+ warn +charging bad.*\{"attempt":1.*\n\nAttempt +2 .*the node failed/s,
+    /^Attempt +1, .*tried again at .*item 2 of 2.*Error +Error: Declined bad.*\n +Caused by RangeError: Too low.*Logs +\S+ warn +charging bad.*\{"attempt":1.*\n\nAttempt +2, .*the node failed/s,
   );
   expect(JSON.parse(json)).toMatchObject([{ attempt: 1, input: { payload: `bad${CODES}` } }]);
   expect(failures).toMatch(new RegExp(`^COUNT.*\n1 +order +charge +\\S+ +${id} +Error: Declined .*\n$`));

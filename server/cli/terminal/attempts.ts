@@ -1,3 +1,4 @@
+import { quote } from "../../../sdk/format/problem.js";
 import type { FailedAttempt, LogLine } from "../../../sdk/model/attempts.js";
 import type { Message } from "../../../sdk/model/execution.js";
 import { describeCause } from "../../../sdk/model/failure.js";
@@ -22,7 +23,7 @@ export function describePosition({ sequenceNumber, sequenceSize }: Message): str
 export function formatAttempt(failed: FailedAttempt): string {
   const { nodeId, attempt, at, input, error, logs, outcome, retryAt, inherited } = failed;
   return formatFacts({
-    Attempt: `${attempt} of ${oneLine(nodeId)}, at ${at}${inherited ? ", in an origin" : ""}`,
+    Attempt: `${attempt}, at node ${oneLine(quote(nodeId))}, ${at}${inherited ? ", in an origin" : ""}`,
     Outcome: OUTCOMES[outcome] + (retryAt ? ` at ${retryAt}` : ""),
     Position: input && describePosition(input),
     Input: input && preview(input.payload),
