@@ -5,7 +5,7 @@ import { waitingIn } from "../graphql/changing.js";
 import { useServer } from "../http/test-server.js";
 import { runCli, spawnCli } from "../support/cli.js";
 import { skipFor } from "../support/databases.js";
-import { eventually, range, reaches } from "../support/engines.js";
+import { eventsOf, eventually, range, reaches } from "../support/engines.js";
 import { expectRefusal } from "./sources.js";
 import { canMakeTerminal, onTerminal } from "./terminal.js";
 
@@ -173,11 +173,11 @@ test("after Ctrl-C the operation goes on, and bulk lists, follows and stops it",
 });
 
 test("upgrade-all --detach prints the id of an operation that moves a held execution", async () => {
-  const { run, version, deploy } = await waitingIn(server, "changing");
+  const { run, deploy } = await waitingIn(server, "changing");
   await deploy("unsafe");
   const id = await output("upgrade-all", "--workflow", "changing", "--from", "tax", "--yes", "--detach");
   expect(await server.engine.awaitBulkOperation(id.trim())).toMatchObject({ done: 1, refused: 0 });
-  expect((await run.summary()).version).not.toBe(version);
+  expect(await eventsOf(run, "ExecutionMoved")).toMatchObject([{ fromNodeId: "tax" }]);
 });
 
 describe("on a terminal", () => {
