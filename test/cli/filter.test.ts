@@ -15,6 +15,7 @@ test("each flag sets its field of the filter, and no flag sets none", () => {
   const now = vi.spyOn(Date, "now").mockReturnValue(Date.parse("2030-02-01T12:00:00Z"));
   onTestFinished(() => now.mockRestore());
   const flags = `--workflow shop/order --status failure,Aborted --execution-key A-17 --tag a=1 --tag b=2 --id-prefix 01
+    --id-suffix ff --ids a,b --ids c
     --created-after 2030-01-31 --created-before 2h --failed-at charge --error TypeError
     --held --no-paused --root --no-continued --undo-blocked`;
   expect(parse(...flags.split(/\s+/))).toStrictEqual({
@@ -24,6 +25,8 @@ test("each flag sets its field of the filter, and no flag sets none", () => {
     key: "A-17",
     tags: { a: "1", b: "2" },
     idPrefix: "01",
+    idSuffix: "ff",
+    ids: ["a", "b", "c"],
     createdAfter: new Date("2030-01-31T00:00:00Z"),
     createdBefore: new Date("2030-02-01T10:00:00Z"),
     failedAt: "charge",

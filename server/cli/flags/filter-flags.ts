@@ -10,6 +10,7 @@ const VALUES = {
   "--namespace <name>": "in this namespace",
   "--execution-key <key>": "with this key",
   "--id-prefix <text>": "whose id begins with this",
+  "--id-suffix <text>": "whose id ends with this",
   "--created-after <time>": `created at this time or later, ${TIME}`,
   "--created-before <time>": "created before this time",
   "--failed-at <node>": "whose error names this node",
@@ -33,6 +34,10 @@ function statuses(text: string, earlier: ExecutionStatus[] = []): ExecutionStatu
   return [...earlier, ...text.split(",").map(choice(EXECUTION_STATUSES))];
 }
 
+function ids(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(",")];
+}
+
 function addWantedTag(text: string, earlier?: Tags): Tags {
   const tags = addTag(text, earlier);
   if (Object.values(tags).includes("")) throw new InvalidArgumentError("The tag's value is empty.");
@@ -44,6 +49,7 @@ export function addFilterFlags(command: Command): Command {
   command
     .optionsGroup("Only the executions:")
     .option("--status <statuses>", "with one of these statuses, such as failure,aborted", statuses)
+    .option("--ids <ids>", "with one of these ids, separated by commas", ids)
     .option("--tag <name=value>", "with this tag; repeatable", addWantedTag);
   for (const [flag, description] of Object.entries(VALUES)) command.option(flag, description, once);
   for (const [name, description] of Object.entries(SWITCHES))

@@ -15,15 +15,16 @@ export interface FilterFlags extends Omit<ExecutionFilter, "workflowId" | "key" 
 
 /** The filter that the flags ask for. It has only the fields that were given. */
 export function filterOf(flags: FilterFlags): ExecutionFilter {
-  const { status, idPrefix, failedAt, error, held, paused, root, continued, undoBlocked } = flags;
+  const { status, ids, idPrefix, idSuffix, failedAt, error, held, paused, root, continued, undoBlocked } =
+    flags;
   const fields = {
     ...workflowOf(flags),
-    ...{ status, idPrefix, failedAt, error, held, paused, root, continued, undoBlocked },
+    ...{ status, ids, idPrefix, idSuffix, failedAt, error, held, paused, root, continued, undoBlocked },
     key: flags.executionKey,
     tags: flags.tag,
     createdAfter: timeOf("--created-after", flags.createdAfter),
     createdBefore: timeOf("--created-before", flags.createdBefore),
-  } satisfies Record<Exclude<keyof ExecutionFilter, "ids" | "idSuffix">, unknown>;
+  } satisfies Record<keyof ExecutionFilter, unknown>;
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
 }
 
