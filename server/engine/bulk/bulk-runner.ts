@@ -10,6 +10,7 @@ import { type ActionDeps, BULK_ACTIONS, type ItemOutcome } from "./actions.js";
 
 const LARGEST_BATCH = 100;
 const BATCHES_PER_SECOND = 20;
+const MAX_CATCH_UP_MS = 1000 / BATCHES_PER_SECOND;
 // Each takes a connection, and others need the pool too.
 const AT_ONCE = 3;
 
@@ -74,7 +75,9 @@ export class BulkRunner {
       typeof refusal === "string" ? [] : { executionId: ids[index] as string, refusal },
     );
     const postponed = having("postponed");
-    const dueAt = began + (perSecond === null ? 0 : (1000 * ids.length) / perSecond);
+    const intervalMs = perSecond === null ? 0 : (1000 * ids.length) / perSecond;
+    // Counted from `began`, the time that each claim takes would lower the rate. A longer delay is not made up for.
+    const dueAt = Math.max(operation.dueAt ?? began, began - MAX_CATCH_UP_MS) + intervalMs;
     await recordBulkProgress(db, {
       id,
       done: having("done"),
@@ -85,7 +88,7 @@ export class BulkRunner {
       now: clock.now(),
     });
     // Otherwise the next poll finds it.
-    if (postponed.length === ids.length && dueAt === began) return;
+    if (postponed.length === ids.length && intervalMs === 0) return;
     this.turns++;
     this.expect(dueAt);
   }
