@@ -31,5 +31,5 @@ test("the architecture page shows the rows that its example writes", async () =>
     const { cursor, end } = parseHead(head);
     return `| ${node} | ${lines.join(", ")} | ${position}: cursor ${cursor}${end ? `, \`${end.status}\`` : ""} |`;
   });
-  expect(read("docs/architecture.md").match(/^\| \d \|[^|]+\|[^|]+\|/gm)).toEqual(written);
+  expect(read("docs/contributing/architecture.md").match(/^\| \d \|[^|]+\|[^|]+\|/gm)).toEqual(written);
 });

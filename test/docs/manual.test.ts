@@ -33,7 +33,7 @@ test("the README leads to every page of the manual", () => {
 });
 
 test("every command, flag and variable is in the manual", () => {
-  const text = read("docs/cli.md") + read("docs/configuration.md");
+  const text = read("docs/reference/cli.md") + read("docs/reference/configuration.md");
   const names = createProgram().commands.flatMap((command) => [
     `millrace ${command.name()}`,
     ...command.options.flatMap((option) => [

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { compileExpression } from "../../sdk/expression/index.js";
 import { METHODS } from "../../sdk/expression/methods.js";
 
-const page = readFileSync(new URL("../../docs/expressions.md", import.meta.url), "utf8");
+const page = readFileSync(new URL("../../docs/reference/expressions.md", import.meta.url), "utf8");
 
 test("each example in the manual gives what the manual says", () => {
   const tables = page.split("\n\n").filter((block) => block.startsWith("| Expression | Gives |"));

@@ -4,7 +4,7 @@ import { describeNodeTypes } from "../../sdk/format/node-types/index.js";
 
 type Options = Record<string, { default?: unknown; deprecated?: boolean }>;
 
-const sections = readFileSync(new URL("../../docs/nodes.md", import.meta.url), "utf8")
+const sections = readFileSync(new URL("../../docs/reference/nodes.md", import.meta.url), "utf8")
   .split("\n## ")
   .slice(1);
 
