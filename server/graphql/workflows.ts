@@ -1,4 +1,6 @@
 import { toMermaid } from "../../sdk/format/mermaid.js";
+import { nodeTypesByName } from "../../sdk/format/node-types/index.js";
+import { portsOf } from "../../sdk/format/ports.js";
 import { DEFAULT_NAMESPACE } from "../../sdk/format/workflow.js";
 import { builder, given } from "./builder.js";
 import type { Context } from "./context.js";
@@ -31,6 +33,16 @@ export const WorkflowType = builder.objectRef<ShownWorkflow>("Workflow").impleme
       resolve: ({ definition }) => definition.description,
     }),
     definition: t.field({ type: "JSON", description: "Its graph.", resolve: ({ definition }) => definition }),
+    setAsidePorts: t.stringList({
+      description:
+        "The ports of a node, such as `error`, whose messages travel only on an edge that names them.",
+      args: { nodeId: t.arg.id({ required: true, description: "The node." }) },
+      resolve: ({ definition }, { nodeId }) => {
+        const node = definition.nodes.find((each) => each.nodeId === nodeId);
+        const type = node && nodeTypesByName.get(node.type);
+        return type ? [...portsOf(type, node.config ?? {}).setAside] : [];
+      },
+    }),
     mermaid: t.string({
       description: "Its graph as a Mermaid flowchart.",
       resolve: ({ definition }) => toMermaid(definition),
