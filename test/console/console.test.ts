@@ -106,10 +106,19 @@ withBrowser((open) => {
     const page = await visit("executions");
     await link(page, /^Held\s*1$/).click();
     await expectTexts(page.locator("tbody .badge")).toEqual(["Held"]);
+    await button(page, "Upgrade all").click();
+    await expectText(page.getByRole("dialog")).toContain("1 execution will be upgraded.");
+    await button(page, "Not now").click();
     await link(page, id.slice(-8)).click();
     await expectText(status(page)).toBe("Held");
     await expectText(page.getByRole("complementary")).toMatch(/It is held\..*"tax"/);
     await expectNode(page, "price").toContain("Succeeded");
+    await expectTexts(region(page, "What the current graph changes").getByRole("listitem")).toEqual([
+      "Added node “tax”",
+      "Added edge “price” → “tax”",
+      "Added edge “tax” → “log”",
+      "Removed edge “price” → “log”",
+    ]);
 
     const dialog = page.getByRole("dialog");
     await button(page, "Upgrade").click();
@@ -131,6 +140,7 @@ withBrowser((open) => {
 
   test("one can start the order example, watch it, approve it and retry its failed node", async () => {
     const page = await visit("");
+    await link(page, "Workflows").click();
     await link(page, "order").click();
     await expectTexts(page.locator(".edge text")).toEqual(
       expect.arrayContaining(["large", "small", "error"]),
@@ -140,7 +150,7 @@ withBrowser((open) => {
     await button(page, "Start").click();
 
     await expectNode(page, "manager").toBe("manager, Wait for signal, Waiting, 1 in, 0 out");
-    await expectTexts(commands(page)).toEqual(["Restart", "Cancel execution"]);
+    await expectTexts(commands(page)).toEqual(["Restart", "Cancel execution", "Pause"]);
     await expectText(region(page, "Payload")).toContain('"total": 1080');
     await button(page, "Approve").click();
     await expectTexts(page.getByRole("alert")).toEqual(["This is required."]);
@@ -329,6 +339,8 @@ withBrowser((open) => {
     await button(page, "Approve").click();
     await run.awaitEnd();
 
+    await page.goto(`${server.url}/#/?workflowId=${wordy.id}`);
+    await expectToFit(".attention li");
     await page.goto(`${server.url}/#/executions?workflowId=${wordy.id}`);
     await expectToFit("td:has(strong)");
     expect(await page.locator("tbody tr").innerText()).toMatch(/europe.*The ledger is closed.*just now/s);
@@ -422,7 +434,7 @@ withBrowser((open) => {
       await children.filter({ hasText: "Failed" }).getByRole("link").click();
       await expectText(page.getByRole("complementary")).toContain("Account south has no billing address");
       await link(page, parent.id.slice(-8)).click();
-      await expectNode(page, "bill").toBe("bill, Sub-workflow, Succeeded, 3 in, 3 out");
+      await expectNode(page, "bill").toBe("bill, Sub-workflow, Succeeded, 3 in, 3 out, 1 set aside");
     });
 
     test("of many messages shows its output, attempts and timeline while reading few of them", async () => {
@@ -436,9 +448,9 @@ withBrowser((open) => {
       await expectNode(page, "check").toBe("check, Step, Succeeded, 5,000 in, 5,000 out");
       await button(panel, "Next").click();
       await expectText(panel.locator("summary code").first()).toBe('{ "item": 21 }');
-      await link(panel, "Attempts").click();
+      await link(panel, "Failures").click();
       await expectTexts(panel.getByRole("listitem")).toEqual([
-        expect.stringMatching(/Attempt 1 failed.*4321 was busy/),
+        expect.stringMatching(/Item 4,321 of 5,000, attempt 1Retried.*4321 was busy/),
       ]);
       await link(page, "Timeline").click();
       await expectTexts(page.getByRole("rowheader")).toEqual(["$start", "each", "check", "$result"]);
@@ -527,6 +539,8 @@ withBrowser((open) => {
     await expectOnlyText(page.locator(".stage li"), `${MARKUP}: ${MARKUP}`);
     await link(page, "Executions").click();
     await expectOnlyText(page.locator("tbody"), `__proto__: ${MARKUP}`);
+    await link(page, "Home").click();
+    await expectOnlyText(region(page, "Failures, by node and error"));
   });
 
   test("an address that names nothing says so", async () => {

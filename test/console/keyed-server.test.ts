@@ -12,6 +12,7 @@ import {
   expectNode,
   expectText,
   expectTexts,
+  link,
   region,
   signIn,
   status,
@@ -61,8 +62,9 @@ withBrowser((open) => {
   });
 
   test("it catches up when the server is back, and resumes or cancels what was aborted", async () => {
-    const [run, other] = [await server.engine.start(endless, {}), await server.engine.start(endless, {})];
-    await eventually(() => expect(working).toBe(2));
+    const start = () => server.engine.start(endless, {});
+    const [run, other, last] = [await start(), await start(), await start()];
+    await eventually(() => expect(working).toBe(3));
     const page = await open(`${server.url}/#/executions/${run.id}`);
     await signIn(page, operator.key);
     await expectNode(page, "work").toContain("Running");
@@ -87,5 +89,13 @@ withBrowser((open) => {
     await confirm(page, "Cancel execution");
     await expectNode(page, "work").toContain("Cancelled");
     await expectNode(page, "$result").toContain("Cancelled");
+
+    await link(page, "Home").click();
+    await link(page, /^Aborted\s+1$/).click();
+    await button(page, "Resume all").click();
+    await page.getByLabel("On the version that each started with").check();
+    await button(page.getByRole("dialog"), "Resume all").click();
+    await expectText(page.getByRole("main")).toContain("1 resumed");
+    expect(await server.engine.get(endless, last.id).result()).toBe("done by 1");
   });
 });

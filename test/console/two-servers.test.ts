@@ -1,15 +1,11 @@
-import { type RunningServer, type ServeOptions, serve } from "millrace/server";
+import { serve } from "millrace/server";
 import type { Page } from "playwright-core";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { withBrowser } from "../support/browser.js";
-import { withPostgres } from "../support/databases.js";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { eventually, gate, range, reaches } from "../support/engines.js";
-import { startBalancer } from "./balancer.js";
 import {
   aimAt,
   announced,
   boxesOf,
-  buildConsole,
   button,
   commands,
   confirm,
@@ -23,263 +19,237 @@ import {
   shownId,
   status,
 } from "./browsing.js";
+import { withTwoServers } from "./two-servers.js";
 import { broken, contract, echo, payout, risky, shipment, tolerant } from "./workflows.js";
 
-const apiKeys = ["Kim", "Sam"].map(
-  (name) => ({ name, role: "OPERATOR", key: `the-key-of-${name}` }) as const,
-);
+withTwoServers([payout, contract, echo, shipment, tolerant], (site, visit) => {
+  const withClock = (page: Page) => page.clock.install();
 
-withPostgres((database) =>
-  withBrowser((open) => {
-    let options: ServeOptions;
-    let servers: RunningServer[] = [];
-    let balancer: Awaited<ReturnType<typeof startBalancer>>;
-    let engine: RunningServer["engine"];
-    beforeAll(async () => {
-      const [consoleDir, location] = await Promise.all([buildConsole(), database.create()]);
-      options = { ...location, consoleDir, apiKeys, port: 0 };
-      const workflows = [payout, contract, echo, shipment, tolerant];
-      servers = await Promise.all(range(2).map(() => serve({ ...options, workflows })));
-      engine = (servers[0] as RunningServer).engine;
-      balancer = await startBalancer(servers.map(({ url }) => url));
-    });
-    afterAll(async () => {
-      balancer?.close();
-      await Promise.all(servers.map((server) => server.close()));
-    });
-
-    async function visit(path: string, name = "Kim", prepare?: (page: Page) => Promise<unknown>) {
-      const page = await open("about:blank");
-      await page.addInitScript((key) => sessionStorage.setItem("millrace.key", key), `the-key-of-${name}`);
-      await prepare?.(page);
-      await page.goto(`${balancer.url}/#/${path}`);
-      return page;
+  async function waitingPayouts(...payees: string[]) {
+    const runs = [];
+    for (const payee of payees) {
+      const run = await site.engine.start(payout, payee);
+      onTestFinished(async () => void (await run.cancel()));
+      await reaches(run, "WAITING");
+      runs.push(run);
     }
-    const withClock = (page: Page) => page.clock.install();
+    return runs;
+  }
 
-    async function waitingPayouts(...payees: string[]) {
-      const runs = [];
-      for (const payee of payees) {
-        const run = await engine.start(payout, payee);
-        onTestFinished(async () => void (await run.cancel()));
-        await reaches(run, "WAITING");
-        runs.push(run);
-      }
-      return runs;
-    }
+  async function failedShipment(parcel: string) {
+    broken.add(parcel);
+    const run = await site.engine.start(shipment, parcel);
+    await run.awaitEnd();
+    broken.delete(parcel);
+    return run;
+  }
 
-    async function failedShipment(parcel: string) {
-      broken.add(parcel);
-      const run = await engine.start(shipment, parcel);
-      await run.awaitEnd();
-      broken.delete(parcel);
-      return run;
-    }
+  const PAYOUTS = "approvals?workflowId=payout";
+  const cards = (page: Page) => page.getByRole("article");
+  const countOf = async (input: string) => {
+    const { edges } = await site.engine.operations.executions({ workflowId: "echo" });
+    const inputs = await Promise.all(edges.map(({ node }) => site.engine.operations.input(node.id)));
+    return inputs.filter((each) => each === input).length;
+  };
 
-    const PAYOUTS = "approvals?workflowId=payout";
-    const cards = (page: Page) => page.getByRole("article");
-    const countOf = async (input: string) => {
-      const { edges } = await engine.operations.executions({ workflowId: "echo" });
-      const inputs = await Promise.all(edges.map(({ node }) => engine.operations.input(node.id)));
-      return inputs.filter((each) => each === input).length;
-    };
+  describe("an approval", () => {
+    test("that one of two people answers stays in place, says who did, and takes no second click", async () => {
+      const [first, second] = await waitingPayouts("Acme", "Mallory");
+      const [kim, sam] = await Promise.all([visit(PAYOUTS), visit(PAYOUTS, "Sam")]);
+      const clicks = await Promise.all([kim, sam].map((page) => aimAt(button(page, "Approve").first())));
+      await button(sam, "Approve").nth(1).waitFor();
+      const before = await boxesOf(cards(sam).getByRole("button"));
 
-    describe("an approval", () => {
-      test("that one of two people answers stays in place, says who did, and takes no second click", async () => {
-        const [first, second] = await waitingPayouts("Acme", "Mallory");
-        const [kim, sam] = await Promise.all([visit(PAYOUTS), visit(PAYOUTS, "Sam")]);
-        const clicks = await Promise.all([kim, sam].map((page) => aimAt(button(page, "Approve").first())));
-        await button(sam, "Approve").nth(1).waitFor();
-        const before = await boxesOf(cards(sam).getByRole("button"));
+      await clicks[0]?.();
+      await expectText(cards(kim).first()).toContain("Your answer “approve” was accepted. Approved by Kim.");
+      await expectText(cards(sam).first()).toContain("Approved by Kim.");
+      expect(await boxesOf(cards(sam).getByRole("button"))).toEqual(before);
+      for (const click of clicks) await click();
 
-        await clicks[0]?.();
-        await expectText(cards(kim).first()).toContain(
-          "Your answer “approve” was accepted. Approved by Kim.",
-        );
-        await expectText(cards(sam).first()).toContain("Approved by Kim.");
-        expect(await boxesOf(cards(sam).getByRole("button"))).toEqual(before);
-        for (const click of clicks) await click();
-
-        await button(sam, "Clear closed").click();
-        await expectTexts(cards(sam).locator("pre")).toEqual(['"Mallory"']);
-        expect([await first?.result(), await second?.status()]).toEqual(["Acme", "WAITING"]);
-      });
-
-      test("tells the loser of a race that their answer did not count", async () => {
-        await waitingPayouts("Acme");
-        const [kim, sam] = await Promise.all([visit(PAYOUTS), visit(PAYOUTS, "Sam")]);
-        const won = gate();
-        await sam.route("**/graphql", async (route) => {
-          if (route.request().postData()?.includes("mutation signal")) await won.opened;
-          await route.fallback();
-        });
-        await button(sam, "Reject").click();
-        await button(kim, "Approve").click();
-        await expectText(cards(kim)).toContain("was accepted");
-        won.open();
-        await expectText(cards(sam)).toContain("“reject” came too late, and did not count. Approved by Kim.");
-      });
-
-      test("whose answer is lost says so, and then how it closed", async () => {
-        await waitingPayouts("Acme");
-        const page = await visit(PAYOUTS, "Kim", withClock);
-        await loseAnswers(page, "signal");
-        await button(page, "Reject").click();
-        await expectText(cards(page)).toContain("Your answer “reject” was not confirmed. Rejected by Kim.");
-      });
-
-      test("is shown in its own node's panel only, and keeps what was typed through Escape", async () => {
-        const run = await engine.start(contract, {});
-        onTestFinished(async () => void (await run.cancel()));
-        await eventually(async () => expect(await run.waits()).toHaveLength(5));
-        const page = await visit(`executions/${run.id}?node=finance-check`);
-        await expectTexts(cards(page).getByRole("heading", { level: 2 })).toEqual([
-          "finance-check waits for finance",
-        ]);
-        await cards(page).getByLabel("Data as JSON").fill('"in budget"');
-        await page.keyboard.press("Escape");
-        await node(page, "finance-check").click();
-        await button(page.getByRole("complementary", { name: "Node" }), "Approve").click();
-        await eventually(async () =>
-          expect((await run.history({ types: ["SignalTaken"] })).edges).toMatchObject([
-            { node: { nodeId: "finance-check", data: "in budget" } },
-          ]),
-        );
-      });
-
-      test("keeps what was typed, the length of its list and the scroll position through Back", async () => {
-        await waitingPayouts(...range(12).map((index) => `P${index}`));
-        const page = await visit(PAYOUTS);
-        await button(page, "Show more").click();
-        const last = cards(page).nth(11);
-        await last.getByLabel("Data as JSON").fill('"half written"');
-        await last.getByRole("link").hover();
-        const before = await boxesOf(last);
-        await last.getByRole("link").click();
-        await expectText(status(page)).toBe("Waiting");
-        await page.goBack();
-        await eventually(async () => expect(await boxesOf(last)).toEqual(before));
-        expect(await last.getByLabel("Data as JSON").inputValue()).toBe('"half written"');
-      });
-
-      test("says when a crash has aborted its execution, and keeps what was typed through the resume", async () => {
-        const working = gate();
-        const hanging = risky(() => new Promise(() => working.open()));
-        const crashing = await serve({ ...options, workflows: [hanging], graceMs: 0 });
-        const run = await crashing.engine.start(hanging, {});
-        await working.opened;
-        const page = await visit("approvals?workflowId=risky");
-        await cards(page).getByLabel("Data as JSON").fill('"typed before"');
-        await crashing.close();
-        await expectText(cards(page)).toContain("aborted, and acts on an answer only after a resume");
-
-        await engine.operations.load([risky(async () => "done")]);
-        const resumed = await engine.operations.resume(run.id);
-        await link(cards(page), new RegExp(resumed.id.slice(-8))).waitFor();
-        await expectTexts(cards(page).getByRole("status")).toEqual([""]);
-        await button(page, "Approve").click();
-        await engine.operations.awaitEnd(resumed.id);
-        const { edges } = await engine.operations.history({
-          executionId: resumed.id,
-          types: ["SignalTaken"],
-        });
-        expect(edges).toMatchObject([{ node: { data: "typed before" } }]);
-      });
+      await button(sam, "Clear closed").click();
+      await expectTexts(cards(sam).locator("pre")).toEqual(['"Mallory"']);
+      expect([await first?.result(), await second?.status()]).toEqual(["Acme", "WAITING"]);
     });
 
-    describe("a command", () => {
-      test("to start takes effect once after a double click, whose second click lands on nothing", async () => {
-        const page = await visit("workflows/default/echo");
-        await page.getByLabel("Input as JSON").fill('"twice"');
-        await button(page, "Start").evaluate((start: HTMLElement) => [start.click(), start.click()]);
-        await expectText(announced(page)).toContain("Started");
-        await expectText(status(page)).toBe("Succeeded");
-        expect(await countOf("twice")).toBe(1);
-
-        await (await aimAt(button(page, "Restart")))(2);
-        expect(await page.getByRole("dialog").count()).toBe(0);
+    test("tells the loser of a race that their answer did not count", async () => {
+      await waitingPayouts("Acme");
+      const [kim, sam] = await Promise.all([visit(PAYOUTS), visit(PAYOUTS, "Sam")]);
+      const won = gate();
+      await sam.route("**/graphql", async (route) => {
+        if (route.request().postData()?.includes("mutation signal")) await won.opened;
+        await route.fallback();
       });
-
-      test("to start or restart is not confirmed when its answer is lost, and a second try does it once", async () => {
-        const page = await visit("workflows/default/echo", "Kim", withClock);
-        await page.getByLabel("Input as JSON").fill('"lost"');
-        let restore = await loseAnswers(page, "start");
-        await button(page, "Start").click();
-        await expectText(page.getByRole("alert")).toContain("Start was not confirmed");
-        await restore();
-        await link(page, "All executions").click();
-        await page.goBack();
-        await button(page, "Start").click();
-        await expectText(status(page)).toBe("Succeeded");
-        expect(await countOf("lost")).toBe(1);
-
-        restore = await loseAnswers(page, "restart");
-        await confirm(page, "Restart");
-        await expectText(page.getByRole("dialog")).toContain("Restart was not confirmed");
-        await restore();
-        await button(page, "Try again").dblclick();
-        await expectText(announced(page)).toContain("Restarted as");
-        expect(await countOf("lost")).toBe(2);
-      });
-
-      test("asks before a retry cancels a live execution, and says what a restart from a node runs", async () => {
-        broken.add("tolerated");
-        const run = await engine.start(tolerant, "tolerated");
-        onTestFinished(async () => void (await run.cancel()));
-        const page = await visit(`executions/${run.id}?node=check`);
-        const dialog = page.getByRole("dialog");
-        await button(page, "Retry this node").click();
-        await expectText(dialog).toContain("has not ended. It is cancelled");
-        await button(dialog, "Not now").click();
-        await node(page, "manager").click();
-        await button(page.getByRole("complementary", { name: "Node manager" }), "Restart from here").click();
-        await expectText(dialog).toMatch(/runs “manager” again.*reaches them: “report”.*retried.*: “check”/);
-        expect(await run.status()).toBe("WAITING");
-      });
-
-      test("keeps its button's place when it no longer applies", async () => {
-        const [run] = await waitingPayouts("Acme");
-        const page = await visit(`executions/${run?.id}`);
-        await expectTexts(commands(page)).toContain("Cancel execution");
-        const all = page.locator(".page-header").getByRole("button");
-        const before = await boxesOf(all);
-        await run?.cancel();
-        await expectText(status(page)).toBe("Cancelled");
-        expect(await boxesOf(all)).toEqual(before);
-        await expectText(cards(page)).toContain("It was stopped without an answer.");
-      });
-
-      test("undoes a failed execution, shows the undo that fails, and tries that again", async () => {
-        const page = await visit(`executions/${(await failedShipment("vase")).id}`);
-        const undo = region(page, "Undo");
-        await expectTexts(undo.locator(".badge")).toEqual(["Pending", "Pending"]);
-        broken.add("refund");
-        await confirm(page, "Undo");
-        await expectText(undo).toMatch(/0 of 1 undoneFailed.*charge.*refund is broken/);
-        broken.delete("refund");
-        await confirm(page, "Undo");
-        await expectText(undo).toContain("1 of 1 undoneDone");
-        await expectTexts(commands(page)).not.toContain("Undo");
-      });
-
-      test("to retry gives events that are dated, and marked if they are the origin's", async () => {
-        const page = await visit(`executions/${(await failedShipment("lamp")).id}`);
-        await button(page, "Retry ship").click();
-        await expectNode(page, "ship").toContain("Succeeded");
-        await link(page, "Events").click();
-        const succeeded = (nodeId: string) => page.locator(".event", { hasText: `${nodeId}Succeeded` });
-        await expectText(succeeded("charge")).toContain("In the origin, not run again");
-        await expectText(succeeded("ship")).toMatch(/^\w{3} \d+, \d{4}.*Succeeded\s*$/);
-      });
-
-      test("to restart leaves a link from the origin", async () => {
-        const origin = await engine.start(echo, "again");
-        await origin.awaitEnd();
-        const restart = await origin.restart();
-        const page = await visit(`executions/${origin.id}`);
-        await link(page.locator(".notice"), restart.id.slice(-8)).click();
-        expect(shownId(page)).toBe(restart.id);
-      });
+      await button(sam, "Reject").click();
+      await button(kim, "Approve").click();
+      await expectText(cards(kim)).toContain("was accepted");
+      won.open();
+      await expectText(cards(sam)).toContain("“reject” came too late, and did not count. Approved by Kim.");
     });
-  }),
-);
+
+    test("whose answer is lost says so, and then how it closed", async () => {
+      await waitingPayouts("Acme");
+      const page = await visit(PAYOUTS, "Kim", withClock);
+      await loseAnswers(page, "signal");
+      await button(page, "Reject").click();
+      await expectText(cards(page)).toContain("Your answer “reject” was not confirmed. Rejected by Kim.");
+    });
+
+    test("is shown in its own node's panel only, and keeps what was typed through Escape", async () => {
+      const run = await site.engine.start(contract, {});
+      onTestFinished(async () => void (await run.cancel()));
+      await eventually(async () => expect(await run.waits()).toHaveLength(5));
+      const page = await visit(`executions/${run.id}?node=finance-check`);
+      await expectTexts(cards(page).getByRole("heading", { level: 2 })).toEqual([
+        "finance-check waits for finance",
+      ]);
+      await cards(page).getByLabel("Data as JSON").fill('"in budget"');
+      await page.keyboard.press("Escape");
+      await node(page, "finance-check").click();
+      await button(page.getByRole("complementary", { name: "Node" }), "Approve").click();
+      await eventually(async () =>
+        expect((await run.history({ types: ["SignalTaken"] })).edges).toMatchObject([
+          { node: { nodeId: "finance-check", data: "in budget" } },
+        ]),
+      );
+    });
+
+    test("keeps what was typed, the length of its list and the scroll position through Back", async () => {
+      await waitingPayouts(...range(12).map((index) => `P${index}`));
+      const page = await visit(PAYOUTS);
+      await button(page, "Show more").click();
+      const last = cards(page).nth(11);
+      await last.getByLabel("Data as JSON").fill('"half written"');
+      await last.getByRole("link").hover();
+      const before = await boxesOf(last);
+      await last.getByRole("link").click();
+      await expectText(status(page)).toBe("Waiting");
+      await page.goBack();
+      await eventually(async () => expect(await boxesOf(last)).toEqual(before));
+      expect(await last.getByLabel("Data as JSON").inputValue()).toBe('"half written"');
+    });
+
+    test("says when a crash has aborted its execution, and keeps what was typed through the resume", async () => {
+      const working = gate();
+      const hanging = risky(() => new Promise(() => working.open()));
+      const crashing = await serve({ ...site.options, workflows: [hanging], graceMs: 0 });
+      const run = await crashing.engine.start(hanging, {});
+      await working.opened;
+      const page = await visit("approvals?workflowId=risky");
+      await cards(page).getByLabel("Data as JSON").fill('"typed before"');
+      await crashing.close();
+      await expectText(cards(page)).toContain("aborted, and acts on an answer only after a resume");
+
+      await site.engine.operations.load([risky(async () => "done")]);
+      const resumed = await site.engine.operations.resume(run.id);
+      await link(cards(page), new RegExp(resumed.id.slice(-8))).waitFor();
+      await expectTexts(cards(page).getByRole("status")).toEqual([""]);
+      await button(page, "Approve").click();
+      await site.engine.operations.awaitEnd(resumed.id);
+      const { edges } = await site.engine.operations.history({
+        executionId: resumed.id,
+        types: ["SignalTaken"],
+      });
+      expect(edges).toMatchObject([{ node: { data: "typed before" } }]);
+    });
+  });
+
+  describe("a command", () => {
+    test("to start takes effect once after a double click, whose second click lands on nothing", async () => {
+      const page = await visit("workflows/default/echo");
+      await page.getByLabel("Input as JSON").fill('"twice"');
+      await button(page, "Start").evaluate((start: HTMLElement) => [start.click(), start.click()]);
+      await expectText(announced(page)).toContain("Started");
+      await expectText(status(page)).toBe("Succeeded");
+      expect(await countOf("twice")).toBe(1);
+
+      await (await aimAt(button(page, "Restart")))(2);
+      expect(await page.getByRole("dialog").count()).toBe(0);
+    });
+
+    test("to start or restart is not confirmed when its answer is lost, and a second try does it once", async () => {
+      const page = await visit("workflows/default/echo", "Kim", withClock);
+      await page.getByLabel("Input as JSON").fill('"lost"');
+      let restore = await loseAnswers(page, "start");
+      await button(page, "Start").click();
+      await expectText(page.getByRole("alert")).toContain("Start was not confirmed");
+      await restore();
+      await link(page, "All executions").click();
+      await page.goBack();
+      await button(page, "Start").click();
+      await expectText(status(page)).toBe("Succeeded");
+      expect(await countOf("lost")).toBe(1);
+
+      restore = await loseAnswers(page, "restart");
+      await confirm(page, "Restart");
+      await expectText(page.getByRole("dialog")).toContain("Restart was not confirmed");
+      await restore();
+      await button(page, "Try again").dblclick();
+      await expectText(announced(page)).toContain("Restarted as");
+      expect(await countOf("lost")).toBe(2);
+    });
+
+    test("asks before a retry cancels a live execution, and says what a restart from a node runs", async () => {
+      broken.add("tolerated");
+      const run = await site.engine.start(tolerant, "tolerated");
+      onTestFinished(async () => void (await run.cancel()));
+      const page = await visit(`executions/${run.id}?node=check`);
+      const dialog = page.getByRole("dialog");
+      await button(page, "Retry this node").click();
+      await expectText(dialog).toContain("has not ended. It is cancelled");
+      await button(dialog, "Not now").click();
+      await node(page, "manager").click();
+      await button(page.getByRole("complementary", { name: "Node manager" }), "Restart from here").click();
+      await expectText(dialog).toMatch(/runs “manager” again.*reaches them: “report”.*retried.*: “check”/);
+      expect(await run.status()).toBe("WAITING");
+    });
+
+    test("keeps its button's place when it no longer applies", async () => {
+      const [run] = await waitingPayouts("Acme");
+      const page = await visit(`executions/${run?.id}`);
+      await expectTexts(commands(page)).toContain("Cancel execution");
+      const all = page.locator(".page-header").getByRole("button");
+      const before = await boxesOf(all);
+      await run?.cancel();
+      await expectText(status(page)).toBe("Cancelled");
+      expect(await boxesOf(all)).toEqual(before);
+      await expectText(cards(page)).toContain("It was stopped without an answer.");
+    });
+
+    test("undoes a failed execution, shows the undo that fails, and tries that again", async () => {
+      const page = await visit(`executions/${(await failedShipment("vase")).id}`);
+      const undo = region(page, "Undo");
+      await expectTexts(undo.locator(".badge")).toEqual(["Pending", "Pending"]);
+      await expectNode(page, "charge").toContain("To undo");
+      broken.add("refund");
+      await confirm(page, "Undo");
+      await expectText(undo).toMatch(/0 of 1 undoneFailed.*charge.*refund is broken/);
+      await expectNode(page, "charge").toContain("Undo failed");
+      await confirm(page, "Give up the undo");
+      await expectText(undo).toContain("undoneSkipped");
+      broken.delete("refund");
+      await confirm(page, "Undo");
+      await expectText(undo).toContain("1 of 1 undoneDone");
+      await expectNode(page, "charge").toContain("Undone");
+      await expectTexts(commands(page)).not.toContain("Undo");
+    });
+
+    test("to retry gives events that are dated, and marked if they are the origin's", async () => {
+      const page = await visit(`executions/${(await failedShipment("lamp")).id}`);
+      await button(page, "Retry ship").click();
+      await expectNode(page, "ship").toContain("Succeeded");
+      await link(page, "Events").click();
+      const succeeded = (nodeId: string) => page.locator(".event", { hasText: `${nodeId}Succeeded` });
+      await expectText(succeeded("charge")).toContain("In the origin, not run again");
+      await expectText(succeeded("ship")).toMatch(/^\w{3} \d+, \d{4}.*Succeeded\s*$/);
+    });
+
+    test("to restart leaves a link from the origin", async () => {
+      const origin = await site.engine.start(echo, "again");
+      await origin.awaitEnd();
+      const restart = await origin.restart();
+      const page = await visit(`executions/${origin.id}`);
+      await link(page.locator(".notice"), restart.id.slice(-8)).click();
+      expect(shownId(page)).toBe(restart.id);
+    });
+  });
+});

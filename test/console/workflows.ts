@@ -130,3 +130,54 @@ export const wordy = workflow({ id: `${LONG}-europe`, signals: { approval: null 
     throw new Error("The ledger is closed");
   }),
 );
+
+export const checkout = workflow(
+  {
+    id: "checkout",
+    input: z.object({ customer: z.int(), skus: z.array(z.string()) }),
+    key: ({ customer }) => `cart-${customer}`,
+    tags: ({ customer }) => ({ customer }),
+  },
+  (start) =>
+    start
+      .split("lines", ({ skus }) => skus.map((sku) => ({ sku })))
+      .step("reserve", ({ sku }, { log }) => {
+        log.info("Asking the warehouse", { sku });
+        return unlessBroken(sku);
+      }),
+);
+
+/** Drops the rows that are broken, and has a side effect after it has gathered the rest. */
+export const importRows = workflow({ id: "import-rows" }, (start) =>
+  start
+    .split("rows", () => Array.from({ length: 1000 }, (_, index) => ({ row: index + 1 })))
+    .step(
+      "store",
+      ({ row }) => {
+        if (broken.has(`row ${row}`)) throw new Error("The row is invalid");
+        return row;
+      },
+      { concurrency: 100, onError: "CONTINUE", retry: { maxAttempts: 2, backoff: 1 } },
+    )
+    .gather("stored")
+    .step("report", (rows) => rows.length),
+);
+
+export const sorter = workflow({ id: "sorter", input: z.array(z.string()) }, (start) => {
+  const checked = start.split("each", (words) => words).step("check", unlessBroken);
+  return merge(
+    checked.map("good", (word) => word),
+    checked.errors.map("bad", () => "bad"),
+  );
+});
+
+export const newsletter = workflow(
+  { id: "newsletter", schedules: [{ cron: "0 9 29 2 *", timeZone: "Europe/Oslo" }] },
+  (start) =>
+    start
+      .split("readers", () => [1, 2, 3])
+      .step("send", (reader) => reader, {
+        concurrency: 3,
+        limit: { name: "mail", rate: { max: 1, per: "1h" } },
+      }),
+);

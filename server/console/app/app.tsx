@@ -1,9 +1,14 @@
 import { Compass } from "lucide-react";
 import { type ReactNode, useEffect, useRef } from "react";
 import { ApprovalsPage } from "../approvals/approvals-page.js";
+import { OperationPage } from "../bulk/operation-page.js";
+import { OperationsPage } from "../bulk/operations-page.js";
 import { ExecutionPage } from "../execution/execution-page.js";
 import { ExecutionsPage } from "../executions/executions-page.js";
+import { HomePage } from "../home/home-page.js";
 import { Empty, Loaded } from "../ui/states.js";
+import { LimitsPage } from "../workflows/limits-page.js";
+import { SchedulesPage } from "../workflows/schedules-page.js";
 import { WorkflowPage } from "../workflows/workflow-page.js";
 import { WorkflowsPage } from "../workflows/workflows-page.js";
 import { Announcements } from "./announcements.js";
@@ -32,7 +37,7 @@ export function App(): ReactNode {
 }
 
 function Shell(): ReactNode {
-  const [section = "workflows", ...names] = useRoute().path;
+  const [section = "", ...names] = useRoute().path;
   const address = JSON.stringify([section, ...names]);
 
   // As after a page load, the keyboard goes on from the top of the new page.
@@ -55,11 +60,15 @@ function Shell(): ReactNode {
 }
 
 function pageAt(section: string, [first, second]: readonly string[]): ReactNode {
+  if (section === "") return <HomePage />;
   if (section === "workflows" && !first) return <WorkflowsPage />;
   if (section === "workflows" && first && second)
     return <WorkflowPage namespace={first} workflowId={second} />;
   if (section === "executions") return first ? <ExecutionPage id={first} /> : <ExecutionsPage />;
   if (section === "approvals") return <ApprovalsPage />;
+  if (section === "bulk") return first ? <OperationPage id={first} /> : <OperationsPage />;
+  if (section === "schedules") return <SchedulesPage />;
+  if (section === "limits") return <LimitsPage />;
   return (
     <Empty icon={Compass} title="There is no such page">
       Check the address, or go to the <a href={links.workflows()}>workflows</a>.

@@ -1,6 +1,6 @@
 import { useMemo, useSyncExternalStore } from "react";
 
-type Parameters = Readonly<Record<string, string | null | undefined>>;
+export type Parameters = Readonly<Record<string, string | null | undefined>>;
 
 /** The part of the address after `#`: a path, decoded, and its parameters. */
 export interface Route {
@@ -20,13 +20,18 @@ function href(path: readonly string[], parameters: Parameters = {}): string {
 }
 
 export const links = {
+  home: (): string => href([]),
   workflows: (): string => href(["workflows"]),
   workflow: ({ namespace, workflowId }: WorkflowAddress, parameters?: Parameters): string =>
     href(["workflows", namespace, workflowId], parameters),
   executions: ({ namespace, workflowId }: Partial<WorkflowAddress> = {}, parameters?: Parameters): string =>
     href(["executions"], { namespace, workflowId, ...parameters }),
-  execution: (id: string): string => href(["executions", id]),
+  execution: (id: string, parameters?: Parameters): string => href(["executions", id], parameters),
   approvals: (): string => href(["approvals"]),
+  bulkOperations: (): string => href(["bulk"]),
+  bulkOperation: (id: string): string => href(["bulk", id]),
+  schedules: (): string => href(["schedules"]),
+  limits: (): string => href(["limits"]),
   /** The same page with some parameters changed. Null removes one. */
   changing: (route: Route, changes: Parameters): string =>
     href(route.path, { ...route.parameters, ...changes }),
@@ -43,7 +48,7 @@ export function visitId(): number {
 }
 
 function parseRoute(hash: string): Route {
-  const [path = "", query] = hash.slice(1).split("?");
+  const [path = "", query] = hash.slice(1).split(/\?(.*)/);
   const segments = path.split("/").filter(Boolean);
   const parameters = Object.fromEntries([...new URLSearchParams(query)].filter(([, value]) => value !== ""));
   try {

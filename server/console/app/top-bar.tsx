@@ -1,6 +1,6 @@
 import { ArrowUpRight, LogOut } from "lucide-react";
 import { type ReactNode, useContext } from "react";
-import { formatCount } from "../ui/numbers.js";
+import { Count } from "../ui/status.js";
 import { links } from "./routes.js";
 import { client, GRAPHQL_URL, storedKey } from "./server.js";
 import { ThemeSwitch } from "./theme-switch.js";
@@ -19,15 +19,18 @@ function signOut(): void {
 
 export function TopBar({ section }: { section: string }): ReactNode {
   const { name, role } = useContext(ViewerContext);
-  const { value: waiting = 0 } = useRead(["approvals"], countApprovals, { everyMs: 2000 });
+  const { value: waiting } = useRead(["approvals"], countApprovals, { everyMs: 2000 });
   const current = (own: string): "page" | undefined => (own === section ? "page" : undefined);
   return (
     <header className="top-bar">
-      <a className="brand" href={links.workflows()}>
+      <a className="brand" href={links.home()} aria-label="Millrace home">
         <img src="logo.svg" alt="" width={24} height={24} />
         <span>Millrace</span>
       </a>
       <nav aria-label="Sections">
+        <a href={links.home()} aria-current={current("")}>
+          Home
+        </a>
         <a href={links.workflows()} aria-current={current("workflows")}>
           Workflows
         </a>
@@ -36,11 +39,13 @@ export function TopBar({ section }: { section: string }): ReactNode {
         </a>
         <a href={links.approvals()} aria-current={current("approvals")}>
           Approvals
-          {waiting > 0 && (
-            <span className="count" data-tone="waiting">
-              {formatCount(waiting)}
-            </span>
-          )}
+          <Count count={waiting} tone="waiting" />
+        </a>
+        <a href={links.schedules()} aria-current={current("schedules")}>
+          Schedules
+        </a>
+        <a href={links.limits()} aria-current={current("limits")}>
+          Limits
         </a>
       </nav>
       <a className="button quiet" href={GRAPHQL_URL} target="_blank" rel="noreferrer">

@@ -2,14 +2,14 @@ import { type LiveCommand, useCommand } from "millrace/react";
 import { useEffect, useRef } from "react";
 import { statusAfter } from "../../../sdk/react/intents.js";
 import { announce } from "./announcements.js";
-import { links, navigate } from "./routes.js";
+import { navigate } from "./routes.js";
 
 /** What a command did. */
 export interface Done {
   /** A sentence for the person who sent it. */
   readonly text: string;
-  /** The execution that it made, which is shown next. */
-  readonly createdId?: string;
+  /** The link to what it made, which is shown next. */
+  readonly next?: string;
 }
 
 export function failureTitle(label: string, error: Error): string {
@@ -38,7 +38,7 @@ export function useAction<Input>(
       try {
         const done = await perform(input, options);
         announce("success", done.text);
-        if (done.createdId && isShown.current) navigate(links.execution(done.createdId));
+        if (done.next && isShown.current) navigate(done.next);
         return done;
       } catch (thrown) {
         const error = thrown as Error;

@@ -1,4 +1,14 @@
-import { CircleStop, History, RefreshCw, RotateCcw, StepForward, Undo2 } from "lucide-react";
+import {
+  CircleStop,
+  History,
+  ListRestart,
+  Pause,
+  Play,
+  RefreshCw,
+  RotateCcw,
+  StepForward,
+  Undo2,
+} from "lucide-react";
 import {
   awaitsResume,
   type DeployedWorkflow,
@@ -6,16 +16,19 @@ import {
   hasEnded,
   isFailure,
   isUnfinished,
+  MillraceError,
   type NodeRun,
 } from "millrace/client";
 import type { ReactNode } from "react";
+import { routesErrors } from "../../../sdk/format/ports.js";
+import { type Command, CommandButtons } from "../app/command-button.js";
 import { ReadOnlyNote } from "../app/read-only-note.js";
+import { links } from "../app/routes.js";
 import { client, isRefusal } from "../app/server.js";
 import type { Done } from "../app/use-action.js";
 import { useMayOperate } from "../app/viewer.js";
 import { shortId } from "../executions/execution-link.js";
 import { STATUSES } from "../ui/status.js";
-import { type Command, CommandButtons } from "./command-button.js";
 import { describeRestartFrom } from "./restart-scope.js";
 import { useUpgradeCommand } from "./use-upgrade-command.js";
 
@@ -23,7 +36,7 @@ type Definition = DeployedWorkflow["definition"];
 
 async function created(verb: string, fork: Promise<{ readonly id: string }>): Promise<Done> {
   const { id } = await fork;
-  return { text: `${verb} as ${shortId(id)}.`, createdId: id };
+  return { text: `${verb} as ${shortId(id)}.`, next: links.execution(id) };
 }
 
 function cancelsOriginal(execution: ExecutionState): string {
@@ -42,6 +55,36 @@ function retry(execution: ExecutionState, run: NodeRun | undefined, label: strin
     warning: hasEnded(execution.status)
       ? undefined
       : `This execution has not ended. It is cancelled, which stops the steps that are running. A new one retries “${run.nodeId}” and goes on from what was recorded.`,
+  };
+}
+
+/** Applies to a node that dropped messages or sent them to `errors`, once its execution has ended. */
+function redo(
+  { id, status, continuedAsId }: ExecutionState,
+  { nodeId, dropped, setAside }: NodeRun,
+  { nodes }: Definition,
+): Command | false {
+  const config = nodes.find((node) => node.nodeId === nodeId)?.config ?? {};
+  const hasFailed = dropped > 0 || (setAside > 0 && routesErrors(config));
+  if (!hasFailed || continuedAsId || !(status === "SUCCESS" || isFailure(status))) return false;
+  const sender =
+    (runAgain?: string[]): Command["send"] =>
+    () =>
+      created("Continued", client.get(id).redoFailed(nodeId, { runAgain }));
+  return {
+    label: "Redo failed items",
+    icon: ListRestart,
+    isPrimary: true,
+    send: sender(),
+    warning: `A new execution runs “${nodeId}” and the nodes after it for only the messages that failed there. They keep their idempotency keys.`,
+    alternative(refusal) {
+      if (!(refusal instanceof MillraceError && refusal.code === "WOULD_REPEAT")) return undefined;
+      const nodeIds = refusal.problems.flatMap((problem) => problem.nodeId ?? []);
+      return {
+        label: `Redo, and run ${nodeIds.length > 1 ? "these nodes" : "this node"} again`,
+        send: sender(nodeIds),
+      };
+    },
   };
 }
 
@@ -99,6 +142,33 @@ function cancel(execution: ExecutionState): Command | false {
   };
 }
 
+function pause({ id, status, paused }: ExecutionState): Command | false {
+  if (paused || hasEnded(status)) return false;
+  return {
+    label: "Pause",
+    icon: Pause,
+    async send() {
+      await client.get(id).pause();
+      return { text: `Paused ${shortId(id)} and its children. Attempts that are running will finish.` };
+    },
+  };
+}
+
+function unpause({ id, paused }: ExecutionState): Command | false {
+  if (!paused) return false;
+  return {
+    label: "Unpause",
+    icon: Play,
+    isPrimary: true,
+    async send() {
+      const now = await client.get(id).unpause();
+      return {
+        text: `Unpaused ${shortId(id)}${now.paused ? ", but its workflow or parent is still paused" : ""}.`,
+      };
+    },
+  };
+}
+
 function undo({ id, undo: state, continuedAsId }: ExecutionState): Command | false {
   if (!state || state.status === "RUNNING" || state.status === "DONE" || continuedAsId) return false;
   return {
@@ -113,6 +183,19 @@ function undo({ id, undo: state, continuedAsId }: ExecutionState): Command | fal
   };
 }
 
+function giveUpUndo({ id, undo: state, continuedAsId }: ExecutionState): Command | false {
+  if ((state?.status !== "FAILED" && state?.status !== "HELD") || continuedAsId) return false;
+  return {
+    label: "Give up the undo",
+    icon: CircleStop,
+    async send() {
+      await client.get(id).cancel({ undo: false });
+      return { text: `Gave up the undo of ${shortId(id)}.` };
+    },
+    warning: "The steps that are not undone yet stay as they are. You can still undo them later.",
+  };
+}
+
 export function ExecutionCommands({ execution }: { execution: ExecutionState }): ReactNode {
   // A failure that a join rule absorbed is no reason to retry the whole; that node's own panel offers it.
   const failed = execution.error ? execution.nodes.filter(({ status }) => isFailure(status)) : [];
@@ -120,7 +203,10 @@ export function ExecutionCommands({ execution }: { execution: ExecutionState }):
   const commands = [
     restart(execution),
     cancel(execution),
+    pause(execution),
+    unpause(execution),
     undo(execution),
+    giveUpUndo(execution),
     resume(execution),
     retry(execution, failedNode, `Retry ${failedNode?.nodeId}`),
     useUpgradeCommand(execution),
@@ -136,7 +222,11 @@ interface NodeCommandsProps {
 }
 
 export function NodeCommands({ execution, run, definition }: NodeCommandsProps): ReactNode {
-  const commands = [restartFrom(execution, run, definition), retry(execution, run, "Retry this node")];
+  const commands = [
+    restartFrom(execution, run, definition),
+    retry(execution, run, "Retry this node"),
+    redo(execution, run, definition),
+  ];
   return (
     useMayOperate() && (
       <div className="actions node-commands">

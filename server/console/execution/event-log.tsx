@@ -5,9 +5,10 @@ import { useNodeLink } from "../app/use-node-link.js";
 import { ExecutionLink } from "../executions/execution-link.js";
 import { jsonPreview } from "../ui/json-tokens.js";
 import { FailureText } from "../ui/notice.js";
-import { formatDuration } from "../ui/numbers.js";
+import { countOf, formatDuration } from "../ui/numbers.js";
 import { isFull, Paged } from "../ui/paged.js";
 import { STATUSES, type Tone } from "../ui/status.js";
+import { LogLines } from "./log-lines.js";
 
 /** Messages are left to each node's output: they would bury the rest. */
 type Logged = Exclude<WorkflowEvent, { type: "MessageEmitted" }>;
@@ -74,7 +75,11 @@ const TELLERS: Tellers = {
       </>
     ),
   }),
-  Logged: ({ lines }) => ({ tone: "idle", text: lines.map(({ message }) => message).join("\n") }),
+  Logged: ({ attempt, lines, dropped }) => ({
+    tone: "idle",
+    text: `Log of attempt ${attempt}${dropped > 0 ? `, without its first ${countOf(dropped, "line")}` : ""}`,
+    detail: <LogLines lines={lines} />,
+  }),
   IterationEnded: ({ iteration }) => ({ tone: "running", text: `Iteration ${iteration} ended` }),
 };
 

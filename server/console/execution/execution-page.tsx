@@ -17,6 +17,7 @@ import { EventLog } from "./event-log.js";
 import { NodeRunPanel } from "./node-run-panel.js";
 import { Overview } from "./overview.js";
 import { Timeline } from "./timeline.js";
+import { useMarks } from "./use-marks.js";
 
 export function ExecutionPage({ id }: { id: string }): ReactNode {
   const { execution, error } = useExecution(client, id, { follow: false });
@@ -39,6 +40,7 @@ function ExecutionView({ execution }: { execution: ExecutionState }): ReactNode 
   const run = execution.nodes.find(({ nodeId }) => nodeId === parameters.node);
   const definition = workflow.value?.definition;
   const node = definition?.nodes.find(({ nodeId }) => nodeId === parameters.node);
+  const marks = useMarks(execution);
   const heading = (
     <>
       <a href={links.workflow(execution)}>{nameOf(execution)}</a>
@@ -50,7 +52,9 @@ function ExecutionView({ execution }: { execution: ExecutionState }): ReactNode 
   );
   const graph = (
     <Loaded reading={workflow}>
-      {(found) => found && <Graph key={found.version} workflow={found} runs={execution.nodes} />}
+      {(found) =>
+        found && <Graph key={found.version} workflow={found} runs={execution.nodes} marks={marks} />
+      }
     </Loaded>
   );
   return (

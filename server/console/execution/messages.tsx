@@ -15,14 +15,16 @@ interface MessagesProps {
   execution: ExecutionState;
   /** Without it, the execution's results. */
   nodeId?: string;
+  /** Shows them as the input of another node, which gets those of some ports, or by default all. */
+  to?: { readonly nodeId: string; readonly hasPort?: (port: string) => boolean };
   empty: string;
 }
 
-export function Messages({ execution: { id, version, nodes }, nodeId, empty }: MessagesProps): ReactNode {
+export function Messages({ execution: { id, version, nodes }, nodeId, to, empty }: MessagesProps): ReactNode {
   const sources = nodes.filter((run) => (nodeId ? run.nodeId === nodeId : isResultNode(run.type)));
   const total = sources.reduce((sum, { emitted }) => sum + emitted, 0);
   const source = { id, version, nodeId };
-  const [search, setSearch] = useKept(["search", id, nodeId], "");
+  const [search, setSearch] = useKept(["search", id, nodeId, to?.nodeId], "");
   return (
     <div className="messages">
       {total > PAGE_SIZE && (
@@ -44,10 +46,10 @@ export function Messages({ execution: { id, version, nodes }, nodeId, empty }: M
       )}
       <Paged
         key={search}
-        name={["messages", source, search]}
-        read={(page, signal) => readMessages(source, search, page, signal)}
+        name={["messages", source, search, to?.nodeId, Boolean(to?.hasPort)]}
+        read={(page, signal) => readMessages(source, { search, hasPort: to?.hasPort }, page, signal)}
         size={PAGE_SIZE}
-        total={search ? undefined : total}
+        total={search || to?.hasPort ? undefined : total}
         revision={sources.map(({ status, emitted }) => status + emitted).join()}
         isFinal={isFull}
         empty={search ? `No payload has “${search}”.` : empty}

@@ -1,4 +1,4 @@
-import { type ExecutionState, hasEnded } from "millrace/client";
+import { type ExecutionState, hasEnded, isFailure } from "millrace/client";
 import type { ReactNode } from "react";
 import { client } from "../app/server.js";
 import { useNodeLink } from "../app/use-node-link.js";
@@ -6,19 +6,20 @@ import { useRead } from "../app/use-read.js";
 import { LinkedText } from "../ui/linked-text.js";
 import { FailureText, Notice } from "../ui/notice.js";
 import { HELD_TONE, STATUSES } from "../ui/status.js";
+import { AlikeFailures } from "./alike-failures.js";
 
 /** Why an execution failed, or why it is not moving. An open wait speaks for itself. */
 export function Obstacle({ execution }: { execution: ExecutionState }): ReactNode {
-  const { id, status, held, error, continuedAsId, nodes, waits, undo } = execution;
+  const { id, status, held, paused, error, continuedAsId, nodes, waits, undo } = execution;
   const { linkTo } = useNodeLink();
   const { value: blockedBy } = useRead(["blocked by", id], () => client.get(id).blockedBy(), {
-    revision: `${status} ${held} ${continuedAsId} ${undo?.status}`,
+    revision: `${status} ${held} ${paused} ${continuedAsId} ${undo?.status}`,
     everyMs: hasEnded(status) ? undefined : 2000,
   });
   const { label, tone } = STATUSES[status];
 
   const blockage = blockedBy && (
-    <Notice tone={held ? HELD_TONE : status === "ABORTED" ? tone : "waiting"}>
+    <Notice tone={held || paused ? HELD_TONE : status === "ABORTED" ? tone : "waiting"}>
       <strong>{undo ? "Its undo is blocked" : "It is blocked"}</strong>
       <p>
         <LinkedText text={blockedBy} />
@@ -38,6 +39,14 @@ export function Obstacle({ execution }: { execution: ExecutionState }): ReactNod
             <strong>{label}</strong>
           )}
           <FailureText failure={error} />
+          <div className="actions">
+            {error.nodeId && isFailure(status) && (
+              <a className="button" href={linkTo(error.nodeId, "failures")}>
+                Show the failed item
+              </a>
+            )}
+            <AlikeFailures execution={execution} />
+          </div>
         </Notice>
         {blockage}
       </>

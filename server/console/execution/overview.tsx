@@ -1,14 +1,13 @@
 import { type ExecutionState, hasEnded } from "millrace/client";
 import type { ReactNode } from "react";
-import { client } from "../app/server.js";
-import { useRead } from "../app/use-read.js";
 import { ExecutionLink } from "../executions/execution-link.js";
-import { JsonView } from "../ui/json-view.js";
 import { Fact, Section } from "../ui/section.js";
-import { Loaded } from "../ui/states.js";
 import { Elapsed, Moment } from "../ui/time.js";
 import { Children } from "./children.js";
+import { Differences } from "./differences.js";
+import { Losses } from "./losses.js";
 import { Messages } from "./messages.js";
+import { ExecutionInput } from "./node-input.js";
 import { Obstacle } from "./obstacle.js";
 import { Successors } from "./successors.js";
 import { Undos } from "./undos.js";
@@ -16,18 +15,19 @@ import { Waits } from "./waits.js";
 
 export function Overview({ execution }: { execution: ExecutionState }): ReactNode {
   const { id, status } = execution;
-  const input = useRead(["input", id], () => client.get(id).input());
   return (
     <>
       {/* The cards come first, so that no notice can move their buttons. */}
       <Waits execution={execution} />
       <Successors execution={execution} />
       <Obstacle execution={execution} />
+      <Differences execution={execution} />
+      <Losses execution={execution} />
       <Undos execution={execution} />
       <Details execution={execution} />
       <Children execution={execution} />
       <Section title="Input">
-        <Loaded reading={input}>{(value) => <JsonView name="Input" value={value} />}</Loaded>
+        <ExecutionInput id={id} />
       </Section>
       <Section title="Results">
         <Messages execution={execution} empty={hasEnded(status) ? "It gave no result." : "None yet."} />

@@ -2,6 +2,7 @@ import type { Message, Page, PageRequest } from "millrace/client";
 import { LARGEST_PAGE } from "../../../sdk/model/paging.js";
 import { keep, recall } from "../app/kept.js";
 import { client } from "../app/server.js";
+import { readMatching } from "../ui/paged.js";
 
 export type ShownMessage = Pick<Message<unknown>, "port" | "payload" | "metadata">;
 
@@ -63,22 +64,27 @@ async function readAfter(
   };
 }
 
-/** A page of messages whose cursors are their numbers, from 1. With `search`, only those whose payload has that text. */
+/** Which of a node's messages are wanted. */
+export interface MessageFilter {
+  /** Text that the payload has. */
+  readonly search: string;
+  readonly hasPort?: (port: string) => boolean;
+}
+
+/** A page of messages whose cursors are their numbers, from 1. */
 export async function readMessages(
   source: MessageSource,
-  search: string,
-  { first = LARGEST_PAGE, after = "0" }: PageRequest,
+  { search, hasPort }: MessageFilter,
+  page: PageRequest,
   signal: AbortSignal,
 ): Promise<Page<ShownMessage>> {
-  if (search === "") return readAfter(source, Number(after), first, signal);
+  const read = ({ first = LARGEST_PAGE, after = "0" }: PageRequest): Promise<Page<ShownMessage>> =>
+    readAfter(source, Number(after), first, signal);
+  if (search === "" && !hasPort) return read(page);
   // Payloads are shown with a space after each colon and comma, and may be searched for with or without.
   const plain = (text: string): string => text.toLowerCase().replaceAll(/([:,]) /g, "$1");
   const wanted = plain(search);
-  const found: Page<ShownMessage>["edges"][number][] = [];
-  for (let skipped = Number(after), hasMore = true; hasMore && found.length <= first; ) {
-    const { edges, hasNextPage } = await readAfter(source, skipped, LARGEST_PAGE, signal);
-    found.push(...edges.filter(({ node }) => plain(JSON.stringify(node.payload)).includes(wanted)));
-    [skipped, hasMore] = [skipped + edges.length, hasNextPage];
-  }
-  return { edges: found.slice(0, first), hasNextPage: found.length > first };
+  const isWanted = ({ port, payload }: ShownMessage): boolean =>
+    (hasPort?.(port) ?? true) && plain(JSON.stringify(payload)).includes(wanted);
+  return readMatching(read, isWanted, page, signal);
 }

@@ -3,11 +3,13 @@ import type { ReactNode } from "react";
 import { client } from "../app/server.js";
 import { useNodeLink } from "../app/use-node-link.js";
 import { useRead } from "../app/use-read.js";
+import { Marks } from "../graph/elements.js";
 import { formatCount, formatDuration } from "../ui/numbers.js";
 import { Loaded } from "../ui/states.js";
 import { STATUSES, StatusIcon } from "../ui/status.js";
 import { useEndTime } from "../ui/time.js";
 import { useSteadyRows } from "../ui/use-steady-rows.js";
+import { lossesOf } from "./use-marks.js";
 
 /** When a node took its first message, and when it ended. */
 interface Span {
@@ -48,7 +50,8 @@ function Bars({ execution, spans }: { execution: ExecutionState; spans: Map<stri
   const [start, end] = [Date.parse(createdAt), useEndTime(endedAt)];
   const share = (ms: number): string => `${(100 * ms) / Math.max(end - start, 1)}%`;
 
-  function row({ nodeId, status, replayed, received, emitted }: NodeRun, span: Span = {}): ReactNode {
+  function row(run: NodeRun, span: Span = {}): ReactNode {
+    const { nodeId, status, replayed, received, emitted } = run;
     // What a node kept from the origin happened before this execution began.
     const [from, to] = [Math.max(span.from ?? start, start), Math.min(span.to ?? end, end)];
     const hasRun = received > 0 && !replayed;
@@ -65,6 +68,7 @@ function Bars({ execution, spans }: { execution: ExecutionState; spans: Map<stri
           >
             {nodeId}
           </a>
+          <Marks marks={lossesOf(run)} />
         </th>
         <td>{formatCount(received)}</td>
         <td>{formatCount(emitted)}</td>

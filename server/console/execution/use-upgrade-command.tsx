@@ -1,10 +1,10 @@
 import { CircleArrowUp } from "lucide-react";
 import { type ExecutionState, hasEnded } from "millrace/client";
 import { useId, useState } from "react";
+import type { Command } from "../app/command-button.js";
 import { client, isRefusal } from "../app/server.js";
 import { shortId } from "../executions/execution-link.js";
 import { useWorkflow } from "../workflows/use-workflows.js";
-import type { Command } from "./command-button.js";
 
 /** Applies while the execution is live, and the workflow's current version is not its own. */
 export function useUpgradeCommand(execution: ExecutionState): Command | false {

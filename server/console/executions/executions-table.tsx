@@ -1,5 +1,7 @@
 import type { ExecutionSummary } from "millrace/client";
 import type { ReactNode } from "react";
+import { useMayOperate } from "../app/viewer.js";
+import { Checkbox } from "../ui/checkbox.js";
 import { clip } from "../ui/clip.js";
 import { ExecutionBadge } from "../ui/status.js";
 import { Elapsed, Moment } from "../ui/time.js";
@@ -13,11 +15,39 @@ function noteOn({ error, originId, parentId }: ExecutionSummary): string | null 
   return originId && `From ${shortId(originId)}`;
 }
 
-export function ExecutionsTable({ list }: { list: SteadyExecutions }): ReactNode {
+function keyAndTags({ key, tags }: ExecutionSummary): string {
+  return [key ?? [], Object.entries(tags).map((tag) => tag.join("="))].flat().join(" ");
+}
+
+interface ExecutionsTableProps {
+  list: SteadyExecutions;
+  selected: readonly string[];
+  select: (ids: readonly string[]) => void;
+}
+
+export function ExecutionsTable({ list, selected, select }: ExecutionsTableProps): ReactNode {
+  const mayOperate = useMayOperate();
+  const checkbox = (label: string, ids: readonly string[]): ReactNode =>
+    mayOperate && (
+      <Checkbox
+        hidesLabel
+        label={label}
+        isChecked={ids.every((id) => selected.includes(id))}
+        onChange={(isChecked) =>
+          select([...selected.filter((id) => !ids.includes(id)), ...(isChecked ? ids : [])])
+        }
+      />
+    );
   return (
     <table className="executions card">
       <thead>
         <tr>
+          <th>
+            {checkbox(
+              "Select this page",
+              list.rows.map(({ node }) => node.id),
+            )}
+          </th>
           <th>Status</th>
           <th>Workflow</th>
           <th>Execution</th>
@@ -30,11 +60,13 @@ export function ExecutionsTable({ list }: { list: SteadyExecutions }): ReactNode
         <ExecutionRows list={list}>
           {(execution) => (
             <tr>
+              <td>{checkbox(`Select ${shortId(execution.id)}`, [execution.id])}</td>
               <td>
                 <ExecutionBadge execution={execution} />
               </td>
               <td>
                 <strong>{nameOf(execution)}</strong>
+                <span className="muted truncated">{keyAndTags(execution)}</span>
               </td>
               <td>
                 <ExecutionLink id={execution.id} className="covering" />

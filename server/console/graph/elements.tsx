@@ -11,7 +11,7 @@ import type { NodeRun } from "millrace/client";
 import { createContext, memo, type ReactNode, useContext } from "react";
 import { useNodeLink } from "../app/use-node-link.js";
 import { formatCount, formatShortCount } from "../ui/numbers.js";
-import { STATUSES, StatusIcon } from "../ui/status.js";
+import { STATUSES, StatusIcon, type Tone } from "../ui/status.js";
 import type { Layout } from "./geometry.js";
 import { kindOf } from "./node-kinds.js";
 
@@ -21,24 +21,39 @@ export type GraphEdge = Edge<{ route: Layout["routes"][number]; sourceId: string
 /** An execution's nodes by id. They come by context, so a change leaves the graph's own nodes and edges alone. */
 export const RunsContext = createContext<ReadonlyMap<string, NodeRun>>(new Map());
 
+/** A few words on the edge of a node's box. */
+export interface Mark {
+  readonly nodeId: string;
+  readonly text: string;
+  readonly tone: Tone;
+}
+
+export const MarksContext = createContext<readonly Mark[]>([]);
+
 export function NodeElement({ data }: NodeProps<GraphNode>): ReactNode {
   const { status, received, emitted, replayed } = useContext(RunsContext).get(data.nodeId) ?? {};
-  return <NodeBox {...data} {...{ status, received, emitted, replayed }} />;
+  const marks = useContext(MarksContext).filter(({ nodeId }) => nodeId === data.nodeId);
+  // An empty list that is new each time would render every box again.
+  return <NodeBox {...data} {...{ status, received, emitted, replayed }} marks={marks[0] && marks} />;
 }
 
 /** An id that does not fit is cut before this many characters, since long ids often differ only at the end. */
 const KEPT_END = 10;
 
 type NodeBoxProps = GraphNode["data"] &
-  Partial<Pick<NodeRun, "status" | "received" | "emitted" | "replayed">>;
+  Partial<Pick<NodeRun, "status" | "received" | "emitted" | "replayed">> & {
+    readonly marks?: readonly Mark[];
+  };
 
 const NodeBox = memo(
-  ({ nodeId, type, status, received = 0, emitted = 0, replayed }: NodeBoxProps): ReactNode => {
+  ({ nodeId, type, status, received = 0, emitted = 0, replayed, marks = [] }: NodeBoxProps): ReactNode => {
     const { label, icon: Icon } = kindOf(type);
     const { selectedId, linkTo } = useNodeLink();
     const standing =
       status && `${STATUSES[status].label}, ${formatCount(received)} in, ${formatCount(emitted)} out`;
-    const description = [nodeId, label, standing, replayed && "replayed"].filter(Boolean).join(", ");
+    const description = [nodeId, label, standing, replayed && "replayed", ...marks.map(({ text }) => text)]
+      .filter(Boolean)
+      .join(", ");
     return (
       <>
         <Handle type="target" position={Position.Top} isConnectable={false} />
@@ -67,12 +82,25 @@ const NodeBox = memo(
               </span>
             )}
           </small>
+          <Marks marks={marks} />
         </a>
         <Handle type="source" position={Position.Bottom} isConnectable={false} />
       </>
     );
   },
 );
+
+export function Marks({ marks }: { marks: readonly Mark[] }): ReactNode {
+  return (
+    <span className="marks">
+      {marks.map(({ text, tone }) => (
+        <span key={text} className="mark" data-tone={tone}>
+          {text}
+        </span>
+      ))}
+    </span>
+  );
+}
 
 export function EdgeElement({ data }: EdgeProps<GraphEdge>): ReactNode {
   const runs = useContext(RunsContext);

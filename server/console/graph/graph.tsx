@@ -9,7 +9,15 @@ import { useNodeLink } from "../app/use-node-link.js";
 import { Loaded } from "../ui/states.js";
 import { STATUSES } from "../ui/status.js";
 import { Camera } from "./camera.js";
-import { EdgeElement, type GraphEdge, type GraphNode, NodeElement, RunsContext } from "./elements.js";
+import {
+  EdgeElement,
+  type GraphEdge,
+  type GraphNode,
+  type Mark,
+  MarksContext,
+  NodeElement,
+  RunsContext,
+} from "./elements.js";
 import { type Layout, NODE_HEIGHT, nodeWidth, type Point } from "./geometry.js";
 import { useLayout } from "./use-layout.js";
 
@@ -21,6 +29,7 @@ interface GraphProps {
   workflow: DeployedWorkflow;
   /** An execution's nodes, which colour the graph. */
   runs?: readonly NodeRun[];
+  marks?: readonly Mark[];
 }
 
 export function Graph(props: GraphProps): ReactNode {
@@ -64,7 +73,7 @@ function elementsOf(
   };
 }
 
-function Canvas({ workflow, runs = [], layout }: GraphProps & { layout: Layout }): ReactNode {
+function Canvas({ workflow, runs = [], marks = [], layout }: GraphProps & { layout: Layout }): ReactNode {
   const [{ nodes, edges }] = useState(() => elementsOf(workflow, layout));
   const runsById = useMemo(() => new Map(runs.map((run) => [run.nodeId, run])), [runs]);
   const toneOf = ({ data }: GraphNode): string =>
@@ -79,47 +88,49 @@ function Canvas({ workflow, runs = [], layout }: GraphProps & { layout: Layout }
 
   return (
     <RunsContext value={runsById}>
-      <ReactFlow
-        nodes={nodes}
-        edges={edges}
-        nodeTypes={NODE_TYPES}
-        edgeTypes={EDGE_TYPES}
-        minZoom={0.02}
-        maxZoom={1.5}
-        panOnScroll
-        // The graph is read, not edited, and each node is a link that the keyboard reaches by itself.
-        nodesDraggable={false}
-        nodesConnectable={false}
-        nodesFocusable={false}
-        edgesFocusable={false}
-        elementsSelectable={false}
-        disableKeyboardA11y
-        panActivationKeyCode={null}
-        deleteKeyCode={null}
-        // Not for the mouse, from under which a node must not move in the middle of a click.
-        onFocus={({ target }: FocusEvent<HTMLElement>) =>
-          setFocusedId(target.matches(":focus-visible") ? target.dataset.node : undefined)
-        }
-        // Only a move by hand has an event.
-        onMoveEnd={(event, viewport) => event && keep(viewportName, viewport)}
-        onBlur={() => setFocusedId(undefined)}
-      >
-        <Background gap={20} />
-        <Camera
-          layout={layout}
-          subject={centreOf(subject) as Point}
-          pointedAt={centreOf(pointedAt)}
-          chosen={() => recall<Viewport>(viewportName)}
-        />
-        {nodes.length >= MINIMAP_FROM_NODES && (
-          <MiniMap<GraphNode>
-            pannable
-            maskStrokeWidth={1.5}
-            position="top-right"
-            nodeColor={(node) => `var(--${toneOf(node)})`}
+      <MarksContext value={marks}>
+        <ReactFlow
+          nodes={nodes}
+          edges={edges}
+          nodeTypes={NODE_TYPES}
+          edgeTypes={EDGE_TYPES}
+          minZoom={0.02}
+          maxZoom={1.5}
+          panOnScroll
+          // The graph is read, not edited, and each node is a link that the keyboard reaches by itself.
+          nodesDraggable={false}
+          nodesConnectable={false}
+          nodesFocusable={false}
+          edgesFocusable={false}
+          elementsSelectable={false}
+          disableKeyboardA11y
+          panActivationKeyCode={null}
+          deleteKeyCode={null}
+          // Not for the mouse, from under which a node must not move in the middle of a click.
+          onFocus={({ target }: FocusEvent<HTMLElement>) =>
+            setFocusedId(target.matches(":focus-visible") ? target.dataset.node : undefined)
+          }
+          // Only a move by hand has an event.
+          onMoveEnd={(event, viewport) => event && keep(viewportName, viewport)}
+          onBlur={() => setFocusedId(undefined)}
+        >
+          <Background gap={20} />
+          <Camera
+            layout={layout}
+            subject={centreOf(subject) as Point}
+            pointedAt={centreOf(pointedAt)}
+            chosen={() => recall<Viewport>(viewportName)}
           />
-        )}
-      </ReactFlow>
+          {nodes.length >= MINIMAP_FROM_NODES && (
+            <MiniMap<GraphNode>
+              pannable
+              maskStrokeWidth={1.5}
+              position="top-right"
+              nodeColor={(node) => `var(--${toneOf(node)})`}
+            />
+          )}
+        </ReactFlow>
+      </MarksContext>
     </RunsContext>
   );
 }

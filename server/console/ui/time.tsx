@@ -10,6 +10,8 @@ const UNITS = [
 const relative = new Intl.RelativeTimeFormat("en");
 const exact = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
 
+export const formatTime = (at: DateTime): string => exact.format(new Date(at));
+
 /** When something ended or, until it has, the present, renewed each second. */
 export function useEndTime(endedAt: DateTime | null): number {
   const [, tick] = useState(0);
@@ -27,7 +29,7 @@ export function Moment({ at }: { at: DateTime }): ReactNode {
   const unit = UNITS.find(([, ms]) => Math.abs(ahead) >= ms);
   const near = ahead > 1000 ? "in under a minute" : "just now";
   return (
-    <time dateTime={at} title={exact.format(new Date(at))}>
+    <time dateTime={at} title={formatTime(at)}>
       {unit ? relative.format(Math.round(ahead / unit[1]), unit[0]) : near}
     </time>
   );

@@ -1,6 +1,7 @@
 import { Play } from "lucide-react";
 import type { DeployedWorkflow, Json } from "millrace/client";
 import type { ReactNode } from "react";
+import { links } from "../app/routes.js";
 import { client } from "../app/server.js";
 import { failureTitle, useAction } from "../app/use-action.js";
 import { shortId } from "../executions/execution-link.js";
@@ -15,7 +16,7 @@ export function StartForm({ workflow }: { workflow: DeployedWorkflow }): ReactNo
   const draft = useDraft(name, inputSchema);
   const { status, error, send } = useAction("Start", name, async (input: Json | undefined, options) => {
     const execution = await client.start(id, input, { ...options, namespace });
-    return { text: `Started ${shortId(execution.id)}.`, createdId: execution.id };
+    return { text: `Started ${shortId(execution.id)}.`, next: links.execution(execution.id) };
   });
   return (
     <form

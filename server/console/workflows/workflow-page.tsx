@@ -12,8 +12,11 @@ import { NodeOptions, NodePanel } from "../graph/node-panel.js";
 import { PageHeader } from "../ui/page-header.js";
 import { Fact, Section } from "../ui/section.js";
 import { Empty, Loaded } from "../ui/states.js";
+import { StatusBadge } from "../ui/status.js";
+import { NextTicks } from "./schedules-page.js";
 import { StartForm } from "./start-form.js";
 import { addressOf, nameOf, useWorkflow } from "./use-workflows.js";
+import { WorkflowCommands } from "./workflow-commands.js";
 
 export function WorkflowPage(address: WorkflowAddress): ReactNode {
   return (
@@ -37,12 +40,19 @@ function WorkflowView({ workflow }: { workflow: DeployedWorkflow }): ReactNode {
   const { parameters } = useRoute();
   const node = definition.nodes.find(({ nodeId }) => nodeId === parameters.node);
   const mayOperate = useMayOperate();
+  const heading = (
+    <>
+      {nameOf(address)}
+      <span role="status">{workflow.paused && <StatusBadge status="PAUSED" />}</span>
+    </>
+  );
   return (
     <div className="workbench">
-      <PageHeader title={nameOf(address)} subtitle={definition.description}>
+      <PageHeader title={nameOf(address)} heading={heading} subtitle={definition.description}>
         <a className="button" href={links.executions(address)}>
           All executions
         </a>
+        <WorkflowCommands workflow={workflow} />
       </PageHeader>
       <div className="stage">
         <Graph key={version} workflow={workflow} />
@@ -64,9 +74,7 @@ function WorkflowView({ workflow }: { workflow: DeployedWorkflow }): ReactNode {
               <code>{version}</code>
             </Fact>
             <Fact name="Revision">{definition.revision ?? 1}</Fact>
-            <Fact name="Schedule">
-              {definition.schedules?.map(({ cron, timeZone = "UTC" }) => `${cron} (${timeZone})`).join(", ")}
-            </Fact>
+            <Fact name="Schedule">{definition.schedules?.length ? <NextTicks {...address} /> : null}</Fact>
           </dl>
         </Section>
       </aside>

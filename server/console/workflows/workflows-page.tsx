@@ -7,6 +7,7 @@ import { links } from "../app/routes.js";
 import { countOf } from "../ui/numbers.js";
 import { PageHeader } from "../ui/page-header.js";
 import { Empty, Loaded } from "../ui/states.js";
+import { StatusBadge } from "../ui/status.js";
 import { addressOf, nameOf, useWorkflows } from "./use-workflows.js";
 
 export function WorkflowsPage(): ReactNode {
@@ -83,6 +84,7 @@ function Card({ workflow }: { workflow: DeployedWorkflow }): ReactNode {
             <CalendarClock /> Scheduled
           </span>
         )}
+        {workflow.paused && <StatusBadge status="PAUSED" />}
       </footer>
     </li>
   );

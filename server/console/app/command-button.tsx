@@ -1,12 +1,14 @@
 import type { LucideIcon } from "lucide-react";
 import { type ReactNode, useEffect, useId, useRef, useState } from "react";
-import { type Done, failureTitle, useAction } from "../app/use-action.js";
 import { ErrorNotice } from "../ui/notice.js";
+import { type Done, failureTitle, useAction } from "./use-action.js";
 
 type Send = (options: { readonly idempotencyKey: string }) => Promise<Done>;
 
 export interface Command {
   readonly label: string;
+  /** Identifies a command whose label changes. The default is the label. */
+  readonly id?: string;
   readonly icon: LucideIcon;
   readonly isPrimary?: boolean;
   readonly send: Send;
@@ -14,6 +16,10 @@ export interface Command {
   readonly warning?: string;
   /** Controls for its options, which the dialog shows. */
   readonly fields?: ReactNode;
+  /** Called when it asks for confirmation. */
+  readonly onAsk?: () => void;
+  /** Whether it cannot be confirmed yet. */
+  readonly isUnready?: boolean;
   /** Another way to go on after a refusal, if there is one. */
   readonly alternative?: (refusal: Error) => { label: string; send: Send } | undefined;
 }
@@ -28,14 +34,9 @@ interface CommandButtonsProps {
 /** A button that no longer applies stays in its place, disabled, and new ones come last. */
 export function CommandButtons({ subject, commands }: CommandButtonsProps): ReactNode {
   const [offered] = useState(() => new Map<string, Command>());
-  for (const command of commands) if (command) offered.set(command.label, command);
-  return Array.from(offered.values(), (command) => (
-    <CommandButton
-      key={command.label}
-      subject={subject}
-      command={command}
-      applies={commands.includes(command)}
-    />
+  for (const command of commands) if (command) offered.set(command.id ?? command.label, command);
+  return Array.from(offered, ([id, command]) => (
+    <CommandButton key={id} subject={subject} command={command} applies={commands.includes(command)} />
   ));
 }
 
@@ -46,7 +47,7 @@ interface CommandButtonProps extends Pick<CommandButtonsProps, "subject"> {
 
 /** A button, and a dialog for the confirmation and for a failure. */
 function CommandButton({ subject, command, applies }: CommandButtonProps): ReactNode {
-  const { label, icon: Icon, isPrimary, warning, fields, alternative } = command;
+  const { label, icon: Icon, isPrimary, warning, fields, onAsk, isUnready, alternative } = command;
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
   const chosen = useRef(command.send);
@@ -63,6 +64,10 @@ function CommandButton({ subject, command, applies }: CommandButtonProps): React
     chosen.current = way;
     if (await send(null)) dialog.current?.close();
   }
+  function ask(): void {
+    onAsk?.();
+    dialog.current?.showModal();
+  }
   function nextStep(): { label: string; send: Send } | undefined {
     if (status === "unconfirmed") return { label: "Try again", send: chosen.current };
     return error ? alternative?.(error) : command;
@@ -76,7 +81,7 @@ function CommandButton({ subject, command, applies }: CommandButtonProps): React
         type="button"
         className={isPrimary && applies ? "button primary" : "button"}
         aria-disabled={isSending || !applies}
-        onClick={() => applies && (warning ? dialog.current?.showModal() : run(command.send))}
+        onClick={() => applies && (warning ? ask() : run(command.send))}
       >
         <Icon /> <span className="truncated">{label}</span>
       </button>
@@ -98,8 +103,8 @@ function CommandButton({ subject, command, applies }: CommandButtonProps): React
               <button
                 type="button"
                 className="button primary"
-                aria-disabled={isSending || isMoot}
-                onClick={() => isMoot || run(next.send)}
+                aria-disabled={isSending || isMoot || isUnready}
+                onClick={() => isMoot || isUnready || run(next.send)}
               >
                 {next.label}
               </button>
