@@ -47,6 +47,7 @@ export function checkBulkOptions(command: BulkCommand, options: BulkOptions): vo
   const refuse = (message: string): never => {
     throw new MillraceError("BAD_INPUT", message);
   };
+  if (options === null) refuse("The options must be an object.");
   for (const [name, value] of Object.entries(options)) {
     if (!Object.hasOwn(types, name))
       refuse(`${command} has no option ${quote(name)}${offer(name, Object.keys(types))}`);

@@ -89,5 +89,9 @@ export function checkedFilter(filter: ExecutionQuery): CheckedQuery {
 export function checkedBulkFilter(filter: ExecutionQuery): CheckedQuery {
   if (typeof filter !== "object" || filter === null) refuse("The filter must be an object.");
   const missing = Object.entries(filter).find(([name, value]) => value === undefined && name !== "within");
-  return missing ? refuse(`The filter's ${missing[0]} has no value.`) : checkedFilter(filter);
+  if (missing) refuse(`The filter's ${missing[0]} has no value.`);
+  const checked = checkedFilter(filter);
+  return checked.tags && Object.keys(checked.tags).length === 0
+    ? refuse("The filter's tags are empty.")
+    : checked;
 }

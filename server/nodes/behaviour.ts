@@ -107,6 +107,8 @@ export interface Task {
   readonly attempt: number;
   /** When the message reached the node, which may be long before its turn. */
   readonly arrivedAt: number;
+  /** When the execution was made, if it is a retry or a redo. Limits on time begin anew then. */
+  readonly retriedAt?: number;
   readonly state: State | undefined;
   readonly answer: SuspendResult | undefined;
   now(): number;

@@ -34,6 +34,7 @@ export function iterationTask(task: Task, { done, repeats = 0, target }: Progres
     key,
     attempt: task.attempt,
     arrivedAt: target?.since ?? task.now(),
+    retriedAt: task.retriedAt,
     state: target?.state,
     answer: target && task.answer,
     now: () => task.now(),

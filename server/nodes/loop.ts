@@ -109,7 +109,12 @@ class Loop implements NodeHandler {
   #turn(message: RawMessage, task: Task): Turn {
     const progress =
       (task.state as Progress | undefined) ?? firstProgress(this.#starts.get(task) ?? task.now());
-    return { message, task, progress };
+    const { retriedAt = 0 } = task;
+    return {
+      message,
+      task,
+      progress: retriedAt > progress.startedAt ? { ...progress, startedAt: retriedAt } : progress,
+    };
   }
 
   /** The latest result, with the engine's count of attempts in place of the one that it was made under. */

@@ -1,4 +1,16 @@
-import { and, desc, eq, getTableColumns, gt, isNotNull, isNull, lt, type SQL, sql } from "drizzle-orm";
+import {
+  and,
+  desc,
+  eq,
+  getTableColumns,
+  gt,
+  inArray,
+  isNotNull,
+  isNull,
+  lt,
+  type SQL,
+  sql,
+} from "drizzle-orm";
 import { type Database, param, statement } from "./database.js";
 import { type RowOf, recordset } from "./recordset.js";
 import { bulkItems, bulkOperations, servers } from "./schema.js";
@@ -80,6 +92,10 @@ export async function listPendingItems(db: Database, operationId: string, limit:
     .orderBy(bulkItems.postponed, bulkItems.executionId)
     .limit(limit);
   return rows.map((row) => row.id);
+}
+
+export async function isAnyPending(db: Database, operationId: string, ids: string[]): Promise<boolean> {
+  return (await db.$count(bulkItems, and(pendingOf(operationId), inArray(bulkItems.executionId, ids)))) > 0;
 }
 
 const items = recordset("items", bulkItems, ["executionId", "refusal"]);

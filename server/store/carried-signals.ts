@@ -55,9 +55,14 @@ export async function deleteExpiredSignals(
     .delete(keptSignals)
     .where(and(inArray(keptSignals.keyId, keyIds), lte(keptSignals.expiresAt, now)))
     .returning(keptColumns);
+  await deleteUnusedKeys(tx, keyIds);
+  return expired;
+}
+
+/** For locked keys. */
+export async function deleteUnusedKeys(tx: Database, keyIds: string[]): Promise<void> {
   await tx.delete(keys).where(sql`${inArray(keys.id, keyIds)} and execution_id is null and earlier_id is null
     and not exists (select from ${keptSignals} where key_id = ${keys}.id)`);
-  return expired;
 }
 
 export type LeftSignal = typeof inbox.$inferSelect;

@@ -1,12 +1,16 @@
-import { sql } from "drizzle-orm";
+import { eq, inArray, sql } from "drizzle-orm";
+import { deleteUnusedKeys } from "./carried-signals.js";
 import { type Database, param, statement } from "./database.js";
 import { deletableColumns, deleteExecutions } from "./deletion.js";
+import { readDetails } from "./executions.js";
+import { type KeyState, lockKeys } from "./keys.js";
 import { isUnfinished } from "./lifecycle.js";
 import { commands, endings, executions, keptSignals, keys, sentSignals } from "./schema.js";
+import { listMatches } from "./search.js";
 import { lockSharedData } from "./shared-values.js";
 
 export interface Relative
-  extends Pick<typeof executions.$inferSelect, "id" | "undoStatus" | "cancelRequested"> {
+  extends Pick<typeof executions.$inferSelect, "id" | "keyId" | "undoStatus" | "cancelRequested"> {
   /** Null if it has none, or that is no longer stored. */
   readonly parentId: string | null;
   readonly isUnfinished: boolean;
@@ -26,7 +30,7 @@ const selectRelatives = statement<{ id: string }, Relative>(sql`
       union all select id from ${executions} where origin_id = related.id
       union all select id from ${executions} where first_id = related.id) next
     where next.id is not null)
-  select id, undo_status as "undoStatus", cancel_requested as "cancelRequested", ${isUnfinished} as "isUnfinished",
+  select id, key_id as "keyId", undo_status as "undoStatus", cancel_requested as "cancelRequested", ${isUnfinished} as "isUnfinished",
     (select id from ${executions} where id = e.parent_id) as "parentId",
     needs_cleanup or exists (select from ${endings} where execution_id = e.id) as "isEnding",
     exists (select from ${endings} where execution_id = e.id and is_held) as "isEndingHeld"
@@ -46,6 +50,22 @@ export async function lockForErasure(tx: Database, ids: readonly string[]): Prom
   await lock(tx, { ids });
 }
 
+/** For each of these locked keys whose latest execution is among `ids`, makes the latest of the others that. */
+async function passKeysBack(tx: Database, states: Iterable<KeyState>, ids: readonly string[]): Promise<void> {
+  for (const { id, latestId } of states) {
+    const [latest] = latestId !== null && ids.includes(latestId) ? await readDetails(tx, [latestId]) : [];
+    if (!latest || latest.key === null) continue;
+    const { namespace, workflowId, key } = latest;
+    const matches = await listMatches(tx, { namespace, workflowId, key }, ids.length + 1);
+    const executionId = matches.find((match) => !ids.includes(match.id))?.id;
+    if (!executionId) continue;
+    await tx
+      .update(keys)
+      .set({ executionId, earlierId: sql`nullif(earlier_id, ${executionId})` })
+      .where(eq(keys.id, id));
+  }
+}
+
 const erase = statement<Ids>(sql`
   with deletable as (
     select ${deletableColumns}, e.started_by, e.token_subject from ${executions} e where ${amongIds}
@@ -61,8 +81,25 @@ const erase = statement<Ids>(sql`
   ), ${deleteExecutions}
   select`);
 
-/** Deletes locked executions as retention would. Signals on their way to them, and the records of the tokens that started them, go too. */
-export async function eraseExecutions(tx: Database, ids: readonly string[]): Promise<void> {
+/**
+ * Deletes locked executions as retention would. Signals on their way to them, and the records of the tokens that started
+ * them, go too. Returns false, and deletes nothing, while a user's transaction has one of their keys.
+ */
+export async function eraseExecutions(tx: Database, relatives: readonly Relative[]): Promise<boolean> {
+  const ids = relatives.map(({ id }) => id);
+  const keyIds = new Set(relatives.flatMap(({ keyId }) => keyId ?? []));
+  const states = await lockKeys(tx, [...keyIds]);
+  if (states.size < keyIds.size) return false;
+  await passKeysBack(tx, states.values(), ids);
   await lockSharedData(tx, "delete");
   await erase(tx, { ids });
+  if (keyIds.size > 0) await deleteUnusedKeys(tx, [...keyIds]);
+  return true;
+}
+
+/** Deletes the signals that wait for the first execution with one of these keys. */
+export async function eraseKeptSignals(tx: Database, keyIds: string[]): Promise<void> {
+  const locked = await lockKeys(tx, keyIds);
+  await tx.delete(keptSignals).where(inArray(keptSignals.keyId, keyIds));
+  await deleteUnusedKeys(tx, [...locked.keys()]);
 }

@@ -26,6 +26,7 @@ export interface Inbox {
   readonly inboxCount: number;
   readonly cancelRequested: boolean;
   readonly isPaused: boolean;
+  readonly graceUntil: number | null;
   readonly pending: readonly InboxRow[];
 }
 
@@ -49,7 +50,7 @@ export function parsePendingRows(rows: readonly EncodedRow[]): InboxRow[] {
 
 const selectInboxes = statement<{ requests: string }, Omit<Inbox, "pending"> & { pending: EncodedRow[] }>(sql`
   select coalesce(e.inbox_count, 0) as "inboxCount", coalesce(e.cancel_requested, false) as "cancelRequested",
-    e.paused is not null as "isPaused",
+    e.paused is not null as "isPaused", e.grace_until as "graceUntil",
     ${pendingRows(sql`e.id`, sql`r.after`)} as pending
   from rows from (json_to_recordset(${param("requests")}::text::json) as (id uuid, after integer)) with ordinality r
   left join ${executions} e on e.id = r.id order by r.ordinality`);

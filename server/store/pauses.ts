@@ -125,11 +125,12 @@ const confirm = statement<Ids & { now: number }>(sql`
   with stopped as (
     update ${inbox} set keep_ms = expires_at - ${param("now")}, expires_at = null
     where execution_id = any(${param("ids")}::uuid[]) and not taken and subject_id is null and expires_at > ${param("now")})
-  update ${executions} set paused = 'CHECKED', awaits = case when ${leavesQueue} then 'time' else awaits end,
+  update ${executions} set paused = 'CHECKED', grace_until = case when grace_until > ${param("now")} then grace_until end,
+    awaits = case when ${leavesQueue} then 'time' else awaits end,
     slot_queue = case when not (${leavesQueue}) then slot_queue end
   where ${amongIds}`);
 
-/** They leave their slot queues, and the time of their early signals stops. */
+/** They leave their slot queues, and the time of their early signals stops. Grace that is left is given anew later. */
 export async function confirmPauses(tx: Database, ids: readonly string[], now: number): Promise<void> {
   if (ids.length > 0) await confirm(tx, { ids, now });
 }
@@ -142,24 +143,31 @@ const isQueuedAgain = sql`released.slot_queue is not null`;
 
 const release = statement<{ released: string; graceUntil: number }>(sql`
   update ${executions} e set paused = null, changed_at = now(),
-    grace_until = case when ${hasSignalsToTake} then ${param("graceUntil")}::double precision end,
+    inbox_count = inbox_count + (owner is not null)::integer,
+    grace_until = case when grace_until is not null or ${hasSignalsToTake} then ${param("graceUntil")}::double precision end,
     status = case when ${isQueuedAgain} then 'QUEUED' else status end,
     slot_queue = coalesce(released.slot_queue, e.slot_queue),
     inherits_slot = inherits_slot or (${isQueuedAgain} and (select ${holdsKeyedSlot} from ${executions} where id = e.id)),
     wake_at = case when not ${isQueuedAgain} then wake_at end,
-    wake_now = case when owner is null then status = 'WAITING' and not ${isQueuedAgain} else wake_now end
+    wake_now = case when owner is null then status = 'WAITING' and not ${isQueuedAgain} else true end
   from ${released.rows} where e.id = released.id`);
 
 // A parent's time limit does not run out while its child, or a descendant of that, is paused.
 const tellAncestors = statement<Ids & { now: number }, Id>(sql`
   with recursive above as (
-    select id, parent_id from ${executions} where ${amongIds} and ${unindexed(sql`parent_id is not null and ${isUnfinished}`)}
+    select id, parent_id from ${executions} where ${amongIds} and ${unindexed(sql`parent_id is not null`)}
     union
     select e.id, e.parent_id from above join ${executions} e on e.id = above.parent_id where e.parent_id is not null),
-  ${tellingParents(sql`id = any(array(select id from above))`)}
+  ${tellingParents(sql`id = any(array(select id from above)) and ${unindexed(isUnfinished)}`)}
   select id from parents`);
 
-/** One that is given a slot queue is queued again. Returns the ids of the parents that got an inbox row. */
+// A parent needs some time of its own, to act on what its child has made of the signals.
+const shareGrace = statement<Ids & { graceUntil: number }>(sql`
+  update ${executions} e set grace_until = ${param("graceUntil")}
+  where ${amongIds} and exists (${withDescendants(sql`e.id`, isUnfinished)}
+    select from tree join ${executions} below using (id) where below.grace_until = ${param("graceUntil")})`);
+
+/** One that is given a slot queue is queued again, and one that still has an owner is told. Returns the ids of the parents that got an inbox row. */
 export async function releasePauses(
   tx: Database,
   rows: readonly RowOf<typeof released>[],
@@ -167,7 +175,11 @@ export async function releasePauses(
 ): Promise<string[]> {
   if (rows.length === 0) return [];
   await release(tx, { released: released.encode(rows), graceUntil: times.graceUntil });
-  return (await tellAncestors(tx, { ids: rows.map(({ id }) => id), now: times.now })).map(({ id }) => id);
+  const ids = (await tellAncestors(tx, { ids: rows.map(({ id }) => id), now: times.now })).map(
+    ({ id }) => id,
+  );
+  if (ids.length > 0) await shareGrace(tx, { ids, graceUntil: times.graceUntil });
+  return ids;
 }
 
 // An origin counts as a child, since it has the children that its successor has yet to adopt.

@@ -256,7 +256,7 @@ export const executions = millrace.table(
     held: encoded<string>(),
     paused: text().$type<PauseState>(),
     pauseRequested: flag(),
-    /** It was unpaused with signals to take. Neither its deadline nor its parent's limit ends it before this time. */
+    /** It was unpaused with signals to take. No deadline, and no parent's limit, ends it before this time. */
     graceUntil: engineTime(),
     priority: integer().notNull(),
     /** JSON, or a reference to a shared value, like `parsedInput`. */
@@ -351,7 +351,7 @@ export const executions = millrace.table(
     index("executions_by_change").on(table.changedAt),
     index("executions_by_parent").on(table.parentId, table.id).where(sql`parent_id is not null`),
     index("executions_by_origin").on(table.originId).where(sql`origin_id is not null`),
-    index("executions_by_first").on(table.firstId).where(sql`first_id is not null`),
+    index("executions_by_first").on(table.firstId, table.id).where(sql`first_id is not null`),
     index("executions_by_family").on(table.familyId).where(sql`family_id is not null`),
     uniqueIndex("executions_by_key")
       .on(table.namespace, table.workflowId, table.idempotencyKey)

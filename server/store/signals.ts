@@ -90,14 +90,14 @@ export type EarlierInSeries = Pick<typeof inbox.$inferSelect, "executionId" | "s
 interface SeriesLookup {
   readonly seriesKey: string;
   readonly executionId: string;
-  /** If given, only the executions of the line that begins with this one count. */
+  /** If given, only the executions of the line that begins with this one count, with their descendants if it is a root. */
   readonly firstId: string | null;
 }
 
 const selectInSeries = statement<SeriesLookup, EarlierInSeries>(sql`
   select i.execution_id as "executionId", i.subject_id as "subjectId", i.expires_at as "expiresAt"
   from ${inbox} i where series_key = ${param("seriesKey")} and execution_id <> ${param("executionId")}
-    and (select (i.taken or ${isUnfinished}) and coalesce(coalesce(first_id, id) = ${param("firstId")}::uuid, true)
+    and (select (i.taken or ${isUnfinished}) and coalesce(${param("firstId")}::uuid in (coalesce(first_id, id), coalesce(root_id, id)), true)
          from ${executions} where id = i.execution_id)
   limit 1`);
 

@@ -37,11 +37,12 @@ export async function insertTreeSignal(tx: Database, signal: Omit<TreeSignal, "t
   await tx.insert(treeSignals).values(signal);
 }
 
-/** The signal with this idempotency key that has been taken, or is kept by this line. */
+/** The signal with this idempotency key that was sent to this line or, with `inAnyLine`, that another has taken. */
 export async function findTreeSignal(
   db: Database,
   seriesKey: string,
   firstId: string,
+  inAnyLine = false,
 ): Promise<string | undefined> {
   const rows = await db
     .select({ id: treeSignals.id })
@@ -49,7 +50,7 @@ export async function findTreeSignal(
     .where(
       and(
         eq(treeSignals.seriesKey, seriesKey),
-        unindexed(sql`taken_by is not null or first_id = ${firstId}`),
+        unindexed(sql`(${inAnyLine} and taken_by is not null) or first_id = ${firstId}`),
       ),
     );
   return rows[0]?.id;
@@ -80,6 +81,16 @@ export async function takeTreeSignals(db: Database, taking: Taking): Promise<Sig
   const values = { ...taking, name: JSON.stringify(taking.name) };
   await take(db, values);
   return (await selectTaken(db, values)).map(({ content }) => JSON.parse(content));
+}
+
+// A delivery's key begins with the id of its execution, or of one of that one's origins.
+const giveBack = statement<{ id: string }>(sql`${withDescendants(param("id"), sql`true`)}
+  update ${treeSignals} set taken_by = null
+  where first_id = any(${ownLines}) and left(taken_by, 36) = any(array(select id::text from tree))`);
+
+/** The signals that an execution or its descendants have taken with `takeSignals` can be taken again. */
+export async function giveBackTreeSignals(db: Database, id: string): Promise<void> {
+  await giveBack(db, { id });
 }
 
 const selectOldest = statement<
@@ -149,18 +160,23 @@ export async function listUntakenNames(db: Database, firstId: string): Promise<s
   return rows.map(({ name }) => name);
 }
 
-// A child that was answered a moment ago may have ended since.
-const selectLastSent = statement<{ id: string; name: string; since: number }, { at: number | null }>(sql`
-  ${withDescendants(param("id"), sql`(${isUnfinished} or ended_at > ${param("since")})`)}
-  select max(sent_at) as at from tree join ${inbox} on execution_id = tree.id
-  where kind = 'signal' and name = ${param("name")} and sent_at > ${param("since")}`);
+const RECENT_GENERATIONS = sql.raw("16");
+const isRecent = sql`(${isUnfinished} or ended_at > ${param("since")})`;
 
-/** When an execution or a descendant was last sent a signal with this name, if that was after `since`. */
-export async function lastSignalInTree(
+// A child that was answered a moment ago may have ended since, and its parent may have continued as new.
+const selectAnySent = statement<{ firstId: string; name: string; since: number }, object>(sql`
+  select from ${executions} line where id = any(${param("firstId")}::uuid || array(
+      select id from ${executions} where first_id = ${param("firstId")} order by id desc limit ${RECENT_GENERATIONS}))
+    and ${unindexed(isRecent)} and exists (${withDescendants(sql`line.id`, isRecent)}
+      select from tree join ${inbox} on execution_id = tree.id
+      where kind = 'signal' and name = ${param("name")} and sent_at > ${param("since")})`);
+
+/** Whether a line of executions, or a descendant, was sent a signal with this name after `since`. */
+export async function wasSignalledInTree(
   db: Database,
-  id: string,
+  firstId: string,
   name: string,
   since: number,
-): Promise<number | null> {
-  return (await selectLastSent(db, { id, name: JSON.stringify(name), since }))[0]?.at ?? null;
+): Promise<boolean> {
+  return (await selectAnySent(db, { firstId, name: JSON.stringify(name), since })).length > 0;
 }

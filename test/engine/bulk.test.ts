@@ -1,4 +1,4 @@
-import { type Workflow, workflow } from "millrace";
+import { merge, type Workflow, workflow } from "millrace";
 import { hang } from "millrace/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
@@ -102,6 +102,19 @@ eitherDatabase((database) => {
     ]);
   });
 
+  test("retryAll skips one whose work a restart has taken over", async () => {
+    const { engine } = shared;
+    const subject = charging();
+    const [done, again] = await fail(engine, subject, 2);
+    subject.book.failing.add("charge 1");
+    for (const run of [done, again]) await (await run?.restart())?.awaitEnd();
+    subject.book.failing.clear();
+    const { id } = await engine.retryAll(subject.filter, { perSecond: 1 });
+    await engine.advance("1m");
+    expect(await engine.bulkOperation(id)).toMatchObject({ status: "DONE", done: 1, skipped: 2 });
+    expect(subject.book.log).toEqual(["charge 0", "charge 1"]);
+  });
+
   test("retryAll runs a failed child once, though it matches along with its parent", async () => {
     const { engine } = shared;
     const { book, built } = charging();
@@ -143,6 +156,30 @@ eitherDatabase((database) => {
     expect(book.log.slice(2)).toEqual(undone);
   });
 
+  test("cancelAll cancels a parent before its child, even if the child is older", async () => {
+    const { engine } = shared;
+    const book = ledger();
+    const child = workflow({ id: unique("child") }, (start) => start.sleep("rest", "1y"));
+    const parent = await shared.add(
+      workflow({ id: unique("parent") }, (start) => {
+        const called = start.subWorkflow("call", child);
+        return merge(
+          called,
+          called.errors.tap("fallback", book.step("fallback")[0]),
+          start.map("side", () => 1).discard(),
+        );
+      }),
+    );
+    const origin = await engine.start(parent, {}, { tags: { batch: parent.id } });
+    await engine.settle();
+    const restarted = await origin.restart("side");
+    await engine.settle();
+    const { id } = await engine.cancelAll({ tags: { batch: parent.id } }, { perSecond: 1 });
+    await engine.advance("1m");
+    expect(await engine.bulkOperation(id)).toMatchObject({ status: "DONE", total: 2, done: 1, skipped: 1 });
+    expect([await restarted.status(), book.log]).toEqual(["CANCELLED", []]);
+  });
+
   test("resumeAll resumes what was aborted", async () => {
     let calls = 0;
     const built = workflow({ id: "hangs" }, (start) =>
@@ -176,6 +213,8 @@ eitherDatabase((database) => {
     [{ workflowID: "a" }, {}, '"workflowId"'],
     [{ key: undefined }, {}, "no value"],
     [{ tags: { customer: undefined } }, {}, "no value"],
+    [{ tags: {} }, {}, "empty"],
+    [{}, null, "options"],
     [{ createdBefore: new Date("never") }, {}, "not a time"],
     [{}, { dryrun: true }, '"dryRun"'],
     [{}, { perSecond: 0 }, "perSecond"],

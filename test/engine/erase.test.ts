@@ -65,6 +65,7 @@ withPostgres((database) => {
               if (!isFixed) throw new Error(`${email} was declined`);
             })
             .subWorkflow("tell", notify)
+            .map("who", (_, ctx) => ctx.input.email)
             .waitForSignal("last", "late"),
       ),
     );
@@ -184,6 +185,30 @@ withPostgres((database) => {
     expect(await tablesWith(email)).toEqual([]);
   });
 
+  test("a key goes back to its latest execution that stays, and the signals that are kept for a key go", async () => {
+    const { engine } = shared;
+    const built = await shared.add(
+      workflow(
+        { id: unique("desk"), input, tags, key: () => "desk", signals: { say: z.string() } },
+        (start) => start.waitForSignal("wait", "say"),
+      ),
+    );
+    const [stays, goes, kept] = [address(), address(), address()];
+    for (const email of [stays, goes]) {
+      const run = await engine.start(built, { email });
+      await run.signal("say", { data: "" });
+      await run.result();
+    }
+    await erase({ tags: { customer: goes } });
+    expect(await engine.byKey(built, "desk").input()).toEqual({ email: stays });
+
+    await engine.byKey(built, kept).signal("say", { data: kept, keepFor: "30d" });
+    await erase({ key: kept, workflowId: "another" });
+    expect(await tablesWith(kept)).toEqual(["kept_signals"]);
+    await erase({ key: kept });
+    expect(await tablesWith(kept)).toEqual([]);
+  });
+
   test("the key can be used again, and 300 trees go in one command", async () => {
     const built = await shared.add(
       workflow({ id: unique("keyed"), input: z.number(), key: (n) => n }, (start) =>
@@ -196,10 +221,7 @@ withPostgres((database) => {
     expect(await (await shared.engine.start(built, 7, { idempotencyKey: "7" })).result()).toBe(7);
   });
 
-  test.each([{}, { tags: {} }, { root: true }, { continued: false }])(
-    "the filter %o is refused",
-    async (filter) => {
-      await expect(shared.engine.erase(filter)).rejects.toEqual(refusal("BAD_INPUT", "not empty"));
-    },
-  );
+  test.each([{}, { root: true }, { continued: false }])("the filter %o is refused", async (filter) => {
+    await expect(shared.engine.erase(filter)).rejects.toEqual(refusal("BAD_INPUT", "not empty"));
+  });
 });

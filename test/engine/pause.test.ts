@@ -1,5 +1,6 @@
 import { merge, workflow } from "millrace";
-import { expect, test } from "vitest";
+import { hang } from "millrace/testing";
+import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { eitherDatabase } from "../support/databases.js";
 import { engineWith, eventually, gate, range, refusal, sharedEngine } from "../support/engines.js";
@@ -164,11 +165,21 @@ eitherDatabase((database) => {
     expect(book.log).toEqual(["a"]);
   });
 
-  async function family() {
+  const LIMITS = {
+    timeout: [{}, { timeout: "30m" }],
+    "node's deadline": [{}, { deadline: "30m" }],
+    deadline: [{ deadline: "30m" }, {}],
+  } as const;
+
+  async function family(limit: keyof typeof LIMITS = "timeout") {
     const { book, built: leaf, engine } = await approval();
-    const middle = workflow({ id: unique("middle") }, (start) => start.subWorkflow("call", leaf));
+    const middle = workflow({ id: unique("middle") }, (start) => {
+      const called = start.subWorkflow("call", leaf);
+      return merge(called, called.errors.sleep("rest", "1y"));
+    });
+    const [ofWorkflow, ofNode] = LIMITS[limit];
     const top = await shared.add(
-      workflow({ id: unique("top") }, (start) => start.subWorkflow("call", middle, { timeout: "30m" })),
+      workflow({ id: unique("top"), ...ofWorkflow }, (start) => start.subWorkflow("call", middle, ofNode)),
     );
     const root = await engine.start(top);
     await engine.settle();
@@ -176,32 +187,81 @@ eitherDatabase((database) => {
     return { book, engine, leaf, root, child: engine.get(leaf, wait?.executionId as string) };
   }
 
-  test("descendants are paused with their root", async () => {
-    const { book, engine, root, child } = await family();
-    await root.pause();
-    await child.signal("ok");
-    await engine.advance("1d");
-    expect(book.log).toEqual(["a"]);
-    expect(await child.blockedBy()).toContain("paused with its parent");
-    await root.unpause();
-    await engine.settle();
-    expect([await root.status(), book.log]).toEqual(["SUCCESS", ["a", "b"]]);
+  describe.each(Object.keys(LIMITS) as (keyof typeof LIMITS)[])("a parent's %s", (limit) => {
+    const overdue = limit === "timeout" ? "FAILURE" : "TIMED_OUT";
+
+    test("is decided after the signals that came while the whole tree was paused", async () => {
+      const { book, engine, root, child } = await family(limit);
+      await root.pause();
+      await child.signal("ok");
+      await engine.advance("1d");
+      expect(book.log).toEqual(["a"]);
+      expect(await child.blockedBy()).toContain("paused with its parent");
+      await root.unpause();
+      await engine.settle();
+      expect([await root.status(), book.log]).toEqual(["SUCCESS", ["a", "b"]]);
+    });
+
+    test.each(["answered", "unpaused", "cancelled"])(
+      "waits for a paused descendant until it is %s",
+      async (end) => {
+        const { engine, leaf, root, child } = await family(limit);
+        await engine.pause(leaf);
+        await engine.advance("40m");
+        expect(await root.summary()).toMatchObject({ status: "WAITING", paused: false });
+        expect(await root.blockedBy()).toBe("One of its descendants is paused.");
+        if (end === "answered") await child.signal("ok");
+        await (end === "cancelled" ? child.cancel() : engine.unpause(leaf));
+        await engine.settle();
+        expect(await root.status()).toBe(end === "answered" ? "SUCCESS" : overdue);
+      },
+    );
   });
 
-  test.each([
-    [true, "SUCCESS"],
-    [false, "FAILURE"],
-  ])("a parent's limit waits for a paused descendant (answered: %s)", async (isAnswered, status) => {
-    const { engine, leaf, root, child } = await family();
-    await engine.pause(leaf);
-    await engine.advance("40m");
-    expect(await root.summary()).toMatchObject({ status: "WAITING", paused: false });
-    expect(await root.blockedBy()).toBe("One of its descendants is paused.");
-    if (isAnswered) await child.signal("ok");
-    await engine.unpause(leaf);
-    await engine.settle();
-    expect(await root.status()).toBe(status);
+  test("a second pause does not take the grace of the first away", async () => {
+    const built = await shared.add(
+      workflow({ id: unique("graced"), signals: { ok: null }, deadline: "1h" }, (start) =>
+        start.waitForSignal("wait", "ok").sleep("rest", "10s"),
+      ),
+    );
+    const run = await shared.engine.start(built);
+    await shared.engine.settle();
+    for (const isFirst of [true, false]) {
+      await run.pause();
+      if (isFirst) await run.signal("ok");
+      await shared.engine.advance("2h");
+      await run.unpause();
+      await shared.engine.advance("1s");
+    }
+    expect(await run.status()).toBe("SUCCESS");
   });
+
+  test.each(["execution", "workflow"])(
+    "after the unpause of its %s it goes on, although an attempt has run all through the pause",
+    async (what) => {
+      const { engine } = shared;
+      const book = ledger();
+      const child = workflow({ id: unique("child") }, (start) => start.tap("inside", book.step("inside")[0]));
+      const built = await shared.add(
+        workflow({ id: unique("branches"), deadline: "5m" }, (start) =>
+          merge(
+            start.step("long", (_, ctx) => hang(ctx)),
+            start.sleep("rest", "1m").subWorkflow("call", child).tap("after", book.step("after")[0]),
+          ),
+        ),
+      );
+      const run = await engine.start(built);
+      await engine.settle();
+      await (what === "execution" ? run.pause() : engine.pause(built));
+      await engine.advance("2m");
+      expect(book.log).toEqual([]);
+      await (what === "execution" ? run.unpause() : engine.unpause(built));
+      await engine.settle();
+      expect(book.log).toEqual(["inside", "after"]);
+      await engine.advance("4m");
+      expect(await run.status()).toBe("TIMED_OUT");
+    },
+  );
 
   test("starts do not use up queueCapacity, paused executions give up their slots, and the limit holds afterwards", async () => {
     let [running, most] = [0, 0];

@@ -168,6 +168,26 @@ eitherDatabase((database) => {
     },
   );
 
+  test("a loop's maxDuration begins anew", async () => {
+    const { bad, run } = importer(1);
+    const built = await shared.add(
+      workflow({ id: unique("loop") }, (start) =>
+        start
+          .map("zero", () => 0)
+          .loop("count", (n, ctx) => run(n, ctx) + 1, {
+            until: (n) => n === 3,
+            maxIterations: 5,
+            maxDuration: "1h",
+            onError: "CONTINUE",
+          }),
+      ),
+    );
+    const origin = await shared.engine.start(built);
+    await shared.engine.advance("1d");
+    bad.clear();
+    expect(await (await origin.redoFailed("count")).results()).toEqual([3]);
+  });
+
   test("it is refused for an execution that has not ended, and for an unknown node", async () => {
     const { run } = importer(0);
     const built = await shared.add(

@@ -8,6 +8,7 @@ import {
   collect,
   engineWith,
   eventsOf,
+  gate,
   range,
   refusal,
   sharedEngine,
@@ -62,6 +63,41 @@ eitherDatabase((database) => {
       expect(await run.waits({ descendants: true })).toHaveLength(1);
     });
 
+    test("is a double submit also if the root has continued as new in between", async () => {
+      const endless = await shared.add(
+        workflow({ id: unique("endless"), input: z.number() }, (start) =>
+          start.subWorkflow("call", turn).continueAsNew("again", () => 0),
+        ),
+      );
+      const run = await shared.engine.start(endless, 0);
+      for (const _ of range(2)) {
+        await shared.engine.advance("1m");
+        await run.signal("approve");
+        await shared.engine.advance("200ms");
+        await expect(run.signal("approve")).rejects.toEqual(refusal("NOT_WAITING"));
+      }
+    });
+
+    test("counts once whether it is repeated by id or by key, but another execution's id has keys of its own", async () => {
+      const { engine } = shared;
+      const keyed = await shared.add(
+        workflow({ id: unique("keyed"), key: () => "k" }, (start) =>
+          start.split("each", () => range(2)).subWorkflow("call", turn, { singleResult: true }),
+        ),
+      );
+      for (const _ of range(2)) {
+        const run = await engine.start(keyed);
+        for (const handle of [run, engine.byKey(keyed, "k")]) {
+          await engine.advance("1m");
+          await handle.signal("say", { data: "once", idempotencyKey: "a" });
+          await handle.signal("approve", { idempotencyKey: "a" });
+        }
+        await engine.advance("1m");
+        await run.signal("approve");
+        expect(await run.results()).toEqual([["once"], []]);
+      }
+    });
+
     test("is not kept while no descendant waits", async () => {
       const slow = await shared.add(
         workflow({ id: unique("slow") }, (start) =>
@@ -107,6 +143,26 @@ eitherDatabase((database) => {
       for (const _ of range(2)) await run.signal("say", { data: "c", idempotencyKey: "c" });
       await approve();
       expect(await run.result()).toEqual([["a", "b"], [], ["c"]]);
+    });
+
+    test("gives a follow-up again to the turn that replaces one that was undone", async () => {
+      let calls = 0;
+      const undone = workflow({ id: unique("undone"), signals: { say: z.string() } }, (start) =>
+        start
+          .takeSignals("listen", "say", (_, signals) => signals.map(({ data }) => data))
+          .tap("call", () => (++calls === 1 ? Promise.reject(new Error("once")) : undefined), {
+            undo: () => {},
+          }),
+      );
+      const built = await shared.add(
+        workflow({ id: unique("retrying") }, (start) =>
+          start.sleep("rest", "1s").subWorkflow("call", undone, { singleResult: true, retry: {} }),
+        ),
+      );
+      const run = await shared.engine.start(built);
+      await run.signal("say", { data: "hello" });
+      await shared.engine.advance("1m");
+      expect(await run.result()).toEqual(["hello"]);
     });
 
     test("has at most 100 kept, checks their data, and reports those that nobody took", async () => {
@@ -161,6 +217,32 @@ eitherDatabase((database) => {
       const rest = await collect(run.events({ descendants: true, after: seen[count - 1]?.cursor }));
       expect(identify([...seen.slice(0, count), ...rest])).toEqual(identify(later));
     }
+  });
+
+  test("the live events of a redo have those of the child that it continues", async () => {
+    const release = gate();
+    let isFixed = false;
+    const child = workflow({ id: unique("child") }, (start) =>
+      start.tap("write", (_, ctx) => (isFixed ? ctx.progress("again") : Promise.reject(new Error("bad")))),
+    );
+    const built = await shared.add(
+      workflow({ id: unique("dropping") }, (start) =>
+        start.subWorkflow("call", child, { onError: "CONTINUE" }),
+      ),
+    );
+    const origin = await shared.engine.start(built);
+    await origin.awaitEnd();
+    isFixed = true;
+    await shared.engine.pause(built);
+    const redone = await origin.redoFailed("call");
+    const events = collect(redone.events({ descendants: true }), ({ type, inherited }) => {
+      if (type === "AttemptFailed" && inherited) release.open();
+    });
+    await release.opened;
+    await shared.engine.unpause(built);
+    expect((await events).filter(({ type }) => type === "ProgressReported")).toMatchObject([
+      { data: "again" },
+    ]);
   });
 
   test("progress has its attempt, and what the schema refuses fails the attempt", async () => {

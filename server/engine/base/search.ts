@@ -22,16 +22,17 @@ export function matchesNothing(filter: {
   workflowId?: string;
   nodeId?: string;
   parentId?: string;
+  restartOf?: string;
   executionId?: string;
 }): boolean {
-  const { namespace, workflowId, nodeId, parentId, executionId } = filter;
+  const { namespace, workflowId, nodeId, parentId, restartOf, executionId } = filter;
   const hasBadName = [namespace, workflowId].some(
     (name) => name !== undefined && idFault(name) !== undefined,
   );
   return (
     hasBadName ||
     nodeId?.includes("\0") ||
-    [parentId, executionId].some((id) => id !== undefined && !isId(id))
+    [parentId, restartOf, executionId].some((id) => id !== undefined && !isId(id))
   );
 }
 

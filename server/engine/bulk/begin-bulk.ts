@@ -12,6 +12,8 @@ import type { ExecutionQuery } from "../../../sdk/model/filters.js";
 import { addBulkItems, type BulkRow, deleteBulk, insertBulk, updateBulk } from "../../store/bulk.js";
 import { insertCommands } from "../../store/commands.js";
 import { searching, transaction } from "../../store/database.js";
+import { eraseKeptSignals } from "../../store/erasure.js";
+import { keyIdOf } from "../../store/keys.js";
 import { listMatches, type Match, type Search } from "../../store/search.js";
 import { commandRows } from "../base/command-rows.js";
 import { firstOf, summaryOf } from "../base/executions.js";
@@ -34,8 +36,8 @@ function shown({ within: _, ...filter }: CheckedQuery): JsonObject {
 }
 
 /** Whether it has more than the flags that nearly every execution matches. */
-function isSelective({ within: _, root: __, tags = {}, ...fields }: CheckedQuery): boolean {
-  return Object.keys(tags).length > 0 || Object.values(fields).some((value) => value !== false);
+function isSelective({ within: _, root: __, ...fields }: CheckedQuery): boolean {
+  return Object.values(fields).some((value) => value !== false);
 }
 
 function narrowed(search: Search, { status, continued = search.continued }: Search): Search {
@@ -73,6 +75,22 @@ async function* pagesToErase(
   if (search.root !== true)
     for await (const page of pagesOf(deps, { ...search, root: false }, sender))
       yield page.filter(({ rootId }) => !roots.has(rootId));
+}
+
+/** A signal that is kept for a key belongs to no execution, so only a filter for nothing but that key can match it. */
+function keysMatching(
+  { catalog }: Deps,
+  { key, namespace, workflowId, within, ...others }: CheckedQuery,
+): string[] {
+  if (key === undefined || Object.keys(others).length > 0) return [];
+  return [...catalog.stored.workflows.values()]
+    .filter(
+      (each) =>
+        each.namespace === (namespace ?? each.namespace) &&
+        each.workflowId === (workflowId ?? each.workflowId),
+    )
+    .filter((each) => within?.includes(each.namespace) ?? true)
+    .map((each) => keyIdOf(each, key));
 }
 
 /** Lists the executions that match now, and stores the operation for the servers to carry out. */
@@ -131,6 +149,7 @@ export async function beginBulk(
   const details = { bulkId: row.id, filter: row.filter, ...own, perSecond, total };
   await transaction(db, async (tx) => {
     await updateBulk(tx, row.id, listed);
+    if (command === "erase" && !sender?.allows) await eraseKeptSignals(tx, keysMatching(deps, query));
     const recorded = covered.length > 0 ? covered : [null];
     await insertCommands(
       tx,

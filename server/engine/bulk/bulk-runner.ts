@@ -93,10 +93,16 @@ export class BulkRunner {
     this.expect(dueAt);
   }
 
-  async #runItem({ command, options, sender }: BulkRow, id: string): Promise<ItemOutcome | Refusal> {
+  async #runItem(
+    { id: operationId, command, options, sender }: BulkRow,
+    id: string,
+  ): Promise<ItemOutcome | Refusal> {
     if (this.#isStopped) return "postponed";
     try {
-      return await BULK_ACTIONS[command].run(this.#deps, id, options, sender ?? undefined);
+      return await BULK_ACTIONS[command].run(this.#deps, id, options, {
+        operationId,
+        sender: sender ?? undefined,
+      });
     } catch (error) {
       if (isOutage(error)) return "postponed";
       if (!(error instanceof MillraceError)) {

@@ -55,8 +55,7 @@ export async function eraseTree({ db, wakeups }: Deps, id: string, mayCancel: bo
     const locked = await listRelatives(tx, id);
     const known = new Set(ids);
     if (!locked.every((each) => known.has(each.id)) || !areAtEnd(locked, mayCancel)) return false;
-    await eraseExecutions(tx, ids);
-    return true;
+    return eraseExecutions(tx, locked);
   });
   if (isErased) for (const each of ids) wakeups.emit("changed", each, true);
   return isErased;

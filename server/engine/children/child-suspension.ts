@@ -39,8 +39,7 @@ export class ChildSuspension implements Suspension<"child"> {
     runner.save(delivery, { ...progress, phase: { kind: "ready" } });
     const prepare = (): Promise<PreparedChild | MillraceError> =>
       prepareChild(this.#deps, run.record, request).catch(asRefusal);
-    runner.fetch(prepare, (prepared) => {
-      if (runner.isHalted) return;
+    const create = (prepared: PreparedChild | MillraceError): void => {
       if (prepared instanceof MillraceError) {
         const failure = { ...describeFailure(withoutValues(prepared), node.id), stack: null };
         runner.endSuspension(delivery, { kind: "childFailed", executionId: null, failure });
@@ -55,7 +54,8 @@ export class ChildSuspension implements Suspension<"child"> {
       if (prepared.mayUndo) recordWork(runner, { key: child.id, message: delivery.message }, true);
       runner.save(delivery, { ...progress, phase: child });
       this.#listen(delivery, child);
-    });
+    };
+    runner.fetch(prepare, (prepared) => runner.unlessHalted(() => create(prepared)));
   }
 
   /** A large input is not stored again for the child. */
@@ -117,9 +117,13 @@ export class ChildSuspension implements Suspension<"child"> {
   }
 
   #check(delivery: Delivery, child: PhaseOf<"child">): void {
-    const runner = this.#runner;
-    if (delivery.state.phase !== child || runner.isHalted) return;
+    this.#runner.unlessHalted(() => {
+      if (delivery.state.phase === child) this.#follow(delivery, child);
+    });
+  }
 
+  #follow(delivery: Delivery, child: PhaseOf<"child">): void {
+    const runner = this.#runner;
     runner.fetch(
       () => followChild(this.#deps, { ...child, childId: child.id, familyId: familyOf(runner.run.record) }),
       (outcome) => {

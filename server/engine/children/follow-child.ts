@@ -6,6 +6,7 @@ import { requestCancel } from "../../store/cancellation.js";
 import { adoptChild } from "../../store/children.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import { familyOf } from "../../store/shared-values.js";
+import { giveBackTreeSignals } from "../../store/tree-signals.js";
 import { asRefusal } from "../base/errors.js";
 import { isUndone, latestOf, withOrigins } from "../base/executions.js";
 import { loadingWith } from "../base/reads.js";
@@ -109,6 +110,8 @@ export async function followChild(
     )
       return { executionId: child.id, answer: { kind: "expired" } };
     const isGone = !isUndoing && isUndone(child) && (!isOwn || child.status === "SUCCESS");
+    // Whatever does its work again needs the follow-ups that it took.
+    if (isGone && deps.catalog.stored.anyTakesSignals) await giveBackTreeSignals(deps.db, child.id);
     if (isGone && (child.status === "SUCCESS" || !(await hasContinuedAsNew(deps, child.id))))
       return "unusable";
     if (!isUndoing && (child.status === "SUCCESS" || (isOwn && isOver)))

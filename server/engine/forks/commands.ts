@@ -16,7 +16,7 @@ import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { requireCurrent, requireNodeOf } from "../catalog/workflows.js";
 import { type ForkDeps, insertDrafts, OriginMoved } from "./create-forks.js";
 import { draftFork } from "./draft-fork.js";
-import { failedAncestors } from "./failed-ancestors.js";
+import { failedAncestors, wasRestarted } from "./failed-ancestors.js";
 import { redoFork } from "./redo.js";
 
 type Deps = ForkDeps & CancelDeps;
@@ -27,8 +27,8 @@ interface ForkCommand {
   readonly details: object;
   /** A digest. */
   readonly idempotencyKey?: string | null;
-  /** It refuses a child whose parent has not failed because of it. */
-  readonly needsFailedParent?: boolean;
+  /** Nobody has chosen this one execution, so it is refused if a restart or its parent has dealt with its failure. */
+  readonly isBulk?: boolean;
   forkOf(origin: ExecutionDetail, workflow: CompiledWorkflow): Fork | Promise<Fork>;
 }
 
@@ -49,7 +49,7 @@ async function parentRefusal(deps: Deps, parentId: string): Promise<MillraceErro
 async function tryFork(
   deps: Deps,
   id: string,
-  { name, sender, details, idempotencyKey, needsFailedParent, forkOf }: ForkCommand,
+  { name, sender, details, idempotencyKey, isBulk, forkOf }: ForkCommand,
 ): Promise<ExecutionSummary> {
   const origin = await deps.reads.detail(id);
   if (!origin) throw unknownExecution(id);
@@ -57,13 +57,11 @@ async function tryFork(
   await requireCurrent(deps, origin);
   const fork = await forkOf(origin, await deps.catalog.of(origin));
   const ancestors = await failedAncestors(deps, origin);
-  if (
-    needsFailedParent &&
-    origin.parentId !== null &&
-    origin.continuedAsId === null &&
-    ancestors.length === 0
-  )
-    throw await parentRefusal(deps, origin.parentId);
+  if (isBulk && origin.continuedAsId === null) {
+    if (await wasRestarted(deps, origin))
+      throw new MillraceError("ALREADY_RETRIED", "It has been restarted.");
+    if (origin.parentId !== null && ancestors.length === 0) throw await parentRefusal(deps, origin.parentId);
+  }
   const isAwaited =
     ancestors.length > 0 || (origin.parentId !== null && isUnfinished(origin) && !origin.cancelRequested);
   const drafts = await Promise.all([
@@ -156,7 +154,7 @@ export function retry(deps: Deps, id: string, sender?: Sender): Promise<Executio
     name: "retryNode",
     sender,
     details: {},
-    needsFailedParent: true,
+    isBulk: true,
     forkOf: ({ error }, { plan }) => ({
       kind: "retry",
       node: plan.order.find((node) => node.id === error?.nodeId)?.index,

@@ -29,7 +29,7 @@ async function failedFor(deps: Deps, parent: ExecutionDetail, child: ExecutionDe
 }
 
 /** Whether this execution, or one that it continues, was restarted. The restart has then taken over its work. */
-async function wasRestarted(deps: Deps, execution: ExecutionDetail): Promise<boolean> {
+export async function wasRestarted(deps: Deps, execution: ExecutionDetail): Promise<boolean> {
   const ids = (await withOrigins(deps, execution)).map(({ id }) => id);
   return hasRestart(deps.db, ids);
 }

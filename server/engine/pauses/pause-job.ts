@@ -31,6 +31,7 @@ interface Deps extends Pick<Services, "db" | "clock" | "newId" | "telemetry" | "
 interface Changes {
   readonly marked: readonly string[];
   readonly checked: readonly string[];
+  readonly releasedIds: readonly string[];
   /** They got an inbox row. */
   readonly parentIds: readonly string[];
   readonly hasMore: boolean;
@@ -72,10 +73,10 @@ export class PauseJob {
     const stopped = [...this.#stopped];
     this.#stopped.clear();
     if (stopped.length > 0) await markForCheck(db, stopped);
-    const { marked, checked, parentIds, hasMore } = await (hasServerWideLimit(catalog.limits)
+    const { marked, checked, releasedIds, parentIds, hasMore } = await (hasServerWideLimit(catalog.limits)
       ? admission.inRound([], (tx, round) => this.#checkBatch(tx, round))
       : transaction(db, (tx) => this.#checkBatch(tx)));
-    wakeups.emit("inboxGrew", [...stopped, ...marked, ...parentIds]);
+    wakeups.emit("inboxGrew", [...stopped, ...marked, ...releasedIds, ...parentIds]);
     if (!hasMore) return;
     this.turns++;
     for (const id of [...marked, ...checked]) wakeups.emit("changed", id, false);
@@ -112,6 +113,7 @@ export class PauseJob {
     return {
       marked: [...(ofWorkflow ?? []), ...children],
       checked,
+      releasedIds: released.map(({ id }) => id),
       parentIds,
       hasMore: ofWorkflow !== undefined || rows.length > 0,
     };

@@ -1,10 +1,16 @@
 import type { Clock } from "../base/clock.js";
 
+interface Alarm {
+  readonly time: number;
+  onDue(): void;
+  /** Absent while it is not set on the clock. */
+  stop?: () => void;
+}
+
 /** The timers of a run that are set again from the journal when it is restored. */
 export class Alarms {
   readonly #clock: Clock;
-  /** The time of each, by the function that stops it. */
-  readonly #times = new Map<() => void, number>();
+  readonly #alarms = new Set<Alarm>();
   #isStopped = false;
 
   constructor(clock: Clock) {
@@ -12,29 +18,40 @@ export class Alarms {
   }
 
   set(time: number, onDue: () => void): () => void {
-    if (this.#isStopped) return () => {};
-    const stop = this.#clock.at(time, () => {
-      this.#times.delete(stop);
-      onDue();
-    });
-    this.#times.set(stop, time);
+    const alarm: Alarm = { time, onDue, stop: undefined };
+    this.#alarms.add(alarm);
+    if (!this.#isStopped) this.#start(alarm);
     return () => {
-      this.#times.delete(stop);
-      stop();
+      this.#alarms.delete(alarm);
+      alarm.stop?.();
     };
+  }
+
+  #start(alarm: Alarm): void {
+    alarm.stop = this.#clock.at(alarm.time, () => {
+      this.#alarms.delete(alarm);
+      alarm.onDue();
+    });
   }
 
   /** When a parked execution must wake. */
   earliest(): number | null {
     let earliest: number | null = null;
-    for (const time of this.#times.values()) earliest = Math.min(earliest ?? time, time);
+    for (const { time } of this.#alarms) earliest = Math.min(earliest ?? time, time);
     return earliest;
   }
 
-  /** None goes off any more, not even one that is set later. */
+  /** None goes off until `restart`, not even one that is set later. */
   stop(): void {
     this.#isStopped = true;
-    for (const stop of this.#times.keys()) stop();
-    this.#times.clear();
+    for (const alarm of this.#alarms) {
+      alarm.stop?.();
+      alarm.stop = undefined;
+    }
+  }
+
+  restart(): void {
+    this.#isStopped = false;
+    for (const alarm of this.#alarms) this.#start(alarm);
   }
 }

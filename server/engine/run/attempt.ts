@@ -58,6 +58,11 @@ export class Attempt implements Task {
       : delivery.message;
   }
 
+  get retriedAt(): number | undefined {
+    const { fork, createdAt } = this.#runner.run.record;
+    return fork?.kind === "retry" || fork?.kind === "redo" ? createdAt : undefined;
+  }
+
   now(): number {
     return this.#runner.run.host.clock.now();
   }

@@ -1,5 +1,6 @@
 import type { Link, PlanNode } from "../../../sdk/format/plan.js";
 import type { StoredFailure } from "../../../sdk/model/failure.js";
+import type { NodeHandler } from "../../nodes/behaviour.js";
 import type { Clock } from "../base/clock.js";
 import { type EndMarker, hasFailed, type NodeHead, SUCCEEDED } from "../journal/head.js";
 import { failsWithParents } from "../journal/join-rules.js";
@@ -91,6 +92,11 @@ export abstract class NodeRunner<Note = unknown> extends NodeWriter<Note> implem
 
   alarm(time: number, onDue: () => void): () => void {
     return this.run.alarms.set(time, () => this.later(onDue));
+  }
+
+  unlessHalted(job: () => void): void {
+    if (!this.isHalted) job();
+    else if (this.run.isPaused) this.alarm(this.run.now, () => this.unlessHalted(job));
   }
 
   advance(): void {
@@ -199,8 +205,10 @@ export abstract class NodeRunner<Note = unknown> extends NodeWriter<Note> implem
     if (this.head.startedAt === undefined || this.#cancelDeadline) return;
     // In a fork, the node's `deadlineMs` starts again.
     const from = Math.max(this.head.startedAt, this.run.record.createdAt);
-    this.#cancelDeadline = this.alarm(from + deadlineMs, () =>
-      this.timeOut(`Node "${this.node.id}" did not finish within its deadline of ${deadlineMs} ms.`),
+    const { startsChildren = false } = this.run.workflow.behaviourOf(this.node) as NodeHandler;
+    const message = `Node "${this.node.id}" did not finish within its deadline of ${deadlineMs} ms.`;
+    this.#cancelDeadline = this.run.deadlines.watch(from + deadlineMs, startsChildren, () =>
+      this.later(() => this.timeOut(message)),
     );
   }
 

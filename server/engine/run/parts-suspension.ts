@@ -33,8 +33,8 @@ export class PartsSuspension implements Suspension<"parts"> {
   #store(parts: PartMaker, onEnd: (positions: readonly number[], refusal?: SuspendResult) => void): void {
     const runner = this.#runner;
     const positions: number[] = [];
-    const storeNext = (): void => {
-      if (runner.isHalted) return;
+    const storeNext = (): void => runner.unlessHalted(storePart);
+    const storePart = (): void => {
       const { done, value } = parts.next();
       if (done) {
         onEnd(positions, value);

@@ -9,6 +9,7 @@ import type { Journal } from "../journal/journal.js";
 import type { Notes } from "../journal/notes.js";
 import type { Alarms } from "./alarms.js";
 import type { CommitTracker } from "./commit-tracker.js";
+import type { Deadlines } from "./deadlines.js";
 import type { Arrival } from "./delivery.js";
 import type { Outbox } from "./outbox.js";
 import type { RunHost, RunRecord } from "./run-host.js";
@@ -25,6 +26,7 @@ export interface RunContext {
   readonly journal: Journal;
   readonly commits: CommitTracker;
   readonly alarms: Alarms;
+  readonly deadlines: Deadlines;
   /** When it is due, every node looks for attempts that have run out of time. */
   readonly attemptAlarm: NextAlarm;
   readonly memory: RunMemory;
@@ -34,6 +36,8 @@ export interface RunContext {
   readonly now: number;
   /** No node takes another message. */
   readonly isHalted: boolean;
+  /** It is halted, and its alarms are stopped, until it is unpaused. */
+  readonly isPaused: boolean;
   /** No node takes another message until the server has room again. All are woken then. */
   readonly isOutOfMemory: boolean;
   /** Asks for another turn. */
@@ -74,6 +78,8 @@ export interface NodeContext {
   fetch<Value>(read: () => Promise<Value>, use: (value: Value) => void): void;
   /** Returns a function that cancels it. */
   alarm(time: number, onDue: () => void): () => void;
+  /** Runs `job` now or, if the run is paused, after the unpause. A node that is otherwise halted drops it. */
+  unlessHalted(job: () => void): void;
   record(event: NodeEvent): void;
   recordAttempt(details: AttemptDetails): void;
   /** Called before the record of a message that it sets aside. */

@@ -18,7 +18,8 @@ export interface Schedulable {
 /** What a run needs of the server that owns it. */
 export interface RunHost
   extends Pick<Services, "clock" | "memory" | "settings" | "telemetry" | "transactions"> {
-  readonly reads: PayloadReads & Pick<Reads, "inbox">;
+  readonly reads: PayloadReads & Pick<Reads, "inbox" | "treePause">;
+  isWorkflowPaused(record: RunRecord): boolean;
   /** Schedules a call of `run.advance()`. */
   schedule(run: Schedulable): void;
   /** Adds what the run has produced to the next commit. */

@@ -4,7 +4,7 @@ import type { NodeEvent } from "../journal/entries.js";
 import type { Head } from "../journal/head.js";
 import { refusalEventOf } from "../journal/refusals.js";
 import type { Outbox } from "./outbox.js";
-import type { RunHost } from "./run-host.js";
+import type { RunHost, RunRecord } from "./run-host.js";
 import type { RunMemory } from "./run-memory.js";
 
 const NO_ROWS: ReadonlySet<InboxRow> = new Set();
@@ -12,6 +12,8 @@ const NO_ROWS: ReadonlySet<InboxRow> = new Set();
 interface InboxOwner {
   readonly id: string;
   readonly host: RunHost;
+  readonly record: RunRecord;
+  readonly deadlines: { graceUntil: number | null; review(): void };
   readonly workflow: CompiledWorkflow;
   readonly outbox: Outbox;
   readonly memory: RunMemory;
@@ -26,6 +28,7 @@ interface InboxOwner {
   cancel(): void;
   readonly isPaused: boolean;
   pause(): void;
+  unpause(): void;
 }
 
 /** What a run has read of its inbox. A row stays pending in the database until the commit that records its use. */
@@ -62,15 +65,25 @@ export class RunInbox {
   receiveLocally(row: InboxRow): boolean {
     if (row.number <= this.readCount) return true;
     if (this.#isReading || row.number !== this.readCount + 1) return false;
-    this.receive({ inboxCount: row.number, cancelRequested: false, isPaused: false, pending: [row] });
+    if (this.#run.isPaused) return false;
+    this.#receiveRows(row.number, [row]);
     this.#run.schedule();
     return true;
   }
 
-  receive({ inboxCount, cancelRequested, isPaused, pending }: Inbox): void {
+  receive({ inboxCount, cancelRequested, isPaused, graceUntil, pending }: Inbox): void {
+    const run = this.#run;
+    run.deadlines.graceUntil = graceUntil;
+    if (cancelRequested) run.cancel();
+    // This server may have learnt of a workflow's pause before the row was marked.
+    if (isPaused || (run.isPaused && run.host.isWorkflowPaused(run.record))) run.pause();
+    else if (run.isPaused) run.unpause();
+    this.#receiveRows(inboxCount, pending);
+  }
+
+  #receiveRows(inboxCount: number, pending: readonly InboxRow[]): void {
     this.readCount = inboxCount;
-    if (cancelRequested) this.#run.cancel();
-    if (isPaused || this.#run.isPaused) this.#run.pause();
+    this.#run.deadlines.review();
     // A call for a permit raises the count without adding a row.
     for (const { index } of this.#run.workflow.limitedNodes) this.#run.wakeNode(index);
     for (const row of pending) {

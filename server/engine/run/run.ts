@@ -14,6 +14,7 @@ import { Journal } from "../journal/journal.js";
 import { Alarms } from "./alarms.js";
 import { CollectorRunner } from "./collector-runner.js";
 import { CommitTracker } from "./commit-tracker.js";
+import { Deadlines } from "./deadlines.js";
 import type { Arrival } from "./delivery.js";
 import { HandlerRunner } from "./handler-runner.js";
 import { firstUnabsorbed } from "./node-failures.js";
@@ -46,6 +47,7 @@ export class Run implements RunContext {
   readonly journal: Journal;
   readonly commits: CommitTracker;
   readonly alarms: Alarms;
+  readonly deadlines: Deadlines;
   readonly attemptAlarm: NextAlarm;
   readonly memory: RunMemory;
   readonly outbox = new Outbox();
@@ -86,6 +88,7 @@ export class Run implements RunContext {
     this.state = stateOf(record.status);
     this.commits = new CommitTracker(this, heads !== undefined);
     this.alarms = new Alarms(host.clock);
+    this.deadlines = new Deadlines(this, record.graceUntil ?? null);
     this.attemptAlarm = new NextAlarm(host.clock, () => {
       for (const runner of this.runners) runner.timeOutAttempts();
     });
@@ -115,7 +118,7 @@ export class Run implements RunContext {
   begin(): void {
     const { deadlineAt } = this.record;
     this.#scheduled = false;
-    if (deadlineAt !== null && !this.isPaused) this.#watchDeadline(deadlineAt);
+    if (deadlineAt !== null) this.#watchDeadline(deadlineAt);
     this.schedule();
   }
 
@@ -138,7 +141,7 @@ export class Run implements RunContext {
   }
 
   get isHalted(): boolean {
-    return this.#outcome !== undefined || this.#handingOver;
+    return this.#outcome !== undefined || this.#handingOver || this.isPaused;
   }
 
   get isFetching(): boolean {
@@ -206,7 +209,7 @@ export class Run implements RunContext {
     } else if (this.#unended === 0) {
       if (this.#successor) this.outbox.create(this.#successor);
       this.#leave({ status: "SUCCESS", continuedAsId: this.#successor?.id });
-    } else if (this.#handingOver) {
+    } else if (this.#handingOver || this.isPaused) {
       // Unless it was idle, there may be messages that no node has taken.
       if (!isWorking) this.#leave({ status: this.state === WAITING ? "WAITING" : "QUEUED" }, "now");
     } else if (isWorking || this.commits.isAwaited) this.state = RUNNING;
@@ -310,8 +313,18 @@ export class Run implements RunContext {
   /** The same with no limit on the attempts. Nothing falls due meanwhile. */
   pause(): void {
     if (this.state.leaving) return;
-    this.isPaused = this.#handingOver = true;
+    this.isPaused = true;
     this.alarms.stop();
+    this.commits.resendState();
+    this.schedule();
+  }
+
+  /** For one that is still here, since its attempts have outlasted the pause. */
+  unpause(): void {
+    if (this.state.leaving) return;
+    this.isPaused = false;
+    this.alarms.restart();
+    for (const runner of this.runners) runner.wake();
     this.commits.resendState();
     this.schedule();
   }
@@ -349,9 +362,6 @@ export class Run implements RunContext {
         error: { name: "TimeoutError", message, nodeId: null, stack: null },
       });
     };
-
-    const dueAt = Math.max(deadline, this.record.graceUntil ?? deadline);
-    if (dueAt <= this.host.clock.now()) expire();
-    else this.alarms.set(dueAt, expire);
+    this.deadlines.watch(deadline, this.workflow.childWorkflowIds.length > 0, expire);
   }
 }

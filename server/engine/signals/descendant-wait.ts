@@ -1,7 +1,8 @@
 import { oneOf, quote } from "../../../sdk/format/problem.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
-import { lastSignalInTree } from "../../store/tree-signals.js";
+import { wasSignalledInTree } from "../../store/tree-signals.js";
 import type { WaitRow } from "../../store/waits.js";
+import { firstOf } from "../base/executions.js";
 import type { Services } from "../base/services.js";
 import { namesOf, readTreeWaits } from "../base/tree-waits.js";
 import { DOUBLE_SUBMIT_MS, doubleSubmit, notWaiting } from "./signal-target.js";
@@ -39,7 +40,7 @@ export async function requireOneWait(
     throw new MillraceError("BAD_INPUT", message, { problems: [{ message, path: "waitId" }] });
   }
   const mayRepeat = (waitId ?? idempotencyKey) === undefined;
-  if (mayRepeat && (await lastSignalInTree(deps.db, execution.id, name, sentAt - DOUBLE_SUBMIT_MS)) !== null)
+  if (mayRepeat && (await wasSignalledInTree(deps.db, firstOf(execution), name, sentAt - DOUBLE_SUBMIT_MS)))
     throw doubleSubmit(name);
   return oldest;
 }

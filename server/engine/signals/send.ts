@@ -34,8 +34,7 @@ const RETRY_MS = 25;
 const LONGEST_WAIT_MS = 20_000;
 const EMPTY_INBOX = { inboxCount: 0, untakenBytes: { early: 0, answers: 0 } };
 
-/** With `isByKey`, its idempotency key counts across all the executions that have this one's key. */
-type Request = SignalRequest & Routed & { readonly isByKey?: boolean };
+type Request = SignalRequest & Routed;
 
 /** Waits before another try, or refuses if that has gone on for too long. */
 type RetryDelay = (reason: string) => Promise<void>;
@@ -87,11 +86,22 @@ async function tryInTree(
 ): Promise<SignalReceipt | undefined | "own"> {
   const { request, execution, sender } = addressed;
   const { name, waitId } = request;
-  const seriesKey = seriesKeyOf(request.isByKey ? execution.keyId : firstOf(execution), name, idempotencyKey);
+  // A root has one series, whether it is addressed by its key or by its id.
+  const keyId = request.isByKey || execution.parentId === null ? execution.keyId : null;
+  const seriesKey = seriesKeyOf(keyId ?? firstOf(execution), name, idempotencyKey);
+  const firstId = keyId === null || request.isByKey ? null : firstOf(execution);
+  const findRepeat = async (): Promise<SignalReceipt | undefined> => {
+    const first =
+      seriesKey && (await findInSeries(deps.db, { seriesKey, executionId: execution.id, firstId }));
+    return first
+      ? receiptOf({ ...execution, id: first.executionId }, first.subjectId === null, first.expiresAt)
+      : undefined;
+  };
   const taker = waitId === undefined && (await findTaker(deps.catalog, workflow, name));
   if (taker) {
     const content = await treeSignalContent(deps, workflow, taker, request);
     return (
+      (await findRepeat()) ??
       (await keepTreeSignal(deps, { ...addressed, seriesKey }, content)) ??
       refuseUnlessContinued(deps, execution.id)
     );
@@ -99,13 +109,12 @@ async function tryInTree(
   const waitsForIt = ({ signalNodes }: CompiledWorkflow): boolean =>
     signalNodes.some(({ signal }) => signal.names.includes(name));
   const isOwnName = waitsForIt(workflow);
-  if (workflow.childWorkflowIds.length === 0 || (isOwnName && waitId === undefined)) return "own";
+  if (workflow.childWorkflowIds.length === 0) return "own";
+  if (isOwnName && waitId === undefined) return (await findRepeat()) ?? "own";
   const waits = await descendantWaits(deps, addressed);
   // Read second, so that a repeat which races with the first cannot answer the wait that came after it.
-  const first =
-    seriesKey && (await findInSeries(deps.db, { seriesKey, executionId: execution.id, firstId: null }));
-  if (first)
-    return receiptOf({ ...execution, id: first.executionId }, first.subjectId === null, first.expiresAt);
+  const repeat = await findRepeat();
+  if (repeat) return repeat;
   if (waits.length === 0 && (isOwnName || !(await findInTree(deps.catalog, workflow, waitsForIt))))
     return "own";
   const wait = await requireOneWait(deps, addressed, waits);

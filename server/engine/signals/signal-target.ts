@@ -21,6 +21,8 @@ export function notWaiting(message: string): MillraceError {
 }
 
 export interface Routed {
+  /** Its idempotency key counts across all the executions that have this one's key. */
+  readonly isByKey?: boolean;
   /** For a signal that was stored first: when that was. Double submits are told by this time. */
   readonly sentAt?: number;
   /** For a signal that was sent to an ancestor: that one, and what stands for the idempotency key in its tree. */

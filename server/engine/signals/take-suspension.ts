@@ -38,9 +38,9 @@ export class TakeSuspension implements Suspension<"signals"> {
       });
     };
     // Until its message is on disk, a later run may give the key to another.
-    run.commits.onceDurable(delivery.recordedAt, () => {
-      if (!runner.isHalted) runner.fetch(() => this.#take(name, key), give);
-    });
+    run.commits.onceDurable(delivery.recordedAt, () =>
+      runner.unlessHalted(() => runner.fetch(() => this.#take(name, key), give)),
+    );
   }
 
   close(): void {}

@@ -81,7 +81,8 @@ export async function keepTreeSignal(
   const firstId = firstOf(execution);
   const id = await transaction(deps.db, async (tx) => {
     const kept = await lockForTreeSignal(tx, execution.id, firstId);
-    const earlier = seriesKey === null ? undefined : await findTreeSignal(tx, seriesKey, firstId);
+    const earlier =
+      seriesKey === null ? undefined : await findTreeSignal(tx, seriesKey, firstId, request.isByKey);
     if (earlier || !kept) return earlier;
     requireRoomForEarly("This execution", kept.count);
     requireRoom(

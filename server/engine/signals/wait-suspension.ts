@@ -85,9 +85,7 @@ export class WaitSuspension implements Suspension<"wait"> {
     const runner = this.#runner;
     // The time-out races signals for the wait's row, so the row has to be there.
     const expire = (): void =>
-      runner.run.commits.onceDurable(delivery.recordedAt, () => {
-        if (this.#overdue.push(wait.id) === 1) runner.later(() => this.#expireOverdue());
-      });
+      runner.run.commits.onceDurable(delivery.recordedAt, () => this.#addOverdue(wait.id));
     const cancelExpiry = wait.expiresAt === null ? undefined : runner.alarm(wait.expiresAt, expire);
     this.#open.set(wait.id, { ...wait, delivery, cancelExpiry });
     if (this.#deps.catalog.stored.anyTakesSignals)
@@ -156,6 +154,10 @@ export class WaitSuspension implements Suspension<"wait"> {
     return row.subjectId === null && (continuingNodes.length > 0 || signalNodes.some(mayTake));
   }
 
+  #addOverdue(waitId: string): void {
+    if (this.#overdue.push(waitId) === 1) this.#runner.later(() => this.#expireOverdue());
+  }
+
   #expireOverdue(): void {
     const runner = this.#runner;
     const { run, node } = runner;
@@ -164,9 +166,11 @@ export class WaitSuspension implements Suspension<"wait"> {
       () => expireWaits(this.#deps, run.id, { node, signal: this.#signal }, batch),
       (left) => {
         this.#overdue.splice(0, batch.length);
-        if (!runner.isHalted) this.#overdue.push(...left.filter((id) => this.#open.has(id)));
         run.inbox.check();
         if (this.#overdue.length > 0) this.#expireOverdue();
+        runner.unlessHalted(() => {
+          for (const id of left) if (this.#open.has(id)) this.#addOverdue(id);
+        });
       },
     );
   }

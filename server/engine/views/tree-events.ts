@@ -10,6 +10,7 @@ import { firstOf, requireExecution } from "../base/executions.js";
 import type { Load } from "../base/large-reads.js";
 import { badCursor, pageFrom, pageSize, type SizedEdge } from "../base/paging.js";
 import { WatcherGroup } from "../base/watchers.js";
+import { readNodeHeads } from "../journal/read-rows.js";
 import { CREATED, ENDED, type EventEdge, eventsSoFar } from "./events.js";
 import type { WatchDeps } from "./watching.js";
 
@@ -77,6 +78,8 @@ class TreeReader {
       yield* this.#readChildren(place);
       for (const edge of edges) {
         if (this.#mustWait(place, execution, edge.node)) return;
+        if (edge.givesUp && !(await this.#isWithdrawn(execution, edge)))
+          await this.#giveUp(place, edge.givesUp);
         yield* this.#give(place, edge);
       }
       if (hasMore) continue;
@@ -115,11 +118,14 @@ class TreeReader {
     return { edges, hasMore: false };
   }
 
-  /** Word of a child's end on another server may come later than its parent's next events. */
+  /** Word of a child's end, or of its successor, on another server may come later than its parent's next events. */
   async #noticeEnded([, , children]: Place): Promise<void> {
-    const open = this.#watcher ? children.filter(isOpen) : [];
-    const rows = await Promise.all(open.map(([id]) => this.#deps.reads.execution(id)));
-    for (const [index, child] of open.entries()) if (rows[index]?.endedAt !== null) this.#behind.add(child);
+    if (!this.#watcher) return;
+    const notice = async (child: Place): Promise<void> => {
+      const row = await this.#deps.reads.execution(child[0]);
+      if (isOpen(child) ? row?.endedAt !== null : row?.continuedAsId) this.#behind.add(child);
+    };
+    await Promise.all(children.map(notice));
   }
 
   #mustWait(
@@ -134,15 +140,24 @@ class TreeReader {
     );
   }
 
-  async *#give(
-    place: Place,
-    { node, bytes, givesUp }: EventEdge,
-  ): AsyncGenerator<SizedEdge<ExecutionEvent>, void> {
-    const child: Place | undefined = node.type === "ChildStarted" ? [node.childId, null, []] : undefined;
-    for (const failed of givesUp ? place[2].filter((each) => !isOpen(each)) : []) {
+  /** Whether a redo, or a retry past the failure budget, has taken this failure back. */
+  async #isWithdrawn(execution: ExecutionRow, { node: event }: EventEdge): Promise<boolean> {
+    if (!event.inherited || event.type !== "AttemptFailed") return false;
+    const { plan } = await this.#deps.catalog.of(execution);
+    const heads = await readNodeHeads(this.#deps.reads, execution.id, plan);
+    const rerun = heads[plan.nodes.findIndex(({ id }) => id === event.nodeId)]?.head.rerun;
+    return Number(event.cursor) <= (rerun?.withdrawnThrough ?? 0);
+  }
+
+  async #giveUp(place: Place, firstId: string): Promise<void> {
+    for (const failed of place[2].filter((each) => !isOpen(each))) {
       const row = await this.#deps.reads.execution(failed[0]);
-      if (row && firstOf(row) === givesUp) this.#close(failed, place);
+      if (row && firstOf(row) === firstId) this.#close(failed, place);
     }
+  }
+
+  async *#give(place: Place, { node, bytes }: EventEdge): AsyncGenerator<SizedEdge<ExecutionEvent>, void> {
+    const child: Place | undefined = node.type === "ChildStarted" ? [node.childId, null, []] : undefined;
     place[1] = node.cursor;
     if (child) place[2].push(child);
     const cursor = cursorOf(this.root);

@@ -66,7 +66,7 @@ export async function restoreRun(
         runner.restored();
       }),
   );
-  const { inboxCount, cancelRequested, paused } = record;
-  run.inbox.receive({ inboxCount, cancelRequested, isPaused: paused !== null, pending });
+  const { inboxCount, cancelRequested, paused, graceUntil } = record;
+  run.inbox.receive({ inboxCount, cancelRequested, isPaused: paused !== null, graceUntil, pending });
   return run;
 }

@@ -73,6 +73,7 @@ export class Worker implements ClaimSource, RunOwner {
         reads,
         schedule,
         commit: (run) => this.commit(run),
+        isWorkflowPaused: (record) => deps.catalog.stored.isPaused(record),
       },
     };
     this.#claims = new Claims(deps, () => this.#planTurn());
@@ -134,9 +135,10 @@ export class Worker implements ClaimSource, RunOwner {
     while (this.canCommit && wanted.some(isLeaving)) await sleep(PARKED_POLL_MS);
   }
 
-  /** Stops the runs of the workflows that are paused. */
+  /** Stops the runs of the workflows that are paused. Those that were stopped look whether they still should be. */
   pauseWorkflows(): void {
     const runs = this.#owned.values().map(({ run }) => run);
+    for (const run of runs) if (run.isPaused) run.inbox.check();
     this.#pause(runs.filter((run) => !run.isPaused && this.#deps.catalog.stored.isPaused(run.record)));
   }
 

@@ -322,7 +322,7 @@ CREATE INDEX "bulk_items_in_order" ON "millrace"."bulk_items" USING btree ("oper
 CREATE INDEX "bulk_operations_due" ON "millrace"."bulk_operations" USING btree ("due_at") WHERE due_at is not null;--> statement-breakpoint
 CREATE INDEX "tree_signals_by_taker" ON "millrace"."tree_signals" USING btree ("first_id",coalesce(taken_by, ''),"id");--> statement-breakpoint
 CREATE INDEX "tree_signals_by_series" ON "millrace"."tree_signals" USING btree ("series_key") WHERE series_key is not null;--> statement-breakpoint
-CREATE INDEX "executions_by_first" ON "millrace"."executions" USING btree ("first_id") WHERE first_id is not null;--> statement-breakpoint
+CREATE INDEX "executions_by_first" ON "millrace"."executions" USING btree ("first_id","id") WHERE first_id is not null;--> statement-breakpoint
 CREATE INDEX "executions_to_check_pause" ON "millrace"."executions" USING btree ("id") WHERE (paused = 'UNCHECKED' or (paused is not null and ended_at is not null and status <> 'ABORTED' and continued_as_id is null));--> statement-breakpoint
 CREATE INDEX "workflows_to_mark" ON "millrace"."workflows" USING btree ("unmarked_before") WHERE unmarked_before is not null;--> statement-breakpoint
 CREATE INDEX "executions_due" ON "millrace"."executions" USING btree ((case when wake_now then '-infinity' else wake_at end)) WHERE (wake_now or wake_at is not null) and held is null and not (paused is not null and owner is null);--> statement-breakpoint
