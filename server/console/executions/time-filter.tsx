@@ -52,8 +52,12 @@ export function TimeFilter(): ReactNode {
         {periodOptions}
         <option value={RANGE}>Between two times</option>
       </select>
-      {since === RANGE && bound("From", "from")}
-      {since === RANGE && bound("Before", "to")}
+      {since === RANGE && (
+        <div className="actions">
+          {bound("From", "from")}
+          {bound("Before", "to")}
+        </div>
+      )}
     </>
   );
 }

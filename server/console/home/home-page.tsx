@@ -20,7 +20,15 @@ export function HomePage(): ReactNode {
   const period = PERIODS.get(since) as Period;
   return (
     <div className="page">
-      <PageHeader title="Home" heading="What needs attention">
+      <PageHeader
+        title="Home"
+        heading="What needs attention"
+        subtitle={
+          <>
+            To start an execution, open one of the <a href={links.workflows()}>workflows</a>.
+          </>
+        }
+      >
         <WorkflowFilter />
         <select
           aria-label="Period"
