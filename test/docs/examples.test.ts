@@ -9,8 +9,10 @@ import { createFolder, ROOT, runCli, TSC } from "../support/cli.js";
 import { blocks, read } from "./pages.js";
 
 test("every TypeScript and JavaScript example compiles by itself", async () => {
+  // The files of the getting-started project are compiled together, in their own test.
+  const alone = blocks("ts", "tsx", "js").filter(({ mark }) => !mark.startsWith("file="));
   // Blank lines in front make the compiler's line numbers those of the page.
-  const examples = blocks("ts", "tsx", "js").map(({ page, line, language, code }) => [
+  const examples = alone.map(({ page, line, language, code }) => [
     `${page.replaceAll("/", "-")}-${line}.${language}`,
     "\n".repeat(line - 1) + code,
   ]);

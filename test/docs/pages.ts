@@ -7,6 +7,8 @@ export interface Block {
   /** Of its first line of code. */
   line: number;
   language: string;
+  /** What follows the language: `run`, or `file=NAME` for a file of the getting-started project. */
+  mark: string;
   code: string;
 }
 
@@ -16,21 +18,25 @@ const markdownIn = (folder: string) =>
     .map((name) => `${folder}/${name.replaceAll("\\", "/")}`);
 
 export const manual = markdownIn("docs");
-export const pages = ["README.md", ...manual, ...markdownIn("examples")];
+export const pages = ["README.md", "CHANGELOG.md", ...manual, ...markdownIn("examples")];
 
 export const read = (page: string) => readFileSync(join(ROOT, page), "utf8").replaceAll("\r\n", "\n");
 
-export const FENCED = /^ *```(\w*).*\n([\s\S]*?)^ *```$/gm;
+export const FENCED = /^ *```(\w*) ?(.*)\n([\s\S]*?)^ *```$/gm;
 
 export function blocks(...languages: string[]): Block[] {
   return pages
     .flatMap((page) =>
-      Array.from(read(page).matchAll(FENCED), ({ 1: language = "", 2: code = "", index, input }) => ({
-        page,
-        line: input.slice(0, index).split("\n").length + 1,
-        language,
-        code,
-      })),
+      Array.from(
+        read(page).matchAll(FENCED),
+        ({ 1: language = "", 2: mark = "", 3: code = "", index, input }) => ({
+          page,
+          line: input.slice(0, index).split("\n").length + 1,
+          language,
+          mark,
+          code,
+        }),
+      ),
     )
     .filter(({ language }) => languages.includes(language));
 }
