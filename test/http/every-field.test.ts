@@ -89,6 +89,7 @@ describe("every field of the schema", () => {
       ...Object.fromEntries(given),
       "Execution.node": 'id: "inner"',
       "Execution.attempts": 'nodeId: "fail"',
+      "Workflow.setAsidePorts": 'nodeId: "fail"',
       "Execution.awaitEnd": "timeoutMs: 0",
     });
     const steps = roots.flatMap((root) =>
