@@ -8,7 +8,7 @@ import {
 } from "../../sdk/model/bulk.js";
 import type { Sender } from "../../sdk/model/commands.js";
 import { MillraceError } from "../../sdk/model/errors.js";
-import type { Action } from "./access.js";
+import type { Action, Permission } from "./access.js";
 import { builder, given } from "./builder.js";
 import { connect, connectionType, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";
@@ -95,10 +95,18 @@ function maySee({ access: { viewer, hidesRows } }: Context, { by, namespaces }: 
   return !allowed || (namespaces.length > 0 && namespaces.every((namespace) => allowed.includes(namespace)));
 }
 
+type Scope = Pick<Permission, "namespace" | "workflowId">;
+
+/** What `authorize` was asked about when the operation began. */
+function scopeOf({ filter: { namespace, workflowId } }: BulkOperation): Scope {
+  return { namespace, workflowId } as Scope;
+}
+
 async function findVisible(context: Context, id: string): Promise<BulkOperation | null> {
-  await demandList(context, {});
-  const operation = await context.operations.bulkOperation(id);
-  return operation && maySee(context, operation) ? operation : null;
+  const found = await context.operations.bulkOperation(id);
+  const operation = found && maySee(context, found) ? found : null;
+  await demandList(context, operation && context.access.hidesRows ? scopeOf(operation) : {});
+  return operation;
 }
 
 async function begin(
@@ -176,7 +184,7 @@ builder.mutationField("stopBulkOperation", (t) =>
     resolve: async (_, { id }, context) => {
       const operation = await findVisible(context, id);
       if (!operation) throw unknownBulkOperation(id);
-      await demand(context, { action: ACTION_OF[operation.command] });
+      await demand(context, { action: ACTION_OF[operation.command], ...scopeOf(operation) });
       return context.operations.stopBulkOperation(id, context.access.viewer);
     },
   }),

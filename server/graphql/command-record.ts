@@ -1,12 +1,21 @@
+import type { JsonObject } from "../../sdk/format/json.js";
 import type { CommandRecord } from "../../sdk/model/commands.js";
 import type { CommandQuery } from "../../sdk/model/filters.js";
 import type { PageRequest } from "../../sdk/model/paging.js";
-import type { Permission } from "./access.js";
+import type { Access, Permission } from "./access.js";
 import { builder, given } from "./builder.js";
 import { connect, connectionType, type ListConnection, pageArguments } from "./connection.js";
 import type { Context } from "./context.js";
 import { ExecutionType } from "./executions.js";
 import { demandList, on } from "./guards.js";
+
+/** The filter and the total of someone else's bulk command may be about executions that the caller may not see. */
+function visibleDetails({ viewer, hidesRows }: Access, { by, details }: CommandRecord): JsonObject {
+  const seesAll = !hidesRows && viewer.namespaces === null;
+  if (seesAll || details.bulkId === undefined || (by !== null && by === viewer.name)) return details;
+  const { filter: _, total: __, ...others } = details;
+  return others;
+}
 
 const CommandType = builder.objectRef<CommandRecord>("Command").implement({
   description: "A mutation that took effect, and who sent it. For `start`, see `Execution.startedBy`.",
@@ -24,7 +33,7 @@ const CommandType = builder.objectRef<CommandRecord>("Command").implement({
     details: t.field({
       type: "JSON",
       description: "Its arguments and outcome, without any payload.",
-      resolve: ({ details }) => details,
+      resolve: (command, _, { access }) => visibleDetails(access, command),
     }),
     at: t.expose("at", { type: "DateTime", description: "When it took effect." }),
   }),
@@ -32,16 +41,15 @@ const CommandType = builder.objectRef<CommandRecord>("Command").implement({
 
 const CommandConnectionType = connectionType(CommandType, { counted: false });
 
-/**
- * Returns the permission needed to see a command: to read its execution or, without one, its namespace or the limits.
- */
+/** Returns the permission needed to see a command: to read its execution, its workflow, its namespace or the limits. */
 async function subjectOf(
   { operations }: Context,
-  { executionId, namespace }: CommandRecord,
+  { executionId, namespace, details }: CommandRecord,
 ): Promise<Permission> {
   const execution = executionId === null ? null : await operations.execution(executionId);
   if (execution) return on(execution, "read");
-  return namespace === null ? { action: "readLimits" } : { action: "readWorkflow", namespace };
+  if (namespace === null) return { action: "readLimits" };
+  return { action: "readWorkflow", namespace, workflowId: details.workflowId as string | undefined };
 }
 
 function connectCommands(

@@ -4,6 +4,7 @@ import { type Workflow, workflow } from "millrace";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { printSdl } from "../../server/graphql/sdl.js";
+import { mayUseTypedMutations } from "../../server/graphql/typed/mutations.js";
 
 const taking = (id: string, input: z.ZodType, namespace = "default") =>
   workflow({ id, namespace, input }, (start) => start.map("same", () => 1));
@@ -136,4 +137,15 @@ test("any ids, field names and descriptions give a valid schema with a mutation 
     }),
     { seed: 5, numRuns: 25 },
   );
+});
+
+test.each([
+  ["mutation { startOrder }", true],
+  ["mutation { startAt # The workflow `at`.\n (input: {}) { id } }", true],
+  ["mutation { signalSchemas_1c9e04b7 { outcome } }", true],
+  ["{ __schema { types { name } } }", true],
+  ["{ executions { nodes { startAt } pageInfo { startCursor } } workflows { signalSchemas } }", false],
+  ['mutation { signalByKey(workflowId: "a", key: "b", name: "c") { outcome } }', false],
+])("whether %j needs the typed mutations: %s", (source, isNeeded) => {
+  expect(mayUseTypedMutations(source)).toBe(isNeeded);
 });

@@ -1,5 +1,5 @@
 import { workflow } from "millrace";
-import { createClient } from "millrace/client";
+import { type Client, createClient } from "millrace/client";
 import { type Caller, createAccessToken, type HandlerOptions } from "millrace/server";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
@@ -26,8 +26,15 @@ const inNamespace = (namespace: string) => {
 };
 const [shop, bank] = [inNamespace("shop"), inNamespace("bank")];
 
+const quick = workflow({ id: "quick" }, (start) => start.map("one", () => 1));
+const failsAfterChild = workflow({ id: "fails-after-child" }, (start) =>
+  start.subWorkflow("child", quick).tap("fail", () => {
+    throw new Error("Failed");
+  }),
+);
+
 const server = useServer({
-  workflows: [shop, bank],
+  workflows: [shop, bank, failsAfterChild],
   apiKeys: [
     { key: "key-viewer", role: "VIEWER" },
     { key: "key-operator", role: "OPERATOR", name: "on-call" },
@@ -132,6 +139,61 @@ test("a bulk command leaves out what authorize refuses", async () => {
   expect(await inBank.status()).toBe("WAITING");
 });
 
+test("a caller whom authorize confines to one workflow follows and stops its own bulk operation", async () => {
+  const { filter } = await orders(false);
+  const own = { namespace: "shop", workflowId: "order" };
+  const client = await withLogin(
+    {},
+    ({ namespace, workflowId }) => namespace === own.namespace && workflowId === own.workflowId,
+  );
+  const { id } = await client.cancelAll({ ...filter, ...own });
+  expect(await client.awaitBulkOperation(id)).toMatchObject({ done: 1 });
+  expect(await client.stopBulkOperation(id)).toMatchObject({ id });
+});
+
+describe("the record of commands", () => {
+  const latest = async (client: Client) =>
+    (
+      await client.request<{ commands: { nodes: { command: string; details: object }[] } }>(
+        "{ commands(first: 5) { nodes { command details } } }",
+      )
+    ).commands.nodes;
+
+  test("gives a restricted caller the filter and the total only of its own bulk commands", async () => {
+    const { inShop, inBank } = await orders(false);
+    const filter = { ids: [inShop.id, inBank.id] };
+    const detailsFor = async (client: Client) =>
+      (await latest(client)).find(({ command }) => command === "cancelAll")?.details;
+    const sender = await withLogin({ name: "sender" }, () => true);
+    const { id } = await sender.awaitBulkOperation((await sender.cancelAll(filter)).id);
+
+    for (const client of [sender, withKey("key-viewer")])
+      expect(await detailsFor(client)).toMatchObject({ filter, total: 2 });
+    for (const client of [withKey("key-shop"), await withLogin({}, () => true)])
+      expect(await detailsFor(client)).toEqual({ bulkId: id, perSecond: null });
+  });
+
+  test("leaves out the commands for a workflow that authorize hides", async () => {
+    await withKey("key-admin").pauseWorkflow("ask", { namespace: "shop" });
+    await withKey("key-admin").unpauseWorkflow("ask", { namespace: "shop" });
+    const commandsFor = async (hidden: string) =>
+      (await latest(await withLogin({}, ({ workflowId }) => workflowId !== hidden))).map(
+        ({ command }) => command,
+      );
+    expect(await commandsFor("order")).toContain("pauseWorkflow");
+    expect(await commandsFor("ask")).not.toContain("pauseWorkflow");
+  });
+});
+
+test("a client's own operations do not have authorize asked about every workflow", async () => {
+  const actions = new Set<string>();
+  const client = await withLogin({}, ({ action }) => Boolean(actions.add(action)));
+  const run = await client.start("ask", undefined, { namespace: "shop" });
+  await run.cancel();
+  await expect(client.byKey("ask", "none").signal("ok")).rejects.toEqual(refusal("NOT_FOUND"));
+  expect([...actions].sort()).toEqual(["cancel", "read", "signal", "start"]);
+});
+
 test("a client pauses a workflow", async () => {
   const orderClient = withKey("key-operator").workflow("order", "bank");
   await orderClient.pause();
@@ -150,6 +212,18 @@ describe("a token", () => {
     await run.signal("ok");
     expect(await events).toContainEqual(expect.objectContaining({ type: "ProgressReported", data: "token" }));
     expect(JSON.stringify(await events)).not.toContain("charging");
+  });
+
+  test("for a retry covers the children that it has from its origin, and not the origin", async () => {
+    const failed = await server.engine.start(failsAfterChild);
+    await reaches(failed, "FAILURE");
+    const [child] = (await server.engine.operations.executions({ parentId: failed.id })).edges;
+    const { id } = await failed.retryNode("fail");
+    const client = await withToken({ executionId: id });
+    expect(await collect(client.get(id).events({ descendants: true }))).toContainEqual(
+      expect.objectContaining({ type: "ExecutionEnded", executionId: child?.node.id }),
+    );
+    await expect(client.get(failed.id).status()).rejects.toEqual(FORBIDDEN);
   });
 
   test("cancels only with cancel: true, only its own execution, and never without the undo", async () => {

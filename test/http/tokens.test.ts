@@ -110,6 +110,11 @@ describe("a token's holder", () => {
     expect([first.errors, await send()]).toEqual([undefined, first]);
   });
 
+  test("cannot have a blank subject, which every user without an id would share", async () => {
+    const query = 'mutation { createAccessToken(workflowId: "review", subject: "") { token } }';
+    expect(codeOf(await ask(server.url, { query, key: billing.key }))).toBe("BAD_INPUT");
+  });
+
   test("has no longer than the session that made the token", async () => {
     const expiresAt = new Date(Math.ceil(Date.now() / 1000) * 1000 + 60_000);
     const url = await mount({

@@ -1,4 +1,4 @@
-import { type GraphQLFieldConfig, GraphQLObjectType, GraphQLSchema } from "graphql";
+import { type GraphQLFieldConfig, GraphQLObjectType, GraphQLSchema, isObjectType } from "graphql";
 import { DEFAULT_NAMESPACE } from "../../../sdk/format/workflow.js";
 import type { DeployedWorkflow } from "../../../sdk/model/backend.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
@@ -22,9 +22,22 @@ interface Candidate {
 const coreMutation = (coreSchema.getMutationType() as GraphQLObjectType).toConfig();
 const { start, signal } = coreMutation.fields as Record<"start" | "signal", Required<Field>>;
 
+/** The names of the core schema's fields. Some look like a typed mutation's, such as `startAt`. */
+const CORE_FIELDS = new Set(
+  Object.values(coreSchema.getTypeMap())
+    .filter(isObjectType)
+    .flatMap((type) => Object.keys(type.getFields())),
+);
+
 /** Whether an operation could be affected by the typed mutations. It may return true when it is not. */
 export function mayUseTypedMutations(source: string): boolean {
-  return /\b(?:(?:start|signal)[A-Z\d_]|__schema\b|__type\b)/.test(source);
+  if (/\b__(?:schema|type)\b/.test(source)) return true;
+  for (const [, name = "", next] of source.matchAll(/\b((?:start|signal)[A-Z\d_]\w*)[\s,]*([({@#])?/g)) {
+    if (Object.hasOwn(coreMutation.fields, name)) continue;
+    // The workflow `at` has the mutation `startAt`. Unlike the core's field, that has arguments or a selection.
+    if (!CORE_FIELDS.has(name) || next !== undefined) return true;
+  }
+  return false;
 }
 
 /** The core schema, with `startOrder` and `signalOrderApproval` for each workflow that has such JSON Schemas. */

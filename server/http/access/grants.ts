@@ -42,10 +42,17 @@ export async function grantAccess(grant: Grant, queries: Queries, ownKeys: Share
     namespace === grant.namespace &&
     (await queries.tokenSubject(id)) === grant.holder;
 
+  /** A retry or resume has the children of its origin, whose `parentId` stays as it was. */
+  const coversChildrenOf = async (parent: ExecutionSummary): Promise<boolean> => {
+    if (await covers(parent)) return true;
+    const successor = parent.continuedAsId === null ? null : await queries.execution(parent.continuedAsId);
+    return successor?.originId === parent.id && coversChildrenOf(successor);
+  };
+
   /** A token covers what it names, and the children and successors of all that it covers. */
   const descends = async ({ id, parentId, originId }: ExecutionSummary): Promise<boolean> => {
     const [parent, origin] = await Promise.all([parentId, originId].map((id) => id && queries.execution(id)));
-    if (parent && (await covers(parent))) return true;
+    if (parent && (await coversChildrenOf(parent))) return true;
     if (origin) return origin.continuedAsId === id && covers(origin);
     // One that was started by `continueAsNew` has no origin.
     const granted = grant.executionId;

@@ -58,10 +58,10 @@ function grantOf(request: AccessTokenRequest, maker: Maker, now: number): Grant 
     throw refuse("expiresInSeconds", `must be from 1 to ${MAX_SECONDS}`);
   }
   const namespace = request.namespace ?? DEFAULT_NAMESPACE;
-  for (const [path, text] of Object.entries({ subject: name, namespace })) {
-    const fault = nameFault(text);
-    if (fault) throw refuse(path, fault);
-  }
+  const subjectFault = nameFault(subject) ?? nameFault(name);
+  if (subjectFault) throw refuse("subject", subjectFault);
+  const namespaceFault = nameFault(namespace);
+  if (namespaceFault) throw refuse("namespace", namespaceFault);
   // A page whose token for an execution was renewed must still be able to repeat a signal's idempotency key.
   const isAnonymous = executionId !== undefined && request.subject === undefined;
   const latestExpiry = maker.expiresAt
