@@ -3,6 +3,7 @@ import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 import fc from "fast-check";
 import {
+  type Client,
   type ClientOptions,
   createClient,
   ExecutionError,
@@ -378,11 +379,29 @@ describe("when answers are lost", () => {
     expect(edges.map(({ node }) => node.id)).toEqual([restarted.id]);
   });
 
-  test("a bulk command is not sent again", async () => {
+  test.each<[string, (client: Client, id: string) => Promise<unknown>]>([
+    ["a bulk command", (client) => client.retryAll({})],
+    ["unpause", (client, id) => client.get(id).unpause()],
+    ["undo", (client, id) => client.get(id).undo()],
+  ])("%s is not sent again", async (_, send) => {
     const network = await unreliableNetwork(server.url);
+    const { id } = await connect().count.start({ to: 1 });
     network.answersToLose = 2;
-    await expect(connect({ url: network.url }).retryAll({})).rejects.toEqual(refusal("UNAVAILABLE"));
+    await expect(send(connect({ url: network.url }), id)).rejects.toEqual(refusal("UNAVAILABLE"));
     expect(network.answersToLose).toBe(1);
+  });
+
+  test.each([
+    ["before it runs is sent again with a new key", undefined, 2],
+    ["while it runs is not sent again", ["start", "awaitEnd"], 1],
+  ])("a mutation whose key is refused %s", async (_, path, requests) => {
+    const errors = [{ message: "Expired", path, extensions: { code: "UNAUTHENTICATED" } }];
+    const fetch = vi.fn(async () => Response.json({ errors }));
+    const mutation = 'mutation { start(workflowId: "count") { awaitEnd { status } } }';
+    await expect(connect({ fetch, key: () => KEY }).request(mutation)).rejects.toEqual(
+      refusal("UNAUTHENTICATED"),
+    );
+    expect(fetch).toHaveBeenCalledTimes(requests);
   });
 });
 

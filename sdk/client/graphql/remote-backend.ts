@@ -113,8 +113,9 @@ export class RemoteBackend implements Backend {
     return valueFrom(this.#connection.request(PAUSE({ executionId })));
   }
 
+  /** It is sent once. A repeat would be refused if the execution has run to its end meanwhile. */
   unpause(executionId: string): Promise<ExecutionSummary> {
-    return valueFrom(this.#connection.request(UNPAUSE({ executionId })));
+    return valueFrom(this.#connection.requestOnce(UNPAUSE({ executionId })));
   }
 
   retryNode(executionId: string, nodeId: string): Promise<ExecutionSummary> {
@@ -133,8 +134,9 @@ export class RemoteBackend implements Backend {
     return valueFrom(this.#connection.request(CANCEL({ executionId, undo: options?.undo })));
   }
 
+  /** It is sent once. A repeat would begin further attempts if the undo has failed again meanwhile. */
   undo(executionId: string): Promise<ExecutionSummary> {
-    return valueFrom(this.#connection.request(UNDO({ executionId })));
+    return valueFrom(this.#connection.requestOnce(UNDO({ executionId })));
   }
 
   executionByKey(address: KeyAddress): Promise<ExecutionSummary | null> {

@@ -75,6 +75,7 @@ export class ServerConnection {
       signal?.addEventListener("abort", abort);
       let openedAt = Number.POSITIVE_INFINITY;
       let completed = false;
+      let hasRun = false;
       try {
         const replies = await transport(withFiniteNumbers(operation()), key, attempt.signal);
         clearTimeout(silence);
@@ -82,6 +83,7 @@ export class ServerConnection {
         this.#setConnected(true);
         for await (const reply of replies) {
           if (signal?.aborted) return;
+          hasRun = reply.errors?.[0]?.path !== undefined;
           yield dataOf(reply) as Data;
           [outage, wasRefused, wasAccepted] = [undefined, false, true];
         }
@@ -94,7 +96,9 @@ export class ServerConnection {
         }
         const code = error instanceof MillraceError && error.code;
         // If a subscription's session has ended, retry once with the caller's current cookies or key.
-        if (code === "UNAUTHENTICATED" && (typeof keySource === "function" || wasAccepted) && !wasRefused) {
+        const mayRenew = (typeof keySource === "function" || wasAccepted) && !wasRefused;
+        // A session may also end after a mutation has taken effect, while its `awaitEnd` waits.
+        if (code === "UNAUTHENTICATED" && mayRenew && !(hasRun && retryMode === "never")) {
           [key, wasRefused] = [await currentKey(), true];
           continue;
         }
