@@ -40,6 +40,10 @@ test("each flag sets its field of the filter, and no flag sets none", () => {
   expect(parse()).toStrictEqual({});
 });
 
+test("--ids takes the lines that another command printed", () => {
+  expect(parse("--ids", "a\nb\r\nc, d\n")).toEqual({ ids: ["a", "b", "c", "d"] });
+});
+
 test.each(
   addFilterFlags(remoteCommand(new Command(), "find", "")).options.flatMap(({ required, long = "" }) =>
     required ? long : [],

@@ -1,6 +1,7 @@
 import { merge, workflow } from "millrace";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
+import { unreliableNetwork } from "../client/unreliable-network.js";
 import { waitingIn } from "../graphql/changing.js";
 import { useServer } from "../http/test-server.js";
 import { runCli, spawnCli } from "../support/cli.js";
@@ -96,6 +97,7 @@ test("redo-failed finds the node that set messages aside, and names the flag for
   declined.delete("row-2");
   const results = await output("redo-failed", run.id, "--run-again", "report", "--watch");
   expect(JSON.parse(results)).toEqual(["row-1", "row-2"]);
+  expect(JSON.parse(await output("show", run.id, "--json")).results).toEqual(["row-1"]);
 });
 
 test("an execution is shown with its child's wait, and is paused by itself or with its workflow", async () => {
@@ -116,6 +118,12 @@ test("an execution is shown with its child's wait, and is paused by itself or wi
   expect(await output("unpause", run.id)).toBe(`Execution ${run.id} is not paused.\n`);
   await run.signal("go");
   expect((await watching.exited).stdout).toMatch(/Status +SUCCESS\n/);
+});
+
+test("a command whose answer is lost says that it may have taken effect", async () => {
+  const network = await unreliableNetwork(server.url);
+  network.answersToLose = 1;
+  expectRefusal(await millrace("start", "check", "--url", network.url), /may have taken effect[^"]*$/);
 });
 
 test("retry-all counts in a dry run, and then retries only what matches", async () => {

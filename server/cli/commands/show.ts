@@ -1,3 +1,5 @@
+import type { Client } from "../../../sdk/client/client.js";
+import { pageField, pageOf, type RelayPage } from "../../../sdk/client/graphql/selections.js";
 import type { FailedAttempt } from "../../../sdk/model/attempts.js";
 import type { NodeRun, Undo } from "../../../sdk/model/execution.js";
 import type { Failure } from "../../../sdk/model/failure.js";
@@ -17,11 +19,16 @@ import { describeUndo, formatNumber, formatSpan, nameOf, preview } from "../term
 
 const FIRST_RESULTS = `query ($id: ID!) { execution(id: $id) { results(first: 10) { totalCount nodes { payload } } } }`;
 
+const RESULTS = `query ($id: ID!, $first: Int, $after: String) { execution(id: $id) { ${pageField("results", "payload")} } }`;
 const MAX_UNDOS_SHOWN = 10;
+
+interface Result {
+  readonly payload: unknown;
+}
 
 interface FirstResults {
   readonly totalCount: number;
-  readonly nodes: readonly { readonly payload: unknown }[];
+  readonly nodes: readonly Result[];
 }
 
 interface Report extends ExecutionState {
@@ -40,7 +47,7 @@ export function show(target: string, flags: WatchFlags): Promise<void> {
     if (flags.json) {
       return printJson({
         ...report,
-        results: report.status === "SUCCESS" ? await execution.results() : null,
+        results: report.status === "SUCCESS" ? await readResults(client, id) : null,
       });
     }
     const first = await client.request<{ execution: { results: FirstResults } }>(FIRST_RESULTS, { id });
@@ -59,6 +66,17 @@ async function readReport(execution: ExecutionHandle): Promise<Report> {
     summary.undo && summary.undo.status !== "DONE" ? readUndoErrors(execution) : [],
   ]);
   return { ...summary, blockedBy, failedAttempt, nodes, waits, moves, undoErrors };
+}
+
+/** The execution's own results. A handle's `results()` would wait for its successor, and return that one's. */
+async function readResults(client: Client, id: string): Promise<unknown[]> {
+  type Answer = { execution: { results: RelayPage<Result> } };
+  const payloads: unknown[] = [];
+  const results = paginate(async (page) =>
+    pageOf((await client.request<Answer>(RESULTS, { id, ...page })).execution.results),
+  );
+  for await (const { payload } of results) payloads.push(payload);
+  return payloads;
 }
 
 async function readUndoErrors(execution: ExecutionHandle): Promise<Undo[]> {

@@ -35,7 +35,7 @@ function statuses(text: string, earlier: ExecutionStatus[] = []): ExecutionStatu
 }
 
 function ids(text: string, earlier: string[] = []): string[] {
-  return [...earlier, ...text.split(",")];
+  return [...earlier, ...text.trim().split(/[\s,]+/)];
 }
 
 function addWantedTag(text: string, earlier?: Tags): Tags {
@@ -49,7 +49,7 @@ export function addFilterFlags(command: Command): Command {
   command
     .optionsGroup("Only the executions:")
     .option("--status <statuses>", "with one of these statuses, such as failure,aborted", statuses)
-    .option("--ids <ids>", "with one of these ids, separated by commas", ids)
+    .option("--ids <ids>", "with one of these ids, separated by commas or white space", ids)
     .option("--tag <name=value>", "with this tag; repeatable", addWantedTag);
   for (const [flag, description] of Object.entries(VALUES)) command.option(flag, description, once);
   for (const [name, description] of Object.entries(SWITCHES))

@@ -2,6 +2,8 @@ import { type Client, createClient } from "../../../sdk/client/client.js";
 import type { ClientOptions } from "../../../sdk/client/options.js";
 import { MillraceError } from "../../../sdk/model/errors.js";
 
+const BROKEN_CONNECTION_CODES = ["UND_ERR_SOCKET", "ECONNRESET", "EPIPE"];
+
 export interface RemoteFlags {
   readonly url: string;
   readonly key?: string;
@@ -18,16 +20,25 @@ export async function withServer(flags: RemoteFlags, work: (client: Client) => P
   try {
     await work(clientOf(flags));
   } catch (error) {
-    // An error without a cause came from the server itself, not from the network.
-    if (error instanceof MillraceError && error.code === "UNAVAILABLE" && error.cause) {
-      error.message += ' Start it with "millrace serve", or give its address with --url or MILLRACE_URL.';
-    } else if (error instanceof MillraceError && error.code === "UNAUTHENTICATED") {
-      error.message += " Give a key with MILLRACE_KEY or --key.";
-    } else if (error instanceof MillraceError && error.holderId) {
-      error.message += ` See it with "millrace show ${error.holderId}".`;
-    }
+    if (error instanceof MillraceError) error.message += adviceFor(error);
     throw error;
   }
+}
+
+function adviceFor(error: MillraceError): string {
+  if (error.code === "UNAUTHENTICATED") return " Give a key with MILLRACE_KEY.";
+  if (error.holderId) return ` See it with "millrace show ${error.holderId}".`;
+  if (error.code !== "UNAVAILABLE") return "";
+  return mayHaveArrived(error)
+    ? " If this command changes something, it may have taken effect."
+    : ' Start it with "millrace serve", or give its address with --url or MILLRACE_URL.';
+}
+
+/** Whether the server itself answered, or the connection broke or timed out after it was made. */
+function mayHaveArrived({ cause }: MillraceError): boolean {
+  if (!(cause instanceof Error)) return true;
+  const { code = "" } = (cause.cause ?? {}) as NodeJS.ErrnoException;
+  return cause.name === "AbortError" || BROKEN_CONNECTION_CODES.includes(code);
 }
 
 function endpointOf(address: string): string {
