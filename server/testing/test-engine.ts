@@ -48,6 +48,7 @@ export async function createTestEngine<const Workflows extends readonly (Workflo
   onEnd,
   now = new Date(),
   stepPatience = "10s",
+  dataDir = ":memory:",
   ...options
 }: TestEngineOptions<Workflows> = {}): Promise<TestEngine> {
   const patienceMs = toMilliseconds(stepPatience);
@@ -55,8 +56,8 @@ export async function createTestEngine<const Workflows extends readonly (Workflo
   const given = (workflows ?? []).map(asWorkflow);
   const parts = await startParts(
     {
-      dataDir: ":memory:",
       ...options,
+      dataDir,
       clock,
       workflows: (steps ?? undos ?? onEnd) ? replaceSteps(given, { steps, undos, onEnd }) : given,
     },

@@ -46,3 +46,8 @@ test("a step that outlasts stepPatience is named in a warning, and no longer wai
     { nodeId: "work", message: expect.stringContaining("hang()") },
   ]);
 });
+
+test("the database is in memory also when dataDir is undefined", async () => {
+  const engine = await engineWith({ dataDir: undefined });
+  expect(engine.startup.database).toBe("the embedded database in memory");
+});
