@@ -95,6 +95,6 @@ export function decodeText(bytes: Uint8Array, source: string): string {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
-    throw new Error(`${source} is not UTF-8 text, as JSON must be. Save it again with the encoding UTF-8.`);
+    throw new Error(`${source} is not UTF-8 text. Save it again with the encoding UTF-8.`);
   }
 }

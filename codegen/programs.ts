@@ -13,6 +13,9 @@ const OVERRIDES: ts.CompilerOptions = {
 
 const DEFAULTS: ts.CompilerOptions = { strict: true, target: ts.ScriptTarget.ESNext, types: ["*"] };
 
+// An unknown option, which a later TypeScript may have (two codes), and an empty list of files (two more).
+const HARMLESS_IN_CONFIG = [5023, 5025, 18002, 18003];
+
 export interface Compilation {
   readonly program: ts.Program;
   /** The files that were asked for, by the paths that they were given as. */
@@ -73,7 +76,15 @@ function parse(path: string): ts.ParsedCommandLine {
     throw new Error(describeDiagnostic(diagnostic));
   };
   const host = { ...ts.sys, onUnRecoverableConfigFileDiagnostic: refuse };
-  return ts.getParsedCommandLineOfConfigFile(resolve(path), undefined, host) as ts.ParsedCommandLine;
+  const parsed = ts.getParsedCommandLineOfConfigFile(resolve(path), undefined, host) as ts.ParsedCommandLine;
+  const fault = ts
+    .getConfigFileParsingDiagnostics(parsed)
+    .find(({ code }) => !HARMLESS_IN_CONFIG.includes(code));
+  if (!fault) return parsed;
+  throw new Error(
+    `${fault.file ? "" : `${relative(".", path)}: `}${describeDiagnostic(fault)} Codegen reads it with TypeScript ${ts.version}. ` +
+      "Correct it, or give another with --tsconfig.",
+  );
 }
 
 export function describeDiagnostic({ file, start, messageText }: ts.Diagnostic): string {

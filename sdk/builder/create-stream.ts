@@ -17,10 +17,11 @@ export interface Source {
 type NodeMethod = Exclude<keyof Stream, keyof StreamTypes | "discard">;
 
 const callsByMethod: Record<NodeMethod, (...args: never[]) => NodeCall> = nodeCalls;
-const sources = new WeakMap<object, Source>();
+// A registered symbol, since a shared package of workflow parts may bring its own copy of Millrace.
+const SOURCE = Symbol.for("millrace.stream");
 
 export function sourceOf(stream: unknown): Source | undefined {
-  return sources.get(stream as object);
+  return Object(stream)[SOURCE];
 }
 
 export function createStream({ graph, outlets }: Source): object {
@@ -37,8 +38,7 @@ export function createStream({ graph, outlets }: Source): object {
     return createStream({ graph, outlets: [] });
   };
   const stream = { ...Object.fromEntries(methods), discard };
-  sources.set(stream, { graph, outlets });
-  return stream;
+  return Object.defineProperty(stream, SOURCE, { value: { graph, outlets } });
 }
 
 /** Reports an error from an invalid argument, such as a bad duration, as a problem at the line of the call. */

@@ -1,5 +1,6 @@
 import type { Problem } from "../format/definition.js";
 import { quote } from "../format/problem.js";
+import { matchEveryCopy } from "./every-copy.js";
 
 /** Each reason for a refusal, with the HTTP status that it stands for. */
 export const ERROR_STATUSES = {
@@ -33,6 +34,10 @@ export type ErrorCode = keyof typeof ERROR_STATUSES;
 
 /** A refusal, the same in process and over the network. Its message is a sentence for a person. */
 export class MillraceError extends Error {
+  static {
+    matchEveryCopy(MillraceError, "MillraceError");
+  }
+
   override readonly name: string = "MillraceError";
   readonly code: ErrorCode;
   readonly status: number;

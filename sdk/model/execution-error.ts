@@ -1,3 +1,4 @@
+import { matchEveryCopy } from "./every-copy.js";
 import type { ExecutionSummary } from "./execution.js";
 import type { Failure } from "./failure.js";
 import type { ExecutionStatus } from "./lifecycle.js";
@@ -17,6 +18,10 @@ const ENDINGS: Record<ExecutionErrorCode, string> = {
 
 /** An execution ended without giving what `result()` or `results()` promised. */
 export class ExecutionError extends Error {
+  static {
+    matchEveryCopy(ExecutionError, "ExecutionError");
+  }
+
   override readonly name = "ExecutionError";
   readonly code: ExecutionErrorCode;
   /** The last of the executions that continued one another. */

@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { Command } from "commander";
 import { addBulkCommands } from "./bulk-commands.js";
-import { readEnvironment } from "./flags/env-option.js";
+import { readSettings } from "./flags/env-file.js";
 import { addLocalCommands } from "./local-commands.js";
 import { addRemoteCommands } from "./remote-commands.js";
 
@@ -12,12 +12,13 @@ export function createProgram(): Command {
     .description(description)
     .version(version)
     .helpCommand(false)
-    .hook("preAction", (_program, command) => readEnvironment(command));
+    .hook("preAction", (_program, command) => readSettings(command));
   addLocalCommands(program.commandsGroup("With workflow files:"));
   addRemoteCommands(program.commandsGroup("With a running server:"));
   addBulkCommands(program.commandsGroup("For many executions, with a running server:"));
   program.showHelpAfterError('"millrace --help" lists the commands.');
   for (const command of program.commands) {
+    command.option("--env-file <file>", "read variables from this file (default: .env, if there is one)");
     command.showHelpAfterError(`"millrace ${command.name()} --help" shows how to use it.`);
   }
   return program;

@@ -23,7 +23,7 @@ function checkTargetOf(command: Command): CheckTarget {
   const setBy = (source: string): CheckTarget[] =>
     CHECK_TARGETS.filter((name) => command.getOptionValueSource(name) === source);
   if (setBy("cli").length > 1) throw new Error("Give only one of --url, --database-url and --data-dir.");
-  return setBy("cli")[0] ?? setBy("env")[0] ?? "url";
+  return setBy("cli")[0] ?? setBy("env")[0] ?? setBy("config")[0] ?? "url";
 }
 
 export function addRemoteCommands(program: Command): void {

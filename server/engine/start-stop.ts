@@ -20,7 +20,7 @@ const LAST_COMMITS_MS = 10_000;
 const REVIEW_WAIT_MS = 500;
 
 async function defaultLogger(): Promise<Logger> {
-  const { pino } = await import("pino");
+  const { default: pino } = await import("pino");
   return pino<never, false>({ name: "millrace", level: "warn" }, process.stderr);
 }
 

@@ -10,11 +10,20 @@ const POLICY =
   "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 /** Found from the package's root, which is the same whether this runs from `dist` or from source. */
-function packagedConsole(): string {
-  return join(dirname(createRequire(import.meta.url).resolve("millrace/package.json")), "dist", "console");
+function packagedConsole(): string | undefined {
+  try {
+    const { resolve: resolvePackage } = createRequire(import.meta.url);
+    return join(dirname(resolvePackage("millrace/package.json")), "dist", "console");
+  } catch {
+    return undefined;
+  }
 }
 
-export function consoleFiles(folder: string = packagedConsole()): RequestListener {
+const NOT_BUNDLED =
+  "The console cannot be bundled. Leave Millrace out of the bundle, as with --external:millrace for esbuild. The API is at /graphql.\n";
+
+export function consoleFiles(folder: string | undefined = packagedConsole()): RequestListener {
+  if (folder === undefined) return (_, response) => answer(response, 404, NOT_BUNDLED);
   const files = sirv(resolve(folder), {
     // Looks each file up when it is asked for, so the folder may be built or replaced under a running server.
     dev: true,

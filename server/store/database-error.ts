@@ -49,22 +49,36 @@ export function isBadData(error: unknown): boolean {
   return DATA_STATE.test(errorCode(error)) || error instanceof RangeError;
 }
 
+/** Whether the handshake failed, or `pg_hba.conf` has no entry for a connection of this kind. */
+export function mayBeTlsFault(error: unknown): boolean {
+  return /^(28000|ERR_SSL|EPROTO)/.test(errorCode(error));
+}
+
 export function isDiskFull(error: unknown): boolean {
   return errorCode(error) === "53100";
 }
 
 const DISK_ADVICE = "Free some space on the database's disk; nothing that was acknowledged is lost.";
+const CERTIFICATE_ADVICE =
+  "Add sslrootcert=FILE to the database URL, with the certificate of the authority that signed the server's.";
 const ADVICE: Readonly<Record<string, string>> = {
   [READ_ONLY]: "Give the primary's address in the database URL, or list the primary and its standbys.",
   [WRAPAROUND]: "Run VACUUM on that database; nothing that was acknowledged is lost.",
   "53300": "Allow more connections, or put a pooler in front of the database.",
   "28P01": "Check the user name and password in the database URL.",
-  "28000": "Check the user name in the database URL, and that the database lets it connect from here.",
+  "28000":
+    "Check the user name and sslmode in the database URL, and that the database lets it connect from here.",
   "3D000": "Create that database, or correct its name in the database URL.",
+  "42704": "Remove that option from the database URL.",
   "42501": "The database user needs the right to create and use the schema millrace.",
   "53100": DISK_ADVICE,
   ENOSPC: DISK_ADVICE,
   EACCES: "Check the permissions, or choose another data folder.",
+  SSL_NOT_SUPPORTED: "Turn TLS on in PostgreSQL, or remove sslmode from the database URL.",
+  SELF_SIGNED_CERT_IN_CHAIN: CERTIFICATE_ADVICE,
+  DEPTH_ZERO_SELF_SIGNED_CERT: CERTIFICATE_ADVICE,
+  UNABLE_TO_VERIFY_LEAF_SIGNATURE: CERTIFICATE_ADVICE,
+  UNABLE_TO_GET_ISSUER_CERT_LOCALLY: CERTIFICATE_ADVICE,
   ERR_INVALID_URL: "A database URL looks like postgres://user:password@host:5432/name.",
 };
 

@@ -2,6 +2,7 @@ import { Worker } from "node:worker_threads";
 import { sql } from "drizzle-orm";
 import type { Database } from "./database.js";
 import type { Primary } from "./find-primary.js";
+import { LEASE_THREAD } from "./packaged-files.js";
 import { settingStatements } from "./session-settings.js";
 
 const RENEWALS_PER_LEASE = 5;
@@ -35,7 +36,7 @@ function startThread(
   onError: (error: unknown) => void,
 ): Worker | undefined {
   try {
-    return new Worker(new URL("./lease-thread.js", import.meta.url), { workerData, execArgv: [] })
+    return new Worker(LEASE_THREAD, { eval: true, workerData, execArgv: [] })
       .on("error", onError)
       .on("message", (error: LeaseThreadError | null) =>
         error ? onError(Object.assign(new Error(), error)) : onRenewed(),

@@ -1,7 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { fileURLToPath } from "node:url";
 import { sql } from "drizzle-orm";
-import { readMigrationFiles } from "drizzle-orm/migrator";
 import {
   type Database,
   type OpenDatabase,
@@ -10,10 +8,9 @@ import {
   statement,
   transaction,
 } from "./database.js";
+import { MIGRATIONS } from "./packaged-files.js";
 import { settings } from "./schema.js";
 import { hasExited, renewalIsOverdue } from "./servers.js";
-
-const MIGRATIONS_FOLDER = fileURLToPath(new URL("./migrations", import.meta.url));
 
 const lock = statement(sql`select pg_advisory_xact_lock(hashtext('millrace migrations'))`);
 const findMigrationsTable = statement<object, { schema: boolean; migrations: boolean }>(sql`
@@ -51,7 +48,7 @@ function refuseNewerFormat(stored: number, known: number): void {
 
 /** For a reader that must change nothing, and so cannot migrate. */
 export async function requireCurrentFormat({ db }: OpenDatabase): Promise<void> {
-  const known = readMigrationFiles({ migrationsFolder: MIGRATIONS_FOLDER }).length;
+  const known = MIGRATIONS.length;
   const [found] = await findMigrationsTable(db, {});
   if (!found?.migrations) throw new Error("no Millrace server has used it yet");
   const stored = (await countApplied(db, {}))[0]?.count ?? 0;
@@ -68,7 +65,6 @@ export async function requireCurrentFormat({ db }: OpenDatabase): Promise<void> 
  * so a process that is killed part of the way leaves the database as it was.
  */
 export async function migrate({ db, exclusive }: OpenDatabase): Promise<void> {
-  const migrations = readMigrationFiles({ migrationsFolder: MIGRATIONS_FOLDER });
   await transaction(db, async (tx) => {
     await lock(tx, {});
     // Asked first, because `if not exists` needs the right to create even when there is nothing to do.
@@ -80,16 +76,16 @@ export async function migrate({ db, exclusive }: OpenDatabase): Promise<void> {
       );
     }
     const applied = (await countApplied(tx, {}))[0]?.count ?? 0;
-    refuseNewerFormat(applied, migrations.length);
-    if (applied > 0 && applied < migrations.length) {
-      if (!exclusive) await refuseOlderServers(tx, applied, migrations.length);
+    refuseNewerFormat(applied, MIGRATIONS.length);
+    if (applied > 0 && applied < MIGRATIONS.length) {
+      if (!exclusive) await refuseOlderServers(tx, applied, MIGRATIONS.length);
       // The usual settings suit statements that probe an index. A migration reads whole tables.
       for (const name of Object.keys(PLANNER_SETTINGS)) {
         if (name.startsWith("enable_")) await tx.execute(sql.raw(`set local ${name} = on`));
       }
       await tx.execute(sql`set local work_mem = '64MB'`);
     }
-    for (const [offset, migration] of migrations.slice(applied).entries()) {
+    for (const [offset, migration] of MIGRATIONS.slice(applied).entries()) {
       for (const text of migration.sql) await tx.execute(sql.raw(text));
       await recordApplied(tx, { number: applied + offset + 1, hash: migration.hash });
     }

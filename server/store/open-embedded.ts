@@ -10,14 +10,27 @@ import { startHousekeeping } from "./embedded-housekeeping.js";
 
 export const IN_MEMORY = ":memory:";
 
+/** By their real paths. */
+const lockedHere = new Set<string>();
+
 /** Takes a lock that the operating system releases when this process ends, however it ends. */
 function lockFolder(folder: string): () => void {
   fs.mkdirSync(folder, { recursive: true });
   const descriptor = fs.openSync(path.join(folder, "lock"), "a+");
-  if (tryLock(descriptor)) return () => fs.closeSync(descriptor);
+  const real = fs.realpathSync(folder);
+  const unlock = (): void => {
+    lockedHere.delete(real);
+    fs.closeSync(descriptor);
+  };
+  if (tryLock(descriptor)) {
+    lockedHere.add(real);
+    return unlock;
+  }
   fs.closeSync(descriptor);
   throw new Error(
-    "another process has it open. Stop that one, choose another data folder, or share a PostgreSQL",
+    lockedHere.has(real)
+      ? "another engine in this process has it open. Use that engine, or close it first"
+      : "another process has it open. Stop that one, choose another data folder, or share a PostgreSQL",
   );
 }
 

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import type { OpenDatabase } from "./database.js";
 import { describeDatabaseError, withoutParameters } from "./database-error.js";
 import { migrate } from "./migrate.js";
@@ -7,17 +8,43 @@ export interface DatabaseLocation {
   readonly dataDir?: string;
 }
 
+const DEFAULT_FOLDER = ".millrace";
+
+/** In production a missing URL is more likely a mistake, and the folder may be gone with the next deploy. */
+function defaultFolder(): string {
+  if (process.env.NODE_ENV !== "production" || existsSync(DEFAULT_FOLDER)) return DEFAULT_FOLDER;
+  throw new Error(
+    "No database is given, and NODE_ENV is production. Give PostgreSQL's URL with DATABASE_URL or --database-url " +
+      "(in code, databaseUrl). To use the embedded database, name its folder with --data-dir (in code, dataDir).",
+  );
+}
+
+/** It needs WebAssembly files and a native addon, so it is imported in a way that bundlers do not follow. */
+async function importEmbedded(file = "./open-embedded.js"): Promise<typeof import("./open-embedded.js")> {
+  try {
+    return await import(/* webpackIgnore: true */ /* turbopackIgnore: true */ /* @vite-ignore */ file);
+  } catch (cause) {
+    if (!/Cannot find module '[^']*open-embedded\.js'/.test(String(cause))) throw cause;
+    throw new Error(
+      "The embedded database cannot be bundled. Give a databaseUrl, or leave Millrace out of the bundle: " +
+        'with serverExternalPackages: ["millrace"] in next.config, or --external:millrace for esbuild.',
+      { cause },
+    );
+  }
+}
+
 /** Each driver is loaded only if it is used. */
 async function driverFor(
-  { databaseUrl, dataDir = ".millrace" }: DatabaseLocation,
+  { databaseUrl, dataDir }: DatabaseLocation,
   onlyReads: boolean,
 ): Promise<{ description: string; open(): Promise<OpenDatabase> }> {
   if (databaseUrl) {
     const { describeUrl, openPostgres } = await import("./open-postgres.js");
     return { description: describeUrl(databaseUrl), open: () => openPostgres(databaseUrl, onlyReads) };
   }
-  const { describeFolder, openEmbedded } = await import("./open-embedded.js");
-  return { description: describeFolder(dataDir), open: () => openEmbedded(dataDir) };
+  const folder = dataDir ?? defaultFolder();
+  const { describeFolder, openEmbedded } = await importEmbedded();
+  return { description: describeFolder(folder), open: () => openEmbedded(folder) };
 }
 
 /** Opens the database and brings its schema up to date. A caller that only reads passes its own `prepare` instead. */

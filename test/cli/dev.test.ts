@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { createProject, databaseFlags, runCli, startServer, writeFiles } from "../support/cli.js";
 import { embedded } from "../support/databases.js";
 import { eventually, reaches } from "../support/engines.js";
+import { freePort } from "../support/postgres-cluster.js";
 import { workflowFile } from "./sources.js";
 
 const greet = (chain = "") =>
@@ -97,4 +98,16 @@ test("in a CommonJS project it starts on a broken file, follows imports, and dro
   const restarted = await startServer(["--no-codegen", ...database], { cwd, dev: true });
   const { stderr } = await restarted.stop();
   expect(stderr).toMatch(/is held.*ask.*Loaded 2 workflows.*"held":1,/s);
+});
+
+test("dev does not answer /health before its workflows have loaded", async () => {
+  const port = String(await freePort());
+  const head = `console.error("While loading:", await fetch("http://127.0.0.1:${port}/health").then(({ status }) => status, ({ cause }) => cause.code));`;
+  const { server } = await develop({ "workflows/a.mts": workflowFile("a", "", { head }) }, [
+    "--port",
+    port,
+    "--no-codegen",
+  ]);
+  expect(server.output.stderr).toContain("While loading: ECONNREFUSED");
+  expect((await fetch(`${server.url}/health`)).status).toBe(200);
 });

@@ -113,6 +113,15 @@ describe("generateClient", () => {
   });
 
   test.each([
+    [tsconfig({ lib: ["es2099"] }), /tsconfig\.json:1:\d+: Argument for '--lib' option must be/],
+    ['{ "extends": "./missing.json" }', /tsconfig\.json: Cannot read file '.*missing\.json'/],
+    ['{ "compilerOptions": ', /tsconfig\.json:1:\d+: /],
+  ])("refuses an invalid tsconfig.json: %#", async (config, message) => {
+    const source = `${IMPORT} export const a = ${define('id: "a"')};`;
+    await expect(generate({ "tsconfig.json": config, "workflows/a.ts": source })).rejects.toThrow(message);
+  });
+
+  test.each([
     ["a syntax error", "flow.ts", "export const a = (;", /flow\.ts:1:19: Expression expected/],
     [
       "a missing package",

@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { order } from "../../examples/workflows/order.js";
 import { printSdl } from "../../server/graphql/sdl.js";
 import { createFolder, ROOT, runCli, TSC } from "../support/cli.js";
-import { blocks, read } from "./pages.js";
+import { blocks, filesOf, read } from "./pages.js";
 
 test("every TypeScript and JavaScript example compiles by itself", async () => {
   // The files of the getting-started project are compiled together, in their own test.
@@ -18,12 +18,19 @@ test("every TypeScript and JavaScript example compiles by itself", async () => {
   ]);
   const cwd = createFolder({
     ...Object.fromEntries(examples),
+    // Next.js needs no extension in an import, and these settings do.
+    ...Object.fromEntries(
+      Object.entries(filesOf("docs/guides/nextjs.md")).map(([name, code]) => [
+        `next/${name}`,
+        code.replaceAll(/"(\.[^"]+)"/g, '"$1.js"'),
+      ]),
+    ),
     "wrong.ts": 'import { workflow } from "millrace";\nworkflow({ id: 1 }, (start) => start);',
     "millrace.gen.ts": read("examples/web/src/millrace.gen.ts"),
     "package.json": JSON.stringify({ type: "module" }),
     "tsconfig.json": JSON.stringify({
       extends: join(ROOT, "tsconfig.json"),
-      include: ["*", join(ROOT, "server/**/*.d.ts")],
+      include: ["*", "next", join(ROOT, "server/**/*.d.ts")],
       compilerOptions: { moduleDetection: "force", paths: sourcePaths() },
     }),
   });

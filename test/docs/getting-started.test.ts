@@ -3,16 +3,12 @@ import { build, preview } from "vite";
 import { expect, onTestFinished, test } from "vitest";
 import { withBrowser } from "../support/browser.js";
 import { createProject, ROOT, runCli, startServer, TSC, writeFiles } from "../support/cli.js";
-import { blocks, read } from "./pages.js";
+import { blocks, filesOf, read } from "./pages.js";
 
 const PAGE = "docs/getting-started.md";
 const WORKFLOW = "workflows/order.ts";
 
-const files = Object.fromEntries(
-  blocks("ts", "html", "json")
-    .filter(({ page, mark }) => page === PAGE && mark.startsWith("file="))
-    .map(({ mark, code }) => [mark.slice("file=".length), code]),
-);
+const files = filesOf(PAGE);
 
 const codegen = (cwd: string) => runCli(["codegen", "workflows", "--out", "millrace.gen.ts"], { cwd });
 

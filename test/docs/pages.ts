@@ -7,7 +7,7 @@ export interface Block {
   /** Of its first line of code. */
   line: number;
   language: string;
-  /** What follows the language: `run`, or `file=NAME` for a file of the getting-started project. */
+  /** What follows the language: `run`, or `file=NAME` for a file of the page's project. */
   mark: string;
   code: string;
 }
@@ -40,3 +40,11 @@ export function blocks(...languages: string[]): Block[] {
     )
     .filter(({ language }) => languages.includes(language));
 }
+
+/** The files of the project that a page builds, by their names. */
+export const filesOf = (wanted: string) =>
+  Object.fromEntries(
+    blocks("ts", "html", "json")
+      .filter(({ page, mark }) => page === wanted && mark.startsWith("file="))
+      .map(({ mark, code }) => [mark.slice("file=".length), code]),
+  );

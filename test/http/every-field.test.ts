@@ -91,6 +91,7 @@ describe("every field of the schema", () => {
       "Execution.attempts": 'nodeId: "fail"',
       "Workflow.setAsidePorts": 'nodeId: "fail"',
       "Execution.awaitEnd": "timeoutMs: 0",
+      "Workflow.setAsidePorts": 'nodeId: "fail"',
     });
     const steps = roots.flatMap((root) =>
       fieldsOf(root).map((field) => {

@@ -12,7 +12,7 @@ const WAY = process.env.TEST_INSTALL ?? "offline";
 const PARTS =
   /^(sdk|server|codegen|docs|build\.ts|package(-lock)?\.json|tsconfig.*|\.npmrc|\.gitignore|.*\.md)$/;
 
-async function succeed(cwd: string, ...command: string[]) {
+export async function succeed(cwd: string, ...command: string[]) {
   const { code, stdout, stderr } = await runCli([], { cwd, command });
   expect(code, stdout + stderr).toBe(0);
   return stdout + stderr;

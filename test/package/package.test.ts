@@ -4,6 +4,7 @@ import { createClient } from "millrace/client";
 import { beforeAll, describe, expect, test } from "vitest";
 import { createFolder, databaseFlags, ROOT, runCli, startServer, TSC, writeFiles } from "../support/cli.js";
 import { embedded } from "../support/databases.js";
+import { testBundles } from "./bundled.js";
 import { install, publish } from "./install.js";
 
 const INSTALL_MS = 600_000;
@@ -36,6 +37,8 @@ let source: string;
 beforeAll(async () => {
   source = await publish();
 }, INSTALL_MS);
+
+testBundles(() => source, INSTALL_MS);
 
 describe.each(["module", "commonjs"])("installed in a project of type %s", (type) => {
   const cwd = createFolder({
@@ -93,7 +96,7 @@ describe.each(["module", "commonjs"])("installed in a project of type %s", (type
     expect((await second.stop()).code).toBe(0);
   });
 
-  test("millrace and millrace/client load no server code, and the other entry points load", async () => {
+  test("millrace and millrace/client load no server code, and millrace/server no API, compiler or embedded database", async () => {
     const { stdout, stderr } = await node(`
       const session = new (${load("node:inspector")}).Session();
       const scripts = [];
@@ -102,13 +105,18 @@ describe.each(["module", "commonjs"])("installed in a project of type %s", (type
       ${load("millrace")};
       ${load("millrace/client")};
       session.post("Debugger.enable");
-      session.disconnect();
+      const light = scripts.splice(0);
       const { createEngine } = ${load("millrace/server")};
+      session.disconnect();
       const { createTestEngine } = ${load("millrace/testing")};
-      console.log(JSON.stringify({ scripts, entries: [typeof createEngine, typeof createTestEngine] }));`);
+      console.log(JSON.stringify({ light, scripts, entries: [typeof createEngine, typeof createTestEngine] }));`);
     expect(stderr).toBe("");
-    const { scripts, entries } = JSON.parse(stdout);
-    const matching = (pattern: RegExp) => scripts.filter((url: string) => pattern.test(url));
+    const { light, scripts, entries } = JSON.parse(stdout);
+    const matching = (pattern: RegExp, urls = light) => urls.filter((url: string) => pattern.test(url));
+    expect(matching(/dist\/server\/index\.js$/, scripts)).toHaveLength(1);
+    expect(
+      matching(/node_modules\/(@?graphql|@electric-sql|@?ts-morph|tsx|esbuild|fs-native)/, scripts),
+    ).toEqual([]);
     expect(matching(/dist\/sdk\/(client\/)?index\.js$/)).toHaveLength(2);
     expect(
       matching(

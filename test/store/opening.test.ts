@@ -37,7 +37,7 @@ test("the embedded database syncs to disk between each step and the next", async
 test("the embedded database refuses to be opened twice, until it is closed", async () => {
   const location = await embedded.create();
   const first = await createEngine(location);
-  await expect(createEngine(location)).rejects.toThrow(/another process has it open/);
+  await expect(createEngine(location)).rejects.toThrow(/another engine in this process has it open/);
   await first.close();
   await (await createEngine(location)).close();
 });

@@ -21,7 +21,14 @@ export default async function setup(project: TestProject) {
       cwd: root,
       ignore,
     });
-    await build({ absWorkingDir: root, entryPoints, outdir, outbase: ".", target: "node20" });
+    await build({
+      absWorkingDir: root,
+      entryPoints,
+      outdir,
+      outbase: ".",
+      platform: "node",
+      target: "node20",
+    });
     const migrations = "server/store/migrations";
     cpSync(join(root, migrations), join(outdir, migrations), { recursive: true });
     // In there, the package's public names lead to the transpiled files.

@@ -30,16 +30,16 @@ export class EnvOption extends Option {
   }
 }
 
-/** Sets the options that are not on the command line from their environment variables. */
-export function readEnvironment(command: Command): void {
+/** Sets the options that have only their default from their environment variables. */
+export function readEnvironment(command: Command, source: "env" | "config"): void {
   for (const option of command.options.filter((each) => each instanceof EnvOption)) {
     const name = option.attributeName();
-    if (command.getOptionValueSource(name) === "cli") continue;
+    if ((command.getOptionValueSource(name) ?? "default") !== "default") continue;
     const variable = option.variables.find((candidate) => process.env[candidate]?.trim());
     const text = variable && process.env[variable]?.trim();
     if (!text) continue;
     try {
-      command.setOptionValueWithSource(name, option.parseVariable(text), "env");
+      command.setOptionValueWithSource(name, option.parseVariable(text), source);
     } catch (error) {
       if (!(error instanceof InvalidArgumentError)) throw error;
       throw new Error(`${variable}=${text} is invalid. ${error.message}`);

@@ -4,6 +4,9 @@ import { isWorkflow, type Workflow } from "../../../sdk/format/workflow.js";
 import { placeOf, withShortPaths } from "../terminal/place.js";
 import type { Importer } from "./modules.js";
 
+const ALIASES =
+  "A path alias works only if it is in this folder's tsconfig.json, so a linked package needs relative imports.";
+
 /** Runs a TypeScript or JavaScript file, and returns the workflows that it exports. */
 export async function importWorkflows(file: string, importer: Importer): Promise<Workflow[]> {
   try {
@@ -28,7 +31,8 @@ function explain(file: string, error: unknown): string {
 
   const [firstLine] = error.message.split("\n");
   if (/MODULE_NOT_FOUND/.test((error as NodeJS.ErrnoException).code ?? "")) {
-    return `${file}: ${firstLine}. Install the package, or correct the import.`;
+    const isAlias = /^Cannot find \w+ '[@~]\//.test(firstLine ?? "");
+    return `${file}: ${firstLine}. ${isAlias ? "" : "Install the package, or correct the import. "}${ALIASES}`;
   }
   const place = placeOf(error.stack) ?? (error instanceof SyntaxError ? findSyntaxError(file) : undefined);
   return `${place ?? file}: ${error.name}: ${error.message}`;
