@@ -89,7 +89,6 @@ describe("every field of the schema", () => {
       ...Object.fromEntries(given),
       "Execution.node": 'id: "inner"',
       "Execution.attempts": 'nodeId: "fail"',
-      "Workflow.setAsidePorts": 'nodeId: "fail"',
       "Execution.awaitEnd": "timeoutMs: 0",
       "Workflow.setAsidePorts": 'nodeId: "fail"',
     });
