@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { Command } from "commander";
 import { addBulkCommands } from "./bulk-commands.js";
 import { readSettings } from "./flags/env-file.js";
+import { refuseEmptyValues } from "./flags/values.js";
 import { addLocalCommands } from "./local-commands.js";
 import { addRemoteCommands } from "./remote-commands.js";
 
@@ -12,6 +13,7 @@ export function createProgram(): Command {
     .description(description)
     .version(version)
     .helpCommand(false)
+    .hook("preAction", (_program, command) => refuseEmptyValues(command))
     .hook("preAction", (_program, command) => readSettings(command));
   addLocalCommands(program.commandsGroup("With workflow files:"));
   addRemoteCommands(program.commandsGroup("With a running server:"));

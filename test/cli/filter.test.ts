@@ -2,11 +2,14 @@ import { Command } from "commander";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { addFilterFlags } from "../../server/cli/flags/filter-flags.js";
 import { remoteCommand } from "../../server/cli/flags/remote-flags.js";
+import { refuseEmptyValues } from "../../server/cli/flags/values.js";
 import { filterOf } from "../../server/cli/remote/filter.js";
 
 function parse(...args: string[]) {
   const program = new Command().exitOverride().configureOutput({ writeErr() {} });
-  const command = addFilterFlags(remoteCommand(program, "find", "")).action(() => {});
+  const command = addFilterFlags(remoteCommand(program, "find", "")).action((_, self) =>
+    refuseEmptyValues(self),
+  );
   program.parse(["find", ...args], { from: "user" });
   return filterOf(command.opts());
 }

@@ -97,6 +97,7 @@ describe("run", () => {
       ["echo.ts", "--input", "{a: 1}"],
       /--input:1:2: .*\n--input takes JSON, @FILE/,
     ],
+    ["an empty database URL", ["echo.ts", "--database-url", ""], "--database-url is empty"],
     ["a missing input file", ["echo.ts", "--input", "@gone.json"], "gone.json does not exist"],
     ["a definition without its code", ["compiled.json"], "Run the TypeScript file that it was compiled from"],
   ])("%s is refused before a database is made", async (_, args, message) => {

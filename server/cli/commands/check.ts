@@ -20,7 +20,7 @@ export async function check(paths: string[], flags: CheckFlags, target: CheckTar
     const workflows = await loadSomeWorkflows(paths);
     return withServer(flags, (client) => report(client, workflows, flags));
   }
-  const location = target === "dataDir" ? existingFolder(flags) : existingUrl(flags);
+  const location = target === "dataDir" ? existingFolder(flags) : { databaseUrl: flags.databaseUrl };
   // Imported before the workflows, whose loader slows down every later import.
   const { openChecker } = await import("../../engine/open-checker.js");
   const checker = await openChecker(location, createLogger({ logLevel: "warn" }));
@@ -33,13 +33,8 @@ export async function check(paths: string[], flags: CheckFlags, target: CheckTar
 
 /** Opening a folder that holds no database would create one. */
 function existingFolder({ dataDir = "" }: DatabaseLocation): DatabaseLocation {
-  if (dataDir && existsSync(join(dataDir, "pgdata"))) return { dataDir };
+  if (existsSync(join(dataDir, "pgdata"))) return { dataDir };
   throw new Error(`There is no embedded database in "${dataDir}". Give the folder that the server uses.`);
-}
-
-function existingUrl({ databaseUrl }: DatabaseLocation): DatabaseLocation {
-  if (databaseUrl) return { databaseUrl };
-  throw new Error("--database-url is empty. Give a URL, or use --url or --data-dir.");
 }
 
 async function report(

@@ -1,4 +1,4 @@
-import { InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
 import { type Duration, toMilliseconds } from "../../../sdk/format/duration.js";
 import type { Tags } from "../../../sdk/model/execution.js";
 
@@ -69,4 +69,12 @@ export function parseSize(text: string): number {
   const bytes = Math.round(Number(amount) * 1024 ** SIZE_UNITS.indexOf(unit));
   if (bytes >= 1 && bytes <= LARGEST_SIZE) return bytes;
   throw new InvalidArgumentError("Give bytes, or a size such as 512KiB or 16MiB, up to 500MiB.");
+}
+
+/** An empty value is usually a shell variable that is not set, and must not count as a flag that was left out. */
+export function refuseEmptyValues(command: Command): void {
+  const empty = command.options.find((option) =>
+    [command.getOptionValue(option.attributeName())].flat().includes(""),
+  );
+  if (empty) throw new Error(`${empty.long} is empty. Give it a value, or leave it out.`);
 }

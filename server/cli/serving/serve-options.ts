@@ -27,9 +27,6 @@ export interface ServerFlags extends LogFlags, Partial<Limits> {
 const API_KEY = /^(?:(?<name>[^:=]+)=)?(?<role>[a-z]+)(?:@(?<namespaces>[^:+]+(?:\+[^:+]+)*))?:(?<key>.+)$/is;
 
 export function serveOptionsOf(flags: ServerFlags): ServeOptions {
-  if (flags.databaseUrl === "") {
-    throw new Error("--database-url is empty. Give a URL, or leave it out to use the embedded database.");
-  }
   return {
     port: flags.port,
     host: flags.host,
