@@ -8,8 +8,7 @@ export class BuilderCall {
   readonly #checker: ts.TypeChecker;
   readonly #arguments: readonly ts.Expression[];
 
-  constructor(checker: ts.TypeChecker, symbol: ts.Symbol) {
-    const value = initializerOf(symbol);
+  constructor(checker: ts.TypeChecker, value: ts.Expression | undefined) {
     this.#checker = checker;
     this.#arguments = value && ts.isCallExpression(value) ? value.arguments : [];
   }

@@ -1,7 +1,7 @@
 import { ts } from "ts-morph";
 import { BuilderCall } from "./builder-call.js";
 import { docOf } from "./doc-comments.js";
-import { exportsOf } from "./exports.js";
+import { type Export, exportsOf } from "./exports.js";
 import { type Compilation, describeDiagnostic, locate } from "./programs.js";
 import { type Shape, type SignalShapes, union, type WorkflowOutline } from "./shape.js";
 import { sortedBy } from "./sorted-by.js";
@@ -17,21 +17,21 @@ type Warn = (message: string) => void;
 export function readTypeScriptWorkflows({ program, roots }: Compilation, warn: Warn): WorkflowOutline[] {
   const checker = program.getTypeChecker();
   const reader = new TypeReader(checker, warn);
-  const exported = new Set([...roots.values()].flatMap((file) => exportsOf(file, checker)));
+  const all = [...roots.values()].flatMap((file) => exportsOf(file, checker));
+  const distinct = new Map(all.map((each) => [each.symbol ?? each.node, each]));
 
-  return [...exported].flatMap((symbol) => {
-    const declaration = symbol.valueDeclaration;
-    if (!declaration) return [];
-    const type = checker.getTypeOfSymbol(symbol);
-    if (type.flags & ts.TypeFlags.Any) warnOfLostTypes(program, declaration, warn);
+  return [...distinct.values()].flatMap((exported) => {
+    const { symbol, node } = exported;
+    const type = symbol ? checker.getTypeOfSymbol(symbol) : checker.getTypeAtLocation(node);
+    if (type.flags & ts.TypeFlags.Any) warnOfLostTypes(program, node, warn);
     const types = propertyType(checker, type, "~types");
     if (!types) return [];
-    return outline({ checker, reader, warn }, symbol, declaration, checker.getNonNullableType(types)) ?? [];
+    return outline({ checker, reader, warn }, exported, checker.getNonNullableType(types)) ?? [];
   });
 }
 
 /** A workflow whose imports are not found has the type `any`, and would otherwise be skipped without a warning. */
-function warnOfLostTypes(program: ts.Program, declaration: ts.Declaration, warn: Warn): void {
+function warnOfLostTypes(program: ts.Program, declaration: ts.Node, warn: Warn): void {
   const fault = program
     .getSemanticDiagnostics(declaration.getSourceFile())
     .find(({ code }) => LOSES_TYPES.has(code));
@@ -46,24 +46,22 @@ interface Tools {
 
 function outline(
   { checker, reader, warn }: Tools,
-  symbol: ts.Symbol,
-  declaration: ts.Declaration,
+  { symbol, node, value }: Export,
   types: ts.Type,
 ): WorkflowOutline | undefined {
   const part = (type: ts.Type, name: string): ts.Type =>
     propertyType(checker, type, name) ?? checker.getUnknownType();
-  const source = locate(declaration.getSourceFile(), declaration.getStart());
+  const source = locate(node.getSourceFile(), node.getStart());
   const id = stringOf(part(types, "id"));
   const namespace = stringOf(part(types, "namespace"));
   if (id === undefined || namespace === undefined) {
     const advice = "Make its id and namespace constants, and give it no type annotation";
-    warn(
-      `${source}: "${symbol.name}" is left out, as its type does not say which workflow it is. ${advice}.`,
-    );
+    const subject = symbol ? `"${symbol.name}"` : "This workflow";
+    warn(`${source}: ${subject} is left out, as its type does not say which workflow it is. ${advice}.`);
     return undefined;
   }
 
-  const call = new BuilderCall(checker, symbol);
+  const call = new BuilderCall(checker, value);
   const records = call.records();
   const read = (candidates: readonly ts.Type[], place: string): Shape =>
     union(candidates.map((type) => reader.payload(type, `${source}: ${place}`)));
@@ -98,7 +96,9 @@ function outline(
 
   const reported = part(types, "progress");
   const progress = reported.flags & ts.TypeFlags.Unknown ? undefined : read([reported], "progress");
-  const revision = Number(call.option("revision") ?? 1);
-  const doc = docOf(symbol, checker) ?? call.option("description")?.toString();
+  // The type has the revision even if a function built the workflow. The call has it if its options are a variable.
+  const typed = part(types, "revision");
+  const revision = typed.isNumberLiteral() ? typed.value : Number(call.option("revision") ?? 1);
+  const doc = (symbol && docOf(symbol, checker)) ?? call.option("description")?.toString();
   return { id, namespace, revision, doc, source, input, result, nodes, hasOtherNodes, signals, progress };
 }

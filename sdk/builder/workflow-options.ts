@@ -47,13 +47,14 @@ export interface WorkflowOptions<
   Input extends StandardSchemaV1 | undefined = StandardSchemaV1 | undefined,
   Signals extends SignalSchemas = SignalSchemas,
   Progress extends StandardSchemaV1 | undefined = StandardSchemaV1 | undefined,
+  Revision extends number = number,
 > {
   readonly id: Id;
   /** The default is `default`. */
   readonly namespace?: Namespace;
   readonly description?: string;
   /** Raise it when you change the data that the functions pass to each other. The default is 1. */
-  readonly revision?: number;
+  readonly revision?: Revision;
   /** From a node's former id to its present one, so that executions under way can move to this graph. */
   readonly renamed?: Readonly<Record<string, string>>;
   /** Any Standard Schema. Invalid input is refused, and no execution starts. */

@@ -41,8 +41,9 @@ export function workflow<
   Nodes = never,
   Problems = SchemaProblems<Input, Signals>,
   Progress extends StandardSchemaV1 | undefined = undefined,
+  Revision extends number = 1,
 >(
-  options: WorkflowOptions<Id, Namespace, Input, Signals, Progress> & Deliverable<Problems>,
+  options: WorkflowOptions<Id, Namespace, Input, Signals, Progress, Revision> & Deliverable<Problems>,
   build: (
     start: Stream<Received<Input, unknown>, ScopeOf<Input, Signals, Progress>, never>,
     self: Self<Sent<Input, unknown>>,
@@ -50,6 +51,7 @@ export function workflow<
 ): Workflow<{
   id: Id;
   namespace: Namespace;
+  revision: Revision;
   input: Sent<Input, unknown>;
   result: Result;
   nodes: NodeOutputs<Nodes>;

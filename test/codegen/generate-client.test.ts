@@ -37,24 +37,36 @@ describe("generateClient", () => {
       "workflows/index.ts": 'export { named as again } from "./named.js";',
       "workflows/default.ts": `${IMPORT} export default ${define('id: "default"')};`,
       "workflows/list.ts": `${IMPORT} const listed = ${define('id: "listed"')}; export default [listed];`,
+      "workflows/inline.ts": `${IMPORT} const more = [${define('id: "spread"')}] as const;
+        export default [${define('id: "inline"')}, ...more] as const;`,
       "workflows/object.ts": `${IMPORT} const a = ${define('id: "member"')}; export default { a };`,
       "workflows/common.cjs": `const { workflow } = require("millrace");
         module.exports = { common: ${define('id: "common"')} };`,
       "workflows/revisions.ts": `${IMPORT}
         export const first = ${define('id: "revised"', '"old" as const')};
         export const second = ${define('id: "revised", revision: 2', '"new" as const')};
+        const create = () => ${define('id: "made", revision: 3', '"new" as const')};
+        export const made = create();
+        export const madeBefore = ${define('id: "made", revision: 2', '"old" as const')};
+        export const checked = ${define('id: "checked", description: "It is checked"')} satisfies Workflow;
         export const abroad = ${define('id: "revised", namespace: "eu"')};`,
     });
 
     expect(workflows).toEqual([
+      "checked",
       "common",
       "default",
       "eu/revised",
+      "inline",
       "listed",
+      "made",
       "member",
       "revised",
       "shop-named",
+      "spread",
     ]);
+    expect(code).toContain('export type MadeResult = "new";');
+    expect(code).toContain("/** It is checked */");
     expect(code).toContain('"eu/revised": client.workflow("revised", "eu"),');
     expect(code).toContain('export type RevisedResult = "new";');
     expect(warnings).toEqual([expect.stringMatching(/named\.ts:5:\d+: "annotated" is left out/)]);
