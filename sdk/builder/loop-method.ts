@@ -43,7 +43,9 @@ export type LoopMethod<Payload, S extends Scope, Nodes, Metadata, MoreOptions = 
   S,
   | Nodes
   | NodeRecord<Id, Iterated<Result, Child>>
-  | ([Child] extends [never] ? StepRecord<Id, Payload, S["input"], Metadata, Result> : ChildRecords<Child>),
+  | ([Child] extends [never]
+      ? StepRecord<Id, Payload, S["input"], Metadata, Result, S["progress"]>
+      : ChildRecords<Child>),
   Metadata,
   Id,
   Payload

@@ -148,12 +148,12 @@ function loop(
     ...rest
   } = options;
   const isStep = typeof body === "function";
-  if (!isStep && (undo ?? limit))
-    throw new TypeError(
-      `A loop of a workflow takes no ${undo ? "undo" : "limit"}. Give one to that workflow's steps.`,
-    );
+  const effects = { undo, undoRetry, limit };
+  const [effect] = Object.entries(effects).find(([, value]) => value !== undefined) ?? [];
+  if (!isStep && effect)
+    throw new TypeError(`A loop of a workflow takes no ${effect}. Give one to that workflow's steps.`);
   const target = isStep
-    ? call("STEP", { function: body, ...effectConfig({ undo, undoRetry, limit }, timeout) })
+    ? call("STEP", { function: body, ...effectConfig(effects, timeout) })
     : subWorkflow(body, { singleResult: true, timeout });
   const config: ConfigWith<"LOOP_PREDICATE", WorkflowFunction> = {
     targetPluginId: target.type,

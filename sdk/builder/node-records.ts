@@ -9,10 +9,10 @@ export interface NodeRecord<Id extends string, Output> {
 }
 
 /** A function that a test may replace. A child's steps are listed in its parent too. */
-export interface StepRecord<Id extends string, Payload, Input, Metadata, Result> {
+export interface StepRecord<Id extends string, Payload, Input, Metadata, Result, Progress = unknown> {
   readonly step: Id;
   readonly payload: Payload;
-  readonly context: StepContext<Input, Metadata>;
+  readonly context: StepContext<Input, Metadata, Progress>;
   readonly result: Awaited<Result>;
 }
 

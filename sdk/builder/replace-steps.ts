@@ -51,6 +51,9 @@ export interface Replaced {
 const nameOf = (reference: unknown): string | undefined =>
   isFunctionReference(reference) ? reference.$fn : undefined;
 
+const onEndNameOf = ({ definition }: Workflow): string | undefined =>
+  nameOf(definition.onEnd?.config.function);
+
 /** For each kind of function that a node can have, its name. That of a step may be a loop's body. */
 const FUNCTION_OF = {
   step({ type, config = {} }: NodeDefinition): string | undefined {
@@ -79,13 +82,15 @@ function byName(
 
 /** Copies of the workflows in which every step or undo with one of these ids, in a child too, runs its replacement. */
 export function replaceSteps(workflows: readonly Workflow[], { steps, undos, onEnd }: Replaced): Workflow[] {
-  const nodes = withChildren(workflows).flatMap(({ definition }) => definition.nodes);
+  const all = withChildren(workflows);
+  if (onEnd && !all.some(onEndNameOf)) throw new Error("These workflows have no onEnd function to replace.");
+  const nodes = all.flatMap(({ definition }) => definition.nodes);
   const replacements = new Map([...byName(nodes, "step", steps), ...byName(nodes, "undo", undos)]);
   const copies = new Map<Workflow, Workflow>();
   const replace = (workflow: Workflow): Workflow => {
     const known = copies.get(workflow);
     if (known) return known;
-    const onEndName = nameOf(workflow.definition.onEnd?.config.function);
+    const onEndName = onEndNameOf(workflow);
     const functions = new Map(
       Array.from(workflow.functions, ([name, own]) => [
         name,

@@ -54,7 +54,9 @@ export interface Stream<
   ): FallibleStream<
     Output<Result>,
     S,
-    Nodes | NodeRecord<Id, Output<Result>> | StepRecord<Id, Payload, S["input"], Metadata, Result>,
+    | Nodes
+    | NodeRecord<Id, Output<Result>>
+    | StepRecord<Id, Payload, S["input"], Metadata, Result, S["progress"]>,
     Metadata,
     Id,
     Payload
@@ -68,7 +70,7 @@ export interface Stream<
   ): FallibleStream<
     Payload,
     S,
-    Nodes | NodeRecord<Id, Payload> | StepRecord<Id, Payload, S["input"], Metadata, unknown>,
+    Nodes | NodeRecord<Id, Payload> | StepRecord<Id, Payload, S["input"], Metadata, unknown, S["progress"]>,
     Metadata,
     Id,
     Payload
@@ -84,7 +86,7 @@ export interface Stream<
     S,
     | Nodes
     | NodeRecord<Id, Assigned<Payload, Output<Result>>>
-    | StepRecord<Id, Payload, S["input"], Metadata, Result>,
+    | StepRecord<Id, Payload, S["input"], Metadata, Result, S["progress"]>,
     Metadata,
     Id,
     Payload
@@ -272,7 +274,7 @@ export interface Stream<
    */
   continueAsNew<Id extends string>(
     id: Id,
-    input: Pure<Payload, S, Metadata, S["sent"]>,
+    input: Pure<Payload, S, Metadata, Exclude<S["sent"], undefined>>,
   ): Stream<never, S, Nodes | NodeRecord<Id, never>, never>;
 
   /** Adds a node of any type, with its options as in the JSON format. A function may replace an expression. */

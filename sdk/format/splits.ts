@@ -66,11 +66,13 @@ export function pairSplits({ order }: Graph): Pairing {
         since: `the AGGREGATE ${quote(id)}, which mixes the items of different messages`,
       };
     }
-    if (type === nodeTypes.CONTINUE_AS_NEW && scope.kind !== "outside" && scope.kind !== "unknown")
-      return refuse(
-        vertex,
-        `an execution cannot continue as new inside a split, and this node gets messages ${describe(scope)}; gather them first`,
-      );
+    if (type === nodeTypes.CONTINUE_AS_NEW && (scope.kind === "split" || scope.kind === "lost")) {
+      const cause =
+        scope.kind === "split"
+          ? `gets messages ${describe(scope)}; gather them first`
+          : `may get several messages from ${scope.since}`;
+      return refuse(vertex, `an execution cannot continue as new inside a split, and this node ${cause}`);
+    }
     if (type !== nodeTypes.GATHER || scope.kind === "unknown") return scope;
     if (scope.kind === "outside") return refuse(vertex, "this GATHER has no SPLITTER before it to pair with");
     if (scope.kind === "lost")

@@ -7,7 +7,7 @@ import { expect, test } from "vitest";
 const options = { id: "w", signals: { approval: null } };
 const one = () => 1;
 const leaked: Stream[] = [];
-workflow({ id: "other" }, (start) => {
+const other = workflow({ id: "other" }, (start) => {
   leaked.push(start);
   return start;
 });
@@ -53,6 +53,20 @@ test.each<[string, (start: Stream) => Stream, string]>([
     "a loop without limits",
     (start) => start.loop("a", one, {} as never),
     "needs the options until and maxIterations",
+  ],
+  [
+    "an undoRetry for a loop of a workflow",
+    (start) => start.loop("a", other, { until: () => true, maxIterations: 1, undoRetry: {} }),
+    "takes no undoRetry",
+  ],
+  [
+    "continuing as new after batches of items",
+    (start) =>
+      start
+        .split("a", () => [1])
+        .aggregate("b", { size: 2 })
+        .continueAsNew("c", one),
+    "may get several messages",
   ],
   [
     "a child that is not there yet",

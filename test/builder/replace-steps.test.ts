@@ -43,3 +43,9 @@ test.each([
 ])("replacing %s, which is no step, is an error", async (id, sentence) => {
   await expect(createTestEngine({ workflows: [parent], steps: { [id]: real } })).rejects.toThrow(sentence);
 });
+
+test("replacing an onEnd that no workflow has as a function is an error", async () => {
+  await expect(createTestEngine({ workflows: [parent], onEnd: real })).rejects.toThrow(
+    "no onEnd function to replace",
+  );
+});
