@@ -17,7 +17,7 @@ export class Budget {
     this.#left -= steps;
     if (this.#left < 0) {
       throw new EvaluationError(
-        `The expression needs more than the limit of ${MAX_STEPS} steps for this message; do this work in a STEP`,
+        `The expression needs more than the limit of ${MAX_STEPS.toLocaleString("en-US")} units of work for this message; do this work in a STEP`,
       );
     }
   }
@@ -26,7 +26,7 @@ export class Budget {
     this.spend(1 + length / CHARACTERS_PER_STEP);
   }
 
-  /** Pays for a value as it would be written out, where a part that it holds many times counts each time. */
+  /** Counts the cost of writing a value out. A part that occurs several times counts each time. */
   spendOnValue(value: Json): void {
     this.spendOnText(typeof value === "string" ? value.length : 0);
     if (typeof value !== "object" || value === null) return;
@@ -40,7 +40,7 @@ export class Budget {
     }
   }
 
-  /** For work whose cost cannot be counted. The cap keeps a paused process from paying for its pause. */
+  /** For work whose cost cannot be counted. The cap limits what is counted if the process was suspended. */
   spendOnTime<Result>(mostSteps: number, work: () => Result): Result {
     const started = performance.now();
     const result = work();

@@ -53,6 +53,12 @@ function trim(text: string): string {
   return text.slice(start, end);
 }
 
+/** Unlike JavaScript's, Java's `startsWith` is false at a position outside the text. */
+function startsWith(text: string, call: Call): boolean {
+  const [prefix, at] = [call.text(0), call.number(1, 0)];
+  return at >= 0 && at <= text.length && text.startsWith(prefix, at);
+}
+
 export const METHODS: ReadonlyMap<string, Method> = new Map<string, Method>([
   ["size", size],
   ["length", size],
@@ -101,13 +107,16 @@ export const METHODS: ReadonlyMap<string, Method> = new Map<string, Method>([
     "lastIndexOf",
     {
       arities: [1, 2],
-      text: (text, call) => text.lastIndexOf(call.needle(text), call.number(1, text.length)),
+      text(text, call) {
+        const [needle, from] = [call.needle(text), call.number(1, text.length)];
+        return from < 0 ? -1 : text.lastIndexOf(needle, from);
+      },
       list: (list, call) =>
         list.findLastIndex((item, at) => call.isFirstArgument(item) && at <= call.number(1, list.length)),
     },
   ],
   ["charAt", { arities: [1], text: (text, call) => text.charAt(call.position(0, 0, text.length - 1)) }],
-  ["startsWith", { arities: [1, 2], text: (text, call) => text.startsWith(call.text(0), call.number(1, 0)) }],
+  ["startsWith", { arities: [1, 2], text: startsWith }],
   ["endsWith", { arities: [1], text: (text, call) => text.endsWith(call.text(0)) }],
   ["equals", { arities: [1], any: (value, call) => call.isFirstArgument(value) }],
   [

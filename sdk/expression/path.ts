@@ -7,6 +7,14 @@ export function splitPath(path: string): string[] {
   return path.replaceAll(/\[(\d+)\]/g, ".$1").split(".");
 }
 
+/** Whether a path has syntax that only an expression can have. It would be read as the name of a missing field. */
+export function looksLikeExpression(path: string): boolean {
+  return /\?[.:]|\[['"]|\(\)/.test(path);
+}
+
+/** Is given each path in a source, with its offset. It may throw an `ExpressionSyntaxError`. */
+export type PathCheck = (path: string, offset: number) => void;
+
 /** Unlike an expression, a path never throws: it returns `undefined` if any part of it is missing. */
 export function readPath(root: Json | undefined, names: readonly string[]): Json | undefined {
   let value = root;

@@ -17,7 +17,7 @@ const PARTS_PER_WIDE_INSTRUCTION = 10;
 export class PatternSite {
   #last: RE2JS | undefined;
 
-  /** Compiles a pattern that is written out, so that its faults are told before any message comes. */
+  /** Compiles a pattern that is written out, so that validation reports its errors. */
   prepare(pattern: Syntax): void {
     if (pattern.kind !== "literal" || typeof pattern.value !== "string") return;
     try {

@@ -19,11 +19,11 @@ export interface PlaceholderScope {
   /** The execution's input. */
   start(): Json;
   readonly env: Readonly<Record<string, string | undefined>>;
-  /** Hears of each secret before it is used, so as to keep it out of whatever is recorded. */
+  /** Is called with each secret before it is used, so that it can be removed from what is stored. */
   onSecret(secret: string): void;
 }
 
-/** Gets text from the message or the input, and what stands before it. A placeholder at the very start is spared. */
+/** Escapes text from the message or the input, given the text so far. It is not called at the very start. */
 type Escape = (text: string, before: string) => string;
 /** Returns `undefined` only for a field whose whole value is missing. */
 type Fill = (scope: PlaceholderScope, budget: Budget) => Json | undefined;
@@ -31,7 +31,7 @@ type Fill = (scope: PlaceholderScope, budget: Budget) => Json | undefined;
 /** What a placeholder without a default accepts. Anything else fails the message. */
 type Accepts = "missing" | "null" | "value";
 /** Returns the text for a placeholder's value. `before` is the text so far. */
-type Write = (value: Json, before: string) => string;
+type Write = (value: Json, before: string, isDefault: boolean) => string;
 /** Decides how each placeholder inside longer text is written. It is called for them in order. */
 type Format = (placeholder: Placeholder, place: Place) => { accepts: Accepts; write: Write };
 
@@ -73,8 +73,8 @@ export function compileUrl(source: string, escapeText: Escape): (scope: Placehol
     const { accepts, write } = escaped(escapeText)(placeholder, place);
     const { path, fallback, after } = placeholder;
     if (fallback !== undefined || !(place.isAtEnd || /^[/?#]/.test(after))) return { accepts, write };
-    const writeSegment: Write = (value, before) => {
-      if (value !== "" || !/^[^?#]*\/$/.test(before)) return write(value, before);
+    const writeSegment: Write = (value, before, isDefault) => {
+      if (value !== "" || !/^[^?#]*\/$/.test(before)) return write(value, before, isDefault);
       throw new EvaluationError(`\${${path}} is empty, which would leave out a segment of the URL's path`);
     };
     return { accepts, write: writeSegment };
@@ -84,7 +84,7 @@ export function compileUrl(source: string, escapeText: Escape): (scope: Placehol
 /** For JSON that is written as text. A value is escaped inside a string, and is one JSON value anywhere else. */
 export function compileJsonText(source: string): (scope: PlaceholderScope) => Json {
   let isInString = false;
-  return compileValue(source, "value", ({ path, type, fallback }, { lead }) => {
+  return compileValue(source, "value", ({ path, type }, { lead }) => {
     for (const [mark] of lead.matchAll(/\\.|"/gs)) if (mark === '"') isInString = !isInString;
     const encode = isInString
       ? (value: Json): string => JSON.stringify(asText(value)).slice(1, -1)
@@ -96,7 +96,7 @@ export function compileJsonText(source: string): (scope: PlaceholderScope) => Js
     return {
       accepts: isInString ? "value" : "null",
       // A default is the author's own JSON text, and a variable is the operator's.
-      write: (value) => (value === fallback || isVariable(path) ? asText(value) : encode(value)),
+      write: (value, _, isDefault) => (isDefault || isVariable(path) ? asText(value) : encode(value)),
     };
   });
 }
@@ -157,12 +157,16 @@ function compileText(source: string, lone: Accepts, format: Format): Fill {
       isAtStart: index === 0 && head === "",
       isAtEnd: index === placeholders.length - 1 && placeholder.after === "",
     });
-    return { fill: compileHole(placeholder, accepts), write, after: withDollars(placeholder.after) };
+    const fill = compileHole(placeholder, accepts);
+    return { fill, read: compileSource(placeholder.path), write, after: withDollars(placeholder.after) };
   });
   const start = withDollars(head);
   return (scope, budget) => {
     let text = start;
-    for (const { fill, write, after } of holes) text += write(fill(scope, budget) as Json, text) + after;
+    for (const { fill, read, write, after } of holes) {
+      const value = fill(scope, budget) as Json;
+      text += write(value, text, value !== null && (read(scope) ?? null) === null) + after;
+    }
     return text;
   };
 }

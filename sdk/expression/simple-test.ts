@@ -1,13 +1,13 @@
 import { Budget } from "./budget.js";
 import { ExpressionSyntaxError } from "./errors.js";
-import { compileMessagePath } from "./path.js";
+import { compileMessagePath, type PathCheck } from "./path.js";
 import { PatternSite } from "./pattern.js";
 import type { Subject } from "./subject.js";
 import { checkLength, QUOTED_TEXT, unquote } from "./tokens.js";
 import { asText } from "./values.js";
 
 /** Compiles FILTER's `SIMPLE` form: `path == 'text'`, `path exists` or `path matches 'regex'`. */
-export function compileSimpleTest(source: string): (message: Subject) => boolean {
+export function compileSimpleTest(source: string, checkPath?: PathCheck): (message: Subject) => boolean {
   checkLength(source);
   let offset = 0;
   const take = (form: string, expected: string): string => {
@@ -19,6 +19,7 @@ export function compileSimpleTest(source: string): (message: Subject) => boolean
   };
 
   const path = take(String.raw`(?:payload|metadata)\.[^\s=!<>]+`, "a path under payload. or metadata.");
+  checkPath?.(path, offset - path.length);
   const operator = take("==|exists|matches", "'==', 'exists' or 'matches'");
   const quoted = operator === "exists" ? "''" : take(QUOTED_TEXT, "text in quotes");
   const start = offset - quoted.length;

@@ -1,13 +1,13 @@
 import { Budget } from "./budget.js";
 import { ExpressionSyntaxError } from "./errors.js";
-import { compileMessagePath } from "./path.js";
+import { compileMessagePath, type PathCheck } from "./path.js";
 import type { Subject } from "./subject.js";
 import { asText } from "./values.js";
 
 const HOLE = /\{\{(?!\{)([^{}]*)(\}\})?/g;
 
 /** Compiles text with `{{payload.x}}` holes, which are filled unescaped. A missing value is empty. */
-export function compileTemplate(source: string): (message: Subject) => string {
+export function compileTemplate(source: string, checkPath?: PathCheck): (message: Subject) => string {
   const parts: ((message: Subject) => string)[] = [];
   let from = 0;
   for (const { 0: hole, 1: inside = "", 2: closer, index } of source.matchAll(HOLE)) {
@@ -19,6 +19,7 @@ export function compileTemplate(source: string): (message: Subject) => string {
         index + 2,
       );
     }
+    checkPath?.(inside.trim(), index + 2);
     const before = source.slice(from, index);
     parts.push((message) => before + asText(read(message)));
     from = index + hole.length;

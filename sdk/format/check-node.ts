@@ -35,21 +35,32 @@ export function* checkNode(node: Written, hasWorkflow: (id: string) => boolean):
   }
 }
 
+/** An `undo` or an `onEnd` emits nothing, needs no permit, has no idle limit, and cannot be undone. */
+const UNUSED_IN_ACTION: readonly string[] = [
+  "undo",
+  "limit",
+  "concurrency",
+  "ordered",
+  "timeoutSeconds",
+  "output",
+  "routeByStatus",
+  "routeByExitCode",
+];
+const USED_ENGINE_OPTIONS: readonly string[] = ["retry", "elementTimeoutMs"];
+
 /** Checks the options of an `undo` or an `onEnd`, which is at `prefix`. Its own schema has checked its shape. */
 export function* checkAction(action: unknown, prefix: string): Generator<Problem> {
   if (!isRecord(action) || !ACTION_TYPES.some((type) => type === action.type) || !isRecord(action.config))
     return;
-  const { undo, limit, ...config } = action.config;
+  const config = Object.fromEntries(
+    Object.entries(action.config).filter(([option]) => !UNUSED_IN_ACTION.includes(option)),
+  );
   for (const { path, message } of checkNode({ ...action, config }, () => true))
     yield { path: `${prefix}.${path}`, message };
-  const {
-    retry: _,
-    elementTimeoutMs: __,
-    ...policy
-  } = isRecord(config.engine) ? config.engine : ({} as Written);
+  const engineOptions = isRecord(config.engine) ? Object.keys(config.engine) : [];
   const unused = [
-    ...Object.entries({ undo, limit }).flatMap(([key, value]) => (value === undefined ? [] : [[key]])),
-    ...Object.keys(policy).map((key) => ["engine", key]),
+    ...Object.keys(action.config).flatMap((option) => (UNUSED_IN_ACTION.includes(option) ? [[option]] : [])),
+    ...engineOptions.flatMap((option) => (USED_ENGINE_OPTIONS.includes(option) ? [] : [["engine", option]])),
   ];
   for (const keys of unused)
     yield { path: `${prefix}.config.${formatPath(keys)}`, message: "has no effect here" };

@@ -23,7 +23,7 @@ const DEFAULT_BACKOFF_MS = 200;
 const DEFAULT_MAX_BACKOFF_MS = 10_000;
 // Without any cap, a short backoff with many attempts would end in delays of years.
 const UNCAPPED_DOUBLINGS = 10;
-// Nobody may be watching when an undo or an `onEnd` runs, so it outlasts an outage of some minutes.
+// An undo or an `onEnd` runs unattended, so by default it is retried for some minutes.
 const ACTION_RETRY = { maxAttempts: 10, backoffMs: 1000 };
 
 /** The policy of `retry: {}`. */

@@ -13,6 +13,15 @@ export function presentIdOf(renamed: Renamed, id: string, ids: { has(id: string)
   return id;
 }
 
+/** Returns `ids`, and every id from which `renamed` leads to one of them. */
+export function withFormerIds(renamed: Renamed, ids: Iterable<string>): Set<string> {
+  const formerIds = new Map<unknown, string[]>(Object.values(renamed).map((present) => [present, []]));
+  for (const [former, present] of Object.entries(renamed)) formerIds.get(present)?.push(former);
+  const found = new Set(ids);
+  for (const id of found) for (const former of formerIds.get(id) ?? []) found.add(former);
+  return found;
+}
+
 const idsOf = ({ nodes }: WorkflowDefinition): Set<string> => new Set(nodes.map(({ nodeId }) => nodeId));
 
 /** The renames that `later` declares and that had not happened yet in `earlier`, as pairs of ids. */

@@ -4,7 +4,7 @@ import { nodeTypesByName } from "./node-types/index.js";
 import type { SharedLimit } from "./node-types/shared-limit.js";
 import { quote } from "./problem.js";
 
-/** What a node says of a shared limit. Its key is its own affair. */
+/** The part of a shared limit that all its nodes must declare alike. Each node may have its own `key`. */
 export type LimitRule = Omit<SharedLimit, "key">;
 
 interface Declaration {
@@ -26,7 +26,7 @@ export function ruleOf({ name, rate, concurrency }: SharedLimit): LimitRule {
   return { name, rate: rate && { max: rate.max, perMs: rate.perMs }, concurrency };
 }
 
-/** Two rules are the same if this is. */
+/** Describes the rate and concurrency. Two rules are equal if their descriptions are. */
 export function describeRule({ rate, concurrency }: LimitRule): string {
   const parts = [rate && `${rate.max} in ${rate.perMs} ms`, concurrency && `${concurrency} at once`];
   return parts.filter(Boolean).join(" and ");

@@ -13,7 +13,7 @@ const LATEST = Date.UTC(10_000, 0) - 1;
 // As seconds these are the years 2001 to 2286, and as milliseconds a few weeks of 1970, which would be due at once.
 const looksLikeSeconds = (time: number): boolean => time >= 1e9 && time < 1e10;
 
-/** Returns milliseconds since 1970. For anything but a time, throws a `RangeError` whose message goes on from "It". */
+/** Returns milliseconds since 1970. For anything but a time, throws a `RangeError` whose message lacks a subject. */
 export function toTime(value: unknown): number {
   if (typeof value === "number" && looksLikeSeconds(value))
     throw new RangeError("looks like seconds since 1970. Give milliseconds, or a Date");

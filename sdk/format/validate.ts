@@ -15,7 +15,7 @@ import {
 import type { Written } from "./node-types/node-type.js";
 import { encodePayload, PayloadError } from "./payload.js";
 import { collectProblems, didYouMean, formatPath, pastLimit, quote } from "./problem.js";
-import { presentIdOf } from "./renames.js";
+import { withFormerIds } from "./renames.js";
 import { findLimitClashes } from "./shared-limits.js";
 import { pairSplits } from "./splits.js";
 import { workflowSchema } from "./workflow-schema.js";
@@ -97,15 +97,10 @@ function* checkWorkflow(definition: Written, options: ValidationOptions): Genera
 
 function* checkRenamed(renamed: unknown, { vertices }: Graph): Generator<Problem> {
   if (!isRecord(renamed)) return;
+  // A node that was renamed twice may have an entry for each time.
+  const known = withFormerIds(renamed, vertices.keys());
   for (const [former, present] of Object.entries(renamed)) {
-    // A node that was renamed twice may have an entry for each time.
-    if (typeof present !== "string" || vertices.has(present)) continue;
-    if (
-      present !== former &&
-      Object.hasOwn(renamed, present) &&
-      vertices.has(presentIdOf(renamed, present, vertices))
-    )
-      continue;
+    if (typeof present !== "string" || known.has(present)) continue;
     const message = `${quote(present)} is not a node${didYouMean(present, vertices.keys())}. Write the former id first, and the present one second`;
     yield { path: formatPath(["renamed", former]), message };
   }

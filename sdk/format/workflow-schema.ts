@@ -29,7 +29,7 @@ const descriptive = json.optional().describe("For people and tools. It has no ef
 
 const schedule = z.strictObject({
   cron: checkedText(cronFault).describe("When to start: five fields, or six with seconds first."),
-  timeZone: checkedText(timeZoneFault).optional().describe("An IANA time zone; UTC unless given."),
+  timeZone: checkedText(timeZoneFault).optional().describe("An IANA time zone; the default is UTC."),
   input: json.optional().describe("The input of each execution."),
 });
 

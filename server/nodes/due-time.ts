@@ -8,16 +8,20 @@ import { compileEvaluator } from "./evaluation.js";
 import type { RawMessage } from "./message.js";
 import { MessageView } from "./message-view.js";
 
-/** Gives the time at which a message is due. A duration counts from `from`. */
+/** Returns the time at which a message is due. A duration counts from `from`. */
 type DueTime = (message: RawMessage, task: Task, from: number) => number;
 
 // The values come from payloads, so these errors do not quote them.
 
+/** A negative duration counts as zero. */
 function durationOf(value: unknown): number {
-  const isPast = typeof value === "number" && Number.isFinite(value) && value < 0;
+  if (typeof value === "number" && Number.isFinite(value) && value < 0) return 0;
   try {
-    if (typeof value === "number" || typeof value === "string")
-      return isPast ? 0 : toMilliseconds(value as Duration);
+    if (typeof value === "number") return toMilliseconds(value);
+    if (typeof value === "string") {
+      const length = toMilliseconds(value.replace(/^-/, "") as Duration);
+      return value.startsWith("-") ? 0 : length;
+    }
   } catch {
     // Refused below.
   }

@@ -8,7 +8,7 @@ import { callFunction, FunctionContext, isPromiseLike } from "./functions.js";
 import { NOTHING, pureHandler, send } from "./handler.js";
 import { MessageView } from "./message-view.js";
 
-/** Never gives `undefined`. What a function gave has yet to be checked for being JSON. */
+/** Never returns `undefined`. A function's result has not been checked to be JSON. */
 export type Evaluator = (view: MessageView, task: Task, variables?: JsonObject) => unknown;
 
 export interface FailureOptions {
@@ -33,7 +33,7 @@ export function compileEvaluator(
       Object.assign(new FunctionContext(message, task), values),
     );
     if (!isPromiseLike(result)) return result ?? null;
-    // Nobody waits for it, and a rejection that nobody hears would end the process.
+    // An unhandled rejection would end the process.
     result.then(undefined, () => {});
     throw new NonRetryableError(
       `The function of "${setup.node.id}" returned a promise, but must be synchronous. Do asynchronous work in a step.`,

@@ -7,7 +7,7 @@ import { HeldBytes } from "./held-bytes.js";
 import type { RawMessage } from "./message.js";
 import { checkCombined, combinedTooLarge } from "./payload-text.js";
 
-/** What has come of one split. */
+/** The items of one split that have arrived. */
 interface List {
   /** Null once the list is too large, after which its items are only counted. */
   items: GatheredList | null;

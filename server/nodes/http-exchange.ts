@@ -84,7 +84,7 @@ async function dispatch({ url, ...call }: HttpCall, signal: AbortSignal): Promis
   }
 }
 
-/** undici leaves a URL's `user:password@` out without a word. */
+/** undici ignores a URL's `user:password@`. */
 function credentialsIn({ username, password }: URL): [string, string][] {
   if (username === "" && password === "") return [];
   const credentials = Buffer.from(percentDecode(`${username}:${password}`));

@@ -165,7 +165,7 @@ class Loop implements NodeHandler {
     return { ...suspend, waitFor: { kind: "timer", until: Math.max(interval, task.now() + retryAfterMs) } };
   }
 
-  /** If the verdict is a failure, the iteration is recorded first, so that no retry runs it again. */
+  /** If the exit condition or a limit fails the message, the iteration is recorded first, so that no retry runs it again. */
   #goOn(turn: Turn, emit: readonly Emission[]): Outcome {
     try {
       return this.#judge(turn, emit);

@@ -29,7 +29,7 @@ export async function withTimeLimit<Result>(
     return await work(AbortSignal.any([limit.signal, task.abortSignal()]));
   } finally {
     stop();
-    // What an aborted attempt gave is not an outcome, even where failures are emitted.
+    // An aborted attempt fails, even with `failureMode` CONTINUE.
     task.abortSignal().throwIfAborted();
   }
 }

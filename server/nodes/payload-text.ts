@@ -8,7 +8,7 @@ const combining = (messages: number): string => `that combines ${messages} messa
 
 /**
  * Makes one payload of several without parsing them: `parts`, separated by commas, between `open` and `close`.
- * Gives the error instead if that would be larger than `maxBytes`, or have too many values.
+ * Returns the error instead if that would be larger than `maxBytes`, or have too many values.
  */
 export function combinePayloads(
   open: string,

@@ -11,7 +11,10 @@ import { type RawMessage, readMetadata, replaceMetadata } from "./message.js";
 type Signal = Required<Omit<SuspendResult & { kind: "signal" }, "kind">>;
 type WaitOptions = Omit<NodeOptions<"WAIT_FOR_SIGNAL">, "signal" | "onReject">;
 
-function answered(message: RawMessage, { name, decision, data, by }: Signal): RawMessage {
+function answered(
+  message: RawMessage,
+  { name, decision, data, by }: Omit<Signal, "name"> & { readonly name: string | null },
+): RawMessage {
   // The sender of an earlier wait's signal must not pass for the sender of this one.
   const { "signal.by": _, ...kept } = readMetadata(message.envelope);
   const signal = { "signal.name": name, "signal.decision": decision, "signal.data": data };
@@ -43,7 +46,9 @@ function waitHandler(
       const limit = computed ? "in time" : `within ${timeoutSeconds} s`;
       throw new NodeError("SignalTimeoutError", `No signal ${oneOf(names.map(quote))} came ${limit}`);
     }
-    const timedOut = answered(message, { name, decision: "timeout", data: null, by: null });
+    // A race that timed out must not look as if the first of its signals had won.
+    const awaited = setup.node.type === "WAIT_FOR_ANY" ? null : name;
+    const timedOut = answered(message, { name: awaited, decision: "timeout", data: null, by: null });
     return send(timedOut, onTimeout === "ROUTE" ? TIMED_OUT_PORT : undefined);
   }
 

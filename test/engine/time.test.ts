@@ -45,6 +45,7 @@ eitherDatabase((database) => {
 
     test.each([
       ["sleep", -5],
+      ["sleep", "-2h"],
       ["timeout", 0],
       ["sleepUntil", "2001-01-01"],
       ["until", new Date(0)],

@@ -27,7 +27,7 @@ eitherDatabase((database) => {
             first.upgraded.map("early", (_, ctx) => `early ${ctx.metadata["signal.data"].plan}`),
             second.upgraded.map("late", (_, ctx) => `late ${ctx.metadata["signal.data"].plan}`),
             merge(first.cancelled, second.cancelled).map("left", () => "left"),
-            second.timedOut.map("lapsed", () => "lapsed"),
+            second.timedOut.map("lapsed", (_, ctx) => ctx.metadata["signal.name"] ?? "lapsed"),
           );
         }),
       );
@@ -51,7 +51,7 @@ eitherDatabase((database) => {
       },
     );
 
-    test("without a signal, it leaves on `timedOut`", async () => {
+    test("without a signal, it leaves on `timedOut` and names no signal", async () => {
       const run = await trial();
       expect(await run.waits()).toMatchObject([{ nodeId: "first", names: ["upgraded", "cancelled"] }]);
       await shared.engine.advance("3d");

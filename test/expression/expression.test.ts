@@ -104,6 +104,7 @@ describe.each<[string, [string, Json][]]>([
       ["{keys: payload.prices.keySet(), all: {a: 1}.values()}", { keys: ["A", "B"], all: [1] }],
       ["{payload.tags.indexOf('a'), payload.tags.lastIndexOf('a'), payload.tags.indexOf('z')}", [0, 2, -1]],
       ["{'aba'.indexOf('a', 1), 'aba'.lastIndexOf('a'), 'aba'.charAt(1)}", [2, 2, "b"]],
+      ["{'ab'.lastIndexOf('a', -1), 'ab'.startsWith('a', -1), 'ab'.startsWith('', 3)}", [-1, false, false]],
       ["{'abc'.startsWith('ab'), 'abc'.endsWith('ab'), 'a'.equals('A')}", [true, false, false]],
       ["{'a'.equalsIgnoreCase('A'), 'a'.equalsIgnoreCase(null), 'ab'.matches('a')}", [true, false, false]],
       ["{'a'.compareTo('d'), 'abc'.compareTo('a'), 5.compareTo(9)}", [-3, 2, -1]],

@@ -134,6 +134,8 @@ describe("validation", () => {
       { targetPluginId: "WAIT_FOR_SIGNAL", targetConfig: { signal: "go", timeoutSeconds: null } },
     ],
     ["LOOP_STREAM", { targetPluginId: "LOOP_PREDICATE", targetConfig: LEAST.LOOP_PREDICATE }],
+    ["WAIT_FOR_SIGNAL", { timeout: "payload.within3d ? '3d' : 5 * 60000" }],
+    ["WAIT_FOR_SIGNAL", { until: "payload['1d'] ?: '2030-01-01'" }],
     ["HTTP_REQUEST", { url: "decrypted:hook", headers: { Authorization: "decrypted:token" }, body: null }],
   ])("%s accepts %j", (type, config) => {
     expect(problemsOf(configured(type, config))).toEqual([]);
@@ -194,6 +196,44 @@ describe("validation", () => {
     ["MAPPER", { mapping: { "a.b": "1 +" } }, 'mapping["a.b"]: Syntax error'],
     ["MAPPER", { mapping: { a: 1 } }, "mapping.a: must be text or a function, not 1"],
     ["MAPPER", { mode: "TEMPLATE", mapping: "{{payload.a" }, "mapping: Syntax error"],
+    [
+      "MAPPER",
+      { mode: "TEMPLATE", mapping: { a: "Dear {{payload.a?.b}}" } },
+      "mapping.a: Syntax error at column 8: 'payload.a?.b' is not a path",
+    ],
+    [
+      "FILTER",
+      { engine: "SIMPLE", condition: "payload.a.size() == '0'" },
+      "condition: Syntax error at column 1: 'payload.a.size()' is not a path",
+    ],
+    [
+      "DELAY",
+      { delayMs: undefined, duration: "3d" },
+      "duration: Syntax error at column 1: write '3d' in quotes",
+    ],
+    [
+      "DELAY",
+      { delayMs: undefined, until: "2030-01-01" },
+      "until: Syntax error at column 1: write '2030-01-01'",
+    ],
+    ["WAIT_FOR_SIGNAL", { timeout: "payload.a ?: 1.5h" }, "timeout: Syntax error at column 14: write '1.5h'"],
+    [
+      "WAIT_FOR_ANY",
+      { until: "#now + 3d" },
+      "until: Syntax error at column 8: write '3d' in quotes, or as milliseconds",
+    ],
+    [
+      "LOOP_STREAM",
+      { targetConfig: { ...LEAST.STEP, ordered: false } },
+      "targetConfig.ordered: has no effect",
+    ],
+    ...Object.entries({ concurrency: 2, ordered: false, timeoutSeconds: 5, output: "KEEP" }).map(
+      ([option, value]): [Type, object, string] => [
+        "STEP",
+        { undo: { type: "STEP", config: { ...LEAST.STEP, [option]: value } } },
+        `undo.config.${option}: has no effect here`,
+      ],
+    ),
     ["VALIDATE", { required: undefined }, 'required: is required unless "types" is given'],
     [
       "VALIDATE",

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { validateWorkflow } from "millrace";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { checkId } from "../../sdk/format/id.js";
 import { toMermaid } from "../../sdk/format/mermaid.js";
 import { planWorkflow } from "../../sdk/format/planner.js";
@@ -264,4 +264,14 @@ test("a definition with any part replaced is refused in single lines, or else ca
     { seed: 1, numRuns: 1_000 },
   );
   expect(outcomes.size).toBe(2);
+});
+
+test("a long chain of renames is checked in one pass", () => {
+  const renamed = Object.fromEntries(Array.from({ length: 2_000 }, (_, at) => [`n${at}`, `n${at + 1}`]));
+  const hasOwn = vi.spyOn(Object, "hasOwn");
+  const problems = problemsOf({ ...plain, renamed: { ...renamed, n2000: "out", a: "b", b: "a" } });
+  const lookups = hasOwn.mock.calls.length;
+  hasOwn.mockRestore();
+  expect(problems).toEqual([expect.stringMatching(/^renamed\.a: /), expect.stringMatching(/^renamed\.b: /)]);
+  expect(lookups).toBeLessThan(20_000);
 });

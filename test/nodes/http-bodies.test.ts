@@ -186,9 +186,10 @@ describe("a body that is written as text", () => {
     ['{"a":"\\"${payload.list}\\\\","b":${payload.list}}', { a: '"["x"]\\', b: ["x"] }],
     ["[${payload.none},${payload.digits},${payload.digits:string}]", [null, 42, "42"]],
     ['[${payload.missing:-[]},"${payload.missing:-a\\nb}"]', [[], "a\nb"]],
+    ["[${payload.surname:-null},${payload.none:-null}]", ["null", null]],
     ["${payload.document}", { a: 1 }],
   ])("as JSON, %s keeps each value in its place", async (body, sent) => {
-    const input = { sly, list: ["x"], none: null, digits: "42", document: '{"a":1}' };
+    const input = { sly, list: ["x"], none: null, digits: "42", surname: "null", document: '{"a":1}' };
     await (await call({}, put("application/json; charset=utf-8", body), input)).results();
     expect(JSON.parse(received.body)).toEqual(sent);
   });

@@ -127,12 +127,10 @@ function checkTarget({ targetPluginId, targetConfig }: Written, types: ReturnTyp
       : `${quote(targetPluginId)} is not a node type${offerType(targetPluginId, allowed)}`;
     problems.push({ path: "targetPluginId", message });
   }
-  if (isRecord(targetConfig) && isRecord(targetConfig.engine)) {
-    problems.push({
-      path: "targetConfig.engine",
-      message: "has no effect here; move it to the loop's own config",
-    });
-  }
+  const { engine, ordered } = isRecord(targetConfig) ? targetConfig : ({} as Written);
+  const misplaced = "has no effect here; move it to the loop's own config";
+  if (isRecord(engine)) problems.push({ path: "targetConfig.engine", message: misplaced });
+  if (ordered !== undefined) problems.push({ path: "targetConfig.ordered", message: misplaced });
   return problems;
 }
 

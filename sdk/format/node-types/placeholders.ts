@@ -1,5 +1,5 @@
 import { CONVERSIONS } from "../../expression/conversions.js";
-import { compileMessagePath, splitPath } from "../../expression/path.js";
+import { compileMessagePath, looksLikeExpression, splitPath } from "../../expression/path.js";
 import {
   DOLLAR,
   type Placeholder,
@@ -60,7 +60,7 @@ function pathFault({ path, type }: Placeholder): string | undefined {
   const [root, ...names] = splitPath(path);
   const isPath =
     root === "start" || root === "env" || compileMessagePath(root === "message" ? names.join(".") : path);
-  if (!isPath || /\?[.:]|\[['"]|\(\)/.test(path)) {
+  if (!isPath || looksLikeExpression(path)) {
     return `${shown} is not a path into the message, such as \${payload.lines[0].sku}; a placeholder cannot hold an expression`;
   }
   if (root === "env" && !names[0]?.startsWith(VARIABLE_PREFIX)) {

@@ -8,7 +8,7 @@ export const splitter = nodeType({
   description: "Turns a message into one message for each item of a list.",
   options: z.strictObject({
     ...common,
-    itemsPath: expression.describe("Gives the list. A value that is no list is one item."),
+    itemsPath: expression.describe("Returns the list. Any other value counts as one item."),
     headerMapping: mapOf(expression)
       .optional()
       .describe("Metadata for each item: from key to an expression on the message that is split."),
