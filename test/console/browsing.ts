@@ -1,8 +1,9 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import type { Locator, Page } from "playwright-core";
+import type { Locator, Page, Route } from "playwright-core";
 import { expect, onTestFinished } from "vitest";
 import { sharedFolder } from "../support/databases.js";
+import { gate } from "../support/engines.js";
 
 /** Builds the console as the package does, once for all test files. Vite refuses two builds of it at a time. */
 export const buildConsole = () =>
@@ -89,8 +90,27 @@ export async function aimAt(control: Locator) {
   };
 }
 
+/** Gives the page a touch screen and no pointer that can hover. */
+export async function withTouch(page: Page) {
+  const session = await page.context().newCDPSession(page);
+  await session.send("Emulation.setTouchEmulationEnabled", { enabled: true });
+}
+
 export const boxesOf = (locator: Locator) =>
   locator.evaluateAll((elements) => elements.map((element) => element.getBoundingClientRect().toJSON()));
+
+const isFor = (route: Route, mutation: string) =>
+  route.request().postData()?.includes(`mutation ${mutation}(`);
+
+/** Requests for a mutation do not leave the page until the returned function is called. */
+export async function holdRequests(page: Page, mutation: string) {
+  const { opened, open } = gate();
+  await page.route("**/graphql", async (route) => {
+    if (isFor(route, mutation)) await opened;
+    await route.fallback();
+  });
+  return open;
+}
 
 /**
  * The server carries out each request for a mutation, and the page gets no answer. Its clock jumps past the time for
@@ -99,7 +119,7 @@ export const boxesOf = (locator: Locator) =>
 export async function loseAnswers(page: Page, mutation: string) {
   let losses = 0;
   await page.route("**/graphql", async (route) => {
-    if (!route.request().postData()?.includes(`mutation ${mutation}(`)) return route.fallback();
+    if (!isFor(route, mutation)) return route.fallback();
     await route.fetch();
     await page.clock.setSystemTime(Date.now() + ++losses * 11_000);
     await route.abort();

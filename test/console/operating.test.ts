@@ -15,6 +15,7 @@ import {
   node,
   region,
   status,
+  withTouch,
 } from "./browsing.js";
 import { withTwoServers } from "./two-servers.js";
 import { broken, checkout, importRows, invoices, newsletter, payout, sorter } from "./workflows.js";
@@ -50,14 +51,16 @@ withTwoServers([checkout, importRows, invoices, newsletter, payout, sorter], (si
   test("from a customer's number, one gets to the failed item and retries all failures like it", async () => {
     for (const sku of ["L-1", "L-2", "sofa"]) broken.add(sku);
     await checkouts({ 4711: ["desk", "L-1"], 4712: ["L-2"], 4713: ["L-1"], 4714: ["sofa"], 4715: ["desk"] });
-    await waitingPayouts(1);
+    const [waiting] = await waitingPayouts(1);
     const page = await visit("");
     const groups = region(page, "Failures, by node and error").getByRole("listitem");
     await expectTexts(groups).toEqual([
       expect.stringMatching(/^checkout at reserve.*: \* is broken3$/),
       expect.stringMatching(/sofa is broken1$/),
     ]);
-    await expectText(region(page, "Oldest approvals")).toContain("manager waits for approval");
+    await expectText(region(page, "Oldest approvals")).toMatch(
+      new RegExp(`payout ${waiting?.id.slice(-8)}.*manager waits for approval`),
+    );
     await expectText(region(page, "Starts, failures and duration")).toContain("6 started4 failed");
 
     await find(page, "customer 4711");
@@ -81,9 +84,9 @@ withTwoServers([checkout, importRows, invoices, newsletter, payout, sorter], (si
     await button(dialog(page), "Retry all").dblclick();
     await expectText(status(page)).toBe("Done");
     await expectText(page.getByRole("main")).toContain("3 retried, 0 skipped, 0 refused");
-    await eventually(async () =>
-      expect(await count({ workflowId: "checkout", status: ["SUCCESS"] })).toBe(4),
-    );
+    await expectText(page.getByRole("main")).toContain('"workflowId": "checkout"');
+    await link(page, "Show the executions that have started since").click();
+    await expectTexts(rows(page).locator(".badge")).toEqual(range(3).map(() => "Succeeded"));
 
     await link(page, "Home").click();
     await expectTexts(groups.and(page.locator("[data-left-over=false]"))).toEqual([
@@ -101,6 +104,7 @@ withTwoServers([checkout, importRows, invoices, newsletter, payout, sorter], (si
     for (const [text, meaning] of [
       ["42", "Tag customer=42"],
       ["cart-42", "Key cart-42"],
+      ["checkout cart-42", "Key cart-42"],
       [id, `Id ${id}…`],
       [id.slice(-8), `Id …${id.slice(-8)}`],
     ] as const) {
@@ -131,6 +135,17 @@ withTwoServers([checkout, importRows, invoices, newsletter, payout, sorter], (si
     await expectTexts(names).toEqual(["invoices", "invoices"]);
     await page.getByLabel("Children").click();
     await expectTexts(names).toHaveLength(4);
+  });
+
+  test("on a touch screen, another search or filter shows its own rows and none of the list before", async () => {
+    broken.add("bed");
+    await checkouts({ 51: ["bed"], 52: ["desk"] });
+    const page = await visit("executions", "Kim", withTouch);
+    await expectText(rows(page)).toContain("cart-52");
+    await find(page, "51");
+    await expectTexts(rows(page)).toEqual([expect.stringContaining("cart-51")]);
+    await link(page, "Succeeded").click();
+    await page.getByText("No execution matches").waitFor();
   });
 
   test("a selection survives Back, and only it is cancelled; a slow operation shows its progress and can be stopped", async () => {
@@ -181,7 +196,8 @@ withTwoServers([checkout, importRows, invoices, newsletter, payout, sorter], (si
     await restore();
     await eventually(async () => expect(await count({ key: "cart-7", status: ["FAILURE"] })).toBe(2));
     await button(page, "Try again").click();
-    await expectText(status(page)).toBe("Done");
+    await expectText(announced(page)).toContain("An earlier operation may have retried them.");
+    await expectText(rows(page)).toContain("Retry 1 executionDone");
     expect(await count({ key: "cart-7" })).toBe(2);
 
     await site.engine.operations.pauseWorkflow("checkout");
@@ -195,9 +211,11 @@ withTwoServers([checkout, importRows, invoices, newsletter, payout, sorter], (si
   test("a node that dropped messages says so, shows each with its position, and can redo only those", async () => {
     const bad = [3, 141, 592, 653, 793, 846, 979];
     for (const row of bad) broken.add(`row ${row}`);
-    const run = await site.engine.start(importRows, {});
+    const run = await site.engine.start(importRows, {}, { tags: { customer: "4716" } });
     expect(await run.result()).toBe(993);
-    const page = await visit(`executions/${run.id}`);
+    const page = await visit("executions?q=4716");
+    await expectText(rows(page)).toMatch(/Succeeded.*7 dropped at store/);
+    await rows(page).getByRole("link").click();
     await expectText(node(page, "store")).toContain("7 dropped");
     await link(page, "7 dropped at store").click();
     const items = panel(page).getByRole("listitem");
@@ -220,7 +238,11 @@ withTwoServers([checkout, importRows, invoices, newsletter, payout, sorter], (si
     for (const row of bad) broken.delete(`row ${row}`);
     await confirm(page, "Redo failed items");
     await expectText(dialog(page)).toContain('Node "report" has side effects');
-    await button(page, "Redo, and run this node again").click();
+    const again = button(page, "Redo, and run this node again");
+    // The second click of a double click, had the refusal come between the two.
+    await (await aimAt(again))(2);
+    expect(await dialog(page).textContent()).toContain("did not go ahead");
+    await again.click();
     await expectText(region(page, "Results")).toContain("1000");
     await expectNode(page, "store").not.toContain("dropped");
   });

@@ -1,6 +1,7 @@
 import { serve } from "millrace/server";
 import type { Page } from "playwright-core";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { waitingIn } from "../graphql/changing.js";
 import { eventually, gate, range, reaches } from "../support/engines.js";
 import {
   aimAt,
@@ -12,6 +13,7 @@ import {
   expectNode,
   expectText,
   expectTexts,
+  holdRequests,
   link,
   loseAnswers,
   node,
@@ -74,15 +76,11 @@ withTwoServers([payout, contract, echo, shipment, tolerant], (site, visit) => {
     test("tells the loser of a race that their answer did not count", async () => {
       await waitingPayouts("Acme");
       const [kim, sam] = await Promise.all([visit(PAYOUTS), visit(PAYOUTS, "Sam")]);
-      const won = gate();
-      await sam.route("**/graphql", async (route) => {
-        if (route.request().postData()?.includes("mutation signal")) await won.opened;
-        await route.fallback();
-      });
+      const release = await holdRequests(sam, "signal");
       await button(sam, "Reject").click();
       await button(kim, "Approve").click();
       await expectText(cards(kim)).toContain("was accepted");
-      won.open();
+      release();
       await expectText(cards(sam)).toContain("“reject” came too late, and did not count. Approved by Kim.");
     });
 
@@ -206,7 +204,7 @@ withTwoServers([payout, contract, echo, shipment, tolerant], (site, visit) => {
     test("keeps its button's place when it no longer applies", async () => {
       const [run] = await waitingPayouts("Acme");
       const page = await visit(`executions/${run?.id}`);
-      await expectTexts(commands(page)).toContain("Cancel execution");
+      await cards(page).waitFor();
       const all = page.locator(".page-header").getByRole("button");
       const before = await boxesOf(all);
       await run?.cancel();
@@ -220,10 +218,14 @@ withTwoServers([payout, contract, echo, shipment, tolerant], (site, visit) => {
       const undo = region(page, "Undo");
       await expectTexts(undo.locator(".badge")).toEqual(["Pending", "Pending"]);
       await expectNode(page, "charge").toContain("To undo");
+      await button(page, "Restart").click();
+      await expectText(page.getByRole("dialog")).toContain("steps that have an undo are undone first");
+      await button(page, "Not now").click();
       broken.add("refund");
       await confirm(page, "Undo");
       await expectText(undo).toMatch(/0 of 1 undoneFailed.*charge.*refund is broken/);
       await expectNode(page, "charge").toContain("Undo failed");
+      await expectTexts(commands(page)).toEqual(["Restart", "Undo", "Give up the undo"]);
       await confirm(page, "Give up the undo");
       await expectText(undo).toContain("undoneSkipped");
       broken.delete("refund");
@@ -233,9 +235,34 @@ withTwoServers([payout, contract, echo, shipment, tolerant], (site, visit) => {
       await expectTexts(commands(page)).not.toContain("Undo");
     });
 
-    test("to retry gives events that are dated, and marked if they are the origin's", async () => {
+    test("to upgrade says that it is being sent, and a second try after a lost answer repeats no node", async () => {
+      const { id, run, deploy } = await waitingIn(site, "changing");
+      onTestFinished(async () => void (await run.cancel()));
+      await deploy("unsafe");
+      const page = await visit(`executions/${id}`);
+      const dialog = page.getByRole("dialog");
+      await button(page, "Upgrade").click();
+      await dialog.getByLabel("Run again from").selectOption("tax");
+      const restore = await loseAnswers(page, "upgrade");
+      const release = await holdRequests(page, "upgrade");
+      await button(dialog, "Upgrade").click();
+      await expectTexts(dialog.locator(".actions > *")).toEqual(["Sending…", "Close", "Upgrade"]);
+      release();
+      await expectText(dialog).toContain("Upgrade was not confirmed");
+      await restore();
+      await button(dialog, "Try again").click();
+      await expectText(announced(page)).toContain("had already moved");
+      expect((await run.history({ types: ["ExecutionMoved"] })).edges).toHaveLength(1);
+    });
+
+    test("to retry leads to its execution after a lost answer, whose events are dated and marked if they are the origin's", async () => {
       const page = await visit(`executions/${(await failedShipment("lamp")).id}`);
+      const restore = await loseAnswers(page, "retryNode");
       await button(page, "Retry ship").click();
+      await expectText(page.getByRole("dialog")).toContain("Retry ship was not confirmed");
+      await restore();
+      await button(page, "Try again").click();
+      await expectText(announced(page)).toContain("had already been continued");
       await expectNode(page, "ship").toContain("Succeeded");
       await link(page, "Events").click();
       const succeeded = (nodeId: string) => page.locator(".event", { hasText: `${nodeId}Succeeded` });

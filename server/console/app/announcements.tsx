@@ -1,35 +1,25 @@
 import { WifiOff } from "lucide-react";
-import { type ReactNode, useSyncExternalStore } from "react";
+import type { ReactNode } from "react";
 import { Notice } from "../ui/notice.js";
 import type { Tone } from "../ui/status.js";
 import { useIsConnected } from "./server.js";
+import { createStore, useStore } from "./store.js";
 
 const SHOWN_FOR_MS = 10_000;
 
-let latest: { readonly tone: Tone; readonly text: string } | undefined;
+const latest = createStore<{ readonly tone: Tone; readonly text: string } | undefined>(undefined);
 let timer: ReturnType<typeof setTimeout> | undefined;
-const listeners = new Set<() => void>();
-
-function show(announcement: typeof latest): void {
-  latest = announcement;
-  for (const listener of listeners) listener();
-}
-
-function subscribe(listener: () => void): () => void {
-  listeners.add(listener);
-  return () => listeners.delete(listener);
-}
 
 /** Tells the outcome of a command on whichever page is shown by then. */
 export function announce(tone: Tone, text: string): void {
   clearTimeout(timer);
-  timer = setTimeout(show, SHOWN_FOR_MS, undefined);
-  show({ tone, text });
+  timer = setTimeout(latest.set, SHOWN_FOR_MS, undefined);
+  latest.set({ tone, text });
 }
 
 /** These lie over the page, so that they move nothing. */
 export function Announcements(): ReactNode {
-  const announcement = useSyncExternalStore(subscribe, () => latest);
+  const announcement = useStore(latest);
   const isConnected = useIsConnected();
   return (
     <div className="announcements" role="log">

@@ -95,12 +95,15 @@ function CommandButton({ subject, command, applies }: CommandButtonProps): React
           {fields}
           {(!error || fields) && <p className="muted">{warning}</p>}
           <div className="actions">
+            {isSending && <p className="muted">Sending…</p>}
             {isMoot && <p className="muted">This no longer applies.</p>}
             <button type="button" className="button" onClick={() => dialog.current?.close()}>
-              {error ? "Close" : "Not now"}
+              {error || isSending ? "Close" : "Not now"}
             </button>
             {next && (
               <button
+                // Another step is another control, on which the second click of a double click is dropped.
+                key={next.label}
                 type="button"
                 className="button primary"
                 aria-disabled={isSending || isMoot || isUnready}

@@ -1,14 +1,11 @@
 import { useState, useSyncExternalStore } from "react";
+import { createStore } from "./store.js";
 
 const MOST_KEPT = 2000;
 
 const values = new Map<string, unknown>();
-const listeners = new Set<() => void>();
-
-function subscribe(listener: () => void): () => void {
-  listeners.add(listener);
-  return () => listeners.delete(listener);
-}
+/** Counts the changes that components must be told of. */
+const changes = createStore(0);
 
 export function recall<Value>(name: readonly unknown[]): Value | undefined {
   return values.get(JSON.stringify(name)) as Value | undefined;
@@ -25,10 +22,10 @@ export function keep(name: readonly unknown[], value: unknown): void {
 /** State that outlasts its component, for whatever a person has typed or chosen. Components with one name share it. */
 export function useKept<Value>(name: readonly unknown[], initial: Value): [Value, (value: Value) => void] {
   const [fallback] = useState(initial);
-  const value = useSyncExternalStore(subscribe, () => recall<Value>(name) ?? fallback);
+  const value = useSyncExternalStore(changes.subscribe, () => recall<Value>(name) ?? fallback);
   function set(next: Value): void {
     keep(name, next);
-    for (const listener of listeners) listener();
+    changes.set(changes.get() + 1);
   }
   return [value, set];
 }

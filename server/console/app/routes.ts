@@ -1,4 +1,4 @@
-import { useMemo, useSyncExternalStore } from "react";
+import { createStore, type Store, useStore } from "./store.js";
 
 export type Parameters = Readonly<Record<string, string | null | undefined>>;
 
@@ -6,6 +6,8 @@ export type Parameters = Readonly<Record<string, string | null | undefined>>;
 export interface Route {
   readonly path: readonly string[];
   readonly parameters: Readonly<Record<string, string | undefined>>;
+  /** Identifies the entry of the browser's history, so that Back can find what was kept for it. */
+  readonly visit: number;
 }
 
 export interface WorkflowAddress {
@@ -37,34 +39,35 @@ export const links = {
     href(route.path, { ...route.parameters, ...changes }),
 };
 
-export function navigate(link: string): void {
-  location.hash = link;
-}
-
-/** Identifies the present entry of the browser's history, so that Back can find what was kept for it. */
-export function visitId(): number {
+function readRoute(): Route {
   if (!history.state?.visit) history.replaceState({ visit: Math.random() + 1 }, "");
-  return history.state.visit;
-}
-
-function parseRoute(hash: string): Route {
-  const [path = "", query] = hash.slice(1).split(/\?(.*)/);
+  const { visit } = history.state;
+  const [path = "", query] = location.hash.slice(1).split(/\?(.*)/);
   const segments = path.split("/").filter(Boolean);
   const parameters = Object.fromEntries([...new URLSearchParams(query)].filter(([, value]) => value !== ""));
   try {
-    return { path: segments.map(decodeURIComponent), parameters };
+    return { path: segments.map(decodeURIComponent), parameters, visit };
   } catch {
     // An address that was cut short in the middle of an escape names nothing, and is told so.
-    return { path: segments, parameters };
+    return { path: segments, parameters, visit };
   }
 }
 
-function subscribe(listener: () => void): () => void {
-  addEventListener("hashchange", listener);
-  return () => removeEventListener("hashchange", listener);
+export const currentRoute: Store<Route> = createStore(readRoute());
+
+function followAddress(): void {
+  const route = readRoute();
+  if (route.visit !== currentRoute.get().visit) currentRoute.set(route);
+}
+
+// One listener for all components. React renders between two listeners, which would mix the old route with the new.
+addEventListener("hashchange", followAddress);
+
+export function navigate(link: string): void {
+  location.hash = link;
+  followAddress();
 }
 
 export function useRoute(): Route {
-  const hash = useSyncExternalStore(subscribe, () => location.hash);
-  return useMemo(() => parseRoute(hash), [hash]);
+  return useStore(currentRoute);
 }

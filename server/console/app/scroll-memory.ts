@@ -1,5 +1,5 @@
 import { keep, recall } from "./kept.js";
-import { visitId } from "./routes.js";
+import { currentRoute } from "./routes.js";
 
 /** How long a page may take to become tall enough for its old position. */
 const RESTORE_FOR_MS = 10_000;
@@ -31,12 +31,12 @@ export function isRestoringScroll(): boolean {
 
 /** Makes Back and Forward return to where each `data-scroll` element was. Call it before the first render. */
 export function rememberScrolling(): void {
-  let visit = visitId();
-  addEventListener("hashchange", () => {
+  let { visit } = currentRoute.get();
+  currentRoute.subscribe(() => {
     const scrolled = scrollers().filter(([, { scrollTop }]) => scrollTop > 0);
     keep(["scroll", visit], [...scrolled.map(([name, { scrollTop }]) => [name, scrollTop]), ...pending]);
     pending.clear();
-    visit = visitId();
+    visit = currentRoute.get().visit;
     const positions = new Map(recall<[string, number][]>(["scroll", visit]));
     pending = positions;
     requestAnimationFrame(() => restore(positions, performance.now() + RESTORE_FOR_MS));

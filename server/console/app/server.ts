@@ -1,6 +1,6 @@
 import { QueryCache, QueryClient } from "@tanstack/react-query";
 import { createClient, type ErrorCode, MillraceError } from "millrace/client";
-import { useSyncExternalStore } from "react";
+import { createStore, useStore } from "./store.js";
 
 export const GRAPHQL_URL = "graphql";
 const KEY_ITEM = "millrace.key";
@@ -37,24 +37,17 @@ export const reads: QueryClient = new QueryClient({
   },
 });
 
-let isConnected = true;
-const listeners = new Set<() => void>();
+const isConnected = createStore(true);
 
 export const client = createClient({
   url: GRAPHQL_URL,
   key: storedKey.get,
   onConnectionChange(connected) {
-    isConnected = connected;
-    for (const listener of listeners) listener();
+    isConnected.set(connected);
     if (connected) void reads.invalidateQueries();
   },
 });
 
-function subscribe(listener: () => void): () => void {
-  listeners.add(listener);
-  return () => listeners.delete(listener);
-}
-
 export function useIsConnected(): boolean {
-  return useSyncExternalStore(subscribe, () => isConnected);
+  return useStore(isConnected);
 }

@@ -74,6 +74,13 @@ function useBulkCommand(
       const options = { perSecond: perSecond || undefined, ...(onStartedVersion && { onStartedVersion }) };
       const { id, total } = await client[name](counted.filter, options);
       clearSelection();
+      // As after a try whose answer was lost.
+      if (total === 0) {
+        return {
+          text: `None was left. An earlier operation may have ${participle} them.`,
+          next: links.bulkOperations(),
+        };
+      }
       return {
         text: `The server has begun to ${verb.toLowerCase()} ${countOf(total, "execution")}.`,
         next: links.bulkOperation(id),

@@ -1,5 +1,5 @@
 import { CircleStop, Search } from "lucide-react";
-import type { BulkOperation } from "millrace/client";
+import type { BulkOperation, ExecutionFilter } from "millrace/client";
 import type { ReactNode } from "react";
 import { type Command, CommandButtons } from "../app/command-button.js";
 import { links } from "../app/routes.js";
@@ -7,13 +7,13 @@ import { client } from "../app/server.js";
 import { useRead } from "../app/use-read.js";
 import { useMayOperate } from "../app/viewer.js";
 import { ExecutionLink } from "../executions/execution-link.js";
-import { jsonPreview } from "../ui/json-tokens.js";
+import { JsonView } from "../ui/json-view.js";
 import { LinkedText } from "../ui/linked-text.js";
 import { PageHeader } from "../ui/page-header.js";
 import { Paged } from "../ui/paged.js";
 import { Fact, Section } from "../ui/section.js";
 import { Empty, Loaded } from "../ui/states.js";
-import { Elapsed, Moment } from "../ui/time.js";
+import { Elapsed, MomentBy } from "../ui/time.js";
 import { OperationBadge, tallyOf, titleOf } from "./operation-state.js";
 
 export function OperationPage({ id }: { id: string }): ReactNode {
@@ -50,8 +50,14 @@ function stop({ id, status }: BulkOperation): Command | false {
   };
 }
 
+/** The server does not record which executions an operation created, so this lists all since it began. */
+function linkToLater({ filter, createdAt }: BulkOperation): string {
+  const { namespace, workflowId, root }: ExecutionFilter = filter;
+  return links.executions({ namespace, workflowId }, { from: createdAt, children: root ? null : "true" });
+}
+
 function OperationView({ operation }: { operation: BulkOperation }): ReactNode {
-  const { id, total, done, skipped, refused, by, createdAt, endedAt, perSecond, filter } = operation;
+  const { id, command, total, done, skipped, refused, by, createdAt, endedAt, perSecond, filter } = operation;
   const title = titleOf(operation);
   const heading = (
     <>
@@ -77,16 +83,23 @@ function OperationView({ operation }: { operation: BulkOperation }): ReactNode {
         <progress aria-label="Progress" max={total || 1} value={total ? done + skipped + refused : 1} />
         <dl className="facts">
           <Fact name="So far">{tallyOf(operation)}</Fact>
+          <Fact name="Results">
+            {(command === "retryAll" || command === "resumeAll") && (
+              <>
+                Each goes on as a new execution, which may still fail.{" "}
+                <a href={linkToLater(operation)}>Show the executions that have started since</a>
+              </>
+            )}
+          </Fact>
           <Fact name="Started">
-            <Moment at={createdAt} />
-            {by && ` by ${by}`}
+            <MomentBy at={createdAt} by={by} />
           </Fact>
           <Fact name="Duration">
             <Elapsed from={createdAt} to={endedAt} />
           </Fact>
           <Fact name="Speed">{perSecond && `At most ${perSecond} a second`}</Fact>
           <Fact name="Filter">
-            <code>{jsonPreview(filter)}</code>
+            <JsonView name="Filter" value={filter} />
             {Object.values(filter).includes("*") && (
               <p className="muted">Keys, tags and errors are not stored, and show as *.</p>
             )}

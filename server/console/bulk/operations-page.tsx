@@ -6,7 +6,7 @@ import { useRead } from "../app/use-read.js";
 import { PageHeader } from "../ui/page-header.js";
 import { Empty, Loaded } from "../ui/states.js";
 import { Table } from "../ui/table.js";
-import { Moment } from "../ui/time.js";
+import { MomentBy } from "../ui/time.js";
 import { OperationBadge, tallyOf, titleOf } from "./operation-state.js";
 
 const SHOWN = 100;
@@ -41,12 +41,7 @@ export function OperationsPage(): ReactNode {
                 ),
                 Status: (each) => <OperationBadge operation={each} />,
                 "So far": tallyOf,
-                Started: ({ createdAt, by }) => (
-                  <>
-                    <Moment at={createdAt} />
-                    {by && ` by ${by}`}
-                  </>
-                ),
+                Started: ({ createdAt, by }) => <MomentBy at={createdAt} by={by} />,
               }}
             />
           )

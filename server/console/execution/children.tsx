@@ -12,12 +12,17 @@ import { nameOf } from "../workflows/use-workflows.js";
 
 const MAY_START_CHILDREN = ["SUB_WORKFLOW", "LOOP_PREDICATE", "LOOP_STREAM"];
 
+export function mayHaveChildren({ nodes }: ExecutionState): boolean {
+  return nodes.some(({ type }) => MAY_START_CHILDREN.includes(type));
+}
+
 /** Found by their events, which also name those that were started before a retry or resume. */
-export function Children({ execution: { id, version, nodes } }: { execution: ExecutionState }): ReactNode {
+export function Children({ execution }: { execution: ExecutionState }): ReactNode {
+  const { id, version, nodes } = execution;
   const read = (page: PageRequest): Promise<Page<WorkflowEvent>> =>
     client.get(id).history({ ...page, types: ["ChildStarted"] });
   const { value: first } = useRead(["first child", id], () => read({ first: 1 }), {
-    isOff: !nodes.some(({ type }) => MAY_START_CHILDREN.includes(type)),
+    isOff: !mayHaveChildren(execution),
     revision: nodes,
     isFinal: ({ edges }) => edges.length > 0,
   });

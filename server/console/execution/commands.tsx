@@ -29,6 +29,7 @@ import type { Done } from "../app/use-action.js";
 import { useMayOperate } from "../app/viewer.js";
 import { shortId } from "../executions/execution-link.js";
 import { STATUSES } from "../ui/status.js";
+import { mayHaveChildren } from "./children.js";
 import { describeRestartFrom } from "./restart-scope.js";
 import { useUpgradeCommand } from "./use-upgrade-command.js";
 
@@ -39,6 +40,24 @@ async function created(verb: string, fork: Promise<{ readonly id: string }>): Pr
   return { text: `${verb} as ${shortId(id)}.`, next: links.execution(id) };
 }
 
+/** For a command without an idempotency key. Someone else, or a try whose answer was lost, may have been first. */
+async function continued(verb: string, id: string, fork: Promise<{ readonly id: string }>): Promise<Done> {
+  try {
+    return await created(verb, fork);
+  } catch (error) {
+    if (!isRefusal(error, "ALREADY_RETRIED") && !isRefusal(error, "ALREADY_RESUMED")) throw error;
+    const { continuedAsId } = await client.get(id).summary();
+    if (continuedAsId === null) throw error;
+    return created(`${shortId(id)} had already been continued`, Promise.resolve({ id: continuedAsId }));
+  }
+}
+
+/** Whether its undo has begun, so that no result can be reused. Of undone children, only the server can tell. */
+function isUndone(execution: ExecutionState): boolean {
+  const { undo } = execution;
+  return undo !== null && (undo.status === "RUNNING" || (undo.total > 0 && !mayHaveChildren(execution)));
+}
+
 function cancelsOriginal(execution: ExecutionState): string {
   return isUnfinished(execution) ? " This one is cancelled." : "";
 }
@@ -46,12 +65,12 @@ function cancelsOriginal(execution: ExecutionState): string {
 // Each function returns its command, or false if it does not apply. The server may still refuse it.
 
 function retry(execution: ExecutionState, run: NodeRun | undefined, label: string): Command | false {
-  if (!run || !isFailure(run.status) || execution.continuedAsId) return false;
+  if (!run || !isFailure(run.status) || execution.continuedAsId || isUndone(execution)) return false;
   return {
     label,
     icon: RefreshCw,
     isPrimary: true,
-    send: () => created("Retried", client.get(execution.id).retryNode(run.nodeId)),
+    send: () => continued("Retried", execution.id, client.get(execution.id).retryNode(run.nodeId)),
     warning: hasEnded(execution.status)
       ? undefined
       : `This execution has not ended. It is cancelled, which stops the steps that are running. A new one retries “${run.nodeId}” and goes on from what was recorded.`,
@@ -60,17 +79,19 @@ function retry(execution: ExecutionState, run: NodeRun | undefined, label: strin
 
 /** Applies to a node that dropped messages or sent them to `errors`, once its execution has ended. */
 function redo(
-  { id, status, continuedAsId }: ExecutionState,
+  execution: ExecutionState,
   { nodeId, dropped, setAside }: NodeRun,
   { nodes }: Definition,
 ): Command | false {
+  const { id, status, continuedAsId } = execution;
   const config = nodes.find((node) => node.nodeId === nodeId)?.config ?? {};
   const hasFailed = dropped > 0 || (setAside > 0 && routesErrors(config));
-  if (!hasFailed || continuedAsId || !(status === "SUCCESS" || isFailure(status))) return false;
+  const mayContinue = (status === "SUCCESS" || isFailure(status)) && !continuedAsId && !isUndone(execution);
+  if (!hasFailed || !mayContinue) return false;
   const sender =
     (runAgain?: string[]): Command["send"] =>
     () =>
-      created("Continued", client.get(id).redoFailed(nodeId, { runAgain }));
+      continued("Continued", id, client.get(id).redoFailed(nodeId, { runAgain }));
   return {
     label: "Redo failed items",
     icon: ListRestart,
@@ -93,23 +114,25 @@ function resume(execution: ExecutionState): Command | false {
   const { id } = execution;
   const onOldVersion = {
     label: "Resume on the version it started with",
-    send: () => created("Resumed", client.get(id).resume({ onStartedVersion: true })),
+    send: () => continued("Resumed", id, client.get(id).resume({ onStartedVersion: true })),
   };
   return {
     label: "Resume",
     icon: StepForward,
     isPrimary: true,
-    send: () => created("Resumed", client.get(id).resume()),
+    send: () => continued("Resumed", id, client.get(id).resume()),
     alternative: (refusal) => (isRefusal(refusal, "DEFINITION_CHANGED") ? onOldVersion : undefined),
   };
 }
 
 function restart(execution: ExecutionState): Command {
+  const isUndoneFirst = isUnfinished(execution) || execution.undo?.status === "PENDING";
+  const undoes = isUndoneFirst ? " Its steps that have an undo are undone first." : "";
   return {
     label: "Restart",
     icon: RotateCcw,
     send: (options) => created("Restarted", client.get(execution.id).restart(undefined, options)),
-    warning: `A new execution runs every node again, with the same input, on the current version.${cancelsOriginal(execution)}`,
+    warning: `A new execution runs every node again, with the same input, on the current version.${cancelsOriginal(execution)}${undoes}`,
   };
 }
 
@@ -118,7 +141,7 @@ function restartFrom(
   { nodeId, received }: NodeRun,
   definition: Definition,
 ): Command | false {
-  if (received === 0) return false;
+  if (received === 0 || isUndone(execution)) return false;
   return {
     label: "Restart from here",
     icon: History,

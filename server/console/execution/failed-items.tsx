@@ -13,9 +13,10 @@ import { Checkbox } from "../ui/checkbox.js";
 import { JsonView } from "../ui/json-view.js";
 import { FailureText } from "../ui/notice.js";
 import { formatCount } from "../ui/numbers.js";
-import { isFull, Paged, readMatching } from "../ui/paged.js";
+import { isFull, Paged } from "../ui/paged.js";
 import { Moment } from "../ui/time.js";
 import { LogLines } from "./log-lines.js";
+import { readMatching } from "./read-matching.js";
 
 const OUTCOMES: Readonly<Record<FailedAttempt["outcome"], string>> = {
   RETRIED: "Retried",

@@ -2,7 +2,7 @@ import { type ExecutionState, hasEnded } from "millrace/client";
 import type { ReactNode } from "react";
 import { ExecutionLink } from "../executions/execution-link.js";
 import { Fact, Section } from "../ui/section.js";
-import { Elapsed, Moment } from "../ui/time.js";
+import { Elapsed, MomentBy } from "../ui/time.js";
 import { Children } from "./children.js";
 import { Differences } from "./differences.js";
 import { Losses } from "./losses.js";
@@ -51,8 +51,7 @@ function Details({ execution }: { execution: ExecutionState }): ReactNode {
             .join(", ")}
         </Fact>
         <Fact name="Started">
-          <Moment at={createdAt} />
-          {startedBy && ` by ${startedBy}`}
+          <MomentBy at={createdAt} by={startedBy} />
         </Fact>
         <Fact name="Duration">
           <Elapsed from={createdAt} to={endedAt} />

@@ -2,7 +2,7 @@ import type { Message, Page, PageRequest } from "millrace/client";
 import { LARGEST_PAGE } from "../../../sdk/model/paging.js";
 import { keep, recall } from "../app/kept.js";
 import { client } from "../app/server.js";
-import { readMatching } from "../ui/paged.js";
+import { readMatching } from "./read-matching.js";
 
 export type ShownMessage = Pick<Message<unknown>, "port" | "payload" | "metadata">;
 

@@ -9,7 +9,7 @@ import { Loaded } from "../ui/states.js";
 import { STATUSES, StatusIcon } from "../ui/status.js";
 import { useEndTime } from "../ui/time.js";
 import { useSteadyRows } from "../ui/use-steady-rows.js";
-import { lossesOf } from "./use-marks.js";
+import { lossesOf } from "./losses.js";
 
 /** When a node took its first message, and when it ended. */
 interface Span {

@@ -1,11 +1,11 @@
-import { type ExecutionState, type NodeRun, paginate, type Undo } from "millrace/client";
+import { type ExecutionState, paginate, type Undo } from "millrace/client";
 import { useMemo } from "react";
 import { client } from "../app/server.js";
 import { useRead } from "../app/use-read.js";
 import type { Mark } from "../graph/elements.js";
-import { formatShortCount } from "../ui/numbers.js";
 import { HELD_TONE } from "../ui/status.js";
 import { useDifferences } from "./differences.js";
+import { lossesOf } from "./losses.js";
 
 /** A node with several undos shows the first of these that any of them has. */
 const UNDO_MARKS: readonly (Omit<Mark, "nodeId"> & Pick<Undo, "status">)[] = [
@@ -25,14 +25,6 @@ async function readUndoMarks(id: string, signal: AbortSignal): Promise<Mark[]> {
     const mark = UNDO_MARKS.find(({ status }) => own.has(status));
     return mark ? { ...mark, nodeId } : [];
   });
-}
-
-/** The messages that did not go on from a node as usual. */
-export function lossesOf({ nodeId, dropped, setAside }: NodeRun): Mark[] {
-  const marks: Mark[] = [];
-  if (dropped > 0) marks.push({ nodeId, text: `${formatShortCount(dropped)} dropped`, tone: "failure" });
-  if (setAside > 0) marks.push({ nodeId, text: `${formatShortCount(setAside)} set aside`, tone: "waiting" });
-  return marks;
 }
 
 /** What the graph says of an execution's nodes beside their statuses. */

@@ -19,7 +19,11 @@ export function useUpgradeCommand(execution: ExecutionState): Command | false {
     .filter((nodeId) => nodeId === "$start" || !nodeId.startsWith("$"));
   const from = nodeIds.find((nodeId) => nodeId === chosen);
   const send: Command["send"] = async () => {
-    await client.get(execution.id).upgrade({ from });
+    const handle = client.get(execution.id);
+    // An upgrade has no idempotency key, and a repeat would run the nodes after `from` once more.
+    if ((await handle.summary()).version !== execution.version)
+      return { text: `${shortId(execution.id)} had already moved to another version.` };
+    await handle.upgrade({ from });
     return { text: `Upgraded ${shortId(execution.id)}.` };
   };
   return {

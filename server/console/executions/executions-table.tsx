@@ -1,6 +1,8 @@
 import type { ExecutionSummary } from "millrace/client";
 import type { ReactNode } from "react";
+import { useRoute } from "../app/routes.js";
 import { useMayOperate } from "../app/viewer.js";
+import { LossNote } from "../execution/losses.js";
 import { Checkbox } from "../ui/checkbox.js";
 import { clip } from "../ui/clip.js";
 import { ExecutionBadge } from "../ui/status.js";
@@ -27,6 +29,8 @@ interface ExecutionsTableProps {
 
 export function ExecutionsTable({ list, selected, select }: ExecutionsTableProps): ReactNode {
   const mayOperate = useMayOperate();
+  // Only a search has so few new rows that each can be read by itself.
+  const isSearch = useRoute().parameters.q !== undefined;
   const checkbox = (label: string, ids: readonly string[]): ReactNode =>
     mayOperate && (
       <Checkbox
@@ -72,7 +76,8 @@ export function ExecutionsTable({ list, selected, select }: ExecutionsTableProps
                 <ExecutionLink id={execution.id} className="covering" />
               </td>
               <td className="muted">
-                {execution.continuedAsId && <span className="tag">Continued</span>} {noteOn(execution)}
+                {execution.continuedAsId && <span className="tag">Continued</span>} {noteOn(execution)}{" "}
+                {isSearch && execution.status === "SUCCESS" && <LossNote id={execution.id} />}
               </td>
               <td className="muted">
                 <Moment at={execution.createdAt} />

@@ -39,14 +39,17 @@ function meaningsOf(text: string, tagNames: readonly string[]): Meaning[] {
     label: `Tag ${name}=${value}`,
     filter: { tags: { [name]: value } },
   });
+  const key = (value: string): Meaning => ({ label: `Key ${value}`, filter: { key: value } });
   // Whoever has an id wants that execution, also if it is a child or was continued.
   const id = (filter: ExecutionFilter): ListFilter => ({ ...filter, root: undefined, continued: undefined });
   const [name, value] = NAME_AND_VALUE.exec(text)?.slice(1).filter(Boolean) ?? [];
   const known = tagNames.find((each) => each.toLowerCase() === name?.toLowerCase());
   return [
-    { label: `Key ${text}`, filter: { key: text } },
+    key(text),
     ...(name && value ? [tag(tagNames.includes(name) ? name : (known ?? name), value)] : []),
     ...tagNames.map((each) => tag(each, text)),
+    // As in "order A-17".
+    ...(value ? [key(value)] : []),
     ...(ID_BEGINNING.test(text) ? [{ label: `Id ${text}…`, filter: id({ idPrefix: text }) }] : []),
     ...(ID_END.test(text) ? [{ label: `Id …${text}`, filter: id({ idSuffix: text }) }] : []),
   ];

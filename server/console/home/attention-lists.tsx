@@ -3,6 +3,7 @@ import type { ReactNode } from "react";
 import { links, type WorkflowAddress } from "../app/routes.js";
 import { client } from "../app/server.js";
 import { type Reading, useRead } from "../app/use-read.js";
+import { shortId } from "../executions/execution-link.js";
 import { filterNow, linkToFailures } from "../executions/list-filter.js";
 import type { Period } from "../executions/periods.js";
 import { Section } from "../ui/section.js";
@@ -113,7 +114,7 @@ export function OldestApprovals({ address }: { address: Partial<WorkflowAddress>
     return approvals.nodes.map(({ id, nodeId, names, since, execution }) => ({
       key: id + execution.id,
       link: links.execution(execution.id, { node: nodeId }),
-      title: `${nameOf(execution)} ${execution.key ?? ""}`,
+      title: `${nameOf(execution)} ${execution.key ?? shortId(execution.id)}`,
       text: `${nodeId} waits for ${names.join(" or ")}`,
       at: since,
     }));

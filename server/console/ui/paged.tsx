@@ -1,7 +1,6 @@
 import { ChevronLeft, ChevronRight, ChevronsRight, type LucideIcon } from "lucide-react";
 import type { Page, PageRequest } from "millrace/client";
 import { Fragment, type ReactNode } from "react";
-import { LARGEST_PAGE } from "../../../sdk/model/paging.js";
 import { useKept } from "../app/kept.js";
 import { type ReadOptions, useRead } from "../app/use-read.js";
 import { formatCount } from "./numbers.js";
@@ -20,24 +19,6 @@ interface PagedProps<Item> extends ReadOptions<Page<Item>> {
 
 /** In a list that grows only at its end, a page with a next one can no longer change. */
 export const isFull = (page: Page<unknown>): boolean => page.hasNextPage;
-
-/** A page of the items that pass a test. It may have to read the whole list. */
-export async function readMatching<Item>(
-  read: (page: PageRequest) => Promise<Page<Item>>,
-  isWanted: (item: Item) => boolean,
-  { first = LARGEST_PAGE, after }: PageRequest,
-  signal: AbortSignal,
-): Promise<Page<Item>> {
-  const found: Page<Item>["edges"][number][] = [];
-  // Each read is longer than the one before, since the first is often enough.
-  for (let [cursor, size, hasMore] = [after, first + 1, true]; hasMore && found.length <= first; size *= 4) {
-    signal.throwIfAborted();
-    const { edges, hasNextPage } = await read({ first: Math.min(size, LARGEST_PAGE), after: cursor });
-    found.push(...edges.filter(({ node }) => isWanted(node)));
-    [cursor, hasMore] = [edges.at(-1)?.cursor, hasNextPage];
-  }
-  return { edges: found.slice(0, first), hasNextPage: found.length > first };
-}
 
 /** One page of a list at a time. The controls come first, so that they stay in place from page to page. */
 export function Paged<Item>(props: PagedProps<Item>): ReactNode {

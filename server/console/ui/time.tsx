@@ -35,6 +35,16 @@ export function Moment({ at }: { at: DateTime }): ReactNode {
   );
 }
 
+/** When something was done, and by whom if that is known. */
+export function MomentBy({ at, by }: { at: DateTime; by: string | null }): ReactNode {
+  return (
+    <>
+      <Moment at={at} />
+      {by && ` by ${by}`}
+    </>
+  );
+}
+
 export function Elapsed({ from, to }: { from: DateTime; to: DateTime | null }): ReactNode {
   return formatDuration(useEndTime(to) - Date.parse(from));
 }

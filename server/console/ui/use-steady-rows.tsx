@@ -1,7 +1,7 @@
 import { ArrowUp } from "lucide-react";
 import { type ReactNode, type RefObject, useEffect, useReducer, useRef } from "react";
 import { keep, recall } from "../app/kept.js";
-import { visitId } from "../app/routes.js";
+import { useRoute } from "../app/routes.js";
 import { isRestoringScroll } from "../app/scroll-memory.js";
 
 export interface SteadyRows<Row> {
@@ -29,12 +29,12 @@ export function useSteadyRows<Row>(
   keyOf: (row: Row) => string,
 ): SteadyRows<Row> {
   const ref = useRef<HTMLDivElement>(null);
-  const shown = useRef(recall<readonly Row[]>(["rows", name, visitId()]) ?? []);
+  const { visit } = useRoute();
+  const shown = useRef(recall<readonly Row[]>(["rows", name, visit]) ?? []);
   const [, render] = useReducer((count: number) => count + 1, 0);
   const byKey = new Map(latest.map((row) => [keyOf(row), row]));
   const isHeld = shown.current.length > 0 && isInUse(ref.current);
   const rows = isHeld ? shown.current.map((row) => byKey.get(keyOf(row)) ?? row) : latest;
-  const visit = visitId();
   useEffect(() => {
     shown.current = rows;
     keep(["rows", name, visit], rows);

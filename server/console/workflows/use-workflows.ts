@@ -1,4 +1,5 @@
 import type { DeployedWorkflow } from "millrace/client";
+import { DEFAULT_NAMESPACE } from "../../../sdk/format/workflow.js";
 import type { WorkflowAddress } from "../app/routes.js";
 import { client } from "../app/server.js";
 import { type Reading, useRead } from "../app/use-read.js";
@@ -11,7 +12,7 @@ export function addressOf({ namespace, id }: DeployedWorkflow): WorkflowAddress 
 }
 
 export function nameOf({ namespace, workflowId }: WorkflowAddress): string {
-  return namespace === "default" ? workflowId : `${namespace}/${workflowId}`;
+  return namespace === DEFAULT_NAMESPACE ? workflowId : `${namespace}/${workflowId}`;
 }
 
 export function useWorkflows(): Reading<DeployedWorkflow[]> {
