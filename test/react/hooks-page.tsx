@@ -1,6 +1,6 @@
 import { type ClientOptions, createClient, type ExecutionHandle } from "millrace/client";
 import { useApprovals, useCommand, useExecution } from "millrace/react";
-import { Activity, StrictMode } from "react";
+import React, { type ActivityProps, StrictMode } from "react";
 import { flushSync } from "react-dom";
 import { createRoot } from "react-dom/client";
 import type { review, TypesOf } from "../client/workflows.js";
@@ -10,6 +10,8 @@ const options: ClientOptions = JSON.parse(decodeURIComponent(location.hash.slice
 const client = createClient(options);
 const reviews = () => client.workflow<TypesOf<typeof review>>("review");
 const root = createRoot(document.body.appendChild(document.createElement("div")));
+// React 18 has no Activity.
+const Activity = React.Activity ?? (({ children }: ActivityProps) => children);
 
 function Execution({ id }: { id: string | null }) {
   const live = useExecution(reviews(), id, {
@@ -71,6 +73,7 @@ function Starter() {
 /** What the tests drive and read. */
 const probe = {
   client,
+  reactVersion: React.version,
   cursors: [] as string[],
   onEventThrows: false,
   renders: [] as {

@@ -17,35 +17,52 @@ import type { Probe } from "./hooks-page.js";
 
 declare const probe: Probe;
 
+const REACT_VERSIONS = [18, 19];
+const folderOf = (url: string) => fileURLToPath(new URL(".", url));
+const REACT_18 = {
+  react: folderOf(import.meta.resolve("react-18")),
+  "react-dom": folderOf(import.meta.resolve("react-dom-18")),
+};
+
+/** For a test that depends on how React renders. The others run on the latest version only. */
+function testOnEachReact(name: string, body: (react: number) => Promise<void>) {
+  test.each(REACT_VERSIONS)(`${name}, on React %i`, body);
+}
+
 withBrowser((open) => {
   const server = useServer({ workflows: [...workflows, membership, chat, turn] });
   const site = createServer();
   const verdict = { data: { by: "Sam" } };
 
   beforeAll(async () => {
-    // React's development build, since only that runs effects twice under Strict Mode.
-    const { outputFiles } = await build({
-      entryPoints: [fileURLToPath(new URL("hooks-page.tsx", import.meta.url))],
-      conditions: ["millrace-source"],
-      define: { "process.env.NODE_ENV": '"development"' },
-      bundle: true,
-      write: false,
-    });
-    site.on("request", ({ url }, response) => {
-      response.setHeader("content-type", `text/${url === "/" ? "html" : "javascript"}; charset=utf-8`);
-      response.end(url === "/" ? '<body><script src="page.js"></script>' : outputFiles[0]?.text);
+    const scripts = new Map<string, string | undefined>();
+    for (const react of REACT_VERSIONS) {
+      // React's development build, since only that runs effects twice under Strict Mode.
+      const { outputFiles } = await build({
+        entryPoints: [fileURLToPath(new URL("hooks-page.tsx", import.meta.url))],
+        alias: react === 18 ? REACT_18 : {},
+        conditions: ["millrace-source"],
+        define: { "process.env.NODE_ENV": '"development"' },
+        bundle: true,
+        write: false,
+      });
+      scripts.set(`/${react}/page.js`, outputFiles[0]?.text);
+    }
+    site.on("request", ({ url = "" }, response) => {
+      const script = scripts.get(url);
+      response.setHeader("content-type", `text/${script ? "javascript" : "html"}; charset=utf-8`);
+      response.end(script ?? '<body><script src="page.js"></script>');
     });
     await once(site.listen(0, "127.0.0.1"), "listening");
   });
   afterAll(() => void site.close());
 
-  async function openPage(options = {}) {
+  async function openPage(options = {}, react = 19) {
     const network = await unreliableNetwork(server.url);
     const settings = encodeURIComponent(JSON.stringify({ url: network.url, ...options }));
-    return {
-      network,
-      page: await open(`http://127.0.0.1:${(site.address() as AddressInfo).port}/#${settings}`),
-    };
+    const page = await open(`http://127.0.0.1:${(site.address() as AddressInfo).port}/${react}/#${settings}`);
+    expect(await page.evaluate(() => Number.parseInt(probe.reactVersion, 10))).toBe(react);
+    return { network, page };
   }
 
   async function waiting(...items: string[]) {
@@ -94,20 +111,23 @@ withBrowser((open) => {
     );
   });
 
-  test("useExecution follows an execution to its result, and tells of each event once", async () => {
-    const [{ page }, run] = [await openPage(), await waiting("a")];
-    await show(page, { ids: [run.id] });
-    await shows(page, "WAITING");
-    await show(page, { ids: [run.id], hidden: true });
-    await show(page, { ids: [run.id] });
-    await page.evaluate(() => probe.signal?.());
-    await shows(page, "SUCCESS");
+  testOnEachReact(
+    "useExecution follows an execution to its result, and tells of each event once",
+    async (react) => {
+      const [{ page }, run] = [await openPage({}, react), await waiting("a")];
+      await show(page, { ids: [run.id] });
+      await shows(page, "WAITING");
+      await show(page, { ids: [run.id], hidden: true });
+      await show(page, { ids: [run.id] });
+      await page.evaluate(() => probe.signal?.());
+      await shows(page, "SUCCESS");
 
-    const cursors = (await collect(run.events())).map(({ cursor }) => cursor);
-    await eventually(async () => expect(await page.evaluate(() => probe.cursors)).toEqual(cursors));
-    const renders = await page.evaluate(() => probe.renders);
-    expect(renders.find(({ status }) => status === "SUCCESS")?.result).toEqual(["a by Kim"]);
-  });
+      const cursors = (await collect(run.events())).map(({ cursor }) => cursor);
+      await eventually(async () => expect(await page.evaluate(() => probe.cursors)).toEqual(cursors));
+      const renders = await page.evaluate(() => probe.renders);
+      expect(renders.find(({ status }) => status === "SUCCESS")?.result).toEqual(["a by Kim"]);
+    },
+  );
 
   test("an onEvent that throws is reported, and still gets the later events", async () => {
     const [{ page }, run] = [await openPage(), await waiting("a")];
@@ -124,8 +144,8 @@ withBrowser((open) => {
     expect(await page.title()).toBe("A bug in the listener");
   });
 
-  test("useExecution never shows one execution for the id of another", async () => {
-    const [{ page }, first, second] = [await openPage(), await waiting("a"), await waiting("b")];
+  testOnEachReact("useExecution never shows one execution for the id of another", async (react) => {
+    const [{ page }, first, second] = [await openPage({}, react), await waiting("a"), await waiting("b")];
     await second.cancel();
     for (const [id, text] of [
       [first.id, "WAITING"],
@@ -162,34 +182,37 @@ withBrowser((open) => {
     await shows(page, "SUCCESS");
   });
 
-  test("with descendants it shows a child's tokens once, through a retry and a reconnect, and answers its wait", async () => {
-    const [{ page, network }, run] = [await openPage(), await server.engine.start(chat)];
-    const says = (text: string) =>
-      eventually(async () => expect(await page.getByRole("status").textContent()).toBe(text));
-    await show(page, { chatId: run.id });
-    script.push("You", "may");
-    await says("Hm You may");
-    script.push("fail");
-    await says("Hm");
-    script.push("We");
-    await says("Hm We");
+  testOnEachReact(
+    "with descendants it shows a child's tokens once, through a retry and a reconnect, and answers its wait",
+    async (react) => {
+      const [{ page, network }, run] = [await openPage({}, react), await server.engine.start(chat)];
+      const says = (text: string) =>
+        eventually(async () => expect(await page.getByRole("status").textContent()).toBe(text));
+      await show(page, { chatId: run.id });
+      script.push("You", "may");
+      await says("Hm You may");
+      script.push("fail");
+      await says("Hm");
+      script.push("We");
+      await says("Hm We");
 
-    network.isDown = true;
-    network.cut();
-    script.push("will", "refund", "end");
-    await eventually(async () => expect(await run.waits({ descendants: true })).toHaveLength(1));
-    network.isDown = false;
-    await says("Hm We will refund");
-    await show(page, { chatId: run.id, hidden: true });
-    await show(page, { chatId: run.id });
-    await page.getByRole("button", { name: "refund" }).click();
+      network.isDown = true;
+      network.cut();
+      script.push("will", "refund", "end");
+      await eventually(async () => expect(await run.waits({ descendants: true })).toHaveLength(1));
+      network.isDown = false;
+      await says("Hm We will refund");
+      await show(page, { chatId: run.id, hidden: true });
+      await show(page, { chatId: run.id });
+      await page.getByRole("button", { name: "refund" }).click();
 
-    expect((await run.awaitEnd()).status).toBe("SUCCESS");
-    const events = await collect(run.events({ descendants: true }));
-    await eventually(async () => expect(await page.evaluate(() => probe.cursors.at(-1))).toBe("end"));
-    expect(await page.evaluate(() => probe.cursors)).toHaveLength(events.length);
-    await says("Hm We will refund");
-  });
+      expect((await run.awaitEnd()).status).toBe("SUCCESS");
+      const events = await collect(run.events({ descendants: true }));
+      await eventually(async () => expect(await page.evaluate(() => probe.cursors.at(-1))).toBe("end"));
+      expect(await page.evaluate(() => probe.cursors)).toHaveLength(events.length);
+      await says("Hm We will refund");
+    },
+  );
 
   test("the hooks of a page that was loaded during a long outage connect when it ends", async () => {
     const [{ page, network }, run] = [await openPage({ retryForMs: 0 }), await waiting("held")];
@@ -202,23 +225,26 @@ withBrowser((open) => {
     await eventually(async () => expect(await page.evaluate(() => probe.cursors)).not.toEqual([]));
   });
 
-  test("useCommand repeats an idempotency key just after a success, and not later or for another input", async () => {
-    const { page } = await openPage();
-    await show(page, { starter: true });
-    async function startAt(ms: number, item: string) {
-      await page.clock.setFixedTime(ms);
-      const id = (await page.evaluate((item) => probe.start?.([item]), item)) as string;
-      await server.engine.operations.cancel(id);
-      return id;
-    }
-    const ids = [
-      await startAt(0, "a"),
-      await startAt(1000, "a"),
-      await startAt(1000, "b"),
-      await startAt(3000, "a"),
-    ];
-    expect(ids.map((id) => ids.indexOf(id))).toEqual([0, 0, 2, 3]);
-  });
+  testOnEachReact(
+    "useCommand repeats an idempotency key just after a success, and not later or for another input",
+    async (react) => {
+      const { page } = await openPage({}, react);
+      await show(page, { starter: true });
+      async function startAt(ms: number, item: string) {
+        await page.clock.setFixedTime(ms);
+        const id = (await page.evaluate((item) => probe.start?.([item]), item)) as string;
+        await server.engine.operations.cancel(id);
+        return id;
+      }
+      const ids = [
+        await startAt(0, "a"),
+        await startAt(1000, "a"),
+        await startAt(1000, "b"),
+        await startAt(3000, "a"),
+      ];
+      expect(ids.map((id) => ids.indexOf(id))).toEqual([0, 0, 2, 3]);
+    },
+  );
 
   test("a click on a wait that someone else has answered does not approve the next", async () => {
     const [{ page, network }, run] = [await openPage(), await waiting("a", "b")];
@@ -232,8 +258,8 @@ withBrowser((open) => {
     expect((await run.output("editor")).edges).toHaveLength(1);
   });
 
-  test("useApprovals shows the oldest waits, and drops each as it is answered", async () => {
-    const { page } = await openPage();
+  testOnEachReact("useApprovals shows the oldest waits, and drops each as it is answered", async (react) => {
+    const { page } = await openPage({}, react);
     await show(page, { approvals: true });
     const [first] = [await waiting("a"), await waiting("b"), await waiting("c")];
     await shows(page, "ab…");
