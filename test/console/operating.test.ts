@@ -235,7 +235,7 @@ withTwoServers([checkout, importRows, invoices, newsletter, payout, sorter], (si
     await button(panel(page), "Last").click();
     await expectText(panel(page).locator("summary code").last()).toBe('{ "row": 1000 }');
 
-    for (const row of bad) broken.delete(`row ${row}`);
+    for (const row of bad.slice(1)) broken.delete(`row ${row}`);
     await confirm(page, "Redo failed items");
     await expectText(dialog(page)).toContain('Node "report" has side effects');
     const again = button(page, "Redo, and run this node again");
@@ -243,8 +243,21 @@ withTwoServers([checkout, importRows, invoices, newsletter, payout, sorter], (si
     await (await aimAt(again))(2);
     expect(await dialog(page).textContent()).toContain("did not go ahead");
     await again.click();
-    await expectText(region(page, "Results")).toContain("1000");
-    await expectNode(page, "store").not.toContain("dropped");
+    await expectText(region(page, "Results")).toContain("999");
+    await link(page, "1 dropped at store").click();
+    await expectTexts(items).toEqual([
+      expect.stringMatching(/^Item 3 of 1,000, attempt \dDropped(?!In the origin)/),
+    ]);
+  });
+
+  test("a retry that fails shows its own failed item, and not the one that has since succeeded", async () => {
+    for (const sku of ["rug", "lamp"]) broken.add(sku);
+    const [run] = await checkouts({ 61: ["rug", "lamp"] });
+    broken.delete("rug");
+    const retry = await run?.retryNode("reserve");
+    await retry?.awaitEnd();
+    const page = await visit(`executions/${retry?.id}?node=reserve`);
+    await expectTexts(panel(page).getByRole("listitem")).toEqual([expect.stringContaining("lamp is broken")]);
   });
 
   test("a node's input has only the messages of the ports that lead to it", async () => {

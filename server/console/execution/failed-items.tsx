@@ -9,14 +9,17 @@ import {
 import type { ReactNode } from "react";
 import { useKept } from "../app/kept.js";
 import { client } from "../app/server.js";
+import { useRead } from "../app/use-read.js";
 import { Checkbox } from "../ui/checkbox.js";
 import { JsonView } from "../ui/json-view.js";
 import { FailureText } from "../ui/notice.js";
 import { formatCount } from "../ui/numbers.js";
 import { isFull, Paged } from "../ui/paged.js";
+import { Loaded } from "../ui/states.js";
 import { Moment } from "../ui/time.js";
 import { LogLines } from "./log-lines.js";
 import { readMatching } from "./read-matching.js";
+import { findLastRedone } from "./redone-attempts.js";
 
 const OUTCOMES: Readonly<Record<FailedAttempt["outcome"], string>> = {
   RETRIED: "Retried",
@@ -30,16 +33,24 @@ export function hasFailedItems({ status, dropped, setAside }: NodeRun): boolean 
   return isFailure(status) || dropped + setAside > 0;
 }
 
-/** A node's failed attempts, each with its message. Those that were retried are left out if there are others. */
-export function FailedItems({
-  execution: { id, version, nodes },
-  run,
-}: {
+interface FailedItemsProps {
   execution: ExecutionState;
   run: NodeRun;
-}): ReactNode {
-  const { nodeId } = run;
+}
+
+/** A node's failed attempts, each with its message. Those that were retried or redone are left out if there are others. */
+export function FailedItems({ execution, run }: FailedItemsProps): ReactNode {
+  const { id, version, nodes, originId } = execution;
+  const { nodeId, status, replayed, dropped, setAside } = run;
   const [showsRetried, setShowsRetried] = useKept(["shows retried", id, nodeId], !hasFailedItems(run));
+  const mayHaveRedone = originId !== null && !showsRetried;
+  const redone = useRead(["last redone", id, version, nodeId], (signal) => findLastRedone(id, run, signal), {
+    isOff: !mayHaveRedone,
+    revision: `${status} ${dropped + setAside}`,
+  });
+  // What failed the node in an origin has been retried, unless the node was kept as it was.
+  const isLast = ({ outcome, inherited }: FailedAttempt): boolean =>
+    outcome === "FAILED" ? !inherited || (replayed && isFailure(status)) : outcome !== "RETRIED";
   const read = (page: PageRequest): Promise<Page<FailedAttempt>> => client.get(id).attempts(nodeId, page);
   return (
     <>
@@ -48,18 +59,22 @@ export function FailedItems({
         isChecked={showsRetried}
         onChange={setShowsRetried}
       />
-      <Paged
-        name={["attempts", id, version, nodeId, showsRetried]}
-        read={(page, signal) =>
-          showsRetried ? read(page) : readMatching(read, ({ outcome }) => outcome !== "RETRIED", page, signal)
-        }
-        size={10}
-        revision={nodes}
-        isFinal={isFull}
-        empty={showsRetried ? "No attempt has failed." : "No message has failed its last attempt."}
-      >
-        {(attempt) => <FailedItem attempt={attempt} />}
-      </Paged>
+      <Loaded reading={mayHaveRedone ? redone : { value: null, error: null }}>
+        {(lastRedone) => (
+          <Paged
+            name={["attempts", id, version, nodeId, showsRetried, lastRedone]}
+            read={({ first, after = lastRedone ?? undefined }, signal) =>
+              showsRetried ? read({ first, after }) : readMatching(read, isLast, { first, after }, signal)
+            }
+            size={10}
+            revision={nodes}
+            isFinal={isFull}
+            empty={showsRetried ? "No attempt has failed." : "No message has failed its last attempt."}
+          >
+            {(attempt) => <FailedItem attempt={attempt} />}
+          </Paged>
+        )}
+      </Loaded>
     </>
   );
 }
