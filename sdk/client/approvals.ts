@@ -1,5 +1,6 @@
 import { oneOf, quote } from "../format/problem.js";
 import type { WorkflowTypes } from "../format/workflow.js";
+import { ANSWER_OPTIONS, checkOptions } from "../model/checked-options.js";
 import { MillraceError } from "../model/errors.js";
 import type { ExecutionSummary, Message, WaitOutcome, WaitSummary } from "../model/execution.js";
 import type { WaitQuery } from "../model/filters.js";
@@ -74,8 +75,10 @@ export function approvalSource(
 ): ApprovalSource<WorkflowTypes, ApprovalFilter> {
   function approvalOf({ execution: { status, ...workflow }, ...wait }: ListedWait & Held): Approval {
     const { id: waitId, executionId, nodeId, names } = wait;
-    const answerWith: Approval["answerWith"] = (name, options) =>
-      backend.signal({ ...options, executionId, nodeId, name, waitId });
+    const answerWith: Approval["answerWith"] = async (name, options) => {
+      checkOptions("answer", options, ANSWER_OPTIONS);
+      return backend.signal({ ...options, executionId, nodeId, name, waitId });
+    };
     return {
       ...wait,
       ...workflow,

@@ -1,6 +1,7 @@
 import { DEFAULT_NAMESPACE, type WorkflowTypes } from "../format/workflow.js";
 import type { Bulk } from "../model/bulk.js";
 import { checkedFilter } from "../model/checked-filter.js";
+import { checkOptions, START_OPTIONS } from "../model/checked-options.js";
 import type { ExecutionChange, ExecutionSummary } from "../model/execution.js";
 import type { ExecutionFilter } from "../model/filters.js";
 import { type Abortable, createHandle, type ExecutionHandle, type StartOptions } from "../model/handle.js";
@@ -101,8 +102,10 @@ export function createClient(options: ClientOptions): Client {
       if (!workflows.has(address)) workflows.set(address, workflowClient(client, id, namespace));
       return workflows.get(address) as unknown as WorkflowClient<Types>;
     },
-    start: async (workflowId, input, options) =>
-      createHandle(backend, await backend.start({ ...options, workflowId, input })),
+    async start(workflowId, input, options) {
+      checkOptions("start", options, START_OPTIONS, { namespace: "string" });
+      return createHandle(backend, await backend.start({ ...options, workflowId, input }));
+    },
     get: (executionId) => createHandle(backend, executionId),
     byKey: (workflowId, key, options) =>
       new KeyHandle(backend, { workflowId, namespace: options?.namespace }, key),

@@ -1,4 +1,5 @@
 import type { WorkflowTypes } from "../format/workflow.js";
+import { checkOptions, START_OPTIONS } from "../model/checked-options.js";
 import type { ExecutionSummary } from "../model/execution.js";
 import type { ExecutionFilter } from "../model/filters.js";
 import type { ExecutionHandle, StartParameters } from "../model/handle.js";
@@ -34,7 +35,10 @@ export function workflowClient(client: Client, workflowId: string, namespace: st
   return {
     id: workflowId,
     namespace,
-    start: (input, options) => client.start(workflowId, input, { ...options, namespace }),
+    async start(input, options) {
+      checkOptions("start", options, START_OPTIONS);
+      return client.start(workflowId, input, { ...options, namespace });
+    },
     get: client.get,
     byKey: (key) => client.byKey(workflowId, key, { namespace }),
     executions: (options) => client.executions({ ...options, ...own }),

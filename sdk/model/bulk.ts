@@ -1,6 +1,7 @@
 import type { JsonObject } from "../format/json.js";
-import { offer, quote } from "../format/problem.js";
+import { quote } from "../format/problem.js";
 import type { CancelOptions } from "./backend.js";
+import { checkOptions, type OptionType } from "./checked-options.js";
 import { type ErrorCode, MillraceError } from "./errors.js";
 import type { DateTime } from "./execution.js";
 import type { ExecutionFilter } from "./filters.js";
@@ -27,12 +28,13 @@ export interface BulkCommandOptions {
 
 export type BulkCommand = keyof BulkCommandOptions;
 
-type OptionType = "boolean" | "number" | "string";
-
 const COMMON = { dryRun: "boolean", perSecond: "number" } as const;
 
 export const BULK_OPTIONS: {
-  readonly [Command in BulkCommand]: Record<keyof (BulkOptions & BulkCommandOptions[Command]), OptionType>;
+  readonly [Command in BulkCommand]: Record<
+    keyof (BulkOptions & BulkCommandOptions[Command]),
+    Exclude<OptionType, "other">
+  >;
 } = {
   retryAll: COMMON,
   resumeAll: { ...COMMON, onStartedVersion: "boolean" },
@@ -41,20 +43,11 @@ export const BULK_OPTIONS: {
   erase: { ...COMMON, cancel: "boolean" },
 };
 
-/** An option that is misspelt, such as `dryrun`, must not be ignored. */
 export function checkBulkOptions(command: BulkCommand, options: BulkOptions): void {
-  const types: Record<string, OptionType> = BULK_OPTIONS[command];
-  const refuse = (message: string): never => {
-    throw new MillraceError("BAD_INPUT", message);
-  };
-  if (options === null) refuse("The options must be an object.");
-  for (const [name, value] of Object.entries(options)) {
-    if (!Object.hasOwn(types, name))
-      refuse(`${command} has no option ${quote(name)}${offer(name, Object.keys(types))}`);
-    if (value !== undefined && typeof value !== types[name]) refuse(`${name} must be a ${types[name]}.`);
-  }
+  checkOptions(command, options, BULK_OPTIONS[command]);
   const { perSecond = 1 } = options;
-  if (!(perSecond >= 0.001 && Number.isFinite(perSecond))) refuse("perSecond must be at least 0.001.");
+  if (!(perSecond >= 0.001 && Number.isFinite(perSecond)))
+    throw new MillraceError("BAD_INPUT", "perSecond must be at least 0.001.");
 }
 
 /** A command for all the executions that matched a filter when it was sent. */

@@ -59,7 +59,7 @@ export class MillraceError extends Error {
 }
 
 export function unknownExecution(id: string): MillraceError {
-  const message = `There is no execution ${quote(id)}. If retention has removed it, it is no longer restartable.`;
+  const message = `There is no execution ${quote(id)}. If retention or an erasure has deleted it, it is no longer restartable.`;
   return new MillraceError("NOT_FOUND", message);
 }
 

@@ -9,6 +9,7 @@ import type {
   RestartOptions,
   StartRequest,
 } from "./backend.js";
+import { checkNodeId, checkOptions, SIGNAL_OPTIONS } from "./checked-options.js";
 import { unknownExecution } from "./errors.js";
 import type { ExecutionSummary, Message, NodeRun, SignalReceipt, Undo } from "./execution.js";
 import { ExecutionError, type ExecutionErrorCode } from "./execution-error.js";
@@ -200,22 +201,31 @@ export abstract class Handle<Types extends WorkflowTypes> {
   }
 
   /** Runs it anew on the current version or, from a node, on the recorded output of the nodes before that. */
-  restart(fromNodeId?: NodeId<Types>, options?: RestartOptions): Promise<ExecutionHandle<Types>> {
+  async restart(fromNodeId?: NodeId<Types>, options?: RestartOptions): Promise<ExecutionHandle<Types>> {
+    if (fromNodeId !== undefined) checkNodeId("restart", fromNodeId);
+    checkOptions("restart", options, { idempotencyKey: "other" });
     return this.#handleAfter((id) => this.#backend.restart(id, fromNodeId, options));
   }
 
   /** Continues it with the node's failed messages. Nothing that succeeded runs again. */
-  retryNode(nodeId: NodeId<Types>): Promise<ExecutionHandle<Types>> {
+  async retryNode(nodeId: NodeId<Types>): Promise<ExecutionHandle<Types>> {
+    checkNodeId("retryNode", nodeId);
     return this.#handleAfter((id) => this.#backend.retryNode(id, nodeId));
   }
 
   /** Continues an ended execution with only the messages that the node dropped or sent to `errors`. */
-  redoFailed(nodeId: NodeId<Types>, options?: RedoOptions<NodeId<Types>>): Promise<ExecutionHandle<Types>> {
+  async redoFailed(
+    nodeId: NodeId<Types>,
+    options?: RedoOptions<NodeId<Types>>,
+  ): Promise<ExecutionHandle<Types>> {
+    checkNodeId("redoFailed", nodeId);
+    checkOptions("redoFailed", options, { runAgain: "other" });
     return this.#handleAfter((id) => this.#backend.redoFailed(id, nodeId, options));
   }
 
   /** Continues an `ABORTED` execution from its checkpoints. */
-  resume(options: { readonly onStartedVersion?: boolean } = {}): Promise<ExecutionHandle<Types>> {
+  async resume(options: { readonly onStartedVersion?: boolean } = {}): Promise<ExecutionHandle<Types>> {
+    checkOptions("resume", options, { onStartedVersion: "boolean" });
     return this.#handleAfter((id) => this.#backend.resume(id, options.onStartedVersion));
   }
 
@@ -223,12 +233,14 @@ export abstract class Handle<Types extends WorkflowTypes> {
    * Moves it to the current graph of its revision, where new nodes behind it count as passed. With `from`, it moves
    * to the current version of any revision, and runs again from that node. It keeps its id.
    */
-  upgrade(options: { readonly from?: NodeId<Types> | "$start" } = {}): Promise<ExecutionHandle<Types>> {
+  async upgrade(options: { readonly from?: NodeId<Types> | "$start" } = {}): Promise<ExecutionHandle<Types>> {
+    checkOptions("upgrade", options, { from: "string" });
     return this.#handleAfter((id) => this.#backend.upgrade(id, options.from));
   }
 
   /** Resolves once it has ended. Its undo goes on after that, and `awaitEnd` waits for it. */
   async cancel(options?: CancelOptions): Promise<ExecutionSummary> {
+    checkOptions("cancel", options, { undo: "boolean" });
     return this.#backend.cancel(await this.locate(), options);
   }
 
@@ -282,10 +294,11 @@ export class ExecutionHandle<Types extends WorkflowTypes = WorkflowTypes> extend
   }
 
   /** With the engine's option `transaction`, it is sent if and only if that commits, and there is no receipt. */
-  signal<Name extends SignalName<Types>, In extends Transaction | undefined = undefined>(
+  async signal<Name extends SignalName<Types>, In extends Transaction | undefined = undefined>(
     name: Name,
     ...[options]: OptionsParameter<SignalOptions<Types, Name> & InTransaction<In>>
   ): Promise<ReceiptIn<In, SignalReceipt>> {
+    checkOptions("signal", options, SIGNAL_OPTIONS);
     const { transaction, ...signal } = options ?? {};
     const request = { ...signal, executionId: this.id, name };
     const backend = this.#backend;

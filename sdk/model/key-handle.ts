@@ -1,6 +1,7 @@
 import { type Duration, toMilliseconds } from "../format/duration.js";
 import type { WorkflowTypes } from "../format/workflow.js";
 import type { Backend, KeyAddress } from "./backend.js";
+import { checkOptions, SIGNAL_OPTIONS } from "./checked-options.js";
 import { MillraceError, unknownKey } from "./errors.js";
 import type { KeySignalReceipt } from "./execution.js";
 import { Handle } from "./handle.js";
@@ -35,6 +36,7 @@ export class KeyHandle<Types extends WorkflowTypes = WorkflowTypes> extends Hand
     name: Name,
     ...[options]: OptionsParameter<SignalOptions<Types, Name> & KeepOptions & InTransaction<In>>
   ): Promise<ReceiptIn<In, KeySignalReceipt>> {
+    checkOptions("signal", options, SIGNAL_OPTIONS, { keepFor: "other" });
     const { keepFor, transaction, ...signal } = options ?? {};
     const request = { ...signal, ...this.#address, name, keepForMs: keepMsOf(keepFor) };
     const backend = this.#backend;

@@ -1,6 +1,7 @@
 import type { WorkflowDefinition } from "../../sdk/format/definition.js";
 import type { Workflow, WorkflowTypes } from "../../sdk/format/workflow.js";
 import { awaitBulkOperation, type Bulk } from "../../sdk/model/bulk.js";
+import { checkOptions, START_OPTIONS } from "../../sdk/model/checked-options.js";
 import type { StartParameters } from "../../sdk/model/handle.js";
 import { createHandle, type ExecutionHandle } from "../../sdk/model/handle.js";
 import { KeyHandle } from "../../sdk/model/key-handle.js";
@@ -72,6 +73,7 @@ export async function engineOn(parts: Parts): Promise<Engine> {
     logger: telemetry.logger,
     startup: { database: connection.description, awaitingResume: counts.get("ABORTED") ?? 0 },
     async start(workflow, ...[input, options]) {
+      checkOptions("start", options, START_OPTIONS);
       const { id: workflowId, namespace } = asWorkflow(workflow);
       const request = { ...options, workflowId, namespace, input };
       const id =

@@ -1,19 +1,7 @@
-import {
-  and,
-  desc,
-  eq,
-  getTableColumns,
-  gt,
-  inArray,
-  isNotNull,
-  isNull,
-  lt,
-  type SQL,
-  sql,
-} from "drizzle-orm";
+import { and, desc, eq, getTableColumns, gt, isNotNull, isNull, lt, type SQL, sql } from "drizzle-orm";
 import { type Database, param, statement } from "./database.js";
 import { type RowOf, recordset } from "./recordset.js";
-import { bulkItems, bulkOperations, servers } from "./schema.js";
+import { bulkItems, bulkOperations, executions, servers } from "./schema.js";
 
 export type BulkRow = typeof bulkOperations.$inferSelect;
 
@@ -94,8 +82,10 @@ export async function listPendingItems(db: Database, operationId: string, limit:
   return rows.map((row) => row.id);
 }
 
-export async function isAnyPending(db: Database, operationId: string, ids: string[]): Promise<boolean> {
-  return (await db.$count(bulkItems, and(pendingOf(operationId), inArray(bulkItems.executionId, ids)))) > 0;
+/** Whether an operation has yet to deal with this execution, or with one that continues it. */
+export async function isLinePending(db: Database, operationId: string, firstId: string): Promise<boolean> {
+  const isInLine = sql`execution_id = any(${firstId}::uuid || array(select id from ${executions} where first_id = ${firstId}))`;
+  return (await db.$count(bulkItems, and(pendingOf(operationId), isInLine))) > 0;
 }
 
 const items = recordset("items", bulkItems, ["executionId", "refusal"]);
@@ -182,7 +172,7 @@ export async function deleteBulk(db: Database, id: string): Promise<void> {
   await deleteOne(db, { id });
 }
 
-/** Also those whose listing was cut short. */
+/** Deletes the operations that ended before this time, and those whose server died while it listed their executions. */
 export async function deleteOldBulks(db: Database, before: number): Promise<void> {
   await deleteOld(db, { before });
 }

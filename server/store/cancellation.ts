@@ -1,10 +1,11 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { StoredFailure } from "../../sdk/model/failure.js";
 import { type Database, param, statement } from "./database.js";
-import { underTree } from "./descendants.js";
+import { underTree, withDescendants } from "./descendants.js";
 import {
   isAtRest,
   isHeld,
+  isPaused,
   isUnfinished,
   needsQueueTimer,
   queueTimerAt,
@@ -14,6 +15,7 @@ import {
 import { executions } from "./schema.js";
 
 const BATCH = 1000;
+const PAUSE_RECHECK_MS = sql.raw("60000");
 
 type Id = { readonly id: string };
 type Roots = { readonly ids: readonly string[]; readonly parentIds: readonly string[] };
@@ -27,11 +29,12 @@ const withheldFromChildren = sql`case when undo_status = 'SKIPPED' then undo_sta
 
 const tree = sql`recursive tree as (
     select * from (
-      select id, origin_id, null as withheld from ${executions} where id = any(${param("ids")}::uuid[]) and ${isUnfinished}
+      select id, origin_id, null as withheld, false as has_succeeded from ${executions} where id = any(${param("ids")}::uuid[]) and ${isUnfinished}
       union all
-      select id, origin_id, ${withheldFromChildren} from ${executions} where id = any(${param("parentIds")}::uuid[])) roots
+      select id, origin_id, ${withheldFromChildren}, status = 'SUCCESS' from ${executions} where id = any(${param("parentIds")}::uuid[])) roots
     union all
-    select next.*, tree.withheld from tree cross join lateral (${underTree(isUnfinished)}) next)`;
+    select next.*, tree.withheld, tree.has_succeeded
+    from tree cross join lateral (${underTree(sql`${isUnfinished} and not (is_detached and tree.has_succeeded)`)}) next)`;
 
 const lockTrees = statement<Roots>(sql`
   with ${tree} select from ${executions} where id = any(array(select id from tree)) order by id for no key update`);
@@ -63,7 +66,7 @@ export async function requestCancel(
   return (await flagTrees(db, { ids, parentIds: [], withheld })).map(({ id }) => id);
 }
 
-/** The same for the descendants of these executions, which have ended. */
+/** The same for the descendants of these executions, which have ended. A success leaves its detached ones alone. */
 export async function cancelDescendants(db: Database, parentIds: readonly string[]): Promise<string[]> {
   return (await flagTrees(db, { ids: [], parentIds, withheld: null })).map(({ id }) => id);
 }
@@ -74,8 +77,8 @@ const endOwnerless = (
   undo_status = ${undoStatusAtEnd(status)},
   needs_cleanup = true, wake_at = null, wake_now = false, slot_queue = null, awaits = null, held = null`;
 
-// Its early signals and its key have yet to be taken from the execution that it continues.
-const hasHandover = sql`awaits is distinct from 'handover'`;
+// It must not end before it has the early signals and the key of the execution that it continues.
+const isPastHandover = sql`awaits is distinct from 'handover'`;
 
 type Named = Pick<typeof executions.$inferSelect, "id" | "namespace" | "workflowId">;
 
@@ -84,7 +87,7 @@ const cancelOwnerless = statement<{ now: number }, Named>(sql`
   set ${endOwnerless(sql`'CANCELLED'`)}, cancel_requested = false
   from (
     select id from ${executions} where cancel_requested and owner is null and not awaits_fork_copy
-      and status <> 'SUCCESS' and ${hasHandover}
+      and status <> 'SUCCESS' and ${isPastHandover}
     order by id limit ${sql.raw(String(BATCH))} for no key update) due
   where e.id = due.id returning e.id, e.namespace, e.workflow_id as "workflowId"`);
 
@@ -99,15 +102,23 @@ type Overdue = Named & {
 };
 
 const timeOut = statement<{ now: number; queued: string; held: string }, Overdue>(sql`
+  with due as (
+    select id, exists (${withDescendants(sql`e.id`, isUnfinished)}
+      select from tree join ${executions} using (id) where ${isPaused}) as is_extended
+    from ${executions} e where ${needsQueueTimer} and ${isAtRest} and ${queueTimerAt} <= ${param("now")}
+      and awaits is distinct from 'time' and ${isPastHandover}
+    order by ${queueTimerAt} limit ${sql.raw(String(BATCH))} for no key update skip locked
+  ), extended as (
+    update ${executions} e set grace_until = ${param("now")}::double precision + ${PAUSE_RECHECK_MS}
+    from due where e.id = due.id and is_extended)
   update ${executions} e
   set ${endOwnerless(sql`'TIMED_OUT'`)}, error = case when ${isHeld} then ${param("held")} else ${param("queued")} end
-  from (
-    select id from ${executions} where ${needsQueueTimer} and ${isAtRest} and ${queueTimerAt} <= ${param("now")}
-      and awaits is distinct from 'time' and ${hasHandover}
-    order by ${queueTimerAt} limit ${sql.raw(String(BATCH))} for no key update skip locked) due
-  where e.id = due.id returning e.id, e.namespace, e.workflow_id as "workflowId", e.error`);
+  from due where e.id = due.id and not is_extended returning e.id, e.namespace, e.workflow_id as "workflowId", e.error`);
 
-/** Ends a batch of the queued and held executions whose deadline has passed, each with the error for its kind. */
+/**
+ * Ends a batch of the queued and held executions whose deadline has passed, each with the error for its kind. One with
+ * a paused descendant is looked at again later.
+ */
 export function endOverdue(
   db: Database,
   now: number,

@@ -11,7 +11,7 @@ interface Adoption {
 
 const setParent = statement<Adoption>(sql`
   with recursive adopted as (
-    update ${executions} e set parent_id = parent.id, root_id = parent.root_id,
+    update ${executions} e set parent_id = parent.id, root_id = parent.root_id, is_detached = false,
       paused = case when e.paused is not null then 'UNCHECKED' end
     from (
       select id, coalesce(root_id, first_id, id) as root_id from ${executions}

@@ -47,6 +47,7 @@ const begunWork = recordset("begun", undos, [
   "key",
   "position",
   "node",
+  "revision",
   "messageId",
   "correlationId",
   "message",
@@ -138,7 +139,7 @@ const PARTS = {
         needs_cleanup = states.needs_cleanup or (states.status = 'SUCCESS' and e.inbox_count > states.inbox_count),
         changed_at = now(),
         cancel_requested = e.cancel_requested and (${isUnfinishedState} or states.continued_as_id is not null),
-        continued_as_id = coalesce(states.continued_as_id, e.continued_as_id),
+        continued_as_id = coalesce(e.continued_as_id, states.continued_as_id),
         undo_id = coalesce(states.undo_id, e.undo_id),
         undo_status = case when ${isUnfinishedState} then e.undo_status
           else ${undoStatusAtEnd(sql`states.status`, sql`coalesce(states.undo_id, e.undo_id)`)} end,

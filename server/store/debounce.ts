@@ -15,6 +15,11 @@ export async function findDebouncing(db: Database, debounceId: string): Promise<
   return (await selectDebouncing(db, { debounceId }))[0]?.id;
 }
 
+/** No later start joins this execution. */
+export async function endDebounce(tx: Database, id: string): Promise<void> {
+  await tx.update(executions).set({ debounceId: null }).where(eq(executions.id, id));
+}
+
 /** The idempotency key of a start that has joined an execution is kept as one of that execution's terms. */
 function joinedTerms({ namespace, workflowId, idempotencyKey }: NewExecution): string[] {
   return idempotencyKey === null ? [] : [digest(["joined", namespace, workflowId, idempotencyKey])];

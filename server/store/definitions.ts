@@ -20,11 +20,17 @@ const versionColumns = {
   hasFunctions: sql<boolean>`${functions} <> '[]'`,
   mayTakeSignals: sql<boolean>`strpos(${definition}, '"TAKE_SIGNALS"') > 0`,
   hasInputSchema: sql<boolean>`not starts_with(${schemas}, '{"input":null')`,
+  childIds: sql<string[]>`to_json(array(
+    select distinct id[1] from regexp_matches(case when ${functions} = '[]' then ${definition} end, '"workflowId":"([^"]+)"', 'g') id
+    where id[1] <> ${others.workflowId}))`,
 };
 
 /** A version without its graph. */
 export type StoredVersion = Pick<DefinitionRow, keyof typeof others> &
-  Record<"hasFunctions" | "hasInputSchema" | "mayTakeSignals", boolean>;
+  Record<"hasFunctions" | "hasInputSchema" | "mayTakeSignals", boolean> & {
+    /** If it has no functions: the other workflows that its graph names. */
+    readonly childIds: readonly string[];
+  };
 
 /** Takes the lock under which workflows, servers' code and limits change. Returns the settings' new `changeCount`. */
 export async function countChange(tx: Database): Promise<number> {

@@ -51,13 +51,13 @@ export async function setAwaited(
 const handOver = statement<{ ids: readonly string[] }>(sql`
   with next as (
     update ${executions} e
-    set awaits = 'time', awaited_id = null, parent_id = last.parent_id, root_id = last.root_id,
+    set awaits = 'time', awaited_id = null, parent_id = last.parent_id, root_id = last.root_id, is_detached = last.is_detached,
       pause_requested = e.pause_requested or last.pause_requested,
       paused = case when last.pause_requested or last.paused is not null or exists (
         select from ${executions} parent where parent.id = last.parent_id and parent.paused is not null) then 'UNCHECKED' else e.paused end,
       cancel_requested = e.cancel_requested or last.cancel_requested or exists (
         select from ${executions} parent where parent.id = last.parent_id and parent.continued_as_id is null
-          and (parent.cancel_requested or (parent.ended_at is not null and parent.status <> 'ABORTED')))
+          and (parent.cancel_requested or (parent.ended_at is not null and parent.status <> 'ABORTED' and not last.is_detached)))
     from ${executions} last where e.id = any(${param("ids")}::uuid[]) and last.id = e.awaited_id
     returning e.id, e.key_id, last.id as last_id
   ), passed as (

@@ -31,13 +31,14 @@ export async function listUnfinishedDescendants(db: Database, id: string): Promi
   return (await selectUnfinished(db, { id })).map((row) => row.id);
 }
 
-/** Whether the execution with this id has a descendant `d` that has not ended and meets the condition. */
+/** Whether the execution with this id has a descendant `d` that meets the condition, has not ended, and is to end with it. */
 export function hasDescendant(id: SQL, condition: SQL): SQL {
   return sql`exists (
     with recursive below as (
       select ${id} as id
       union all
-      select child.id from below join ${executions} child on child.parent_id = below.id)
+      select child.id from below join ${executions} child on child.parent_id = below.id
+      where not child.is_detached or child.cancel_requested)
     select from below join ${executions} d on d.id = below.id
     where d.id <> ${id} and d.ended_at is null and (${condition}))`;
 }

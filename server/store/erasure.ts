@@ -1,4 +1,4 @@
-import { eq, inArray, sql } from "drizzle-orm";
+import { and, eq, inArray, lt, sql } from "drizzle-orm";
 import { deleteUnusedKeys } from "./carried-signals.js";
 import { type Database, param, statement } from "./database.js";
 import { deletableColumns, deleteExecutions } from "./deletion.js";
@@ -10,7 +10,7 @@ import { listMatches } from "./search.js";
 import { lockSharedData } from "./shared-values.js";
 
 export interface Relative
-  extends Pick<typeof executions.$inferSelect, "id" | "keyId" | "undoStatus" | "cancelRequested"> {
+  extends Pick<typeof executions.$inferSelect, "id" | "rootId" | "keyId" | "undoStatus" | "cancelRequested"> {
   /** Null if it has none, or that is no longer stored. */
   readonly parentId: string | null;
   readonly isUnfinished: boolean;
@@ -30,10 +30,10 @@ const selectRelatives = statement<{ id: string }, Relative>(sql`
       union all select id from ${executions} where origin_id = related.id
       union all select id from ${executions} where first_id = related.id) next
     where next.id is not null)
-  select id, key_id as "keyId", undo_status as "undoStatus", cancel_requested as "cancelRequested", ${isUnfinished} as "isUnfinished",
+  select id, root_id as "rootId", key_id as "keyId", undo_status as "undoStatus", cancel_requested as "cancelRequested", ${isUnfinished} as "isUnfinished",
     (select id from ${executions} where id = e.parent_id) as "parentId",
     needs_cleanup or exists (select from ${endings} where execution_id = e.id) as "isEnding",
-    exists (select from ${endings} where execution_id = e.id and is_held) as "isEndingHeld"
+    exists (select from ${endings} where execution_id = e.id and is_held and owner is null) as "isEndingHeld"
   from ${executions} e where id = any(array(select id from related)) order by id`);
 
 /** An execution with its origins, forks, successors and children, and theirs in turn. */
@@ -74,6 +74,7 @@ const erase = statement<Ids>(sql`
   ), without_kept as (delete from ${keptSignals} where key_id = any(array(select id from last_keys))
   ), without_sent as (
     delete from ${sentSignals} where target = any(array(select id::text from deletable union all select id from last_keys))
+  ), without_held as (delete from ${endings} where execution_id = any(${param("ids")}::uuid[])
   ), holders as (select distinct '"subject":' || started_by as text from deletable where token_subject is not null
   ), without_tokens as (
     delete from ${commands} where exists (select from holders) and execution_id is null and command = 'createAccessToken'
@@ -97,9 +98,13 @@ export async function eraseExecutions(tx: Database, relatives: readonly Relative
   return true;
 }
 
-/** Deletes the signals that wait for the first execution with one of these keys. */
-export async function eraseKeptSignals(tx: Database, keyIds: string[]): Promise<void> {
+/** Deletes the signals that wait for the first execution with one of these keys, and were sent before a time. */
+export async function eraseKeptSignals(
+  tx: Database,
+  keyIds: string[],
+  before: number = Number.MAX_SAFE_INTEGER,
+): Promise<void> {
   const locked = await lockKeys(tx, keyIds);
-  await tx.delete(keptSignals).where(inArray(keptSignals.keyId, keyIds));
+  await tx.delete(keptSignals).where(and(inArray(keptSignals.keyId, keyIds), lt(keptSignals.sentAt, before)));
   await deleteUnusedKeys(tx, [...locked.keys()]);
 }

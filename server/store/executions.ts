@@ -1,4 +1,4 @@
-import { and, count, getTableColumns, gt, sql } from "drizzle-orm";
+import { and, count, getTableColumns, gt, type SQL, sql } from "drizzle-orm";
 import { SUMMARY_FIELDS } from "../../sdk/model/execution.js";
 import { LIVE_STATUSES } from "../../sdk/model/lifecycle.js";
 import { memoryNeeded } from "./claim.js";
@@ -149,24 +149,28 @@ export function listHeld(
   );
 }
 
-export async function listUnfinished(
+/**
+ * A condition for the first rows of each status, because the index on status is in order of id only within a status.
+ * They are read in one statement, so that a row whose status changes meanwhile is found exactly once.
+ */
+export function firstOfEach(conditions: readonly (SQL | undefined)[], order: SQL, limit: number): SQL {
+  const pages = conditions.map(
+    (each) => sql`(select id from ${executions} where ${each} order by ${order} limit ${limit})`,
+  );
+  return sql`id = any(array(${sql.join(pages, sql` union all `)}))`;
+}
+
+export function listUnfinished(
   db: Database,
   { definitionIds, after, limit }: PageOfVersions,
 ): Promise<UnfinishedRow[]> {
   const isWanted = and(unindexed(isUnfinished), ofVersions, gt(all.id, after));
-  const pages = await Promise.all(
-    [...LIVE_STATUSES, "ABORTED" as const].map((status) =>
-      db
-        .select({ id: all.id, definitionId: all.definitionId })
-        .from(executions)
-        .where(and(hasStatus(status), isWanted))
-        .orderBy(all.id)
-        .limit(limit)
-        .execute({ definitionIds }),
-    ),
-  );
-  return pages
-    .flat()
-    .sort((a, b) => (a.id < b.id ? -1 : 1))
-    .slice(0, limit);
+  const conditions = [...LIVE_STATUSES, "ABORTED" as const].map((status) => and(hasStatus(status), isWanted));
+  return db
+    .select({ id: all.id, definitionId: all.definitionId })
+    .from(executions)
+    .where(firstOfEach(conditions, sql`id`, limit))
+    .orderBy(all.id)
+    .limit(limit)
+    .execute({ definitionIds });
 }

@@ -57,7 +57,7 @@ export async function insertForks(tx: Database, forks: readonly NewFork[]): Prom
   await insert(tx, { fresh: newExecutions.encode(forks as NewExecution[]), terms: encodeTerms(forks) });
 }
 
-// A fork may continue a child that had nothing to undo so far.
+// NOT_NEEDED is reset, because the fork may continue that child, which then has work to undo.
 const markHandedOver = statement<{ ids: readonly string[] }>(sql`
   with handed as (
   update ${executions} set undo_status = 'HANDED_OVER', owes_on_end = owes_on_end and not ${isUnfinished}, changed_at = now()
@@ -122,7 +122,7 @@ const copy = statement<{ forks: string; nodes: string; added: string }>(sql`
         layout = forks.layout, undo_id = forks.undo_id, inbox_count = e.inbox_count + origin.inbox_count
     from ${forkRows.rows}, ${executions} origin
     where e.id = forks.id and e.awaits_fork_copy and origin.id = e.origin_id
-    returning e.id, e.origin_id, e.first_id is not null as continues, origin.ended_at
+    returning e.id, e.origin_id, e.first_id is not null as continues, origin.ended_at, e.inbox_count - origin.inbox_count as own_count
   ), kept as (
     select target.*, k.* from target cross join lateral
       jsonb_to_recordset((select ${param("nodes")}::text::jsonb) -> target.id::text) as k(node smallint, through bigint, open boolean, "recentAfter" double precision)
@@ -152,7 +152,7 @@ const copy = statement<{ forks: string; nodes: string; added: string }>(sql`
     update ${waits} w set open = false from target
     where w.execution_id = target.origin_id and target.continues and ${unindexed(sql`w.open`)}
   ), sent as (
-    select i.*, kept.id as fork_id, kept.open or (i.any_node and i.subject_id is null) as open, kept.continues,
+    select i.*, kept.id as fork_id, kept.own_count, kept.open or (i.any_node and i.subject_id is null) as open, kept.continues,
       case when not i.taken and i.expires_at > kept.ended_at
         then i.expires_at - greatest(kept.ended_at, i.sent_at) end as time_left
     from kept join ${inbox} i on i.execution_id = kept.origin_id and i.node = kept.node
@@ -167,7 +167,7 @@ const copy = statement<{ forks: string; nodes: string; added: string }>(sql`
   -- An early signal's time does not count from the origin's end until the fork begins to run.
   insert into ${inbox} (execution_id, number, kind, node, name, any_node, subject_id, content, idempotency_key, series_key,
     sent_at, expires_at, keep_ms, taken)
-  select fork_id, number, kind, node, name, any_node, subject_id, content, idempotency_key,
+  select fork_id, own_count + number, kind, node, name, any_node, subject_id, content, idempotency_key,
     case when open and not taken then series_key end, sent_at,
     case when time_left is null then expires_at end, coalesce(time_left, keep_ms), taken or not open
   from sent`);

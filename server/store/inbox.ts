@@ -21,6 +21,15 @@ export function answerIn({ name, content }: Pick<InboxRow, "name" | "content">):
   return content && { name, decision: content.decision, by: content.by };
 }
 
+type Expiry = Pick<InboxRow, "expiresAt" | "keepMs">;
+
+/** An early signal's time counts only while its execution runs. This keeps what is left of it for later. */
+export function stoppedExpiry({ expiresAt, keepMs }: Expiry, now: number): Expiry {
+  return expiresAt !== null && expiresAt > now
+    ? { expiresAt: null, keepMs: expiresAt - now }
+    : { expiresAt, keepMs };
+}
+
 /** All from one snapshot, so `inboxCount` counts exactly what was read. */
 export interface Inbox {
   readonly inboxCount: number;

@@ -18,6 +18,8 @@ export interface KeyHolder {
   /** It is being cancelled or undone, and so will let go of the key by itself. */
   readonly isStopping: boolean;
   readonly isHandingOver: boolean;
+  /** It is a fork that has taken over the undos of an origin that is still stopping, and it cannot end before that. */
+  readonly outlastsOrigin?: boolean;
 }
 
 export interface KeyState {
@@ -30,7 +32,8 @@ export interface KeyState {
 const selectStates = statement<{ ids: readonly string[] }, KeyState>(sql`
   select wanted.id, (select id from ${executions} where id = k.execution_id) as "latestId",
     (select coalesce(json_agg(json_build_object(
-       'id', id, 'isStopping', cancel_requested or undo_status is not distinct from 'RUNNING', 'isHandingOver', ${isHandingOver})
+       'id', id, 'isStopping', cancel_requested or undo_status is not distinct from 'RUNNING', 'isHandingOver', ${isHandingOver},
+       'outlastsOrigin', awaits_fork_copy and awaits is null)
        order by id = k.execution_id desc), '[]')
      from ${executions} where id = any(array[k.execution_id, k.earlier_id]) and ${holdsKey}) as holders
   from unnest(${param("ids")}::text[]) with ordinality as wanted(id) left join ${keys} k on k.id = wanted.id

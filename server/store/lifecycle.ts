@@ -26,7 +26,8 @@ import type { UndoStatus } from "../../sdk/model/lifecycle.js";
  * - wake_now: there is news in its inbox or row. Its owner reads it or, if it is parked, a server claims it.
  * - needs_cleanup: it has ended, and its waits must be closed, its children cancelled and its parent told.
  *
- * An unfinished execution in any state may be paused: see `PauseState`. Its owner lets it go, and no server claims it.
+ * An unfinished execution in any state may be paused: see `PauseState`. Its owner lets it go, and no server claims it. A
+ * pause takes it out of its slot queue, and an unpause may put it in one, so one that is QUEUED may have run already.
  *
  * An execution that has finished may have an undo, whose state is in `undo_status`: see `StoredUndoStatus`.
  *
@@ -78,6 +79,9 @@ export const isHandingOver: SQL = sql`(status = 'SUCCESS' and continued_as_id is
 
 /** If it has its key, no other execution may take that. Nor may one begin that replaces or restarts it. */
 export const holdsKey: SQL = sql`(${isUnfinished} or ${isHandingOver} or coalesce(undo_status in ('PENDING', 'RUNNING', 'HELD'), false))`;
+
+/** Null, and not false, if it has no undo. */
+export const isUndoBlocked: SQL = sql`undo_status in ('FAILED', 'HELD')`;
 
 /** The `undo_status` of the execution `e` when it finishes with this status. */
 export function undoStatusAtEnd(status: SQL, undoId: SQL = sql`e.undo_id`): SQL {

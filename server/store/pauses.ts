@@ -8,6 +8,7 @@ import { holdsKeyedSlot, isLive, isPaused, isUnfinished, needsPauseCheck } from 
 import { queuedColumns } from "./queue.js";
 import { type RowOf, recordset } from "./recordset.js";
 import { executions, hasStatus, inbox, workflows } from "./schema.js";
+import { keepsSignals } from "./tree-signals.js";
 import type { WorkflowName } from "./workflows.js";
 
 // `PauseState` says how a pause is stored.
@@ -138,14 +139,17 @@ export async function confirmPauses(tx: Database, ids: readonly string[], now: n
 const released = recordset("released", executions, ["id", "slotQueue"]);
 
 const hasSignalsToTake = sql`exists (${withDescendants(sql`e.id`, isLive)}
-  select from tree join ${inbox} i on i.execution_id = tree.id where not i.taken and i.kind = 'signal')`;
+  select from tree where exists (select from ${inbox} where execution_id = tree.id and not taken and kind = 'signal')
+    or ${keepsSignals(sql`(select coalesce(first_id, id) from ${executions} where id = tree.id)`)})`;
 const isQueuedAgain = sql`released.slot_queue is not null`;
 
+// One that is queued again may have run, so no later start may join it.
 const release = statement<{ released: string; graceUntil: number }>(sql`
   update ${executions} e set paused = null, changed_at = now(),
     inbox_count = inbox_count + (owner is not null)::integer,
     grace_until = case when grace_until is not null or ${hasSignalsToTake} then ${param("graceUntil")}::double precision end,
     status = case when ${isQueuedAgain} then 'QUEUED' else status end,
+    debounce_id = case when not ${isQueuedAgain} then debounce_id end,
     slot_queue = coalesce(released.slot_queue, e.slot_queue),
     inherits_slot = inherits_slot or (${isQueuedAgain} and (select ${holdsKeyedSlot} from ${executions} where id = e.id)),
     wake_at = case when not ${isQueuedAgain} then wake_at end,

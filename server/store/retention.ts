@@ -76,7 +76,11 @@ const deleteBatch = statement<Due & Place, Swept>(sql`
       and not exists (select from ${endings} where execution_id = page.id)
       -- A stored parent may be retried, and would then need its children.
       and not exists (select from ${executions} parent where parent.id = page.parent_id)
-      -- So may a stored fork that has its journal, and a fork of that, so the line between them must not break.
+      -- That parent may also be undone, and this restart has taken its child's undos over.
+      and not exists (
+        select from ${executions} child join ${executions} parent on parent.id = child.parent_id where child.id = e.undo_id)
+      -- A fork finds the children of earlier executions by following origin_id. So one that has a stored fork stays
+      -- while it has children, or an origin that may have some.
       and not (
         exists (
           select from ${executions} fork
@@ -105,12 +109,16 @@ export function deleteEnded(db: Database, { after, ...due }: Sweep): Promise<Swe
   });
 }
 
+const isOldCommand = sql`sent_at < ${param("endedBefore")} or sent_at < extract(epoch from ${surplusAt}) * 1000`;
+
+// Commands that are not old enough count towards the page, so that the search ends where they begin.
 const deleteCommands = statement<Due, object>(sql`
   delete from ${commands} where id = any(array(
-    select id from ${commands} c where (namespace is null or ${inNamespaces})
-      and (sent_at < ${param("endedBefore")} or sent_at < extract(epoch from ${surplusAt}) * 1000)
-      and not exists (select from ${executions} where id = c.execution_id)
-    order by id limit ${sql.raw(String(BATCH))})) returning id`);
+    select id from (
+      select id, sent_at from ${commands} c where (${isOldCommand}) is not true
+        or ((namespace is null or ${inNamespaces}) and not exists (select from ${executions} where id = c.execution_id))
+      order by id limit ${sql.raw(String(BATCH))}) page
+    where ${isOldCommand})) returning id`);
 
 /** Deletes one small batch of the commands that are about no stored execution and are as old as those that are due. */
 export async function deleteOldCommands(db: Database, due: Omit<Sweep, "after">): Promise<number> {

@@ -36,6 +36,7 @@ import {
   holdsServerSlot,
   isDebouncing,
   isReady,
+  isUndoBlocked,
   needsPauseCheck,
   needsQueueTimer,
   type PauseState,
@@ -207,8 +208,6 @@ export interface NodeLayout {
   /** For a retired wait, its signals. The idempotency keys of those that it took still count. */
   readonly signals?: readonly string[];
   readonly passed?: Passed;
-  /** The revision that it had before an upgrade to another, and under which it may have work to undo. */
-  readonly formerRevision?: number;
   /** How many slots its links have taken, in this graph and earlier ones. */
   readonly slots?: number;
   /** In the order of the node's links. Without `earlier`, that is the `history`. */
@@ -282,6 +281,7 @@ export const executions = millrace.table(
     /** The W3C `traceparent` of its start and, after a space, any `tracestate`. */
     traceContext: text(),
 
+    /** `search.ts` reads this JSON as text, and needs the error's own fields to come before its causes. */
     error: encoded<StoredFailure>(),
     createdAt: engineTime().notNull(),
     startAt: engineTime(),
@@ -327,6 +327,8 @@ export const executions = millrace.table(
     /** For a child: the first execution of its topmost ancestor, which stays the same through resumes and retries. */
     rootId: uuid(),
     depth: smallint().notNull().default(0),
+    /** It continues a child that its parent had stopped waiting for, and so goes on when that parent succeeds. */
+    isDetached: flag(),
 
     /** For a child, or a fork that has its origin's journal: the first execution of those that it shares values with. */
     familyId: uuid(),
@@ -367,7 +369,7 @@ export const executions = millrace.table(
       .where(sql`(${holdsServerSlot}) or (${holdsKeyedSlot})`),
     index("executions_by_queue_timer").on(queueTimerAt).where(needsQueueTimer),
     index("executions_to_check_pause").on(table.id).where(needsPauseCheck),
-    index("executions_to_resume").on(table.id).where(awaitsResume),
+    index("executions_to_repair").on(table.id).where(sql`(${awaitsResume}) or ${isUndoBlocked}`),
     index("executions_to_clean_up").on(table.id).where(concernsCleanup),
     ...Object.entries(CONSTRAINTS).map(([name, condition]) => check(name, condition)),
   ],
@@ -583,6 +585,8 @@ export const undos = millrace.table(
     /** Of the journal. Work that followed from this has a higher one. */
     position: counter().notNull(),
     node: smallint().notNull(),
+    /** Of the workflow, when the work was done. */
+    revision: integer().notNull(),
     messageId: text().notNull(),
     /** For an item of a split: the message that was split. */
     correlationId: text(),

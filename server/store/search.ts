@@ -1,23 +1,9 @@
-import {
-  and,
-  count,
-  desc,
-  eq,
-  gte,
-  inArray,
-  isNotNull,
-  isNull,
-  lt,
-  lte,
-  not,
-  type SQL,
-  sql,
-} from "drizzle-orm";
+import { and, count, desc, eq, gte, inArray, isNotNull, isNull, lt, lte, type SQL, sql } from "drizzle-orm";
 import type { CheckedQuery } from "../../sdk/model/checked-filter.js";
 import { type ExecutionStatus, FAILED_STATUSES, LIVE_STATUSES } from "../../sdk/model/lifecycle.js";
 import type { Database } from "./database.js";
-import { type ExecutionRow, summaryColumns } from "./executions.js";
-import { isHeld, isPaused } from "./lifecycle.js";
+import { type ExecutionRow, firstOfEach, summaryColumns } from "./executions.js";
+import { isHeld, isPaused, isUndoBlocked } from "./lifecycle.js";
 import { executions, hasStatus, searchTerms } from "./schema.js";
 import { rarestOf, termsOf } from "./search-terms.js";
 
@@ -42,15 +28,13 @@ export const errorNodeId: SQL = errorField("nodeId", String.raw`(null|"(?:[^"\\]
 /** The same for errors that differ only in their ids, numbers and addresses. */
 export const errorPattern: SQL = sql`(${firstLine("name")} || ': ' || regexp_replace(${firstLine("message")}, ${String.raw`[^\s"'(),]*[\d@][^\s"'(),]*`}, '*', 'g'))`;
 
-const isUndoBlocked = sql`coalesce(undo_status in ('FAILED', 'HELD'), false)`;
-
 const given = <Value>(
   value: Value | undefined,
   condition: (value: Value) => SQL | undefined,
 ): SQL | undefined => (value === undefined ? undefined : condition(value));
 
 const flag = (value: boolean | undefined, condition: SQL): SQL | undefined =>
-  given(value, (wanted) => (wanted ? condition : not(condition)));
+  given(value, (wanted) => (wanted ? condition : sql`(${condition}) is not true`));
 
 /** The statuses that a match can have, as far as that is known. */
 function statusesOf({ status, failedAt, error, paused }: Search): readonly ExecutionStatus[] | undefined {
@@ -126,14 +110,11 @@ async function newest<Row extends { id: string }>(
     return read(
       sql`id = any(array(${foundBy(term, search, before)} order by execution_id desc limit ${limit}))`,
     );
-  // One status at a time, because the index on status is in order of id only within a status.
-  const searches = statusesOf(search)?.map((one) => ({ ...search, status: [one] })) ?? [search];
   const isEarlier = given(before, (last) => lt(executions.id, last));
-  const pages = await Promise.all(searches.map((each) => read(and(matching(each), isEarlier))));
-  return pages
-    .flat()
-    .sort((a, b) => (a.id < b.id ? 1 : -1))
-    .slice(0, limit);
+  const statuses = statusesOf(search) ?? [];
+  if (statuses.length < 2) return read(and(matching(search), isEarlier));
+  const conditions = statuses.map((status) => and(matching({ ...search, status: [status] }), isEarlier));
+  return read(firstOfEach(conditions, sql`id desc`, limit));
 }
 
 /** Newest first. */
@@ -148,8 +129,8 @@ export function listExecutions(
   );
 }
 
-const { id, namespace, workflowId, definitionId, firstId, rootId, cancelRequested } = executions;
-const matchColumns = { id, namespace, workflowId, definitionId, firstId, rootId, cancelRequested };
+const { id, namespace, workflowId, definitionId, firstId, parentId, rootId } = executions;
+const matchColumns = { id, namespace, workflowId, definitionId, firstId, parentId, rootId };
 
 export type Match = Pick<typeof executions.$inferSelect, keyof typeof matchColumns>;
 

@@ -1,4 +1,4 @@
-import { and, eq, sql } from "drizzle-orm";
+import { and, eq, type SQL, sql } from "drizzle-orm";
 import { type Database, param, statement, unindexed } from "./database.js";
 import { withDescendants } from "./descendants.js";
 import { answerIn } from "./inbox.js";
@@ -9,6 +9,10 @@ import type { WaitRow } from "./waits.js";
 export type TreeSignal = typeof treeSignals.$inferSelect;
 
 const isUntaken = sql`coalesce(taken_by, '') = ''`;
+
+export function keepsSignals(firstId: SQL): SQL {
+  return sql`exists (select from ${treeSignals} where first_id = ${firstId} and ${isUntaken})`;
+}
 
 /** How much a line of executions keeps. */
 export interface KeptAmount {

@@ -6,7 +6,7 @@ import { type EndingClaim, isClaimed } from "./endings.js";
 import { type ExecutionDetail, stateColumns } from "./executions.js";
 import type { StoredUndoStatus } from "./lifecycle.js";
 import { type RowOf, recordset } from "./recordset.js";
-import { endings, executions, type UndoCounts, undoIdInOrder, undos } from "./schema.js";
+import { definitions, endings, executions, type UndoCounts, undoIdInOrder, undos } from "./schema.js";
 
 const { message, result, undoId: _, ...columns } = getTableColumns(undos);
 
@@ -88,6 +88,21 @@ export async function findUndo(
     .orderBy(desc(undos.position), desc(undos.key))
     .limit(1);
   return row;
+}
+
+export interface FormerWork extends Pick<UndoRow, "node" | "revision"> {
+  readonly executionId: string;
+}
+
+const selectFormerWork = statement<{ ids: readonly string[] }, FormerWork>(sql`
+  select e.id as "executionId", work.* from ${executions} e cross join lateral (
+    select distinct node, revision from ${undos} where ${undoIdInOrder} = e.undo_id and message is not null) work
+  where e.id = any(${param("ids")}::uuid[]) and e.layout is not null
+    and work.revision <> (select revision from ${definitions} where id = e.definition_id)`);
+
+/** The steps with an undo that these executions ran before an upgrade to another revision. */
+export function listFormerWork(db: Database, ids: readonly string[]): Promise<FormerWork[]> {
+  return selectFormerWork(db, { ids });
 }
 
 /** The execution that has these undos now: the last fork that took them over. */
@@ -201,12 +216,13 @@ const isStuck = sql`ended_at is not null and undo_status in ('PENDING', 'DEFERRE
 const skip = statement<{ id: string; now: number }, { id: string }>(sql`
   with ${treeOf(isStuck, sql`undo_id is not null`)}, skipped as (
     update ${executions} set undo_status = 'SKIPPED', changed_at = now() where ${inTree(isStuck)}
-    returning id
+    returning id, parent_id
   ), woken as (
-    update ${endings} set due_at = ${param("now")} where execution_id = any(array(select id from skipped)))
+    update ${endings} set due_at = ${param("now")} where execution_id = any(array(select id from skipped))
+      or undo_id = any(array(select undo_id from ${executions} where id = any(array(select parent_id from skipped)))))
   select id from skipped`);
 
-/** Gives up the undo of an execution and its descendants, where that is pending, held or failed. Returns their ids. */
+/** Gives up the undo of an execution and its descendants, where that is pending, held or failed. A parent's undo that waits for them is woken. Returns their ids. */
 export async function skipUndo(db: Database, id: string, now: number): Promise<string[]> {
   return (await skip(db, { id, now })).map((row) => row.id);
 }

@@ -1,6 +1,8 @@
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 
+const TLS_REQUEST = 80877103;
+
 /** Calls `hear` with each whole message of PostgreSQL's protocol. A client's first has no type. */
 function onMessages(socket: Socket, isClient: boolean, hear: (type: string, message: Buffer) => void) {
   let unread: Buffer = Buffer.alloc(0);
@@ -10,9 +12,14 @@ function onMessages(socket: Socket, isClient: boolean, hear: (type: string, mess
     while (unread.length >= typeBytes + 4) {
       const length = typeBytes + unread.readInt32BE(typeBytes);
       if (unread.length < length) return;
-      hear(unread.toString("latin1", 0, typeBytes), unread.subarray(0, length));
+      const message = unread.subarray(0, length);
       unread = unread.subarray(length);
-      typeBytes = 1;
+      // TLS is declined, since the proxy has to read what passes.
+      if (typeBytes === 0 && message.readInt32BE(4) === TLS_REQUEST) socket.write("N");
+      else {
+        hear(message.toString("latin1", 0, typeBytes), message);
+        typeBytes = 1;
+      }
     }
   });
 }

@@ -13,6 +13,7 @@ describe("validate", () => {
       "my flows/a.ts": workflowFile("a", same),
       "my flows/index.ts": 'export * from "./a.js";',
       "my flows/deep/b.mjs": workflowFile("b", same).replace("export const flow =", "export default"),
+      "my flows/list.mts": `${workflowFile("listed", same).replace("export ", "")}\nexport default [flow];`,
       "my flows/c.cts": workflowFile("c", same),
       "my flows/parent.JSON": pretty(jsonWorkflow("parent", calling("a"))),
       "my flows/bundle.json": pretty({ sessionId: "shop", workflows: { a: jsonWorkflow("a") } }),
@@ -28,7 +29,7 @@ describe("validate", () => {
     expect(await runCli(["validate", "my flows", "my flows/a.ts"], { cwd })).toEqual({
       code: 0,
       stdout: "",
-      stderr: "5 workflows are valid.\n",
+      stderr: "6 workflows are valid.\n",
     });
   });
 

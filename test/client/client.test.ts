@@ -98,6 +98,41 @@ describe("a handle", () => {
     expect(await outcomeOf(call(server.engine.get(count.definition, id)))).toEqual(remote);
   });
 
+  test.each<[keyof Run, unknown[], string]>([
+    ["signal", ["verdict", { ...verdict, decison: "reject" }], 'did you mean "decision"?'],
+    ["signal", ["verdict", "reject"], "The options of signal must be an object"],
+    ["cancel", [{ noUndo: true }], 'cancel has no option "noUndo"'],
+    ["cancel", [{ undo: "false" }], "undo must be a boolean"],
+    ["cancel", [false], "It takes undo."],
+    ["upgrade", ["editor"], "It takes from."],
+    ["restart", [{ from: "editor" }], "must be a node's id"],
+    ["restart", [undefined, { key: "a" }], 'no option "key"'],
+    ["retryNode", [], "must be a node's id"],
+    ["redoFailed", ["editor", { again: [] }], 'no option "again"'],
+    ["resume", [{ onStarted: true }], 'no option "onStarted"'],
+  ])("refuses %s with %j, and does nothing", async (command, args, message) => {
+    const remote = await waitingReview(["a"]);
+    for (const run of [remote, server.engine.get(review, remote.id)])
+      await expect(Reflect.apply(run[command] as () => unknown, run, args)).rejects.toEqual(
+        refusal("BAD_INPUT", message),
+      );
+    expect(await remote.waits()).toHaveLength(1);
+  });
+
+  test("a start, and a signal by key or to an approval, refuse an unknown option", async () => {
+    const [client, options] = [connect(), { idempotencyKey: "once", tx: {} }];
+    await waitingReview(["a"]);
+    const [approval] = (await client.approvals()).edges;
+    for (const call of [
+      () => client.count.start({ to: 1 }, options),
+      () => client.start("count", { to: 1 }, options),
+      () => server.engine.start(count, { to: 1 }, options),
+      () => client.byKey("review", "k").signal("verdict", options),
+      () => approval?.node.answer(options),
+    ])
+      await expect(call()).rejects.toEqual(refusal("BAD_INPUT", 'no option "tx"'));
+  });
+
   test.each<[string, (run: Run) => Promise<unknown>]>([
     ["the output of an unknown node", (run) => run.output("number")],
     ["the history of an unknown node", (run) => run.history({ nodeId: "number" })],

@@ -87,6 +87,7 @@ withPostgres((database) => {
       await engine.settle();
       await byKey.signal("note", { data: email });
       await engine.operations.signal({ executionId: retried.id, name: "seen", data: email }, { name: "ops" });
+      await engine.settle();
       await byKey.signal("late", { data: email, idempotencyKey: `late ${email}` });
       await byKey.result();
       await byKey.restart("tell");

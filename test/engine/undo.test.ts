@@ -548,7 +548,7 @@ eitherDatabase((database) => {
       expect([(await run.summary()).undo?.status, calls]).toEqual(["DONE", 1]);
     });
 
-    test("after an upgrade to another revision, the work that was left behind is undone by its own", async () => {
+    test("after an upgrade to another revision, earlier work is undone by the revision that did it", async () => {
       const book = ledger();
       const revised = (revision: number, middle: string) =>
         workflow({ id: "revised", revision, signals }, (start) =>
@@ -566,7 +566,7 @@ eitherDatabase((database) => {
       await engine.settle();
       await run.cancel();
       await run.awaitEnd();
-      expect(book.undone).toEqual(["c2", "new", "c1", "old", "a2"]);
+      expect(book.undone).toEqual(["c2", "new", "c1", "old", "a1"]);
     });
 
     test("removing an undo behind an execution holds it, and a safe change moves its undos with it", async () => {

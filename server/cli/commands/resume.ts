@@ -12,6 +12,6 @@ export async function resume(target: string | undefined, flags: ResumeFlags): Pr
   }
   if (target === undefined) return (await import("./begin-bulk.js")).beginBulk("resumeAll", flags);
   return withExecution(target, flags, async (execution, client) =>
-    announce(client, await execution.resume(flags), flags),
+    announce(client, await execution.resume({ onStartedVersion: flags.onStartedVersion }), flags),
   );
 }

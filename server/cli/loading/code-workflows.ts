@@ -11,8 +11,12 @@ const ALIASES =
 export async function importWorkflows(file: string, importer: Importer): Promise<Workflow[]> {
   try {
     const exported = await importer(file);
-    // A CommonJS file may export a workflow as the whole of `module.exports`.
-    return [exported, ...Object.values(Object(exported))].filter(isWorkflow);
+    // A CommonJS file may export a workflow as the whole of `module.exports`, and a default export may be a list.
+    const found = [exported, Object(exported).default].flatMap((each) => [
+      each,
+      ...Object.values(Object(each)),
+    ]);
+    return [...new Set(found.filter(isWorkflow))];
   } catch (error) {
     throw new Error(withShortPaths(explain(file, error)), { cause: error });
   }

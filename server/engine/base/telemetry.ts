@@ -180,7 +180,7 @@ export class Telemetry {
     this.#expiredSignals.inc({ workflow: execution.workflowId, signal });
     this.logger.warn(
       { ...fieldsOf(execution), nodeId, signal },
-      "A signal was dropped before a wait took it: it expired, its schema refused it, or its node or execution ended",
+      "A signal was dropped before a wait took it: it expired, its schema refused it, an upgrade left its wait behind, or its node or execution ended",
     );
   }
 

@@ -1,10 +1,10 @@
 import type { BulkCommand, BulkCommandOptions } from "../../../sdk/model/bulk.js";
 import type { Sender } from "../../../sdk/model/commands.js";
 import { FAILED_STATUSES, isUnfinished, LIVE_STATUSES } from "../../../sdk/model/lifecycle.js";
-import { isAnyPending } from "../../store/bulk.js";
+import { isLinePending } from "../../store/bulk.js";
 import type { ExecutionRow } from "../../store/executions.js";
 import type { Match, Search } from "../../store/search.js";
-import { latestOf, withOrigins } from "../base/executions.js";
+import { firstOf, latestOf } from "../base/executions.js";
 import { type CancelDeps, sendCancel } from "../cancellation/cancel.js";
 import { resume, retry } from "../forks/commands.js";
 import type { ForkDeps } from "../forks/create-forks.js";
@@ -48,8 +48,7 @@ async function leftToAncestor(
   if (parentId === null || !(await deps.reads.execution(parentId))) return undefined;
   const parent = await deps.reads.detail((await latestOf(deps, parentId)).id);
   if (!parent) return undefined;
-  const line = (await withOrigins(deps, parent)).map(({ id }) => id);
-  if (await isAnyPending(deps.db, operationId, line)) return "postponed";
+  if (await isLinePending(deps.db, operationId, firstOf(parent))) return "postponed";
   return parent.cancelRequested || parent.status === "CANCELLED"
     ? "skipped"
     : leftToAncestor(deps, operationId, parent);
@@ -71,7 +70,9 @@ export const BULK_ACTIONS: { readonly [Command in BulkCommand]: BulkAction<BulkC
       const latest = await latestOf(deps, id);
       if (!isUnfinished(latest)) return "skipped";
       const left = await leftToAncestor(deps, operationId, latest);
-      if (left) return left;
+      // A retry that was made after its ancestor's cancel has not been cancelled with it.
+      if (left === "postponed" || (left && (await deps.reads.detail(latest.id))?.cancelRequested))
+        return left;
       return (await sendCancel(deps, latest.id, options, sender)) ? "done" : "postponed";
     },
   },
@@ -87,6 +88,7 @@ export const BULK_ACTIONS: { readonly [Command in BulkCommand]: BulkAction<BulkC
   },
   erase: {
     wants: {},
-    run: async (deps, id, { cancel = false }) => ((await eraseTree(deps, id, cancel)) ? "done" : "postponed"),
+    run: async (deps, id, { cancel = false }, { operationId }) =>
+      (await eraseTree(deps, id, cancel, operationId)) ? "done" : "postponed",
   },
 };

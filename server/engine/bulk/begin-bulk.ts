@@ -62,7 +62,7 @@ async function* pagesOf(
   }
 }
 
-/** A child whose root matches is erased with that. Any other is listed, so that it is reported. */
+/** A child whose root matches is erased with that, unless retention has deleted its parent. Any other is listed. */
 async function* pagesToErase(
   deps: Deps,
   search: Search,
@@ -73,14 +73,16 @@ async function* pagesToErase(
   if (search.root !== false)
     for await (const page of pagesOf(deps, { ...search, root: true }, sender)) yield page.filter(isNew);
   if (search.root !== true)
-    for await (const page of pagesOf(deps, { ...search, root: false }, sender))
-      yield page.filter(({ rootId }) => !roots.has(rootId));
+    for await (const page of pagesOf(deps, { ...search, root: false }, sender)) {
+      const parents = await Promise.all(page.map(({ parentId }) => deps.reads.execution(parentId as string)));
+      yield page.filter(({ rootId }, index) => !roots.has(rootId) || !parents[index]);
+    }
 }
 
-/** A signal that is kept for a key belongs to no execution, so only a filter for nothing but that key can match it. */
+/** A signal that is kept for a key belongs to no execution, so only a filter for that key, and perhaps a latest time, can match it. */
 function keysMatching(
   { catalog }: Deps,
-  { key, namespace, workflowId, within, ...others }: CheckedQuery,
+  { key, namespace, workflowId, within, createdBefore: _, ...others }: CheckedQuery,
 ): string[] {
   if (key === undefined || Object.keys(others).length > 0) return [];
   return [...catalog.stored.workflows.values()]
@@ -149,7 +151,8 @@ export async function beginBulk(
   const details = { bulkId: row.id, filter: row.filter, ...own, perSecond, total };
   await transaction(db, async (tx) => {
     await updateBulk(tx, row.id, listed);
-    if (command === "erase" && !sender?.allows) await eraseKeptSignals(tx, keysMatching(deps, query));
+    if (command === "erase" && !sender?.allows)
+      await eraseKeptSignals(tx, keysMatching(deps, query), search.createdBefore);
     const recorded = covered.length > 0 ? covered : [null];
     await insertCommands(
       tx,

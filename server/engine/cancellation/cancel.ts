@@ -46,7 +46,10 @@ async function requestAndRecord(
     return { asked, skipped };
   });
   for (const each of skipped) wakeups.emit("changed", each, true);
-  if (skipped.length > 0) wakeups.emit("cleanupDue");
+  if (skipped.length > 0) {
+    wakeups.emit("cleanupDue");
+    wakeups.emit("endingDue");
+  }
   return asked;
 }
 

@@ -33,6 +33,8 @@ export class Catalog {
   toMove: readonly StoredVersion[] = [];
   /** The ids of the versions whose executions this server claims: those that it can run, and those `toMove`. */
   claimable: readonly number[] = [];
+  /** The ids of the versions without functions that this server leaves to one that can start their children. */
+  leftToOthers: ReadonlySet<number> = new Set();
   readonly #deps: Deps;
   readonly #listeners = new Set<() => void | Promise<void>>();
   readonly #readDefinition: Read<number, DefinitionRow | undefined>;
@@ -124,8 +126,10 @@ export class Catalog {
       (version) =>
         role === "worker" && isOurs(version) && !this.own.has(version.id) && this.isOutdated(version.id),
     );
-    const runnable =
-      role === "api" ? [] : versions.filter(({ id, hasFunctions }) => !hasFunctions || this.own.has(id));
+    this.leftToOthers = new Set(versions.filter((each) => this.#needsOtherWorker(each)).map(({ id }) => id));
+    const canRun = ({ id, hasFunctions }: StoredVersion): boolean =>
+      hasFunctions ? this.own.has(id) : !this.leftToOthers.has(id);
+    const runnable = role === "api" ? [] : versions.filter(canRun);
     this.claimable = [...runnable, ...this.toMove].map(({ id }) => id);
     const notify = async (listener: () => void | Promise<void>): Promise<void> => {
       try {
@@ -138,6 +142,18 @@ export class Catalog {
       }
     };
     await Promise.all([...this.#listeners].map(notify));
+  }
+
+  /** Only a server that has a child's code can check the child's input. */
+  #needsOtherWorker({ id, namespace, childIds }: StoredVersion): boolean {
+    const checked = childIds
+      .flatMap((workflowId) => this.current({ namespace, workflowId }) ?? [])
+      .filter(({ hasInputSchema }) => hasInputSchema);
+    return (
+      !this.own.has(id) &&
+      checked.some((child) => !this.own.has(child.id)) &&
+      this.stored.areWithOneWorker(checked)
+    );
   }
 
   /** Whether no live server can run it, and it is for this server to move or hold its executions. */

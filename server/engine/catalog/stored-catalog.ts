@@ -33,6 +33,7 @@ export class StoredCatalog {
   readonly workflows = new Map<string, WorkflowRow>();
   readonly #versionsByName = new Map<string, Map<number, StoredVersion>>();
   readonly #paused = new Set<string>();
+  #workers: readonly ServerRow[] = [];
   #withWorkers: ReadonlySet<number> = new Set();
   #runnable: ReadonlySet<number> = new Set();
   #served: ReadonlySet<number> = new Set();
@@ -52,6 +53,7 @@ export class StoredCatalog {
       if (changeCount === NEVER_READ)
         for (const known of [this.versions, this.workflows, this.#versionsByName, this.#paused])
           known.clear();
+      this.#workers = servers.filter(({ role }) => role === "worker");
       this.#withWorkers = loadedBy(servers, "worker");
       this.#runnable = loadedBy(servers, "worker", "temporary");
       this.#served = loadedBy(servers, "worker", "api");
@@ -119,6 +121,10 @@ export class StoredCatalog {
   /** Whether a live, long-running worker has loaded it. */
   isWithWorker({ id }: StoredVersion): boolean {
     return this.#withWorkers.has(id);
+  }
+
+  areWithOneWorker(versions: readonly StoredVersion[]): boolean {
+    return this.#workers.some(({ definitionIds }) => versions.every(({ id }) => definitionIds.includes(id)));
   }
 
   /** The current versions that have schedules, unless they came from a file that no server has any more. */

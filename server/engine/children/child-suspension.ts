@@ -4,7 +4,9 @@ import type { Payload } from "../../payloads/payload.js";
 import type { NewExecution } from "../../store/insert-executions.js";
 import { familyOf } from "../../store/shared-values.js";
 import { asRefusal } from "../base/errors.js";
+import { latestOf } from "../base/executions.js";
 import { withoutValues } from "../base/user-data.js";
+import { mayUndo } from "../catalog/descendants.js";
 import type { ForkDeps } from "../forks/create-forks.js";
 import type { DeliveryProgress } from "../journal/delivery-state.js";
 import type { Delivery } from "../run/delivery.js";
@@ -29,14 +31,12 @@ export class ChildSuspension implements Suspension<"child"> {
     const runner = this.#runner;
     const { run, node } = runner;
     const terms = { kind: "child" as const, parentId: run.id, expiresAt: request.expiresAt };
+    // If this run ends before it waits for the child, the handler is called with this state and asks again.
+    runner.save(delivery, { ...progress, lastChild, phase: { kind: "ready" } });
     if (lastChild) {
-      const child = { ...lastChild, ...terms };
-      runner.save(delivery, { ...progress, phase: child });
-      this.watch(delivery, child);
+      this.#continue(delivery, progress, { ...lastChild, ...terms });
       return;
     }
-    // If this run ends before the child is made, the handler is called with this state and asks again.
-    runner.save(delivery, { ...progress, phase: { kind: "ready" } });
     const prepare = (): Promise<PreparedChild | MillraceError> =>
       prepareChild(this.#deps, run.record, request).catch(asRefusal);
     const create = (prepared: PreparedChild | MillraceError): void => {
@@ -56,6 +56,22 @@ export class ChildSuspension implements Suspension<"child"> {
       this.#listen(delivery, child);
     };
     runner.fetch(prepare, (prepared) => runner.unlessHalted(() => create(prepared)));
+  }
+
+  /** The redo of a success has none of its origin's undos, so the child is recorded again before it goes on. */
+  #continue(delivery: Delivery, progress: DeliveryProgress, child: PhaseOf<"child">): void {
+    const runner = this.#runner;
+    const { catalog } = this.#deps;
+    const wait = (hasUndos: boolean): void => {
+      if (hasUndos) recordWork(runner, { key: child.id, message: delivery.message }, true);
+      runner.save(delivery, { ...progress, phase: child });
+      this.#listen(delivery, child);
+      this.#checkOnceRecorded(delivery, child);
+    };
+    runner.fetch(
+      async () => mayUndo(catalog, await catalog.of(await latestOf(this.#deps, child.id))),
+      (hasUndos) => runner.unlessHalted(() => wait(hasUndos)),
+    );
   }
 
   /** A large input is not stored again for the child. */
@@ -105,8 +121,7 @@ export class ChildSuspension implements Suspension<"child"> {
   #listen(delivery: Delivery, child: PhaseOf<"child">, expiresAt: number | null = child.expiresAt): void {
     const runner = this.#runner;
     const { run } = runner;
-    const expire = (): void =>
-      run.commits.onceDurable(delivery.recordedAt, () => this.#check(delivery, child));
+    const expire = (): void => this.#checkOnceRecorded(delivery, child);
     const cancelExpiry = expiresAt === null ? undefined : runner.alarm(expiresAt, expire);
     const stopListening = run.inbox.onChildEnd(child.id, () => this.#check(delivery, child));
     this.#open.set(child.id, () => {
@@ -114,6 +129,10 @@ export class ChildSuspension implements Suspension<"child"> {
       stopListening();
       this.#open.delete(child.id);
     });
+  }
+
+  #checkOnceRecorded(delivery: Delivery, child: PhaseOf<"child">): void {
+    this.#runner.run.commits.onceDurable(delivery.recordedAt, () => this.#check(delivery, child));
   }
 
   #check(delivery: Delivery, child: PhaseOf<"child">): void {

@@ -69,9 +69,12 @@ async function answerOf(deps: ForkDeps, child: ExecutionRow, familyId: string): 
 }
 
 export async function cancelChild(deps: ForkDeps, childId: string): Promise<void> {
-  const asked = await requestCancel(deps.db, [(await latestOf(deps, childId)).id]);
+  const { id } = await latestOf(deps, childId);
+  const asked = await requestCancel(deps.db, [id]);
   deps.wakeups.emit("inboxGrew", asked);
   deps.wakeups.emit("cleanupDue");
+  // It may have continued as new in between.
+  if (!asked.includes(id) && (await latestOf(deps, id)).id !== id) await cancelChild(deps, id);
 }
 
 async function isStillLive(deps: ForkDeps, id: string | null): Promise<boolean> {
@@ -131,7 +134,8 @@ export async function followChild(
     }
     if (isOwn || (isUndoing && child.parentId === parentId)) return undefined;
     const origin = await deps.reads.detail(child.id);
-    if (!origin || origin.cancelRequested) await sleep(RETRY_MS);
+    // A hand-over gives it the parent of the execution that it continues, which would undo an adoption.
+    if (!origin || origin.cancelRequested || origin.awaits === "handover") await sleep(RETRY_MS);
     else if (origin.undoStatus === "RUNNING" || (origin.endedAt === null && child.id !== revive))
       await adoptChild(deps.db, { id: child.id, formerParentId: child.parentId, parentId });
     else if (origin.status !== "SUCCESS") {
@@ -139,6 +143,8 @@ export async function followChild(
       const [outcome] = await createForks(deps, [{ origin, fork, parentId, isAutomatic: true }]).catch(
         (error) => [asRefusal(error)],
       );
+      // A restart has taken its work over, and undone it.
+      if (outcome?.code === "UNDONE" && origin.undoStatus === "HANDED_OVER") return "unusable";
       if (
         outcome &&
         !(outcome instanceof OriginMoved) &&

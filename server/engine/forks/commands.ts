@@ -27,7 +27,7 @@ interface ForkCommand {
   readonly details: object;
   /** A digest. */
   readonly idempotencyKey?: string | null;
-  /** Nobody has chosen this one execution, so it is refused if a restart or its parent has dealt with its failure. */
+  /** Nobody has chosen this one execution, so it is refused if a restart, a later start or its parent has dealt with its failure. */
   readonly isBulk?: boolean;
   forkOf(origin: ExecutionDetail, workflow: CompiledWorkflow): Fork | Promise<Fork>;
 }
@@ -60,6 +60,9 @@ async function tryFork(
   if (isBulk && origin.continuedAsId === null) {
     if (await wasRestarted(deps, origin))
       throw new MillraceError("ALREADY_RETRIED", "It has been restarted.");
+    const key = origin.parentId === null && origin.keyId !== null && (await deps.reads.key(origin.keyId));
+    if (key && key.latestId !== id && key.holders.length === 0)
+      throw new MillraceError("ALREADY_RETRIED", "A later execution with its key has ended.");
     if (origin.parentId !== null && ancestors.length === 0) throw await parentRefusal(deps, origin.parentId);
   }
   const isAwaited =
@@ -68,6 +71,7 @@ async function tryFork(
     draftFork(deps, { origin, fork, idempotencyKey }, isAwaited),
     ...ancestors.map((ancestor) => draftFork(deps, { origin: ancestor, fork: { kind: "retry" } })),
   ]);
+  drafts[0].created.isDetached = drafts[0].created.parentId !== null && (origin.isDetached || !isAwaited);
   for (const [index, { created }] of drafts.entries())
     created.parentId = drafts[index + 1]?.created.id ?? created.parentId;
   await insertDrafts(deps, drafts, async (tx, refusals) => {
@@ -175,7 +179,11 @@ export function redoFailed(
     details: { nodeId, runAgain: options.runAgain },
     async forkOf(origin, workflow) {
       // Cleanup would take a success with a successor for one that has continued as new, and not run its `onEnd`.
-      if (origin.needsCleanup) await deps.cleanup.request();
+      if (origin.needsCleanup) {
+        await deps.cleanup.request();
+        if (origin.status === "SUCCESS" && (await deps.reads.detail(id))?.needsCleanup)
+          throw new MillraceError("UNAVAILABLE", `Execution ${id} has only just ended. Try again.`);
+      }
       return redoFork(deps, origin, workflow, nodeId, options);
     },
   });

@@ -3,11 +3,13 @@ import { isUnfinished } from "../../../sdk/model/lifecycle.js";
 import { type Database, transaction } from "../../store/database.js";
 import type { ExecutionDetail } from "../../store/executions.js";
 import { insertForks, listLiveForks, lockExecutions, setCrashCount } from "../../store/forks.js";
-import { type KeyRow, lockKeys, writeKeys } from "../../store/keys.js";
+import { type KeyRow, type KeyState, lockKeys, writeKeys } from "../../store/keys.js";
 import type { AdmissionRound } from "../admission/round.js";
 import type { Services } from "../base/services.js";
+import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { parseHeads } from "../journal/head.js";
 import { keyInTransaction, keyPassedTo } from "../keys/holders.js";
+import { deliverKeptSignals } from "../keys/kept-signals.js";
 import { crashCountAfter, MAX_CRASHES } from "../worker/crash-loop-guard.js";
 import { type DraftDeps, draftFork, type ForkDraft, type ForkRequest } from "./draft-fork.js";
 import { copyFromOrigins, type ForkToCopy, readHeadsOf } from "./fork-copy.js";
@@ -15,7 +17,7 @@ import { isPlainRestart } from "./fork-plan.js";
 import { forkRefusal } from "./fork-rules.js";
 import { type AcceptedFork, hasUndoAhead, lockUndoOwner, stopOrigins } from "./origins.js";
 
-export type ForkDeps = DraftDeps & Pick<Services, "db" | "wakeups">;
+export type ForkDeps = DraftDeps & Pick<Services, "db" | "telemetry" | "wakeups">;
 
 /** For each draft, why it was refused, if it was. */
 type Refusals = (MillraceError | undefined)[];
@@ -29,10 +31,10 @@ export class OriginMoved extends MillraceError {
 
 /** Locks the origins, checks each draft, inserts those that pass and requests a cancel of their live origins. */
 async function checkAndInsert(
+  deps: ForkDeps,
   tx: Database,
   round: AdmissionRound | undefined,
   drafts: readonly ForkDraft[],
-  now: number,
 ): Promise<Refusals> {
   const ids = drafts.map(({ id }) => id);
   const parentIds = drafts.flatMap(({ parentId }) => parentId ?? []);
@@ -44,9 +46,11 @@ async function checkAndInsert(
     const origin = locked.get(id);
     if (!origin) continue;
     undoOwners.set(id, await lockUndoOwner(tx, origin));
-    if (mayAwaitUndo && hasUndoAhead(origin)) {
+    // An origin that never got past its own predecessor has done nothing, but that may still be being undone.
+    const predecessorId = origin.awaits === "handover" ? null : origin.awaitedId;
+    if (predecessorId !== null || (mayAwaitUndo && hasUndoAhead(origin))) {
       created.awaits = "predecessor";
-      created.awaitedId = id;
+      created.awaitedId = predecessorId ?? id;
       continue;
     }
     const holdsSlot =
@@ -62,10 +66,11 @@ async function checkAndInsert(
   await round?.prepare(drafts.map(({ created }) => created));
   const accepted: (ForkToCopy & AcceptedFork)[] = [];
   const passedKeys: KeyRow[] = [];
+  const withKeptSignals: [KeyState, string, CompiledWorkflow][] = [];
   /** Those that auto-resume is to leave alone. */
   const givenUp: string[] = [];
   const refusals = drafts.map(
-    ({ id, origin: drafted, fork, workflow, created, parentId, isAutomatic, isLimited }, index) => {
+    ({ id, origin: drafted, fork, workflow, created, target, parentId, isAutomatic, isLimited }, index) => {
       const origin = locked.get(id);
       if (!origin) return unknownExecution(id);
       const heads =
@@ -114,6 +119,7 @@ async function checkAndInsert(
       if (noRoom) return noRoom;
       accepted.push({ created, origin, undoOwner, workflow, heads });
       if (key) {
+        if (key.latestId === null) withKeptSignals.push([key, created.id, target]);
         const passed = keyPassedTo(created.id, key);
         // An origin that has ended lets go of the key now, unless it is to be undone.
         passedKeys.push(
@@ -126,7 +132,7 @@ async function checkAndInsert(
   );
   if (givenUp.length > 0) await setCrashCount(tx, givenUp, MAX_CRASHES);
   if (accepted.length === 0) return refusals;
-  await stopOrigins(tx, accepted, now);
+  await stopOrigins(tx, accepted, deps.clock.now());
   await writeKeys(tx, passedKeys);
   await insertForks(
     tx,
@@ -136,17 +142,19 @@ async function checkAndInsert(
     tx,
     accepted.filter(({ origin }) => origin.endedAt !== null),
   );
+  for (const each of withKeptSignals) await deliverKeptSignals(deps, tx, ...each);
   return refusals;
 }
 
 /** `finish` runs in the same transaction, and undoes it by throwing. */
 export async function insertDrafts(
-  { db, clock, admission, wakeups }: ForkDeps,
+  deps: ForkDeps,
   drafts: readonly ForkDraft[],
   finish?: (tx: Database, refusals: Refusals) => Promise<void>,
 ): Promise<Refusals> {
+  const { db, admission, wakeups } = deps;
   const write = async (tx: Database, round?: AdmissionRound): Promise<Refusals> => {
-    const refusals = await checkAndInsert(tx, round, drafts, clock.now());
+    const refusals = await checkAndInsert(deps, tx, round, drafts);
     await finish?.(tx, refusals);
     return refusals;
   };
@@ -161,7 +169,7 @@ export async function insertDrafts(
   for (const [index, { id, created }] of drafts.entries()) {
     wakeups.emit("changed", id, true);
     if (!refusals[index]) wakeups.emit("queued", created);
-    if (created.awaits !== null) wakeups.emit("endingDue");
+    if (created.awaits !== null) wakeups.emit(created.awaitedId === id ? "endingDue" : "cleanupDue");
     // The holders of the slots may be waiting for this fork, so admission must check for a deadlock.
     if ((created.ancestorIds || created.inheritsSlot) && created.slotQueue !== null)
       wakeups.emit("slotsChanged");

@@ -5,7 +5,7 @@ import type { NewFork } from "../../store/forks.js";
 import type { Fork } from "../../store/schema.js";
 import type { Admission } from "../admission/admission.js";
 import { ancestorIdsOf } from "../admission/recursion.js";
-import { rootOf } from "../base/executions.js";
+import { firstOf, rootOf } from "../base/executions.js";
 import type { Services } from "../base/services.js";
 import { EMPTY_INPUT } from "../base/user-data.js";
 import type { Catalog } from "../catalog/catalog.js";
@@ -39,6 +39,8 @@ export interface ForkDraft extends ForkRequest {
   /** The origin's. */
   readonly workflow: CompiledWorkflow;
   readonly created: NewFork;
+  /** The fork's own. */
+  readonly target: CompiledWorkflow;
   readonly isLimited: boolean;
   /** It keeps nothing of its origin's work, and some of that may have to be undone before it begins. */
   readonly mayAwaitUndo: boolean;
@@ -96,7 +98,8 @@ export async function draftFork(
     awaitsForkCopy: true,
   };
   if (fork.kind !== "restart" || isAwaited) {
-    created.firstId = origin.firstId ?? origin.id;
+    created.firstId = firstOf(origin);
+    created.isDetached = parentId === undefined && origin.isDetached;
     created.parentId = parentId ?? origin.parentId;
   }
   if (created.parentId !== null) {
@@ -111,5 +114,5 @@ export async function draftFork(
       : created.concurrencyKey !== null;
   const mayAwaitUndo =
     isPlainRestart(fork) && (origin.undoId !== null || (await mayUndo(deps.catalog, started)));
-  return { ...request, id: origin.id, workflow: started, created, isLimited, mayAwaitUndo };
+  return { ...request, id: origin.id, workflow: started, created, target: workflow, isLimited, mayAwaitUndo };
 }

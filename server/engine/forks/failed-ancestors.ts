@@ -1,6 +1,6 @@
 import type { ExecutionDetail } from "../../store/executions.js";
 import { hasRestart } from "../../store/forks.js";
-import { isUndone, latestOf, withOrigins } from "../base/executions.js";
+import { firstOf, isUndone, latestOf, withOrigins } from "../base/executions.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
 import { type DeliveryNote, decodeDeliveryState } from "../journal/delivery-state.js";
@@ -23,7 +23,7 @@ async function failedFor(deps: Deps, parent: ExecutionDetail, child: ExecutionDe
       // The parent may have stopped for another child's failure before it read this one's.
       phase.kind === "child" && child.status === "FAILURE" ? phase.id : lastChild?.id,
     );
-    if (childIds.includes(child.firstId ?? child.id)) return true;
+    if (childIds.includes(firstOf(child))) return true;
   }
   return false;
 }

@@ -1,5 +1,5 @@
 import { quote } from "../../../sdk/format/problem.js";
-import { MillraceError } from "../../../sdk/model/errors.js";
+import { type ErrorCode, MillraceError } from "../../../sdk/model/errors.js";
 import { isFailure, isUnfinished } from "../../../sdk/model/lifecycle.js";
 import type { ExecutionDetail } from "../../store/executions.js";
 import type { KeyState } from "../../store/keys.js";
@@ -11,6 +11,7 @@ import { nodeRunsOf } from "../journal/node-runs.js";
 import { findUnreplayable, sentSinceAdded } from "../journal/replay.js";
 import { alreadyRunning } from "../keys/holders.js";
 import { isPlainRestart, planFork } from "./fork-plan.js";
+import { hasUndoAhead } from "./origins.js";
 
 export interface ForkCase {
   readonly fork: Fork;
@@ -37,13 +38,27 @@ function continuedRefusal({ fork, origin, continues }: ForkCase): MillraceError 
 }
 
 /** Two executions cannot share work that either may undo. */
-function undoRefusal({ fork, origin, undoOwner, liveForks }: ForkCase): MillraceError | undefined {
-  if (isPlainRestart(fork)) return undefined;
+function undoRefusal({ fork, origin, continues, undoOwner, liveForks }: ForkCase): MillraceError | undefined {
+  const takenOver = (code: ErrorCode, state: string): MillraceError =>
+    new MillraceError(
+      code,
+      `Execution ${undoOwner.id} has taken over this execution's work and its undos, and ${state}. Restart that one instead.`,
+    );
+  const isTakenOver = undoOwner.id !== origin.id;
+  if (isPlainRestart(fork))
+    return isTakenOver && hasUndoAhead(undoOwner)
+      ? takenOver("ALREADY_RETRIED", "may yet be undone")
+      : undefined;
   if (isUndone(undoOwner)) return undone(undoOwner.id);
   if (origin.undoStatus !== "HANDED_OVER" || origin.undoId === null) return undefined;
-  const other = undoOwner.id !== origin.id && isUnfinished(undoOwner) ? undoOwner : liveForks[0];
+  const other = isTakenOver && isUnfinished(undoOwner) ? undoOwner : liveForks[0];
   const message = `Execution ${other?.id} has taken over this execution's work and its undos, and has not ended.`;
-  return other && new MillraceError("RESTART_IN_PROGRESS", message);
+  if (other) return new MillraceError("RESTART_IN_PROGRESS", message);
+  if (undoOwner.layout?.length !== origin.layout?.length)
+    return takenOver("DEFINITION_CHANGED", "has moved to another graph");
+  return isTakenOver && !continues && undoOwner.status === "SUCCESS"
+    ? takenOver("ALREADY_RETRIED", "has succeeded")
+    : undefined;
 }
 
 function keyRefusal({ origin, key }: ForkCase): MillraceError | undefined {

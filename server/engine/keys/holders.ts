@@ -36,7 +36,8 @@ export async function latestByKey(
 
 /** A key's row once this execution is its latest. The execution must not begin until `earlierId` has let go of it. */
 export function keyPassedTo(executionId: string, { id, holders }: KeyState): KeyRow {
-  return { id, executionId, earlierId: holders.at(-1)?.id ?? null };
+  const last = holders[0]?.outlastsOrigin ? holders[0] : holders.at(-1);
+  return { id, executionId, earlierId: last?.id ?? null };
 }
 
 /** What an execution awaits that has been given a key in this way. */

@@ -11,6 +11,7 @@ import { MillraceError } from "../../../sdk/model/errors.js";
 import { FIRST_ID } from "../../store/database.js";
 import type { StoredVersion } from "../../store/definitions.js";
 import { listUnfinished, type UnfinishedRow } from "../../store/executions.js";
+import type { WorkflowName } from "../../store/workflows.js";
 import { isId } from "../base/reads.js";
 import type { Services } from "../base/services.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
@@ -18,6 +19,7 @@ import { requireValid, rowOf } from "../catalog/deploy.js";
 import { isSameGraph } from "../catalog/store-graph.js";
 import { nameOf } from "../catalog/stored-catalog.js";
 import { type AssessDeps, assessGraph } from "./assess.js";
+import { findLostUndos } from "./lost-undos.js";
 import { changesBehind } from "./move-rows.js";
 
 const PAGE = 10_000;
@@ -85,6 +87,23 @@ export async function checkDeploy(
   const compiled: CompiledWorkflow[] = [];
   const isUnchanged = new Map<number, boolean>();
 
+  const proposed = (name: WorkflowName, revision: number): CompiledWorkflow | undefined => {
+    const index = indexes.get(`${nameOf(name)}/${revision}`) ?? -1;
+    const row = rows[index];
+    if (row) compiled[index] ??= catalog.compile(row);
+    return compiled[index];
+  };
+  const namespaces = new Set(rows.map(({ namespace }) => namespace));
+  const definitionIds = [...catalog.stored.versions.values()]
+    .filter(({ namespace }) => namespaces.has(namespace))
+    .map(({ id }) => id);
+  const page = await listUnfinished(db, { definitionIds, after, limit: PAGE });
+  const lostUndos = await findLostUndos(
+    deps,
+    page.map(({ id }) => id),
+    proposed,
+  );
+
   const judge = async ({
     id,
     definitionId,
@@ -101,6 +120,8 @@ export async function checkDeploy(
     });
     const workflow = indexes.get(`${nameOf(own)}/${revision}`) ?? -1;
     const row = rows[workflow];
+    const lostUndo = row && lostUndos.get(id);
+    if (lostUndo) return as("HOLD", lostUndo);
     if (!isUnchanged.has(definitionId)) {
       const { plan, schemas } = await catalog.compiled(definitionId);
       const graph = { ...own, definition: plan.definition, schemas };
@@ -121,18 +142,12 @@ export async function checkDeploy(
       await catalog.catchUp();
       return execution && judge(execution);
     }
-    compiled[workflow] ??= catalog.compile(row);
-    const assessed = await assessGraph(deps, execution, compiled[workflow]);
+    const assessed = await assessGraph(deps, execution, proposed(own, revision) as CompiledWorkflow);
     if ("obstacle" in assessed) return as("HOLD", assessed.obstacle);
     const group = as("MOVE", describeMove(changesBehind(assessed.placement)));
     return assessed.values ? { group, workflow, values: assessed.values } : group;
   };
 
-  const namespaces = new Set(rows.map(({ namespace }) => namespace));
-  const definitionIds = [...catalog.stored.versions.values()]
-    .filter(({ namespace }) => namespaces.has(namespace))
-    .map(({ id }) => id);
-  const page = await listUnfinished(db, { definitionIds, after, limit: PAGE });
   const groups: OutcomeGroup[] = [];
   const unchecked: UncheckedMove[] = [];
   let bytes = 0;

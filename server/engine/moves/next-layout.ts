@@ -72,15 +72,11 @@ export function nextLayout(placement: Placement, before: Layout | null): NextLay
   };
   const inputs = new Map(match.to.plan.nodes.map((node) => [node, node.inputs.map(layOut)]));
 
-  const formerRevisionOf = ({ index }: PlanNode): number | undefined =>
-    before?.[index]?.formerRevision ??
-    (match.from.revision === match.to.revision ? undefined : match.from.revision);
   const layout = oldNodes.map(
     (old): NodeLayout => ({
       id: old.id,
       retired: true,
       signals: signalOf(match.from, old)?.names ?? before?.[old.index]?.signals,
-      formerRevision: formerRevisionOf(old),
     }),
   );
   layout.push({ id: MOVE_NODE_ID, retired: true });
@@ -88,7 +84,6 @@ export function nextLayout(placement: Placement, before: Layout | null): NextLay
     layout[index] = {
       id: node.id,
       passed: passed.get(node) ?? kept.get(node)?.passed,
-      formerRevision: layout[index]?.formerRevision,
       slots: slots.get(node),
       inputs: inputs.get(node),
     };

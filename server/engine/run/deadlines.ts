@@ -18,10 +18,16 @@ export class Deadlines {
   readonly #run: Owner;
   /** The checks of those that are overdue, and wait for a descendant's unpause. */
   #held: (() => void)[] | undefined;
+  #reading = 0;
 
   constructor(run: Owner, graceUntil: number | null) {
     this.#run = run;
     this.graceUntil = graceUntil;
+  }
+
+  /** One is overdue, unless a read that is under way finds a paused descendant. No work may begin until that is known. */
+  get isDeciding(): boolean {
+    return this.#reading > 0;
   }
 
   /** Returns a function that cancels it. */
@@ -40,11 +46,17 @@ export class Deadlines {
       const { readCount } = run.inbox;
       if (!coversDescendants || time > run.host.clock.now())
         decide({ isPaused: false, graceUntil: this.graceUntil });
-      else
+      else {
+        this.#reading++;
         run.fetch(
           () => run.host.reads.treePause(run.id),
-          (pause) => (pause.isPaused && readCount !== run.inbox.readCount ? check() : decide(pause)),
+          (pause) => {
+            this.#reading--;
+            if (pause.isPaused && readCount !== run.inbox.readCount) check();
+            else decide(pause);
+          },
         );
+      }
     };
     check();
     return () => {

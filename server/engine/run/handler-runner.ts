@@ -34,14 +34,19 @@ const MEMORY_SHARE = 1 / 2;
 const isWaitingOutside = ({ phase: { kind } }: DeliveryState): boolean =>
   kind === "timer" || kind === "wait" || kind === "child" || kind === "permit";
 
+/** With `ordered: false`: the deliveries that have given up their slot, and of them, those that wait for one again. */
+interface WithoutSlot {
+  readonly all: Set<Delivery>;
+  readonly due: Denque<Delivery>;
+}
+
 /** Runs a node that takes each message by itself, with ordering, concurrency, retries and suspensions. */
 export class HandlerRunner extends NodeRunner<DeliveryNote> implements SuspendingNode {
   readonly handler: NodeHandler;
   readonly #window = new Window(this);
   /** Those whose handler is due to be called. */
   readonly #ready: Delivery[] = [];
-  /** With `ordered: false`: those that have given up their slot, and of them, those that wait for one again. */
-  #withoutSlot: { readonly all: Set<Delivery>; readonly due: Denque<Delivery> } | undefined;
+  #withoutSlot: WithoutSlot | undefined;
   /** Exists only from its first attempt until it ends, because each run would otherwise keep one for every step. */
   #effects: Effects | undefined;
   readonly #factories: SuspensionFactories;
@@ -176,16 +181,32 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
   #freeSlot(delivery: Delivery): void {
     const { kind } = delivery.state.phase;
     if (!this.node.policy.unordered || (kind !== "timer" && kind !== "wait" && kind !== "permit")) return;
-    this.#withoutSlot ??= { all: new Set(), due: new Denque() };
-    this.#withoutSlot.all.add(delivery);
+    this.#slotless.all.add(delivery);
     this.#effects?.holdSlot(delivery.recordedAt);
+  }
+
+  get #slotless(): WithoutSlot {
+    this.#withoutSlot ??= { all: new Set(), due: new Denque() };
+    return this.#withoutSlot;
+  }
+
+  get #mayTakeMore(): boolean {
+    const { concurrency } = this.handler;
+    return this.#slotsTaken < concurrency && this.#window.unfinished < concurrency + MAX_WITHOUT_SLOT;
+  }
+
+  /** A message that has yet to be restored may have a child at work, and so a slot that is not counted yet. */
+  get #mayRestoreChild(): boolean {
+    if (!this.handler.startsChildren || this.isHalted || !this.#mayTakeMore) return false;
+    const next = this.nextInput()?.peek();
+    return next ? this.#stateAt(next.position) !== FIRST_ATTEMPT : this.isReading;
   }
 
   /** A delivery whose suspension has ended gets a slot before any new message does. */
   #giveSlotBack(): boolean {
     const delivery = this.#withoutSlot?.due.peekFront();
-    if (!delivery || this.#slotsTaken >= this.handler.concurrency || !this.#isFreeSlotRecorded())
-      return false;
+    if (!delivery || this.#slotsTaken >= this.handler.concurrency) return false;
+    if (this.#mayRestoreChild || !this.#isFreeSlotRecorded()) return false;
     this.#withoutSlot?.due.shift();
     this.#withoutSlot?.all.delete(delivery);
     this.#ready.push(delivery);
@@ -194,9 +215,7 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
 
   /** Takes the next message, if it has one and room for it. */
   #take(): boolean {
-    const { concurrency } = this.handler;
-    if (this.#slotsTaken >= concurrency || this.#window.unfinished >= concurrency + MAX_WITHOUT_SLOT)
-      return false;
+    if (!this.#mayTakeMore) return false;
     const input = this.isHalted ? undefined : this.nextInput();
     const arrival = this.#start ?? input?.peek();
     if (!arrival) return false;
@@ -226,7 +245,13 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
 
   #add(delivery: Delivery): void {
     this.#window.add(delivery);
-    this.#enterPhase(delivery);
+    const { state } = delivery;
+    const mayHaveLostSlot =
+      state !== FIRST_ATTEMPT && this.node.policy.unordered && this.handler.startsChildren;
+    if (mayHaveLostSlot && state.phase.kind === "ready") {
+      this.#slotless.all.add(delivery);
+      this.#slotless.due.push(delivery);
+    } else this.#enterPhase(delivery);
   }
 
   /** The state of the message at a position, from its note if an earlier run left one. */

@@ -1,4 +1,4 @@
-import type { Inbox, InboxRow } from "../../store/inbox.js";
+import { type Inbox, type InboxRow, stoppedExpiry } from "../../store/inbox.js";
 import { type CompiledWorkflow, mayTakeSignal } from "../catalog/compiled-workflow.js";
 import type { NodeEvent } from "../journal/entries.js";
 import type { Head } from "../journal/head.js";
@@ -121,6 +121,12 @@ export class RunInbox {
   /** The signals and time-outs that a node may take, oldest first. */
   pendingFor(node: number): ReadonlySet<InboxRow> {
     return this.#pending?.get(node) ?? NO_ROWS;
+  }
+
+  /** As the pause job does for the stored rows. */
+  stopExpiries(now: number): void {
+    for (const rows of this.#pending?.values() ?? [])
+      for (const row of rows) if (row.subjectId === null) Object.assign(row, stoppedExpiry(row, now));
   }
 
   get hasPending(): boolean {

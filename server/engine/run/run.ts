@@ -157,7 +157,7 @@ export class Run implements RunContext {
   /** Gives each node that has something to do a turn, parents first, so pure nodes run ahead in one pass. */
   advance(): void {
     this.#scheduled = false;
-    if (this.state.leaving) return;
+    if (this.state.leaving || (this.deadlines.isDeciding && !this.isHalted)) return;
     clearTimeout(this.#timer);
     this.now = this.host.clock.now();
     if (this.isOutOfMemory && !this.memory.isInTheWay) {
@@ -310,10 +310,11 @@ export class Run implements RunContext {
     this.#windDown(monotonicClock, graceMs);
   }
 
-  /** The same with no limit on the attempts. Nothing falls due meanwhile. */
+  /** Lets attempts finish, however long they take, and then leaves memory. Nothing falls due meanwhile. */
   pause(): void {
     if (this.state.leaving) return;
     this.isPaused = true;
+    this.inbox.stopExpiries(this.host.clock.now());
     this.alarms.stop();
     this.commits.resendState();
     this.schedule();

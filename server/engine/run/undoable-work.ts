@@ -16,6 +16,7 @@ export function recordWork({ run, node }: NodeContext, { key, message }: Work, i
     key,
     position: run.journal.position + 1,
     node: node.index,
+    revision: run.workflow.revision,
     messageId: message.envelope.id,
     correlationId: message.envelope.correlationId ?? null,
     message: isChild ? null : new MessageWriter().line(DEFAULT_PORT, message, run.journal.referOutside),

@@ -1,15 +1,23 @@
 import type { WorkflowDefinition } from "../../../sdk/format/definition.js";
 import type { Sender } from "../../../sdk/model/commands.js";
 import { transaction } from "../../store/database.js";
-import { findDebouncing, findJoined, joinStart } from "../../store/debounce.js";
+import { endDebounce, findDebouncing, findJoined, joinStart } from "../../store/debounce.js";
 import type { ExecutionDetail, ExecutionRow } from "../../store/executions.js";
 import { lockExecutions } from "../../store/forks.js";
 import type { NewExecution } from "../../store/insert-executions.js";
 import { requireExecution, summaryOf } from "../base/executions.js";
 import type { Services } from "../base/services.js";
+import type { Catalog } from "../catalog/catalog.js";
 
-type Deps = Pick<Services, "db" | "reads" | "wakeups">;
+interface Deps extends Pick<Services, "db" | "reads" | "wakeups"> {
+  readonly catalog: Catalog;
+}
+
 type Debounce = NonNullable<WorkflowDefinition["debounce"]>;
+
+/** Early signals are stored for the nodes of its present graph. If it keeps that, it later moves like any execution. */
+const takesNewGraph = ({ inboxCount, layout }: ExecutionDetail): boolean =>
+  inboxCount === 0 && layout === null;
 
 function changesTo(
   joined: ExecutionDetail,
@@ -21,11 +29,7 @@ function changesTo(
   const { definitionId, version, undoIsManual, owesOnEnd, deadlineAt } = start;
   const wantedAt = start.startAt as number;
   const startAt = Math.min(wantedAt, joined.createdAt + (maxWaitMs ?? Number.POSITIVE_INFINITY));
-  // Early signals are stored for the nodes of its present graph, and it then moves like any execution.
-  const graph =
-    joined.inboxCount === 0 && joined.layout === null
-      ? { definitionId, version, undoIsManual, owesOnEnd, held: null }
-      : {};
+  const graph = takesNewGraph(joined) ? { definitionId, version, undoIsManual, owesOnEnd, held: null } : {};
   return {
     ...{ input, parsedInput, inputOmitted, metadata, tags, priority, concurrencyKey, concurrencyLimit },
     ...graph,
@@ -59,15 +63,22 @@ export async function joinDebounced(
   const earlier = await findEarlier(deps, start);
   if (earlier || id === undefined) return earlier;
   await sender?.demand?.(summaryOf(await requireExecution(deps, id)), "read");
+  const revisionOf = ({ definitionId }: NewExecution | ExecutionDetail): number | undefined =>
+    deps.catalog.stored.versions.get(definitionId)?.revision;
   const hasJoined = await transaction(deps.db, async (tx) => {
     const [joined] = await lockExecutions(tx, [id]);
     if (
-      !joined ||
+      !joined?.debounceId ||
       (joined.awaits ?? joined.slotQueue) === null ||
       joined.cancelRequested ||
       (await findJoined(tx, start))
     )
       return false;
+    // No move would take it to the revision that this input is for, so this start makes another execution.
+    if (!takesNewGraph(joined) && revisionOf(joined) !== revisionOf(start)) {
+      await endDebounce(tx, id);
+      return false;
+    }
     await joinStart(tx, joined, start, changesTo(joined, start, debounce));
     return true;
   });

@@ -7,6 +7,7 @@ import {
 import { type Database, transaction } from "../../store/database.js";
 import { completeHandovers, type Delayed } from "../../store/delayed.js";
 import { lockExecutions } from "../../store/forks.js";
+import { stoppedExpiry } from "../../store/inbox.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
 import { type CompiledWorkflow, nameOfSignal } from "../catalog/compiled-workflow.js";
@@ -46,8 +47,8 @@ async function carrySignals(
       content: row.content,
     });
     if (!place) continue;
-    const keys = row.taken ? { idempotencyKey: null, seriesKey: null } : undefined;
-    rows.push({ ...row, ...place, ...keys, executionId: id, number: rows.length + 1 });
+    const changes = row.taken ? { idempotencyKey: null, seriesKey: null } : stoppedExpiry(row, now);
+    rows.push({ ...row, ...place, ...changes, executionId: id, number: rows.length + 1 });
     copied.push(row);
   }
   await insertCarriedSignals(tx, rows, copied);

@@ -2,7 +2,6 @@ import type { PlanNode } from "../../../sdk/format/plan.js";
 import { matchNodeIds, presentIdOf } from "../../../sdk/format/renames.js";
 import type { NodeHandler } from "../../nodes/behaviour.js";
 import type { StoredVersion } from "../../store/definitions.js";
-import type { Layout } from "../../store/schema.js";
 import type { Services } from "../base/services.js";
 import type { Catalog } from "../catalog/catalog.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
@@ -50,34 +49,23 @@ function formerGraphId({ catalog }: Deps, workflow: CompiledWorkflow, revision: 
 
 /** An execution's actions, as the newest loaded graph of its revision has them. */
 export class ActionCode {
+  readonly #deps: Deps;
   readonly #workflow: CompiledWorkflow;
   readonly #graphs: readonly CompiledWorkflow[];
-  /** By node index: the graph of the revision that the node had before an upgrade. */
-  readonly #formerGraphs: readonly (CompiledWorkflow | undefined)[];
-  readonly #undos = new Map<PlanNode, Action | undefined>();
+  /** By node index and the revision that did the work. */
+  readonly #undos = new Map<string, Promise<Action | undefined>>();
 
-  private constructor(
-    workflow: CompiledWorkflow,
-    graphs: readonly CompiledWorkflow[],
-    formerGraphs: readonly (CompiledWorkflow | undefined)[],
-  ) {
+  private constructor(deps: Deps, workflow: CompiledWorkflow, graphs: readonly CompiledWorkflow[]) {
+    this.#deps = deps;
     this.#workflow = workflow;
     this.#graphs = graphs;
-    this.#formerGraphs = formerGraphs;
   }
 
-  static async of(deps: Deps, workflow: CompiledWorkflow, layout: Layout | null): Promise<ActionCode> {
+  static async of(deps: Deps, workflow: CompiledWorkflow): Promise<ActionCode> {
     const { catalog } = deps;
     const version = catalog.stored.versions.get(workflow.definitionId);
     const ids = version ? graphIdsFor(deps, version) : [];
-    const formerIds = (layout ?? []).map(
-      ({ formerRevision: revision }) => revision && formerGraphId(deps, workflow, revision),
-    );
-    return new ActionCode(
-      workflow,
-      await Promise.all(ids.map((id) => catalog.compiled(id))),
-      await Promise.all(formerIds.map((id) => (id ? catalog.compiled(id) : undefined))),
-    );
+    return new ActionCode(deps, workflow, await Promise.all(ids.map((id) => catalog.compiled(id))));
   }
 
   get isLoaded(): boolean {
@@ -88,17 +76,19 @@ export class ActionCode {
     return findAction(this.#graphs, ({ plan }) => plan.onEnd);
   }
 
-  /** Work that an upgrade to another revision left behind is undone by the revision that did it, if that is loaded. */
-  undoOf(node: PlanNode): Action | undefined {
-    if (!this.#undos.has(node)) {
-      const former = this.#formerGraphs[node.index] ?? [];
-      const graphs = (node.role === "retired" ? [former, this.#graphs] : [this.#graphs, former]).flat();
-      this.#undos.set(
-        node,
-        findAction(graphs, (graph) => this.#nodeIn(graph, node.id)?.undo),
-      );
-    }
-    return this.#undos.get(node);
+  undoOf(node: PlanNode, revision: number): Promise<Action | undefined> {
+    const key = `${node.index} ${revision}`;
+    const action = this.#undos.get(key) ?? this.#findUndo(node, revision);
+    this.#undos.set(key, action);
+    return action;
+  }
+
+  /** After an upgrade, work is undone by the revision that did it, if that is loaded, since its data may differ. */
+  async #findUndo(node: PlanNode, revision: number): Promise<Action | undefined> {
+    const formerId =
+      revision !== this.#workflow.revision && formerGraphId(this.#deps, this.#workflow, revision);
+    const former = formerId ? await this.#deps.catalog.compiled(formerId) : [];
+    return findAction([former, this.#graphs].flat(), (graph) => this.#nodeIn(graph, node.id)?.undo);
   }
 
   /** The node may have been renamed since, or have left the execution's own graph in a move. */

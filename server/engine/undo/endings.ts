@@ -181,7 +181,7 @@ export class Endings {
     let input: Promise<Payload> | undefined;
     const ending: Ending = {
       ...{ claim, execution, workflow, calls },
-      code: await ActionCode.of(deps, workflow, execution.layout),
+      code: await ActionCode.of(deps, workflow),
       messages: this.#messages,
       crashLoop: crashCount >= MAX_CRASHES ? CRASH_LOOP : undefined,
       input: () => (input ??= readInput()),

@@ -151,9 +151,9 @@ export class UndoPass {
     const { execution, workflow, code, calls, messages, crashLoop } = this.#ending;
     if (row.status === "FAILED" || Number(row.retryAt) > clock.now()) return undefined;
     const nodeId = this.#nodeIdOf(row);
-    const action = code.undoOf(workflow.plan.nodes[row.node] as PlanNode);
+    const action = await code.undoOf(workflow.plan.nodes[row.node] as PlanNode, row.revision);
     if (!action) {
-      const message = `No live worker has a graph of workflow ${quote(workflow.workflowId)}, revision ${workflow.revision}, in which this node has an undo.`;
+      const message = `No live worker has a graph of workflow ${quote(workflow.workflowId)}, revision ${row.revision}, in which this node has an undo.`;
       return row.status === "HELD"
         ? undefined
         : { ...row, status: "HELD", retryAt: null, error: problem("Held", nodeId, message) };

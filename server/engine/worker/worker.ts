@@ -187,6 +187,7 @@ export class Worker implements ClaimSource, RunOwner {
   #canRunNow(workflow: CompiledWorkflow, execution: NewExecution): boolean {
     return (
       workflow.isRunnable &&
+      !this.#deps.catalog.leftToOthers.has(workflow.definitionId) &&
       execution.paused === null &&
       this.#room > 0 &&
       !this.#claims.mustQueue(inputBytesOf(execution))

@@ -47,7 +47,12 @@ ALTER TABLE "millrace"."executions"
 	ADD COLUMN "deadline_at" double precision,
 	ADD COLUMN "wake_now" boolean DEFAULT false NOT NULL,
 	ADD COLUMN "pending_bytes" bigint DEFAULT 0 NOT NULL,
+	ADD COLUMN "paused" text,
+	ADD COLUMN "pause_requested" boolean DEFAULT false NOT NULL,
+	ADD COLUMN "grace_until" double precision,
+	ADD COLUMN "trace_context" text,
 	ADD COLUMN "inherits_slot" boolean DEFAULT false NOT NULL,
+	ADD COLUMN "is_detached" boolean DEFAULT false NOT NULL,
 	ADD COLUMN "ancestor_ids" text,
 	ADD COLUMN "root_id" uuid,
 	ADD COLUMN "family_id" uuid,
@@ -98,6 +103,8 @@ ALTER TABLE "millrace"."definitions"
 	ADD COLUMN "change_count" integer DEFAULT 0 NOT NULL;--> statement-breakpoint
 ALTER TABLE "millrace"."workflows"
 	ALTER COLUMN "definition_id" DROP NOT NULL,
+	ADD COLUMN "paused" boolean DEFAULT false NOT NULL,
+	ADD COLUMN "unmarked_before" uuid,
 	ADD COLUMN "deployed_id" integer,
 	ADD COLUMN "change_count" integer DEFAULT 0 NOT NULL;--> statement-breakpoint
 -- Every escape in a definition is blanked out first, because PostgreSQL's JSON operators refuse NUL and lone surrogates.
@@ -185,8 +192,8 @@ CREATE INDEX "executions_by_change" ON "millrace"."executions" USING btree ("cha
 CREATE INDEX "executions_by_family" ON "millrace"."executions" USING btree ("family_id") WHERE family_id is not null;--> statement-breakpoint
 CREATE UNIQUE INDEX "executions_by_key" ON "millrace"."executions" USING btree ("namespace","workflow_id","idempotency_key") WHERE idempotency_key is not null;--> statement-breakpoint
 CREATE INDEX "executions_queued" ON "millrace"."executions" USING btree ("slot_queue","priority" DESC NULLS FIRST,"id") WHERE slot_queue is not null;--> statement-breakpoint
-CREATE INDEX "executions_to_resume" ON "millrace"."executions" USING btree ("id") WHERE status = 'ABORTED' and continued_as_id is null;--> statement-breakpoint
-ALTER TABLE "millrace"."waits" ADD COLUMN "names" text;--> statement-breakpoint
+CREATE INDEX "executions_to_repair" ON "millrace"."executions" USING btree ("id") WHERE (status = 'ABORTED' and continued_as_id is null) or undo_status in ('FAILED', 'HELD');--> statement-breakpoint
+ALTER TABLE "millrace"."waits" ADD COLUMN "names" text, ADD COLUMN "answer" text;--> statement-breakpoint
 CREATE TABLE "millrace"."endings" (
 	"execution_id" uuid PRIMARY KEY NOT NULL,
 	"undo_id" uuid,
@@ -226,6 +233,7 @@ CREATE TABLE "millrace"."undos" (
 	"key" text NOT NULL,
 	"position" bigint NOT NULL,
 	"node" smallint NOT NULL,
+	"revision" integer NOT NULL,
 	"message_id" text NOT NULL,
 	"correlation_id" text,
 	"message" text,
@@ -311,13 +319,6 @@ CREATE TABLE "millrace"."tree_signals" (
 	"taken_by" text,
 	CONSTRAINT "tree_signals_first_id_id_pk" PRIMARY KEY("first_id","id")
 );--> statement-breakpoint
-ALTER TABLE "millrace"."executions" ADD COLUMN "paused" text;--> statement-breakpoint
-ALTER TABLE "millrace"."executions" ADD COLUMN "pause_requested" boolean DEFAULT false NOT NULL;--> statement-breakpoint
-ALTER TABLE "millrace"."executions" ADD COLUMN "grace_until" double precision;--> statement-breakpoint
-ALTER TABLE "millrace"."executions" ADD COLUMN "trace_context" text;--> statement-breakpoint
-ALTER TABLE "millrace"."waits" ADD COLUMN "answer" text;--> statement-breakpoint
-ALTER TABLE "millrace"."workflows" ADD COLUMN "paused" boolean DEFAULT false NOT NULL;--> statement-breakpoint
-ALTER TABLE "millrace"."workflows" ADD COLUMN "unmarked_before" uuid;--> statement-breakpoint
 CREATE INDEX "bulk_items_in_order" ON "millrace"."bulk_items" USING btree ("operation_id","postponed","execution_id");--> statement-breakpoint
 CREATE INDEX "bulk_operations_due" ON "millrace"."bulk_operations" USING btree ("due_at") WHERE due_at is not null;--> statement-breakpoint
 CREATE INDEX "tree_signals_by_taker" ON "millrace"."tree_signals" USING btree ("first_id",coalesce(taken_by, ''),"id");--> statement-breakpoint
