@@ -1,6 +1,6 @@
 import { availableParallelism } from "node:os";
 import { defaultExclude, defineConfig, type TestProjectInlineConfiguration } from "vitest/config";
-import { NODE_FLAGS } from "./test/support/node-flags.js";
+import { WORKER_FLAGS } from "./test/support/node-flags.js";
 
 // These mock a module or register a global, so each needs a process of its own.
 const ISOLATED = [
@@ -32,7 +32,7 @@ const project = (
   resolve: { alias: [{ find: /^graphql$/, replacement: "graphql/index.js" }] },
   test: {
     setupFiles: ["test/support/after-each-file.ts"],
-    execArgv: NODE_FLAGS,
+    execArgv: WORKER_FLAGS,
     testTimeout: 60_000,
     hookTimeout: 120_000,
     ...test,

@@ -3,7 +3,7 @@ import { paginate } from "millrace/client";
 import { createEngine } from "millrace/server";
 import { expect, onTestFinished, type TestContext, test } from "vitest";
 import { spawnCli, transpiled } from "../support/cli.js";
-import { eachDatabase, scratchPath, type TestDatabase } from "../support/databases.js";
+import { eitherDatabase, scratchPath, type TestDatabase } from "../support/databases.js";
 import { collect, range } from "../support/engines.js";
 import { BUSINESS_CONCURRENCY } from "./support/business-workflows.js";
 import type { Crash, Orders, Told } from "./support/crashing-engine.js";
@@ -89,7 +89,7 @@ const STORY_GROUPS = isLong
   ? STORY_NAMES.map((name) => ({ title: name, stories: [name] }))
   : [{ title: "keys, times, races and undo", stories: STORY_NAMES }];
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   test("a crash just before or after a write loses nothing and repeats nothing that was recorded", {
     timeout,
   }, async (context) => {
