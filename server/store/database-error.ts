@@ -75,6 +75,8 @@ const ADVICE: Readonly<Record<string, string>> = {
   ENOSPC: DISK_ADVICE,
   EACCES: "Check the permissions, or choose another data folder.",
   SSL_NOT_SUPPORTED: "Turn TLS on in PostgreSQL, or remove sslmode from the database URL.",
+  CHANNEL_BINDING_REQUIRED:
+    "Connect to PostgreSQL directly with TLS, or remove channel_binding from the database URL.",
   SELF_SIGNED_CERT_IN_CHAIN: CERTIFICATE_ADVICE,
   DEPTH_ZERO_SELF_SIGNED_CERT: CERTIFICATE_ADVICE,
   UNABLE_TO_VERIFY_LEAF_SIGNATURE: CERTIFICATE_ADVICE,

@@ -1,6 +1,6 @@
 import type { OpenDatabase } from "./database.js";
 import { mayBeTlsFault } from "./database-error.js";
-import { driverUrls } from "./driver-url.js";
+import { describeUrl, driverUrls } from "./driver-url.js";
 import { drizzleOn } from "./drizzle-client.js";
 import { Failover } from "./failover.js";
 import { findPrimary, type Primary } from "./find-primary.js";
@@ -8,18 +8,13 @@ import { keepLease } from "./keep-lease.js";
 
 const OPEN_TIMEOUT_SECONDS = 10;
 
-/** The URL without its password or options. */
-export function describeUrl(url: string): string {
-  return `PostgreSQL at ${url.replace(/^.*@|^\w+:\/\//, "").replace(/\?.*/, "")}`;
-}
-
-/** If none of the URLs works, the first one's error is thrown. */
+/** If none of the URLs works, it throws the first error that is not about TLS, or else the first error. */
 async function connect([url = "", ...others]: string[], onlyReads: boolean): Promise<[string, Primary]> {
   try {
     return [url, await findPrimary(url, { timeoutSeconds: OPEN_TIMEOUT_SECONDS, onlyReads })];
   } catch (error) {
     if (others.length === 0 || !mayBeTlsFault(error)) throw error;
-    return connect(others, onlyReads).catch(() => Promise.reject(error));
+    return connect(others, onlyReads).catch((next) => Promise.reject(mayBeTlsFault(next) ? error : next));
   }
 }
 

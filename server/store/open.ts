@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import type { OpenDatabase } from "./database.js";
 import { describeDatabaseError, withoutParameters } from "./database-error.js";
+import { describeUrl } from "./driver-url.js";
 import { migrate } from "./migrate.js";
 
 export interface DatabaseLocation {
@@ -39,7 +40,7 @@ async function driverFor(
   onlyReads: boolean,
 ): Promise<{ description: string; open(): Promise<OpenDatabase> }> {
   if (databaseUrl) {
-    const { describeUrl, openPostgres } = await import("./open-postgres.js");
+    const { openPostgres } = await import("./open-postgres.js");
     return { description: describeUrl(databaseUrl), open: () => openPostgres(databaseUrl, onlyReads) };
   }
   const folder = dataDir ?? defaultFolder();

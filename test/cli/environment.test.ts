@@ -20,6 +20,12 @@ test.concurrent.each([
   ["comes from .env", [], {}, "from-dotenv"],
   ["comes from --env-file in place of that", ["--env-file", "other.env"], {}, "from-other"],
   ["of a variable wins over the file's", [], { DATABASE_URL: url("from-variable") }, "from-variable"],
+  [
+    "of the file wins over an empty variable",
+    [],
+    { DATABASE_URL: "", NODE_ENV: "production" },
+    "from-dotenv",
+  ],
   ["of --data-dir wins over the file's", ["--data-dir", "taken/folder"], {}, "the embedded database in"],
   ["is not read from a file that is not UTF-8", ["--env-file", "utf16.env"], {}, "utf16.env is not UTF-8"],
 ])("the database %s", async (_, flags, env, named) => {
@@ -35,7 +41,11 @@ test("workflows see the variables of .env", async () => {
 
 test("in production the embedded database is used only if its folder exists", async () => {
   const env = { NODE_ENV: "production" };
-  const [empty, used] = [createProject(), createProject({ ".millrace/lock/is-a-folder": "" })];
+  // A Python environment is often a folder named .env, which is not read.
+  const [empty, used] = [
+    createProject({ ".env/pyvenv.cfg": "" }),
+    createProject({ ".millrace/lock/is-a-folder": "" }),
+  ];
   const [refused, tried] = await Promise.all(
     [empty, used].map((folder) => runCli(SERVE, { cwd: folder, env })),
   );

@@ -1,10 +1,26 @@
 import { execFileSync } from "node:child_process";
 import { chmodSync, chownSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { inspect } from "node:util";
 import { createEngine } from "millrace/server";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { skipFor } from "../support/databases.js";
 import { emptyCluster, findPostgres, query, unprivileged } from "../support/postgres-cluster.js";
+
+// RDS generates passwords with most of these characters.
+const PASSWORD = "s3cr?et#[a]:<b>|~(c)*$!/%x";
+
+test.each([
+  ["host=localhost port=1 password=s3cret", "must begin with postgres://"],
+  ["psql 'postgresql://kim:s3cret@localhost:1/app'", "without quotes"],
+  ["postgres://localhost:1/app?user=kim&password=my@s3cret", "at localhost:1/app:"],
+  // What a .env file gives for a password with # outside quotes.
+  ["postgres://localhost:s3cret", "put the URL in quotes"],
+])("the error for %s shows no password", async (databaseUrl, advice) => {
+  const error = await createEngine({ databaseUrl }).catch((thrown) => thrown);
+  expect(error.message).toContain(advice);
+  expect(inspect(error)).not.toContain("s3cr");
+});
 
 describe("a database URL", () => {
   if (!findPostgres()) return skipFor("PostgreSQL's binaries");
@@ -21,22 +37,23 @@ describe("a database URL", () => {
     chownSync(join(cluster.data, "server.key"), uid, gid);
     chmodSync(join(cluster.data, "server.key"), 0o600);
     const rules = [
-      "local all all",
-      "host all postgres all",
-      "hostssl all secure all",
-      "hostnossl all plain all",
+      "local all all trust",
+      "host all postgres all trust",
+      "hostssl all secure all scram-sha-256",
+      "hostnossl all plain all scram-sha-256",
     ];
-    writeFileSync(join(cluster.data, "pg_hba.conf"), rules.map((rule) => `${rule} trust\n`).join(""));
+    writeFileSync(join(cluster.data, "pg_hba.conf"), rules.join("\n"));
     cluster.start();
-    await query(cluster.url, "create role secure login superuser; create role plain login superuser");
+    for (const user of ["secure", "plain"])
+      await query(cluster.url, `create role ${user} login superuser password '${PASSWORD}'`);
   });
   afterAll(() => cluster.remove());
 
-  const open = async (user: string, options: string) => {
+  const open = async (user: string, options: string, password = encodeURIComponent(PASSWORD)) => {
     const filled = options
       .replace("FOLDER", cluster.folder)
       .replace("FILE", join(cluster.data, "server.crt"));
-    const databaseUrl = `postgresql://${user}:p%40ss@localhost:${cluster.port}/postgres${filled}`;
+    const databaseUrl = `postgresql://${user}:${password}@localhost:${cluster.port}/postgres${filled}`;
     const engine = await createEngine({ databaseUrl });
     const isHealthy = await engine.health();
     await engine.close();
@@ -51,11 +68,18 @@ describe("a database URL", () => {
       "secure",
       "?schema=public&connection_limit=5&pool_timeout=10&sslcert=FILE&sslaccept=strict",
     ],
+    [
+      "from prisma dev",
+      "plain",
+      "?sslmode=disable&connection_limit=1&connect_timeout=0&max_idle_connection_lifetime=0&pool_timeout=0&single_use_connections=true&socket_timeout=0",
+    ],
+    ["from Prisma Postgres", "secure", "?sslmode=require&pool=true"],
+    ["that prefers TLS, where that is refused", "plain", "?sslmode=prefer"],
     ["from Supabase", "secure", "?sslmode=require&pgbouncer=true&supa=base-pooler.x"],
     [
       "from Neon",
       "secure",
-      "?sslmode=require&channel_binding=prefer&connect_timeout=15&options=-c%20work_mem%3D8MB",
+      "?sslmode=require&channel_binding=require&connect_timeout=15&options=-c%20work_mem%3D8MB",
     ],
     ["from RDS", "secure", "?sslmode=verify-full&sslrootcert=FILE"],
     [
@@ -64,12 +88,25 @@ describe("a database URL", () => {
       "?keepalives=1&keepalives_idle=30&gssencmode=disable&sslmode=verify-ca&sslrootcert=FILE",
     ],
     ["for node-postgres", "secure", "?uselibpqcompat=true&sslmode=no-verify"],
+    ["for node-postgres, with an unchecked certificate", "secure", "?ssl=no-verify"],
+    ["for node-postgres, without TLS", "plain", "?ssl=0"],
     ["of a socket with a port", "secure", "?host=FOLDER"],
   ])("%s works as it is", async (_, user, options) => {
     expect(await open(user, options)).toBe(true);
   });
 
+  test("works with a password that is not percent-encoded", async () => {
+    expect(await open("secure", "?schema=public", PASSWORD)).toBe(true);
+  });
+
+  test.each(["secure", "plain"])("for %s with a wrong password is refused for that", async (user) => {
+    await expect(open(user, "", "wrong")).rejects.toThrow("password authentication failed");
+  });
+
   test.each([
+    ["secure", "?sslmode=verify-full&sslrootcert=missing.pem", "missing.pem does not exist"],
+    ["secure", "?sslmode=required", "sslmode must be one of"],
+    ["plain", "?channel_binding=require", "remove channel_binding"],
     ["secure", "?sslmode=verify-full", "Add sslrootcert=FILE"],
     ["secure", "?sslaccept=strict", "Add sslrootcert=FILE"],
     ["secure", "?sslmode=disable", "sslmode"],
