@@ -1,14 +1,17 @@
-import { DrizzleQueryError } from "drizzle-orm";
-
 type DriverError = Error & { readonly code?: string; readonly routine?: string };
 
 export const READ_ONLY = "25006";
 export const UNCONFIRMED_COMMIT = "UNCONFIRMED_COMMIT";
 const WRAPAROUND = "WRAPAROUND";
 
+/** Drizzle's wrapper, known by its fields, since a bundled application may have several copies of that class. */
+function isQueryError(error: unknown): error is Error {
+  return error instanceof Error && "query" in error && "params" in error && "cause" in error;
+}
+
 /** The driver's error, cut down to what may be logged. The rest quotes parameters and rows, which hold users' data. */
 export function withoutParameters(error: unknown): unknown {
-  if (!(error instanceof DrizzleQueryError)) return error;
+  if (!isQueryError(error)) return error;
   const { name, message, code, routine, stack } = error.cause as DriverError;
   return Object.assign(new Error(message), { name, code, routine, stack });
 }

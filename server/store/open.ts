@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { pathToFileURL } from "node:url";
 import type { OpenDatabase } from "./database.js";
 import { describeDatabaseError, withoutParameters } from "./database-error.js";
 import { describeUrl } from "./driver-url.js";
@@ -20,15 +21,39 @@ function defaultFolder(): string {
   );
 }
 
+type EmbeddedDriver = typeof import("./open-embedded.js");
+
 /** It needs WebAssembly files and a native addon, so it is imported in a way that bundlers do not follow. */
-async function importEmbedded(file = "./open-embedded.js"): Promise<typeof import("./open-embedded.js")> {
+function importUnbundled(file: string): Promise<EmbeddedDriver> {
+  return import(/* webpackIgnore: true */ /* turbopackIgnore: true */ /* @vite-ignore */ file);
+}
+
+/** The driver of the package that is installed in the folder of `path`, or in a folder above it. */
+function installedDriver(path: string): string | undefined {
   try {
-    return await import(/* webpackIgnore: true */ /* turbopackIgnore: true */ /* @vite-ignore */ file);
+    // Bundlers would rewrite an imported `createRequire`.
+    const packages = process.getBuiltinModule("node:module").createRequire(path);
+    const driver = new URL(
+      "dist/chunks/open-embedded.js",
+      pathToFileURL(packages.resolve("millrace/package.json")),
+    );
+    return existsSync(driver) ? driver.href : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+async function importEmbedded(): Promise<EmbeddedDriver> {
+  try {
+    return await importUnbundled("./open-embedded.js");
   } catch (cause) {
-    if (!/Cannot find module '[^']*open-embedded\.js'/.test(String(cause))) throw cause;
+    // Only this error says where the bundle is. Bundlers replace or remove `import.meta.url`.
+    const besideBundle = /Cannot find module '(.*?open-embedded\.js)'/.exec(String(cause))?.[1];
+    if (besideBundle === undefined) throw cause;
+    const driver = installedDriver(besideBundle);
+    if (driver) return importUnbundled(driver);
     throw new Error(
-      "The embedded database cannot be bundled. Give a databaseUrl, or leave Millrace out of the bundle: " +
-        'with serverExternalPackages: ["millrace"] in next.config, or --external:millrace for esbuild.',
+      "The embedded database cannot be bundled. Give a databaseUrl, or install the millrace package beside the bundle.",
       { cause },
     );
   }

@@ -1,11 +1,11 @@
-import { rmSync } from "node:fs";
+import { cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 import { createClient } from "millrace/client";
 import { expect, onTestFailed, test } from "vitest";
-import { filesOf } from "../docs/pages.js";
+import { blocks, filesOf } from "../docs/pages.js";
 import { createFolder, runCli, spawnCli } from "../support/cli.js";
-import { withPostgres } from "../support/databases.js";
+import { query, withPostgres } from "../support/databases.js";
 import { freePort } from "../support/postgres-cluster.js";
 import { install, succeed } from "./install.js";
 
@@ -38,6 +38,8 @@ const GUIDE = filesOf("docs/guides/nextjs.md");
 
 const NEXT_PROJECT = {
   ...GUIDE,
+  "app/page.tsx": `${blocks("tsx").find(({ mark }) => mark === "file=app/page.tsx")?.code}`,
+  "app/layout.js": "export default ({ children }) => <html><body>{children}</body></html>;",
   "package.json": JSON.stringify({ private: true }),
   "next.config.mjs": 'export default { output: "standalone" };',
   "workflows/blocking.js": WORKFLOW,
@@ -63,20 +65,25 @@ export function testBundles(source: () => string, installMs: number) {
       ["esm", "app.mjs"],
       ["cjs", "app.cjs"],
     ] as const)(
-      "as one %s file from esbuild, it runs on PostgreSQL and says what it lacks",
+      "as one %s file from esbuild, it runs on PostgreSQL, and takes the embedded database from the installed package",
       async (format, name) => {
         const project = createFolder({
           "package.json": "{}",
           "app.js": APPLICATION,
           "workflow.js": WORKFLOW,
+          // The embedded database then fails as soon as it has loaded, which saves the time to create one.
+          ".millrace/lock/is-a-folder": "",
         });
         await install(source(), project);
         const cwd = createFolder();
         const options = { bundle: true, platform: "node", format, outfile: join(cwd, name) } as const;
         expect((await build({ ...options, entryPoints: [join(project, "app.js")] })).warnings).toEqual([]);
+        const command = [process.execPath, name];
+        cpSync(join(cwd, name), join(project, name));
+        const besidePackage = await runCli([], { cwd: project, command });
+        expect(besidePackage.stderr).toMatch(/Cannot open the embedded database .*EISDIR/);
         rmSync(project, { recursive: true });
 
-        const command = [process.execPath, name];
         const env = environmentFor((await database.create()).databaseUrl);
         const [onPostgres, embedded] = await Promise.all([
           runCli([], { cwd, command, env }),
@@ -87,7 +94,7 @@ export function testBundles(source: () => string, installMs: number) {
           stdout: "renewed The console cannot be bundled.\n",
           stderr: "",
         });
-        expect(embedded.stderr).toContain("--external:millrace");
+        expect(embedded.stderr).toContain("install the millrace package");
       },
       installMs,
     );
@@ -108,6 +115,7 @@ export function testBundles(source: () => string, installMs: number) {
           ...environmentFor((await database.create()).databaseUrl),
           PORT: port,
           HOSTNAME: "127.0.0.1",
+          NEXT_MANUAL_SIG_HANDLE: "true",
         };
         const server = spawnCli([], {
           cwd: project,
@@ -116,6 +124,7 @@ export function testBundles(source: () => string, installMs: number) {
         });
         onTestFailed(() => console.error(server.output.stderr));
         await server.waitFor(/Ready/);
+        expect(await (await fetch(`http://127.0.0.1:${port}`)).text()).toContain("Greet</button>");
         const post = (input: object) =>
           fetch(`http://127.0.0.1:${port}/greet`, { method: "POST", body: JSON.stringify(input) });
         expect((await post({})).status).toBe(400);
@@ -129,6 +138,9 @@ export function testBundles(source: () => string, installMs: number) {
         for await (const { status } of run.watch()) statuses.push(status);
         expect(statuses.at(-1)).toBe("SUCCESS");
         expect(await run.result()).toBe("renewed");
+
+        expect((await server.stop()).code).toBe(0);
+        expect(await query(env.DATABASE_URL, "select id from millrace.servers")).toEqual([]);
       },
       installMs,
     );

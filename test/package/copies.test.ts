@@ -1,9 +1,11 @@
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { build } from "esbuild";
 import { workflow } from "millrace";
 import { MillraceError } from "millrace/client";
 import { createTestEngine } from "millrace/testing";
 import { afterAll, expect, test } from "vitest";
+import { describeDatabaseError } from "../../server/store/database-error.js";
 import { createFolder, ROOT } from "../support/cli.js";
 
 const outfile = join(createFolder(), "copy.mjs");
@@ -41,4 +43,10 @@ test("another copy of Millrace recognises this one's errors", async () => {
   const errors = [new Own("BAD_INPUT", ""), new MillraceError("BAD_INPUT", ""), null];
   expect(errors.map((error) => error instanceof Own)).toEqual([true, false, false]);
   expect(errors.map((error) => error instanceof copy.MillraceError)).toEqual([true, true, false]);
+});
+
+test("a database error from another copy of Drizzle is described without its parameters", () => {
+  const { DrizzleQueryError } = createRequire(import.meta.url)("drizzle-orm");
+  const error = new DrizzleQueryError("select $1", ["a user's data"], new Error("it failed"));
+  expect(describeDatabaseError(error)).toBe("it failed.");
 });
