@@ -12,12 +12,15 @@ export function openTransports(options: EndpointOptions): Handler {
   let closing: Promise<void> | undefined;
   return {
     async node(request, response) {
+      // A subscriber that keeps retrying on one connection would keep the application's server from closing.
+      if (closing) response.setHeader("connection", "close");
       endpoint.unsent.watch(response);
       await yoga.requestListener(request, response);
     },
     async fetch(request) {
       // Yoga's responses are its own lighter kind, which frameworks that test for `Response` refuse.
       const { body, status, headers } = await yoga.fetch(request);
+      if (closing) headers.set("connection", "close");
       return new Response(body, { status, headers: [...headers] });
     },
     upgrade: async (request, stream, head) => sockets.upgrade(request, stream, head),

@@ -325,6 +325,10 @@ describe("a client", () => {
 
   test("says what is wrong with an address", async () => {
     expect(() => createClient({ url: "localhost:4000" })).toThrow(/is not an address such as/);
+    const renderedOnServer = createClient({ url: "/graphql" });
+    await expect(renderedOnServer.limits()).rejects.toEqual(
+      refusal("BAD_INPUT", "is not an address such as"),
+    );
     await expect(connect({ url: `${server.url}/elsewhere` }).limits()).rejects.toThrow(
       "The API is at /graphql",
     );

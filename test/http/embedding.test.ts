@@ -133,6 +133,17 @@ describe.each<[string, (api: Handler) => Promise<Server>]>([
   });
 });
 
+test("a closed handler ends each connection, so that callers who retry do not keep the server open", async () => {
+  const api = createApi(engine);
+  const server = createServer(api.node);
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  await api.close();
+  const { port } = server.address() as AddressInfo;
+  const { status, headers } = await fetch(`http://127.0.0.1:${port}/?query={__typename}`);
+  server.close();
+  expect([status, headers.get("connection")]).toEqual([503, "close"]);
+});
+
 describe("in a fetch-style route", () => {
   test("it gives real responses, streams subscriptions, takes tokens, and ends streams when closed", async () => {
     const api = createApi(engine);
@@ -148,7 +159,8 @@ describe("in a fetch-style route", () => {
     expect((await watching.next()).value).toEqual({ data: { execution: { id } } });
     await api.close();
     expect(codeOf((await collect(watching)).at(-1))).toBe("UNAVAILABLE");
-    expect((await POST(request("{ __typename }", signedIn("kim")))).status).toBe(503);
+    const refused = await POST(request("{ __typename }", signedIn("kim")));
+    expect([refused.status, refused.headers.get("connection")]).toEqual([503, "close"]);
   });
 
   test("a subscription is let go when the framework cancels its body", async () => {

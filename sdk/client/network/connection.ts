@@ -24,11 +24,13 @@ export class ServerConnection {
 
   constructor(options: ClientOptions) {
     const page: Location | undefined = globalThis.location;
-    const url = absoluteUrl(options.url, page?.href);
+    // A page that is rendered on a server creates its client there too, but sends nothing.
+    const isUnusable = !page && options.url?.startsWith("/");
+    const url = isUnusable ? options.url : absoluteUrl(options.url, page?.href);
     const webSocket = options.webSocket ?? (page && !options.headers && globalThis.WebSocket);
     this.#options = options;
     this.#retryForMs = options.retryForMs ?? RETRY_FOR_MS;
-    this.#http = httpTransport({ ...options, url });
+    this.#http = isUnusable ? () => Promise.reject(notAnAddress(url)) : httpTransport({ ...options, url });
     this.#streaming = webSocket ? socketTransport(url, webSocket, this.#http) : this.#http;
   }
 
@@ -159,5 +161,9 @@ function absoluteUrl(url: string, base: string | undefined): string {
     const { href, protocol } = new URL(url, base);
     if (protocol === "http:" || protocol === "https:") return href;
   } catch {}
-  throw new MillraceError("BAD_INPUT", `"${url}" is not an address such as http://localhost:4000/graphql.`);
+  throw notAnAddress(url);
+}
+
+function notAnAddress(url: string): MillraceError {
+  return new MillraceError("BAD_INPUT", `"${url}" is not an address such as http://localhost:4000/graphql.`);
 }
