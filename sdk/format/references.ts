@@ -23,10 +23,19 @@ export function functionNames(definition: WorkflowDefinition): string[] {
   return [...names];
 }
 
-/** The workflows that a valid definition starts, itself included if it recurses. */
-export function childWorkflowIds({ nodes }: WorkflowDefinition): string[] {
-  const ids = nodes
+export interface ChildCall {
+  readonly workflowId: string;
+  readonly revision: number | undefined;
+}
+
+/** One for each place where a valid definition starts a workflow. */
+export function childCalls({ nodes }: WorkflowDefinition): ChildCall[] {
+  return nodes
     .flatMap((node) => configsOfType(node, "SUB_WORKFLOW"))
-    .map((config) => config.workflowId as string);
-  return [...new Set(ids)];
+    .map(({ workflowId, revision }) => ({ workflowId, revision }) as ChildCall);
+}
+
+/** The workflows that a valid definition starts, itself included if it recurses. */
+export function childWorkflowIds(definition: WorkflowDefinition): string[] {
+  return [...new Set(childCalls(definition).map(({ workflowId }) => workflowId))];
 }

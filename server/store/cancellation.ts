@@ -33,7 +33,7 @@ const tree = sql`recursive tree as (
       union all
       select id, origin_id, ${withheldFromChildren}, status = 'SUCCESS' from ${executions} where id = any(${param("parentIds")}::uuid[])) roots
     union all
-    select next.*, tree.withheld, tree.has_succeeded
+    select next.*, tree.withheld, tree.has_succeeded or (select status = 'SUCCESS' from ${executions} where id = next.id)
     from tree cross join lateral (${underTree(sql`${isUnfinished} and not (is_detached and tree.has_succeeded)`)}) next)`;
 
 const lockTrees = statement<Roots>(sql`

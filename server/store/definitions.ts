@@ -1,4 +1,5 @@
 import { and, eq, getTableColumns, gt, inArray, sql } from "drizzle-orm";
+import { type ChildCall, childCalls } from "../../sdk/format/references.js";
 import type { Limits } from "../../sdk/model/limits.js";
 import { type CommandRow, insertCommands } from "./commands.js";
 import { type Database, param, transaction } from "./database.js";
@@ -20,16 +21,17 @@ const versionColumns = {
   hasFunctions: sql<boolean>`${functions} <> '[]'`,
   mayTakeSignals: sql<boolean>`strpos(${definition}, '"TAKE_SIGNALS"') > 0`,
   hasInputSchema: sql<boolean>`not starts_with(${schemas}, '{"input":null')`,
-  childIds: sql<string[]>`to_json(array(
-    select distinct id[1] from regexp_matches(case when ${functions} = '[]' then ${definition} end, '"workflowId":"([^"]+)"', 'g') id
-    where id[1] <> ${others.workflowId}))`,
+  calls:
+    sql`case when ${functions} = '[]' and strpos(${definition}, '"SUB_WORKFLOW"') > 0 then ${definition} end`.mapWith(
+      (text: string) => childCalls(JSON.parse(text)),
+    ),
 };
 
 /** A version without its graph. */
 export type StoredVersion = Pick<DefinitionRow, keyof typeof others> &
   Record<"hasFunctions" | "hasInputSchema" | "mayTakeSignals", boolean> & {
-    /** If it has no functions: the other workflows that its graph names. */
-    readonly childIds: readonly string[];
+    /** If it has no functions: the children that it starts, if any. */
+    readonly calls: readonly ChildCall[] | null;
   };
 
 /** Takes the lock under which workflows, servers' code and limits change. Returns the settings' new `changeCount`. */

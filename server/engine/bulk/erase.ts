@@ -9,6 +9,10 @@ type Deps = Pick<Services, "db" | "reads" | "wakeups">;
 
 const unfinished = (message: string): MillraceError => new MillraceError("HAS_UNFINISHED", message);
 
+/** An undo that is running may have one step that is held, and another that waits for its next attempt. */
+const isUnderWay = ({ isUnfinished, undoStatus, isEnding, isEndingHeld }: Relative): boolean =>
+  isUnfinished || undoStatus === "RUNNING" || (isEnding && !isEndingHeld);
+
 /** One of them whose parent is not among them. */
 function childOfOther(relatives: readonly Relative[]): Relative | undefined {
   const ids = new Set(relatives.map(({ id }) => id));
@@ -26,7 +30,7 @@ function areAtEnd(relatives: readonly Relative[], mayCancel: boolean): boolean {
   const going = relatives.find(({ isUnfinished, cancelRequested }) => isUnfinished && !cancelRequested);
   if (going && !mayCancel)
     throw unfinished(`Execution ${going.id} has not finished. Let it end, or ask to cancel it.`);
-  if (relatives.some((each) => each.isUnfinished || (each.isEnding && !each.isEndingHeld))) return false;
+  if (relatives.some(isUnderWay)) return false;
   for (const { id, undoStatus, isEndingHeld } of relatives) {
     if (undoStatus === "PENDING" || undoStatus === "FAILED" || undoStatus === "HELD")
       throw unfinished(

@@ -145,15 +145,12 @@ export class Catalog {
   }
 
   /** Only a server that has a child's code can check the child's input. */
-  #needsOtherWorker({ id, namespace, childIds }: StoredVersion): boolean {
-    const checked = childIds
-      .flatMap((workflowId) => this.current({ namespace, workflowId }) ?? [])
+  #needsOtherWorker({ id, namespace, calls }: StoredVersion): boolean {
+    if (!calls || (this.#deps.settings.role === "temporary" && this.own.has(id))) return false;
+    const checked = calls
+      .flatMap(({ workflowId, revision }) => this.current({ namespace, workflowId }, revision) ?? [])
       .filter(({ hasInputSchema }) => hasInputSchema);
-    return (
-      !this.own.has(id) &&
-      checked.some((child) => !this.own.has(child.id)) &&
-      this.stored.areWithOneWorker(checked)
-    );
+    return checked.some((child) => !this.own.has(child.id)) && this.stored.areWithOneWorker(checked);
   }
 
   /** Whether no live server can run it, and it is for this server to move or hold its executions. */

@@ -1,6 +1,5 @@
-import { configsOfType } from "../../../sdk/format/graph.js";
-import type { NodeConfig } from "../../../sdk/format/node-types/index.js";
 import type { PlanNode } from "../../../sdk/format/plan.js";
+import { childCalls } from "../../../sdk/format/references.js";
 import type { NodeHandler } from "../../nodes/behaviour.js";
 import type { Catalog } from "./catalog.js";
 import type { CompiledWorkflow } from "./compiled-workflow.js";
@@ -16,11 +15,7 @@ export async function findInTree(
   for (const each of reached) {
     if (test(each)) return each;
     const { namespace, plan, childWorkflowIds } = each;
-    const calls =
-      childWorkflowIds.length > 0
-        ? plan.definition.nodes.flatMap((node) => configsOfType(node, "SUB_WORKFLOW"))
-        : [];
-    for (const { workflowId, revision } of calls as NodeConfig<"SUB_WORKFLOW">[]) {
+    for (const { workflowId, revision } of childWorkflowIds.length > 0 ? childCalls(plan.definition) : []) {
       const child = catalog.current({ namespace, workflowId }, revision);
       if (child) reached.add(await catalog.compiled(child.id));
     }

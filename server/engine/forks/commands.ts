@@ -15,7 +15,7 @@ import { awaitCancelled, type CancelDeps } from "../cancellation/cancel.js";
 import type { CompiledWorkflow } from "../catalog/compiled-workflow.js";
 import { requireCurrent, requireNodeOf } from "../catalog/workflows.js";
 import { type ForkDeps, insertDrafts, OriginMoved } from "./create-forks.js";
-import { draftFork } from "./draft-fork.js";
+import { draftFork, type ForkDraft } from "./draft-fork.js";
 import { failedAncestors, wasRestarted } from "./failed-ancestors.js";
 import { redoFork } from "./redo.js";
 
@@ -45,6 +45,9 @@ async function parentRefusal(deps: Deps, parentId: string): Promise<MillraceErro
       );
 }
 
+const isAwaitedByParent = (execution: ExecutionDetail): boolean =>
+  execution.parentId !== null && isUnfinished(execution) && !execution.cancelRequested;
+
 /** A caller's fork. The ancestors that failed because of this execution are retried with it, all or none. */
 async function tryFork(
   deps: Deps,
@@ -65,13 +68,13 @@ async function tryFork(
       throw new MillraceError("ALREADY_RETRIED", "A later execution with its key has ended.");
     if (origin.parentId !== null && ancestors.length === 0) throw await parentRefusal(deps, origin.parentId);
   }
-  const isAwaited =
-    ancestors.length > 0 || (origin.parentId !== null && isUnfinished(origin) && !origin.cancelRequested);
+  const isAwaited = ancestors.length > 0 || isAwaitedByParent(origin);
   const drafts = await Promise.all([
     draftFork(deps, { origin, fork, idempotencyKey }, isAwaited),
     ...ancestors.map((ancestor) => draftFork(deps, { origin: ancestor, fork: { kind: "retry" } })),
   ]);
-  drafts[0].created.isDetached = drafts[0].created.parentId !== null && (origin.isDetached || !isAwaited);
+  const top = drafts.at(-1) as ForkDraft;
+  top.created.isDetached ||= top.created.parentId !== null && !isAwaitedByParent(top.origin);
   for (const [index, { created }] of drafts.entries())
     created.parentId = drafts[index + 1]?.created.id ?? created.parentId;
   await insertDrafts(deps, drafts, async (tx, refusals) => {

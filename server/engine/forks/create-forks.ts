@@ -94,6 +94,7 @@ async function checkAndInsert(
         fork,
         origin,
         continues: created.firstId !== null,
+        isAutomatic,
         workflow,
         heads,
         liveForks: liveForks.filter((live) => live.originId === id),

@@ -18,6 +18,8 @@ export interface ForkCase {
   readonly origin: ExecutionDetail;
   /** Whether the fork takes the origin's place, as a retry or resume does, and the restart of an awaited child. */
   readonly continues: boolean;
+  /** The engine asked. A parent that continues its child is responsible for all of that child's work. */
+  readonly isAutomatic: boolean | undefined;
   readonly workflow: CompiledWorkflow;
   readonly heads: readonly NodeHead[];
   /** The origin's earlier forks that have not ended. */
@@ -38,7 +40,13 @@ function continuedRefusal({ fork, origin, continues }: ForkCase): MillraceError 
 }
 
 /** Two executions cannot share work that either may undo. */
-function undoRefusal({ fork, origin, continues, undoOwner, liveForks }: ForkCase): MillraceError | undefined {
+function undoRefusal({
+  fork,
+  origin,
+  isAutomatic,
+  undoOwner,
+  liveForks,
+}: ForkCase): MillraceError | undefined {
   const takenOver = (code: ErrorCode, state: string): MillraceError =>
     new MillraceError(
       code,
@@ -56,7 +64,7 @@ function undoRefusal({ fork, origin, continues, undoOwner, liveForks }: ForkCase
   if (other) return new MillraceError("RESTART_IN_PROGRESS", message);
   if (undoOwner.layout?.length !== origin.layout?.length)
     return takenOver("DEFINITION_CHANGED", "has moved to another graph");
-  return isTakenOver && !continues && undoOwner.status === "SUCCESS"
+  return isTakenOver && !isAutomatic && undoOwner.status === "SUCCESS"
     ? takenOver("ALREADY_RETRIED", "has succeeded")
     : undefined;
 }

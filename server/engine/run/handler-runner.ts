@@ -47,6 +47,8 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
   /** Those whose handler is due to be called. */
   readonly #ready: Delivery[] = [];
   #withoutSlot: WithoutSlot | undefined;
+  /** With `ordered: false`: the position of the last message that has a child, until that is restored. Otherwise 0. */
+  #lastChildAt = 0;
   /** Exists only from its first attempt until it ends, because each run would otherwise keep one for every step. */
   #effects: Effects | undefined;
   readonly #factories: SuspensionFactories;
@@ -104,6 +106,10 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
 
   override restored(): void {
     dropStaleAnswers(this, this.notes);
+    if (!this.node.policy.unordered || !this.handler.startsChildren) return;
+    for (const [key, note] of this.notes.values)
+      if (decodeDeliveryState(note).phase.kind === "child")
+        this.#lastChildAt = Math.max(this.#lastChildAt, Number(key));
   }
 
   protected override beforeParking(): void {
@@ -195,18 +201,16 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
     return this.#slotsTaken < concurrency && this.#window.unfinished < concurrency + MAX_WITHOUT_SLOT;
   }
 
-  /** A message that has yet to be restored may have a child at work, and so a slot that is not counted yet. */
-  get #mayRestoreChild(): boolean {
-    if (!this.handler.startsChildren || this.isHalted || !this.#mayTakeMore) return false;
-    const next = this.nextInput()?.peek();
-    return next ? this.#stateAt(next.position) !== FIRST_ATTEMPT : this.isReading;
+  /** A message that has yet to be restored has a child at work, and so a slot that is not counted yet. */
+  get #hasUncountedChild(): boolean {
+    return this.#lastChildAt > 0 && !this.isHalted && this.#mayTakeMore && !this.isDrained;
   }
 
   /** A delivery whose suspension has ended gets a slot before any new message does. */
   #giveSlotBack(): boolean {
     const delivery = this.#withoutSlot?.due.peekFront();
     if (!delivery || this.#slotsTaken >= this.handler.concurrency) return false;
-    if (this.#mayRestoreChild || !this.#isFreeSlotRecorded()) return false;
+    if (this.#hasUncountedChild || !this.#isFreeSlotRecorded()) return false;
     this.#withoutSlot?.due.shift();
     this.#withoutSlot?.all.delete(delivery);
     this.#ready.push(delivery);
@@ -245,10 +249,9 @@ export class HandlerRunner extends NodeRunner<DeliveryNote> implements Suspendin
 
   #add(delivery: Delivery): void {
     this.#window.add(delivery);
-    const { state } = delivery;
-    const mayHaveLostSlot =
-      state !== FIRST_ATTEMPT && this.node.policy.unordered && this.handler.startsChildren;
-    if (mayHaveLostSlot && state.phase.kind === "ready") {
+    if (delivery.position >= this.#lastChildAt) this.#lastChildAt = 0;
+    // It may have been waiting for the slot that a later message's child has.
+    if (this.#lastChildAt > 0 && delivery.state.phase.kind === "ready") {
       this.#slotless.all.add(delivery);
       this.#slotless.due.push(delivery);
     } else this.#enterPhase(delivery);

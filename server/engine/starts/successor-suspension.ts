@@ -29,6 +29,7 @@ const INHERITED = [
   "parentId",
   "rootId",
   "depth",
+  "isDetached",
   "ancestorIds",
 ] as const;
 

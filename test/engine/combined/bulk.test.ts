@@ -154,4 +154,38 @@ withPostgres((database) => {
     await engine.erase({ key: "k", createdBefore: engine.now() });
     expect(await (await engine.start(built)).result()).toEqual(["later"]);
   });
+
+  test("an erasure with cancel does not delete an execution whose undo is still running", async () => {
+    const book = ledger();
+    const build = (hasUndo: boolean) =>
+      workflow({ id: "trip", undo: "manual" }, (start) =>
+        merge(
+          start.tap("hotel", book.step("hotel")[0], hasUndo ? book.step("hotel")[1] : {}),
+          start.tap("card", book.step("card")[0], { ...book.step("card")[1], undoRetry: { backoff: "1h" } }),
+        )
+          .sleep("rest", "1s")
+          .step("last", fail),
+      );
+    const location = await database.create();
+    const first = await engineWith({ ...location, workflows: [build(true)] });
+    const { id } = await first.start(build(true));
+    await first.advance("1m");
+    await first.close();
+    const built = build(false);
+    const engine = await engineWith({
+      ...location,
+      workflows: [built],
+      now: first.now(),
+      logger: recordingLogger(),
+    });
+    book.failing.add("undo card");
+    await engine.get(built, id).undo();
+    await engine.advance("1s");
+    book.failing.clear();
+    // The hotel's undo is held, and the card's waits for its second attempt.
+    expect((await engine.operations.execution(id))?.undo?.status).toBe("RUNNING");
+    await engine.erase({ ids: [id] }, { cancel: true });
+    await engine.advance("2h");
+    expect([(await engine.operations.execution(id))?.undo?.status, book.undone]).toEqual(["HELD", ["card"]]);
+  });
 });

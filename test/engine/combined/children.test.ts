@@ -2,10 +2,11 @@ import { merge, workflow } from "millrace";
 import { hang } from "millrace/testing";
 import { expect, test, vi } from "vitest";
 import { z } from "zod";
+import { cancelDescendants } from "../../../server/store/cancellation.js";
 import { withPostgres } from "../../support/databases.js";
-import { abortedOn, engineWith, eventually, range } from "../../support/engines.js";
+import { abortedOn, engineWith, eventually, range, recordingLogger } from "../../support/engines.js";
 import { ledger } from "../../support/ledger.js";
-import { engineOnOwn, engineWithParts, firstChildId } from "./support.js";
+import { engineOnOwn, engineWithParts, fail, firstChildId, signals } from "./support.js";
 
 withPostgres((database) => {
   test("with ordered: false, a restore keeps to the concurrency of a subWorkflow", async () => {
@@ -78,34 +79,6 @@ withPostgres((database) => {
     expect(await resumed.status()).toBe("SUCCESS");
   });
 
-  test("a JSON parent's child starts, although the parent runs on a server without the child's code", async () => {
-    const child = workflow({ id: "child", input: z.object({ n: z.number() }) }, (start) =>
-      start.map("double", ({ n }) => 2 * n),
-    );
-    const location = await database.create();
-    const [withCode, without] = [
-      await engineWith({ ...location, workflows: [child] }),
-      await engineWith(location),
-    ];
-    await without.operations.deploy({
-      workflowId: "parent",
-      nodes: [
-        { nodeId: "in", type: "API_TRIGGER" },
-        { nodeId: "call", type: "SUB_WORKFLOW", config: { workflowId: "child" } },
-        { nodeId: "out", type: "RESULT_TERMINAL" },
-      ],
-      edges: [
-        { source: "in", target: "call" },
-        { source: "call", target: "out" },
-      ],
-    });
-    for (const engine of [withCode, without]) {
-      const { id } = await engine.operations.start({ workflowId: "parent", input: { n: 1 } });
-      const { status, error } = await engine.operations.awaitEnd(id);
-      expect([status, error?.message]).toEqual(["SUCCESS", undefined]);
-    }
-  });
-
   test("the redo of a child is not lost when its parent, which has gone on, succeeds", async () => {
     const [book, onEnd] = [ledger(), vi.fn()];
     const child = workflow({ id: "child" }, (start) =>
@@ -163,4 +136,143 @@ withPostgres((database) => {
       expect([await parent.status(), last?.node.status]).toEqual([status, status]);
     },
   );
+
+  test("the retry of a grandchild goes on when the root, which has continued past the failure, succeeds", async () => {
+    const book = ledger();
+    const leaf = workflow({ id: "leaf" }, (start) =>
+      start.tap("load", book.step("load")[0]).sleep("rest", "2h"),
+    );
+    const middle = workflow({ id: "middle" }, (start) => start.subWorkflow("call", leaf));
+    const built = workflow({ id: "root", onEnd: () => {} }, (start) =>
+      merge(start.subWorkflow("call", middle, { onError: "CONTINUE" }), start.sleep("rest", "1h")),
+    );
+    const engine = await engineOnOwn(database, { workflows: [built] });
+    book.failing.add("load");
+    const root = await engine.start(built);
+    await engine.settle();
+    book.failing.clear();
+    const leafId = await firstChildId(engine, await firstChildId(engine, root.id));
+    const retry = await engine.get(leaf, leafId).retryNode("load");
+    await engine.advance("3h");
+    expect([await root.status(), await retry.status()]).toEqual(["SUCCESS", "SUCCESS"]);
+  });
+
+  test("a detached child that has just continued as new is not cancelled by its parent's success", async () => {
+    const book = ledger();
+    const child = workflow({ id: "child", input: z.number(), signals }, (start) =>
+      start
+        .tap("load", book.step("load")[0])
+        .waitForSignal("wait", "ok")
+        .continueAsNew("again", () => 1),
+    );
+    const built = workflow(
+      { id: "parent", input: z.number(), signals: { end: null }, onEnd: () => {} },
+      (start) =>
+        merge(start.subWorkflow("call", child, { onError: "CONTINUE" }), start.waitForSignal("wait", "end")),
+    );
+    const { parts, engine, settle } = await engineWithParts({
+      ...(await database.create()),
+      workflows: [built],
+    });
+    book.failing.add("load 0");
+    const parent = await engine.start(built, 0);
+    await settle();
+    book.failing.clear();
+    const retry = await engine.get(child, await firstChildId(engine, parent.id)).retryNode("load");
+    await settle();
+    // A run of cleanup has done its hand-overs, and the child continues as new before its next statement.
+    parts.cleanup.request = async () => {};
+    await parent.signal("end");
+    await retry.signal("ok");
+    await settle();
+    expect([await parent.status(), await retry.status()]).toEqual(["SUCCESS", "SUCCESS"]);
+    expect(await cancelDescendants(parts.db, [parent.id])).toEqual([]);
+  });
+
+  test("the retry of a child goes on when a redo of its parent, which has succeeded, fails", async () => {
+    const book = ledger();
+    const child = workflow({ id: "child" }, (start) =>
+      start.tap("load", book.step("load")[0]).sleep("rest", "2h"),
+    );
+    const built = workflow({ id: "parent" }, (start) =>
+      merge(
+        start.subWorkflow("call", child, { onError: "CONTINUE" }),
+        start.tap("mail", book.step("mail")[0], { onError: "CONTINUE" }).step("last", fail),
+      ),
+    );
+    const engine = await engineOnOwn(database, { workflows: [built] });
+    book.failing.add("load").add("mail");
+    const parent = await engine.start(built);
+    await engine.settle();
+    book.failing.clear();
+    const retry = await engine.get(child, await firstChildId(engine, parent.id)).retryNode("load");
+    const redo = await parent.redoFailed("mail");
+    await engine.advance("3h");
+    expect([await parent.status(), await redo.status(), await retry.status()]).toEqual([
+      "SUCCESS",
+      "FAILURE",
+      "SUCCESS",
+    ]);
+  });
+
+  test("with ordered: false, a redo of sub-workflows reads only the messages that it has slots for", async () => {
+    let isDown = true;
+    const child = workflow({ id: "child", input: z.string(), signals }, (start) =>
+      start.step("load", () => (isDown ? fail() : 1)).waitForSignal("wait", "ok"),
+    );
+    const built = workflow({ id: "parent" }, (start) =>
+      start
+        .split("each", () => range(50))
+        .map("large", (n) => `${n}`.padEnd(200_000, "x"))
+        .subWorkflow("call", child, { ordered: false, concurrency: 2, onError: "CONTINUE" }),
+    );
+    const options = { ...(await database.create()), workflows: [built], logger: recordingLogger() };
+    const { parts, engine } = await engineWithParts(options);
+    const origin = await engine.start(built);
+    await origin.awaitEnd();
+    isDown = false;
+    const limit = 2_000_000;
+    let [used, peak] = [parts.memory.used, 0];
+    Object.assign(parts.memory, { limit, smallBytes: 200 });
+    Object.defineProperty(parts.memory, "used", {
+      get: () => used,
+      set(value: number) {
+        used = value;
+        peak = Math.max(peak, value);
+      },
+    });
+    const redo = await origin.redoFailed("call");
+    await eventually(async () => expect(await redo.waits({ descendants: true })).toHaveLength(2));
+    expect(peak).toBeLessThan(3 * limit);
+  });
+
+  const jsonParent = (config: object) => ({
+    workflowId: "parent",
+    nodes: [
+      { nodeId: "in", type: "API_TRIGGER" },
+      { nodeId: "call", type: "SUB_WORKFLOW", config: { workflowId: "child", ...config } },
+      { nodeId: "out", type: "RESULT_TERMINAL" },
+    ],
+    edges: [
+      { source: "in", target: "call" },
+      { source: "call", target: "out" },
+    ],
+  });
+  const childOf = (revision: number) =>
+    workflow({ id: "child", revision, input: z.object({ n: z.number() }) }, (start) =>
+      start.map("double", ({ n }) => 2 * n),
+    );
+
+  test.each([
+    ["was deployed", {}, []],
+    ["was loaded from a file", {}, [jsonParent({})]],
+    ["names an earlier revision of that child", { revision: 1 }, [childOf(2)]],
+  ])("a JSON parent that %s is left to the worker with its child's code", async (_, config, workflows) => {
+    const location = await database.create();
+    await engineWith({ ...location, workflows: [childOf(1)] });
+    const { operations } = await engineWith({ ...location, workflows });
+    await operations.deploy(jsonParent(config));
+    const { id } = await operations.start({ workflowId: "parent", input: { n: 1 } });
+    expect(await operations.awaitEnd(id)).toMatchObject({ status: "SUCCESS", error: null });
+  });
 });

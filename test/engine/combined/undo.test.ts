@@ -225,4 +225,24 @@ withPostgres((database) => {
     await run.awaitEnd();
     expect(book.undone).toEqual(["car", "reserve1"]);
   });
+
+  test("a retry of an origin is refused once its restart has succeeded", async () => {
+    const book = ledger();
+    const built = workflow({ id: "line", signals, undo: "manual" }, (start) =>
+      start
+        .tap("a", ...book.step("a"))
+        .tap("b", ...book.step("b"))
+        .waitForSignal("wait", "ok")
+        .tap("last", ...book.step("last")),
+    );
+    const engine = await engineOnOwn(database, { workflows: [built] });
+    book.failing.add("b");
+    const origin = await engine.start(built);
+    await engine.settle();
+    book.failing.clear();
+    const restart = await origin.restart("b");
+    await restart.signal("ok");
+    await restart.result();
+    await expect(origin.retryNode("b")).rejects.toEqual(refusal("ALREADY_RETRIED", restart.id));
+  });
 });
