@@ -6,6 +6,7 @@ import { auditRepeats, groupBy } from "../recovery/support/repeats.js";
 import { STORY_NAMES } from "../recovery/support/stories.js";
 import { skipFor } from "../support/databases.js";
 import { range } from "../support/engines.js";
+import { IS_LONG } from "../support/mode.js";
 import { findPostgres } from "../support/postgres-cluster.js";
 import {
   type Aftermath,
@@ -30,7 +31,7 @@ import { CONCURRENCY, generationOfVersion, TRANSFERS_PER_ACCOUNT } from "./workf
 
 // The seed fixes the load and the order of the faults. What each fault hits is left to timing.
 const seed = process.env.CHAOS_SEED ?? "1";
-const script = process.env.MODE === "long" ? longScript(Number(process.env.CHAOS_SHARE ?? 1)) : SHORT;
+const script = IS_LONG ? longScript(Number(process.env.CHAOS_SHARE ?? 1)) : SHORT;
 const TIME_LIMIT_MS = 360_000 + script.storm.ms * 3;
 
 describe(`${SERVERS} servers under load and faults, with seed ${seed}`, { timeout: TIME_LIMIT_MS }, () => {

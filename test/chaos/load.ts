@@ -14,8 +14,6 @@ const ACCOUNTS = ["north", "south", "east"];
 const SUBSCRIBE_TO_ONE_IN = 20;
 const STARTS_PER_STORY = 6;
 const STARTS_PER_TRAFFIC_CALL = 8;
-// Callers that wait for an answer. Beyond so many, the load holds back rather than pile up.
-const MAX_CALLERS = 400;
 
 interface Job {
   workflowId: string;
@@ -81,12 +79,18 @@ export interface LoadSize {
   /** The fewest starts. */
   executions: number;
   perSecond: number;
+  /** With more than the servers can answer before each gives up and retries, none would ever get an answer. */
+  maxCallers: number;
   /** How long the slowest workflow runs. The longer it does, the more executions each crash aborts. */
   slowSeconds: number;
 }
 
 /** Starts, signals and subscribes at a steady rate, and remembers what it was told. */
-export function startLoad(stage: Stage, traffic: Traffic, { perSecond, executions, slowSeconds }: LoadSize) {
+export function startLoad(
+  stage: Stage,
+  traffic: Traffic,
+  { perSecond, maxCallers, executions, slowSeconds }: LoadSize,
+) {
   const told = {
     /** By the id that the start gave. */
     starts: new Map<string, Job>(),
@@ -151,11 +155,11 @@ export function startLoad(stage: Stage, traffic: Traffic, { perSecond, execution
   async function drive() {
     let due = Date.now();
     for (let n = 0; !ending.signal.aborted || n < executions; n++) {
-      while (callers.size >= MAX_CALLERS) await Promise.race(callers);
+      while (callers.size >= maxCallers) await Promise.race(callers);
       track(callers, call(n));
       if (n % STARTS_PER_TRAFFIC_CALL === 0) track(callers, traffic.callNext());
       // A story waits for its executions to end, which may take a resume by hand. So it is `drain` that waits for it.
-      if (n % STARTS_PER_STORY === 0 && stories.told.open.size < MAX_CALLERS) void stories.playNext();
+      if (n % STARTS_PER_STORY === 0 && stories.told.open.size < maxCallers) void stories.playNext();
       // It makes up for a short delay, but not for the time that it held back.
       due = Math.max(due + 1000 / perSecond, Date.now() - 1000);
       await stage.pause(due - Date.now());

@@ -31,7 +31,8 @@ export const HARMLESS: Act = {
 
 export const SHORT: Script = {
   executions: 300,
-  perSecond: 15,
+  perSecond: 10,
+  maxCallers: 50,
   slowSeconds: 2,
   resumes: 1,
   blockMs: LEASE_MS * 2.5,
@@ -88,6 +89,7 @@ export function longScript(share: number): Script {
   return {
     executions: 20_000 * share,
     perSecond: 45,
+    maxCallers: 400,
     slowSeconds: 10,
     resumes: 3000 * share,
     blockMs: 30_000,

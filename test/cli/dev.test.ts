@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { createProject, databaseFlags, runCli, startServer, writeFiles } from "../support/cli.js";
 import { embedded } from "../support/databases.js";
 import { eventually, reaches } from "../support/engines.js";
+import { IS_LONG } from "../support/mode.js";
 import { freePort } from "../support/postgres-cluster.js";
 import { workflowFile } from "./sources.js";
 
@@ -63,42 +64,45 @@ test("dev follows saves, outlives a broken one, and lets waiting executions carr
   expect((await server.stop()).code).toBe(0);
 });
 
-test("in a CommonJS project it starts on a broken file, follows imports, and drops a removed workflow", async () => {
-  const { cwd, database, server, client, save, greeting } = await develop(
-    { "package.json": "{}", "workflows/greet.ts": greet() },
-    ["--no-codegen"],
-  );
-  expect(server.output.stderr).toContain("Cannot find module '../lib/word.js'");
+test.runIf(IS_LONG)(
+  "in a CommonJS project it starts on a broken file, follows imports, and drops a removed workflow",
+  async () => {
+    const { cwd, database, server, client, save, greeting } = await develop(
+      { "package.json": "{}", "workflows/greet.ts": greet() },
+      ["--no-codegen"],
+    );
+    expect(server.output.stderr).toContain("Cannot find module '../lib/word.js'");
 
-  await save({ "lib/word.ts": word("one") });
-  await save({ "lib/word.ts": word("two") });
-  expect(await greeting()).toEqual({ word: "two" });
+    await save({ "lib/word.ts": word("one") });
+    await save({ "lib/word.ts": word("two") });
+    expect(await greeting()).toEqual({ word: "two" });
 
-  const waiting = await client.start("greet");
-  await reaches(waiting, "WAITING");
-  await save({ "workflows/other.ts": workflowFile("other", '.map("same", (input) => input)') }, /Loaded 2/);
-  rmSync(join(cwd, "workflows/greet.ts"));
-  await server.waitFor(
-    new RegExp(`1 will be held, such as ${waiting.id}: The files do not have this workflow`),
-  );
-  await eventually(async () => expect((await waiting.summary()).held).toBe(true));
-  await server.stop();
+    const waiting = await client.start("greet");
+    await reaches(waiting, "WAITING");
+    await save({ "workflows/other.ts": workflowFile("other", '.map("same", (input) => input)') }, /Loaded 2/);
+    rmSync(join(cwd, "workflows/greet.ts"));
+    await server.waitFor(
+      new RegExp(`1 will be held, such as ${waiting.id}: The files do not have this workflow`),
+    );
+    await eventually(async () => expect((await waiting.summary()).held).toBe(true));
+    await server.stop();
 
-  writeFiles(cwd, { "restored/greet.ts": greet() });
-  const checked = await runCli(["check", "restored", "--json", ...database], { cwd });
-  expect(JSON.parse(checked.stdout)).toMatchObject([
-    { workflowId: "greet", counts: { STAY: 1, MOVE: 0, HOLD: 0 } },
-  ]);
-  expect(checked.code).toBe(0);
+    writeFiles(cwd, { "restored/greet.ts": greet() });
+    const checked = await runCli(["check", "restored", "--json", ...database], { cwd });
+    expect(JSON.parse(checked.stdout)).toMatchObject([
+      { workflowId: "greet", counts: { STAY: 1, MOVE: 0, HOLD: 0 } },
+    ]);
+    expect(checked.code).toBe(0);
 
-  // The engine has the workflows from its first moment, so the only hold is the one that they cause.
-  writeFiles(cwd, {
-    "workflows/greet.ts": greet().replace(".waitForSignal", '.step("ask", () => 1).waitForSignal'),
-  });
-  const restarted = await startServer(["--no-codegen", ...database], { cwd, dev: true });
-  const { stderr } = await restarted.stop();
-  expect(stderr).toMatch(/is held.*ask.*Loaded 2 workflows.*"held":1,/s);
-});
+    // The engine has the workflows from its first moment, so the only hold is the one that they cause.
+    writeFiles(cwd, {
+      "workflows/greet.ts": greet().replace(".waitForSignal", '.step("ask", () => 1).waitForSignal'),
+    });
+    const restarted = await startServer(["--no-codegen", ...database], { cwd, dev: true });
+    const { stderr } = await restarted.stop();
+    expect(stderr).toMatch(/is held.*ask.*Loaded 2 workflows.*"held":1,/s);
+  },
+);
 
 test("dev does not answer /health before its workflows have loaded", async () => {
   const port = String(await freePort());

@@ -10,7 +10,7 @@ import {
   spawnCli,
   startServer,
 } from "../support/cli.js";
-import { eachDatabase, eitherDatabase, embedded, withPostgres } from "../support/databases.js";
+import { eitherDatabase, embedded, withPostgres } from "../support/databases.js";
 import { eventually, reaches, refusal } from "../support/engines.js";
 import { freePort } from "../support/postgres-cluster.js";
 import { expectRefusal, workflowFile } from "./sources.js";
@@ -53,7 +53,7 @@ const cwd = createProject({
 const clientOf = ({ url }: { url: string }, key?: string) =>
   createClient({ url: `${url}/graphql`, key, retryForMs: 0 });
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   test("SIGTERM hands work over under the same id and the same watch, and after kill -9 it awaits a resume", async () => {
     const flags = ["w", ...databaseFlags(await database.create())];
     const first = await startServer(flags, { cwd });

@@ -3,6 +3,7 @@ import { build, preview } from "vite";
 import { expect, onTestFinished, test } from "vitest";
 import { withBrowser } from "../support/browser.js";
 import { createProject, ROOT, runCli, startServer, TSC, writeFiles } from "../support/cli.js";
+import { IS_LONG } from "../support/mode.js";
 import { blocks, filesOf, read } from "./pages.js";
 
 const PAGE = "docs/getting-started.md";
@@ -25,7 +26,7 @@ function createShop() {
   return createProject({ ...files, "tsconfig.json": tsconfig });
 }
 
-test("the workflow runs once without a server", async () => {
+test.runIf(IS_LONG)("the workflow runs once without a server", async () => {
   const input = /npx millrace run \S+ --input '(.*)'/.exec(read(PAGE))?.[1] ?? "";
   const { stdout } = await runCli(["run", WORKFLOW, "--input", input], { cwd: createShop() });
   expect(JSON.parse(stdout)).toEqual([{ charged: 240 }]);
@@ -45,7 +46,7 @@ test("the web page compiles until the workflow's result changes", async () => {
 });
 
 withBrowser((open) => {
-  test("the web page orders, approves and shows the charge", async () => {
+  test.runIf(IS_LONG)("the web page orders, approves and shows the charge", async () => {
     const cwd = createShop();
     await codegen(cwd);
     const server = await startServer(["workflows"], { cwd });

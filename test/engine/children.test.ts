@@ -1,7 +1,7 @@
 import { merge, workflow } from "millrace";
 import { createTestEngine, hang } from "millrace/testing";
 import { expect, onTestFinished, test } from "vitest";
-import { eachDatabase } from "../support/databases.js";
+import { eitherDatabase } from "../support/databases.js";
 import { sharedEngine } from "../support/engines.js";
 
 const part = workflow({ id: "part", signals: { go: null } }, (start) => start.waitForSignal("hold", "go"));
@@ -11,7 +11,7 @@ const whole = workflow({ id: "whole", signals: { go: null } }, (start) =>
   merge(start.subWorkflow("part", part).discard(), start.waitForSignal("boss", "go")),
 );
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   const shared = sharedEngine(database, {
     workflows: [whole],
     parkAfterMs: 0,

@@ -1,7 +1,7 @@
 import { workflow } from "millrace";
 import { createAccessToken, createEngine } from "millrace/server";
 import { expect, onTestFinished, test } from "vitest";
-import { eachDatabase, embedded, withPostgres } from "../support/databases.js";
+import { eitherDatabase, embedded, withPostgres } from "../support/databases.js";
 import { engineWith, eventually, reaches, recordingLogger } from "../support/engines.js";
 
 const HOUR = 3_600_000;
@@ -90,7 +90,7 @@ test("on the embedded database, timers follow a clock that is set forward", asyn
   await reaches(asleep, "SUCCESS");
 });
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   test("a schedule goes on after a server whose clock was a day ahead", async () => {
     const ticks: string[] = [];
     const hourly = workflow({ id: "hourly", schedules: [{ cron: "0 * * * *" }] }, (start) =>

@@ -6,10 +6,10 @@ import { workflow } from "millrace";
 import { hang } from "millrace/testing";
 import { expect, inject, test } from "vitest";
 import { z } from "zod";
-import { eachDatabase, embedded } from "../support/databases.js";
+import { eitherDatabase, embedded } from "../support/databases.js";
 import { engineWith, eventually, range, sharedEngine } from "../support/engines.js";
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   test("no caller's async context reaches a workflow's functions, nor one function's another", async () => {
     const tenant = new AsyncLocalStorage<string>();
     const seen: [string, string | undefined][] = [];

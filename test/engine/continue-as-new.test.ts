@@ -2,13 +2,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { merge, workflow } from "millrace";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { eachDatabase } from "../support/databases.js";
+import { eitherDatabase } from "../support/databases.js";
 import { range, refusal, sharedEngine } from "../support/engines.js";
 import { ledger, unique } from "../support/ledger.js";
 
 const Account = z.object({ name: z.string().default("A"), sum: z.number().max(1000).default(0) });
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   const shared = sharedEngine(database);
 
   /** Adds up the signals `add`, one for each execution, until `close`. */

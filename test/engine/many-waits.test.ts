@@ -7,6 +7,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { noise } from "../payloads/edits.js";
 import { eitherDatabase, query, withPostgres } from "../support/databases.js";
 import { collect, engineWith, eventually, range, recordingLogger } from "../support/engines.js";
+import { IS_LONG } from "../support/mode.js";
 
 const HOUR_MS = 3_600_000;
 
@@ -99,7 +100,7 @@ eitherDatabase((database) => {
     ordered: fc.boolean(),
     commands: fc.array(command, { minLength: 5, maxLength: 10 }),
   });
-  const samples = fc.sample(cases, { seed: 24, numRuns: process.env.MODE === "long" ? 40 : 4 });
+  const samples = fc.sample(cases, { seed: 24, numRuns: IS_LONG ? 40 : 4 });
 
   test.for(samples)(
     "random answers, retries and time-outs of $count waits lose nothing (ordered: $ordered)",

@@ -12,6 +12,7 @@ import {
   sharedEngine,
   statusesOf,
 } from "../support/engines.js";
+import { IS_LONG } from "../support/mode.js";
 
 const retry = { maxAttempts: 2, backoff: "1h" } as const;
 const payloadsOf = async (run: { messages(id: never): AsyncIterable<{ payload: unknown }> }, id: string) =>
@@ -156,7 +157,7 @@ eitherDatabase((database) => {
       failures: fc.uniqueArray(fc.nat(1099), { maxLength: 4 }),
       padding: fc.constantFrom(0, 2000),
     });
-    const numRuns = process.env.MODE === "long" ? 40 : 5;
+    const numRuns = IS_LONG ? 40 : 5;
     for (const [index, { count, ordered, pauses, failures, padding }] of fc
       .sample(cases, { seed: 14, numRuns })
       .entries()) {

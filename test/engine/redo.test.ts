@@ -5,6 +5,7 @@ import { diceOf } from "../chaos/dice.js";
 import { eitherDatabase } from "../support/databases.js";
 import { range, refusal, sharedEngine } from "../support/engines.js";
 import { ledger, unique } from "../support/ledger.js";
+import { IS_LONG } from "../support/mode.js";
 
 /** A step that throws for the numbers in `bad`, and notes each call's idempotency key. */
 function importer(...numbers: number[]) {
@@ -122,7 +123,7 @@ eitherDatabase((database) => {
     expect(calls).toEqual([failedCall]);
   });
 
-  test.each(range(process.env.MODE === "long" ? 200 : 12))(
+  test.each(range(IS_LONG ? 200 : 12))(
     "redoing random failures ends as if nothing had failed, and no success is repeated (seed %i)",
     async (seed) => {
       const dice = diceOf(`redo ${seed}`);

@@ -5,21 +5,22 @@ import { type ExecutionHandle, serve } from "millrace/server";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { anyEdit, applyEdit, type Edit, largeValue, noise, textsAfter } from "../payloads/edits.js";
-import { eachDatabase, query, withPostgres } from "../support/databases.js";
+import { eitherDatabase, query, withPostgres } from "../support/databases.js";
 import { collect, engineWith, eventually, range, recordingLogger } from "../support/engines.js";
+import { IS_LONG } from "../support/mode.js";
 
 const texts = (values: readonly unknown[]) => values.map((value) => JSON.stringify(value));
 const payloadsOf = async (run: Pick<ExecutionHandle, "output">, nodeId: string) =>
   (await run.output(nodeId, { first: 1000 })).edges.map(({ node }) => node.payload);
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   test("random payloads and edits come back exactly: live, after a restart, in a fork and through the API", async () => {
     const EDITS = 9;
     const samples = fc.sample(
       fc.tuple(largeValue, fc.array(anyEdit, { minLength: EDITS, maxLength: EDITS })),
       {
         seed: 15,
-        numRuns: process.env.MODE === "long" ? 300 : 25,
+        numRuns: IS_LONG ? 300 : 25,
       },
     );
     const cases = samples.map(([first, edits]) => ({ first, edits, expected: textsAfter(first, edits) }));

@@ -3,7 +3,7 @@ import { createEngine } from "millrace/server";
 import { hang } from "millrace/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { systemClock } from "../../server/engine/base/clock.js";
-import { eachDatabase } from "../support/databases.js";
+import { eitherDatabase } from "../support/databases.js";
 import {
   collect,
   engineWith,
@@ -14,7 +14,7 @@ import {
   sharedEngine,
 } from "../support/engines.js";
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   const shared = sharedEngine(database, { graceMs: 60_000 });
 
   /** A charge that goes through although it is told to stop. */

@@ -1,7 +1,7 @@
 import { merge, workflow } from "millrace";
 import { expect, test, vi } from "vitest";
 import { z } from "zod";
-import { eachDatabase, embedded } from "../support/databases.js";
+import { eitherDatabase, embedded } from "../support/databases.js";
 import { engineWith, recordingLogger, refusal, sharedEngine } from "../support/engines.js";
 
 const host = z.string().transform((text) => new URL(text).host);
@@ -9,7 +9,7 @@ const broken = () => {
   throw new Error("broken callback");
 };
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   const shared = sharedEngine(database);
   let count = 0;
 

@@ -10,9 +10,9 @@ import { jsonWorkflow } from "../cli/sources.js";
 import { createProject, databaseFlags, type ServerProcess, startServer } from "../support/cli.js";
 import { withPostgres } from "../support/databases.js";
 import { range } from "../support/engines.js";
+import { IS_LONG } from "../support/mode.js";
 import { ask, codeOf, TRANSPORTS } from "./transports.js";
 
-const isLong = process.env.MODE === "long";
 const env = { NODE_OPTIONS: "--max-old-space-size=512", NO_PROXY: "*", no_proxy: "*" };
 
 const WORKFLOWS = `import { workflow } from "millrace";
@@ -72,13 +72,13 @@ withPostgres((database) => {
   });
 
   test("large requests that come at once are each answered", async () => {
-    const answers = await Promise.all(range(isLong ? 40 : 20).map(() => send(largeStart)));
+    const answers = await Promise.all(range(IS_LONG ? 40 : 20).map(() => send(largeStart)));
     const codes = new Set(answers.map((answer) => codeOf(answer) ?? answer.data.start.awaitEnd.status));
     codes.delete("LIMIT_REACHED");
     expect([...codes]).toEqual(["SUCCESS"]);
   });
 
-  test.runIf(isLong).each([
+  test.runIf(IS_LONG).each([
     ["empty objects", () => listOf(510_000, () => "{}")],
     ["objects with numbers as keys", () => listOf(5_000, () => `${'{"34":'.repeat(25)}1${"}".repeat(25)}`)],
     [
@@ -98,7 +98,7 @@ withPostgres((database) => {
 
   test("a step may return a limited number of values", async () => {
     expect(await outcomeOf("objects", { count: 2 ** 20 })).toMatch("limit of 1,048,576 values");
-    if (isLong) expect(await outcomeOf("objects", { count: 2 ** 20 - 1 })).toBe("SUCCESS");
+    if (IS_LONG) expect(await outcomeOf("objects", { count: 2 ** 20 - 1 })).toBe("SUCCESS");
   });
 
   test("a response with too many values is refused before it is parsed", async () => {
@@ -114,7 +114,7 @@ withPostgres((database) => {
   });
 
   test("a gather does not keep the items of a list that is too large", async () => {
-    const count = isLong ? 800 : 80;
+    const count = IS_LONG ? 800 : 80;
     expect(await outcomeOf("oneList", { count })).toMatch(
       `combines ${count} messages is larger than the limit`,
     );
@@ -124,16 +124,20 @@ withPostgres((database) => {
     expect(await outcomeOf("manyLists", { count: 80 })).toMatch(/wait here .* limit of [\d,]+ bytes/);
   });
 
-  test("large results that many executions make, and many callers read, at once", async () => {
-    const runs = await Promise.all(
-      range(isLong ? 150 : 50).map(() => client.start("document", { megabytes: 10 })),
-    );
-    await Promise.all(runs.map((run) => run.awaitEnd()));
-    const lengths = await Promise.all(runs.map(async (run) => ((await run.result()) as string).length));
-    expect(new Set(lengths)).toEqual(new Set([10_000_000]));
-  }, 180_000);
+  test.runIf(IS_LONG)(
+    "large results that many executions make, and many callers read, at once",
+    async () => {
+      const runs = await Promise.all(
+        range(IS_LONG ? 150 : 50).map(() => client.start("document", { megabytes: 10 })),
+      );
+      await Promise.all(runs.map((run) => run.awaitEnd()));
+      const lengths = await Promise.all(runs.map(async (run) => ((await run.result()) as string).length));
+      expect(new Set(lengths)).toEqual(new Set([10_000_000]));
+    },
+    180_000,
+  );
 
-  test.each(isLong ? ["query", "subscription"] : ["query"])(
+  test.each(IS_LONG ? ["query", "subscription"] : ["query"])(
     "callers that never read the answer to a %s neither fill the heap nor keep another from its own",
     async (kind) => {
       const run = await client.start("document", { megabytes: 11 });
@@ -144,7 +148,7 @@ withPostgres((database) => {
           : `subscription { events(executionId: "${run.id}") { ... on MessageEmitted { message { payload } } } }`;
       const accept = kind === "query" ? "application/json" : "text/event-stream";
       const headers = { "content-type": "application/json", accept };
-      const stalled = range(isLong ? 60 : 12).map(() =>
+      const stalled = range(IS_LONG ? 60 : 12).map(() =>
         request(`${server.url}/graphql`, { method: "POST", agent: false, headers })
           .on("error", () => {})
           .end(JSON.stringify({ query })),
@@ -167,7 +171,7 @@ withPostgres((database) => {
     expect(errors?.[0]?.message).toMatch("limit of 32 MiB");
   });
 
-  test.runIf(isLong).each([
+  test.runIf(IS_LONG).each([
     ["entries", () => mappers(19, 10_000, "1")],
     ["operators", () => mappers(1, 20, `${"1+".repeat(4_990)}1`)],
     ["patterns", () => mappers(1, 200, "'a' matches '^(a|b){300}$'")],
@@ -182,7 +186,7 @@ withPostgres((database) => {
     const engine = await createEngine({ databaseUrl });
     await engine.operations.deploy(jsonWorkflow("stored"));
     await engine.close();
-    const nodes = isLong ? mappers(100, 10_000, "1") : mappers(1, 600, `${"1+".repeat(4_990)}1`);
+    const nodes = IS_LONG ? mappers(100, 10_000, "1") : mappers(1, 600, `${"1+".repeat(4_990)}1`);
     const sql = postgres(databaseUrl);
     await sql`update millrace.definitions set definition = ${JSON.stringify(jsonWorkflow("stored", ...nodes))}`;
     await sql.end();

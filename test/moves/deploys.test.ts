@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { engineOn } from "../../server/engine/create-engine.js";
 import { startParts } from "../../server/engine/start-stop.js";
-import { eachDatabase, withPostgres } from "../support/databases.js";
+import { eitherDatabase, withPostgres } from "../support/databases.js";
 import {
   abortedOn,
   collect,
@@ -42,7 +42,7 @@ const nightly = (workflowId: string) => ({
   edges: [{ source: "in", target: "out" }],
 });
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   const logger = recordingLogger();
   const shared = sharedEngine(database, { logger });
 

@@ -1,13 +1,13 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { checkWorkflows } from "../../server/engine/moves/check-workflows.js";
 import { Bench } from "../nodes/support/bench.js";
-import { eachDatabase } from "../support/databases.js";
+import { eitherDatabase } from "../support/databases.js";
 import { range, recordingLogger } from "../support/engines.js";
+import { IS_LONG } from "../support/mode.js";
 import { Scenario } from "./support/scenario.js";
 
 // For a longer search: `npx vitest run test/moves/random-edits --mode long`. EDITS_SEED sets the first seed,
 // EDITS_COUNT the number of seeds in a batch, and EDITS_BATCHES the number of batches.
-const IS_LONG = process.env.MODE === "long";
 const BATCHES = Number(process.env.EDITS_BATCHES ?? (IS_LONG ? 8 : 1));
 const DEPLOYS = 5;
 const MOST_DAYS = 200;
@@ -79,7 +79,7 @@ const RARE = [
   "upgraded from a node",
 ];
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   const isEmbedded = database.name === "embedded";
   const count = Number(process.env.EDITS_COUNT ?? (IS_LONG ? 150 : isEmbedded ? 20 : 40));
   const firstSeed = Number(process.env.EDITS_SEED ?? (isEmbedded ? 0 : 100_000));

@@ -1,6 +1,6 @@
 import { createEngine, type Engine } from "millrace/server";
 import { expect, onTestFinished, test } from "vitest";
-import { eachDatabase } from "../support/databases.js";
+import { eitherDatabase } from "../support/databases.js";
 import { startGraph } from "./support/bench.js";
 import { expectOutputs, forSeeds } from "./support/comparison.js";
 import { randomGraph } from "./support/random-graph.js";
@@ -41,7 +41,7 @@ test("the graphs hold every kind of node and outcome that the comparison is mean
   expect([...seen]).toEqual(expect.arrayContaining([...types.split(" "), ...outcomes]));
 });
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   test.each([
     ["kept in memory", undefined, 0],
     ["parked at every pause", 0, COUNT],

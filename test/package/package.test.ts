@@ -4,6 +4,7 @@ import { createClient } from "millrace/client";
 import { beforeAll, describe, expect, test } from "vitest";
 import { createFolder, databaseFlags, ROOT, runCli, startServer, TSC, writeFiles } from "../support/cli.js";
 import { embedded } from "../support/databases.js";
+import { IS_LONG } from "../support/mode.js";
 import { testBundles } from "./bundled.js";
 import { install, publish } from "./install.js";
 
@@ -76,25 +77,28 @@ describe.each(["module", "commonjs"])("installed in a project of type %s", (type
     expect(await runCli([], { cwd, command: TSC })).toEqual({ code: 0, stdout: "", stderr: "" });
   });
 
-  test("it serves GraphiQL, the console and that client, and has the results after kill -9", async () => {
-    const flags = ["workflows", ...databaseFlags(await embedded.create())];
-    const first = await startServer(flags, installed);
-    const page = async (path: string) =>
-      (await fetch(first.url + path, { headers: { accept: "text/html" } })).text();
-    expect(await page("/graphql")).toContain("GraphiQL");
-    const [script] = /assets\/[\w-]+\.js/.exec(await page("/")) ?? [];
-    expect((await fetch(`${first.url}/${script}`)).headers.get("content-type")).toContain("javascript");
-    const used = await node(`(${load("./out/client.js")}).main("${first.url}/graphql").then(console.log)`);
-    expect(used).toMatchObject({ code: 0, stdout: "95\n" });
-    await first.stop("SIGKILL");
+  test.runIf(IS_LONG || type === "module")(
+    "it serves GraphiQL, the console and that client, and has the results after kill -9",
+    async () => {
+      const flags = ["workflows", ...databaseFlags(await embedded.create())];
+      const first = await startServer(flags, installed);
+      const page = async (path: string) =>
+        (await fetch(first.url + path, { headers: { accept: "text/html" } })).text();
+      expect(await page("/graphql")).toContain("GraphiQL");
+      const [script] = /assets\/[\w-]+\.js/.exec(await page("/")) ?? [];
+      expect((await fetch(`${first.url}/${script}`)).headers.get("content-type")).toContain("javascript");
+      const used = await node(`(${load("./out/client.js")}).main("${first.url}/graphql").then(console.log)`);
+      expect(used).toMatchObject({ code: 0, stdout: "95\n" });
+      await first.stop("SIGKILL");
 
-    const second = await startServer(flags, installed);
-    const client = createClient({ url: `${second.url}/graphql` });
-    const [only] = (await client.executions()).edges;
-    const batches = (await client.get(only?.node.id ?? "").results()) as { orders: number }[];
-    expect(batches.reduce((sum, { orders }) => sum + orders, 0)).toBe(95);
-    expect((await second.stop()).code).toBe(0);
-  });
+      const second = await startServer(flags, installed);
+      const client = createClient({ url: `${second.url}/graphql` });
+      const [only] = (await client.executions()).edges;
+      const batches = (await client.get(only?.node.id ?? "").results()) as { orders: number }[];
+      expect(batches.reduce((sum, { orders }) => sum + orders, 0)).toBe(95);
+      expect((await second.stop()).code).toBe(0);
+    },
+  );
 
   test("millrace and millrace/client load no server code, and millrace/server no API, compiler or embedded database", async () => {
     const { stdout, stderr } = await node(`

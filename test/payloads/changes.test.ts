@@ -4,6 +4,7 @@ import { type JsonText, stringifyJson } from "../../sdk/format/json.js";
 import { copyValue, type Payload, payloadOf, textOf } from "../../server/payloads/payload.js";
 import { SharedValue } from "../../server/payloads/shared-value.js";
 import { range } from "../support/engines.js";
+import { IS_LONG } from "../support/mode.js";
 import { anyEdit, applyEdit, largeValue, noise, textsAfter } from "./edits.js";
 
 const LIMIT = 2 ** 26;
@@ -23,7 +24,7 @@ test("any edits of any value give what JSON would, and leave the earlier values 
       patches += payloads.filter(patchOf).length;
       expect(payloads.map(textOf)).toEqual(textsAfter(first, edits));
     }),
-    { seed: 15, numRuns: process.env.MODE === "long" ? 20_000 : 600 },
+    { seed: 15, numRuns: IS_LONG ? 20_000 : 600 },
   );
   expect(patches).toBeGreaterThan(1000);
 });

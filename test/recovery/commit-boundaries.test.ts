@@ -5,6 +5,7 @@ import { expect, onTestFinished, type TestContext, test } from "vitest";
 import { spawnCli, transpiled } from "../support/cli.js";
 import { eitherDatabase, scratchPath, type TestDatabase } from "../support/databases.js";
 import { collect, range } from "../support/engines.js";
+import { IS_LONG } from "../support/mode.js";
 import { BUSINESS_CONCURRENCY } from "./support/business-workflows.js";
 import type { Crash, Orders, Told } from "./support/crashing-engine.js";
 import { readEffects } from "./support/effects.js";
@@ -17,7 +18,6 @@ import { STORY_NAMES } from "./support/stories.js";
 const STUCK_MS = 60_000;
 
 // Each boundary costs a process, so `npm test` tries a few and `--mode long` tries them all.
-const isLong = process.env.MODE === "long";
 const SAMPLE = 3;
 const seed = Number(process.env.CHAOS_SEED ?? 1);
 
@@ -28,7 +28,7 @@ function boundariesOf(writes: number): Crash[] {
   ]);
   // The number of writes varies a little from run to run, so the very last may never come.
   const sample = fc.subarray(all.slice(0, writes * 1.5), { minLength: SAMPLE, maxLength: SAMPLE });
-  return isLong ? all : fc.sample(sample, { seed, numRuns: 1 }).flat();
+  return IS_LONG ? all : fc.sample(sample, { seed, numRuns: 1 }).flat();
 }
 
 /** Plays the stories side by side, once without a crash and then once for each boundary. */
@@ -82,10 +82,10 @@ async function crashAtBoundaries(
   return { runs: [...runs.values()], evidence, executions, effects: readEffects(ledger) };
 }
 
-const timeout = isLong ? 3_600_000 : 180_000;
+const timeout = IS_LONG ? 3_600_000 : 180_000;
 
 // Side by side, one crash hits every story. Alone, a story has the same writes in each run, and none is left out.
-const STORY_GROUPS = isLong
+const STORY_GROUPS = IS_LONG
   ? STORY_NAMES.map((name) => ({ title: name, stories: [name] }))
   : [{ title: "keys, times, races and undo", stories: STORY_NAMES }];
 

@@ -5,12 +5,12 @@ import { contactsOf, PER_SECOND, startCrm } from "../../examples/tests/crm-serve
 import { databaseFlags, type ServerProcess, startServer } from "../support/cli.js";
 import { withPostgres } from "../support/databases.js";
 import { range } from "../support/engines.js";
+import { IS_LONG } from "../support/mode.js";
 
 const WORKFLOWS = fileURLToPath(new URL("support/crm-workflows.ts", import.meta.url));
 // No two servers have room for all the syncs.
 const FLAGS = ["--lease", "3s", "--max-in-memory", "8"];
 const LISTS = range(20).map((n) => `list ${n}`);
-const isLong = process.env.MODE === "long";
 
 withPostgres((database) => {
   let servers: ServerProcess[] = [];
@@ -28,7 +28,7 @@ withPostgres((database) => {
       const pid = Number(headers["sent-by"]);
       if (senders.push(pid) === killAt) servers.find(({ child }) => child.pid === pid)?.child.kill("SIGKILL");
       // A busy machine can delay a request on its way for any time, so only the long run judges by arrival.
-      return isLong ? Date.now() : Number(headers["sent-at"]);
+      return IS_LONG ? Date.now() : Number(headers["sent-at"]);
     });
     onTestFinished(crm.close);
     let turn = 0;
@@ -58,23 +58,23 @@ withPostgres((database) => {
       servers: new Set(senders).size,
       share,
     };
-    if (isLong) process.stdout.write(`${tenant}: ${JSON.stringify(figures)}\n`);
+    if (IS_LONG) process.stdout.write(`${tenant}: ${JSON.stringify(figures)}\n`);
     expect(crm.refused()).toEqual([]);
     expect(results).toEqual(LISTS.map((list) => contactsOf(list, pages)));
     return figures;
   }
 
   test("20 syncs of one tenant on three servers get no 429", async () => {
-    const pages = isLong ? 10 : 1;
+    const pages = IS_LONG ? 10 : 1;
     const figures = await syncAll("undisturbed", pages);
     expect(figures.requests).toBe(LISTS.length * pages);
-    if (!isLong) return;
+    if (!IS_LONG) return;
     expect(figures.servers).toBe(3);
     expect(figures.share).toBeGreaterThanOrEqual(0.9);
   });
 
   test("they get none when a server is killed in the middle of a request, and all finish", async () => {
-    const pages = isLong ? 10 : 1;
+    const pages = IS_LONG ? 10 : 1;
     const { requests } = await syncAll("killed", pages, 8 * pages);
     expect(servers.filter(({ child }) => child.signalCode === "SIGKILL")).toHaveLength(1);
     expect(requests).toBeGreaterThan(LISTS.length * pages);

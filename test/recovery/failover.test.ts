@@ -4,10 +4,10 @@ import { createEngine } from "millrace/server";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { query, skipFor } from "../support/databases.js";
 import { eventually, gate, range, recordingLogger } from "../support/engines.js";
+import { IS_LONG } from "../support/mode.js";
 import { findPostgres } from "../support/postgres-cluster.js";
 import { startReplicatedCluster } from "../support/replicated-cluster.js";
 
-const IS_LONG = process.env.MODE === "long";
 const STEPS = ["reserve", "charge", "ship"];
 
 /** Servers on one database, whose workflow records each call of a step. */

@@ -9,13 +9,13 @@ import { diceOf } from "../chaos/dice.js";
 import { type CliProcess, spawnCli, transpiled } from "../support/cli.js";
 import { query, scratchPath, withPostgres } from "../support/databases.js";
 import { collect, range } from "../support/engines.js";
+import { IS_LONG } from "../support/mode.js";
 import { DRIVERS } from "../support/transactions.js";
 import { KILL_POINTS, type Plan } from "./support/ordering-plan.js";
 import { chainsOf } from "./support/repeats.js";
 
-const isLong = process.env.MODE === "long";
-const TRANSACTIONS = isLong ? 1000 : 300;
-const KILLS = KILL_POINTS.length * (isLong ? 3 : 1);
+const TRANSACTIONS = IS_LONG ? 1000 : 300;
+const KILLS = KILL_POINTS.length * (IS_LONG ? 3 : 1);
 const PROCESSES = 2;
 const PROGRAM = "ordering-process.js";
 const seed = process.env.CHAOS_SEED ?? "1";
@@ -109,7 +109,7 @@ withPostgres((database) => {
 
     const meant = plan.orders.filter(({ commits }) => commits).length;
     const resumed = [...chains.values()].filter(({ length }) => length > 1).length;
-    if (isLong) process.stdout.write(`${JSON.stringify({ meant, committed: committed.length, resumed })}\n`);
+    if (IS_LONG) process.stdout.write(`${JSON.stringify({ meant, committed: committed.length, resumed })}\n`);
     expect(committed.filter((n) => !plan.orders[n]?.commits)).toEqual([]);
     expect(committed.length).toBeGreaterThan(meant / 2);
     expect(committed.length).toBeLessThan(meant);

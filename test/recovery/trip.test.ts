@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from "vitest";
-import { eachDatabase } from "../support/databases.js";
+import { eitherDatabase } from "../support/databases.js";
 import { eventually, refusal } from "../support/engines.js";
 import type { Order } from "./support/business-workflows.js";
 import { type Deployment, deploymentOn, type Server } from "./support/deployment.js";
@@ -16,7 +16,7 @@ const TRIPS = {
 type OrderNo = keyof typeof TRIPS;
 
 // One kill for all the tests, since each start of a server takes seconds.
-eachDatabase((database) => {
+eitherDatabase((database) => {
   let world: Deployment;
   let server: Server;
   const ids = new Map<string, string>();

@@ -10,10 +10,10 @@ import { openDatabase } from "../../server/store/open.js";
 import { hasExited, listServers, registerServer, THIS_HOST } from "../../server/store/servers.js";
 import { query, setDefaults, withPostgres } from "../support/databases.js";
 import { engineWith, eventually, range, reaches, recordingLogger } from "../support/engines.js";
+import { IS_LONG } from "../support/mode.js";
 import { startAddress } from "../support/network-address.js";
 import { QUERY_SETTINGS } from "../support/postgres-cluster.js";
 
-const IS_LONG = process.env.MODE === "long";
 const plain = workflow({ id: "plain" }, (start) => start.step("one", () => 1));
 
 test.runIf(process.platform === "linux")(

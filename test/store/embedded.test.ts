@@ -14,10 +14,10 @@ import { expectRefusal, workflowFile } from "../cli/sources.js";
 import { createProject, databaseFlags, MILLRACE, runCli, startServer } from "../support/cli.js";
 import { embedded, scratchPath } from "../support/databases.js";
 import { eventually, range, reaches } from "../support/engines.js";
+import { IS_LONG } from "../support/mode.js";
 import { mountSmallDisk } from "../support/small-disk.js";
 
 const MB = 1024 * 1024;
-const IS_LONG = process.env.MODE === "long";
 
 const run = (db: Database, text: string) => statement<object, Record<string, unknown>>(sql.raw(text))(db, {});
 const ask = async (db: Database, expression: string) => (await run(db, `select ${expression} as it`))[0]?.it;

@@ -5,6 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { query, setDefaults, withPostgres } from "../support/databases.js";
 import { range } from "../support/engines.js";
+import { IS_LONG } from "../support/mode.js";
 
 const plain = workflow({ id: "plain" }, (start) => start.step("one", () => 1));
 
@@ -74,7 +75,7 @@ withPostgres((database) => {
     );
   });
 
-  test.runIf(process.env.MODE === "long").for([
+  test.runIf(IS_LONG).for([
     ["statement_timeout", 1.5],
     ["a minute", 70],
   ] as const)("a commit that takes longer than %s is applied", { timeout: 120_000 }, async ([, seconds]) => {

@@ -3,6 +3,7 @@ import { cpSync, existsSync, mkdirSync, renameSync, rmdirSync } from "node:fs";
 import path from "node:path";
 import { createEngine } from "millrace/server";
 import { afterAll, describe, inject, test, vi } from "vitest";
+import { IS_LONG } from "./mode.js";
 import { pgbouncer, startPgBouncer } from "./pgbouncer.js";
 import { query as queryAt } from "./postgres-cluster.js";
 
@@ -119,6 +120,6 @@ export function eachDatabase(suite: (database: TestDatabase) => void) {
  * `--mode long`, or where there is no PostgreSQL.
  */
 export function eitherDatabase(suite: (database: TestDatabase) => void) {
-  if (process.env.MODE === "long" || !inject("postgresUrl")) eachDatabase(suite);
+  if (IS_LONG || !inject("postgresUrl")) eachDatabase(suite);
   else withPostgres(suite);
 }
