@@ -3,9 +3,9 @@ import { createTestEngine } from "millrace/testing";
 import * as v from "valibot";
 import { afterAll, expect, test } from "vitest";
 import { z } from "zod";
-import { embedded } from "../support/databases.js";
+import { anyDatabase } from "../support/databases.js";
 
-const engine = await createTestEngine({ ...(await embedded.create()), workflows: [] });
+const engine = await createTestEngine({ ...(await anyDatabase.create()), workflows: [] });
 afterAll(() => engine.close());
 
 async function start<Types extends WorkflowTypes>(built: Workflow<Types>, input: Types["input"]) {

@@ -2,7 +2,7 @@ import { workflow } from "millrace";
 import { createTestEngine } from "millrace/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { embedded } from "../support/databases.js";
+import { anyDatabase } from "../support/databases.js";
 
 const real = (): never => {
   throw new Error("The real step ran");
@@ -20,7 +20,7 @@ const parent = workflow({ id: "parent", input }, (start) =>
 test("replacements stand in for steps, loop bodies and the steps of children, and leave the originals alone", async () => {
   const originals = [...parent.functions.values(), ...child.functions.values()];
   const engine = await createTestEngine({
-    ...(await embedded.create()),
+    ...(await anyDatabase.create()),
     workflows: [parent],
     steps: {
       notify: () => "ignored",

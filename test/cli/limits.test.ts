@@ -4,7 +4,7 @@ import { createEngine, type Engine } from "millrace/server";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { nested } from "../format/definitions.js";
 import { createFolder, databaseFlags, runCli, type ServerProcess, startServer } from "../support/cli.js";
-import { embedded } from "../support/databases.js";
+import { anyDatabase } from "../support/databases.js";
 import { range, refusal } from "../support/engines.js";
 import { calling, expectRefusal, jsonWorkflow } from "./sources.js";
 
@@ -64,8 +64,8 @@ let server: ServerProcess;
 let client: Client;
 beforeAll(async () => {
   const workflows = [echo, ...tower] as WorkflowDefinition[];
-  engine = await createEngine({ ...(await embedded.create()), workflows });
-  server = await startServer([filesOf(workflows), ...databaseFlags(await embedded.create())], { env });
+  engine = await createEngine({ ...(await anyDatabase.create()), workflows });
+  server = await startServer([filesOf(workflows), ...databaseFlags(await anyDatabase.create())], { env });
   client = createClient({ url: `${server.url}/graphql` });
 });
 afterAll(() => engine.close());
@@ -171,7 +171,11 @@ describe("through the command line", () => {
 
   test("both sizes can be set", async () => {
     const sizes = ["--max-body-size", "4KiB", "--max-message-size", "1KiB"];
-    const small = await startServer([filesOf([echo]), ...sizes, ...databaseFlags(await embedded.create())]);
+    const small = await startServer([
+      filesOf([echo]),
+      ...sizes,
+      ...databaseFlags(await anyDatabase.create()),
+    ]);
     const { start } = createClient({ url: `${small.url}/graphql` });
     expect(await (await start("echo", textOf(1024))).result()).toBe(textOf(1024));
     await expect(start("echo", textOf(1025))).rejects.toEqual(refusal("TOO_LARGE", "1,024"));

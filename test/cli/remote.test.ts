@@ -6,7 +6,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { z } from "zod";
 import { waitingIn } from "../graphql/changing.js";
 import { createFolder, createProject, runCli, spawnCli } from "../support/cli.js";
-import { embedded } from "../support/databases.js";
+import { anyDatabase } from "../support/databases.js";
 import { eventually, range } from "../support/engines.js";
 import { freePort } from "../support/postgres-cluster.js";
 import { calling, expectRefusal, jsonWorkflow, pretty, workflowFile } from "./sources.js";
@@ -35,7 +35,7 @@ const review = workflow(
 let server: RunningServer;
 beforeAll(async () => {
   const apiKeys = [{ role: "ADMIN" as const, key: "secret" }];
-  server = await serve({ ...(await embedded.create()), port: 0, apiKeys, workflows: [shipping, review] });
+  server = await serve({ ...(await anyDatabase.create()), port: 0, apiKeys, workflows: [shipping, review] });
 });
 afterAll(() => server.close());
 

@@ -18,7 +18,7 @@ import { WebSocket } from "ws";
 import { waitingIn } from "../graphql/changing.js";
 import { useServer } from "../http/test-server.js";
 import { ROOT } from "../support/cli.js";
-import { embedded } from "../support/databases.js";
+import { anyDatabase } from "../support/databases.js";
 import { collect, eventually, range, reaches, refusal } from "../support/engines.js";
 import { unreliableNetwork } from "./unreliable-network.js";
 import { count, type failsOnce, review, type TypesOf, workflows } from "./workflows.js";
@@ -479,7 +479,7 @@ describe.each([
   });
 
   test("subscriptions and a result outlast a server that stops and starts again", async () => {
-    const options = { workflows, logger: silent, ...(await embedded.create()) };
+    const options = { workflows, logger: silent, ...(await anyDatabase.create()) };
     let own = await serve({ ...options, port: 0 });
     onTestFinished(() => own.close());
     const send = vi.fn(fetch);

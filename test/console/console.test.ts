@@ -8,7 +8,7 @@ import { subscription } from "../../examples/workflows/subscription.js";
 import { trip } from "../../examples/workflows/trip.js";
 import { waitingIn } from "../graphql/changing.js";
 import { withBrowser } from "../support/browser.js";
-import { embedded } from "../support/databases.js";
+import { anyDatabase } from "../support/databases.js";
 import { eventually, range, reaches } from "../support/engines.js";
 import {
   aimAt,
@@ -49,7 +49,7 @@ withBrowser((open) => {
   let server: Awaited<ReturnType<typeof serve>>;
   let client: Client;
   beforeAll(async () => {
-    const [consoleDir, location] = await Promise.all([buildConsole(), embedded.create()]);
+    const [consoleDir, location] = await Promise.all([buildConsole(), anyDatabase.create()]);
     const workflows = [
       order,
       billingRun,

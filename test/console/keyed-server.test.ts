@@ -2,7 +2,7 @@ import { type ServeOptions, serve } from "millrace/server";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { order } from "../../examples/workflows/order.js";
 import { withBrowser } from "../support/browser.js";
-import { embedded } from "../support/databases.js";
+import { anyDatabase } from "../support/databases.js";
 import { eventually } from "../support/engines.js";
 import {
   buildConsole,
@@ -31,7 +31,7 @@ withBrowser((open) => {
   let working = 0;
   const endless = stuck(1, () => new Promise(() => working++));
   beforeAll(async () => {
-    const [consoleDir, location] = await Promise.all([buildConsole(), embedded.create()]);
+    const [consoleDir, location] = await Promise.all([buildConsole(), anyDatabase.create()]);
     options = { ...location, consoleDir, apiKeys, graceMs: 0 };
     server = await serve({ ...options, port: 0, workflows: [order, endless] });
   });

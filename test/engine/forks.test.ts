@@ -2,7 +2,7 @@ import { merge, workflow } from "millrace";
 import { hang } from "millrace/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { eachDatabase } from "../support/databases.js";
+import { eitherDatabase } from "../support/databases.js";
 import {
   collect,
   eventually,
@@ -39,7 +39,7 @@ const replayedOf = async (run: { nodes(): Promise<{ nodeId: string; replayed: bo
     .filter((node) => node.replayed && !node.nodeId.startsWith("$"))
     .map((node) => node.nodeId);
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   const shared = sharedEngine(database, { parkAfterMs: 0 });
   let count = 0;
   const chainOf = (shop: ReturnType<typeof workshop>) =>

@@ -1,7 +1,7 @@
 import { workflow } from "millrace";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { eachDatabase } from "../support/databases.js";
+import { eitherDatabase } from "../support/databases.js";
 import { engineWith, eventually, gate, recordingLogger } from "../support/engines.js";
 
 const now = new Date("2027-03-01T00:30Z");
@@ -15,7 +15,7 @@ function scheduled(id: string, crons: string[]) {
   return { ticks, built };
 }
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   test("a schema that throws skips its own ticks with a warning, and no other workflow's", async () => {
     const input = z.string().transform((text) => new URL(text).host);
     const bad = workflow(

@@ -9,7 +9,7 @@ import { workflow } from "millrace";
 import { createClient } from "millrace/client";
 import { expect, test } from "vitest";
 import { mount } from "../http/test-server.js";
-import { embedded, withPostgres } from "../support/databases.js";
+import { anyDatabase, withPostgres } from "../support/databases.js";
 import { engineWith, sharedEngine } from "../support/engines.js";
 
 const exporter = new InMemorySpanExporter();
@@ -36,7 +36,7 @@ const flaky = workflow({ id: "flaky", signals: { go: null } }, (start) =>
 
 const logged: object[] = [];
 const log = (fields: object, message: string) => void logged.push({ message, ...fields });
-const shared = sharedEngine(embedded, {
+const shared = sharedEngine(anyDatabase, {
   workflows: [flaky],
   logger: { debug: log, info: log, warn: log, error: log },
 });

@@ -4,7 +4,7 @@ import { join, merge, NonRetryableError, workflow } from "millrace";
 import { hang } from "millrace/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { eachDatabase, eitherDatabase } from "../support/databases.js";
+import { eitherDatabase } from "../support/databases.js";
 import {
   abortedOn,
   engineWith,
@@ -21,7 +21,7 @@ const fail = (): never => {
   throw new NonRetryableError("Declined");
 };
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   const logger = recordingLogger();
   const shared = sharedEngine(database, { logger });
 

@@ -2,7 +2,7 @@ import { workflow } from "millrace";
 import { hang } from "millrace/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { eachDatabase, query, withPostgres } from "../support/databases.js";
+import { eitherDatabase, query, withPostgres } from "../support/databases.js";
 import { engineWith, gate, range, refusal } from "../support/engines.js";
 
 function scheduled(cron: string, timeZone?: string) {
@@ -65,7 +65,7 @@ withPostgres((database) => {
   });
 });
 
-eachDatabase((database) => {
+eitherDatabase((database) => {
   test("after downtime the latest missed tick runs once", async () => {
     const { ticks, workflows } = scheduled("*/5 * * * *");
     const location = await database.create();

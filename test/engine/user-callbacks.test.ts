@@ -1,7 +1,7 @@
 import { merge, workflow } from "millrace";
 import { expect, test, vi } from "vitest";
 import { z } from "zod";
-import { eitherDatabase, embedded } from "../support/databases.js";
+import { anyDatabase, eitherDatabase } from "../support/databases.js";
 import { engineWith, recordingLogger, refusal, sharedEngine } from "../support/engines.js";
 
 const host = z.string().transform((text) => new URL(text).host);
@@ -79,14 +79,14 @@ test.each([
     start.step("work", (_, { attempt }) => (attempt === 1 ? broken() : "done"), { retry: { backoff: 0 } }),
   );
   const logger = { debug: log, info: log, warn: log, error: log };
-  const engine = await engineWith({ ...(await embedded.create()), workflows: [flaky], logger });
+  const engine = await engineWith({ ...(await anyDatabase.create()), workflows: [flaky], logger });
   for (const _ of [1, 2]) expect(await (await engine.start(flaky)).result()).toBe("done");
   expect(warned.mock.calls).toEqual([[expect.stringContaining("logger"), expect.anything()]]);
   warned.mockRestore();
 });
 
 test("a listener for workflows that throws stops no deploy", async () => {
-  const engine = await engineWith({ ...(await embedded.create()), logger: recordingLogger() });
+  const engine = await engineWith({ ...(await anyDatabase.create()), logger: recordingLogger() });
   engine.operations.onWorkflowsChange(broken);
   const late = workflow({ id: "late" }, (start) => start.map("one", () => 1));
   await engine.operations.load([late]);

@@ -117,9 +117,8 @@ describe("signals", () => {
     const { approvals } = await run(
       `{ approvals(workflowId: "review") { nodes { id executionId name decisions message { payload } } } }`,
     );
-    const wait = approvals.nodes.at(-1);
+    const wait = approvals.nodes.find(({ executionId }) => executionId === id);
     expect(wait).toMatchObject({
-      executionId: id,
       name: "verdict",
       decisions: ["approve", "reject"],
       message: { payload: { title: "Draft" } },

@@ -11,7 +11,7 @@ import { signIn } from "../../examples/embedded/login.js";
 import { route } from "../../examples/embedded/route.js";
 import { order } from "../../examples/workflows/order.js";
 import { echo } from "../graphql/workflows.js";
-import { embedded, withPostgres } from "../support/databases.js";
+import { anyDatabase, withPostgres } from "../support/databases.js";
 import { collect, eventually } from "../support/engines.js";
 import { ask, codeOf, dataOf, readEvents, STREAMING, TRANSPORTS } from "./transports.js";
 
@@ -24,7 +24,7 @@ const log: object[] = [];
 let engine: Engine;
 beforeAll(async () => {
   const logger = { debug() {}, info() {}, warn() {}, error: (fields: object) => void log.push(fields) };
-  engine = await createEngine({ workflows: [order, echo], logger, ...(await embedded.create()) });
+  engine = await createEngine({ workflows: [order, echo], logger, ...(await anyDatabase.create()) });
 });
 afterAll(() => engine.close());
 

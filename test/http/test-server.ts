@@ -10,7 +10,7 @@ import {
   serve,
 } from "millrace/server";
 import { afterAll, beforeAll, onTestFinished } from "vitest";
-import { embedded } from "../support/databases.js";
+import { anyDatabase } from "../support/databases.js";
 
 /** One server on a free port, for all the tests of a file. It can be used once they have begun. */
 export function useServer(options: ServeOptions) {
@@ -19,7 +19,7 @@ export function useServer(options: ServeOptions) {
   const server = { log } as RunningServer & { log: string[] };
   beforeAll(async () => {
     const logger = { debug: note, info: note, warn: note, error: note };
-    Object.assign(server, await serve({ port: 0, logger, ...(await embedded.create()), ...options }));
+    Object.assign(server, await serve({ port: 0, logger, ...(await anyDatabase.create()), ...options }));
   });
   afterAll(() => server.close());
   return server;

@@ -8,7 +8,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { aimAt, button, expectText, loseAnswers } from "../console/browsing.js";
 import { withBrowser } from "../support/browser.js";
 import { databaseFlags, ROOT, runCli, type ServerProcess, startServer, TSC } from "../support/cli.js";
-import { embedded, scratchPath } from "../support/databases.js";
+import { anyDatabase, scratchPath } from "../support/databases.js";
 import { range } from "../support/engines.js";
 
 const WORKFLOW = join(ROOT, "examples/workflows/order.ts");
@@ -32,7 +32,7 @@ withBrowser((open) => {
   let site: PreviewServer;
 
   beforeAll(async () => {
-    flags = [WORKFLOW, ...databaseFlags(await embedded.create())];
+    flags = [WORKFLOW, ...databaseFlags(await anyDatabase.create())];
     server = await startServer(flags);
     const { origin } = new URL(server.url);
     const define = { "import.meta.env.VITE_MILLRACE_URL": JSON.stringify(origin) };

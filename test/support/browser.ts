@@ -4,10 +4,10 @@ import { type Browser, chromium, type Page } from "playwright-core";
 import { afterAll, beforeAll, describe, expect, onTestFinished } from "vitest";
 import { skipFor } from "./databases.js";
 
-const executablePath = (process.env.PATH ?? "")
-  .split(delimiter)
-  .flatMap((folder) => ["chromium", "chromium-browser", "google-chrome"].map((name) => join(folder, name)))
-  .find(existsSync);
+// The headless shell comes first, because it takes the least CPU.
+const NAMES = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"];
+const folders = (process.env.PATH ?? "").split(delimiter);
+const executablePath = NAMES.flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
 
 // These keep it off the network, but for the pages under test.
 const FLAGS = [

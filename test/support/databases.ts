@@ -6,6 +6,7 @@ import { afterAll, describe, inject, test, vi } from "vitest";
 import { IS_LONG } from "./mode.js";
 import { pgbouncer, startPgBouncer } from "./pgbouncer.js";
 import { query as queryAt } from "./postgres-cluster.js";
+import { createOnPostgres } from "./postgres-databases.js";
 
 export interface TestDatabase {
   readonly name: "embedded" | "PostgreSQL";
@@ -83,32 +84,33 @@ export function withPostgres(
     if (!serverUrl) return skipFor("PostgreSQL's binaries or TEST_DATABASE_URL");
     const setup = inject("postgresSetup");
     if (setup === "pooled" && !pgbouncer) return skipFor("PgBouncer");
-    const names: string[] = [];
     const poolers: { stop(): Promise<void> }[] = [];
-    afterAll(async () => {
-      await Promise.all(poolers.map((pooler) => pooler.stop()));
-      // A private cluster goes as a whole.
-      if (!process.env.TEST_DATABASE_URL) return;
-      for (const name of names) await query(serverUrl, `drop database ${name} with (force)`);
-    });
+    afterAll(() => Promise.all(poolers.map((pooler) => pooler.stop())));
     suite({
       name: "PostgreSQL",
       async create() {
-        const name = `millrace_test_${randomUUID().replaceAll("-", "")}`;
-        await query(serverUrl, `create database ${name} template template0 encoding 'UTF8'`);
-        names.push(name);
-        const url = new URL(serverUrl);
-        url.pathname = name;
-        if (setup) await setDefaults(url.href, HOSTILE_DEFAULTS);
-        if (setup !== "pooled") return { databaseUrl: url.href };
-        const pooler = await startPgBouncer(url.href);
+        const databaseUrl = await createOnPostgres(serverUrl);
+        if (setup) await setDefaults(databaseUrl, HOSTILE_DEFAULTS);
+        if (setup !== "pooled") return { databaseUrl };
+        const pooler = await startPgBouncer(databaseUrl);
         poolers.push(pooler);
-        behindPooler.set(pooler.url, url.href);
+        behindPooler.set(pooler.url, databaseUrl);
         return { databaseUrl: pooler.url };
       },
     });
   });
 }
+
+/**
+ * For a test whose subject is not the database. It gets PostgreSQL, which takes less CPU. With `--mode long`, or where
+ * there is no PostgreSQL, it gets the embedded database.
+ */
+export const anyDatabase: Pick<TestDatabase, "create"> = {
+  async create() {
+    const serverUrl = inject("postgresUrl");
+    return serverUrl && !IS_LONG ? { databaseUrl: await createOnPostgres(serverUrl) } : embedded.create();
+  },
+};
 
 export function eachDatabase(suite: (database: TestDatabase) => void) {
   if (inject("postgresSetup") !== "pooled") describe("on the embedded database", () => suite(embedded));

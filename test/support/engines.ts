@@ -6,7 +6,7 @@ import { afterAll, beforeAll, expect, onTestFinished, vi } from "vitest";
 import type { TestDatabase } from "./databases.js";
 
 /** One engine with a manual clock for a whole suite. `add` loads a workflow into it. */
-export function sharedEngine(database: TestDatabase, options = {}) {
+export function sharedEngine(database: Pick<TestDatabase, "create">, options = {}) {
   let engine: Awaited<ReturnType<typeof createTestEngine>>;
   let location: Awaited<ReturnType<TestDatabase["create"]>>;
   beforeAll(async () => {

@@ -17,7 +17,10 @@ declare module "vitest" {
 export default async function setup(project: TestProject) {
   const given = process.env.TEST_DATABASE_URL;
   // Tests that crash PostgreSQL start a cluster of their own.
-  const cluster = !given && findPostgres() ? await startCluster({ fsync: "off" }) : undefined;
+  const cluster =
+    !given && findPostgres()
+      ? await startCluster({ fsync: "off", full_page_writes: "off", autovacuum: "off" })
+      : undefined;
   const scratchFolder = mkdtempSync(path.join(tmpdir(), "millrace-test-"));
   project.provide("postgresUrl", given || cluster?.url || null);
   project.provide("scratchFolder", scratchFolder);

@@ -1,6 +1,6 @@
 import type { EngineOptions } from "millrace/server";
 import { afterAll, beforeAll, expect, vi } from "vitest";
-import { embedded } from "../../support/databases.js";
+import { anyDatabase } from "../../support/databases.js";
 import { Bench } from "./bench.js";
 
 /** What `decrypted:key` stands for. JSON and URLs each write it differently. */
@@ -14,7 +14,7 @@ export function secretBench(options: EngineOptions) {
   beforeAll(async () => {
     vi.stubEnv("MILLRACE_SECRET_KEY", SECRET);
     const logger = { debug: log, info: log, warn: log, error: log };
-    await bench.open({ ...options, ...(await embedded.create()), logger });
+    await bench.open({ ...options, ...(await anyDatabase.create()), logger });
   });
   afterAll(async () => {
     await bench.engine.close();
