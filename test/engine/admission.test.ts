@@ -2,10 +2,11 @@ import fc from "fast-check";
 import { workflow } from "millrace";
 import { createEngine } from "millrace/server";
 import { createTestEngine, hang } from "millrace/testing";
+import postgres from "postgres";
 import { afterEach, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
-import { eitherDatabase, withPostgres } from "../support/databases.js";
-import { gate, range, refusal, sharedEngine } from "../support/engines.js";
+import { eitherDatabase, query, withPostgres } from "../support/databases.js";
+import { eventually, gate, range, refusal, sharedEngine } from "../support/engines.js";
 
 const NONE = {
   maxConcurrent: null,
@@ -180,6 +181,35 @@ eitherDatabase((database) => {
 });
 
 withPostgres((database) => {
+  test("commands that wait for the admission lock take one connection, so other work goes on", async () => {
+    const { databaseUrl } = await database.create();
+    const free = workflow({ id: "free" }, (start) => start.map("done", () => "done"));
+    const limited = workflow({ id: "limited", concurrency: { limit: 5 } }, (start) =>
+      start.map("one", () => 1),
+    );
+    const engine = await createEngine({ databaseUrl, workflows: [free, limited] });
+    onTestFinished(() => engine.close());
+    const ended = await Promise.all(range(20).map(() => engine.start(limited, undefined)));
+    await Promise.all(ended.map((run) => run.result()));
+
+    const peer = postgres(databaseUrl, { max: 1 });
+    onTestFinished(() => peer.end({ timeout: 0 }));
+    await peer`begin`;
+    await peer`select from millrace.settings for update`;
+    const restarts = ended.map(async (run) => (await run.restart()).result());
+    const waiting = () =>
+      query(
+        databaseUrl,
+        "select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'",
+      );
+    await eventually(async () => expect(await waiting()).not.toHaveLength(0));
+    expect(await (await engine.start(free, undefined)).result()).toBe("done");
+    expect(await waiting()).toHaveLength(1);
+
+    await peer`commit`;
+    expect(await Promise.all(restarts)).toEqual(ended.map(() => 1));
+  });
+
   test("no limit is ever exceeded across three servers, and everything gets its turn", async () => {
     const location = await database.create();
     const running = new Map<string, number>();

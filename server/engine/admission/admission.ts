@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import type { WorkflowDefinition } from "../../../sdk/format/definition.js";
 import type { MillraceError } from "../../../sdk/model/errors.js";
 import { type Database, transaction } from "../../store/database.js";
@@ -37,6 +38,9 @@ export class Admission {
   readonly #deps: Deps;
   readonly #starts: PendingStart[] = [];
   readonly #dueQueues = new Set<string>();
+  // Rounds that waited in the database would each take a connection. And if this process then froze, each would get
+  // the lock in turn, and hold up every peer until the database ended its transaction.
+  readonly #oneAtATime = pLimit(1);
   #isClosed = false;
 
   constructor(deps: Deps) {
@@ -76,13 +80,15 @@ export class Admission {
     work: (tx: Database, round: AdmissionRound) => Promise<Result>,
   ): Promise<Result> {
     const { db, wakeups } = this.#deps;
-    const queues = new Set([...this.#dueQueues, ...arrivals.flatMap(queuesAround)]);
-    this.#dueQueues.clear();
-    const [result, admitted] = await transaction(db, async (tx) => {
-      const round = await AdmissionRound.open(tx, [...queues]);
-      const done = await work(tx, round);
-      await round.close();
-      return [done, round.admitted] as const;
+    const [result, admitted] = await this.#oneAtATime(() => {
+      const queues = new Set([...this.#dueQueues, ...arrivals.flatMap(queuesAround)]);
+      this.#dueQueues.clear();
+      return transaction(db, async (tx) => {
+        const round = await AdmissionRound.open(tx, [...queues]);
+        const done = await work(tx, round);
+        await round.close();
+        return [done, round.admitted] as const;
+      });
     });
     if (admitted > 0) wakeups.emit("claimable");
     return result;
