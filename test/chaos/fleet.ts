@@ -8,7 +8,8 @@ import { range } from "../support/engines.js";
 import type { Dice } from "./dice.js";
 import type { Generation } from "./generations.js";
 
-const ANSWER_WITHIN_MS = 5000;
+// Longer than a busy server takes. Callers that give up sooner only add their retries to its load.
+const ANSWER_WITHIN_MS = 15_000;
 
 const isComplaint = (line: string) => line.includes('"level":"error"');
 

@@ -3,12 +3,14 @@ import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createClient } from "millrace/client";
 import { createFolder } from "../support/cli.js";
+import { IS_LONG } from "../support/mode.js";
 import { startReplicatedCluster } from "../support/replicated-cluster.js";
 import { diceOf } from "./dice.js";
 import { startFleet } from "./fleet.js";
 import { startProxy } from "./proxy.js";
 
-export const LEASE_MS = 3000;
+// The short run shares its cores with other tests, so a server may need longer to renew its lease after an outage.
+export const LEASE_MS = IS_LONG ? 3000 : 5000;
 export const SERVERS = 3;
 export const POISON_LIVES = 5;
 // Many times what any recovery needs, even on a busy machine.
